@@ -1,0 +1,28 @@
+"""The `dcm` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from dcm.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def dcm() -> None:
+    """Fit diagnostic classification models, and run Monte Carlo studies of their estimators."""
+
+
+# Commands are plain functions in this package's modules, listed here in the order of `--help`.
+for command in ():
+    app.command()(command)
+
+
+def main() -> None:
+    """Run the command line. Bad input and unusable files end in one message, with no traceback."""
+    try:
+        app(prog_name="dcm")
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,3 @@
+from dcm.cli import main
+
+main()

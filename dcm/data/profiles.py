@@ -1,0 +1,54 @@
+"""Attribute profiles, their labels, and the hierarchies that rule some of them out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dcm.data.wording import listing, suggestion
+from dcm.errors import InputError
+
+if TYPE_CHECKING:
+    from dcm.data.qmatrix import QMatrix
+
+
+def all_profiles(k: int) -> np.ndarray:
+    """The (2^k, k) profiles of 0 and 1. Class c has attribute i where bit i of c is set."""
+    classes = np.arange(1 << k, dtype="<u4").view(np.uint8).reshape(-1, 4)
+    return np.unpackbits(classes, axis=1, count=k, bitorder="little")
+
+
+def profile_labels(profiles: np.ndarray) -> list[str]:
+    """A label such as "101" for each row, with the first attribute first."""
+    digits = np.ascontiguousarray(profiles, dtype=np.uint32) + np.uint32(ord("0"))
+    return digits.view(f"U{digits.shape[1]}").ravel().tolist()
+
+
+def permitted(profiles: np.ndarray, prerequisites: np.ndarray) -> np.ndarray:
+    """Which of the (n, K) profiles have every prerequisite of each attribute that they have."""
+    allowed = np.ones(len(profiles), dtype=bool)
+    for prerequisite, dependent in np.argwhere(prerequisites):
+        allowed &= profiles[:, prerequisite] >= profiles[:, dependent]
+    return allowed
+
+
+def read_hierarchy(pairs: Iterable[Sequence[str]] | None, q: QMatrix) -> np.ndarray:
+    """The (K, K) matrix that is true at [a, b] where a is a prerequisite of b, directly or through others."""
+    prerequisites = np.zeros((q.n_attributes, q.n_attributes), dtype=bool)
+    for pair in () if pairs is None else pairs:
+        if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+            raise InputError(f"hierarchy: expected pairs (prerequisite, dependent) of attribute names, not {pair!r}.")
+        for name in map(str, pair):
+            if name not in q.attributes:
+                raise InputError(f"hierarchy: Q has no attribute {name!r}. {suggestion(name, q.attributes)}")
+        prerequisites[q.attributes.index(str(pair[0])), q.attributes.index(str(pair[1]))] = True
+    if not prerequisites.any():
+        return prerequisites
+    for between in range(q.n_attributes):
+        prerequisites |= np.outer(prerequisites[:, between], prerequisites[between])
+    if prerequisites.diagonal().any():
+        cycle = listing(q.attributes[k] for k in np.flatnonzero(prerequisites.diagonal()))
+        raise InputError(f"hierarchy: the pairs form a cycle, in which each of {cycle} is its own prerequisite.")
+    return prerequisites

@@ -1,0 +1,166 @@
+"""The Q-matrix: which attributes each item needs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dcm.data.profiles import all_profiles, profile_labels
+from dcm.data.wording import listing
+from dcm.errors import InputError
+
+MAX_ATTRIBUTES = 256
+MAX_ATTRIBUTES_PER_ITEM = 12
+_BUILT_IN_FOLDER = Path(__file__).parent / "builtin"
+BUILT_IN = tuple(sorted(path.stem for path in _BUILT_IN_FOLDER.glob("*.csv")))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class QMatrix:
+    """A checked Q-matrix, equal and hashable by content. `read_q` and `QMatrix.of` make one."""
+
+    entries: np.ndarray  # uint8 (J, K), read-only
+    items: tuple[str, ...]
+    attributes: tuple[str, ...]
+    names_items: bool = True  # false where the item names are ours, so that columns are matched by position
+
+    @staticmethod
+    def of(
+        entries: np.ndarray,
+        items: Sequence[str] | None = None,
+        attributes: Sequence[str] | None = None,
+        source: str = "Q",
+    ) -> QMatrix:
+        """Check a matrix of 0 and 1. Equal contents give the same object, so its lazy fields are computed once."""
+        if entries.ndim != 2 or entries.size == 0:
+            raise InputError(f"{source}: expected a row per item and a column per attribute, not {entries.shape}.")
+        needed = entries == 1
+        if np.count_nonzero(entries) != np.count_nonzero(needed):
+            j, k = np.argwhere(~needed & (entries != 0))[0]
+            raise InputError(f"{source}, row {j + 1}, column {k + 1}: found {entries[j, k]}, but Q holds only 0 and 1.")
+        names = [None if given is None else tuple(given) for given in (items, attributes)]
+        try:
+            return _checked(needed.tobytes(), needed.shape, *names)
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
+
+    @property
+    def n_items(self) -> int:
+        return len(self.items)
+
+    @property
+    def n_attributes(self) -> int:
+        return len(self.attributes)
+
+    @cached_property
+    def required(self) -> tuple[np.ndarray, ...]:
+        """For each item, the indices of its attributes."""
+        return tuple(np.flatnonzero(row) for row in self.entries)
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Item j's latent groups are at offsets[j]:offsets[j + 1] of a flat array such as eta."""
+        return np.concatenate([[0], np.cumsum(1 << self.entries.sum(axis=1, dtype=np.int64))])
+
+    @cached_property
+    def group_labels(self) -> tuple[str, ...]:
+        """The label of every latent group, flat like eta."""
+        labels = {k: profile_labels(all_profiles(k)) for k in set(map(len, self.required))}
+        return tuple(label for required in self.required for label in labels[len(required)])
+
+    def groups_of(self, profiles: np.ndarray) -> np.ndarray:
+        """For (n, K) profiles, the (n, J) positions in eta of their latent groups."""
+        groups = (profiles.astype(np.float32) @ self._place_values).astype(np.int64)
+        groups += self.offsets[:-1]
+        return groups
+
+    @cached_property
+    def _place_values(self) -> np.ndarray:
+        # Floats, because only they get BLAS; sums below 2^24 are exact.
+        return (self.entries * 2.0 ** (self.entries.cumsum(axis=1, dtype=np.int64) - 1)).T.astype(np.float32)
+
+    @cached_property
+    def _content(self) -> tuple[object, ...]:
+        return self.entries.tobytes(), self.items, self.attributes, self.names_items
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, QMatrix) and self._content == other._content
+
+    def __hash__(self) -> int:
+        return hash(self._content)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return QMatrix.of, (self.entries, self.items if self.names_items else None, self.attributes)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.entries, dtype=dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        return f"QMatrix({self.n_items} items, attributes {listing(self.attributes)})"
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with a row per item and a column per attribute."""
+        import pandas as pd
+
+        return pd.DataFrame(self.entries.astype(int), pd.Index(self.items, name="item"), list(self.attributes))
+
+
+@lru_cache(maxsize=64)
+def _checked(
+    content: bytes, shape: tuple[int, int], items: tuple[str, ...] | None, attributes: tuple[str, ...] | None
+) -> QMatrix:
+    n_items, k = shape
+    transposed = " Is Q transposed? It needs a row per item and a column per attribute." if k > n_items else ""
+    if k > MAX_ATTRIBUTES:
+        raise InputError(f"there are {k} attributes, and the limit is {MAX_ATTRIBUTES}.{transposed}")
+    q = QMatrix(
+        np.frombuffer(content, dtype=np.uint8).reshape(shape),
+        items or tuple(f"I{j + 1}" for j in range(n_items)),
+        attributes or tuple(f"A{i + 1}" for i in range(k)),
+        names_items=items is not None,
+    )
+    for kind, names in (("item", q.items), ("attribute", q.attributes)):
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(f"more than one {kind} is named {listing(repeated)}.")
+    sizes = q.entries.sum(axis=1)
+    if empty := [q.items[j] for j in np.flatnonzero(sizes == 0)]:
+        raise InputError(f"the row of item {listing(empty)} is all 0. Give each item an attribute, or remove it.")
+    if unused := [q.attributes[i] for i in np.flatnonzero(~q.entries.any(axis=0))]:
+        raise InputError(f"the column of attribute {listing(unused)} is all 0: no item measures it. Remove it.")
+    if sizes.max() > MAX_ATTRIBUTES_PER_ITEM:
+        raise InputError(
+            f"item {q.items[sizes.argmax()]!r} needs {sizes.max()} attributes, "
+            f"and the limit is {MAX_ATTRIBUTES_PER_ITEM} an item.{transposed}"
+        )
+    return q
+
+
+@cache
+def _built_in(name: str) -> QMatrix:
+    header, *rows = (line.split(",") for line in (_BUILT_IN_FOLDER / f"{name}.csv").read_text("utf-8").split())
+    return QMatrix.of(np.array([row[1:] for row in rows], dtype=int), [row[0] for row in rows], header[1:])
+
+
+def read_q(source: Any) -> QMatrix:
+    """Read a Q-matrix from a built-in name, a path, a pandas or polars frame, or an array."""
+    if isinstance(source, QMatrix):
+        return source
+    if isinstance(source, np.ndarray) and source.dtype.kind in "biuf":
+        return QMatrix.of(source)
+    if isinstance(source, str) and source.lower() in BUILT_IN:
+        return _built_in(source.lower())
+    import pandas as pd
+
+    if isinstance(source, list):
+        return QMatrix.of(np.array(source))
+    frame = source if isinstance(source, pd.DataFrame) else pd.read_csv(source)
+    if frame.dtypes.iloc[0].kind not in "biuf":
+        frame = frame.set_index(frame.columns[0])
+    items = None if frame.index.dtype.kind == "i" else list(map(str, frame.index))
+    return QMatrix.of(frame.to_numpy(), items, list(map(str, frame.columns)))
