@@ -1,0 +1,99 @@
+"""A data set together with the truth behind it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcm.data import QMatrix, Responses, all_profiles, profile_labels, read_q, read_responses
+from dcm.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SimulatedData:
+    """Responses and true values. What a user's own generator does not supply is None."""
+
+    responses: Responses
+    q: QMatrix
+    fitted_q: QMatrix  # q with the errors asked for; what a study's estimators are given
+    model: str | tuple[str, ...] = "gdina"
+    profiles: np.ndarray | None = None  # (N, K) of 0/1
+    eta: np.ndarray | None = None  # flat over items and latent groups; under DIF, the first group's
+    pi: np.ndarray | None = None  # (groups, 2^K); None at large K
+    mastery_rates: np.ndarray | None = None  # (groups, K)
+    correlations: np.ndarray | None = None  # (groups, pairs of attributes)
+    possible: np.ndarray | None = None  # like eta: False for latent groups that a hierarchy empties
+    focal_eta: np.ndarray | None = None  # like eta: the other groups' values under DIF
+
+    def __repr__(self) -> str:
+        n, n_items = self.responses.answers.shape
+        return f"<SimulatedData: {n} persons, {n_items} items, {len(self.q.attributes)} attributes>"
+
+    def success_probabilities(self) -> pd.DataFrame:
+        """The true η, in the rows of a fit's `success_probabilities()`."""
+        items = np.repeat(self.q.items, np.diff(self.q.offsets))
+        return pd.DataFrame({"item": items, "group": self.q.group_labels, "true": self.eta})
+
+    def class_probabilities(self) -> pd.DataFrame:
+        """The true π: a row per class, and per group where there are several."""
+        if self.pi is None:
+            raise InputError("These data have no class probabilities; use mastery_rates and correlations.")
+        labels = profile_labels(all_profiles(len(self.q.attributes)))
+        table = pd.DataFrame({"profile": labels * len(self.pi), "true": self.pi.ravel()})
+        if len(self.pi) > 1:
+            table.insert(0, "group", np.repeat(self.responses.group_names, len(labels)))
+        return table
+
+
+def as_data(result: SimulatedData | Mapping[str, Any]) -> SimulatedData:
+    """Checks what a user's generator returned."""
+    if isinstance(result, SimulatedData):
+        result = vars(result)
+    if not isinstance(result, Mapping) or not {"responses", "q"} <= result.keys():
+        raise InputError("A generator must return dcm.simulate's result, or a dict with 'responses' and 'q'.")
+    known = [*SimulatedData.__dataclass_fields__, "group", "weights"]
+    if unknown := [key for key in result if key not in known]:
+        raise InputError(f"The generator returned {unknown[0]!r}, which is none of: {', '.join(known)}.")
+    q = read_q(result["q"])
+    fitted_q = q if result.get("fitted_q") is None else read_q(result["fitted_q"])
+    if fitted_q.entries.shape != q.entries.shape:
+        raise InputError(f"The generator's fitted_q has shape {fitted_q.entries.shape}, its q {q.entries.shape}.")
+    responses = read_responses(result["responses"], q, group=result.get("group"), weights=result.get("weights"))
+    k, n_groups = len(q.attributes), max(len(responses.group_names), 1)
+    size = (int(q.offsets[-1]),)
+    shapes = {
+        "profiles": (len(responses.answers), k),
+        "eta": size,
+        "pi": (n_groups, 2**k),
+        "mastery_rates": (n_groups, k),
+        "correlations": (n_groups, k * (k - 1) // 2),
+        "possible": size,
+        "focal_eta": size,
+    }
+    truth: dict[str, Any] = {
+        name: shaped(result[name], shape, f"The generator's {name}")
+        for name, shape in shapes.items()
+        if result.get(name) is not None
+    }
+    for name, dtype in (("profiles", np.uint8), ("possible", np.bool_)):
+        if name in truth:
+            if not np.isin(truth[name], (0, 1)).all():
+                raise InputError(f"The generator's {name} must hold only 0 and 1.")
+            truth[name] = truth[name].astype(dtype)
+    model = result.get("model", "gdina")
+    return SimulatedData(responses, q, fitted_q, model if isinstance(model, str) else tuple(model), **truth)
+
+
+def shaped(values: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
+    """A user's numbers as a float array of `shape`. A flat array may also come as one list per item."""
+    try:
+        if len(shape) == 1 and isinstance(values, list | tuple) and values:
+            values = np.hstack(values)
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not an array of numbers: {error}") from None
+    if array.squeeze().shape != tuple(length for length in shape if length != 1):
+        raise InputError(f"{name} has shape {array.shape}, but {shape} is needed.")
+    return array.reshape(shape)

@@ -1,0 +1,117 @@
+"""Draws the truth of a scenario, then persons and their answers."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from dcm.data import MISSING, QMatrix, Responses, read_hierarchy
+from dcm.errors import InputError
+from dcm.simulation.dataset import SimulatedData
+from dcm.simulation.items import possible_groups, success_probabilities
+from dcm.simulation.population import FactorPopulation, Population, Traits, correlations, population
+from dcm.simulation.qmatrix import random_q, with_errors
+from dcm.simulation.scenario import Scenario
+from dcm.simulation.values import draw_values
+
+_ANSWERS_PER_BLOCK = 1 << 17
+_DIF_BOUND = 0.01  # keeps shifted probabilities off 0 and 1
+
+Seed = int | np.random.SeedSequence | np.random.Generator
+
+
+def simulate(q: Any = None, n: int = 1000, *, seed: Seed = 0, **design: Any) -> SimulatedData:
+    """Simulates one data set. The keywords are the fields of `Scenario`; docs/simulation.md describes them."""
+    try:
+        scenario = Scenario.model_validate({"n": n, **design} | ({} if q is None else {"q": q}))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = "".join(f"{part}: " for part in first["loc"][:1])
+        raise InputError(f"dcm.simulate: {place}{first['msg'].removeprefix('Value error, ')}") from None
+    return generate(scenario, seed)
+
+
+def generate(scenario: Scenario, seed: Seed) -> SimulatedData:
+    """Simulates one data set of a scenario that is already checked."""
+    rng = np.random.default_rng(seed)
+    truth_rng = rng if scenario.truth_seed is None else np.random.default_rng(scenario.truth_seed)
+    q = scenario.fixed_q or random_q(scenario.k, scenario.n_items, scenario.max_attributes, truth_rng)
+    prerequisites = read_hierarchy(scenario.hierarchy, q) if scenario.hierarchy else None
+    eta = _items(scenario, q, truth_rng)
+    focal_eta = _with_dif(scenario, q, eta) if scenario.dif else None
+    populations = _populations(scenario, prerequisites, truth_rng)
+    fitted_q = with_errors(q, scenario.q_errors, scenario.q_error_kind, truth_rng) if scenario.q_errors else q
+
+    groups = np.arange(scenario.n) * scenario.groups // scenario.n
+    profiles = np.vstack([each.draw(n, rng) for each, n in zip(populations, np.bincount(groups), strict=True)])
+    answers = _answers(scenario, q, profiles, groups, np.stack([eta, eta if focal_eta is None else focal_eta]), rng)
+    names = tuple(f"G{g + 1}" for g in range(scenario.groups))
+    moments = np.stack([each.moments for each in populations])
+    return SimulatedData(
+        responses=Responses(answers, groups=groups, group_names=names) if len(names) > 1 else Responses(answers),
+        q=q,
+        fitted_q=fitted_q,
+        model=scenario.item_models,
+        profiles=profiles,
+        eta=eta,
+        pi=None if populations[0].pi is None else np.array([each.pi for each in populations]),
+        mastery_rates=np.diagonal(moments, axis1=1, axis2=2).copy(),
+        correlations=correlations(moments),
+        possible=None if prerequisites is None else possible_groups(q, prerequisites),
+        focal_eta=focal_eta,
+    )
+
+
+def _items(scenario: Scenario, q: QMatrix, rng: np.random.Generator) -> np.ndarray:
+    if scenario.calibration is not None:
+        return scenario.calibration.eta.copy()
+    noise = (1 - draw_values(scenario.quality, scenario.n_items, rng)) / 2
+    guess, slip = (noise if v is None else draw_values(v, len(noise), rng) for v in (scenario.guess, scenario.slip))
+    models = scenario.item_models
+    models = (models,) * scenario.n_items if isinstance(models, str) else models
+    return success_probabilities(q, models, guess, 1 - slip, rng if scenario.effects == "random" else None)
+
+
+def _with_dif(scenario: Scenario, q: QMatrix, eta: np.ndarray) -> np.ndarray:
+    """Uniform DIF lowers every probability of an item; nonuniform DIF raises both its guess and its slip."""
+    focal = eta.copy()
+    count = max(round(scenario.dif_items * scenario.n_items), 1)
+    for j in np.arange(1, count + 1) * scenario.n_items // count - 1:
+        item = focal[q.offsets[j] : q.offsets[j + 1]]
+        ends = (-scenario.dif if scenario.dif_kind == "uniform" else scenario.dif, -scenario.dif)
+        item[:] = np.clip(item + np.interp(item, (item.min(), item.max()), ends), _DIF_BOUND, 1 - _DIF_BOUND)
+    return focal
+
+
+def _populations(
+    scenario: Scenario, prerequisites: np.ndarray | None, rng: np.random.Generator
+) -> list[Population | FactorPopulation]:
+    if scenario.calibration is not None and scenario.calibration.pi is not None:
+        return [Population(pi) for pi in scenario.calibration.pi]
+    difficulty = draw_values(scenario.difficulty, scenario.k, rng)
+    slope = None if scenario.higher_order is None else tuple(draw_values(scenario.higher_order, scenario.k, rng))
+    pairs = () if prerequisites is None else tuple((a, b) for a, b in np.argwhere(prerequisites).tolist())
+    shared = (slope, scenario.correlation, scenario.between, scenario.block_sizes, pairs)
+    return [population(Traits(tuple(difficulty + g * scenario.impact), *shared)) for g in range(scenario.groups)]
+
+
+def _answers(
+    scenario: Scenario, q: QMatrix, profiles: np.ndarray, groups: np.ndarray, eta: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """`eta` has a row for the first group and a row for the others."""
+    answers = np.empty((scenario.n, scenario.n_items), dtype=np.uint8)
+    step = max(_ANSWERS_PER_BLOCK // scenario.n_items, 1)
+    for start in range(0, scenario.n, step):
+        rows = slice(start, start + step)
+        positions = q.groups_of(profiles[rows])
+        if scenario.dif:
+            positions = positions + eta.shape[1] * (groups[rows, None] > 0)
+        answers[rows] = rng.random(positions.shape) < eta.take(positions)
+        if scenario.missing and not scenario.booklets:
+            answers[rows][rng.random(positions.shape) < scenario.missing] = MISSING
+    # Booklets are overlapping windows on a ring of the items, shuffled once so that each has all kinds of item.
+    for booklet in range(scenario.booklets):
+        ring = np.random.default_rng(0).permutation(scenario.n_items)
+        window = np.roll(ring, -(booklet * scenario.n_items // scenario.booklets))
+        answers[booklet :: scenario.booklets, window[round(scenario.n_items * (1 - scenario.missing)) :]] = MISSING
+    return answers

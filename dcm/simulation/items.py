@@ -1,0 +1,73 @@
+"""True success probabilities of items, for any item model.
+
+An item rises from `low` (no required attribute) to `high` (all) on the scale of its model's link. The shape of the
+rise is the nearest that the model's design allows to a monotone template: equal steps, or random ones.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from dcm.data import QMatrix, all_profiles, permitted
+
+
+class _Identity:
+    apply = inverse = staticmethod(np.asarray)
+
+
+class _Model:
+    link = _Identity
+
+    def __init__(self, design):  # type: ignore[no-untyped-def]
+        self.design = design
+
+
+ITEM_MODELS = {
+    "gdina": _Model(lambda groups: np.eye(len(groups))),
+    "dina": _Model(lambda groups: np.eye(2)[groups.min(axis=1)]),
+    "dino": _Model(lambda groups: np.eye(2)[groups.max(axis=1)]),
+    "acdm": _Model(lambda groups: np.c_[np.ones(len(groups)), groups]),
+}
+
+
+def item_model_names() -> list[str]:
+    return list(ITEM_MODELS)
+
+
+def success_probabilities(
+    q: QMatrix, models: tuple[str, ...], low: np.ndarray, high: np.ndarray, rng: np.random.Generator | None
+) -> np.ndarray:
+    """The flat η. With `rng`, main effects and interactions are drawn; without, every attribute adds the same."""
+    eta = np.empty(q.offsets[-1])
+    kinds: dict[tuple[str, int], list[int]] = {}
+    for j, kind in enumerate(zip(models, q.entries.sum(axis=1).tolist(), strict=True)):
+        kinds.setdefault(kind, []).append(j)
+    for (name, size), items in kinds.items():
+        link = ITEM_MODELS[name].link
+        if rng is None:
+            template = all_profiles(size).sum(axis=1)[None]
+        else:
+            template = rng.exponential(size=(len(items), 2**size)) @ _subsets(size)
+        rise = template @ _projection(name, size)
+        rise = (rise - rise[:, :1]) / (rise[:, -1:] - rise[:, :1])
+        bottom, top = link.apply(low[items, None]), link.apply(high[items, None])
+        eta[q.offsets[items, None] + np.arange(2**size)] = link.inverse(bottom + rise * (top - bottom))
+    return eta.round(12)  # so that groups which a model ties are exactly equal
+
+
+def possible_groups(q: QMatrix, prerequisites: np.ndarray) -> np.ndarray:
+    """Which latent groups, flat like η, have members under a hierarchy."""
+    return np.concatenate([permitted(all_profiles(len(r)), prerequisites[np.ix_(r, r)]) for r in q.required])
+
+
+@cache
+def _projection(name: str, size: int) -> np.ndarray:
+    design = np.asarray(ITEM_MODELS[name].design(all_profiles(size)), dtype=np.float64)
+    return design @ np.linalg.pinv(design)
+
+
+@cache
+def _subsets(size: int) -> np.ndarray:
+    """[s, h] is 1 where group h has every attribute of the set s."""
+    groups = np.arange(2**size)
+    return (groups[:, None] & groups == groups[:, None]).astype(np.float64)

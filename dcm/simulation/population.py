@@ -1,0 +1,196 @@
+"""True distributions of attribute profiles.
+
+Attributes are independent given one general factor and one factor per block. That covers the thresholded normal
+with equal or block correlations, and the higher-order model. The factors are integrated out by the trapezoid rule,
+whose error falls exponentially for such smooth integrands. A hierarchy conditions on the permitted profiles.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy.special import expit, ndtr
+
+from dcm.data import all_profiles, permitted
+
+MAX_ENUMERATED_ATTRIBUTES = 16
+_REACH = 7.5  # standard deviations; the normal mass beyond is 6e-14
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What fixes one group's distribution. Without `slope`, attribute k is mastered where θ_k ≥ difficulty_k."""
+
+    difficulty: tuple[float, ...]
+    slope: tuple[float, ...] | None
+    correlation: float
+    between: float
+    blocks: tuple[int, ...]
+    hierarchy: tuple[tuple[int, int], ...]
+
+
+class Population:
+    """A distribution given by the probability of each of the 2^K classes."""
+
+    def __init__(self, pi: np.ndarray) -> None:
+        self.pi = pi
+        self._profiles = all_profiles(len(pi).bit_length() - 1)
+        self._cumulative = np.cumsum(pi)
+
+    @cached_property
+    def moments(self) -> np.ndarray:
+        """(K, K) probabilities of mastering both attributes; the diagonal holds the mastery rates."""
+        return class_moments(self.pi)
+
+    def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        return self._profiles[self._cumulative.searchsorted(rng.random(n) * self._cumulative[-1], side="right")]
+
+
+class FactorPopulation:
+    """The same interface with nothing of size 2^K."""
+
+    pi = None
+
+    def __init__(self, traits: Traits) -> None:
+        k = len(traits.difficulty)
+        general, specific = _loadings(traits)
+        g, self._general_weights = _normal_grid(general, k)
+        b, self._block_weights = _normal_grid(specific, max(traits.blocks))
+        factors = general * g[:, None, None] + specific * b[None, :, None]
+        difficulty = np.array(traits.difficulty)
+        if traits.slope is None:
+            self._mastery = ndtr(factors - difficulty / np.sqrt(1 - traits.correlation))  # (general, block, K)
+        else:
+            self._mastery = expit(np.array(traits.slope) * (b[None, :, None] - difficulty))
+        ends = np.cumsum(traits.blocks)
+        self._blocks = [slice(end - size, end) for size, end in zip(traits.blocks, ends, strict=True)]
+        self._prerequisites = np.zeros((k, k), dtype=bool)
+        for pair in traits.hierarchy:
+            self._prerequisites[pair] = True
+
+    def class_probabilities(self) -> np.ndarray:
+        pi = np.zeros(2 ** self._mastery.shape[2])
+        for weight, mastery in zip(self._general_weights, self._mastery, strict=True):
+            joint = np.array([weight])
+            for block in self._blocks:
+                joint = np.outer(self._block_weights @ _independent_classes(mastery[:, block]), joint).ravel()
+            pi += joint
+        pi *= permitted(all_profiles(self._mastery.shape[2]), self._prerequisites)
+        return pi / pi.sum()
+
+    @cached_property
+    def _linked(self) -> tuple[np.ndarray, np.ndarray]:
+        """The attributes that the hierarchy names, and their permitted patterns."""
+        linked = np.flatnonzero((self._prerequisites | self._prerequisites.T).any(axis=0))
+        if not len(linked):
+            return linked, np.zeros((1, 0), dtype=np.uint8)
+        patterns = all_profiles(len(linked))
+        return linked, patterns[permitted(patterns, self._prerequisites[np.ix_(linked, linked)])]
+
+    def _given(self, pattern: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
+        """P(pattern, general node); per block, P(block node | both); and mastery given all three."""
+        linked = self._linked[0]
+        chance = np.ones_like(self._mastery)
+        chance[..., linked] = np.where(pattern, self._mastery[..., linked], 1 - self._mastery[..., linked])
+        joint, nodes = self._general_weights.copy(), []
+        for block in self._blocks:
+            weights = self._block_weights * chance[..., block].prod(axis=2) + 1e-300
+            joint *= weights.sum(axis=1)
+            nodes.append(weights / weights.sum(axis=1, keepdims=True))
+        mastery = self._mastery.copy()
+        mastery[..., linked] = pattern
+        return joint, nodes, mastery
+
+    @cached_property
+    def _pattern_probabilities(self) -> np.ndarray:
+        mass = np.array([self._given(pattern)[0].sum() for pattern in self._linked[1]])
+        return mass / mass.sum()
+
+    @cached_property
+    def moments(self) -> np.ndarray:
+        k = self._mastery.shape[2]
+        total = np.zeros((k, k))
+        for pattern, probability in zip(self._linked[1], self._pattern_probabilities, strict=True):
+            joint, nodes, mastery = self._given(pattern)
+            joint /= joint.sum()
+            blocks = list(zip(self._blocks, nodes, strict=True))
+            means = np.hstack([np.einsum("gb,gbk->gk", weights, mastery[..., block]) for block, weights in blocks])
+            both = means.T * joint @ means
+            for block, weights in blocks:
+                inside = mastery[..., block].reshape(weights.size, -1)
+                both[block, block] = inside.T * (joint[:, None] * weights).ravel() @ inside
+            np.fill_diagonal(both, joint @ means)
+            total += probability * both
+        return total
+
+    def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        profiles = np.empty((n, self._mastery.shape[2]), dtype=np.uint8)
+        patterns = rng.choice(len(self._linked[1]), n, p=self._pattern_probabilities)
+        for index in np.unique(patterns):
+            joint, nodes, mastery = self._given(self._linked[1][index])
+            persons = np.flatnonzero(patterns == index)
+            general = rng.choice(len(joint), len(persons), p=joint / joint.sum())
+            for g in np.unique(general):
+                rows = persons[general == g]
+                for block, weights in zip(self._blocks, nodes, strict=True):
+                    chance = mastery[g, rng.choice(weights.shape[1], len(rows), p=weights[g]), block]
+                    profiles[rows, block] = rng.random(chance.shape) < chance
+        return profiles
+
+
+@lru_cache(maxsize=8)
+def population(traits: Traits) -> Population | FactorPopulation:
+    factors = FactorPopulation(traits)
+    if len(traits.difficulty) > MAX_ENUMERATED_ATTRIBUTES:
+        return factors
+    pi = factors.class_probabilities()
+    pi.flags.writeable = False
+    return Population(pi)
+
+
+def class_moments(pi: np.ndarray) -> np.ndarray:
+    """(..., K, K) probabilities of mastering both of two attributes, from (..., 2^K) class probabilities."""
+    k = pi.shape[-1].bit_length() - 1
+    return (pi @ _pair_indicators(k)).reshape(*pi.shape[:-1], k, k)
+
+
+def correlations(moments: np.ndarray) -> np.ndarray:
+    """Pearson correlations of the 0/1 attributes, for the pairs above the diagonal in row order."""
+    a, b = np.triu_indices(moments.shape[-1], 1)
+    rates = np.diagonal(moments, axis1=-2, axis2=-1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        spread = np.sqrt(rates * (1 - rates))
+        return (moments[..., a, b] - rates[..., a] * rates[..., b]) / (spread[..., a] * spread[..., b])
+
+
+@lru_cache(maxsize=1)
+def _pair_indicators(k: int) -> np.ndarray:
+    profiles = all_profiles(k)
+    return (profiles[:, :, None] & profiles[:, None, :]).reshape(-1, k * k).astype(np.float64)
+
+
+def _loadings(traits: Traits) -> tuple[float, float]:
+    """Slopes of an attribute on the general and on its block's factor, in units of its own noise."""
+    if traits.slope is not None:
+        return 0.0, max(map(abs, traits.slope))
+    noise = 1 - traits.correlation
+    return np.sqrt(traits.between / noise), np.sqrt((traits.correlation - traits.between) / noise)
+
+
+def _normal_grid(slope: float, n_attributes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes and weights of a standard normal factor, as fine as the narrowest integrand needs."""
+    if slope == 0:
+        return np.zeros(1), np.ones(1)
+    step = 0.8 / np.sqrt(1 + slope**2 * n_attributes)
+    half = int(_REACH / step) + 1
+    nodes = step * np.arange(-half, half + 1)
+    weights = np.exp(-0.5 * nodes**2)
+    return nodes, weights / weights.sum()
+
+
+def _independent_classes(mastery: np.ndarray) -> np.ndarray:
+    """(nodes, 2^K) class probabilities of independent attributes with (nodes, K) mastery probabilities."""
+    classes = np.ones((len(mastery), 1))
+    for chance in mastery.T[:, :, None]:
+        classes = np.hstack([classes * (1 - chance), classes * chance])
+    return classes

@@ -1,0 +1,229 @@
+"""One condition of a simulation: the keywords of `dcm.simulate`, checked."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    PrivateAttr,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
+
+from dcm.data import QMatrix, read_hierarchy, read_q
+from dcm.simulation.items import item_model_names
+from dcm.simulation.population import MAX_ENUMERATED_ATTRIBUTES
+from dcm.simulation.qmatrix import item_sizes, with_errors
+from dcm.simulation.values import Range, Values, limits
+
+MAX_ANSWERS = 2_000_000_000
+_Source = Annotated[Any, WithJsonSchema({"type": "string"})]
+_DISTRIBUTION_KEYS = {"correlation", "between", "blocks", "difficulty", "higher_order", "hierarchy", "impact"}
+_ITEM_KEYS = {"q", "model", "quality", "guess", "slip", "effects"}
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """What a saved fit contributes. `pi` is None where the scenario describes the attributes itself."""
+
+    eta: np.ndarray
+    pi: np.ndarray | None
+    models: tuple[str, ...]
+
+
+class Scenario(BaseModel):
+    """A relative file name is looked for in the validation context's `folder`, if there is one."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    q: _Source = Field(None, description="A built-in name, a file, or 'random' with k and n_items")
+    n: int = Field(1000, ge=1, description="Persons")
+    k: int = Field(0, ge=0, le=256, description="Attributes of a random Q")
+    n_items: int = Field(0, ge=0, le=10_000, description="Items of a random Q")
+    max_attributes: int = Field(3, ge=1, le=10, description="Most attributes that an item of a random Q requires")
+    q_errors: float = Field(0, ge=0, le=0.5, description="Share of Q's entries that are wrong in the fitted Q")
+    q_error_kind: Literal["both", "added", "dropped"] = "both"
+
+    model: str | tuple[str, ...] = Field("gdina", description="An item model, a mix as 'dina+acdm', or one per item")
+    quality: Values = Field(0.6, description="1 − guess − slip, split equally between the two")
+    guess: Values | None = Field(None, description="Success probability with no required attribute")
+    slip: Values | None = Field(None, description="Failure probability with every required attribute")
+    effects: Literal["equal", "random"] = Field("equal", description="How success rises between those two")
+    from_fit: _Source = Field(None, description="A saved fit that gives Q, the items and the class probabilities")
+
+    correlation: float = Field(0, ge=0, le=0.99, description="Of the normal traits behind attributes of one block")
+    blocks: int | tuple[int, ...] = Field(1, description="Number of blocks of attributes, or their sizes")
+    between: float = Field(0, ge=0, description="Correlation of traits in different blocks")
+    difficulty: Values = Field(0.0, description="Trait level at which an attribute is mastered")
+    higher_order: Values | None = Field(None, description="Slopes of the attributes on one logistic trait")
+    hierarchy: tuple[tuple[str, str], ...] = Field((), description="Pairs (prerequisite, dependent)")
+
+    missing: float = Field(0, ge=0, lt=1, description="Share of answers that are missing")
+    booklets: int = Field(0, ge=0, description="Number of booklets; without any, answers are missing at random")
+
+    groups: int = Field(1, ge=1, le=100, description="Groups of equal size")
+    impact: FiniteFloat = Field(0, description="How far the traits of each group lie below the previous group's")
+    dif: float = Field(0, gt=-1, lt=1, description="Change in success probabilities outside the first group")
+    dif_items: float = Field(0.2, gt=0, le=1, description="Share of the items with DIF, evenly spread")
+    dif_kind: Literal["uniform", "nonuniform"] = "uniform"
+
+    truth_seed: int | None = Field(None, ge=0, description="Holds a drawn Q, items and Q errors fixed over data sets")
+
+    _q: QMatrix | None = PrivateAttr(None)
+    _calibration: Calibration | None = PrivateAttr(None)
+
+    @property
+    def fixed_q(self) -> QMatrix | None:
+        """None where Q is drawn at random."""
+        return self._q
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self._calibration
+
+    @property
+    def item_models(self) -> str | tuple[str, ...]:
+        """The generating model, as `dcm.fit` takes it."""
+        names = self.model.split("+") if isinstance(self.model, str) else self.model
+        names = self._calibration.models if self._calibration else names
+        return names[0] if len(set(names)) == 1 else tuple(names[j % len(names)] for j in range(self.n_items))
+
+    @property
+    def block_sizes(self) -> tuple[int, ...]:
+        if isinstance(self.blocks, tuple):
+            return self.blocks
+        return tuple(len(block) for block in np.array_split(range(self.k), self.blocks))
+
+    def fingerprint(self) -> dict[str, Any]:
+        """All that decides the numbers. Defaults are left out, so that a new keyword changes no stored result."""
+        content = self.model_dump(mode="json", exclude_defaults=True, exclude={"q", "from_fit"})
+        if self._q is not None:
+            content["q"] = _digest(self._q.entries.astype(np.uint8), np.array([*self._q.items, *self._q.attributes]))
+        if self._calibration is not None:
+            fit = self._calibration
+            content["from_fit"] = _digest(fit.eta, np.array(fit.models), np.zeros(0) if fit.pi is None else fit.pi)
+        if self.hierarchy:
+            content["hierarchy"] = sorted(content["hierarchy"])
+        return content
+
+    @field_validator("model")
+    @classmethod
+    def _known_models(cls, value: str | tuple[str, ...]) -> str | tuple[str, ...]:
+        names = [name.strip().lower() for name in (value.split("+") if isinstance(value, str) else value)]
+        for name in names or [""]:
+            if name not in item_model_names():
+                raise ValueError(f"{name!r} is not an item model; choose from {', '.join(item_model_names())}")
+        return "+".join(names) if isinstance(value, str) else tuple(names)
+
+    @model_validator(mode="after")
+    def _resolve(self, info: ValidationInfo) -> Self:
+        folder = Path((info.context or {}).get("folder", "."))
+        if self.from_fit is not None:
+            self._read_fit(_located(self.from_fit, folder))
+        elif isinstance(self.q, str) and self.q.lower() == "random":
+            self._check_random_q()
+        elif self.q is None:
+            raise ValueError("q is needed: a built-in name, a file, or 'random' with k and n_items")
+        else:
+            self._q = read_q(_located(self.q, folder))
+        if self._q is not None:
+            for name, size in zip(("n_items", "k"), self._q.entries.shape, strict=True):
+                _require(getattr(self, name) in (0, size), f"{name} is {getattr(self, name)}, but Q has {size}")
+                setattr(self, name, size)
+            if self.q_errors:
+                with_errors(self._q, self.q_errors, self.q_error_kind, np.random.default_rng(0))
+        self._check_items()
+        self._check_attributes()
+        self._check_sample()
+        return self
+
+    def _read_fit(self, source: Any) -> None:
+        from dcm import load
+
+        given = self.model_fields_set
+        clash = sorted(given & _ITEM_KEYS)
+        _require(not clash, f"from_fit gives Q and the items, so {' and '.join(clash)} cannot be set too")
+        fit = load(source) if isinstance(source, str | Path) else source
+        pi = None
+        if not given & _DISTRIBUTION_KEYS:
+            _require(
+                fit.pi is not None and len(fit.pi) in (1, self.groups),
+                "from_fit: that fit has no class probabilities, or has them for another number of groups; "
+                "set groups, or describe the attributes, for example by correlation",
+            )
+            pi = np.broadcast_to(fit.pi, (self.groups, fit.pi.shape[1]))
+        self._q = fit.q
+        self._calibration = Calibration(fit.eta, pi, tuple(model.name for model in fit.model.items.models))
+
+    def _check_random_q(self) -> None:
+        _require(self.k > 0 and self.n_items > 0, "q: random needs k and n_items")
+        least = next(j for j in range(3 * self.k + 1) if item_sizes(self.k, j, self.max_attributes).sum() >= self.k)
+        _require(self.n_items >= least, f"a random Q needs n_items ≥ {least} to identify {self.k} attributes")
+
+    def _check_items(self) -> None:
+        for name in ("model", "quality", "guess", "slip"):
+            self._check_length(name, self.n_items, "item")
+        low, high = limits(self.quality)
+        _require(((low > 0) & (high < 1)).all(), "quality must lie between 0 and 1")
+        implied = ((1 - high) / 2, (1 - low) / 2)
+        guess, slip = (implied if values is None else limits(values) for values in (self.guess, self.slip))
+        _require((guess[0] > 0).all() and (slip[0] > 0).all(), "guess and slip must be above 0")
+        _require((guess[1] + slip[1] < 1).all(), "guess + slip must be below 1, or mastery would not help")
+
+    def _check_attributes(self) -> None:
+        for name in ("difficulty", "higher_order"):
+            self._check_length(name, self.k, "attribute")
+        if isinstance(self.blocks, int):
+            _require(1 <= self.blocks <= self.k, f"blocks must be between 1 and the {self.k} attributes")
+        sizes = self.block_sizes
+        _require(sum(sizes) == self.k and min(sizes) > 0, f"the sizes in blocks must be positive and add to {self.k}")
+        _require(self.between <= self.correlation, "between cannot exceed correlation")
+        _require(self.between == 0 or len(sizes) > 1, "between needs two or more blocks")
+        if self.higher_order is not None:
+            _require(self.correlation == 0 and len(sizes) == 1, "higher_order excludes correlation and blocks")
+            _require(np.abs(limits(self.higher_order)).max() <= 10, "higher_order slopes must lie within ±10")
+        if self.hierarchy:
+            read_hierarchy(self.hierarchy, self._q or read_q(np.eye(self.k, dtype=np.uint8)))
+            linked = len({name for pair in self.hierarchy for name in pair})
+            _require(
+                linked <= MAX_ENUMERATED_ATTRIBUTES,
+                f"hierarchy links {linked} attributes; simulation allows {MAX_ENUMERATED_ATTRIBUTES}",
+            )
+
+    def _check_sample(self) -> None:
+        _require(self.n * self.n_items <= MAX_ANSWERS, f"n × items is above the limit of {MAX_ANSWERS:,} answers")
+        _require(self.groups > 1 or not (self.dif or self.impact), "dif and impact need groups: 2 or more")
+        _require(self.n >= self.groups * max(self.booklets, 1), "n is too small for so many groups and booklets")
+        if self.booklets:
+            _require(
+                self.booklets * round(self.n_items * (1 - self.missing)) >= self.n_items,
+                f"{self.booklets} booklets with missing: {self.missing} leave some items in no booklet",
+            )
+
+    def _check_length(self, name: str, size: int, unit: str) -> None:
+        value: float | Range | tuple[Any, ...] | None = getattr(self, name)
+        if isinstance(value, tuple):
+            _require(len(value) == size, f"{name} lists {len(value)} values, but needs one per {unit}: {size}")
+
+
+def _require(condition: Any, message: str) -> None:
+    if not condition:
+        raise ValueError(message)
+
+
+def _located(source: Any, folder: Path) -> Any:
+    """A file beside the study file; built-in names and objects pass through."""
+    is_file = isinstance(source, str | Path) and (Path(source).suffix or (folder / source).is_file())
+    return folder / source if is_file else source
+
+
+def _digest(*arrays: np.ndarray) -> str:
+    return hashlib.sha256(repr([array.tolist() for array in arrays]).encode()).hexdigest()

@@ -1,0 +1,79 @@
+"""Further steps that a study can run on each fit, named in an estimator's `outputs`. Each gives columns of its row."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+import numpy as np
+
+from dcm.errors import InputError
+from dcm.simulation import SimulatedData
+
+Output = Literal["se", "model_fit", "item_fit", "select_models", "validate_q", "dif", "oracle"]
+
+
+def agreement(classified: np.ndarray, profiles: np.ndarray) -> tuple[float, float]:
+    """AAR and PAR: the shares of attributes and of whole profiles that are classified correctly."""
+    n, k = profiles.shape
+    wrong = (classified != profiles).astype(np.float32) @ np.ones(k, dtype=np.float32)  # BLAS beats a sum over rows
+    return 1 - float(wrong.sum(dtype=np.float64)) / (n * k), 1 - np.count_nonzero(wrong) / n
+
+
+def _fit(result: Any) -> Any:
+    if isinstance(result, Mapping):
+        raise InputError("this output needs the result of dcm.fit, and the estimator returned a dict.")
+    return result
+
+
+def _standard_errors(result: Any, data: SimulatedData) -> dict[str, Any]:
+    return dict(zip(("se", "lower", "upper"), _fit(result).intervals(), strict=True))
+
+
+def _model_fit(result: Any, data: SimulatedData) -> dict[str, Any]:
+    test = _fit(result).model_fit()
+    return {"statistics": {"p_m2": [test.p_value], "rmsea2": [test.rmsea2], "srmsr": [test.srmsr]}}
+
+
+def _item_fit(result: Any, data: SimulatedData) -> dict[str, Any]:
+    return {"statistics": {"p_item_fit": _fit(result).item_fit()["p_adjusted"].to_numpy(float)}}
+
+
+def _select_models(result: Any, data: SimulatedData) -> dict[str, Any]:
+    tests = _fit(result).wald_tests().pivot(index="item", columns="model", values="p_value").reindex(result.q.items)
+    return {
+        "selected_models": list(result.select_models()["model"]),
+        "statistics": {f"p_wald_{model}": tests[model].to_numpy(float) for model in tests},
+    }
+
+
+def _validate_q(result: Any, data: SimulatedData) -> dict[str, Any]:
+    return {"suggested_q": _fit(result).suggested_q().entries.tobytes()}
+
+
+def _dif(result: Any, data: SimulatedData) -> dict[str, Any]:
+    return {"statistics": {"p_dif": _fit(result).dif()["p_value"].to_numpy(float)}}
+
+
+def _oracle(result: Any, data: SimulatedData) -> dict[str, Any]:
+    """Classification with the true parameters: the ceiling for every estimator."""
+    from dcm.models import Likelihood  # loads numba, which reading stored rows does without
+
+    if data.eta is None or data.pi is None or data.profiles is None:
+        raise InputError("it needs the true profiles and the true item and class probabilities.")
+    likelihood = Likelihood(data.q, data.responses)
+    mastery = likelihood.mastery(data.eta.copy(), data.pi.copy())
+    if data.focal_eta is not None and data.responses.groups is not None:
+        focal = data.responses.groups > 0
+        mastery[focal] = likelihood.mastery(data.focal_eta.copy(), data.pi.copy())[focal]
+    aar, par = agreement(mastery > 0.5, data.profiles)
+    return {"statistics": {"oracle_aar": [aar], "oracle_par": [par]}}
+
+
+OUTPUTS: dict[Output, Callable[[Any, SimulatedData], dict[str, Any]]] = {
+    "se": _standard_errors,
+    "model_fit": _model_fit,
+    "item_fit": _item_fit,
+    "select_models": _select_models,
+    "validate_q": _validate_q,
+    "dif": _dif,
+    "oracle": _oracle,
+}

@@ -1,0 +1,48 @@
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from dcm.errors import InputError
+from dcm.simulation import simulate
+from dcm.study import records
+
+
+def stored(record, schema, path):
+    pq.write_table(records.to_table([record, record], schema), path / "part.parquet")
+    return list(records.rows(pq.read_table(path / "part.parquet").slice(1)))[-1]
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"q": "k3", "groups": 2, "dif": 0.1, "missing": 0.2, "q_errors": 0.1, "hierarchy": [("A1", "A2")]},
+        {"q": "random", "k": 20, "n_items": 60, "model": "dina+gdina"},
+        {"q": "random", "k": 1, "n_items": 3},
+    ],
+)
+def test_data_survive_storage(design, tmp_path):
+    data = simulate(n=30, **design)
+    back = records.data_from_record(stored(records.data_record(data), records.DATA_SCHEMA, tmp_path))
+    for name in vars(data).keys() - {"responses"}:
+        np.testing.assert_array_equal(getattr(back, name), getattr(data, name), name)
+    for name in ("answers", "groups", "group_names"):
+        np.testing.assert_array_equal(getattr(back.responses, name), getattr(data.responses, name))
+
+
+def test_a_users_result_is_scored_and_stored(tmp_path):
+    data = simulate("k3", 10)
+    mastery = data.profiles.astype(float)
+    mastery[0, :2] = 1 - mastery[0, :2]
+    result = {"eta": data.eta, "mastery": mastery, "converged": False, "p_mine": [0.1, 0.2], "score": 3}
+    row = stored(records.fit_record(result, data, ["se"], seconds=2.0), records.FIT_SCHEMA, tmp_path)
+    assert (row["status"], row["seconds"], row["aar"], row["par"]) == ("not_converged", 2.0, 1 - 2 / 30, 0.9)
+    assert dict(row["statistics"]) == {"p_mine": [0.1, 0.2], "score": [3]}
+    assert row["message"].startswith("No se:")
+
+
+@pytest.mark.parametrize(
+    ("result", "message"), [({"eta": [0.5]}, "eta has shape"), ({"note": "x"}, "note is not"), (None, "NoneType")]
+)
+def test_a_bad_result_names_its_fault(result, message):
+    with pytest.raises(InputError, match=message):
+        records.fit_record(result, simulate("k3", 10))
