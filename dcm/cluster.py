@@ -1,0 +1,123 @@
+"""Dask clusters that are safe on a shared machine, and a map that can use one."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from dcm.errors import InputError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
+
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+
+_LOCAL_SETTINGS = {
+    # Dask always opens HTTP ports, which TLS does not cover. With no routes they serve nothing.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+    # A long kernel may keep a healthy worker from answering. A dead one is noticed by its closed connection.
+    "distributed.scheduler.worker-ttl": None,
+    "distributed.admin.tick.limit": "1d",
+    "distributed.worker.daemon": False,
+}
+
+
+@contextmanager
+def local_cluster(workers: int) -> Iterator[Client]:
+    """Start single-threaded worker processes on loopback. Only holders of its temporary TLS key can connect."""
+    import dask
+    from distributed import Client, LocalCluster
+
+    if workers < 1:
+        raise InputError(f"workers must be at least 1, not {workers}.")
+    environment = dict(os.environ)
+    settings = _LOCAL_SETTINGS | {f"distributed.nanny.pre-spawn-environ.{name}": 1 for name in ONE_THREAD}
+    try:
+        with (
+            TemporaryDirectory(prefix="dcm-") as scratch,
+            dask.config.set(settings | {"temporary-directory": scratch}),
+            LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                processes=True,
+                host="127.0.0.1",
+                protocol="tls",
+                security=True,
+                dashboard_address="127.0.0.1:0",
+                worker_dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=0,
+                silence_logs=logging.ERROR,
+            ) as cluster,
+            Client(cluster, set_as_default=False) as client,
+        ):
+            yield client
+    finally:
+        # Dask sets its workers' variables in this process and leaves them there.
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update(environment)
+
+
+@contextmanager
+def connect(workers: int | None = None, client: Client | str | Path | None = None) -> Iterator[Client | None]:
+    """Give the user's client, a client of their scheduler file, a new local cluster, or None for no cluster."""
+    if client is not None and workers is not None:
+        raise InputError("Give either workers (a new local cluster) or client (an existing one), not both.")
+    if isinstance(client, str | Path):
+        from distributed import Client
+
+        if not Path(client).is_file():
+            raise InputError(f"{client}: no such scheduler file.")
+        try:
+            connected = Client(scheduler_file=str(client), set_as_default=False)
+        except (OSError, TypeError, ValueError, KeyError) as error:
+            raise InputError(f"{client}: cannot connect to this Dask scheduler: {error}") from error
+        with connected:
+            yield connected
+    elif workers is not None:
+        with local_cluster(workers) as started:
+            yield started
+    else:
+        yield client
+
+
+@contextmanager
+def mapper(workers: int | None = None, client: Client | str | Path | None = None) -> Iterator[Map]:
+    """Give `map(function, items)`, which returns a list in order. Without a cluster it is a plain loop."""
+    with connect(workers, client) as cluster:
+
+        def map_items(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+            if cluster is None:
+                return [function(item) for item in items]
+            # The function often holds a whole data set, so it travels once and not with every item.
+            shared = cluster.submit(_Boxed(function).open, pure=False)
+            return cluster.gather([cluster.submit(_apply, shared, _Boxed(item), pure=False) for item in items])
+
+        yield map_items
+
+
+class _Boxed:
+    """Hides a value from Dask, which would read tuples and lists as task graphs."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def open(self) -> Any:
+        return self.value
+
+
+def _apply(function: Callable[[Any], Any], item: _Boxed) -> Any:
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        return function(item.open())
