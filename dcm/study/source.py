@@ -1,0 +1,113 @@
+"""Reading a study file's YAML, and pointing at a place in it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from dcm.data.wording import suggestion
+from dcm.errors import InputError
+
+MAX_FILE_BYTES = 1_000_000
+MAX_VALUES = 200_000
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML as people mean it: keys are text, a repeated key is an error, and numbers are decimal, 1e-4 included."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode) or key.value in seen:
+                problem = f"the key {key.value!r} is repeated" if isinstance(key.value, str) else "a key must be a name"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        self.flatten_mapping(node)
+        return {key.value: self.construct_object(value, deep=deep) for key, value in node.value}
+
+
+_Loader.yaml_implicit_resolvers = {
+    first: [(tag, pattern) for tag, pattern in resolvers if not tag.endswith((":int", ":float", ":timestamp"))]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+_Loader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile(r"[-+]?\d[\d_]{0,30}$"), "-+0123456789")
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"), "-+.0123456789"
+)
+_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value.replace("_", "")))
+
+
+class StudyFile:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        try:
+            if self.path.stat().st_size > MAX_FILE_BYTES:
+                raise InputError(f"{path}: a study file may have at most {MAX_FILE_BYTES:,} bytes.")
+            loader = _Loader(self.path.read_bytes())
+            self._root = loader.get_single_node()
+            if not isinstance(self._root, yaml.MappingNode):
+                raise InputError(f"{path}: a study file holds `key: value` lines. `dcm init` writes an example.")
+            self._check_size(self._root)
+            self.content: dict[str, Any] = loader.construct_document(self._root)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}.") from error
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            hint = " Indent with spaces, not tabs." if r"'\t'" in str(error.problem) else ""
+            raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}.{hint}") from error
+        except yaml.reader.ReaderError as error:
+            raise InputError(f"{path}, byte {error.position}: not UTF-8 text. Save the file as UTF-8.") from error
+        except RecursionError as error:
+            raise InputError(f"{path}: values are nested too deeply.") from error
+
+    def error(self, place: Sequence[Any], cause: str) -> InputError:
+        """An error that names the line of the last key of `place` that the file has."""
+        node, line, found = self._root, "", []
+        for step in place:
+            if isinstance(node, yaml.MappingNode):
+                children = {key.value: (key, value) for key, value in node.value}
+            else:
+                children = {i: (item, item) for i, item in enumerate(node.value) if isinstance(item, yaml.Node)}
+            if step in children:
+                marked, node = children[step]
+                line = f", line {marked.start_mark.line + 1}"
+                found += [step] if isinstance(step, str) else []
+        where = f" ({'.'.join(found)})" if found else ""
+        return InputError(f"{self.path}{line}{where}: {cause.rstrip('.')}{'' if cause.endswith('?') else '.'}")
+
+    @contextmanager
+    def checking(self, *place: Any, keys: Sequence[str] = (), within: str = "") -> Iterator[None]:
+        """Turn what goes wrong in the block into one message about `place`, whose valid keys are `keys`."""
+        try:
+            yield
+        except ValidationError as error:
+            # A misspelt key also shows as a missing one, and is the more useful of the two.
+            first = min(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
+            raise self.error([*place, *first["loc"]], within + _explain(first, keys)) from error
+        except InputError as error:
+            raise self.error(place, within + str(error)) from error
+
+    def _check_size(self, root: yaml.Node) -> None:
+        """Aliases let a small file stand for a huge one."""
+        waiting: list[Any] = [root]
+        for _ in range(MAX_VALUES):
+            if not waiting:
+                return
+            node = waiting.pop()
+            waiting += node if isinstance(node, tuple) else node.value if isinstance(node.value, list) else []
+        raise InputError(f"{self.path}: a study file may hold at most {MAX_VALUES:,} values.")
+
+
+def _explain(detail: Any, keys: Sequence[str]) -> str:
+    name = detail["loc"][-1] if detail["loc"] else ""
+    if detail["type"] == "extra_forbidden":
+        return f"unknown key {name!r}. {suggestion(str(name), keys)}"
+    if detail["type"] == "missing":
+        return f"the key {name!r} is needed"
+    if detail["type"] == "value_error":
+        return str(detail["ctx"]["error"])
+    return f"{detail['msg'][0].lower()}{detail['msg'][1:]}, not {detail['input']!r:.80}"

@@ -1,0 +1,71 @@
+"""The keys of a study file."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+MAX_CONDITIONS = 20_000
+MAX_REPLICATIONS = 100_000
+MAX_CELLS = 100_000
+MAX_FITS = 50_000_000
+
+
+def _folder_name(name: str) -> str:
+    if not (0 < len(name) <= 80 and name[0].isalnum() and all(letter.isalnum() or letter in "_-." for letter in name)):
+        raise ValueError(
+            f"{name!r} cannot name a folder. Use up to 80 letters, digits, '_', '-' and '.', as in pilot_2"
+        )
+    return name
+
+
+Replications = Annotated[int, Field(ge=0, le=MAX_REPLICATIONS)]
+Selection = Annotated[dict[str, Any], Field(min_length=1, description="For each factor, a level or a list of levels")]
+
+
+class Override(BaseModel):
+    """Other replications or keywords for an estimator in some conditions."""
+
+    model_config = ConfigDict(extra="allow")
+
+    where: Selection
+    replications: Replications | None = None
+
+
+class Estimator(BaseModel):
+    """Keywords of `dcm.fit`, or of your own function, and how the study uses the estimator."""
+
+    model_config = ConfigDict(extra="allow")
+
+    function: str | None = Field(None, description="Your own estimator, as file.py:name")
+    files: list[str] = Field([], description="Other files that the function uses. Editing one reruns its fits")
+    replications: Replications | None = Field(None, description="In place of the study's")
+    outputs: list[str] = Field([], description="What to record beyond estimates and classifications")
+    true_q: bool = Field(False, description="Fit the generating Q, also where the design puts errors into it")
+    overrides: list[Override] = Field([], description="Changes in some conditions. Later ones win")
+
+
+class Published(BaseModel):
+    """Figures from a paper, which the report sets beside the study's."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    file: str
+    credit: str
+
+
+class Study(BaseModel):
+    """A Monte Carlo study."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    name: Annotated[str, AfterValidator(_folder_name)] = Field(description="Results go to results/<name>/")
+    description: str = Field("", description="Opens the report")
+    seed: int = Field(0, ge=0, description="Every data set and fit derives its seed from this one")
+    replications: int = Field(ge=1, le=MAX_REPLICATIONS, description="Data sets per condition")
+    design: dict[str, Any] = Field(min_length=1, description="Keywords of dcm.simulate. Lists are crossed")
+    exclude: list[Selection] = Field([], description="Combinations of levels to leave out")
+    estimators: dict[str, Estimator] = Field(min_length=1, description="By label. Each sees the same data sets")
+    time_limit: float = Field(3600, gt=0, le=1e6, description="Seconds that one call of your own function may take")
+    measures: dict[str, str] = Field({}, description="Your own measures by label, as file.py:name")
+    baseline: str | None = Field(None, description="The estimator that others are compared with")
+    published: Published | None = None
