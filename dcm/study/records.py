@@ -16,17 +16,13 @@ from dcm.simulation import SimulatedData
 from dcm.simulation.dataset import shaped
 from dcm.study.outputs import OUTPUTS, Output, agreement
 
-__all__ = ["Output"]
-
 Record = dict[str, Any]
 
 _NUMBERS = pa.list_(pa.float64())
 _NAMES = pa.list_(pa.string())
-_KEYS = [("replication", pa.int64()), ("seed", pa.uint64())]
 
 DATA_SCHEMA = pa.schema(
     [
-        *_KEYS,
         ("n", pa.int64()),
         ("items", _NAMES),
         ("attributes", _NAMES),
@@ -49,7 +45,6 @@ DATA_SCHEMA = pa.schema(
 
 FIT_SCHEMA = pa.schema(
     [
-        *_KEYS,
         ("status", pa.string()),
         ("message", pa.string()),
         ("loglik", pa.float64()),

@@ -1,0 +1,153 @@
+"""One table, written as HTML, CSV or LaTeX. In each, text that came from a user stays text."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from html import escape
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_BLANK = "–"
+_LONG_TABLE_ROWS = 35
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {character: "{" + character + "}" for character in "[]*`"}  # else read as options of \\, or as ligatures
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "\n": " ", "\r": " ", _BLANK: "--", "†": r"\dag{}"}
+    | {"×": r"$\times$", "±": r"$\pm$", "−": "$-$", "≥": r"$\geq$", "≤": r"$\leq$"}
+    | {"α": r"$\alpha$", "δ": r"$\delta$", "η": r"$\eta$", "π": r"$\pi$", "ρ": r"$\rho$", "θ": r"$\theta$"}
+)
+# \section is undefined until a class is loaded, so the same file compiles alone and inside a paper.
+_LATEX_HEAD = r"""% Compile this file alone, or \input it in a document that loads booktabs and longtable.
+\ifdefined\section\def\dcmtableend{}\else
+\documentclass{article}\usepackage{booktabs,longtable}\usepackage[landscape,margin=15mm]{geometry}
+\def\dcmtableend{\end{document}}\begin{document}\fi"""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A frame whose index is ignored. A column named by a pair stands under a heading shared with its neighbours.
+
+    `errors`, `bold` and `marks` give, for some of the columns, one entry per row.
+    """
+
+    frame: pd.DataFrame
+    caption: str = ""
+    digits: int | Mapping[Any, int] | None = None  # decimals of floats; by default chosen from their size
+    errors: Mapping[Any, Any] | None = None  # standard errors, shown in parentheses
+    bold: Mapping[Any, Any] | None = None
+    marks: Mapping[Any, Any] | None = None  # short warnings beside a value
+
+    def html(self) -> str:
+        columns = []
+        for name in self.frame:
+            opening = "<td>" if self._is_numeric(name) else '<td class="text">'
+            cells = self._cells(name, escape, "<b>{}</b>", ' <span class="error">({})</span>', " <mark>{}</mark>")
+            columns.append([f"{opening}{cell}</td>" for cell in cells])
+        spans = "".join(
+            f'<th colspan="{width}" class="{"span" if text else ""}">{escape(text)}</th>'
+            for text, width in self._spans()
+        )
+        names = "".join(
+            f'<th class="{"" if self._is_numeric(name) else "text"}">{escape(_parts(name)[1])}</th>'
+            for name in self.frame
+        )
+        head = (f"<tr>{spans}</tr>" if spans else "") + f"<tr>{names}</tr>"
+        body = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
+        return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+
+    def csv(self) -> str:
+        """Unrounded, with errors and marks in columns of their own."""
+        columns = []
+        for name in self.frame:
+            label = " ".join(_parts(name)).strip()
+            columns.append(pd.Series(self.frame[name].array, name=label))
+            for suffix, extra in (("mcse", self.errors), ("note", self.marks)):
+                if extra and name in extra:
+                    columns.append(pd.Series(np.asarray(extra[name]), name=f"{label} {suffix}"))
+        return to_csv(pd.concat(columns, axis=1))
+
+    def latex(self) -> str:
+        columns = [self._cells(name, latex_text, r"\textbf{{{}}}", " ({})", r" {{\tiny {}}}") for name in self.frame]
+        head = [r"\toprule"]
+        if spans := self._spans():
+            head.append(_latex_row([rf"\multicolumn{{{n}}}{{c}}{{{latex_text(text)}}}" for text, n in spans]))
+        head += [_latex_row([latex_text(_parts(name)[1]) for name in self.frame]), r"\midrule"]
+        body = [_latex_row(row) for row in zip(*columns, strict=True)] + [r"\bottomrule"]
+        layout = "".join("r" if self._is_numeric(name) else "l" for name in self.frame)
+        caption = rf"\caption{{{latex_text(self.caption)}}}"
+        if len(self.frame) > _LONG_TABLE_ROWS:
+            lines = [rf"{{\small\begin{{longtable}}{{{layout}}}", caption + r"\\", *head, r"\endfirsthead", *head]
+            lines += [r"\endhead", *body, r"\end{longtable}}"]
+        else:
+            lines = [r"\begin{table}[htbp]\centering\small", caption, rf"\begin{{tabular}}{{{layout}}}", *head, *body]
+            lines += [r"\end{tabular}", r"\end{table}"]
+        return "\n".join([_LATEX_HEAD, *lines, r"\dcmtableend", ""])
+
+    def _is_numeric(self, name: Any) -> bool:
+        return self.frame[name].dtype.kind in "iuf"
+
+    def _spans(self) -> list[tuple[str, int]]:
+        spans = [(text, len(list(run))) for text, run in groupby(_parts(name)[0] for name in self.frame)]
+        return spans if any(text for text, _ in spans) else []
+
+    def _cells(self, name: Any, quote: Callable[[str], str], bold: str, error: str, mark: str) -> list[str]:
+        """A column's cells; the last three arguments are the format's templates."""
+        column = self.frame[name]
+        if column.dtype.kind != "f":
+            return [quote(_BLANK if pd.isna(value) else str(value)) for value in column.tolist()]
+        digits = self.digits.get(name) if isinstance(self.digits, Mapping) else self.digits
+        values = column.to_numpy(float, na_value=np.nan)
+        digits = decimals(values) if digits is None else digits
+        cells = [quote(number(value, digits)) for value in values.tolist()]
+        for row in np.flatnonzero((self.bold or {}).get(name, ())):
+            cells[row] = bold.format(cells[row])
+        for row, value in enumerate((self.errors or {}).get(name, ())):
+            if math.isfinite(value):
+                cells[row] += error.format(number(value, digits))
+        for row, text in enumerate((self.marks or {}).get(name, ())):
+            if text:
+                cells[row] += mark.format(quote(text))
+        return cells
+
+
+def decimals(values: np.ndarray, significant: int = 3) -> int:
+    """Decimals that show a column's typical value to a few significant digits."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    if (sizes == sizes.round()).all():
+        return 0
+    return int(np.clip(significant - 1 - np.floor(np.log10(np.median(sizes))), 1, 7))
+
+
+def number(value: float, digits: int) -> str:
+    return _BLANK if math.isnan(value) else f"{value:z.{digits}f}".replace("-", "−")
+
+
+def latex_text(text: str) -> str:
+    return text.translate(_LATEX)
+
+
+def to_csv(frame: pd.DataFrame) -> str:
+    """CSV without the index, in which a spreadsheet finds no formula."""
+    safe = frame.set_axis(range(frame.shape[1]), axis=1)
+    for position in safe:
+        if safe[position].dtype.kind not in "biufmM":
+            safe[position] = safe[position].map(_spreadsheet_text)
+    return safe.to_csv(index=False, header=[_spreadsheet_text(str(name)) for name in frame], lineterminator="\n")
+
+
+def _spreadsheet_text(value: Any) -> Any:
+    is_formula = isinstance(value, str) and re.match(r"(?![-+]?[\d.]+(e[-+]?\d+)?\Z)(\s*[-=+@]|[\t\r])", value)
+    return "'" + value if is_formula else value
+
+
+def _parts(name: Any) -> tuple[str, str]:
+    return (str(name[0]), str(name[1])) if isinstance(name, tuple) else ("", str(name))
+
+
+def _latex_row(cells: Any) -> str:
+    return " & ".join(cells) + r" \\"
