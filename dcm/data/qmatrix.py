@@ -5,20 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
-from pathlib import Path
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from dcm.data.profiles import all_profiles, profile_labels
-from dcm.data.wording import listing
+from dcm.data.wording import listing, numbered
 from dcm.errors import InputError
 
 MAX_ATTRIBUTES = 256
 MAX_ATTRIBUTES_PER_ITEM = 12
-_BUILT_IN_FOLDER = Path(__file__).parent / "builtin"
-BUILT_IN = tuple(sorted(path.stem for path in _BUILT_IN_FOLDER.glob("*.csv")))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,9 +41,9 @@ class QMatrix:
         if np.count_nonzero(entries) != np.count_nonzero(needed):
             j, k = np.argwhere(~needed & (entries != 0))[0]
             raise InputError(f"{source}, row {j + 1}, column {k + 1}: found {entries[j, k]}, but Q holds only 0 and 1.")
-        names = [None if given is None else tuple(given) for given in (items, attributes)]
+        attributes = numbered("A", entries.shape[1]) if attributes is None else tuple(attributes)
         try:
-            return _checked(needed.tobytes(), needed.shape, *names)
+            return _checked(needed.tobytes(), needed.shape, None if items is None else tuple(items), attributes)
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
 
@@ -113,7 +110,7 @@ class QMatrix:
 
 @lru_cache(maxsize=64)
 def _checked(
-    content: bytes, shape: tuple[int, int], items: tuple[str, ...] | None, attributes: tuple[str, ...] | None
+    content: bytes, shape: tuple[int, int], items: tuple[str, ...] | None, attributes: tuple[str, ...]
 ) -> QMatrix:
     n_items, k = shape
     transposed = " Is Q transposed? It needs a row per item and a column per attribute." if k > n_items else ""
@@ -121,8 +118,8 @@ def _checked(
         raise InputError(f"there are {k} attributes, and the limit is {MAX_ATTRIBUTES}.{transposed}")
     q = QMatrix(
         np.frombuffer(content, dtype=np.uint8).reshape(shape),
-        items or tuple(f"I{j + 1}" for j in range(n_items)),
-        attributes or tuple(f"A{i + 1}" for i in range(k)),
+        items or numbered("I", n_items),
+        attributes,
         names_items=items is not None,
     )
     for kind, names in (("item", q.items), ("attribute", q.attributes)):
@@ -139,28 +136,3 @@ def _checked(
             f"and the limit is {MAX_ATTRIBUTES_PER_ITEM} an item.{transposed}"
         )
     return q
-
-
-@cache
-def _built_in(name: str) -> QMatrix:
-    header, *rows = (line.split(",") for line in (_BUILT_IN_FOLDER / f"{name}.csv").read_text("utf-8").split())
-    return QMatrix.of(np.array([row[1:] for row in rows], dtype=int), [row[0] for row in rows], header[1:])
-
-
-def read_q(source: Any) -> QMatrix:
-    """Read a Q-matrix from a built-in name, a path, a pandas or polars frame, or an array."""
-    if isinstance(source, QMatrix):
-        return source
-    if isinstance(source, np.ndarray) and source.dtype.kind in "biuf":
-        return QMatrix.of(source)
-    if isinstance(source, str) and source.lower() in BUILT_IN:
-        return _built_in(source.lower())
-    import pandas as pd
-
-    if isinstance(source, list):
-        return QMatrix.of(np.array(source))
-    frame = source if isinstance(source, pd.DataFrame) else pd.read_csv(source)
-    if frame.dtypes.iloc[0].kind not in "biuf":
-        frame = frame.set_index(frame.columns[0])
-    items = None if frame.index.dtype.kind == "i" else list(map(str, frame.index))
-    return QMatrix.of(frame.to_numpy(), items, list(map(str, frame.columns)))

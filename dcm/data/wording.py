@@ -1,7 +1,13 @@
-"""Pieces of the readers' messages."""
+"""Names as the readers make them up, list them and suggest them."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
+
+
+@lru_cache(maxsize=64)
+def numbered(prefix: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{prefix}{index + 1}" for index in range(count))
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

@@ -1,0 +1,80 @@
+"""Read a Q-matrix from wherever the user has it."""
+
+from __future__ import annotations
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dcm.data.cells import INVALID, MISSING, encode, text, texts
+from dcm.data.files import read_file, split_path
+from dcm.data.layout import without_rows
+from dcm.data.qmatrix import QMatrix
+from dcm.data.table import Table, from_memory, is_path
+from dcm.data.wording import listing
+from dcm.errors import InputError
+
+_BUILT_IN_FOLDER = Path(__file__).parent / "builtin"
+BUILT_IN = tuple(sorted(path.stem for path in _BUILT_IN_FOLDER.glob("*.csv")))
+
+
+def read_q(source: Any, *, encoding: str | None = None) -> QMatrix:
+    """Read a Q-matrix from a built-in name, a path, a pandas or polars frame, or an array."""
+    if isinstance(source, QMatrix):
+        return source
+    if type(source) is np.ndarray and source.dtype.kind in "biuf":
+        return QMatrix.of(source)
+    if not is_path(source):
+        return _from_table(from_memory(source, "Q"))
+    if isinstance(source, str) and source.lower() in BUILT_IN:
+        return _built_in(source.lower())
+    if not Path(source).suffix and not split_path(source)[0].exists():
+        raise InputError(f"Q: {str(source)!r} is neither a file nor a built-in Q-matrix ({listing(BUILT_IN)}).")
+    return _from_table(read_file(source, encoding=encoding))
+
+
+@cache
+def _built_in(name: str) -> QMatrix:
+    # These files are ours and plain; the general reader would import pandas.
+    header, *rows = (line.split(",") for line in (_BUILT_IN_FOLDER / f"{name}.csv").read_text("utf-8").split())
+    return QMatrix.of(np.array([row[1:] for row in rows], dtype=int), [row[0] for row in rows], header[1:])
+
+
+def _from_table(table: Table) -> QMatrix:
+    if table.empty_rows is not None:
+        table = without_rows(table, table.empty_rows)
+    cells = table.take(range(len(table.names)))
+    codes = encode(cells)
+    labelled = [k for k in np.flatnonzero((codes == INVALID).any(axis=0)) if _holds_names(cells[:, k], codes[:, k])]
+    if len(labelled) > 1:
+        raise InputError(
+            f"{table.source}: the columns {listing(table.names[k] for k in labelled)} all hold text or numbering. "
+            "Q has at most one column of item names, and 0 or 1 in all others. Remove the rest."
+        )
+    names = cells[:, labelled[0]] if labelled else table.row_names
+    items = None if names is None else texts(names)
+    if items is not None and "" in items:
+        raise InputError(f"{table.source}, {table.row(items.index(''))}: the item has no name.")
+
+    unlabelled = (k for k in range(len(table.names)) if k not in labelled)
+    columns = [k for k in unlabelled if table.has_header or (codes[:, k] != MISSING).any()]
+    entries = codes[:, columns]
+    if not (entries == 0).any():  # a Q that marks only the ones
+        entries[(entries == MISSING) & (cells[:, columns] == "")] = 0
+    if (entries > 1).any():
+        row, k = np.argwhere(entries > 1)[0]
+        found = repr(text(cells[row, columns[k]])) if entries[row, k] == INVALID else "no value"
+        raise InputError(f"{table.place(row, columns[k])}: found {found}, but Q holds only 0 and 1.")
+
+    attributes = [table.names[k] for k in columns] if table.has_header else None
+    if attributes and "" in attributes:
+        raise InputError(f"{table.source}: column {columns[attributes.index('')] + 1} has no attribute name.")
+    table.check_decoded([*(items or ()), *(attributes or ())])
+    return QMatrix.of(entries, items, attributes, table.source)
+
+
+def _holds_names(cells: np.ndarray, codes: np.ndarray) -> bool:
+    """Tell a column of item names or numbers from an attribute's column with a mistake in it."""
+    return 2 * int((codes == INVALID).sum()) >= len(cells) and 2 * len(set(texts(cells))) > len(cells)
