@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from dcm.cli import study
 from dcm.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -15,8 +16,9 @@ def dcm() -> None:
 
 
 # Commands are plain functions in this package's modules, listed here in the order of `--help`.
-for command in ():
+for command in (study.init, study.plan, study.status, study.replay, study.schema):
     app.command()(command)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(study.run)
 
 
 def main() -> None:

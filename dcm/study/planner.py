@@ -91,8 +91,6 @@ class _Planner:
         return condition
 
     def _cells(self, label: str, entry: Estimator, conditions: list[Condition]) -> Iterator[Cell]:
-        from dcm.fitting.options import FitOptions
-
         place = ("estimators", label)
         selections = [
             self.design.selection(override.where, *place, "overrides", i, "where")
@@ -107,7 +105,17 @@ class _Planner:
                     replications = replications if override.replications is None else override.replications
             if replications == 0:
                 continue
-            with self.file.checking(*place, keys=[*FitOptions.model_fields, *Estimator.model_fields]):
+            with self.file.checking(
+                *place,
+                keys=[
+                    *(
+                        []
+                        if entry.function
+                        else __import__("dcm.fitting.options").fitting.options.FitOptions.model_fields
+                    ),
+                    *Estimator.model_fields,
+                ],
+            ):
                 fitters = self._own_fitter(entry, options) if entry.function else self._rules(entry, options, condition)
             for suffix, key, fitter in fitters:
                 yield Cell(

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
-from dcm.study.identity import digest
 from dcm.study.plan import Cell, Plan
 from dcm.study.store import Store
 
@@ -43,18 +43,18 @@ def code_versions(plan: Plan) -> Counter[str]:
 
 
 def job_failures(plan: Plan) -> list[str]:
-    """Why each job that began in the latest run did not finish."""
-    latest = max(plan.folder.glob("runs/*"), default=None)
+    """Why each job of the latest run did not finish. While that run goes on, this lists its running jobs too."""
+    latest = max((path.parent for path in plan.folder.glob("runs/*/plan.json")), default=None)
     reasons = []
-    for log in sorted(latest.glob("*.log")) if latest else []:
-        if not log.with_suffix(".done").exists():
-            errors = [line for line in log.read_text(encoding="utf-8").splitlines() if line.startswith(ERROR_PREFIX)]
-            unknown = "it stopped without a message (killed, cancelled, or out of time, memory or disk space)"
-            reasons.append(f"Job {log.stem}: {errors[-1].removeprefix(ERROR_PREFIX) if errors else unknown}")
+    for order in sorted(latest.glob("*-*.json")) if latest else []:
+        if not order.with_suffix(".done").exists():
+            reasons.append(f"Job {order.stem}: {_reason(order.with_suffix('.log'))}")
     return reasons
 
 
-def stored_state(plan: Plan, store: Store) -> str:
-    """A digest of the plan and of the parts that hold its fits. Summaries are current while it stays the same."""
-    parts = [[path.name for path in store.fits(cell).parts(cell.replications)] for cell in plan.cells]
-    return digest([plan.model_dump_json(), parts])
+def _reason(log: Path) -> str:
+    if not log.exists():
+        return "it never started. It was cancelled or refused, or a job before it failed."
+    errors = [line for line in log.read_text("utf-8", "replace").splitlines() if line.startswith(ERROR_PREFIX)]
+    unknown = "it stopped without a message. It was killed or cancelled, or ran out of time, memory or disk space."
+    return errors[-1].removeprefix(ERROR_PREFIX) if errors else unknown

@@ -89,9 +89,9 @@ class Shelf:
         """The name of the part that holds the latest failure of each replication that never succeeded."""
         return self._contents[1]
 
-    def missing(self, replications: int) -> list[int]:
+    def missing(self, last: int, first: int = 1) -> list[int]:
         done = self.done
-        return [replication for replication in range(1, replications + 1) if replication not in done]
+        return [replication for replication in range(first, last + 1) if replication not in done]
 
     def parts(self, replications: int | Iterable[int]) -> dict[Path, list[int]]:
         """Where to read these replications (or the first so many), as far as they are stored."""
@@ -114,16 +114,13 @@ class Shelf:
 
     def write(self, rows: list[Row], schema: pa.Schema) -> None:
         """Store rows, in order of `replication`, as one part. Absent fields are null."""
-        fields = [*_OWN_FIELDS, *(field for field in schema if field.name not in _OWN_FIELDS.names)]
-        stamped = [provenance() | row for row in rows]
-        table = pa.Table.from_pylist(stamped, pa.schema(fields, metadata={"dcm_format": str(FORMAT_VERSION)}))
         outcomes = [(row["replication"], row.get("status") == FAILED) for row in rows]
         first, last = outcomes[0][0], outcomes[-1][0]
         whole = outcomes == [(replication, False) for replication in range(first, last + 1)]
         name = f"{first:06d}-{last:06d}" + ("" if whole else f"-{digest(outcomes)}")
         with write_atomically(self.folder / f"{name}.parquet") as temporary:
             pq.write_table(
-                table,
+                to_table(rows, schema),
                 temporary,
                 compression="zstd",
                 use_dictionary=False,
@@ -148,6 +145,12 @@ class Shelf:
             for row in read_part(path, None, ["replication", "status"]).to_pylist():
                 (failed if row["status"] == FAILED else done)[row["replication"]] = path.name
         return done, {replication: name for replication, name in failed.items() if replication not in done}
+
+
+def to_table(rows: list[Row], schema: pa.Schema) -> pa.Table:
+    fields = [*_OWN_FIELDS, *(field for field in schema if field.name not in _OWN_FIELDS.names)]
+    stamped = [provenance() | row for row in rows]
+    return pa.Table.from_pylist(stamped, pa.schema(fields, metadata={"dcm_format": str(FORMAT_VERSION)}))
 
 
 def read_part(path: Path, replications: Sequence[int] | None, columns: Sequence[str] | None = None) -> pa.Table:

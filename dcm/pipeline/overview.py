@@ -1,0 +1,105 @@
+"""What `dcm plan` and `dcm status` print."""
+
+import os
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from dcm.pipeline import forecast
+from dcm.pipeline.limits import Limits
+from dcm.pipeline.lock import is_running
+from dcm.pipeline.packing import cells_by_condition, pack
+from dcm.study.design import describe
+from dcm.study.identity import code_version
+from dcm.study.plan import Plan
+from dcm.study.status import CellStatus, code_versions, job_failures, study_status
+from dcm.study.store import Store
+
+_MOST_ROWS = 60
+_MOST_REASONS = 10
+
+
+def plan_text(plan: Plan) -> str:
+    store, limits = Store(plan.folder), Limits()
+    jobs = pack(plan, store, limits.job_seconds)
+    fits = sum(cell.replications for cells in cells_by_condition(plan).values() for cell in cells)
+    left = sum(job.count for job in jobs if job.kind == "estimate")
+    conditions = [
+        [number, *condition.factors.values(), condition.k, condition.n_items]
+        for number, condition in enumerate(plan.conditions, 1)
+    ]
+    lines = [
+        f"Study {plan.study.name}: {len(plan.conditions):,} conditions, {len(plan.estimators):,} estimators, "
+        f"{fits:,} fits. {left:,} are still to do.",
+        "",
+        _table(["condition", *plan.factors, "attributes", "items"], conditions),
+        "",
+        f"Estimators: {', '.join(plan.estimators)}",
+    ]
+    if jobs:
+        seconds, cores = sum(job.seconds for job in jobs), os.cpu_count() or 1
+        kinds = Counter(job.kind for job in jobs)
+        basis = "from stored fits where there are any" if left < fits else "a rough guess until a pilot has run"
+        lines += [
+            f"Time: about {forecast.duration(seconds)} on one core, or {forecast.duration(seconds / cores)} "
+            f"on the {cores} here ({basis}).",
+            f"Memory: up to {max(job.worker_mb for job in jobs):,} MB a core.",
+            f"Jobs with --profile slurm at its default limits: {kinds['estimate']:,} to estimate, "
+            f"{kinds['generate']:,} to generate data.",
+        ]
+    return "\n".join(lines)
+
+
+def status_text(plan: Plan) -> str:
+    statuses = study_status(plan)
+    by_estimator: dict[str, list[CellStatus]] = {}
+    for status in statuses:
+        by_estimator.setdefault(status.cell.estimator, []).append(status)
+    running = is_running(plan.folder)
+    done, failed, pending = _totals(statuses)
+    lines = [
+        f"Study {plan.study.name}: {done:,} fits done, {failed:,} failed, {pending:,} pending."
+        + (" A run is in progress." if running else ""),
+        "",
+        _table(["estimator", "done", "failed", "pending"], [[name, *_totals(x)] for name, x in by_estimator.items()]),
+    ]
+    if failed:
+        lines += ["", "Failures:", *_failures(plan, statuses)]
+    if pending and not running:
+        reasons = job_failures(plan)[:_MOST_REASONS] or ["They have not been run yet, or their stored parts are gone."]
+        lines += ["", "Pending fits:", *(f"  {reason}" for reason in reasons)]
+    versions = code_versions(plan)
+    if versions.keys() - {code_version()}:
+        counts = ", ".join(f"{count:,} by {version}" for version, count in versions.most_common())
+        lines += ["", f"This is dcm {code_version()}, but fits were computed by other code: {counts}."]
+        lines += [f"To compute them again, delete {os.path.relpath(plan.folder / 'store')}."]
+    return "\n".join(lines)
+
+
+def _totals(statuses: Sequence[CellStatus]) -> tuple[int, int, int]:
+    return sum(x.done for x in statuses), sum(x.failed.total() for x in statuses), sum(x.pending for x in statuses)
+
+
+def _failures(plan: Plan, statuses: Sequence[CellStatus]) -> list[str]:
+    counts: Counter[tuple[str, str]] = Counter()
+    example = {}
+    for status in statuses:
+        for message, count in status.failed.items():
+            counts[status.cell.estimator, message] += count
+            example.setdefault((status.cell.estimator, message), status.cell.condition)
+    lines = []
+    for (estimator, message), count in counts.most_common(_MOST_REASONS):
+        condition = example[estimator, message]
+        replay = f"--condition {plan.conditions.index(condition) + 1} --estimator {shlex.quote(estimator)}"
+        lines += [f"  {count:,} × {estimator}: {message}"]
+        lines += [f"      first with {describe(condition.factors)}; see it with dcm replay STUDY.yaml {replay}"]
+    if len(counts) > _MOST_REASONS:
+        lines.append(f"  {len(counts) - _MOST_REASONS:,} more messages are in fits.parquet.")
+    return lines
+
+
+def _table(columns: list[str], rows: list[list[Any]]) -> str:
+    return pd.DataFrame(rows, columns=columns).to_string(index=False, max_rows=_MOST_ROWS, max_colwidth=40)

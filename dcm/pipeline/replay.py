@@ -1,0 +1,83 @@
+"""One fit of a study again, in the foreground, where errors and debuggers reach the user. Nothing is stored."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dcm.data import MISSING
+from dcm.data.wording import suggestion
+from dcm.errors import InputError
+from dcm.pipeline import replication
+from dcm.simulation import SimulatedData
+from dcm.study import records
+from dcm.study.design import describe
+from dcm.study.plan import Cell, Plan
+from dcm.study.store import Store, to_table
+
+_SHOWN = ("status", "message", "loglik", "iterations", "aar", "par", "seconds")
+
+
+def choose_fit(
+    plan: Plan, condition: int | None, where: list[str], estimator: str | None, number: int | None
+) -> tuple[Cell, int]:
+    """The first failed fit among those that match, or else the first."""
+    if estimator is not None and estimator not in plan.estimators:
+        raise InputError(f"There is no estimator {estimator!r}. {suggestion(estimator, plan.estimators)}")
+    if condition is not None and condition > len(plan.conditions):
+        raise InputError(f"The study has {len(plan.conditions)} conditions, so there is no condition {condition}.")
+    levels = {name: level for name, _, level in (text.partition("=") for text in where)}
+    for name in levels:
+        if name not in plan.factors:
+            raise InputError(f"There is no factor {name!r}. {suggestion(name, plan.factors)}")
+    cells = [
+        cell
+        for cell in plan.cells
+        if estimator in (None, cell.estimator)
+        and (condition is None or cell.condition is plan.conditions[condition - 1])
+        and all(str(cell.condition.factors[name]) == level for name, level in levels.items())
+        and (number or 1) <= cell.replications
+    ]
+    if not cells:
+        raise InputError("The study has no such fit. `dcm plan` lists its conditions.")
+    for cell in cells:
+        for failed in sorted(Store(plan.folder).fits(cell).failed):
+            if number in (None, failed) and failed <= cell.replications:
+                return cell, failed
+    return cells[0], number or 1
+
+
+def replay_fit(plan: Plan, cell: Cell, number: int, out: Path | None) -> None:
+    store, condition = Store(plan.folder), cell.condition
+    print(f"{cell.estimator} with {describe(condition.factors)}, replication {number}")
+    shelf = store.data(condition)
+    if number in shelf.done:
+        data_row = next(shelf.rows([number]))
+    else:
+        drawn = replication.draw_data(condition, number) | {"seed": condition.seed(number)}
+        data_row = next(records.rows(to_table([drawn], records.DATA_SCHEMA)))
+    print(f"Seeds: {data_row['seed']} for the data, {cell.fitter.seed(data_row['seed'])} for the fit", flush=True)
+    if out:
+        _save(records.data_from_record(data_row), out)
+    replication.warm_up(cell.fitter, condition)
+    data, (result,), seconds = replication.run_fitters([cell.fitter], data_row)
+    if hasattr(result, "summary"):
+        print(result.summary())
+    rows = {"now": records.fit_record(result, data, cell.fitter.outputs, seconds)}  # type: ignore[arg-type]
+    rows |= {"stored": row for row in store.fits(cell).rows([number])}
+    print(pd.DataFrame({name: {key: row.get(key) for key in _SHOWN} for name, row in rows.items()}).to_string())
+    if all(row.get("eta") is not None for row in rows.values()) and "stored" in rows:
+        difference = np.nanmax(np.abs(rows["now"]["eta"] - rows["stored"]["eta"]))
+        print(f"Largest difference from the stored success probabilities: {difference:g}")
+
+
+def _save(data: SimulatedData, folder: Path) -> None:
+    responses = data.responses
+    table = pd.DataFrame(responses.answers, columns=list(data.q.items), dtype="Int8").mask(responses.answers == MISSING)
+    if responses.groups is not None:
+        table["group"] = np.array(responses.group_names)[responses.groups]
+    if responses.weights is not None:
+        table["weight"] = responses.weights
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in {"responses.csv": table, "q.csv": data.fitted_q.to_frame()}.items():
+        content.to_csv(folder / name, index=name == "q.csv", mode="x")

@@ -1,0 +1,88 @@
+"""One replication: drawing its data set, and fitting it. Runs and `dcm replay` both come through here."""
+
+import dataclasses
+import json
+import random
+import time
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+import dcm
+from dcm.simulation import SimulatedData, as_data, generate
+from dcm.study import records
+from dcm.study.functions import UserFunction
+from dcm.study.plan import Condition, Fitter
+from dcm.study.store import Row
+
+
+def draw_data(condition: Condition, replication: int) -> Row:
+    seed = condition.seed(replication)
+    if condition.generator:
+        data = as_data(_call_own(condition.generator, seed, (), condition.settings)[0])
+    else:
+        assert condition.scenario is not None
+        data = generate(condition.scenario, seed)
+    return records.data_record(data)
+
+
+def fit_data(fitters: Sequence[Fitter], data_row: Row) -> list[Row]:
+    """A row for each fitter. Several must differ in their stopping rule alone, and share one run."""
+    data, results, seconds = run_fitters(fitters, data_row)
+    return [
+        records.fit_record(result, data, fitter.outputs, seconds)  # type: ignore[arg-type]
+        for fitter, result in zip(fitters, results, strict=True)
+    ]
+
+
+def run_fitters(fitters: Sequence[Fitter], data_row: Row) -> tuple[SimulatedData, list[Any], float | None]:
+    """The data as the estimator saw them, its results, and the time of a user's function (a `Fit` has its own)."""
+    first = fitters[0]
+    data = records.data_from_record(data_row)
+    if first.true_q:
+        data = dataclasses.replace(data, fitted_q=data.q)
+    seed = first.seed(data_row["seed"])
+    if first.function:
+        result, seconds = _call_own(first.function, seed, (data.responses, data.fitted_q), first.options)
+        return data, [result], seconds
+    options = {"model": data.model} | first.options | {"seed": seed}
+    if len(fitters) == 1:
+        return data, [dcm.fit(data.responses, data.fitted_q, threads=1, **options)], None
+    rules = [fitter.rule for fitter in fitters]
+    criteria, tolerances = (list(dict.fromkeys(values)) for values in zip(*rules, strict=True))
+    shared = {name: value for name, value in options.items() if name not in ("criterion", "tolerance")}
+    fits = dcm.fit_rules(data.responses, data.fitted_q, criteria=criteria, tolerances=tolerances, threads=1, **shared)
+    return data, [fits[rule] for rule in rules], None
+
+
+def warm_up(fitter: Fitter, condition: Condition) -> None:
+    """Compile or load the kernels, so that no fit's time includes that."""
+    if not fitter.function:
+        _warm_up(json.dumps(fitter.options), condition.k, condition.n)
+
+
+@cache
+def _warm_up(options: str, k: int, n: int) -> None:
+    from dcm.fitting import warm_up
+    from dcm.fitting.options import FitOptions
+
+    warm_up(FitOptions.model_validate_json(options))
+
+
+@cache
+def _loaded(function: UserFunction) -> Any:
+    return function.load()
+
+
+def _call_own(own: UserFunction, seed: int, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, float]:
+    function = _loaded(own)
+    # Code that draws from the global generators then repeats too. 31 bits suit every library, and R's set.seed.
+    seed %= 2**31
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    if own.parameters is None or "seed" in own.parameters:
+        keywords = keywords | {"seed": seed}
+    start = time.perf_counter()
+    return function(*arguments, **keywords), time.perf_counter() - start

@@ -1,0 +1,48 @@
+"""The JSON schema of study files, put together from the classes that validate them."""
+
+from typing import Any
+
+from dcm.fitting.options import FitOptions
+from dcm.simulation import Scenario
+from dcm.study.planner import RULE_KEYS
+from dcm.study.records import OUTPUTS
+from dcm.study.spec import Study
+
+Schema = dict[str, Any]
+
+
+def study_schema() -> Schema:
+    schema, scenario, options = (model.model_json_schema() for model in (Study, Scenario, FitOptions))
+    definitions = schema["$defs"] | scenario.pop("$defs", {}) | options.pop("$defs", {})
+
+    generator = {"type": "string", "description": "Your own generator, as file.py:name"}
+    keywords = scenario["properties"] | {"generator": generator}
+    bundle = {"type": ["object", "null"], "properties": keywords}
+    schema["properties"]["design"] |= {
+        "properties": {name: _or(value, _list(value), _named(value)) for name, value in keywords.items()},
+        # Any other factor has named levels, unless a generator of one's own takes it.
+        "if": {"required": ["generator"]},
+        "else": {"properties": dict.fromkeys(keywords, True), "additionalProperties": _named(bundle)},
+    }
+
+    fit = options["properties"]
+    for name in RULE_KEYS:
+        fit[name] = _or(fit[name], _list(fit[name]))
+    fit["hierarchy"] = _or(fit["hierarchy"], {"const": "generating"})
+    estimator = definitions["Estimator"]
+    estimator["properties"]["outputs"]["items"] = {"enum": list(OUTPUTS)}
+    known = fit | dict.fromkeys(estimator["properties"], True)
+    estimator |= {"if": {"required": ["function"]}, "else": {"properties": known, "additionalProperties": False}}
+    return schema | {"$schema": "https://json-schema.org/draft/2020-12/schema", "$defs": definitions}
+
+
+def _or(first: Schema, *others: Schema) -> Schema:
+    return {"description": first.get("description", ""), "anyOf": [first, *others]}
+
+
+def _list(item: Schema) -> Schema:
+    return {"type": "array", "items": item, "minItems": 1}
+
+
+def _named(level: Schema) -> Schema:
+    return {"type": "object", "additionalProperties": level}
