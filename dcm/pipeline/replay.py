@@ -64,9 +64,10 @@ def replay_fit(plan: Plan, cell: Cell, number: int, out: Path | None) -> None:
     if hasattr(result, "summary"):
         print(result.summary())
     rows = {"now": records.fit_record(result, data, cell.fitter.outputs, seconds)}  # type: ignore[arg-type]
-    rows |= {"stored": row for row in store.fits(cell).rows([number])}
+    if stored := next(store.fits(cell).rows([number]), None):
+        rows["stored"] = stored
     print(pd.DataFrame({name: {key: row.get(key) for key in _SHOWN} for name, row in rows.items()}).to_string())
-    if all(row.get("eta") is not None for row in rows.values()) and "stored" in rows:
+    if stored and all(row.get("eta") is not None for row in rows.values()):
         difference = np.nanmax(np.abs(rows["now"]["eta"] - rows["stored"]["eta"]))
         print(f"Largest difference from the stored success probabilities: {difference:g}")
 

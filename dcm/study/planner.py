@@ -91,7 +91,11 @@ class _Planner:
         return condition
 
     def _cells(self, label: str, entry: Estimator, conditions: list[Condition]) -> Iterator[Cell]:
-        place = ("estimators", label)
+        place, keys = ("estimators", label), list(Estimator.model_fields)
+        if not entry.function:
+            from dcm.fitting.options import FitOptions
+
+            keys += FitOptions.model_fields
         selections = [
             self.design.selection(override.where, *place, "overrides", i, "where")
             for i, override in enumerate(entry.overrides)
@@ -105,17 +109,7 @@ class _Planner:
                     replications = replications if override.replications is None else override.replications
             if replications == 0:
                 continue
-            with self.file.checking(
-                *place,
-                keys=[
-                    *(
-                        []
-                        if entry.function
-                        else __import__("dcm.fitting.options").fitting.options.FitOptions.model_fields
-                    ),
-                    *Estimator.model_fields,
-                ],
-            ):
+            with self.file.checking(*place, keys=keys):
                 fitters = self._own_fitter(entry, options) if entry.function else self._rules(entry, options, condition)
             for suffix, key, fitter in fitters:
                 yield Cell(
