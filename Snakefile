@@ -1,4 +1,4 @@
-"""Runs or resumes a Monte Carlo study: config.yaml, or the file given with --configfile."""
+# Runs or resumes a Monte Carlo study: config.yaml, or the file given with --configfile.
 
 from dcm.pipeline.workflow import RUN_PATTERN, STEP_COMMAND, StudyWorkflow
 
