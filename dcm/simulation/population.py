@@ -151,7 +151,13 @@ def population(traits: Traits) -> Population | FactorPopulation:
 def class_moments(pi: np.ndarray) -> np.ndarray:
     """(..., K, K) probabilities of mastering both of two attributes, from (..., 2^K) class probabilities."""
     k = pi.shape[-1].bit_length() - 1
-    return (pi @ _pair_indicators(k)).reshape(*pi.shape[:-1], k, k)
+    # As a matrix over the two halves of the attributes, π needs no table with 2^K rows.
+    low, high = (all_profiles(half).astype(np.float64) for half in (k // 2, k - k // 2))
+    joint = pi.reshape(*pi.shape[:-1], len(high), len(low))
+    across = high.T @ joint @ low
+    among_low = low.T * joint.sum(axis=-2)[..., None, :] @ low
+    among_high = high.T * joint.sum(axis=-1)[..., None, :] @ high
+    return np.block([[among_low, across.swapaxes(-1, -2)], [across, among_high]])
 
 
 def correlations(moments: np.ndarray) -> np.ndarray:
@@ -161,12 +167,6 @@ def correlations(moments: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
         spread = np.sqrt(rates * (1 - rates))
         return (moments[..., a, b] - rates[..., a] * rates[..., b]) / (spread[..., a] * spread[..., b])
-
-
-@lru_cache(maxsize=1)
-def _pair_indicators(k: int) -> np.ndarray:
-    profiles = all_profiles(k)
-    return (profiles[:, :, None] & profiles[:, None, :]).reshape(-1, k * k).astype(np.float64)
 
 
 def _loadings(traits: Traits) -> tuple[float, float]:

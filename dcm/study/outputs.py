@@ -8,7 +8,7 @@ import numpy as np
 from dcm.errors import InputError
 from dcm.simulation import SimulatedData
 
-Output = Literal["se", "model_fit", "item_fit", "select_models", "validate_q", "dif", "oracle"]
+Output = Literal["se", "model_fit", "item_fit", "select_models", "validate_q", "dif", "loglik", "oracle"]
 
 
 def agreement(classified: np.ndarray, profiles: np.ndarray) -> tuple[float, float]:
@@ -53,6 +53,11 @@ def _dif(result: Any, data: SimulatedData) -> dict[str, Any]:
     return {"statistics": {"p_dif": _fit(result).dif()["p_value"].to_numpy(float)}}
 
 
+def _loglik(result: Any, data: SimulatedData) -> dict[str, Any]:
+    """At large K it has to be simulated, and is recorded only on request."""
+    return {"loglik": _fit(result).loglik}
+
+
 def _oracle(result: Any, data: SimulatedData) -> dict[str, Any]:
     """Classification with the true parameters: the ceiling for every estimator."""
     from dcm.models import Likelihood  # loads numba, which reading stored rows does without
@@ -75,5 +80,6 @@ OUTPUTS: dict[Output, Callable[[Any, SimulatedData], dict[str, Any]]] = {
     "select_models": _select_models,
     "validate_q": _validate_q,
     "dif": _dif,
+    "loglik": _loglik,
     "oracle": _oracle,
 }

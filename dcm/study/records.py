@@ -4,7 +4,7 @@ Matrices are bytes in row order, one byte an entry (2 is a missing answer), but 
 Arrays over groups and classes are flat, with the class changing fastest.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -142,18 +142,15 @@ def failure_record(message: str) -> Record:
     return {"status": "failed", "message": message}
 
 
-def to_table(records: Iterable[Record], schema: pa.Schema) -> pa.Table:
-    return pa.Table.from_pylist(list(records), schema)
-
-
 def rows(table: pa.Table | pa.RecordBatch) -> Iterator[Record]:
     """Dicts whose lists of numbers are read-only NumPy views; `to_pylist` would box every number."""
     for batch in table.to_batches() if isinstance(table, pa.Table) else [table]:
-        columns = [_cells(column) for column in batch.columns]
-        yield from (dict(zip(batch.schema.names, cells, strict=True)) for cells in zip(*columns, strict=True))
+        columns = [cells(column) for column in batch.columns]
+        yield from (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*columns, strict=True))
 
 
-def _cells(column: pa.Array) -> list[Any]:
+def cells(column: pa.Array) -> list[Any]:
+    """One column of `rows`."""
     if column.null_count == len(column):
         return [None] * len(column)
     if pa.types.is_list(column.type) and pa.types.is_primitive(column.type.value_type):

@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -8,7 +9,7 @@ from dcm.study import records
 
 
 def stored(record, schema, path):
-    pq.write_table(records.to_table([record, record], schema), path / "part.parquet")
+    pq.write_table(pa.Table.from_pylist([record, record], schema), path / "part.parquet")
     return list(records.rows(pq.read_table(path / "part.parquet").slice(1)))[-1]
 
 

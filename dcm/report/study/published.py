@@ -1,0 +1,61 @@
+"""A paper's figures beside the study's own."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcm.errors import InputError
+from dcm.report.page import Page
+from dcm.report.study import grids
+from dcm.report.study.view import StudyView
+from dcm.report.tables import Table, decimals
+from dcm.study.measures.catalogue import describe
+from dcm.study.published import level_key, read_published
+
+
+def add_published(page: Page, view: StudyView) -> None:
+    published = view.plan.study.published
+    if published is None:
+        return
+    page.section("Published figures")
+    page.text(f"The columns headed “paper” are from: {published.credit}")
+    try:
+        figures = read_published(view.plan)
+    except InputError as error:
+        page.notice(str(error), "bad")
+        return
+    factors = [name for name in view.plan.factors if name in figures]
+    conditions = view.results.conditions[[*factors, "condition"]]
+    conditions = conditions.assign(**{name: conditions[name].map(level_key) for name in factors})
+    figures = figures.merge(conditions, on=factors) if factors else figures.merge(conditions, how="cross")
+    figures = figures[["table", "condition", "estimator", "metric", "value"]].rename(columns={"value": "paper"})
+    rows = view.cells.merge(figures, on=["condition", "estimator"])
+    ours = view.summary.assign(mark=grids.marks(view.summary))
+    rows = rows.merge(ours[["condition", "estimator", "metric", "value", "mcse", "mark"]], how="left")
+    for (table, metric), own in rows.groupby(["table", "metric"], sort=False):
+        title = (f"Table {table}: " if table else "") + describe(metric).title
+        page.heading(title)
+        page.table(
+            _side_by_side(view, own, f"{title}. {published.credit}"), f"published-{view.stem(f'{table}_{metric}')}"
+        )
+
+
+def _side_by_side(view: StudyView, rows: pd.DataFrame, caption: str) -> Table:
+    factors = [factor for factor in view.design_factors if rows[factor].nunique() > 1]
+    fixed = view.places(rows[:1], [factor for factor in view.design_factors if factor not in factors])[0]
+    keys = rows.drop_duplicates("condition").sort_values("condition")
+    columns: dict[Any, Any] = dict(view.labels(keys, factors).items())
+    errors, marks, digits = {}, {}, {}
+    for estimator, own in rows.groupby("estimator", sort=False):
+        own = own.set_index("condition").reindex(keys["condition"])
+        paper, ours = (estimator, "paper"), (estimator, "ours")
+        columns[paper], columns[ours] = own["paper"].to_numpy(), own["value"].to_numpy()
+        errors[ours], marks[ours] = own["mcse"].to_numpy(), own["mark"].fillna("").to_numpy()
+        digits[paper] = next((d for d in range(7) if np.allclose(rows["paper"].round(d), rows["paper"], 0, 1e-12)), 7)
+        digits[ours] = max(digits[paper], decimals(np.array([own["value"].abs().min()]), 2))
+    frame = pd.DataFrame(dict(enumerate(columns.values()))).set_axis(
+        pd.Index(list(columns), tupleize_cols=False), axis=1
+    )
+    notes = grids.legend(np.concatenate(list(marks.values())))
+    return Table(frame, f"{caption} {f'At {fixed}. ' if fixed else ''}{notes}", digits, errors, marks=marks)

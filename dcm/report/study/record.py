@@ -1,0 +1,91 @@
+"""The state of a study, what went wrong in it, and all that is needed to repeat it."""
+
+import pandas as pd
+import yaml
+
+from dcm.report.page import Page
+from dcm.report.study.view import StudyView
+from dcm.report.tables import Table
+from dcm.study.status import job_failures
+
+_KINDS = {
+    "failed": "failed",
+    "pending": "not run",
+    "not_converged": "did not converge",
+    "measure": "measure missing",
+    "converged": "output missing",
+}
+_MAX_PROBLEMS = 500
+_MAX_JOBS = 20
+
+
+def add_state(page: Page, view: StudyView) -> None:
+    counts = view.results.problems.groupby("kind")["fits"].sum().reindex(list(_KINDS), fill_value=0)
+    planned, replications = view.cells["planned"].sum(), view.cells["planned"]
+    done = planned - counts["failed"] - counts["pending"]
+    seconds = view.summary[view.summary["metric"] == "seconds"]
+    page.facts(
+        {
+            "Conditions": f"{len(view.plan.conditions):,}",
+            "Estimators": len(view.estimators),
+            "Replications": " to ".join(f"{n:,}" for n in sorted({replications.min(), replications.max()})),
+            "Fits": f"{done:,}" if done == planned else f"{done:,} of {planned:,}",
+            "Not converged": f"{counts['not_converged']:,}",
+            "Time in fits": _duration((seconds["value"] * seconds["replications"]).sum()),
+        }
+    )
+    if done < planned:
+        page.notice(
+            f"Incomplete: of {planned:,} fits, {counts['failed']:,} failed and {counts['pending']:,} have not run. "
+            "The summaries leave them out; “Problems” says which and why. Running the study again retries only these.",
+            "bad",
+        )
+    if lacking := counts["measure"] + counts["converged"]:
+        page.notice(f"A measure or output could not be computed {lacking:,} times. See “Problems”.")
+    if len(versions := view.results.provenance["version"]) > 1:
+        page.notice(f"These results mix fits from {len(versions)} versions of the code: {_counted(versions)}.")
+
+
+def add_problems(page: Page, view: StudyView) -> None:
+    problems = view.results.problems[["condition", "estimator", "kind", "message", "fits"]]
+    if not len(problems):
+        return
+    page.section("Problems")
+    is_incomplete = problems["kind"].isin(["failed", "pending"]).any()
+    if reasons := job_failures(view.plan) if is_incomplete else []:
+        page.bullets(reasons[:_MAX_JOBS])
+    rows = view.cells.merge(problems).assign(rank=lambda rows: rows["kind"].map(list(_KINDS).index))
+    rows = rows.sort_values(["rank", "fits"], ascending=[True, False], kind="stable")[:_MAX_PROBLEMS].reset_index()
+    columns = {"Estimator": rows["estimator"], "Problem": rows["kind"].map(_KINDS), "Fits": rows["fits"]}
+    details = pd.DataFrame(columns | {"Of": rows["planned"], "Message": rows["message"]})
+    frame = pd.concat([view.labels(rows, view.design_factors), details], axis=1)
+    caption = "The command “dcm replay” runs one replication in the foreground."
+    if len(problems) > len(rows):
+        caption += f" These are the first {len(rows)} of the {len(problems):,} rows of problems.parquet."
+    page.table(Table(frame, caption), "problems-met", searchable=len(rows) > 25)
+
+
+def add_design(page: Page, view: StudyView) -> None:
+    study, provenance = view.plan.study, view.results.provenance
+    page.section("Design and provenance")
+    page.text("The study file, to repeat with “dcm run”:")
+    content = study.model_dump(mode="json", exclude_unset=True, exclude={"description"}) | {"seed": study.seed}
+    page.code(yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110))
+    page.bullets(
+        [
+            f"Seed {study.seed}. A data set's seed comes from it, the condition's values and the replication. "
+            "All estimators see the same data sets, and fits.parquet has every seed.",
+            f"Code: {_counted(provenance['version'])}.",
+            f"Processors: {_counted(provenance['cpu'])}.",
+            f"In Python, dcm.load_results('results/{study.name}') gives all tables of results.",
+        ]
+    )
+
+
+def _counted(fits: dict[str, int]) -> str:
+    return "; ".join(f"{name} ({count:,} fits)" for name, count in fits.items()) or "no fits yet"
+
+
+def _duration(seconds: float) -> str:
+    size, unit = (3600, "h") if seconds >= 5400 else (60, "min") if seconds >= 120 else (1, "s")
+    return f"{seconds / size:.1f} {unit}"

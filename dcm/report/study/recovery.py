@@ -1,0 +1,99 @@
+"""Bias and RMSE of each item and each class."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from dcm.report.page import Page
+from dcm.report.study import panels
+from dcm.report.study.view import StudyView
+from dcm.report.tables import Table, decimals
+
+_MAX_CONDITIONS = 54
+_SAMPLED_CONDITIONS = 24
+_MAX_LISTED_ATTRIBUTES = 7
+_SIZES = {"bias": "Absolute bias", "rmse": "RMSE"}
+_CELL = ["condition", "estimator"]
+
+
+def add_recovery(page: Page, view: StudyView) -> None:
+    cells = view.cells.drop_duplicates(["condition", "series"], keep="last")
+    numbers = np.sort(cells["condition"].unique())
+    scope = ["Of each estimator's stopping rules, the last is shown."] if view.rules else []
+    if len(numbers) > _MAX_CONDITIONS:
+        scope.append(f"Of the {len(numbers)} conditions, {_SAMPLED_CONDITIONS} evenly spread ones are shown.")
+        numbers = numbers[np.linspace(0, len(numbers) - 1, _SAMPLED_CONDITIONS).round().astype(int)]
+    cells = cells[cells["condition"].isin(numbers)]
+    items = _read(view, "items", cells, pc.scalar(True)).to_pandas().rename(columns={"item": "name"})
+    kinds = {"item": items, "class": _classes(view, cells)}
+    if not any(map(len, kinds.values())):
+        return
+    page.section("Items and classes")
+    page.text(" ".join([*scope, "Every value, with its Monte Carlo SE, is in items.parquet and parameters.parquet."]))
+    for kind, rows in kinds.items():
+        if len(rows):
+            rows = rows[[*_CELL, "name", *_SIZES]].assign(x=rows.groupby(_CELL).cumcount() + 1)
+            rows = cells.merge(rows, on=_CELL).sort_values("condition", kind="stable")
+            _add_kind(page, view, kind, rows)
+
+
+def _read(view: StudyView, name: str, cells: pd.DataFrame, wanted: Any) -> pa.Table:
+    for column in _CELL:
+        wanted &= pc.field(column).isin(cells[column].unique().tolist())
+    columns = [*_CELL, "item" if name == "items" else "name", *_SIZES]
+    return pq.read_table(view.folder / f"{name}.parquet", columns=columns, filters=wanted)
+
+
+def _classes(view: StudyView, cells: pd.DataFrame) -> pd.DataFrame:
+    """Classes too many to list are pooled by their number of mastered attributes."""
+    is_class, is_listed = pc.field("kind") == "class", pc.utf8_length(pc.field("name")) <= _MAX_LISTED_ATTRIBUTES
+    parts = [_read(view, "parameters", cells, is_class & is_listed).to_pandas()]
+    sizes = np.array([condition.k for condition in view.plan.conditions])
+    for _, own in cells[sizes[cells["condition"] - 1] > _MAX_LISTED_ATTRIBUTES].groupby("condition"):
+        table = _read(view, "parameters", own, is_class & ~is_listed)
+        table = table.append_column("mastered", pc.count_substring(table["name"], "1"))
+        table = table.append_column("size", pc.abs(table["bias"]))
+        pooled = table.group_by([*_CELL, "mastered"]).aggregate([("size", "mean"), ("rmse", "mean")]).to_pandas()
+        pooled = pooled.rename(columns={"size_mean": "bias", "rmse_mean": "rmse"}).sort_values("mastered")
+        parts.append(pooled.assign(name=[f"{count} mastered" for count in pooled["mastered"]]))
+    classes = pd.concat(parts, ignore_index=True)
+    return classes.assign(bias=classes["bias"].abs())
+
+
+def _add_kind(page: Page, view: StudyView, kind: str, rows: pd.DataFrame) -> None:
+    facets = view.design_factors
+    is_pooled = rows["name"].str.endswith(" mastered") & (kind == "class")
+    frame = pd.DataFrame({"panel": view.places(rows, facets), "series": rows["series"], "x": rows["x"] - is_pooled})
+    caption = {
+        "item": "Each item's mean over its success probabilities, in Q's order.",
+        "class": "Classes in binary order, the first attribute changing fastest.",
+    }[kind]
+    if is_pooled.any():
+        caption += f" Above {_MAX_LISTED_ATTRIBUTES} attributes, means by the number of mastered attributes."
+    sizes = pd.concat([frame.assign(size=title, y=rows[size]) for size, title in _SIZES.items()])
+    encoding = {
+        "x": {"field": "x", "type": "quantitative", "title": None, "scale": {"nice": False, "zero": False}}
+        | {"axis": {"grid": False, "tickCount": 4, "tickMinStep": 1}},
+        "y": {"field": "y", "type": "quantitative", "title": None, "axis": {"tickCount": 3, "format": ".2~g"}},
+        "color": panels.colour(view, frame),
+        "strokeDash": {"field": "size", "scale": {"domain": ["RMSE", _SIZES["bias"]], "range": [[1, 0], [2, 2]]}},
+    }
+    inner = {"mark": {"type": "line", "strokeWidth": 1.1}, "encoding": encoding}
+    title = f"Bias and RMSE per {kind}"
+    spec = panels.faceted(sizes, inner, title, panels.columns_for(view, facets), own_scales=True)
+    spec["resolve"]["scale"]["x"] = "independent"
+    page.chart(spec, f"{caption} Each panel has its own scales.", f"per-{kind}")
+    wide = rows.pivot(index=["condition", *facets, "x", "name"], columns="series", values=list(_SIZES))
+    keys = wide.index.to_frame(index=False)
+    table = view.labels(keys, facets).reindex(keys.index)
+    table[f"{kind.capitalize()} "] = keys["name"]
+    columns = [(size, name) for size in _SIZES for name in view.series if (size, name) in wide]
+    table = pd.concat([table, pd.DataFrame(wide[columns].to_numpy())], axis=1)
+    table.columns = [*table.columns[: -len(columns)], *((_SIZES[size], name) for size, name in columns)]
+    with page.folded(f"Table: {title}"):
+        digits = decimals(rows["rmse"].to_numpy())
+        page.table(Table(table, f"{title}. {caption}", digits), f"per-{kind}", searchable=True)

@@ -1,0 +1,1 @@
+"""What a study measures, computed from its stored rows. docs/measures.md has the definitions."""

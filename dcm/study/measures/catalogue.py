@@ -1,0 +1,81 @@
+"""The built-in measures: how a report names each, and which value is best."""
+
+from dataclasses import dataclass
+from math import inf
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`ideal` is the value to be nearest to, infinite where more is better, and None where nothing is better."""
+
+    title: str
+    topic: str
+    ideal: float | None = None
+    meaning: str = ""
+
+
+METRICS = {
+    "aar": Metric("AAR", "Classification", inf, "share of attributes classified correctly"),
+    "par": Metric("PAR", "Classification", inf, "share of whole profiles classified correctly"),
+    "item_rmse": Metric("Item RMSE", "Parameters", 0, "mean over all success probabilities"),
+    "item_bias": Metric("Item bias", "Parameters", 0, "mean absolute bias of the success probabilities"),
+    "class_rmse": Metric("Class RMSE", "Parameters", 0, "mean over all class probabilities"),
+    "class_bias": Metric("Class bias", "Parameters", 0, "mean absolute bias of the class probabilities"),
+    "mastery_rmse": Metric("Mastery rate RMSE", "Parameters", 0, "mean over attributes"),
+    "mastery_bias": Metric("Mastery rate bias", "Parameters", 0, "mean absolute bias over attributes"),
+    "correlation_rmse": Metric("Correlation RMSE", "Parameters", 0, "mean over pairs of attributes"),
+    "correlation_bias": Metric("Correlation bias", "Parameters", 0, "mean absolute bias over pairs of attributes"),
+    "coverage": Metric("Coverage", "Inference", 0.95, "share of 95% intervals that hold the true success probability"),
+    "se_ratio": Metric("SE ratio", "Inference", 1, "mean reported SE over mean empirical SD"),
+    "interval_rate": Metric("Intervals given", "Inference", inf, "share of success probabilities with an interval"),
+    "dif_false_rejection": Metric("DIF false alarms", "Inference", 0.05, "share of items without DIF with p < 0.05"),
+    "dif_power": Metric("DIF power", "Inference", inf, "share of items with DIF with p < 0.05"),
+    "model_recovery": Metric("Item models recovered", "Selection", inf, "among items with several attributes"),
+    "q_recovery": Metric("Q entries recovered", "Selection", inf, "share of the suggested Q's entries that are true"),
+    "q_row_recovery": Metric("Q rows recovered", "Selection", inf, "share of the suggested Q's rows that are true"),
+    "q_errors_corrected": Metric("Q errors corrected", "Selection", inf, "share of wrong entries that were put right"),
+    "q_entries_kept": Metric("Right Q entries kept", "Selection", inf, "share of right entries that were left alone"),
+    "aic_selected": Metric("Selected by AIC", "Selection", None, "share of data sets where its AIC is the lowest"),
+    "bic_selected": Metric("Selected by BIC", "Selection", None, "share of data sets where its BIC is the lowest"),
+    "best_loglik_rate": Metric(
+        "Best optimum reached", "Optimum", inf, "share of fits within 0.001 of the highest log-likelihood on their data"
+    ),
+    "loglik_gap": Metric("Log-likelihood gap", "Optimum", 0, "distance below the highest on the same data set"),
+    "loglik": Metric("Log-likelihood", "Optimum", None, "mean"),
+    "loglik_sd": Metric("SD of the log-likelihood", "Optimum"),
+    "loglik_min": Metric("Lowest log-likelihood", "Optimum"),
+    "loglik_max": Metric("Highest log-likelihood", "Optimum"),
+    "extreme_rate": Metric("Extreme fits", "Optimum", 0, "share of fits with an item parameter |δ| > 1"),
+    "extreme_parameters": Metric("Extreme parameters", "Optimum", 0, "item parameters with |δ| > 1, per fit"),
+    "boundary_parameters": Metric("Boundary estimates", "Optimum", None, "success probabilities at 0 or 1, per fit"),
+    "seconds": Metric("Seconds", "Cost", 0, "time of one fit, without compiling"),
+    "iterations": Metric("Iterations", "Cost", None, "mean"),
+    "iterations_max": Metric("Most iterations", "Cost"),
+    "seconds_per_iteration": Metric("Seconds per iteration", "Cost"),
+    "convergence_rate": Metric("Convergence rate", "Cost", inf, "share of all fits, failed ones included"),
+    "failure_rate": Metric("Failure rate", "Cost", 0, "share of fits that gave no estimates"),
+}
+
+# Statistics that a fit's outputs record. A user's estimator may give them too.
+_STATISTICS = {
+    "oracle_aar": Metric("AAR with true parameters", "Classification"),
+    "oracle_par": Metric("PAR with true parameters", "Classification"),
+    "rmsea2": Metric("RMSEA2", "Inference", None, "mean"),
+    "srmsr": Metric("SRMSR", "Inference", None, "mean"),
+}
+
+OWN_TOPIC = "Your measures"
+TOPICS = (OWN_TOPIC, "Classification", "Parameters", "Inference", "Selection", "Optimum", "Cost")
+
+
+def describe(name: str) -> Metric:
+    if name in METRICS or name in _STATISTICS:
+        return METRICS.get(name) or _STATISTICS[name]
+    if name.endswith("_rejection"):
+        return Metric(f"Rejections: {name.removesuffix('_rejection')}", "Inference", None, "share with p < 0.05")
+    return Metric(name, OWN_TOPIC)
+
+
+def own_name(name: str) -> str:
+    """Keeps a user's measure from replacing a built-in one."""
+    return f"own_{name}" if name in METRICS else name

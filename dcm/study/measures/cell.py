@@ -1,0 +1,105 @@
+"""All measures of one estimator in one condition."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from dcm.study import records
+from dcm.study.measures.decisions import BY_COLUMN
+from dcm.study.measures.montecarlo import Summary, mean_of, sd_of
+from dcm.study.measures.recovery import Columns, Recovery
+from dcm.study.measures.truth import Truths
+from dcm.study.plan import Cell
+
+_ESTIMATES = ("eta", "se", "lower", "upper", "pi", "mastery_rates", "correlations", *BY_COLUMN)
+_NUMBERS = ("loglik", "iterations", "seconds", "aar", "par")
+COLUMNS = ("status", "message", "n_parameters", "n_extreme", *_NUMBERS, *_ESTIMATES)
+
+
+class CellMeasures:
+    """`per_fit` holds each measure by replication, NaN where there is none. `problems` counts (kind, message)."""
+
+    def __init__(self, cell: Cell, longest: int) -> None:
+        self.cell = cell
+        self.per_fit: dict[str, np.ndarray] = defaultdict(lambda: np.full(longest, np.nan))
+        self.further: set[str] = set()  # the measures that fits.parquet has no column for
+        self.n_parameters, self.n_persons = np.full(longest, np.nan), np.full(longest, np.nan)
+        self.problems: Counter[tuple[str, str]] = Counter()
+        self._recovery = Recovery(cell.fitter.true_q)
+        self._of_recovery: dict[str, Summary] = {}
+
+    def add(self, table: pa.Table, truths: Truths) -> None:
+        """Takes one stored part."""
+        replications = table["replication"].to_numpy()
+        status = np.array(table["status"].to_pylist())
+        messages = zip(status.tolist(), table["message"].to_pylist(), strict=True)
+        self.problems.update((kind, text or "") for kind, text in messages if text or kind != "converged")
+        numbers = {name: table[name].to_numpy().astype(np.float64) for name in (*_NUMBERS, "n_extreme")}
+        extreme = numbers.pop("n_extreme")
+        numbers |= {
+            "convergence_rate": status == "converged",
+            "failure_rate": status == "failed",
+            "extreme_parameters": extreme,
+            "extreme_rate": np.sign(extreme),
+            "seconds_per_iteration": numbers["seconds"]
+            / np.where(numbers["iterations"], numbers["iterations"], np.nan),
+        }
+        for name, values in numbers.items():
+            self.per_fit[name][replications - 1] = values
+        for name in _NUMBERS:  # a failure's time is not the time of a fit
+            self.per_fit[name][replications[status == "failed"] - 1] = np.nan
+        self.n_parameters[replications - 1] = table["n_parameters"].to_numpy()
+        self._add_estimates(table, replications[status != "failed"], truths)
+
+    def record(self, name: str, replications: np.ndarray | int, values: np.ndarray | float) -> None:
+        self.per_fit[name][replications - 1] = values
+        self.further.add(name)
+
+    def finish(self) -> Iterable[tuple[str, Columns]]:
+        """Lets go of the sums per parameter, and gives their rows of the result tables."""
+        self._of_recovery, tables = self._recovery.finish()
+        for kind in self._recovery.irregular:
+            self.problems["measure", f"No {kind} bias or RMSE: the parameters differ between replications."] += 1
+        if pending := self.cell.replications - np.count_nonzero(~np.isnan(self.per_fit["failure_rate"])):
+            self.problems["pending", ""] = int(pending)
+        del self._recovery
+        return tables
+
+    @cached_property
+    def summaries(self) -> dict[str, Summary]:
+        summaries = {name: mean_of(values) for name, values in self.per_fit.items()} | self._of_recovery
+        summaries = {name: summary for name, summary in summaries.items() if summary.replications}
+        for name, suffix, extreme in (
+            ("loglik", "min", np.fmin),
+            ("loglik", "max", np.fmax),
+            ("iterations", "max", np.fmax),
+        ):
+            if name in summaries:
+                value = extreme.reduce(self.per_fit[name])
+                summaries[f"{name}_{suffix}"] = Summary(value, np.nan, summaries[name].replications)
+        if "loglik" in summaries and summaries["loglik"].replications > 1:
+            summaries["loglik_sd"] = sd_of(self.per_fit["loglik"])
+        return summaries
+
+    def _add_estimates(self, table: pa.Table, successful: np.ndarray, truths: Truths) -> None:
+        found = truths.of(successful.tolist())
+        if lost := len(successful) - len(found):
+            self.problems["measure", "The data set is no longer stored, so the estimates were not compared."] += lost
+        if not found:
+            return
+        if len(found) < len(table):
+            table = table.filter(np.isin(table["replication"].to_numpy(), list(found)))
+        replications = table["replication"].to_numpy()
+        fits: Columns = {name: records.cells(table[name].combine_chunks()) for name in _ESTIMATES}
+        known = [found[replication] for replication in replications.tolist()]
+        self.n_persons[replications - 1] = [truth.data.responses.n_persons for truth in known]
+        for measured in self._recovery.add(fits | {"replication": replications}, known):
+            self.record(*measured)
+        for column, measure in BY_COLUMN.items():
+            for replication, stored, truth in zip(replications.tolist(), fits[column], known, strict=True):
+                for name, values in measure(stored, truth.data) if stored else ():
+                    if values.size:
+                        self.record(name, replication, values.mean())

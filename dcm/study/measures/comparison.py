@@ -1,0 +1,47 @@
+"""Measures that set estimators against each other on the same data sets."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dcm.study.measures.cell import CellMeasures
+from dcm.study.measures.montecarlo import Summary, mean_of
+
+SAME_OPTIMUM = 1e-3
+
+
+def add_rankings(cells: Sequence[CellMeasures]) -> None:
+    """Gives each fit its distance from the best log-likelihood, and says whether AIC and BIC select it."""
+    rivals = [cell for cell in cells if not np.isnan(cell.per_fit["loglik"]).all()]
+    if len(rivals) < 2:
+        return
+    loglik = np.array([cell.per_fit["loglik"] for cell in rivals])
+    gap = np.fmax.reduce(loglik) - loglik
+    gap[:, np.count_nonzero(~np.isnan(loglik), axis=0) < 2] = np.nan
+    measures = {"loglik_gap": gap, "best_loglik_rate": _indicator(gap)}
+    sizes = np.array([cell.n_parameters for cell in rivals])
+    if (np.fmax.reduce(sizes) > np.fmin.reduce(sizes)).any():
+        for name, penalty in (("aic_selected", 2), ("bic_selected", np.log([cell.n_persons for cell in rivals]))):
+            criterion = penalty * sizes - 2 * loglik
+            contenders = ~np.isnan(criterion).all(axis=1)
+            measures[name] = _indicator(criterion - criterion[contenders].min(axis=0, initial=np.inf))
+    for name, values in measures.items():
+        for cell, row in zip(rivals, values, strict=True):
+            cell.per_fit[name] = row
+
+
+def differences(cell: CellMeasures, baseline: CellMeasures) -> Iterator[tuple[str, Summary]]:
+    """The cell's measures minus the baseline's, paired by data set."""
+    for name, summary in cell.summaries.items():
+        other = baseline.summaries.get(name)
+        if other is None:
+            continue
+        if name in cell.per_fit:
+            yield name, mean_of(cell.per_fit[name] - baseline.per_fit[name])
+        elif summary.draws is not None and other.draws is not None:
+            replications = min(summary.replications, other.replications)
+            yield name, Summary.of_draws(summary.value - other.value, summary.draws - other.draws, replications)
+
+
+def _indicator(distance: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(distance), np.nan, distance < SAME_OPTIMUM)

@@ -1,0 +1,103 @@
+"""A study's result files: their columns, and one call that loads them."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dcm.errors import InputError
+from dcm.study.identity import FORMAT_VERSION
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
+_SUMMARY = {"metric": _TEXT, "value": _REAL, "mcse": _REAL, "replications": _WHOLE}
+_RECOVERY = dict.fromkeys(("bias", "bias_mcse", "rmse", "rmse_mcse"), _REAL) | {"replications": _WHOLE}
+
+# After `condition` and `estimator`. The files in WITH_FACTORS begin with the design's factors.
+COLUMNS: dict[str, dict[str, pa.DataType]] = {
+    "fits": {"replication": _WHOLE, "status": _TEXT, "message": _TEXT, "loglik": _REAL, "iterations": _WHOLE}
+    | {"seconds": _REAL, "aar": _REAL, "par": _REAL, "n_parameters": _WHOLE, "n_extreme": _WHOLE}
+    | {"seed": _WHOLE, "version": _TEXT, "cpu": _TEXT},
+    "measures": {"replication": _WHOLE, "metric": _TEXT, "value": _REAL},
+    "differences": {"against": _TEXT} | _SUMMARY,
+    "items": {"item": _TEXT, "attributes": _WHOLE} | _RECOVERY,
+    "parameters": {"kind": _TEXT, "name": _TEXT, "group": _TEXT, "true": _REAL}
+    | _RECOVERY
+    | {"coverage": _REAL, "coverage_mcse": _REAL},
+    "problems": {"kind": _TEXT, "message": _TEXT, "fits": _WHOLE},
+    "summary": _SUMMARY,
+}
+WITH_FACTORS = ("fits", "summary", "differences")
+
+
+class Results:
+    """The tables of a study as DataFrames, each read when first used, and each with the design's factors."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        if not (self.folder / "summary.parquet").is_file():
+            raise InputError(f"{folder} holds no summary.parquet. Name a study's folder, such as results/quickstart.")
+        metadata = pq.read_metadata(self.folder / "summary.parquet").metadata or {}
+        if metadata.get(b"dcm_format") != str(FORMAT_VERSION).encode():
+            raise InputError(f"{folder} is not in this version's format ({FORMAT_VERSION}). Run the study again.")
+        self.provenance: dict[str, Any] = json.loads(metadata[b"dcm_provenance"])
+
+    def __repr__(self) -> str:
+        return f"<Results in {self.folder}: conditions, {', '.join(COLUMNS)}>"
+
+    @cached_property
+    def conditions(self) -> "pd.DataFrame":
+        """A row per condition: its number, its factors, and `condition_key`, its folder in the store."""
+        return pq.ParquetFile(self.folder / "conditions.parquet").read().to_pandas()
+
+    @cached_property
+    def summary(self) -> "pd.DataFrame":
+        """A row per condition, estimator and measure."""
+        return self._read("summary")
+
+    @cached_property
+    def differences(self) -> "pd.DataFrame":
+        """Each estimator's measures minus the baseline's, paired by data set."""
+        return self._read("differences")
+
+    @cached_property
+    def fits(self) -> "pd.DataFrame":
+        """A row per fit."""
+        return self._read("fits")
+
+    @cached_property
+    def measures(self) -> "pd.DataFrame":
+        """A row per fit and further measure, such as coverage or one of the user's."""
+        return self._read("measures")
+
+    @cached_property
+    def items(self) -> "pd.DataFrame":
+        """Each item's mean absolute bias and mean RMSE."""
+        return self._read("items")
+
+    @cached_property
+    def parameters(self) -> "pd.DataFrame":
+        """Bias and RMSE of each success probability, class probability, mastery rate and correlation."""
+        return self._read("parameters")
+
+    @cached_property
+    def problems(self) -> "pd.DataFrame":
+        """Fits that failed, did not converge or have not run, counted by their message."""
+        return self._read("problems")
+
+    def _read(self, name: str) -> "pd.DataFrame":
+        table = pq.ParquetFile(self.folder / f"{name}.parquet").read().to_pandas()
+        if name in WITH_FACTORS:
+            return table
+        factors = self.conditions.drop(columns="condition_key")
+        return factors.merge(table, on="condition", how="right", suffixes=("_factor", ""))
+
+
+def load_results(folder: str | Path) -> Results:
+    """Loads the results of a study from its folder, such as results/quickstart."""
+    return Results(folder)
