@@ -1,0 +1,1 @@
+"""EM with its restarts and stopping rules, and the samplers."""

@@ -1,0 +1,79 @@
+"""One run of exact EM (Dempster, Laird and Rubin, 1977), plain or accelerated, that can pause and go on."""
+
+from collections.abc import Callable, Sequence
+from time import perf_counter
+
+import numpy as np
+
+from dcm.estimators.solution import Solution
+from dcm.estimators.stopping import Rule
+from dcm.kernels import trajectory
+from dcm.kernels.trajectory import CHANGE_NAMES, CHANGES, CURRENT, E_STEPS, LOGLIK, MAPPED, OBJECTIVE, POINT
+from dcm.models import Likelihood, Model, Parameters
+
+Tick = Callable[[str], None]  # told how the work is going
+_COST_BETWEEN_TICKS = 5e7  # about 0.1 s, so that Ctrl-C and progress get a turn
+
+
+def no_tick(status: str) -> None:
+    pass
+
+
+class Run:
+    """`iterations` counts E-steps after the first, so extrapolations that were rejected count too."""
+
+    def __init__(self, model: Model, likelihood: Likelihood, start: Parameters, accelerate: bool) -> None:
+        self.model, self.likelihood, self.seconds = model, likelihood, 0.0
+        first = start.flat()
+        theta = np.empty((4, len(first)))
+        theta[:] = first
+        state = np.array([0, 0, -np.inf, -np.inf, 4] + [np.inf] * 4)
+        n_classes = likelihood.n_classes * model.attributes.free_classes
+        work = model.items.work_space()
+        self.path = trajectory.Trajectory(theta, state, np.empty(likelihood.n_counts), *work, n_classes, accelerate)
+
+    @property
+    def iterations(self) -> int:
+        return int(self.path.state[E_STEPS]) - 1
+
+    def _iterate(self, limits: np.ndarray, n_steps: int) -> bool:
+        model, data, path = self.model, self.likelihood, self.path
+        if path.n_classes and not model.items.constrained and len(data.shards) == 2:
+            patterns = data.plan, data.memory, data.rows, data.weights, data.bounds
+            return trajectory.iterate(path, model.items.pools, *patterns, limits, n_steps)
+        point, mapped = model.unflatten(path.theta[POINT]), model.unflatten(path.theta[MAPPED])
+        classes = path.counts[2 * len(point.eta) :].reshape(model.n_groups, -1)
+        for _ in range(n_steps):
+            loglik = data.count(point.eta, model.class_probabilities(point).ravel(), path.counts)
+            log_prior = model.items.maximise(path.counts, point.eta, mapped.eta, (path.reals, path.integers))
+            for g, p in enumerate(point.attributes):
+                mapped.attributes[g] = model.attributes.maximise(p, classes[g])
+                log_prior += model.attributes.log_prior(p)
+            if trajectory.advance(path, model.q.offsets, loglik, loglik + log_prior, limits):
+                return True
+        return False
+
+    def until(self, rules: Sequence[Rule], max_iterations: int, tick: Tick = no_tick) -> dict[Rule, Solution]:
+        """Go on until every rule has been met, and give the solution at which each first was."""
+        waiting = {rule: rule.limits(CHANGE_NAMES) for rule in rules}
+        solutions, state = {}, self.path.state
+        between_ticks = 1 + int(_COST_BETWEEN_TICKS / (self.likelihood.cost + 5000))
+        while waiting and self.iterations < max_iterations:
+            began = perf_counter()
+            met = self._iterate(np.array(list(waiting.values())), min(between_ticks, max_iterations - self.iterations))
+            self.seconds += perf_counter() - began
+            if not met:
+                tick(f"EM iteration {self.iterations}, log-likelihood {state[LOGLIK]:.2f}")
+                continue
+            changes = state[CHANGES:].tolist()
+            for rule, limits in list(waiting.items()):
+                if all(map(float.__lt__, changes, limits)):
+                    solutions[rule] = self.solution(converged=True)
+                    del waiting[rule]
+        return solutions | {rule: self.solution(converged=False) for rule in waiting}
+
+    def solution(self, converged: bool) -> Solution:
+        state, parameters = self.path.state, self.model.unflatten(self.path.theta[CURRENT].copy())
+        return Solution(
+            parameters, converged, self.iterations, self.seconds, float(state[LOGLIK]), float(state[OBJECTIVE])
+        )

@@ -1,0 +1,1 @@
+"""numba code: arrays in, arrays out."""

@@ -1,0 +1,181 @@
+"""Turn answers into rows of shared likelihood tables, for the E-step.
+
+Items are put into blocks. The answer patterns seen in a block form a prefix tree, in which a missing answer takes
+no step. Each node gets a table row, and a person is one row a block. A table spans only its block's attributes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from dcm.kernels.options import kernel, step
+
+_MAX_BLOCK_ITEMS = 24  # a row cannot underflow
+_MAX_TABLE_VECTORS = 768  # the tables stay in the cache
+
+
+@step
+def _bits(mask: int) -> int:
+    n = 0
+    while mask:
+        mask &= mask - 1
+        n += 1
+    return n
+
+
+@step
+def _extract(value: int, mask: int) -> int:
+    """The bits of `value` that `mask` selects, packed together."""
+    packed, place = 0, 1
+    while mask:
+        if value & mask & -mask:
+            packed |= place
+        mask &= mask - 1
+        place <<= 1
+    return packed
+
+
+@kernel
+def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, widths: np.ndarray) -> Any:
+    """Form blocks greedily, each as large as its table is worth.
+
+    answers (N, J); scopes (J,) each item's attributes beyond the lanes, as bits; widths: vectors of each side.
+    Returns the items in order, each one's first node, each block's first item and scope, each node's parent and
+    answer, and each person's node in each block.
+    """
+    n_persons, n_items = answers.shape
+    order = np.empty(n_items, np.int64)
+    first_node = np.empty(n_items + 1, np.int64)
+    first_item = np.empty(n_items + 1, np.int64)
+    block_scopes = np.empty(n_items, np.int64)
+    capacity = 3 * _MAX_TABLE_VECTORS + 64
+    tree = np.empty((n_items * capacity // 4 + 2 * capacity, 2), np.uint16)
+    child = np.empty(4 * capacity, np.uint16)
+    nodes_of = np.empty((n_items, n_persons), np.uint16)  # only the rows in use are ever touched
+    columns = np.empty((n_items, n_persons), np.uint8)
+    for start in range(0, n_persons, 256):
+        for j in range(n_items):
+            for n in range(start, min(start + 256, n_persons)):
+                columns[j, np.uint64(n)] = answers[np.uint64(n), j]
+    used = np.zeros(n_items, np.bool_)
+    n_blocks, n_nodes, size, scope, side = 0, 0, 0, 0, -1
+    for placed in range(n_items):
+        best, best_cost = 0, 1 << 30
+        for j in range(n_items):
+            cost = 4096 * sides[j] + 32 * _bits(scopes[j] & ~scope) - _bits(scopes[j])
+            if not used[j] and cost < best_cost:
+                best, best_cost = j, cost
+        budget = min(_MAX_TABLE_VECTORS, n_persons * (widths[sides[best]] + 1) // 4)
+        grown = 2 * size + 1
+        if (
+            sides[best] != side
+            or placed - first_item[n_blocks - 1] == _MAX_BLOCK_ITEMS
+            or (grown > 15 and grown << _bits(scope | scopes[best]) > budget)
+        ):
+            first_item[n_blocks] = placed
+            nodes_of[n_blocks] = 0
+            n_blocks, size, scope, side = n_blocks + 1, 1, 0, sides[best]
+        used[best], order[placed], first_node[placed] = True, best, n_nodes
+        scope |= scopes[best]
+        block_scopes[n_blocks - 1] = scope
+        for node in range(size):
+            child[4 * node] = child[4 * node + 1] = 0xFFFF
+            child[4 * node + 2] = node
+        at, column = nodes_of[n_blocks - 1], columns[best]
+        for n in range(n_persons):
+            slot = np.uint64(4 * at[n] + column[n])
+            if child[slot] == 0xFFFF:
+                child[slot], tree[n_nodes, 0], tree[n_nodes, 1] = size, at[n], column[n]
+                size, n_nodes = size + 1, n_nodes + 1
+            at[n] = child[slot]
+        if n_nodes + capacity > len(tree):
+            tree = np.concatenate((tree, tree))
+    first_node[n_items], first_item[n_blocks] = n_nodes, n_items
+    return order, first_node, first_item[: n_blocks + 1], block_scopes[:n_blocks], tree[:n_nodes], nodes_of[:n_blocks]
+
+
+@kernel
+def index_tables(trees: Any, sides: np.ndarray, side_masks: np.ndarray, offsets: np.ndarray, places: np.ndarray) -> Any:
+    """Where everything lies in the tables.
+
+    side_masks (2,) the attributes of each side beyond the lanes, as bits in the order of the layout;
+    places (J, bits) the value of each bit of the layout, lanes included, in the item's latent group.
+    Returns blocks (start, width, first item, first entry of `groups`), each block's place for every vector of its
+    side, the position in eta of every table column of every item, and the number of blocks on the first side.
+    """
+    order, first_node, first_item, scopes = trees
+    n_blocks = len(scopes)
+    blocks = np.zeros((n_blocks + 1, 4), np.int64)
+    first_side = 0
+    for b in range(n_blocks):
+        low, high = first_item[b], first_item[b + 1]
+        width = 8 << _bits(scopes[b])
+        blocks[b, 1], blocks[b + 1, 2] = width, high
+        blocks[b + 1, 0] = blocks[b, 0] + width * (1 + first_node[high] - first_node[low])
+        blocks[b + 1, 3] = blocks[b, 3] + width * (high - low)
+        first_side += sides[order[low]] == 0
+    columns = np.zeros((1 << max(_bits(side_masks[0]), _bits(side_masks[1])), n_blocks), np.uint32)
+    groups = np.empty(blocks[n_blocks, 3], np.uint32)
+    for b in range(n_blocks):
+        side_mask = side_masks[0 if b < first_side else 1]
+        within = _extract(scopes[b], side_mask)
+        for i in range(1 << _bits(side_mask)):
+            columns[i, b] = 8 * _extract(i, within)
+        for placed in range(first_item[b], first_item[b + 1]):
+            j = order[placed]
+            start = blocks[b, 3] + blocks[b, 1] * (placed - first_item[b])
+            groups[start] = offsets[j]
+            filled = 1
+            for bit in range(places.shape[1]):
+                if (scopes[b] << 3 | 7) >> bit & 1:
+                    for i in range(filled):
+                        groups[start + filled + i] = groups[start + i] + places[j, bit]
+                    filled *= 2
+    return blocks, columns, groups, first_side
+
+
+@kernel
+def collapse(
+    nodes_of: np.ndarray, blocks: np.ndarray, weights: np.ndarray, members: np.ndarray, ends: np.ndarray
+) -> Any:
+    """Merge persons of a group who gave the same answers. `members` lists persons by group, up to `ends`.
+
+    Returns each pattern's table rows and weight, each person's pattern, and the groups' bounds among the patterns.
+    Each group is padded with weightless patterns to a multiple of 8.
+    """
+    n_blocks, n_persons = nodes_of.shape
+    rows = np.empty((n_persons + 8 * len(ends), n_blocks), np.uint32)
+    pattern_weights = np.zeros(len(rows))
+    pattern_of = np.empty(n_persons, np.int64)
+    bounds = np.zeros(len(ends) + 1, np.int64)
+    shift = 63
+    while 1 << (64 - shift) < 2 * n_persons:
+        shift -= 1
+    seen = np.zeros(1 << (64 - shift), np.uint32)  # patterns, counted from 1
+    n_patterns, position = 0, 0
+    for g in range(len(ends)):
+        while position < ends[g]:
+            n, key = np.uint64(members[position]), np.uint64(0)
+            position += 1
+            for b in range(n_blocks):
+                rows[n_patterns, b] = blocks[b, 0] + blocks[b, 1] * nodes_of[b, n]
+                key = (key + nodes_of[b, n] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+            slot = np.int64(key >> np.uint64(shift))
+            while seen[slot] > bounds[g]:
+                b = 0
+                while b < n_blocks and rows[seen[slot] - 1, b] == rows[n_patterns, b]:
+                    b += 1
+                if b == n_blocks:
+                    break
+                slot = (slot + 1) & (len(seen) - 1)
+            if seen[slot] <= bounds[g]:
+                n_patterns += 1
+                seen[slot] = n_patterns
+            pattern_of[n] = seen[slot] - 1
+            pattern_weights[seen[slot] - 1] += weights[n]
+        while n_patterns % 8:
+            for b in range(n_blocks):
+                rows[n_patterns, b] = blocks[b, 0]
+            n_patterns += 1
+        bounds[g + 1] = n_patterns
+    return rows[:n_patterns], pattern_weights[:n_patterns], pattern_of, bounds

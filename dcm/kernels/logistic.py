@@ -1,0 +1,117 @@
+"""Attribute distributions that are a chain of logistic regressions, summed exactly over all classes.
+
+Attributes are numbered so that prerequisites come first. Attribute k is regressed on a constant (predictor 0),
+the trait (1) and earlier attributes l (2 + l, coded ±1/2), among those who have its prerequisites.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dcm.kernels.cholesky import factorise, solve_lower, solve_upper
+from dcm.kernels.options import kernel, step
+
+CONSTANT, TRAIT, FIRST_ATTRIBUTE = range(3)
+
+
+class Regressions(NamedTuple):
+    offsets: np.ndarray  # (K + 1,) of each attribute's coefficients
+    predictors: np.ndarray  # of each coefficient, ascending within an attribute
+    needs: np.ndarray  # (K, K) true at [k, l] where l is a prerequisite of k
+
+
+@step
+def _predict(model: Regressions, p: np.ndarray, k: int, trait: float, logits: np.ndarray, odds: np.ndarray) -> int:
+    """Attribute k's logit and odds for every profile of the earlier ones. Returns its prerequisites as bits."""
+    logits[0], needed, i = 0.0, 0, model.offsets[k]
+    for m in range(model.offsets[k], model.offsets[k + 1]):
+        predictor = model.predictors[m]
+        logits[0] += p[m] * (1.0 if predictor == CONSTANT else trait if predictor == TRAIT else -0.5)
+        i += predictor < FIRST_ATTRIBUTE
+    odds[0] = np.exp(min(logits[0], 300.0))
+    for earlier in range(k):
+        slope = 0.0
+        if i < model.offsets[k + 1] and model.predictors[i] == FIRST_ATTRIBUTE + earlier:
+            slope, i = p[i], i + 1
+        factor, half = np.exp(min(slope, 20.0)), 1 << earlier
+        for c in range(half):
+            logits[np.uint64(half + c)], odds[np.uint64(half + c)] = logits[c] + slope, odds[c] * factor
+        needed |= model.needs[k, earlier] << earlier
+    return needed
+
+
+@step
+def _join(model: Regressions, p: np.ndarray, trait: float, weight: float, joint: np.ndarray, work: np.ndarray) -> None:
+    joint[0] = weight
+    for k in range(len(model.needs)):
+        needed = _predict(model, p, k, trait, work[0], work[1])
+        for c in range(1 << k):
+            odds = work[1, c] if c & needed == needed else 0.0
+            joint[c] /= 1 + odds
+            joint[np.uint64(c + (1 << k))] = joint[c] * odds
+
+
+@kernel
+def class_probabilities(model: Regressions, p: np.ndarray, traits: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(C,), integrating the trait over the given nodes."""
+    size = 1 << len(model.needs)
+    pi, joint, work = np.zeros(size), np.empty(size), np.empty((2, size))
+    for t in range(len(traits)):
+        _join(model, p, traits[t], weights[t], joint, work)
+        for c in range(size):
+            pi[c] += joint[c]
+    return pi
+
+
+@kernel
+def improve(
+    model: Regressions, p: np.ndarray, traits: np.ndarray, weights: np.ndarray, ratios: np.ndarray, prior: np.ndarray
+) -> np.ndarray:
+    """One step that cannot lower the posterior, by the quadratic bound of Jaakkola and Jordan (2000).
+
+    ratios (C,) are expected class sizes over class probabilities; prior (2, P) holds means and precisions.
+    """
+    n_attributes, size = len(model.needs), len(ratios)
+    joint, work, x = np.empty(size), np.empty((2, size)), np.empty(n_attributes + 2)
+    gradient, curvature = np.zeros(len(p)), np.zeros((len(p), n_attributes + 2))
+    for t in range(len(traits)):
+        _join(model, p, traits[t], weights[t], joint, work)
+        for c in range(size):
+            joint[c] *= ratios[c]
+        for k in range(n_attributes - 1, -1, -1):
+            needed = _predict(model, p, k, traits[t], work[0], work[1])
+            first, n = model.offsets[k], model.offsets[k + 1] - model.offsets[k]
+            alike = model.predictors[first + n - 1] < FIRST_ATTRIBUTE  # one row of predictors serves all profiles
+            masters, persons = 0.0, 0.0
+            for c in range((1 << k) - 1, -1, -1):
+                joint[c] += joint[c + (1 << k)]
+                if c & needed == needed:
+                    masters, persons = masters + joint[c + (1 << k)], persons + joint[c]
+                if persons == 0 or (alike and c > 0):
+                    continue
+                logit, probability = work[0, c], work[1, c] / (1 + work[1, c])
+                bound = persons * ((probability - 0.5) / logit if abs(logit) > 1e-4 else 0.25)
+                for i in range(n):
+                    predictor = model.predictors[first + i]
+                    x[i] = (
+                        1.0
+                        if predictor == CONSTANT
+                        else traits[t]
+                        if predictor == TRAIT
+                        else (c >> (predictor - FIRST_ATTRIBUTE) & 1) - 0.5
+                    )
+                    gradient[first + i] += (masters - persons * probability) * x[i]
+                    for m in range(i + 1):
+                        curvature[first + i, m] += bound * x[i] * x[m]
+                masters, persons = 0.0, 0.0
+    for k in range(n_attributes):
+        first, last = model.offsets[k], model.offsets[k + 1]
+        for i in range(first, last):
+            gradient[i] -= prior[1, i] * (p[i] - prior[0, i])
+            curvature[i, i - first] += prior[1, i]
+        factorise(curvature[first:last], last - first)
+        solve_lower(curvature[first:last], gradient[first:last])
+        solve_upper(curvature[first:last], gradient[first:last])
+    for i in range(len(p)):
+        gradient[i] += p[i]
+    return gradient

@@ -1,0 +1,34 @@
+"""numba's options, in one place.
+
+There is no fastmath. Sums run in the order written and fused operations are explicit, so that estimates
+do not depend on the CPU's vector width.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import njit
+
+from dcm.kernels.cache import KernelCache
+
+_COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """A compiled function that Python calls. It is cached on disk."""
+    return _cached(njit(**_COMMON)(function))
+
+
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing, and so needs no reference counts."""
+    return _cached(njit(**_COMMON, _nrt=False)(function))
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """A piece that only kernels call, and that allocates nothing."""
+    return njit(**_COMMON, _nrt=False, no_cpython_wrapper=True)(function)
+
+
+def _cached(dispatcher: Any) -> Any:
+    dispatcher._cache = KernelCache(dispatcher.py_func)
+    return dispatcher

@@ -1,0 +1,95 @@
+"""Choose how the E-step arranges the attributes of a Q-matrix (see dcm.kernels.estep)."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from dcm.data import QMatrix
+
+_LANE_BITS = 3
+_PADDING = 32  # doubles
+
+
+@dataclass(frozen=True)
+class Split:
+    """The layout's bits are, from the lowest: the lanes, B, A, the separator."""
+
+    n_separator: int
+    n_a: int
+    n_b: int
+    pi_row: int
+    item_scopes: np.ndarray  # (J,) bits beyond the lanes
+    item_sides: np.ndarray  # (J,) 1 where the item needs B
+    item_places: np.ndarray  # (J, bits) each bit's value in the item's latent group
+    side_masks: np.ndarray
+    side_widths: np.ndarray  # vectors
+    class_places: np.ndarray  # (C,) in the padded π
+    sides: tuple[np.ndarray, ...]  # as `describe` takes them
+
+
+def _doubled(values: np.ndarray, combine: np.ufunc = np.add) -> np.ndarray:
+    """For every subset of the values, by bits, their combination."""
+    table = np.zeros(1 << len(values), dtype=np.int64)
+    for bit, value in enumerate(values):
+        combine(table[: 1 << bit], value, out=table[1 << bit : 2 << bit])
+    return table
+
+
+def _separated(entries: np.ndarray) -> tuple[int, int]:
+    """As bits, the sets A and B that no item joins and that leave the least work; (0, 0) where none pay."""
+    k = entries.shape[1]
+    if k < _LANE_BITS + 4:
+        return 0, 0
+    neighbours = (entries.T @ entries > 0) @ (1 << np.arange(k))
+    b_sets = ~_doubled(neighbours, np.bitwise_or) & ((1 << k) - 1)
+    a_sizes = np.bitwise_count(np.arange(1 << k)).astype(np.int8)
+    b_sizes = np.minimum(np.bitwise_count(b_sets).astype(np.int8), k - _LANE_BITS - a_sizes)
+    usable = np.flatnonzero((a_sizes >= 2) & (b_sizes >= 2))
+    if not len(usable):
+        return 0, 0
+    a = int(usable[np.argmin(0.5 ** a_sizes[usable] + 0.5 ** b_sizes[usable])])
+    b = int(b_sets[a])
+    while b.bit_count() > b_sizes[a]:
+        b &= b - 1
+    return a, b
+
+
+@lru_cache(maxsize=16)
+def split_attributes(q: QMatrix) -> Split:
+    n_bits = max(q.n_attributes, _LANE_BITS)
+    entries = np.zeros((q.n_items, n_bits), dtype=np.int64)
+    entries[:, : q.n_attributes] = q.entries
+    a_set, b_set = _separated(entries)
+    # Every table spans the lanes, so the attributes that most items need go there.
+    by_use = np.argsort(-entries.sum(axis=0), kind="stable").tolist()
+    a, b, shared = ([k for k in by_use if chosen >> k & 1] for chosen in (a_set, b_set, ~(a_set | b_set)))
+    lanes, separator = shared[:_LANE_BITS], shared[_LANE_BITS:]
+    if not b:
+        a, separator = separator, []
+    order, side_u, side_v = lanes + b + a + separator, lanes + a + separator, lanes + b + separator
+    pi_row = (8 << len(b)) + (_PADDING if len(b) > 2 else 0)
+
+    def places(attributes: list[int], values: np.ndarray) -> np.ndarray:
+        by_attribute = np.zeros(n_bits, dtype=np.int64)
+        by_attribute[attributes] = values[: len(attributes)]
+        return _doubled(by_attribute[: q.n_attributes]).astype(np.uint32)
+
+    powers = 1 << np.arange(n_bits)
+    item_scopes = entries[:, order] @ powers >> _LANE_BITS
+    b_mask, a_mask = (1 << len(b)) - 1, ((1 << len(a)) - 1) << len(b)
+    everything = (1 << (n_bits - _LANE_BITS)) - 1
+    on_b = (item_scopes & b_mask > 0) | ((item_scopes & a_mask == 0) & (len(b) < len(a)) & (len(b) > 0))
+    return Split(
+        n_separator=1 << len(separator),
+        n_a=1 << len(a),
+        n_b=1 << len(b),
+        pi_row=pi_row,
+        item_scopes=item_scopes,
+        item_sides=on_b.astype(np.int64),
+        item_places=np.ascontiguousarray((entries << entries.cumsum(axis=1) >> 1)[:, order]),
+        side_masks=np.array([everything & ~b_mask, everything & ~a_mask]),
+        side_widths=np.array([1 << len(side_u), 1 << len(side_v)]) >> _LANE_BITS,
+        class_places=places(order, np.concatenate([powers[: _LANE_BITS + len(b)], pi_row * powers])),
+        sides=(np.array(side_u), np.array(side_v), places(side_u, powers), places(side_v, powers)),
+    )

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+import twins
+
+from dcm.data import all_profiles, read_q
+from dcm.models.likelihood import Likelihood
+from dcm.models.split import split_attributes
+
+
+def check(q, responses, rng, threads=1):
+    eta = rng.uniform(0.02, 0.98, q.offsets[-1])
+    pi = rng.dirichlet(np.ones(1 << q.n_attributes), max(1, len(responses.group_names)))
+    likelihood = Likelihood(q, responses, threads)
+    for ours, theirs in zip(likelihood.expect(eta, pi), twins.expect(q, responses, eta, pi), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-10, atol=1e-11)
+    logliks, posterior = twins.posterior(q, responses, eta, pi)
+    np.testing.assert_allclose(likelihood.person_logliks(eta, pi), logliks, rtol=1e-12, atol=1e-12)
+    np.testing.assert_allclose(likelihood.mastery(eta, pi), posterior @ all_profiles(q.n_attributes), atol=1e-11)
+    ours = np.full_like(posterior, np.nan)
+    for persons, block in likelihood.posteriors(eta, pi):
+        ours[persons] = block
+    np.testing.assert_allclose(ours, posterior, atol=1e-11)
+    return likelihood
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_estep_equals_its_twin(seed):
+    rng = np.random.default_rng(seed)
+    k = 1 + seed % 11
+    q = twins.random_q(rng, k, rng.integers(k, 3 * k + 4), most=rng.integers(1, 6))
+    n = rng.choice([3, 41, 300])
+    check(q, twins.random_responses(rng, q, n, rng.choice([0, 0.2, 0.9]), seed % 2, 1 + seed % 3), rng)
+
+
+def test_k15_is_split_and_exact():
+    q, rng = read_q("k15"), np.random.default_rng(1)
+    assert min(split_attributes(q).n_a, split_attributes(q).n_b) >= 32
+    check(q, twins.random_responses(rng, q, 50, 0.1), rng)
+
+
+@pytest.mark.parametrize(("k", "most"), [(2, 2), (8, 1)])
+def test_long_tests_do_not_underflow(k, most):
+    rng = np.random.default_rng(k)
+    q = twins.random_q(rng, k, 2000, most)
+    check(q, twins.random_responses(rng, q, 30), rng)
+
+
+def test_shards_are_exact_and_do_not_depend_on_threads():
+    q, rng = read_q("k7"), np.random.default_rng(2)
+    responses = twins.random_responses(rng, q, 30_000, 0.1, True, 3)
+    likelihood = check(q, responses, rng, threads=2)
+    assert len(likelihood.shards) > 2
+    eta, pi = rng.random(q.offsets[-1]), rng.dirichlet(np.ones(128), 3)
+    for two, one in zip(likelihood.expect(eta, pi), Likelihood(q, responses).expect(eta, pi), strict=True):
+        np.testing.assert_array_equal(two, one)
