@@ -118,7 +118,8 @@ def _sentence(view: StudyView, contrasts: pd.DataFrame) -> str:
     (count, side), *opposite = sorted(counts, reverse=True)
     text = f"{describe(row['metric']).title} is clearly {side} with {row['estimator']} than with {view.baseline}"
     digits = decimals(np.array([row["largest"]]), 2)
-    size = f"{'+' if row['largest'] > 0 else ''}{number(row['largest'], digits)} (SE {number(row['largest_mcse'], digits)})"
+    sign = "+" if row["largest"] > 0 else ""
+    size = f"{sign}{number(row['largest'], digits)} (SE {number(row['largest_mcse'], digits)})"
     if not row["place"]:
         return f"{text}: {size}."
     text += f" in {count} of {row['conditions']} conditions" + "".join(f", and {s} in {n}" for n, s in opposite)

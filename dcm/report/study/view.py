@@ -20,7 +20,7 @@ _CELL = ["condition", "estimator"]
 class StudyView:
     """`summary` and `differences` have, for the factors that vary, columns of level numbers named as in `factors`.
 
-    Where estimators list stopping rules, the rules are shown as further factors, and an estimator's family is its `series`.
+    Listed stopping rules are shown as further factors, and an estimator's family is its `series`.
     """
 
     def __init__(self, folder: Path) -> None:

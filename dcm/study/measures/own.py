@@ -5,13 +5,13 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from dcm.study.isolation import CallFailed, Child
 
 from dcm.errors import InputError
 from dcm.simulation import SimulatedData
 from dcm.simulation.dataset import shaped
 from dcm.study import records
 from dcm.study.functions import UserFunction
+from dcm.study.isolation import CallFailed, Child
 from dcm.study.measures.catalogue import own_name
 from dcm.study.measures.cell import CellMeasures
 from dcm.study.plan import Cell, Plan
