@@ -104,7 +104,7 @@ class Table:
         values = column.to_numpy(float, na_value=np.nan)
         digits = decimals(values) if digits is None else digits
         cells = [quote(number(value, digits)) for value in values.tolist()]
-        for row in np.flatnonzero((self.bold or {}).get(name, ())):
+        for row in np.flatnonzero((self.bold or {}).get(name, ())).tolist():
             cells[row] = bold.format(cells[row])
         for row, value in enumerate((self.errors or {}).get(name, ())):
             if math.isfinite(value):

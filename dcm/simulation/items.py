@@ -5,33 +5,21 @@ rise is the nearest that the model's design allows to a monotone template: equal
 """
 
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dcm.data import QMatrix, all_profiles, permitted
 
-
-class _Identity:
-    apply = inverse = staticmethod(np.asarray)
-
-
-class _Model:
-    link = _Identity
-
-    def __init__(self, design):  # type: ignore[no-untyped-def]
-        self.design = design
+if TYPE_CHECKING:
+    from dcm.models import ItemModel
 
 
-ITEM_MODELS = {
-    "gdina": _Model(lambda groups: np.eye(len(groups))),
-    "dina": _Model(lambda groups: np.eye(2)[groups.min(axis=1)]),
-    "dino": _Model(lambda groups: np.eye(2)[groups.max(axis=1)]),
-    "acdm": _Model(lambda groups: np.c_[np.ones(len(groups)), groups]),
-}
+@cache
+def item_models() -> dict[str, "ItemModel"]:
+    from dcm.models import ITEM_MODELS  # not at the top: reading stored rows needs none of the kernels
 
-
-def item_model_names() -> list[str]:
-    return list(ITEM_MODELS)
+    return ITEM_MODELS
 
 
 def success_probabilities(
@@ -43,7 +31,7 @@ def success_probabilities(
     for j, kind in enumerate(zip(models, q.entries.sum(axis=1).tolist(), strict=True)):
         kinds.setdefault(kind, []).append(j)
     for (name, size), items in kinds.items():
-        link = ITEM_MODELS[name].link
+        link = item_models()[name].link
         if rng is None:
             template = all_profiles(size).sum(axis=1)[None]
         else:
@@ -62,7 +50,7 @@ def possible_groups(q: QMatrix, prerequisites: np.ndarray) -> np.ndarray:
 
 @cache
 def _projection(name: str, size: int) -> np.ndarray:
-    design = np.asarray(ITEM_MODELS[name].design(all_profiles(size)), dtype=np.float64)
+    design = np.asarray(item_models()[name].design(all_profiles(size)), dtype=np.float64)
     return design @ np.linalg.pinv(design)
 
 

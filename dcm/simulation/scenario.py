@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from dcm.data import QMatrix, read_hierarchy, read_q
-from dcm.simulation.items import item_model_names
+from dcm.simulation.items import item_models
 from dcm.simulation.population import MAX_ENUMERATED_ATTRIBUTES
 from dcm.simulation.qmatrix import item_sizes, with_errors
 from dcm.simulation.values import Range, Values, limits
@@ -119,8 +119,8 @@ class Scenario(BaseModel):
     def _known_models(cls, value: str | tuple[str, ...]) -> str | tuple[str, ...]:
         names = [name.strip().lower() for name in (value.split("+") if isinstance(value, str) else value)]
         for name in names or [""]:
-            if name not in item_model_names():
-                raise ValueError(f"{name!r} is not an item model; choose from {', '.join(item_model_names())}")
+            if name not in item_models():
+                raise ValueError(f"{name!r} is not an item model; choose from {', '.join(item_models())}")
         return "+".join(names) if isinstance(value, str) else tuple(names)
 
     @model_validator(mode="after")

@@ -81,6 +81,8 @@ def test_a_chain_gives_equal_probabilities_to_the_permitted_classes():
         ("dina", [0.2, 0.2, 0.2, 0.8]),
         ("dino", [0.2, 0.8, 0.8, 0.8]),
         ("acdm", [0.2, 0.5, 0.5, 0.8]),
+        ("llm", [0.2, 0.5, 0.5, 0.8]),
+        ("rrum", [0.2, 0.4, 0.4, 0.8]),
     ],
 )
 def test_items_follow_their_model(model, expected):
@@ -92,7 +94,14 @@ def test_items_follow_their_model(model, expected):
 def test_drawn_items_are_monotone_and_a_drawn_q_identifies(k, extra, seed):
     ranges = {"guess": {"low": 0.05, "high": 0.3}, "slip": {"low": 0.1, "high": 0.15}}
     data = simulate(
-        "random", 5, k=k, n_items=3 * k + extra, model="gdina+acdm+dina", effects="random", seed=seed, **ranges
+        "random",
+        5,
+        k=k,
+        n_items=3 * k + extra,
+        model="gdina+acdm+dina+lcdm+rrum+llm+dino",
+        effects="random",
+        seed=seed,
+        **ranges,
     )
     assert (data.q.entries[: 2 * k] == np.vstack([np.eye(k)] * 2)).all()
     assert data.q.entries.sum(axis=0).min() >= 3

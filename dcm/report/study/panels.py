@@ -76,7 +76,12 @@ def summary_chart(view: StudyView, rows: pd.DataFrame, title: str, reference: fl
         line = {"type": "rule", "color": "#777", "strokeDash": [4, 3]}
         once = [{"aggregate": [{"op": "count", "as": "rows"}]}]
         layers.insert(
-            0, {"transform": once, "mark": line, "encoding": {"y": {"datum": reference, "type": "quantitative"}}}
+            0,
+            {
+                "transform": once,
+                "mark": line,
+                "encoding": {"y": {"datum": reference, "type": "quantitative", "axis": y["axis"]}},
+            },
         )
     if left_out:
         notes.append(f"Averaged over {', '.join(view.names[factor] for factor in left_out)}.")
@@ -130,7 +135,7 @@ def y_scale(frame: pd.DataFrame, logarithmic: bool = True) -> tuple[Spec, bool]:
 
 
 def y_axis(scale: Spec) -> Spec:
-    return {"tickCount": 4, "format": "~g"} | ({"labelOverlap": "greedy"} if scale.get("type") == "log" else {})
+    return {"tickCount": 4, "format": ".5~r"} | ({"labelOverlap": "greedy"} if scale.get("type") == "log" else {})
 
 
 def _layout(view: StudyView, rows: pd.DataFrame) -> tuple[str | None, list[str], list[str]]:

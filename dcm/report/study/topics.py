@@ -74,7 +74,7 @@ def _add_time_against_accuracy(page: Page, view: StudyView) -> None:
         | {"series": rows["series"], "condition": rows["condition"]}
     )
     scale, own_scales = panels.y_scale(frame)
-    axis = {"format": "~g", "tickCount": 4, "labelOverlap": "greedy"}
+    axis = {"format": ".5~r", "tickCount": 4, "labelOverlap": "greedy"}
     place: charts.Spec = {
         "x": {"field": "x", "type": "quantitative", "scale": {"type": "log"}, "title": "seconds per fit", "axis": axis},
         "y": {"field": "y", "type": "quantitative", "scale": scale, "title": None, "axis": panels.y_axis(scale)},

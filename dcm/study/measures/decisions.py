@@ -1,6 +1,6 @@
 """Measures of what one fit decided: its tests, the item models it selected and the Q it suggested."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -42,4 +42,8 @@ def of_suggested_q(entries: bytes, data: SimulatedData) -> Measured:
     yield "q_entries_kept", right[was_right]
 
 
-BY_COLUMN = {"statistics": of_statistics, "selected_models": of_selected_models, "suggested_q": of_suggested_q}
+BY_COLUMN: dict[str, Callable[..., Measured]] = {
+    "statistics": of_statistics,
+    "selected_models": of_selected_models,
+    "suggested_q": of_suggested_q,
+}

@@ -51,7 +51,7 @@ class Truths:
 
     def of(self, replications: Iterable[int]) -> dict[int, Truth]:
         """Data sets that are no longer stored are left out."""
-        found = {}
+        found: dict[int, Truth] = {}
         for path, held in self._shelf.parts(r for r in replications if r in self._shelf.done).items():
             if path not in self._constant and path != self._latest[0]:
                 self._read(path)
