@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -39,30 +41,38 @@ def local_cluster(workers: int) -> Iterator[Client]:
 
     if workers < 1:
         raise InputError(f"workers must be at least 1, not {workers}.")
-    environment = dict(os.environ)
     settings = _LOCAL_SETTINGS | {f"distributed.nanny.pre-spawn-environ.{name}": 1 for name in ONE_THREAD}
+    with (
+        _spawning(),
+        TemporaryDirectory(prefix="dcm-") as scratch,
+        dask.config.set(settings | {"temporary-directory": scratch}),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            protocol="tls",
+            security=True,
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,
+            silence_logs=logging.ERROR,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@contextmanager
+def _spawning() -> Iterator[None]:
+    """Keep workers from running the user's script again, and take back the variables that Dask sets for them."""
+    main, environment = sys.modules["__main__"], dict(os.environ)
+    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
     try:
-        with (
-            TemporaryDirectory(prefix="dcm-") as scratch,
-            dask.config.set(settings | {"temporary-directory": scratch}),
-            LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                processes=True,
-                host="127.0.0.1",
-                protocol="tls",
-                security=True,
-                dashboard_address="127.0.0.1:0",
-                worker_dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                memory_limit=0,
-                silence_logs=logging.ERROR,
-            ) as cluster,
-            Client(cluster, set_as_default=False) as client,
-        ):
-            yield client
+        yield
     finally:
-        # Dask sets its workers' variables in this process and leaves them there.
+        main.__spec__ = spec
         for name in os.environ.keys() - environment.keys():
             del os.environ[name]
         os.environ.update(environment)

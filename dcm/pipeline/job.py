@@ -1,37 +1,33 @@
 """What every Snakemake rule runs: python -m dcm.pipeline.job RUN_FOLDER STEP [WORKERS [SCHEDULER_FILE]]."""
 
+import gc
 import logging
+import os
 import sys
+from multiprocessing import forkserver
 from pathlib import Path
 
-from dcm.cluster import connect
+from dcm.cluster import ONE_THREAD
 from dcm.errors import InputError
-from dcm.pipeline import run
-from dcm.study.isolation import describe_error
-from dcm.study.plan import Plan
-from dcm.study.status import ERROR_PREFIX
 
 log = logging.getLogger("dcm.pipeline")
 
 
-def do_step(run_folder: Path, step: str, workers: int, scheduler_file: str) -> None:
-    plan = Plan.load(run_folder).model_copy(update={"folder": run_folder.absolute().parents[1]})
-    if step == "compile":
-        run.compile_kernels(plan)
-    elif step == "aggregate":
-        run.summarise(plan)
-    elif step == "report":
-        from dcm.report.study import write_report
-
-        write_report(plan.folder)
-    elif (job := run.load_job(run_folder, step)).kind == "generate":
-        run.do_job(plan, run_folder, job, None)
-    else:
-        with connect(client=scheduler_file) if scheduler_file else connect(min(workers, job.count)) as client:
-            run.do_job(plan, run_folder, job, client)
+def prepare_workers() -> None:
+    """Import the libraries once for all workers, in a process to fork them from, while this one imports its own."""
+    os.environ.update(ONE_THREAD, DASK_DISTRIBUTED__WORKER__MULTIPROCESSING_METHOD="forkserver")
+    forkserver.set_forkserver_preload(["distributed", "dcm.pipeline.execution", "dcm.fitting.fit"])
+    forkserver.ensure_running()
 
 
 def main(run_folder: str, step: str, workers: str = "1", scheduler_file: str = "") -> int:
+    if step.startswith("estimate") and not scheduler_file:
+        prepare_workers()
+    from dcm.pipeline.run import do_step
+    from dcm.study.isolation import describe_error
+    from dcm.study.status import ERROR_PREFIX
+
+    gc.freeze()  # or the collector walks through every library again at the exit
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
     try:

@@ -45,6 +45,22 @@ class Run:
             write_text(self.folder / f"{job.name}.json", job.model_dump_json())
 
 
+def do_step(run_folder: Path, step: str, workers: int, scheduler_file: str) -> None:
+    """Do one Snakemake job of a frozen run."""
+    plan = Plan.load(run_folder).model_copy(update={"folder": run_folder.absolute().parents[1]})
+    if step == "compile":
+        compile_kernels(plan)
+    elif step == "aggregate":
+        summarise(plan)
+    elif step == "report":
+        report(plan)
+    elif (job := load_job(run_folder, step)).kind == "generate":
+        do_job(plan, run_folder, job, None)
+    else:
+        with connect(client=scheduler_file) if scheduler_file else connect(min(workers, job.count)) as client:
+            do_job(plan, run_folder, job, client)
+
+
 def load_job(run_folder: Path, name: str) -> Job:
     return Job.model_validate_json((run_folder / f"{name}.json").read_bytes())
 
@@ -71,6 +87,12 @@ def summarise(plan: Plan) -> None:
     write_text(store.folder / "summarised", state)
 
 
+def report(plan: Plan) -> None:
+    from dcm.report.study import write_report
+
+    write_report(plan.folder)
+
+
 def run_study(
     path: str | Path, *, results: str | Path = "results", workers: int | None = None, client: Client | str | None = None
 ) -> Path:
@@ -79,13 +101,11 @@ def run_study(
     Fits run in this process, on `workers` new local processes, or on `client`: a `distributed.Client` or a scheduler
     file, whose workers must see the results folder under the same path.
     """
-    from dcm.report.study import write_report
-
     plan = plan_study(path, results)
     with exclusive(plan.folder):
         compute(plan, workers, client)
         summarise(plan)
-        write_report(plan.folder)
+        report(plan)
     return plan.folder
 
 

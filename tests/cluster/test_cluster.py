@@ -1,6 +1,7 @@
 import os
 import socket
 import ssl
+import subprocess
 import sys
 import urllib.error
 import urllib.request
@@ -86,3 +87,13 @@ def test_map_without_a_cluster_is_a_loop():
 def test_bad_arguments(arguments, message):
     with pytest.raises(InputError, match=message), mapper(**arguments):
         pass
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "from dcm.cluster import mapper\n"
+        "def double(x): return 2 * x\n"
+        "with mapper(workers=1) as map_items: print(map_items(double, [1, 2]))\n"
+    )
+    assert subprocess.check_output([sys.executable, script], text=True, timeout=120) == "[2, 4]\n"

@@ -45,7 +45,7 @@ def test_a_second_run_is_refused_and_kills_lose_no_stored_fit(project):
     replacement = project.wait_until_held()
     assert replacement != worker
 
-    psutil.Process(replacement).parent().kill()
+    next(x for x in psutil.Process(replacement).parents() if "dcm.pipeline.job" in x.cmdline()).kill()
     assert "Incomplete" in project.finish(first, succeeds=False)
     kept = project.rows()
     assert 0 < len(kept) < 24
