@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from dcm.data import QMatrix, Responses, all_profiles, profile_labels, read_q, read_responses
 from dcm.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,13 +33,17 @@ class SimulatedData:
         n, n_items = self.responses.answers.shape
         return f"<SimulatedData: {n} persons, {n_items} items, {len(self.q.attributes)} attributes>"
 
-    def success_probabilities(self) -> pd.DataFrame:
+    def success_probabilities(self) -> "pd.DataFrame":
         """The true η, in the rows of a fit's `success_probabilities()`."""
+        import pandas as pd
+
         items = np.repeat(self.q.items, np.diff(self.q.offsets))
         return pd.DataFrame({"item": items, "group": self.q.group_labels, "true": self.eta})
 
-    def class_probabilities(self) -> pd.DataFrame:
+    def class_probabilities(self) -> "pd.DataFrame":
         """The true π: a row per class, and per group where there are several."""
+        import pandas as pd
+
         if self.pi is None:
             raise InputError("These data have no class probabilities; use mastery_rates and correlations.")
         labels = profile_labels(all_profiles(len(self.q.attributes)))

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from dcm.data import MISSING, QMatrix, Responses, read_hierarchy
+from dcm.data.wording import suggestion
 from dcm.errors import InputError
 from dcm.simulation.dataset import SimulatedData
 from dcm.simulation.items import possible_groups, success_probabilities
@@ -14,10 +15,13 @@ from dcm.simulation.qmatrix import random_q, with_errors
 from dcm.simulation.scenario import Scenario
 from dcm.simulation.values import draw_values
 
-_ANSWERS_PER_BLOCK = 1 << 17
+_ANSWERS_PER_BLOCK = 12_000  # temporaries this small are reused by the allocator, and stay in the cache
 _DIF_BOUND = 0.01  # keeps shifted probabilities off 0 and 1
 
 Seed = int | np.random.SeedSequence | np.random.Generator
+_Truth = tuple[list[Population | FactorPopulation], dict[str, Any]]  # by group; fields of SimulatedData
+
+_latest: list[tuple[Scenario, _Truth]] = []
 
 
 def simulate(q: Any = None, n: int = 1000, *, seed: Seed = 0, **design: Any) -> SimulatedData:
@@ -27,6 +31,8 @@ def simulate(q: Any = None, n: int = 1000, *, seed: Seed = 0, **design: Any) -> 
     except ValidationError as error:
         first = error.errors()[0]
         place = "".join(f"{part}: " for part in first["loc"][:1])
+        if first["type"] == "extra_forbidden":
+            first["msg"] = f"no such keyword. {suggestion(str(first['loc'][0]), list(Scenario.model_fields))}"
         raise InputError(f"dcm.simulate: {place}{first['msg'].removeprefix('Value error, ')}") from None
     return generate(scenario, seed)
 
@@ -34,32 +40,46 @@ def simulate(q: Any = None, n: int = 1000, *, seed: Seed = 0, **design: Any) -> 
 def generate(scenario: Scenario, seed: Seed) -> SimulatedData:
     """Simulates one data set of a scenario that is already checked."""
     rng = np.random.default_rng(seed)
-    truth_rng = rng if scenario.truth_seed is None else np.random.default_rng(scenario.truth_seed)
-    q = scenario.fixed_q or random_q(scenario.k, scenario.n_items, scenario.max_attributes, truth_rng)
-    prerequisites = read_hierarchy(scenario.hierarchy, q) if scenario.hierarchy else None
-    eta = _items(scenario, q, truth_rng)
-    focal_eta = _with_dif(scenario, q, eta) if scenario.dif else None
-    populations = _populations(scenario, prerequisites, truth_rng)
-    fitted_q = with_errors(q, scenario.q_errors, scenario.q_error_kind, truth_rng) if scenario.q_errors else q
-
+    populations, truth = _truth(scenario, rng)
     groups = np.arange(scenario.n) * scenario.groups // scenario.n
     profiles = np.vstack([each.draw(n, rng) for each, n in zip(populations, np.bincount(groups), strict=True)])
-    answers = _answers(scenario, q, profiles, groups, np.stack([eta, eta if focal_eta is None else focal_eta]), rng)
+    eta = np.stack([truth["eta"], truth["eta" if truth["focal_eta"] is None else "focal_eta"]])
+    answers = _answers(scenario, truth["q"], profiles, groups, eta, rng)
     names = tuple(f"G{g + 1}" for g in range(scenario.groups))
+    responses = Responses(answers, groups=groups, group_names=names) if len(names) > 1 else Responses(answers)
+    copies: Any = {name: value.copy() if isinstance(value, np.ndarray) else value for name, value in truth.items()}
+    return SimulatedData(responses, profiles=profiles, **copies)
+
+
+def _truth(scenario: Scenario, rng: np.random.Generator) -> _Truth:
+    """Working out a truth takes longer than drawing a small sample, so one that took nothing from `rng` is kept."""
+    for known, truth in _latest:
+        if known is scenario:
+            return truth
+    state = repr(rng.bit_generator.state)
+    truth = _draw_truth(scenario, rng if scenario.truth_seed is None else np.random.default_rng(scenario.truth_seed))
+    if repr(rng.bit_generator.state) == state:
+        _latest[:] = [(scenario, truth)]
+    return truth
+
+
+def _draw_truth(scenario: Scenario, rng: np.random.Generator) -> _Truth:
+    q = scenario.fixed_q or random_q(scenario.k, scenario.n_items, scenario.max_attributes, rng)
+    prerequisites = read_hierarchy(scenario.hierarchy, q) if scenario.hierarchy else None
+    eta = _items(scenario, q, rng)
+    populations = _populations(scenario, prerequisites, rng)
     moments = np.stack([each.moments for each in populations])
-    return SimulatedData(
-        responses=Responses(answers, groups=groups, group_names=names) if len(names) > 1 else Responses(answers),
-        q=q,
-        fitted_q=fitted_q,
-        model=scenario.item_models,
-        profiles=profiles,
-        eta=eta,
-        pi=None if populations[0].pi is None else np.array([each.pi for each in populations]),
-        mastery_rates=np.diagonal(moments, axis1=1, axis2=2).copy(),
-        correlations=correlations(moments),
-        possible=None if prerequisites is None else possible_groups(q, prerequisites),
-        focal_eta=focal_eta,
-    )
+    return populations, {
+        "q": q,
+        "fitted_q": with_errors(q, scenario.q_errors, scenario.q_error_kind, rng) if scenario.q_errors else q,
+        "model": scenario.item_models,
+        "eta": eta,
+        "pi": None if populations[0].pi is None else np.array([each.pi for each in populations]),
+        "mastery_rates": np.diagonal(moments, axis1=1, axis2=2),
+        "correlations": correlations(moments),
+        "possible": None if prerequisites is None else possible_groups(q, prerequisites),
+        "focal_eta": _with_dif(scenario, q, eta) if scenario.dif else None,
+    }
 
 
 def _items(scenario: Scenario, q: QMatrix, rng: np.random.Generator) -> np.ndarray:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.special import expit, ndtr
 
 from dcm.data import all_profiles, permitted
 
@@ -52,6 +51,8 @@ class FactorPopulation:
     pi = None
 
     def __init__(self, traits: Traits) -> None:
+        from scipy.special import expit, ndtr  # slow to import, and planning a study does without
+
         k = len(traits.difficulty)
         general, specific = _loadings(traits)
         g, self._general_weights = _normal_grid(general, k)

@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from dcm.data import QMatrix, read_hierarchy, read_q
+from dcm.data import MAX_ATTRIBUTES, QMatrix, read_hierarchy, read_q
 from dcm.simulation.items import item_models
 from dcm.simulation.population import MAX_ENUMERATED_ATTRIBUTES
 from dcm.simulation.qmatrix import item_sizes, with_errors
@@ -42,11 +42,11 @@ class Calibration:
 class Scenario(BaseModel):
     """A relative file name is looked for in the validation context's `folder`, if there is one."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
     q: _Source = Field(None, description="A built-in name, a file, or 'random' with k and n_items")
     n: int = Field(1000, ge=1, description="Persons")
-    k: int = Field(0, ge=0, le=256, description="Attributes of a random Q")
+    k: int = Field(0, ge=0, le=MAX_ATTRIBUTES, description="Attributes of a random Q")
     n_items: int = Field(0, ge=0, le=10_000, description="Items of a random Q")
     max_attributes: int = Field(3, ge=1, le=10, description="Most attributes that an item of a random Q requires")
     q_errors: float = Field(0, ge=0, le=0.5, description="Share of Q's entries that are wrong in the fitted Q")
@@ -137,7 +137,7 @@ class Scenario(BaseModel):
         if self._q is not None:
             for name, size in zip(("n_items", "k"), self._q.entries.shape, strict=True):
                 _require(getattr(self, name) in (0, size), f"{name} is {getattr(self, name)}, but Q has {size}")
-                setattr(self, name, size)
+                self.__dict__[name] = size
             if self.q_errors:
                 with_errors(self._q, self.q_errors, self.q_error_kind, np.random.default_rng(0))
         self._check_items()

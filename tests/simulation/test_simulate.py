@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from dcm.data import MISSING, all_profiles, read_q
 from dcm.errors import InputError
-from dcm.simulation import Scenario, as_data, simulate
+from dcm.simulation import Scenario, as_data, generate, simulate
 from dcm.simulation.population import FactorPopulation, Traits, class_moments
 
 
@@ -148,6 +148,14 @@ def test_seeds():
     assert a.q == b.q and (a.eta == b.eta).all() and (a.profiles != b.profiles).any()
 
 
+@pytest.mark.parametrize("quality", [0.6, {"low": 0.4, "high": 0.8}])
+def test_a_data_set_does_not_depend_on_those_drawn_before(quality):
+    scenario = Scenario(q="k3", n=20, quality=quality)
+    generate(scenario, 1).eta[:] = 0
+    later, alone = generate(scenario, 2), simulate("k3", 20, quality=quality, seed=2)
+    assert (later.eta == alone.eta).all() and (later.responses.answers == alone.responses.answers).all()
+
+
 def test_fingerprint_depends_on_content_alone(tmp_path):
     read_q("k3").to_frame().to_csv(tmp_path / "mine.csv")
     from_file = Scenario.model_validate(
@@ -171,7 +179,7 @@ def test_fingerprint_depends_on_content_alone(tmp_path):
         ({"hierarchy": [("A1", "B")]}, "B"),
         ({"q_errors": 0.5, "q_error_kind": "dropped"}, "only"),
         ({"n": 10**9}, "limit"),
-        ({"corelation": 0.3}, "corelation"),
+        ({"corelation": 0.3}, "Did you mean 'correlation'"),
     ],
 )
 def test_bad_designs_are_refused(design, message):
