@@ -9,6 +9,7 @@ import numpy as np
 from dcm.data import QMatrix, all_profiles
 from dcm.kernels import mstep
 from dcm.kernels.trajectory import to_effects
+from dcm.models.additive import AdditiveItems
 from dcm.models.item_models import ItemModel
 
 
@@ -103,6 +104,14 @@ class Items:
         """Like eta: each group's pool, counted over all items."""
         return np.cumsum(self.counted)[self.q.offsets[self.item_of]] - 1 + self.pools.pool_of
 
+    @cached_property
+    def _is_constrained(self) -> np.ndarray:
+        return np.isin(self.item_of, self.constrained)
+
+    @cached_property
+    def _additive(self) -> AdditiveItems:
+        return AdditiveItems(self, self.constrained)
+
     def work_space(self) -> tuple[np.ndarray, np.ndarray]:
         return np.empty(self._work_size), np.empty(self._work_size, dtype=np.int64)
 
@@ -115,9 +124,9 @@ class Items:
         """Write the M-step into `out`, given an E-step's flat counts. Returns the log prior density at `eta`."""
         log_prior = mstep.maximise_pools(self.pools, counts, eta, out, *work)
         if self.constrained:
-            # HOOK: AdditiveItems(self, self.constrained).maximise(right, total, out), with out holding eta first;
-            # then out[:] = out[self.stand_in]
-            raise NotImplementedError
+            np.copyto(out, eta, where=self._is_constrained)
+            self._additive.maximise(counts[: len(eta)], counts[len(eta) : 2 * len(eta)], out)
+            out[:] = out[self.stand_in]
         return log_prior
 
     def count_extreme(self, eta: np.ndarray) -> int:
