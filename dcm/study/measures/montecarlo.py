@@ -1,7 +1,7 @@
 """Summaries over replications, with their Monte Carlo standard errors.
 
 A mean of one number per fit has the usual SE. A summary of many parameters, such as their mean RMSE, cannot keep
-every estimate, so the replications are dealt into batches and only each batch's sums are kept. Normal multiples of the
+every estimate, so the replications are dealt into batches and only each batch's sums are kept. Random signs on the
 batches' deviations then give draws of the summary's error (a multiplier bootstrap). All estimators share batches
 and multipliers, so the difference of two estimators' draws is paired.
 """
@@ -13,7 +13,7 @@ from functools import cache, cached_property
 import numpy as np
 
 _BATCHES = 50
-_DRAWS = 100
+_DRAWS = 128
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,12 @@ class Means:
     def mcse(self) -> np.ndarray:
         return np.sqrt(np.maximum(self._squares / self.count - self.mean**2, 0) / (self.count - 1))
 
-    def noise(self) -> np.ndarray:
+    def noise(self, equal_lengths: bool = False) -> np.ndarray:
         """(draws, size) errors of the means."""
         batches = np.count_nonzero(self._counts, axis=0)
         scale = np.sqrt(batches / np.maximum(batches - 1, 1)) / self.count
-        return _multipliers() @ ((self._sums - self._counts * self.mean) * scale)
+        signs = _of_equal_length(_signs(), self._counts.any(axis=1)) if equal_lengths else _signs()
+        return signs @ ((self._sums - self._counts * self.mean) * scale)
 
 
 def delta_draws(function: Callable[..., np.ndarray], *means: Means) -> np.ndarray:
@@ -99,11 +100,22 @@ def absolute_draws(means: Means) -> np.ndarray:
     squares = (means.mean / means.mcse) ** 2
     squares = squares[np.isfinite(squares)]
     shrinkage = np.sqrt(1 - 1 / max(squares.mean(), 1)) if len(squares) else 1
-    return np.abs(shrinkage * means.mean + means.noise())
+    return np.abs(shrinkage * means.mean + means.noise(equal_lengths=True))
 
 
 @cache
-def _multipliers() -> np.ndarray:
-    """Normal draws made exactly uncorrelated, so that a linear summary's SE has no error from drawing them."""
-    normal = np.random.default_rng(0).normal(size=(_DRAWS, _BATCHES))
-    return np.linalg.qr(normal - normal.mean(axis=0)).Q * np.sqrt(_DRAWS)
+def _signs() -> np.ndarray:
+    """Columns of a Hadamard matrix. They are uncorrelated, so a linear summary's SE has no error from drawing them."""
+    rng = np.random.default_rng(0)
+    columns = rng.permutation(np.arange(1, _DRAWS))[:_BATCHES]
+    return (-1.0) ** np.bitwise_count(np.arange(_DRAWS)[:, None] & columns) * rng.choice([-1, 1], _BATCHES)
+
+
+def _of_equal_length(signs: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """Otherwise a draw's length would move all |means| together, which real errors of many parameters do not."""
+    centred = (signs - signs[:, used].mean(axis=1, keepdims=True)) * used
+    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+    kept = lengths[:, 0] > 0
+    centred[kept] /= lengths[kept]
+    centred[~kept] = centred[kept.argmax()]
+    return centred * np.sqrt(used.sum() - 1)
