@@ -1,0 +1,169 @@
+"""The steps of an applied analysis, as methods of a fit. The mathematics is in `dcm.inference`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from dcm.data import QMatrix, Responses
+from dcm.inference import classification, estimates, m2, pairs, q_validation, wald
+from dcm.inference.dif import dif_table
+from dcm.inference.fitted import MOST_ENUMERATED_ATTRIBUTES, Enumerated, Fitted, Sampled
+from dcm.inference.information import Covariance, covariance
+from dcm.inference.testing import choice, fraction
+from dcm.models import Model, Parameters
+
+
+class Analysis:
+    """`information` is one of auto, observed, outer_product, sandwich and expected; see docs/analysis.md.
+
+    `adjustment` is one of holm, bh, bonferroni and none.
+    """
+
+    q: QMatrix
+    responses: Responses
+    model: Model
+    parameters: Parameters
+    eta: np.ndarray
+    pi: np.ndarray | None
+    _mastery: np.ndarray  # (N, K)
+    _by_person: Callable[[np.ndarray], pd.DataFrame]  # labels an (N, K) array
+    _draw_profiles: Callable[[Responses, int], np.ndarray]  # (n, N, K) from the posterior
+
+    @cached_property
+    def _fitted(self) -> Fitted:
+        if self.pi is not None and self.q.n_attributes <= MOST_ENUMERATED_ATTRIBUTES:
+            return Enumerated(self.model, self.parameters, self.responses)
+        return Sampled(self.model, self.parameters, self.responses, self._draw_profiles)
+
+    @cached_property
+    def _covariances(self) -> dict[tuple[str, str], Covariance]:
+        return {}
+
+    def covariance(self, information: str = "auto", empty_classes: str = "held") -> Covariance:
+        """The sampling covariance of the item estimates. Its `kind` says which information `auto` chose."""
+        if (information, empty_classes) not in self._covariances:
+            self._covariances[information, empty_classes] = covariance(self._fitted, information, empty_classes)
+        return self._covariances[information, empty_classes]
+
+    def intervals(
+        self, level: float = 0.95, *, information: str = "auto", empty_classes: str = "held"
+    ) -> estimates.Intervals:
+        """Standard errors and confidence limits of the success probabilities, as arrays like `eta`."""
+        return estimates.intervals(self._fitted, self.covariance(information, empty_classes), level)
+
+    def success_probabilities(
+        self, se: bool = False, *, level: float = 0.95, information: str = "auto", empty_classes: str = "held"
+    ) -> pd.DataFrame:
+        """A row per item and possible latent group. `se` adds standard errors, confidence limits and a note."""
+        table = {
+            "item": np.repeat(np.array(self.q.items, dtype=object), np.diff(self.q.offsets)),
+            "group": np.array(self.q.group_labels, dtype=object),
+            "estimate": self.eta,
+        }
+        if se:
+            table |= self.intervals(level, information=information, empty_classes=empty_classes)._asdict()
+            table["note"] = estimates.interval_notes(self._fitted, table["se"])
+        return pd.DataFrame({name: column[self.model.items.possible] for name, column in table.items()})
+
+    def coefficients(
+        self, link: str | None = None, se: bool = False, *, level: float = 0.95, information: str = "auto"
+    ) -> pd.DataFrame:
+        """Each item's intercept and effects under its own link, or else under `link`: identity, logit or log."""
+        return estimates.coefficient_table(self._fitted, link, self.covariance(information) if se else None, level)
+
+    def guess_slip(self, se: bool = False, *, information: str = "auto") -> pd.DataFrame:
+        """Per item, the chance of success with none of its attributes, and of failure with all."""
+        return estimates.guess_slip_table(self._fitted, self.intervals(information=information).se if se else None)
+
+    @cached_property
+    def _pair_counts(self) -> pairs.PairCounts:
+        return pairs.count_pairs(self._fitted)
+
+    @cached_property
+    def _pair_fit(self) -> pairs.PairFit:
+        return pairs.fit_pairs(self._fitted, self._pair_counts)
+
+    @cached_property
+    def _model_fit(self) -> m2.ModelFit:
+        return m2.model_fit(self._fitted, self._pair_counts, self._pair_fit)
+
+    def model_fit(self) -> m2.ModelFit:
+        """The M2 test, RMSEA2 with its 90% interval, and SRMSR."""
+        return self._model_fit
+
+    def item_fit(self, adjustment: str = "holm") -> pd.DataFrame:
+        """A row per item: its share of right answers, and the pair whose correlation the model misses most."""
+        return pairs.item_table(self._fitted, self._pair_fit, adjustment)
+
+    def pair_fit(self, adjustment: str = "holm") -> pd.DataFrame:
+        """Observed and expected correlations and log odds ratios, for the item pairs that were given together."""
+        return pairs.pair_table(self.q.items, self._pair_fit, adjustment)
+
+    def wald_tests(
+        self, models: Sequence[str] | None = None, *, information: str = "auto", adjustment: str = "holm"
+    ) -> pd.DataFrame:
+        """A row per saturated item and simpler model. A small p-value rejects the simpler model."""
+        return wald.wald_table(self._fitted, self.covariance(information), models, adjustment)
+
+    def select_models(
+        self,
+        models: Sequence[str] | None = None,
+        *,
+        alpha: float = 0.05,
+        rule: str = "simpler",
+        information: str = "auto",
+    ) -> pd.DataFrame:
+        """A row per item, with a model that the Wald test does not reject. `dcm.fit` takes the column `model`."""
+        return wald.selection_table(self._fitted, self.wald_tests(models, information=information), alpha, rule)
+
+    def _classification(self, method: str) -> classification.Classification:
+        if choice("method", method, classification.METHODS) == "eap":
+            return classification.by_mastery(self._mastery)
+        return classification.by_mode(self._fitted, method)
+
+    def classify(self, method: str = "eap", *, ties: bool = False) -> pd.DataFrame:
+        """Each person's profile of 0 and 1, by eap, map or mle. `ties` adds the column `tied`."""
+        profiles, tied = self._classification(method)
+        table = self._by_person(profiles.astype(np.int64))
+        if ties:
+            table.insert(table.shape[1], "tied", tied, allow_duplicates=True)
+        return table
+
+    def accuracy(self, method: str | None = None, *, by: str = "attribute") -> pd.DataFrame:
+        """Accuracy and consistency of `classify`: by attribute, with a last row for the whole profile, or by profile.
+
+        Without a method it is EAP's, with MAP's accuracy beside it where MAP is available.
+        """
+        profiles = self._classification(method or "eap").profiles
+        if choice("by", by, ("attribute", "profile")) == "profile":
+            return classification.profile_table(self._fitted, profiles)
+        table = classification.accuracy_table(self._fitted, self._mastery, profiles)
+        if method is None and self._fitted.is_exact:
+            table["accuracy_map"] = self.accuracy("map")["accuracy"]
+        return table
+
+    @cached_property
+    def _pvaf(self) -> pd.DataFrame:
+        return q_validation.candidates(self._fitted)
+
+    def pvaf(self) -> pd.DataFrame:
+        """A row per item and q-vector tried, with the proportion of variance that it accounts for."""
+        return self._pvaf.copy()
+
+    def validate_q(self, threshold: float = 0.95) -> pd.DataFrame:
+        """A row per item: its q-vector, and the shortest whose PVAF passes the threshold."""
+        return q_validation.suggestions(self._pvaf, fraction("threshold", threshold))
+
+    def suggested_q(self, threshold: float = 0.95) -> QMatrix:
+        """The suggestions of `validate_q`, as `dcm.fit` takes them."""
+        entries = np.array([list(vector) for vector in self.validate_q(threshold)["suggested"]], dtype=int)
+        items = self.q.items if self.q.names_items else None
+        return QMatrix.of(entries, items, self.q.attributes, source="The suggested Q")
+
+    def dif(self, adjustment: str = "holm", *, alpha: float = 0.05) -> pd.DataFrame:
+        """A row per item: does it work differently in the groups that the fit was given?"""
+        return dif_table(self._fitted, adjustment, alpha)

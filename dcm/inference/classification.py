@@ -1,0 +1,71 @@
+"""Profiles by EAP, MAP or MLE, and how far they can be trusted.
+
+Accuracy is the posterior probability that a classification is right, averaged over persons. Consistency is the
+probability that two draws from a person's posterior agree. Both are the indices of Wang, Song, Chen, Meng & Ding (2015).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dcm.data import profile_labels
+from dcm.errors import InputError
+from dcm.inference.fitted import Fitted
+from dcm.inference.testing import choice
+
+METHODS = ("eap", "map", "mle")
+_TIE = 1e-9
+
+
+class Classification(NamedTuple):
+    profiles: np.ndarray  # (N, K)
+    tied: np.ndarray  # (N,) whether another profile is as good
+
+
+def by_mastery(mastery: np.ndarray) -> Classification:
+    """EAP. A probability of one half counts as not mastered."""
+    return Classification((mastery > 0.5 + _TIE).view(np.uint8), (np.abs(mastery - 0.5) <= _TIE).any(axis=1))
+
+
+def by_mode(fitted: Fitted, method: str) -> Classification:
+    """MAP or MLE. Of tied profiles the one with the fewest attributes is chosen, and then the first."""
+    if choice("method", method, METHODS) == "eap" or not fitted.is_exact:
+        raise InputError(
+            f"{method.upper()} compares all 2^{fitted.q.n_attributes} profiles for each person, which are too many. "
+            "Use method='eap'."
+        )
+    profiles, shares = fitted.population
+    preference = -profiles.sum(axis=1, dtype=np.int8)
+    best, tied = np.empty(fitted.n_persons, dtype=np.int64), np.empty(fitted.n_persons, dtype=bool)
+    flat = np.full(shares.shape, 1 / len(profiles))
+    for persons, posterior in fitted.posteriors(flat if method.lower() == "mle" else None):
+        top = posterior >= posterior.max(axis=1, keepdims=True) * (1 - _TIE)
+        best[persons] = np.where(top, preference, np.int8(-128)).argmax(axis=1)
+        tied[persons] = np.count_nonzero(top, axis=1) > 1
+    return Classification(profiles[best], tied)
+
+
+def accuracy_table(fitted: Fitted, mastery: np.ndarray, classified: np.ndarray) -> pd.DataFrame:
+    """A row per attribute, then one for the whole profile."""
+    right, repeated = fitted.profile_agreement(classified)
+    shares = fitted.weights / fitted.weights.sum()
+    return pd.DataFrame(
+        {
+            "attribute": [*fitted.q.attributes, "(profile)"],
+            "accuracy": np.r_[shares @ np.where(classified, mastery, 1 - mastery), shares @ right],
+            "consistency": np.r_[1 - 2 * shares @ (mastery * (1 - mastery)), shares @ repeated],
+        }
+    )
+
+
+def profile_table(fitted: Fitted, classified: np.ndarray) -> pd.DataFrame:
+    """A row per assigned profile, commonest first, with the means over the persons who were given it."""
+    right, repeated = fitted.profile_agreement(classified)
+    assigned, labels = pd.factorize(np.array(profile_labels(classified), dtype=object), sort=True)
+    weights = fitted.weights
+    sizes = np.bincount(assigned, weights)
+    table = pd.DataFrame({"profile": labels, "persons": np.bincount(assigned), "share": sizes / sizes.sum()})
+    for name, values in (("accuracy", right), ("consistency", repeated)):
+        table[name] = np.bincount(assigned, weights * values) / np.where(sizes > 0, sizes, 1)
+    return table[sizes > 0].sort_values("share", ascending=False, kind="stable", ignore_index=True)

@@ -1,0 +1,114 @@
+"""Item parameters on the scales that people report, with standard errors and intervals."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dcm.data import all_profiles
+from dcm.inference.fitted import Fitted
+from dcm.inference.information import Covariance
+from dcm.inference.testing import choice, critical_value
+from dcm.models import ITEM_MODELS, LINKS
+
+NOT_ESTIMABLE = "not estimable"
+
+
+class Intervals(NamedTuple):
+    """Flat like eta. NaN where a group is impossible, or the data do not determine its probability."""
+
+    se: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+def intervals(fitted: Fitted, covariance: Covariance, level: float) -> Intervals:
+    """Each limit is z standard errors from the estimate, with the binomial part of the variance taken at the limit.
+
+    Where profiles are known this is Wilson's interval, which still has a width at 0 and 1.
+    """
+    cells, z2 = fitted.cells, critical_value(level) ** 2
+    p, variance = cells.eta, np.where(covariance.estimable, (covariance.root**2).sum(axis=1), np.nan)
+    a = z2 * np.minimum(1 / np.maximum(covariance.cell_sizes, 1e-9), variance / (p * (1 - p)))
+    centre, half = p + a * (0.5 - p) / (1 + a), np.sqrt((a * (0.5 - p)) ** 2 + (1 + a) * z2 * variance) / (1 + a)
+    columns = np.sqrt(variance), np.maximum(centre - half, 0), np.minimum(centre + half, 1)
+    return Intervals(*(np.append(column, np.nan)[cells.of_group] for column in columns))
+
+
+def interval_notes(fitted: Fitted, se: np.ndarray) -> np.ndarray:
+    """Flat like eta: why a standard error is absent, or must be read with care."""
+    on_bound = np.minimum(fitted.eta, 1 - fitted.eta) <= fitted.model.items.bound * 1.001
+    return np.select([np.isnan(se), on_bound], [NOT_ESTIMABLE, "on a bound"], "")
+
+
+def possible_groups(fitted: Fitted, item: int) -> tuple[np.ndarray, np.ndarray]:
+    """An item's possible latent groups, as bits, and their cells."""
+    cell = fitted.cells.of_group[fitted.q.offsets[item] : fitted.q.offsets[item + 1]]
+    groups = np.flatnonzero(cell >= 0)
+    return groups, cell[groups]
+
+
+def group_profiles(groups: np.ndarray) -> np.ndarray:
+    return all_profiles(int(groups[-1]).bit_length())[groups]
+
+
+class _Terms(NamedTuple):
+    weights: np.ndarray  # (terms, groups): coefficients from the linked probabilities
+    attributes: list[tuple[list[int], str]]  # each term's attributes, and the word that joins them
+
+
+@lru_cache(maxsize=256)
+def _terms(model: str | None, groups: tuple[int, ...]) -> _Terms:
+    """A model's own coefficients, or else an intercept, main effects and interactions for all possible groups."""
+    bits = np.array(groups)
+    profiles = group_profiles(bits)
+    design = None if model is None else ITEM_MODELS[model].design(profiles)
+    if design is None or design.shape[1] == len(bits):
+        terms = bits[np.argsort(profiles.sum(axis=1), kind="stable")]
+        design = bits[:, None] & terms == terms
+    attributes = []
+    for column in design.T != 0:
+        least = np.bitwise_and.reduce(bits[column])
+        if (column != (bits & least == least)).any():
+            attributes.append((list(range(profiles.shape[1])), " or "))
+            continue
+        # Under a hierarchy, a term is named without the prerequisites that its other attributes imply.
+        held = [i for i in range(profiles.shape[1]) if least >> i & 1]
+        attributes.append(([i for i in held if least ^ (1 << i) in groups], ":"))
+    weights = np.linalg.pinv(design.astype(float))
+    return _Terms(np.where(np.abs(weights) < 1e-12, 0, weights), attributes)
+
+
+def coefficient_table(fitted: Fitted, link: str | None, covariance: Covariance | None, level: float) -> pd.DataFrame:
+    chosen = None if link is None else LINKS[choice("link", link, tuple(LINKS))]
+    q, labels, estimates, errors = fitted.q, [], [], []
+    for j, model in enumerate(fitted.model.items.models):
+        groups, cell = possible_groups(fitted, j)
+        scale = chosen or model.link
+        terms = _terms(model.name if scale.name == model.link.name else None, tuple(groups.tolist()))
+        for attributes, joint in terms.attributes:
+            term = joint.join(q.attributes[q.required[j][i]] for i in attributes) or "(intercept)"
+            labels.append((q.items[j], model.name, scale.name, term))
+        p = fitted.cells.eta[cell]
+        estimates.append(terms.weights @ scale.apply(p))
+        if covariance is not None:
+            se = np.linalg.norm((terms.weights / scale.slope(p)) @ covariance.root[cell], axis=1)
+            errors.append(np.where((terms.weights != 0) @ ~covariance.estimable[cell], np.nan, se))
+    table = dict(zip(("item", "model", "link", "term"), zip(*labels, strict=True), strict=True))
+    estimate = np.concatenate(estimates)
+    if covariance is None:
+        return pd.DataFrame(table | {"estimate": estimate})
+    se, z = np.concatenate(errors), critical_value(level)
+    numbers = {"estimate": estimate, "se": se, "lower": estimate - z * se, "upper": estimate + z * se}
+    return pd.DataFrame(table | numbers | {"note": np.where(np.isnan(se), NOT_ESTIMABLE, "")})
+
+
+def guess_slip_table(fitted: Fitted, se: np.ndarray | None) -> pd.DataFrame:
+    none, every = fitted.q.offsets[:-1], fitted.q.offsets[1:] - 1
+    table = {"item": fitted.q.items, "guess": fitted.eta[none], "slip": 1 - fitted.eta[every]}
+    table["discrimination"] = fitted.eta[every] - fitted.eta[none]
+    if se is not None:
+        note = np.where(np.isnan(se[none] + se[every]), NOT_ESTIMABLE, "")
+        table |= {"guess_se": se[none], "slip_se": se[every], "note": note}
+    return pd.DataFrame(table)

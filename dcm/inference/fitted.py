@@ -1,0 +1,284 @@
+"""A model at its estimates beside its data: the posterior quantities from which all inference is computed.
+
+`Enumerated` sums over every class. `Sampled` serves where classes are too many, and averages over draws of profiles.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from dcm.data import MISSING, Responses, all_profiles, permitted
+from dcm.inference.cells import Cells
+from dcm.models import Likelihood, Model, Parameters
+
+MOST_ENUMERATED_ATTRIBUTES = 16
+_LEAST_SHARE = 1e-12  # keeps the likelihood's slope in an empty class computable
+_MOST_FEATURES = 1024
+_DRAWS = 100
+_COUNTED_DRAWS = 10
+_POPULATION_DRAWS = 50_000
+_BLOCK = 2048
+_CACHED_PERSONS = 768
+_KEPT_CELLS = 1 << 21
+
+
+class Population(NamedTuple):
+    profiles: np.ndarray  # (R, K)
+    shares: np.ndarray  # (G, R)
+
+
+class ProfileCounts(NamedTuple):
+    """Expected weighted counts, over all groups."""
+
+    profiles: np.ndarray  # (R, K)
+    members: np.ndarray  # (R,)
+    right: np.ndarray  # (R, J)
+    total: np.ndarray  # (R, J)
+
+
+class Block(NamedTuple):
+    """Posterior means for some persons of one group."""
+
+    persons: np.ndarray  # (n,)
+    group: int
+    in_cell: np.ndarray  # (cells, n)
+    features: np.ndarray  # (features, n), which are the scores of the attribute distribution
+
+
+def moments(profiles: np.ndarray) -> np.ndarray:
+    """Each attribute, then each pair if those are few enough. They stand in for a distribution that is too large."""
+    first, second = np.triu_indices(profiles.shape[1], 1)
+    if len(first) > _MOST_FEATURES:
+        return profiles
+    return np.hstack([profiles, profiles[:, first] & profiles[:, second]])
+
+
+class Fitted(ABC):
+    is_exact: bool
+    population: Population
+
+    def __init__(self, model: Model, parameters: Parameters, responses: Responses) -> None:
+        self.model, self.q, self.responses = model, model.q, responses
+        self.eta, self._attributes = parameters.eta, parameters.attributes
+        self.n_persons = responses.n_persons
+        self.weights = np.ones(self.n_persons) if responses.weights is None else responses.weights
+        self.is_weighted = bool(np.ptp(self.weights) > 0)
+        groups = np.zeros(self.n_persons) if responses.groups is None else responses.groups
+        self.members = [np.flatnonzero(groups == group) for group in range(model.n_groups)]
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.model.items, self.eta)
+
+    def success_by_profile(self, group: int) -> tuple[np.ndarray, np.ndarray]:
+        """The (R, J) success probabilities of a group's profiles, and their shares."""
+        profiles, shares = self.population
+        present = shares[group] > 0
+        return self.eta[self.q.groups_of(profiles[present])], shares[group, present]
+
+    def simulate(self, copies: int) -> Responses:
+        """Seeded answers from the model, for copies of the persons with their weights, groups and missing answers."""
+        rng, observed = np.random.default_rng(0), self.responses
+        answers = np.tile(observed.answers, (copies, 1))
+        for group, members in enumerate(self.members):
+            success, shares = self.success_by_profile(group)
+            rows = (members + self.n_persons * np.arange(copies)[:, None]).ravel()
+            for part in np.array_split(rows, 1 + len(rows) // (8 * _BLOCK)):
+                p = success[rng.choice(len(shares), len(part), p=shares / shares.sum())]
+                answers[part] = np.maximum(rng.random(p.shape) < p, answers[part] & MISSING)
+        weights, groups = (None if x is None else np.tile(x, copies) for x in (observed.weights, observed.groups))
+        return replace(observed, answers=answers, ids=None, weights=weights, groups=groups)
+
+    @abstractmethod
+    def blocks(self, responses: Responses, features: list[Any]) -> Iterator[Block]:
+        """Posterior means for these responses, the fit's own or simulated ones."""
+
+    @abstractmethod
+    def features(self, hold_empty: bool) -> list[Any]:
+        """Per group, what `blocks` needs to give the scores of its attribute distribution."""
+
+    @abstractmethod
+    def profile_agreement(self, classified: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each person's posterior probability of the given profile, and that two draws are the same."""
+
+    @abstractmethod
+    def item_counts(self, item: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Profiles (R, K) of floats, with their expected right answers and answers to one item."""
+
+
+class Enumerated(Fitted):
+    is_exact = True
+
+    def __init__(self, model: Model, parameters: Parameters, responses: Responses) -> None:
+        super().__init__(model, parameters, responses)
+        profiles, pi = all_profiles(self.q.n_attributes), model.class_probabilities(parameters)
+        self._classes = np.flatnonzero(permitted(profiles, model.prerequisites))
+        self.population = Population(profiles[self._classes], np.maximum(pi[:, self._classes], _LEAST_SHARE))
+
+    @cached_property
+    def _likelihood(self) -> Likelihood:
+        return Likelihood(self.q, self.responses)
+
+    @cached_property
+    def cells_of_classes(self) -> np.ndarray:
+        """(C, J), over the permitted classes, as is everything here."""
+        return self.cells.of_group[self.q.groups_of(self.population.profiles)]
+
+    @cached_property
+    def membership(self) -> np.ndarray:
+        """(cells, C): 1 where a class lies in a cell."""
+        membership = np.zeros((len(self.cells.eta), len(self._classes)))
+        membership[self.cells_of_classes, np.arange(len(self._classes))[:, None]] = 1
+        return membership
+
+    def jacobian(self, group: int) -> np.ndarray:
+        return self.model.attributes.jacobian(self._attributes[group])[self._classes]
+
+    def posteriors(
+        self, shares: np.ndarray | None = None, responses: Responses | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Blocks of persons, each within one group, and their (n, C) posteriors."""
+        is_own = responses is None or responses is self.responses
+        if is_own and shares is None and self.n_persons * len(self._classes) <= _KEPT_CELLS:
+            return iter(self._kept_posteriors)
+        likelihood = self._likelihood if responses is None or is_own else Likelihood(self.q, responses)
+        return self._posteriors(likelihood, self.population.shares if shares is None else shares)
+
+    @cached_property
+    def _kept_posteriors(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return list(self._posteriors(self._likelihood, self.population.shares))
+
+    def _posteriors(self, likelihood: Likelihood, shares: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        pi = np.zeros((len(self.members), 1 << self.q.n_attributes))
+        pi[:, self._classes] = shares
+        for persons, posterior in likelihood.posteriors(self.eta, pi):
+            kept = posterior if len(self._classes) == pi.shape[1] else posterior[:, self._classes]
+            # Few classes give long blocks, whose scores would not stay in the CPU's cache.
+            for start in range(0, len(persons), _CACHED_PERSONS):
+                yield persons[start : start + _CACHED_PERSONS], kept[start : start + _CACHED_PERSONS]
+
+    def features(self, hold_empty: bool) -> list[Any]:
+        """(C, features) of ∂ log π / ∂ parameter, but for a constant in each column."""
+        profiles, shares = self.population
+        if not self.model.attributes.free_classes:
+            return [self.jacobian(group) / own[:, None] for group, own in enumerate(shares)]
+        features: list[Any] = []
+        for own, members in zip(shares, self.members, strict=True):
+            free = np.flatnonzero(own * len(members) > (0.01 if hold_empty else -1))
+            free = free[free != own.argmax()]
+            if len(free) > min(_MOST_FEATURES, max(len(members) / 4, 64)):
+                features.append(moments(profiles).astype(float))
+            else:
+                classes = sparse.csr_array((1 / own[free], (free, np.arange(len(free)))), (len(own), len(free)))
+                features.append(classes.toarray() if len(free) < 64 else classes)
+        return features
+
+    def blocks(self, responses: Responses, features: list[Any]) -> Iterator[Block]:
+        for persons, posterior in self.posteriors(responses=responses):
+            group = group_of(responses, persons)
+            own, by_person = features[group].T, np.ascontiguousarray(posterior.T)
+            scores = own @ by_person - (own @ self.population.shares[group])[:, None]
+            yield Block(persons, group, self.membership @ by_person, scores)
+
+    @cached_property
+    def class_counts(self) -> np.ndarray:
+        """(G, C, 1 + 2J): expected members, right answers and answers."""
+        counts = np.zeros((*self.population.shares.shape, 1 + 2 * self.q.n_items))
+        for persons, posterior in self.posteriors():
+            answers = self.responses.answers[persons]
+            counted = np.column_stack([np.ones(len(persons), dtype=bool), answers == 1, answers != MISSING])
+            counts[group_of(self.responses, persons)] += (posterior.T * self.weights[persons]) @ counted.astype(float)
+        return counts
+
+    @cached_property
+    def profile_counts(self) -> ProfileCounts:
+        counts = self.class_counts.sum(axis=0)
+        return ProfileCounts(self.population.profiles, counts[:, 0], *np.hsplit(counts[:, 1:], 2))
+
+    def item_counts(self, item: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        profiles, _, right, total = self.profile_counts
+        present = total[:, item] > 1e-7
+        return profiles[present].astype(float), right[present, item], total[present, item]
+
+    def profile_agreement(self, classified: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        columns = np.searchsorted(self._classes, classified @ (1 << np.arange(self.q.n_attributes)))
+        right, repeated = np.empty((2, self.n_persons))
+        for persons, posterior in self.posteriors():
+            right[persons] = posterior[np.arange(len(persons)), columns[persons]]
+            repeated[persons] = np.einsum("nc,nc->n", posterior, posterior)
+        return right, repeated
+
+
+def group_of(responses: Responses, persons: np.ndarray) -> int:
+    return 0 if responses.groups is None else int(responses.groups[persons[0]])
+
+
+class Sampled(Fitted):
+    """`draw(responses, n)` gives (n, N, K) seeded draws of profiles from the posterior at the estimates."""
+
+    is_exact = False
+
+    def __init__(
+        self, model: Model, parameters: Parameters, responses: Responses, draw: Callable[[Responses, int], np.ndarray]
+    ) -> None:
+        super().__init__(model, parameters, responses)
+        self._draw = draw
+        rng, n_groups = np.random.default_rng(0), model.n_groups
+        count = max(_POPULATION_DRAWS // n_groups, _BLOCK)
+        profiles = np.vstack([model.attributes.draw_profiles(p, count, rng) for p in self._attributes])
+        self.population = Population(profiles, np.repeat(np.eye(n_groups), count, axis=1) / count)
+
+    def _draws(self, responses: Responses, count: int) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
+        groups = np.zeros(responses.n_persons, dtype=np.int64) if responses.groups is None else responses.groups
+        for group in range(len(self.members)):
+            members = np.flatnonzero(groups == group)
+            for start in range(0, len(members), _BLOCK):
+                persons = members[start : start + _BLOCK]
+                yield persons, group, self._draw(self._of_group(responses.answers[persons], group), count)
+
+    def _of_group(self, answers: np.ndarray, group: int) -> Responses:
+        groups = None if self.responses.groups is None else np.full(len(answers), group)
+        return Responses(answers, groups=groups, group_names=self.responses.group_names)
+
+    def features(self, hold_empty: bool) -> list[Any]:
+        """The population's means of `moments`."""
+        return [moments(own).mean(axis=0) for own in np.split(self.population.profiles, len(self.members))]
+
+    def blocks(self, responses: Responses, features: list[Any]) -> Iterator[Block]:
+        for persons, group, draws in self._draws(responses, _DRAWS):
+            in_cell = np.zeros((len(persons), len(self.cells.eta)), dtype=np.uint8)
+            sums = np.zeros((len(persons), len(features[group])), dtype=np.uint8)
+            rows = len(self.cells.eta) * np.arange(len(persons))[:, None]
+            for profiles in draws:
+                in_cell.ravel()[rows + self.cells.of_group[self.q.groups_of(profiles)]] += 1
+                sums += moments(profiles)
+            yield Block(persons, group, in_cell.T / _DRAWS, (sums / _DRAWS - features[group]).T)
+
+    @cached_property
+    def _some_draws(self) -> np.ndarray:
+        some = np.empty((_COUNTED_DRAWS, self.n_persons, self.q.n_attributes), dtype=np.uint8)
+        for persons, _, draws in self._draws(self.responses, 3 * _COUNTED_DRAWS):
+            some[:, persons] = draws[::3]
+        return some
+
+    def item_counts(self, item: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        answers = self.responses.answers[:, item]
+        persons = np.flatnonzero(answers != MISSING)
+        draws = self._some_draws[: max(2, 40_000 // max(len(persons), 1))]
+        total = np.tile(self.weights[persons], len(draws)) / len(draws)
+        return np.vstack(draws[:, persons]).astype(float), total * np.tile(answers[persons], len(draws)), total
+
+    def profile_agreement(self, classified: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        right, repeated = np.empty((2, self.n_persons))
+        for persons, _, draws in self._draws(self.responses, _DRAWS):
+            right[persons] = (draws == classified[persons]).all(axis=2).mean(axis=0)
+            early, late = np.split(draws, 2)
+            repeated[persons] = (early == late).all(axis=2).mean(axis=0)
+        return right, repeated

@@ -1,0 +1,189 @@
+"""The information matrix of all parameters, the items' and each group's attribute distribution's.
+
+A person's score s is the posterior mean of the score that a known profile would give (Fisher's identity).
+
+- outer product: Σ w s sᵀ.
+- observed: minus the Hessian. By Louis's (1982) identity it is the outer product less the posterior means of products
+  of known-profile scores. The likelihood is linear in each item's probabilities, so only different items' count.
+- expected: the outer product over answers simulated from the model.
+
+With weights, a covariance is always the sandwich A⁻¹ (Σ w² s sᵀ) A⁻¹, where A is the chosen information.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from dcm.data import Responses
+from dcm.errors import InputError
+from dcm.inference.fitted import Enumerated, Fitted
+from dcm.inference.testing import choice, inverse_root, principal_axes
+from dcm.kernels.information import add_score_products, score_cells
+
+KINDS = ("auto", "observed", "outer_product", "sandwich", "expected")
+MAX_PARAMETERS = 8000
+_NO_INFORMATION = 1e-4  # on a probability: a standard error of 100
+_SIMULATED_PERSONS = 20_000
+_AFFORDABLE = 1e11  # multiplications
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Sums over one group's persons. The items' parameters come first, then those of the group's attributes."""
+
+    gradient: np.ndarray
+    outer: np.ndarray  # Σ w s sᵀ
+    spread: np.ndarray  # Σ w² s sᵀ
+    by_cells: np.ndarray  # the gradient by the cells' probabilities
+    cell_sizes: np.ndarray  # expected answers
+
+
+def sum_scores(fitted: Fitted, features: list[Any], responses: Responses | None = None) -> list[Scores]:
+    """Per group. For simulated `responses`, the sums are scaled to the size of the fit's own."""
+    responses, cells = responses or fitted.responses, fitted.cells
+    sizes = [cells.n_parameters + own.shape[-1] for own in features]
+    if (size := sum(sizes) - cells.n_parameters * (len(sizes) - 1)) > MAX_PARAMETERS:
+        raise InputError(f"The information matrix would have {size} rows, and the limit is {MAX_PARAMETERS}.")
+    # The score of a cell's member is linear in the answer, and 0 for a missing one.
+    by_answer = np.column_stack([-1 / (1 - cells.eta), 1 / cells.eta, np.zeros(len(cells.eta))])
+    sums = [[np.zeros(n), np.zeros((n, n)), np.zeros((n, n)), *np.zeros((2, len(cells.eta)))] for n in sizes]
+    for persons, group, in_cell, of_attributes in fitted.blocks(responses, features):
+        answers = np.ascontiguousarray(responses.answers[persons].T)
+        weights = np.ones(len(persons)) if responses.weights is None else responses.weights[persons]
+        of_cells, answered = np.empty(in_cell.shape), np.zeros(len(cells.eta))
+        score_cells(answers, cells.item, by_answer, in_cell, weights, of_cells, answered)
+        scores = np.concatenate([cells.to_parameters(of_cells), of_attributes])
+        gradient, outer, spread, by_cells, cell_sizes = sums[group]
+        gradient += scores @ weights
+        by_cells += of_cells @ weights
+        cell_sizes += answered
+        if fitted.is_weighted:
+            scores *= np.sqrt(weights)
+        square = scores @ scores.T
+        outer += square
+        if fitted.is_weighted:
+            scores *= np.sqrt(weights)
+            square = scores @ scores.T
+        spread += square
+    return [Scores(*(part * (fitted.n_persons / responses.n_persons) for part in own)) for own in sums]
+
+
+def expected_scores(fitted: Fitted, features: list[Any]) -> list[Scores]:
+    cost = len(fitted.cells.eta) * (len(fitted.population.profiles) if fitted.is_exact else 20_000)
+    persons = min(_SIMULATED_PERSONS, _AFFORDABLE / cost)
+    return sum_scores(fitted, features, fitted.simulate(int(np.ceil(persons / fitted.n_persons))))
+
+
+def _join(by_group: list[np.ndarray], shared: int) -> np.ndarray:
+    """One matrix from the groups' own, whose first `shared` parameters are the same."""
+    if len(by_group) == 1:
+        return by_group[0].copy()
+    joined = linalg.block_diag(sum(own[:shared, :shared] for own in by_group), *(m[shared:, shared:] for m in by_group))
+    joined[:shared, shared:] = np.hstack([own[:shared, shared:] for own in by_group])
+    joined[shared:, :shared] = joined[:shared, shared:].T
+    return joined
+
+
+def _observed(fitted: Enumerated, features: list[Any], scores: list[Scores]) -> np.ndarray:
+    cells, shared = fitted.cells, fitted.cells.n_parameters
+    products = np.zeros((len(cells.eta),) * 2)
+    for persons, posterior in fitted.posteriors():
+        weighted = np.ascontiguousarray(posterior.T) * fitted.weights[persons]
+        add_score_products(fitted.responses.answers[persons], weighted, fitted.cells_of_classes, cells.eta, products)
+    products += products.T + np.diag(cells.bend * sum(own.by_cells for own in scores))
+
+    by_group, success = [], cells.eta[fitted.cells_of_classes]
+    for own, counts, f, shares in zip(scores, fitted.class_counts, features, fitted.population.shares, strict=True):
+        members, (right, total) = counts[:, 0], np.hsplit(counts[:, 1:], 2)
+        by_class = fitted.membership * ((right - total * success) / (success * (1 - success))).T[cells.item]
+        mean = f.T @ shares
+        cross = cells.to_parameters(by_class @ f - np.outer(by_class.sum(axis=1), mean))
+        # Exact for exponential families; for other distributions it leaves out a term whose mean is 0.
+        excess = members - members.sum() * shares
+        shift = np.outer(f.T @ excess, mean)
+        curvature = (f.T * excess) @ f - shift - shift.T
+        by_group.append(own.outer - np.block([[np.zeros((shared, shared)), cross], [cross.T, curvature]]))
+    information = _join(by_group, shared)
+    information[:shared, :shared] -= cells.to_parameters(cells.to_parameters(products).T)
+    return information
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """The sampling covariance of the cells' probabilities is `root @ root.T`."""
+
+    root: np.ndarray
+    estimable: np.ndarray  # (cells,)
+    step: np.ndarray  # (cells,) one Newton step toward the estimates without bounds and monotonicity
+    cell_sizes: np.ndarray
+    kind: str
+    design_effect: float  # the sum over the parameters of the factors by which weights inflate variances
+
+
+def covariance(fitted: Fitted, kind: str = "auto", empty_classes: str = "held") -> Covariance:
+    """`auto` is the observed information where that is affordable and positive definite, and else the expected."""
+    kind = choice("information", kind, KINDS)
+    features = fitted.features(choice("empty_classes", empty_classes, ("held", "free")) == "held")
+    own = sum_scores(fitted, features)
+    if kind == "outer_product":
+        return _invert(fitted, own, own, kind)
+    if kind != "expected" and isinstance(fitted, Enumerated):
+        cost = fitted.n_persons * len(fitted.population.profiles) * fitted.q.n_items**2
+        if kind != "auto" or cost < _AFFORDABLE:
+            found = "sandwich" if fitted.is_weighted or kind == "sandwich" else "observed"
+            try:
+                return _invert(fitted, own, own, found, _observed(fitted, features, own))
+            except linalg.LinAlgError:
+                if kind != "auto":
+                    raise InputError(
+                        "The observed information is not positive definite, as happens where estimates lie on bounds "
+                        "or constraints, or are not a maximum. Use information='expected' or 'outer_product'."
+                    ) from None
+    elif kind in ("observed", "sandwich"):
+        raise InputError(
+            f"The observed information sums over all 2^{fitted.q.n_attributes} classes, which are too many. "
+            "Use information='expected' or 'outer_product'."
+        )
+    return _invert(fitted, own, expected_scores(fitted, features), "expected")
+
+
+def _invert(
+    fitted: Fitted, own: list[Scores], scores: list[Scores], kind: str, observed: np.ndarray | None = None
+) -> Covariance:
+    cells, shared = fitted.cells, fitted.cells.n_parameters
+    outer = _join([group.outer for group in scores], shared)
+    prior_gradient, prior = prior_terms(fitted)
+    outer[:shared, :shared] += prior
+    variances = outer.diagonal().copy()
+    variances[:shared][variances[:shared] < _NO_INFORMATION] = 0
+    axes, flat = principal_axes(outer, variances)
+    if observed is not None:
+        observed[:shared, :shared] += prior
+        turned = inverse_root(axes.T @ observed @ axes, 1e-2)
+        if turned is None:
+            raise linalg.LinAlgError
+        axes = axes @ turned
+
+    root = cells.from_parameters(axes[:shared])
+    step = root @ ((sum(group.gradient[:shared] for group in own) + prior_gradient) @ axes[:shared])
+    design_effect = float(axes.shape[1])
+    if fitted.is_weighted or kind == "sandwich":
+        spread = _join([group.spread for group in scores], shared)
+        spread[:shared, :shared] += prior
+        inflations, turned = np.linalg.eigh(axes.T @ spread @ axes)
+        root, design_effect = root @ (turned * np.sqrt(np.maximum(inflations, 0))), float(inflations.sum())
+    estimable = np.abs(cells.from_parameters(flat[:shared])).max(axis=1, initial=0) < 1e-4
+    return Covariance(root, estimable, step, sum(group.cell_sizes for group in own), kind, design_effect)
+
+
+def prior_terms(fitted: Fitted) -> tuple[Any, Any]:
+    """The gradient and the information of the items' Beta prior, by their parameters."""
+    prior, cells = fitted.model.items.prior, fitted.cells
+    if prior is None:
+        return 0.0, 0.0
+    right, wrong = prior[0] - 1, prior[1] - 1
+    curvature = np.diag(right / cells.eta**2 + wrong / (1 - cells.eta) ** 2)
+    gradient = cells.to_parameters(right / cells.eta - wrong / (1 - cells.eta))
+    return gradient, cells.to_parameters(cells.to_parameters(curvature).T)

@@ -1,0 +1,157 @@
+"""The limited-information test of fit M2 (Maydeu-Olivares & Joe 2006; Hansen, Cai, Monroe & Li 2016).
+
+The moments are the shares of right answers to each item, and to both items of each pair. With residuals r, their
+covariance Σ, and the moments' derivatives Δ by the parameters,
+
+    M2 = min over b of (r − Δb)ᵀ Σ⁻¹ (r − Δb),    df = moments − rank Δ.
+
+Each moment is a weighted mean over the persons who answered its items. Σ_ab is therefore the covariance for one person
+times Σ w² over the persons whom a and b share, divided by the two sums of weights. Groups have moments of their own.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+from scipy.special import chdtrc, chndtr, chndtrinc
+
+from dcm.data import MISSING
+from dcm.data.wording import listing
+from dcm.inference.fitted import Fitted
+from dcm.inference.pairs import FEWEST_PERSONS, PairCounts, PairFit, effective_size
+
+MAX_MOMENTS = 8000  # a group; time grows with their cube
+_BLOCK_CELLS = 1 << 22
+
+
+@dataclass(frozen=True)
+class ModelFit:
+    """Where M2 is not defined, it and what follows from it are NaN, and `note` says why."""
+
+    m2: float = np.nan
+    df: int = 0
+    p_value: float = np.nan
+    rmsea2: float = np.nan
+    rmsea2_lower: float = np.nan  # of a 90% interval
+    rmsea2_upper: float = np.nan
+    srmsr: float = np.nan
+    note: str = ""
+
+
+def model_fit(fitted: Fitted, counts: PairCounts, pairs: PairFit) -> ModelFit:
+    result = _test(fitted, counts)
+    notes = [result.note]
+    judged = np.triu(~np.isnan(pairs.z_r), 1)
+    n_pairs = len(judged) * (len(judged) - 1) // 2
+    if judged.sum() < n_pairs:
+        notes.append(
+            f"Fit is judged on {judged.sum()} of the {n_pairs} item pairs: "
+            f"those with at least {FEWEST_PERSONS} persons, whose answers vary."
+        )
+    if left_out := [fitted.q.items[j] for j in np.flatnonzero(~(judged | judged.T).any(axis=0))]:
+        notes.append(f"No pair holds item {listing(left_out)}.")
+    return replace(result, srmsr=pairs.srmsr, note=" ".join(filter(None, notes)))
+
+
+def _test(fitted: Fitted, counts: PairCounts) -> ModelFit:
+    if not fitted.is_exact:
+        return ModelFit(note=f"M2 needs all 2^{fitted.q.n_attributes} classes, which are too many; see SRMSR.")
+    persons = effective_size(counts.size, counts.squared_weights)
+    moments = [_usable_moments(*group) for group in zip(persons, counts.size, counts.both, strict=True)]
+    sizes = [len(first) for first, _ in moments]
+    n_items, n_attributes = fitted.cells.n_parameters, fitted.model.attributes.n_free
+    n_parameters = n_items + n_attributes * np.count_nonzero(sizes)
+    if sum(sizes) <= n_parameters:
+        return ModelFit(
+            note=f"M2 is not defined: the model has {n_parameters} parameters, and the items and pairs give only "
+            f"{sum(sizes)} moments. A simpler item model or attribute distribution has fewer parameters."
+        )
+    if max(sizes) > MAX_MOMENTS:
+        return ModelFit(note=f"M2 would have {max(sizes)} moments, and the limit is {MAX_MOMENTS}; see SRMSR.")
+
+    # Each group's own parameters are projected out first, and then the items', which all groups share.
+    parts, rank, scale = [], 0, np.zeros(n_items)
+    for group in np.flatnonzero(sizes):
+        at = moments[group]
+        expected, covariance, by_items, by_attributes = _implied(fitted, group, *at)
+        size = counts.size[group][at]
+        covariance *= _shared_weights(fitted, group, *at) / np.outer(size, size)
+        root = linalg.cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
+        columns = np.column_stack([counts.both[group][at] / size - expected, by_items, by_attributes])
+        columns = linalg.solve_triangular(root, columns, lower=True, overwrite_b=True, check_finite=False)
+        shared, own = np.hsplit(columns, [1 + n_items])
+        scale += (shared[:, 1:] ** 2).sum(axis=0)
+        rest, own_rank = _residuals(shared, own, (own**2).sum(axis=0).max(initial=0))
+        parts.append(rest)
+        rank += own_rank
+    stacked = np.vstack(parts)
+    residuals, item_rank = _residuals(stacked[:, :1], stacked[:, 1:], scale)
+    m2, df = float((residuals**2).sum()), int(sum(sizes) - rank - item_rank)
+
+    mean_persons = np.concatenate([group[at] for group, at in zip(persons, moments, strict=True)]).mean()
+    limits = [chndtrinc(m2, df, tail) if chndtr(m2, df, 0) > tail else 0 for tail in (0.95, 0.05)]
+    rmsea2, lower, upper = np.sqrt(np.array([max(m2 - df, 0), *limits]) / (mean_persons * df)).tolist()
+    return ModelFit(m2, df, float(chdtrc(df, m2)), rmsea2, lower, upper)
+
+
+def _usable_moments(persons: np.ndarray, size: np.ndarray, both: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The two items of each moment; a single item is paired with itself."""
+    varies = (both.diagonal() > 0) & (both.diagonal() < size.diagonal() * (1 - 1e-12))
+    return np.nonzero(np.triu((persons >= FEWEST_PERSONS) & varies & varies[:, None]))
+
+
+def _implied(fitted: Fitted, group: int, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The moments' expectations, one person's covariance, and derivatives by item and by attribute parameters."""
+    cells, n_items = fitted.cells, fitted.q.n_items
+    second = np.where(first == second, n_items, second)  # an item that everyone gets right
+    shares, jacobian = fitted.population.shares[group], fitted.jacobian(group)
+    holding = [np.flatnonzero((first == j) | (second == j)) for j in range(n_items)]
+    expected, covariance = np.zeros(len(first)), np.zeros((len(first), len(first)))
+    by_cells, by_attributes = np.zeros((len(cells.eta), len(first))), np.zeros((len(first), jacobian.shape[1]))
+    size = max(1, _BLOCK_CELLS // len(first))
+    for start in range(0, len(shares), size):
+        classes = slice(start, start + size)
+        cell_of, share = fitted.cells_of_classes[classes], shares[classes, None]
+        success = np.column_stack([cells.eta[cell_of], np.ones(len(share))])
+        products = success[:, first] * success[:, second]
+        by_attributes += products.T @ jacobian[classes]
+        expected += share[:, 0] @ products
+        products *= np.sqrt(share)
+        covariance += products.T @ products
+        # Within a class, only moments that share an item covary.
+        for j, at in enumerate(holding):
+            partners, p = success[:, first[at] + second[at] - j], success[:, j, None]
+            covariance[at[:, None], at] += (partners * (share * p * (1 - p))).T @ partners
+            own = np.arange(cells.offsets[j], cells.offsets[j + 1])[:, None]
+            by_cells[own, at] += (own == cell_of[:, j]) @ (partners * share)
+    covariance -= np.outer(expected, expected)
+    np.fill_diagonal(covariance, expected * (1 - expected))
+    return expected, covariance, cells.to_parameters(by_cells).T, by_attributes
+
+
+def _shared_weights(fitted: Fitted, group: int, first: np.ndarray, second: np.ndarray) -> np.ndarray | float:
+    """Σ w² over the persons who count toward both of two moments."""
+    members = fitted.members[group]
+    given, squares = fitted.responses.answers[members] != MISSING, fitted.weights[members] ** 2
+    if given.all():
+        return float(squares.sum())
+    packed = np.packbits(given, axis=1)
+    _, examples, booklet = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
+    given, roots = given[examples], np.sqrt(np.bincount(booklet, squares))
+    shared = np.zeros((len(first), len(first)))
+    size = max(1, _BLOCK_CELLS // len(first))
+    for start in range(0, len(given), size):
+        rows = slice(start, start + size)
+        counted = (given[rows, first] & given[rows, second]) * roots[rows, None]
+        shared += counted.T @ counted
+    return shared
+
+
+def _residuals(targets: np.ndarray, columns: np.ndarray, scale: np.ndarray | float) -> tuple[np.ndarray, int]:
+    """What the columns leave of the targets, and the columns' rank relative to the squared lengths `scale`."""
+    if not columns.size:
+        return targets, 0
+    columns = columns / np.sqrt(np.maximum(scale, 1e-200))
+    basis, triangle, _ = linalg.qr(columns, mode="economic", pivoting=True, check_finite=False)
+    basis = basis[:, np.abs(triangle.diagonal()) > 1e-10]
+    return targets - basis @ (basis.T @ targets), basis.shape[1]

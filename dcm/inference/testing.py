@@ -1,0 +1,84 @@
+"""Chi-squared tests, and p-values adjusted for many of them."""
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.special import chdtrc, ndtri
+
+from dcm.data.wording import suggestion
+from dcm.errors import InputError
+
+ADJUSTMENTS = ("holm", "bh", "bonferroni", "none")
+_FLAT = 1e-9
+
+
+def choice(option: str, value: str, known: tuple[str, ...]) -> str:
+    """The known name that `value` spells, in any case."""
+    if str(value).lower() not in known:
+        raise InputError(f"{option}: {value!r} is not known. {suggestion(str(value), known)}")
+    return value.lower()
+
+
+def fraction(option: str, value: float) -> float:
+    if not 0 < value < 1:
+        raise InputError(f"{option} must lie between 0 and 1, not {value!r}.")
+    return value
+
+
+def critical_value(level: float) -> float:
+    """The half-width, in standard errors, of a normal interval."""
+    return float(ndtri(0.5 + fraction("level", level) / 2))
+
+
+def inverse_root(matrix: np.ndarray, least: float) -> np.ndarray | None:
+    """W with W Wᵀ the inverse; None unless each variable keeps a variance of `least` given all others."""
+    if not len(matrix):
+        return matrix
+    root, failed = dpotrf(matrix)
+    if failed:
+        return None
+    inverse = dtrtri(root, overwrite_c=True)[0]
+    return inverse if np.einsum("ij,ij->i", inverse, inverse).max() * least < 1 else None
+
+
+def principal_axes(matrix: np.ndarray, variances: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """For a positive semi-definite matrix: W, with W Wᵀ a generalised inverse, and its null space's loadings.
+
+    Rank is judged relative to `variances`, by default the diagonal.
+    """
+    variances = matrix.diagonal() if variances is None else variances
+    scale = np.divide(1, np.sqrt(np.abs(variances)), out=np.zeros(len(matrix)), where=variances > 0)
+    scaled = matrix * scale * scale[:, None]
+    inverse = inverse_root(scaled, 1e3 * _FLAT)
+    if inverse is not None:
+        return scale[:, None] * inverse, inverse[:, :0]
+    values, vectors = np.linalg.eigh(scaled)
+    kept = values > _FLAT
+    return scale[:, None] * vectors[:, kept] / np.sqrt(values[kept]), vectors[:, ~kept]
+
+
+def chi_squared(
+    contrast: np.ndarray, covariance: np.ndarray, variances: np.ndarray | None = None
+) -> tuple[float, int, float]:
+    """The statistic, degrees of freedom and p-value for `contrast` having mean 0."""
+    standardised = contrast @ principal_axes(covariance, variances)[0]
+    if not len(standardised):
+        return np.nan, 0, np.nan
+    statistic = float(standardised @ standardised)
+    return statistic, len(standardised), float(chdtrc(len(standardised), statistic))
+
+
+def adjust(p_values: np.ndarray, method: str = "holm") -> np.ndarray:
+    """Adjust for the number of tests. NaN marks a test that was not made, and stays."""
+    method = choice("adjustment", method, ADJUSTMENTS)
+    count = np.count_nonzero(~np.isnan(p_values))
+    order = np.argsort(p_values)[:count]
+    ascending = p_values[order]
+    if method == "holm":
+        ascending = np.maximum.accumulate(ascending * np.arange(count, 0, -1))
+    elif method == "bh":
+        ascending = np.minimum.accumulate((ascending * count / np.arange(1, count + 1))[::-1])[::-1]
+    elif method == "bonferroni":
+        ascending = ascending * count
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[order] = np.minimum(ascending, 1)
+    return adjusted

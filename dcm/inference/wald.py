@@ -1,0 +1,79 @@
+"""Wald tests of simpler models for saturated items (de la Torre & Lee 2013; Ma, Iaconangelo & de la Torre 2016).
+
+A simpler model says that the item's linked probabilities lie in the span of its design. Monotone estimates are pulled
+toward DINA and DINO, which would make the tests reject too seldom, so they are first moved one Newton step toward the
+unconstrained ones.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import null_space
+
+from dcm.errors import InputError
+from dcm.inference.estimates import group_profiles, possible_groups
+from dcm.inference.fitted import Fitted
+from dcm.inference.information import Covariance
+from dcm.inference.testing import adjust, chi_squared, choice, fraction
+from dcm.models import ITEM_MODELS
+
+RULES = ("simpler", "largest_p")
+
+
+@lru_cache(maxsize=1024)
+def _restrictions(model: str, groups: tuple[int, ...], estimable: tuple[bool, ...]) -> tuple[np.ndarray, int]:
+    """The contrasts of the estimable groups that the model sets to 0, and its number of parameters."""
+    design = ITEM_MODELS[model].design(group_profiles(np.array(groups))).astype(float)
+    rows = design[list(estimable)]
+    return null_space(rows.T).T if len(rows) else np.empty((0, 0)), design.shape[1]
+
+
+def wald_table(fitted: Fitted, covariance: Covariance, models: Sequence[str] | None, adjustment: str) -> pd.DataFrame:
+    models = [models] if isinstance(models, str) else models or ITEM_MODELS
+    names = [choice("models", name, tuple(ITEM_MODELS)) for name in models]
+    rows, designs = [], fitted.model.items.designs
+    if any(len(design) > design.shape[1] for design in designs) and not any(map(_can_be_simpler, designs)):
+        raise InputError("Wald tests simplify saturated items, and this fit has none. Fit with model='gdina'.")
+    for j in filter(lambda j: _can_be_simpler(designs[j]), range(fitted.q.n_items)):
+        groups, cell = possible_groups(fitted, j)
+        estimable = covariance.estimable[cell]
+        cell = cell[estimable]
+        p, step, root = fitted.cells.eta[cell], covariance.step[cell], covariance.root[cell]
+        variance = root @ root.T
+        for name in names:
+            restrictions, size = _restrictions(name, tuple(groups.tolist()), tuple(estimable.tolist()))
+            if size < len(groups):
+                link = ITEM_MODELS[name].link
+                slopes = restrictions / link.slope(p)
+                test = chi_squared(restrictions @ link.apply(p) + slopes @ step, slopes @ variance @ slopes.T)
+                rows.append((fitted.q.items[j], name, size, *test))
+    columns = ("item", "model", "n_parameters", "statistic", "df", "p_value")
+    table = {name: [row[i] for row in rows] for i, name in enumerate(columns)}
+    p_values = np.array(table["p_value"], dtype=float)
+    note = np.where(np.isnan(p_values), "too few latent groups are estimable", "")
+    return pd.DataFrame(table | {"p_adjusted": adjust(p_values, adjustment), "note": note})
+
+
+def _can_be_simpler(design: np.ndarray) -> bool:
+    return len(design) == design.shape[1] > 2
+
+
+def selection_table(fitted: Fitted, tests: pd.DataFrame, alpha: float, rule: str) -> pd.DataFrame:
+    """Of the models that are not rejected, take the one with the largest p-value, or first the fewest parameters."""
+    alpha, by_size = fraction("alpha", alpha), choice("rule", rule, RULES) == "simpler"
+    items = fitted.model.items
+    chosen = {
+        item: (model.name, np.nan, "nothing to simplify" if design.shape[1] <= 2 else "not saturated")
+        for item, model, design in zip(fitted.q.items, items.models, items.designs, strict=True)
+    }
+    ranks: dict[str, tuple[int, float]] = {}
+    columns = (tests[name].tolist() for name in ("item", "model", "n_parameters", "p_value", "note"))
+    for item, model, size, p_value, note in zip(*columns, strict=True):
+        rank = (size * by_size, -p_value)
+        if p_value > alpha and (item not in ranks or rank < ranks[item]):
+            chosen[item], ranks[item] = (model, p_value, ""), rank
+        elif item not in ranks:
+            chosen[item] = (chosen[item][0], np.nan, note or "every simpler model is rejected")
+    return pd.DataFrame([(item, *row) for item, row in chosen.items()], columns=["item", "model", "p_value", "note"])

@@ -1,0 +1,64 @@
+"""Scores and their products, for the information matrix."""
+
+import numpy as np
+
+from dcm.kernels.options import kernel
+
+_NEGLIGIBLE = 1e-13
+
+
+@kernel
+def add_score_products(
+    answers: np.ndarray, posterior: np.ndarray, positions: np.ndarray, eta: np.ndarray, products: np.ndarray
+) -> None:
+    """Add Σ_n Σ_c posterior_nc u_njc u_nic to products[group of j in c, group of i in c], for items i < j.
+
+    u is the score of an answer given the class: 1/η if right, −1/(1 − η) if wrong, 0 if missing.
+    answers (n, J); posterior (C, n), times the persons' weights; positions (C, J) in eta.
+    """
+    n_persons, n_items = answers.shape
+    if_right, if_wrong, score = np.empty(n_items), np.empty(n_items), np.empty(n_items)
+    sums = np.empty((n_items, n_items))
+    for c in range(len(positions)):
+        for j in range(n_items):
+            if_right[j] = 1.0 / eta[positions[c, j]]
+            if_wrong[j] = -1.0 / (1.0 - eta[positions[c, j]])
+            for i in range(n_items):
+                sums[j, i] = 0.0
+        for n in range(n_persons):
+            weight = posterior[c, n]
+            if weight < _NEGLIGIBLE:
+                continue
+            for j in range(n_items):
+                score[j] = (answers[n, j] == 1) * if_right[j] + (answers[n, j] == 0) * if_wrong[j]
+            for j in range(1, n_items):
+                factor = weight * score[j]
+                if factor != 0.0:
+                    for i in range(j):
+                        sums[j, i] += factor * score[i]
+        for j in range(n_items):
+            for i in range(j):
+                products[positions[c, j], positions[c, i]] += sums[j, i]
+
+
+@kernel
+def score_cells(
+    answers: np.ndarray,
+    items: np.ndarray,
+    by_answer: np.ndarray,
+    in_cell: np.ndarray,
+    weights: np.ndarray,
+    scores: np.ndarray,
+    sizes: np.ndarray,
+) -> None:
+    """Fill scores (cells, n) with the posterior of each cell times u, and sizes with the cells' expected answers.
+
+    answers (J, n); items (cells,); by_answer (cells, 3): u for a wrong, a right and a missing answer.
+    """
+    for cell in range(len(items)):
+        size = 0.0
+        for n in range(len(weights)):
+            answer = answers[items[cell], n]
+            scores[cell, n] = in_cell[cell, n] * by_answer[cell, answer]
+            size += in_cell[cell, n] * weights[n] * (answer < 2)
+        sizes[cell] = size
