@@ -32,8 +32,13 @@ def text(cell: Any) -> str:
 
 def number(cell: Any) -> float | None:
     """The cell's value, NaN where it says that there is none, and None for any other text."""
-    word = text(cell).casefold()
+    word = unicodedata.normalize("NFKC", text(cell)).casefold()
     return float(word.replace(",", ".")) if _NUMBER.fullmatch(word) else _WORDS.get(word)
+
+
+def loose(name: str) -> str:
+    """What is left of a name apart from case, width and the marks between its words."""
+    return re.sub(r"[\s._-]+", " ", unicodedata.normalize("NFKC", name).casefold()).rstrip()
 
 
 def is_absent(cell: Any) -> bool:

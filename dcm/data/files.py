@@ -83,8 +83,8 @@ def _looks_binary(table: Table) -> bool:
 def _workbook(path: Path) -> Parts:
     from python_calamine import CalamineWorkbook
 
-    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
-        sheets = (book.get_sheet_by_name(name) for name in book.sheet_names)
+    with CalamineWorkbook.from_path(path) as book:
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
         # Empty rows at the top stay, so that messages give the row numbers that the user sees.
         return {
             sheet.name: [[]] * sheet.start[0] + sheet.to_python() for sheet in sheets if sheet.start and sheet.height

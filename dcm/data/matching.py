@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from dcm.data.cells import texts
+from dcm.data.cells import loose, texts
 from dcm.data.qmatrix import QMatrix
 from dcm.data.table import Table
 from dcm.data.wording import listing
@@ -29,10 +27,10 @@ def find_columns(table: Table, names: Sequence[str]) -> list[int | None]:
     spare: dict[str, list[int]] = {}
     if not all(name in exact for name in names):
         taken = set(names)
-        spare = _positions([None if name in taken else _loose(name) for name in table.names])
+        spare = _positions([None if name in taken else loose(name) for name in table.names])
     columns = []
     for name in names:
-        found = exact.get(name) or spare.pop(_loose(name), None)
+        found = exact.get(name) or spare.pop(loose(name), None)
         if found and len(found) > 1:
             places = " and ".join(str(column + 1) for column in found)
             raise InputError(f"{table.source}: columns {places} are all named {name!r}. Keep one of them.")
@@ -93,7 +91,3 @@ def _positions(names: Sequence[str | None]) -> dict[str, list[int]]:
         if name is not None:
             positions[name].append(column)
     return positions
-
-
-def _loose(name: str) -> str:
-    return re.sub(r"[\s._-]+", " ", unicodedata.normalize("NFKC", name).casefold())

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dcm.data.cells import distinct, number, text, texts
+from dcm.data.cells import distinct, loose, number, text, texts
 from dcm.data.matching import find_columns
 from dcm.data.table import Table
 from dcm.data.wording import suggestion
@@ -107,5 +107,11 @@ def read_groups(given: PersonColumn) -> tuple[np.ndarray, tuple[str, ...]]:
         raise given.error(int(ungrouped.argmax()), "the person has no group. Give one, or remove the row.")
     given.table.check_decoded(labels)
     names = sorted(set(labels[:-1]), key=lambda name: (int(name) if name.isdecimal() else np.inf, name))
+    spellings: dict[str, str] = {}
+    for name in names:
+        other = spellings.setdefault(loose(name), name)
+        if other != name and not name.endswith("-") and not other.endswith("-"):  # B and B- are two grades
+            cause = f"the groups {other!r} and {name!r} look like one. Spell them alike, or more differently."
+            raise given.error(int(np.argmax(indices == labels.index(name))), cause)
     position = {name: index for index, name in enumerate(names)}
     return np.array([position[label] for label in labels[:-1]], dtype=np.int64)[indices], tuple(names)

@@ -66,7 +66,8 @@ def _from_table(table: Table) -> QMatrix:
     if (entries > 1).any():
         row, k = np.argwhere(entries > 1)[0]
         found = repr(text(cells[row, columns[k]])) if entries[row, k] == INVALID else "no value"
-        raise InputError(f"{table.place(row, columns[k])}: found {found}, but Q holds only 0 and 1.")
+        advice = "" if (entries[:, k] == 1).any() else " If this column is no attribute, remove it."
+        raise InputError(f"{table.place(row, columns[k])}: found {found}, but Q holds only 0 and 1.{advice}")
 
     attributes = [table.names[k] for k in columns] if table.has_header else None
     if attributes and "" in attributes:

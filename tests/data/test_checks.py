@@ -122,6 +122,7 @@ def test_responses_pass_through_but_not_to_another_q():
         ({"weights": [1, 1]}, "each of the 4 persons"),
         ({"group": [1, 2, np.nan, 1]}, "row 3: the person has no group"),
         ({"group": list("xxyy"), "weights": [1, 1, 0, 0]}, "group 'y' has weight 0"),
+        ({"group": ["north", "south", "South", "north"]}, "'South' and 'south' look like one"),
         ({"missing": [0]}, "0 and 1 are answers"),
     ],
 )
