@@ -21,8 +21,8 @@ _STYLE = {
     "mark": {"color": COLOURS[0]},
     "range": {"category": COLOURS},
     "axis": {"gridColor": "#eceff2", "domainColor": "#9aa4ad", "tickColor": "#9aa4ad", "titleFontWeight": "normal"},
-    "header": {"labelFontWeight": "bold", "labelLimit": 260},
-    "legend": {"orient": "top", "title": None, "labelLimit": 260, "symbolOpacity": 1},
+    "header": {"labelFontWeight": "bold"},
+    "legend": {"orient": "top", "title": None, "labelLimit": 0, "symbolOpacity": 1},
     "style": {"guide-label": {"fontSize": 11, "fill": "#333"}, "guide-title": {"fontSize": 12, "fill": "#333"}},
 }
 

@@ -96,9 +96,12 @@ def faceted(frame: pd.DataFrame, inner: Spec, title: str, columns: int, own_scal
     columns = min(columns, len(panels))
     width = min(_PAGE_WIDTH // columns - (58 if own_scales else 22), 420)
     height = 190 if len(panels) == columns else 140 if len(panels) <= 2 * columns else 105
-    header = {"title": None, "labelFontSize": 11 if columns < 5 else 10, "labelLimit": width + 45, "labelPadding": 4}
+    # Wrapped here, because Vega spends most of its time measuring text if it has to shorten any.
+    lines = {panel: _wrapped(panel, (width + 30) // 6) for panel in panels}
+    header = {"title": None, "labelFontSize": 11, "labelPadding": 4, "labelExpr": r"split(datum.value, '\n')"}
+    order = pd.Index(panels).get_indexer(frame["panel"])
     return {
-        "data": values(frame.assign(order=pd.Index(panels).get_indexer(frame["panel"]))),
+        "data": values(frame.assign(order=order, panel=frame["panel"].map(lines))),
         "title": {"text": title, "anchor": "start", "fontSize": 13},
         "facet": {"field": "panel", "sort": {"field": "order", "op": "min"}, "header": header},
         "columns": columns,
@@ -157,6 +160,16 @@ def _layout(view: StudyView, rows: pd.DataFrame) -> tuple[str | None, list[str],
         if prod(size[each] for each in kept) * size[factor] <= _MAX_PANELS:
             kept.append(factor)
     return across, [f for f in view.factors if f in kept], [f for f in view.factors if f not in (across, *kept)]
+
+
+def _wrapped(place: str, length: int) -> str:
+    lines: list[str] = []
+    for part in place.split(", "):
+        if lines and len(lines[-1]) + len(part) + 2 <= length:
+            lines[-1] += f", {part}"
+        else:
+            lines.append(part)
+    return "\n".join(lines)
 
 
 def _is_number(label: str) -> bool:

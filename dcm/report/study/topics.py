@@ -76,7 +76,13 @@ def _add_time_against_accuracy(page: Page, view: StudyView) -> None:
     scale, own_scales = panels.y_scale(frame)
     axis = {"format": ".5~r", "tickCount": 4, "labelOverlap": "greedy"}
     place: charts.Spec = {
-        "x": {"field": "x", "type": "quantitative", "scale": {"type": "log"}, "title": "seconds per fit", "axis": axis},
+        "x": {
+            "field": "x",
+            "type": "quantitative",
+            "scale": {"type": "log", "nice": False, "padding": 10},
+            "title": "seconds per fit",
+            "axis": axis,
+        },
         "y": {"field": "y", "type": "quantitative", "scale": scale, "title": None, "axis": panels.y_axis(scale)},
     }
     is_few = len(view.plan.conditions) <= _MAX_JOINED_CONDITIONS and not view.rules

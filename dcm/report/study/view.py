@@ -52,8 +52,9 @@ class StudyView:
         return pd.DataFrame({self.names[f]: np.array(self.levels[f], dtype=object)[rows[f]] for f in factors})
 
     def places(self, rows: pd.DataFrame, factors: Sequence[str]) -> list[str]:
-        """For each row a phrase such as "model = dina, n = 500"."""
-        phrases = [[f"{self.names[f]} = {self.levels[f][level]}" for level in rows[f]] for f in factors]
+        """For each row a phrase such as "dina, k3, n = 500"."""
+        prefixes = {f: "" if self.names[f] in ("model", "q") else f"{self.names[f]} = " for f in factors}
+        phrases = [[prefixes[f] + self.levels[f][level] for level in rows[f]] for f in factors]
         return [", ".join(parts) for parts in zip(*phrases, strict=True)] or [""] * len(rows)
 
     def stem(self, name: str) -> str:
