@@ -14,7 +14,7 @@ from dcm.pipeline.lock import is_running
 from dcm.pipeline.packing import cells_by_condition, pack
 from dcm.study.design import describe
 from dcm.study.identity import code_version
-from dcm.study.plan import Plan
+from dcm.study.plan import Condition, Plan
 from dcm.study.status import CellStatus, code_versions, job_failures, study_status
 from dcm.study.store import Store
 
@@ -85,7 +85,7 @@ def _totals(statuses: Sequence[CellStatus]) -> tuple[int, int, int]:
 
 def _failures(plan: Plan, statuses: Sequence[CellStatus]) -> list[str]:
     counts: Counter[tuple[str, str]] = Counter()
-    example = {}
+    example: dict[tuple[str, str], Condition] = {}
     for status in statuses:
         for message, count in status.failed.items():
             counts[status.cell.estimator, message] += count

@@ -49,7 +49,7 @@ class Design:
 
     def selection(self, wanted: dict[str, Any], *place: Any) -> dict[str, list[Label]]:
         """Check that `wanted` names factors and levels, and give their labels."""
-        selected = {}
+        selected: dict[str, list[Label]] = {}
         for name, values in wanted.items():
             if name not in self.levels:
                 raise self._file.error(

@@ -77,11 +77,16 @@ class Child:
         return self._running
 
 
+def _end_with_parent(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
 def _serve(descriptor: int) -> None:
     # The parent never writes to our input, so it ends only when the parent does. Users' code gets an empty one.
     lifeline = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    threading.Thread(target=lambda: os.read(lifeline, 1) or os.killpg(0, signal.SIGKILL), daemon=True).start()
+    threading.Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
     os.set_inheritable(descriptor, False)
     connection = Connection(descriptor)
     with suppress(EOFError, ConnectionError):

@@ -15,6 +15,8 @@ from dcm.errors import InputError
 MAX_FILE_BYTES = 1_000_000
 MAX_VALUES = 200_000
 
+_UNSEEN = {"\t": "tabs", "\u00a0": "non-breaking spaces"}
+
 
 class _Loader(yaml.SafeLoader):
     """YAML as people mean it: keys are text, a repeated key is an error, and numbers are decimal, 1e-4 included."""
@@ -57,7 +59,8 @@ class StudyFile:
             raise InputError(f"{path}: {error.strerror}.") from error
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            hint = " Indent with spaces, not tabs." if r"'\t'" in str(error.problem) else ""
+            text = self.path.read_text("utf-8", "replace")
+            hint = "".join(f" The file has {name}; use plain spaces." for x, name in _UNSEEN.items() if x in text)
             raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}.{hint}") from error
         except yaml.reader.ReaderError as error:
             raise InputError(f"{path}, byte {error.position}: not UTF-8 text. Save the file as UTF-8.") from error
