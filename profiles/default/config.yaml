@@ -6,10 +6,10 @@ __definitions__:
 # This profile overrides any other, so it must leave the cores of cluster jobs alone.
 ?if not any(word.startswith(("--profile", "--executor")) or word == "-e" for word in sys.argv) and "SNAKEMAKE_PROFILE" not in os.environ:
   cores: all
+  quiet: [rules, host]
 
 keep-going: true
 scheduler: greedy
-quiet: [rules, host]
 
 # The store knows what is done, and the study holds a lock of its own that a killed run cannot leave behind.
 rerun-triggers: [mtime]
