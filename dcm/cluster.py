@@ -57,7 +57,7 @@ def local_cluster(workers: int) -> Iterator[Client]:
             worker_dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             memory_limit=0,
-            silence_logs=logging.ERROR,
+            silence_logs=logging.CRITICAL,  # a task's error reaches its caller anyway
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
