@@ -1,11 +1,13 @@
 """One run of exact EM (Dempster, Laird and Rubin, 1977), plain or accelerated, that can pause and go on."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from time import perf_counter
 
 import numpy as np
 
-from dcm.estimators.solution import Solution
+from dcm.estimators.problem import Problem
+from dcm.estimators.solution import Solution, Start
 from dcm.estimators.stopping import Rule
 from dcm.kernels import trajectory
 from dcm.kernels.trajectory import CHANGE_NAMES, CHANGES, CURRENT, E_STEPS, LOGLIK, MAPPED, OBJECTIVE, POINT
@@ -41,6 +43,11 @@ class Run:
         if path.n_classes and not model.items.constrained and len(data.shards) == 2:
             patterns = data.plan, data.memory, data.rows, data.weights, data.bounds
             return trajectory.iterate(path, model.items.pools, *patterns, limits, n_steps)
+        return self.iterate_in_python(limits, n_steps)
+
+    def iterate_in_python(self, limits: np.ndarray, n_steps: int) -> bool:
+        """The loop for any model, and for data large enough to share among threads."""
+        model, data, path = self.model, self.likelihood, self.path
         point, mapped = model.unflatten(path.theta[POINT]), model.unflatten(path.theta[MAPPED])
         classes = path.counts[2 * len(point.eta) :].reshape(model.n_groups, -1)
         for _ in range(n_steps):
@@ -77,3 +84,24 @@ class Run:
         return Solution(
             parameters, converged, self.iterations, self.seconds, float(state[LOGLIK]), float(state[OBJECTIVE])
         )
+
+
+@dataclass(frozen=True)
+class Climb:
+    """EM on a problem, as tasks that depend on their arguments alone."""
+
+    problem: Problem
+    max_iterations: int
+    accelerate: bool
+
+    def from_point(self, rules: Sequence[Rule], tick: Tick, start: Parameters) -> dict[Rule, Solution]:
+        run = Run(self.problem.model, self.problem.likelihood, start, self.accelerate)
+        return run.until(rules, self.max_iterations, tick)
+
+    def from_start(self, rules: Sequence[Rule], tick: Tick, number: int) -> dict[Rule, Solution]:
+        return self.from_point(rules, tick, self.problem.start(number))
+
+    def record(self, solution: Solution, status: str = "") -> Start:
+        status = status or ("converged" if solution.converged else "not_converged")
+        extreme = self.problem.model.items.count_extreme(solution.parameters.eta)
+        return Start(solution.loglik, solution.iterations, status, extreme)

@@ -1,11 +1,14 @@
 """What an estimator returns."""
 
 from dataclasses import dataclass, field
+from math import nan
 from typing import NamedTuple
 
 import numpy as np
 
 from dcm.models import Parameters
+
+SAME_OPTIMUM = 0.05  # in log-likelihood
 
 
 class Start(NamedTuple):
@@ -21,8 +24,8 @@ class Solution:
     converged: bool
     iterations: int  # of the run that gave the parameters
     seconds: float = 0.0
-    loglik: float | None = None  # samplers do not compute it
-    objective: float | None = None  # with the log prior
+    loglik: float = nan  # samplers do not compute it
+    objective: float = nan  # with the log prior
     starts: list[Start] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     trace: np.ndarray | None = None  # samplers: (chains, iterations, traced parameters), float32

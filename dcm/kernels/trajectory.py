@@ -30,8 +30,8 @@ class Trajectory(NamedTuple):
     accelerate: bool
 
 
-@lean_kernel
-def to_effects(values: np.ndarray) -> None:
+@step
+def _to_effects(values: np.ndarray) -> None:
     """Turn one item's group values, in place, into an intercept, main effects and interactions."""
     bit = 1
     while bit < len(values):
@@ -39,6 +39,17 @@ def to_effects(values: np.ndarray) -> None:
             if h & bit:
                 values[h] -= values[h ^ bit]
         bit *= 2
+
+
+@lean_kernel
+def count_extreme(offsets: np.ndarray, eta: np.ndarray) -> int:
+    """How many identity-link parameters exceed 1 in size. This overwrites eta."""
+    for j in range(len(offsets) - 1):
+        _to_effects(eta[offsets[j] : offsets[j + 1]])
+    extreme = 0
+    for effect in eta:
+        extreme += abs(effect) > 1
+    return extreme
 
 
 @step
@@ -55,7 +66,7 @@ def _measure_changes(run: Trajectory, offsets: np.ndarray, loglik: float) -> Non
         for h in range(len(change)):
             change[h] = theta[POINT, offsets[j] + h] - theta[CURRENT, offsets[j] + h]
             probabilities = max(probabilities, abs(change[h]))
-        to_effects(change)
+        _to_effects(change)
         for h in range(len(change)):
             effects = max(effects, abs(change[h]))
     for i in range(np.uint64(offsets[-1]), np.uint64(theta.shape[1])):

@@ -20,6 +20,7 @@ class AttributeDistribution(ABC):
 
     def __init__(self, prerequisites: np.ndarray, n_persons: float) -> None:
         self.prerequisites, self.n_persons, self.k = prerequisites, n_persons, len(prerequisites)
+        self.order = np.arange(self.k)  # of the attributes in the samplers
 
     @abstractmethod
     def start(self, rng: np.random.Generator | None = None) -> np.ndarray:

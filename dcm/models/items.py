@@ -8,7 +8,7 @@ import numpy as np
 
 from dcm.data import QMatrix, all_profiles
 from dcm.kernels import mstep
-from dcm.kernels.trajectory import to_effects
+from dcm.kernels.trajectory import count_extreme
 from dcm.models.additive import AdditiveItems
 from dcm.models.item_models import ItemModel
 
@@ -131,10 +131,7 @@ class Items:
 
     def count_extreme(self, eta: np.ndarray) -> int:
         """How many identity-link parameters δ exceed 1 in size."""
-        effects = eta.copy()
-        for start, stop in zip(self.q.offsets[:-1].tolist(), self.q.offsets[1:].tolist(), strict=True):
-            to_effects(effects[start:stop])
-        return int(np.count_nonzero(np.abs(effects) > 1))
+        return count_extreme(self.q.offsets, eta.copy())
 
     def on_bound(self, eta: np.ndarray) -> np.ndarray:
         """Like eta: which free probabilities lie on a bound, or within 1e-6 of it."""

@@ -97,6 +97,18 @@ class Independent(AttributeDistribution):
             precision += pull
         return prior
 
+    def draw_prior(self, p: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A normal prior, as `prior_given`, whose spread and level are drawn given the coefficients.
+
+        The spread is inverse gamma with 2 degrees of freedom and scale LEAST_SPREAD. Given it, the level is normal
+        around 0 with variance spread × LEVEL_VARIANCE / LEAST_SPREAD, which is nearly flat.
+        """
+        slopes = p * self.is_slope
+        weight = self.shape @ self.shape + LEAST_SPREAD / LEVEL_VARIANCE
+        level = slopes @ self.shape / weight
+        spread = (2 * LEAST_SPREAD + slopes @ slopes - level**2 * weight) / rng.chisquare(2 + self.size - self.k)
+        return self.prior_given(level + rng.standard_normal() * (spread / weight) ** 0.5, spread)
+
     def log_prior(self, p: np.ndarray) -> float:
         return float(self._fitted_prior(p)[2])
 

@@ -1,0 +1,139 @@
+"""The keywords of `dcm.fit` that change its numbers, and what `auto` chooses. This imports no heavy library."""
+
+from __future__ import annotations
+
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from dcm.errors import InputError
+
+MAX_ENUMERATED_ATTRIBUTES = 20  # for EM, and for saturated attributes
+MAX_CLASS_PARAMETERS = 1 << 22  # over all groups
+_SAMPLERS = ("emhrm", "mh")
+_TIED_MODELS = {"acdm", "llm", "rrum"}  # their probabilities are not free, which the samplers need
+_PERSONS_PER_CLASS = 25
+_AFFORDABLE_CELLS = 1 << 22  # persons × classes
+_ALWAYS_AFFORDABLE = 6  # attributes
+
+
+def _plain(name: Any) -> Any:
+    return name.strip().lower().replace("-", "").replace(" ", "") if isinstance(name, str) else name
+
+
+def _joined(name: Any) -> Any:
+    return name.strip().lower().replace("-", "_").replace(" ", "_") if isinstance(name, str) else name
+
+
+ModelName = Annotated[Literal["gdina", "lcdm", "dina", "dino", "acdm", "llm", "rrum"], BeforeValidator(_plain)]
+Count = Annotated[int, Field(ge=1, le=10_000_000)]
+Shape = Annotated[float, Field(ge=1, le=1e6)]
+
+
+class FitOptions(BaseModel):
+    """None stands for the method's own default; `resolved` fills these in."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    model: ModelName | tuple[ModelName, ...] = Field("gdina", description="The item model, or one for each item.")
+    method: Annotated[Literal["auto", "em", "mcdm", "emhrm", "mh"], BeforeValidator(_plain)] = "auto"
+    attributes: Annotated[
+        Literal["auto", "saturated", "independent", "higher_order", "pairwise"], BeforeValidator(_joined)
+    ] = Field("auto", description="The distribution of the profiles.")
+    monotone: bool = Field(True, description="Mastering one more attribute never lowers the chance of success.")
+    hierarchy: tuple[tuple[str, str], ...] = Field((), description="Pairs (prerequisite, dependent) of attributes.")
+    seed: int = Field(0, ge=0)
+    prior: tuple[Shape, Shape] | None = Field(None, description="Beta(a, b) on every success probability.")
+    bound: float | None = Field(None, ge=1e-10, le=0.04, description="Probabilities stay this far from 0 and 1.")
+    tolerance: float | None = Field(None, gt=0, allow_inf_nan=False)
+    max_iterations: Count | None = Field(None, description="Of one EM run, or of the Robbins-Monro stage.")
+
+    starts: int | None = Field(None, ge=1, le=100_000, description="EM: how many starts.")
+    criterion: Annotated[Literal["comp", "dp", "ip", "ll", "rl"], BeforeValidator(_plain)] = "comp"
+    accelerate: bool = Field(True, description="EM: extrapolate with SQUAREM.")
+    restarts: int = Field(30, ge=0, le=100_000, description="mCDM: the most restarts.")
+
+    draws: int | None = Field(None, ge=1, le=1000, description="eMHRM: M, the draws that an iteration averages.")
+    burn_in: int | None = Field(None, ge=0, le=1_000_000, description="Samplers: iterations that are discarded.")
+    kept: int | None = Field(None, ge=4, le=1_000_000, description="Samplers: iterations that are averaged.")
+    chains: int = Field(2, ge=1, le=64, description="MH: how many chains.")
+    gain: float = Field(1.0, gt=0, allow_inf_nan=False, description="eMHRM: b in the gain b / (t + 1)^w.")
+    gain_power: float = Field(1.0, gt=0.5, le=1, description="eMHRM: w in the gain.")
+    restart_gain: bool = Field(False, description="eMHRM: count t from the last stage, not the averaging stage.")
+
+    @field_validator("model", "hierarchy", mode="before")
+    @classmethod
+    def _from_array(cls, value: Any) -> Any:
+        return () if value is None else value.tolist() if hasattr(value, "tolist") else value
+
+    @staticmethod
+    def checked(keywords: dict[str, Any]) -> FitOptions:
+        try:
+            return FitOptions(**keywords)
+        except ValidationError as error:
+            first = max(error.errors(), key=lambda found: found["type"] != "tuple_type" and len(found["loc"]))
+            name = str(first["loc"][0])
+            if first["type"] == "extra_forbidden":
+                known = [*FitOptions.model_fields, "id", "weights", "group", "missing", "threads", "workers", "client"]
+                nearest = get_close_matches(name, known, 1, 0)[0]
+                raise InputError(f"There is no option {name!r}. Did you mean {nearest!r}?") from None
+            raise InputError(f"{name}: {first['msg']}, not {first['input']!r}.") from None
+
+    def resolved(self, k: int, n: int, n_groups: int = 1) -> FitOptions:
+        """The options with every choice made. `starts` stays None where the default search decides it."""
+        check_size(self, k, n, n_groups)
+        method, attributes = chosen_method(self, k, n), _chosen_attributes(self, k, n / n_groups)
+        defaults: dict[str, Any] = {"bound": 1e-10 if method == "mcdm" else 1e-4}
+        if method in _SAMPLERS:
+            defaults |= {"prior": (1.05, 1.05), "burn_in": 2000, "kept": 3000}
+        else:
+            defaults |= {"tolerance": 1e-8, "max_iterations": 50_000, "starts": None if self.method == "auto" else 1}
+        if method == "emhrm":
+            draws = 2 if k <= 7 and attributes == "saturated" else 1
+            defaults |= {"draws": draws, "burn_in": 200, "kept": 200, "tolerance": 1e-4, "max_iterations": 900}
+        unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        return self.model_copy(update=unset | {"method": method, "attributes": attributes})
+
+
+def _tied_models(options: FitOptions) -> set[str]:
+    return _TIED_MODELS.intersection([options.model] if isinstance(options.model, str) else options.model)
+
+
+def chosen_method(options: FitOptions, k: int, n: int) -> str:
+    if options.method != "auto":
+        return options.method
+    only_em = _tied_models(options) or options.starts is not None
+    return "em" if only_em or k <= _ALWAYS_AFFORDABLE or (k <= 12 and n << k <= _AFFORDABLE_CELLS) else "emhrm"
+
+
+def _chosen_attributes(options: FitOptions, k: int, n: float) -> str:
+    if options.attributes != "auto":
+        return options.attributes
+    supported = k <= 3 or (k <= MAX_ENUMERATED_ATTRIBUTES and _PERSONS_PER_CLASS << k <= n)
+    return "saturated" if supported or options.method == "mcdm" else "pairwise"
+
+
+def check_size(options: FitOptions, k: int, n: int, n_groups: int = 1) -> None:
+    """Refuse what the method cannot do, before any work."""
+    method, tied = chosen_method(options, k, n), ", ".join(sorted(_tied_models(options)))
+    if method in _SAMPLERS and tied:
+        raise InputError(
+            f"method {method} needs a free probability for each latent group, which model {tied} does not have. "
+            "Use method em, or model gdina, lcdm, dina or dino."
+        )
+    if k > MAX_ENUMERATED_ATTRIBUTES and method not in _SAMPLERS:
+        other = "Use method emhrm" + (f", with model gdina in place of {tied}" if tied else "")
+        raise InputError(
+            f"K = {k} is too large for method {method}, which sums over all 2^K classes: the limit is "
+            f"K = {MAX_ENUMERATED_ATTRIBUTES}. {other}. If K is a surprise, check whether Q is transposed."
+        )
+    if options.attributes == "saturated" and (k > MAX_ENUMERATED_ATTRIBUTES or n_groups << k > MAX_CLASS_PARAMETERS):
+        raise InputError(
+            f"K = {k} is too large for saturated attributes, which keep a probability for each of 2^K classes: the "
+            f"limits are K = {MAX_ENUMERATED_ATTRIBUTES}, and {MAX_CLASS_PARAMETERS:,} classes over all groups. "
+            "Use attributes pairwise or higher_order."
+        )
+    if options.starts not in (None, 1) and method != "em":
+        other = {"mcdm": "restarts", "mh": "chains"}.get(method, "method em")
+        raise InputError(f"starts is an option of EM, not of method {method}. Use {other}.")

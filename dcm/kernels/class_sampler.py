@@ -1,0 +1,76 @@
+"""The sampler under a saturated attribute distribution: a sweep over profiles, and the Dirichlet draw.
+
+A Gamma(1 + n) variate is a sum of 1 + n exponentials. So each person adds one exponential to their class, in
+place of a count, and no gamma variates are needed. Under weights this is the weighted Bayesian bootstrap.
+"""
+
+import numpy as np
+
+from dcm.kernels.flips import TILE, Needs, Persons, count_answers, flip, likelihood_ratios
+from dcm.kernels.options import kernel, lean_kernel
+from dcm.kernels.random import mix, uniforms
+from dcm.kernels.simd import convert, gather, load16, select, splat, store, total
+from dcm.kernels.vector_math import log32
+
+
+@kernel
+def sweep(
+    persons: Persons,
+    needs: Needs,
+    tables: np.ndarray,
+    first_tile: int,
+    last_tile: int,
+    key: int,
+    counts: np.ndarray,
+    mastery: np.ndarray,
+    pi: np.ndarray,
+    masses: np.ndarray,
+) -> None:
+    """Propose every flip once. pi (G, C) float32. Unless `counts` is empty, add to it and to masses (G, C or 16)."""
+    n_attributes = len(needs.first) - 1
+    ratios, current, proposed = np.empty(TILE, np.float32), np.empty(TILE, np.float32), np.empty(TILE, np.float32)
+    classes, flips = np.empty(TILE, np.uint32), np.empty(TILE, np.uint8)
+    for tile in range(first_tile, last_tile):
+        tile_key, group = mix(key, tile), persons.groups[tile]
+        row = group * pi.shape[1]
+        for n in range(0, TILE, 16):
+            bits = splat(0, np.uint32, 16)
+            for k in range(n_attributes):
+                bits |= convert(load16(persons.profiles, (tile * n_attributes + k) * TILE + n), np.uint32) << k
+            store(classes, n, bits)
+            store(current, n, gather(pi, row, bits))
+        for k in range(n_attributes):
+            likelihood_ratios(persons, needs, tables, tile, k, ratios)
+            for n in range(0, TILE, 16):
+                other = gather(pi, row, load16(classes, n) ^ (1 << k))
+                store(proposed, n, other)
+                store(ratios, n, load16(ratios, n) * (other / load16(current, n)))
+            flip(persons, needs, tile, k, ratios, tile_key, flips, mastery)
+            for n in range(0, TILE, 16):
+                flipped = load16(flips, n) != 0
+                store(classes, n, select(flipped, load16(classes, n) ^ (1 << k), load16(classes, n)))
+                store(current, n, select(flipped, load16(proposed, n), load16(current, n)))
+        if len(counts):
+            count_answers(persons, needs.offsets, tile, counts)
+            for n in range(0, TILE, 16):
+                store(ratios, n, log32(uniforms(tile_key, n_attributes * TILE + n)) * load16(persons.weights, tile * TILE + n))
+            for n in range(TILE):
+                masses[group, classes[n]] -= ratios[n]
+
+
+@lean_kernel
+def draw_classes(masses: np.ndarray, permitted: np.ndarray, out: np.ndarray, key: int) -> None:
+    """Dirichlet(1 + counts) over the permitted classes, from the sweep's masses (shards, G, C or 16), which it clears."""
+    n_shards, n_groups, size = masses.shape
+    for g in range(n_groups):
+        group_key, summed, gammas = mix(key, g), splat(0, np.float64, 16), masses[0, g]
+        for c in range(0, size, 16):
+            gamma = convert(select(load16(permitted, c) != 0, log32(uniforms(group_key, c)) * -1.0, 0.0), np.float64)
+            for shard in range(n_shards):
+                gamma += load16(masses, (shard * n_groups + g) * size + c)
+                store(masses, (shard * n_groups + g) * size + c, splat(0, np.float64, 16))
+            store(gammas, c, gamma)
+            summed += gamma
+        scale = 1 / total(summed)
+        for c in range(out.shape[1]):
+            out[g, c], gammas[c] = gammas[c] * scale, 0.0

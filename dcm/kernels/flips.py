@@ -1,0 +1,121 @@
+"""The items' part of a sweep over profiles, 16 persons at a time.
+
+Persons lie in tiles of TILE. For each item a person has a code: (answer << K_j) + latent group, which indexes a
+table of log-probabilities. Flipping an attribute toggles one bit in the codes of the items that need it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dcm.kernels.options import lean_kernel, step
+from dcm.kernels.random import uniforms
+from dcm.kernels.simd import convert, count, gather, load16, load32, lookup, select, splat, store
+from dcm.kernels.vector_math import exp32
+
+TILE = 256
+_MISSING = 2
+_TIE = 0.4  # the acceptance probability is min(1, r, _TIE (1 + r)), so that equally likely states do not alternate
+
+
+class Persons(NamedTuple):
+    """Flat by tile, then item or attribute, then person. Padding has no answers and no weight."""
+
+    codes: np.ndarray  # uint16
+    profiles: np.ndarray  # uint8
+    weights: np.ndarray  # float32
+    traits: np.ndarray  # float32
+    groups: np.ndarray  # of each tile
+    weighted: bool
+
+
+class Needs(NamedTuple):
+    offsets: np.ndarray  # (J + 1,) of items in eta; an item's table starts at three times its offset
+    first: np.ndarray  # (K + 1,) of each attribute's entries
+    entries: np.ndarray  # (E, 2) an item that needs the attribute, and the attribute's bit in its groups
+
+
+@lean_kernel
+def write_codes(persons: Persons, needs: Needs, answers: np.ndarray, members: np.ndarray) -> None:
+    """`members` is the person in each place, or -1."""
+    n_items, n_attributes = answers.shape[1], len(needs.first) - 1
+    for place in range(len(members)):
+        tile, lane = divmod(place, TILE)
+        for j in range(n_items):
+            answer = answers[members[place], j] if members[place] >= 0 else _MISSING
+            persons.codes[np.uint64((tile * n_items + j) * TILE + lane)] = answer * (needs.offsets[j + 1] - needs.offsets[j])
+    for tile in range(len(persons.groups)):
+        for k in range(n_attributes):
+            _toggle(persons, needs, tile, k, persons.profiles[(tile * n_attributes + k) * TILE :])
+
+
+@lean_kernel
+def write_tables(offsets: np.ndarray, eta: np.ndarray, tables: np.ndarray) -> None:
+    for j in range(len(offsets) - 1):
+        first, size = offsets[j], offsets[j + 1] - offsets[j]
+        for h in range(size):
+            tables[3 * first + h] = np.log(np.float32(1 - eta[first + h]))
+            tables[3 * first + size + h] = np.log(np.float32(eta[first + h]))
+
+
+@step
+def likelihood_ratios(persons: Persons, needs: Needs, tables: np.ndarray, tile: int, k: int, ratios: np.ndarray) -> None:
+    """For each person of a tile, the likelihood with attribute k flipped over that as it is."""
+    for n in range(0, TILE, 16):
+        store(ratios, n, splat(0, np.float32, 16))
+    for e in range(needs.first[k], needs.first[k + 1]):
+        j, bit = needs.entries[e, 0], needs.entries[e, 1]
+        at, table = (tile * (len(needs.offsets) - 1) + j) * TILE, 3 * needs.offsets[j]
+        if needs.offsets[j + 1] - needs.offsets[j] <= 8:
+            for n in range(0, TILE, 16):
+                code = convert(load16(persons.codes, at + n), np.uint32)
+                store(ratios, n, load16(ratios, n) + (lookup(tables, table, code ^ bit) - lookup(tables, table, code)))
+        else:
+            for n in range(0, TILE, 16):
+                code = convert(load16(persons.codes, at + n), np.uint32)
+                store(ratios, n, load16(ratios, n) + (gather(tables, table, code ^ bit) - gather(tables, table, code)))
+    for n in range(0, TILE, 16):
+        store(ratios, n, exp32(load16(ratios, n)))
+
+
+@step
+def _toggle(persons: Persons, needs: Needs, tile: int, k: int, flips: np.ndarray) -> None:
+    for e in range(needs.first[k], needs.first[k + 1]):
+        at, bit = (tile * (len(needs.offsets) - 1) + needs.entries[e, 0]) * TILE, needs.entries[e, 1]
+        for n in range(0, TILE, 32):
+            code = load32(persons.codes, at + n)
+            store(persons.codes, at + n, select(load32(flips, n) != 0, code ^ bit, code))
+
+
+@step
+def flip(persons: Persons, needs: Needs, tile: int, k: int, ratios: np.ndarray, key: Any, flips: np.ndarray, mastery: np.ndarray) -> None:
+    """Accept or refuse each flip of attribute k, given its posterior ratio, and note it in `flips`.
+
+    Unless empty, `mastery` (like the profiles) gains the probability of mastery given all else.
+    """
+    at = (tile * (len(needs.first) - 1) + k) * TILE
+    for n in range(0, TILE, 16):
+        ratio, chance, mastered = load16(ratios, n), uniforms(key, k * TILE + n), load16(persons.profiles, at + n)
+        accepted = convert((chance < ratio) & (chance < (ratio + 1.0) * _TIE), np.uint8)
+        store(flips, n, accepted)
+        store(persons.profiles, at + n, mastered ^ accepted)
+        if len(mastery):
+            stay = splat(1, np.float32, 16) / (select(ratio > 0.0, ratio, 0.0) + 1.0)
+            store(mastery, at + n, load16(mastery, at + n) + select(mastered != 0, stay, stay * -1.0 + 1.0))
+    _toggle(persons, needs, tile, k, flips)
+
+
+@step
+def count_answers(persons: Persons, offsets: np.ndarray, tile: int, counts: np.ndarray) -> None:
+    """Add a tile's answers to `counts`, which is laid out like the tables."""
+    for j in range(len(offsets) - 1):
+        at, table, size = (tile * (len(offsets) - 1) + j) * TILE, 3 * offsets[j], offsets[j + 1] - offsets[j]
+        if persons.weighted or size > 16:
+            for n in range(TILE):
+                counts[np.uint64(table + persons.codes[np.uint64(at + n)])] += persons.weights[np.uint64(tile * TILE + n)]
+            continue
+        for code in range(2 * size):
+            matches = 0
+            for n in range(0, TILE, 32):
+                matches += count(load32(persons.codes, at + n) == code)
+            counts[np.uint64(table + code)] += matches
