@@ -1,0 +1,34 @@
+"""Diagnostic classification models. Names load on first use, so that importing dcm costs nothing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dcm.errors import InputError
+
+if TYPE_CHECKING:
+    from dcm.fitting.estimate import fit, fit_rules
+    from dcm.fitting.result import Fit
+    from dcm.simulation import simulate
+    from dcm.study.results import load_results
+
+_HOMES = {
+    "Fit": "dcm.fitting.result",
+    "fit": "dcm.fitting.estimate",
+    "fit_rules": "dcm.fitting.estimate",
+    "load_results": "dcm.study.results",
+    "simulate": "dcm.simulation",
+}
+__all__ = ["Fit", "InputError", "fit", "fit_rules", "load_results", "simulate"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("dcm")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dcm' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

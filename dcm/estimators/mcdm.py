@@ -10,7 +10,9 @@ from dcm.estimators.solution import Solution
 from dcm.estimators.stopping import Rule
 
 
-def mcdm(climb: Climb, rules: Sequence[Rule], restarts: int, spread: Map, at_once: int, tick: Tick) -> dict[Rule, Solution]:
+def mcdm(
+    climb: Climb, rules: Sequence[Rule], restarts: int, spread: Map, at_once: int, tick: Tick
+) -> dict[Rule, Solution]:
     """Each rule's outcome. A start's trajectory serves all the rules that still wait for an acceptable fit.
 
     Restarts are judged in order, so `at_once` changes the time alone.

@@ -34,7 +34,9 @@ class Sampler(ABC):
 
     _sweep: Any
 
-    def __init__(self, model: Model, responses: Responses, start: Parameters, rng: np.random.Generator, threads: int) -> None:
+    def __init__(
+        self, model: Model, responses: Responses, start: Parameters, rng: np.random.Generator, threads: int
+    ) -> None:
         self.model, self.rng, self.threads, q = model, rng, threads, model.q
         self.keys = count(int(rng.integers(1 << 62)))
         members, ends = persons_by_group(responses)
@@ -51,12 +53,16 @@ class Sampler(ABC):
             responses.weights is not None,
         )
         self.persons.weights[self._place_of] = 1 if responses.weights is None else responses.weights
-        drawn = [model.attributes.draw_profiles(p, len(part), rng) for p, part in zip(start.attributes, padded, strict=True)]
+        drawn = [
+            model.attributes.draw_profiles(p, len(part), rng) for p, part in zip(start.attributes, padded, strict=True)
+        ]
         tiled = np.concatenate(drawn)[:, self.order].reshape(-1, TILE, q.n_attributes)
         self.persons.profiles[:] = tiled.transpose(0, 2, 1).ravel()
         rows, items = np.nonzero(q.entries.T[self.order])
         bits = 1 << q.entries.cumsum(axis=1, dtype=np.int64)[items, self.order[rows]] - 1
-        self.needs = flips.Needs(q.offsets, np.searchsorted(rows, np.arange(q.n_attributes + 1)), np.column_stack([items, bits]))
+        self.needs = flips.Needs(
+            q.offsets, np.searchsorted(rows, np.arange(q.n_attributes + 1)), np.column_stack([items, bits])
+        )
         flips.write_codes(self.persons, self.needs, responses.answers, places)
         own_cost = 4 * q.n_attributes if model.attributes.free_classes else model.attributes.size
         least = max(_SHARD_COST / (len(items) + own_cost), model.attributes.size)
@@ -151,7 +157,9 @@ class RegressionSampler(Sampler):
     def _score(self, attributes: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         def work(shard: int, thread: int) -> None:
             first, last = self.shards[shard : shard + 2]
-            logistic_draws.score(self.persons, self.family.regressions, attributes, first, last, pairs, self._scores[shard])
+            logistic_draws.score(
+                self.persons, self.family.regressions, attributes, first, last, pairs, self._scores[shard]
+            )
 
         run_shards(work, self.n_shards, self.threads)
         return self._scores.sum(axis=0)
@@ -159,12 +167,18 @@ class RegressionSampler(Sampler):
     def _draw_attributes(self, attributes: np.ndarray, out: np.ndarray) -> None:
         regressions, priors = self.family.regressions, [self.family.draw_prior(p, self.rng) for p in attributes]
         for g, scores in enumerate(self._score(attributes, self._pairs)):
-            logistic_draws.propose(regressions, attributes[g], scores, self._pairs, priors[g], self._moves[g], out[g], next(self.keys))
+            logistic_draws.propose(
+                regressions, attributes[g], scores, self._pairs, priors[g], self._moves[g], out[g], next(self.keys)
+            )
         for g, scores in enumerate(self._score(out, self._pairs[:0])):
-            logistic_draws.settle(regressions, attributes[g], scores, priors[g], self._moves[g], out[g], next(self.keys))
+            logistic_draws.settle(
+                regressions, attributes[g], scores, priors[g], self._moves[g], out[g], next(self.keys)
+            )
 
 
-def start_sampler(model: Model, responses: Responses, start: Parameters, rng: np.random.Generator, threads: int = 1) -> Sampler:
+def start_sampler(
+    model: Model, responses: Responses, start: Parameters, rng: np.random.Generator, threads: int = 1
+) -> Sampler:
     """A sampler whose profiles are drawn from the attribute distribution at `start`."""
     kind = ClassSampler if model.attributes.free_classes else RegressionSampler
     return kind(model, responses, start, rng, threads)

@@ -29,7 +29,7 @@ class Analysis:
     parameters: Parameters
     eta: np.ndarray
     pi: np.ndarray | None
-    _mastery: np.ndarray  # (N, K)
+    mastery_array: np.ndarray  # (N, K)
     _by_person: Callable[[np.ndarray], pd.DataFrame]  # labels an (N, K) array
     _draw_profiles: Callable[[Responses, int], np.ndarray]  # (n, N, K) from the posterior
 
@@ -122,7 +122,7 @@ class Analysis:
 
     def _classification(self, method: str) -> classification.Classification:
         if choice("method", method, classification.METHODS) == "eap":
-            return classification.by_mastery(self._mastery)
+            return classification.by_mastery(self.mastery_array)
         return classification.by_mode(self._fitted, method)
 
     def classify(self, method: str = "eap", *, ties: bool = False) -> pd.DataFrame:
@@ -141,7 +141,7 @@ class Analysis:
         profiles = self._classification(method or "eap").profiles
         if choice("by", by, ("attribute", "profile")) == "profile":
             return classification.profile_table(self._fitted, profiles)
-        table = classification.accuracy_table(self._fitted, self._mastery, profiles)
+        table = classification.accuracy_table(self._fitted, self.mastery_array, profiles)
         if method is None and self._fitted.is_exact:
             table["accuracy_map"] = self.accuracy("map")["accuracy"]
         return table

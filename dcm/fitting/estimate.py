@@ -35,6 +35,7 @@ def fit(
     weights: Any = None,
     group: Any = None,
     missing: Any = (),
+    encoding: str | None = None,
     threads: int | None = None,
     workers: int | None = None,
     client: Any = None,
@@ -44,14 +45,15 @@ def fit(
     """Fit a diagnostic classification model.
 
     `responses` and `q` are paths, data frames or arrays. `id`, `weights` and `group` are column names or arrays, and
-    `missing` lists further codes for no answer. The other keywords, such as model, method, attributes, monotone,
+    `missing` lists further codes for no answer; `encoding` is that of text files.
+    The other keywords, such as model, method, attributes, monotone,
     hierarchy and seed, are those of `FitOptions`; docs/estimators.md explains them.
 
     These four change the time alone. A large fit uses `threads` cores, by default all. Starts and chains run on
     `workers` new Dask processes, or on a Dask `client` or scheduler file. `progress` shows or hides the status line.
     """
     began, given = perf_counter(), FitOptions.checked(options)
-    data, q = read_data(responses, q, id=id, weights=weights, group=group, missing=missing)
+    data, q = read_data(responses, q, id=id, weights=weights, group=group, missing=missing, encoding=encoding)
     problem, chosen = _pose(data, q, given, threads)
     with _running(workers, client, progress) as (spread, at_once, tick):
         if chosen.method in ("emhrm", "mh"):
@@ -79,9 +81,11 @@ def fit_rules(
 
     The method is em or mcdm. A fit's `seconds` is the time that EM took to reach it.
     """
-    columns = {name: options.pop(name) for name in ("id", "weights", "group", "missing") if name in options}
+    columns = {name: options.pop(name) for name in ("id", "weights", "group", "missing", "encoding") if name in options}
     given = {
-        (criterion, tolerance): FitOptions.checked({"method": "em"} | options | {"criterion": criterion, "tolerance": tolerance})
+        (criterion, tolerance): FitOptions.checked(
+            {"method": "em"} | options | {"criterion": criterion, "tolerance": tolerance}
+        )
         for criterion, tolerance in product(criteria, tolerances)
     }
     if not given:
@@ -93,7 +97,10 @@ def fit_rules(
     rules = {key: _rule(own) for key, own in given.items()}
     with _running(workers, client, progress) as running:
         solutions = _maximise(problem, chosen, list(dict.fromkeys(rules.values())), *running)
-    return {key: Fit(problem, solutions[rule], chosen.model_copy(update=rule._asdict()), given[key]) for key, rule in rules.items()}
+    return {
+        key: Fit(problem, solutions[rule], chosen.model_copy(update=rule._asdict()), given[key])
+        for key, rule in rules.items()
+    }
 
 
 def refit(original: Fit, responses: Responses) -> Fit:
@@ -143,7 +150,9 @@ def _climb(problem: Problem, chosen: Any) -> Climb:
     return Climb(problem, chosen.max_iterations, chosen.accelerate)
 
 
-def _maximise(problem: Problem, chosen: FitOptions, rules: list[Rule], spread: Map, at_once: int, tick: Tick) -> dict[Rule, Solution]:
+def _maximise(
+    problem: Problem, chosen: FitOptions, rules: list[Rule], spread: Map, at_once: int, tick: Tick
+) -> dict[Rule, Solution]:
     climb = _climb(problem, chosen)
     if chosen.method == "mcdm":
         return mcdm(climb, rules, chosen.restarts, spread, at_once, tick)
@@ -155,6 +164,8 @@ def _sample(problem: Problem, chosen: Any, extend: bool, spread: Map, tick: Tick
 
     if chosen.method == "mh":
         return chains.mh(problem, chosen.burn_in, chosen.kept, chosen.chains, spread, tick)
-    settings = chosen.model_dump(include={"draws", "burn_in", "kept", "max_iterations", "tolerance", "gain", "gain_power"})
+    settings = chosen.model_dump(
+        include={"draws", "burn_in", "kept", "max_iterations", "tolerance", "gain", "gain_power"}
+    )
     schedule = chains.Schedule(**settings, first_step=0 if chosen.restart_gain else chosen.kept, extend=extend)
     return chains.emhrm(problem, schedule, tick)

@@ -173,15 +173,26 @@ class Fit(Analysis):
         """Each person's posterior probability of mastering each attribute."""
         return self._by_person(self.mastery_array)
 
-    def score(self, responses: Any, *, id: Any = None, group: Any = None, missing: Any = ()) -> pd.DataFrame:
+    def score(
+        self, responses: Any, *, id: Any = None, group: Any = None, missing: Any = (), encoding: str | None = None
+    ) -> pd.DataFrame:
         """The mastery probabilities of new persons. A fit with groups needs theirs."""
-        data, names = read_responses(responses, self.q, id=id, group=group, missing=missing), self.responses.group_names
+        data, names = (
+            read_responses(responses, self.q, id=id, group=group, missing=missing, encoding=encoding),
+            self.responses.group_names,
+        )
         if bool(names) != bool(data.group_names):
-            raise InputError(f"This model has the groups {', '.join(names)}: give group." if names else "This model has no groups.")
+            raise InputError(
+                f"This model has the groups {', '.join(names)}: give group." if names else "This model has no groups."
+            )
         if unknown := [name for name in data.group_names if name not in names]:
             raise InputError(f"group: the model has no group {unknown[0]!r}, only {', '.join(names)}.")
-        groups = None if data.groups is None else np.array([names.index(name) for name in data.group_names])[data.groups]
-        return self._by_person(self._mastery_in(self._problem_of(Responses(data.answers, None, None, groups, names))), data)
+        groups = (
+            None if data.groups is None else np.array([names.index(name) for name in data.group_names])[data.groups]
+        )
+        return self._by_person(
+            self._mastery_in(self._problem_of(Responses(data.answers, None, None, groups, names))), data
+        )
 
     @cached_property
     def _population(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -191,7 +202,9 @@ class Fit(Analysis):
             allowed = permitted(profiles, self.model.prerequisites)
             return [(profiles[allowed], pi[allowed]) for pi in self.pi]
         rng, shares = self.problem.rng(3), np.full(_POPULATION_DRAWS, 1 / _POPULATION_DRAWS)
-        return [(self.model.attributes.draw_profiles(p, _POPULATION_DRAWS, rng), shares) for p in self.parameters.attributes]
+        return [
+            (self.model.attributes.draw_profiles(p, _POPULATION_DRAWS, rng), shares) for p in self.parameters.attributes
+        ]
 
     def class_probabilities(self) -> pd.DataFrame:
         """A row per permitted profile, labelled with the first attribute first."""

@@ -26,13 +26,15 @@ def _data_notes(fit: Fit) -> list[str]:
     found = {
         "Nobody answered {}, so the estimates there mean nothing.": items[given == 0],
         f"Fewer than {_THIN} persons answered {{}}.": items[(given > 0) & (given < _THIN)],
-        "Everyone gave the same answer to {}, which tells nothing about attributes.": items[(given > 0) & ((right == 0) | (right == given))],
+        "Everyone gave the same answer to {}, which tells nothing about attributes.": items[
+            (given > 0) & ((right == 0) | (right == given))
+        ],
         "These columns are not in Q and were not used: {}.": fit.responses.unused_columns,
     }
     notes = [text.format(listing(names)) for text, names in found.items() if len(names)]
     if blank:
         notes.append(f"{blank} persons gave no answers. Their mastery probabilities are the population's rates.")
-    return notes + identification_notes(fit.model, given > 0)
+    return [*fit.responses.notes, *notes] + identification_notes(fit.model, given > 0)
 
 
 def _estimate_notes(fit: Fit) -> list[str]:
@@ -56,7 +58,11 @@ def _estimate_notes(fit: Fit) -> list[str]:
 
 
 def notes(fit: Fit) -> list[str]:
-    stopped = [] if fit.converged or fit.sampled else [f"EM did not converge in {fit.iterations} iterations. Raise max_iterations."]
+    stopped = (
+        []
+        if fit.converged or fit.sampled
+        else [f"EM did not converge in {fit.iterations} iterations. Raise max_iterations."]
+    )
     return stopped + fit.solution.notes + _data_notes(fit) + _estimate_notes(fit)
 
 
@@ -68,7 +74,8 @@ def _heading(fit: Fit) -> list[str]:
         reached = sum(abs(start.loglik - fit.loglik) < SAME_OPTIMUM for start in starts)
         lines.append(f"{reached} of {len(starts)} starts reached this optimum.")
     method, attributes = (
-        getattr(options, name) + " (chosen by auto)" * (getattr(fit.requested, name) == "auto") for name in ("method", "attributes")
+        getattr(options, name) + " (chosen by auto)" * (getattr(fit.requested, name) == "auto")
+        for name in ("method", "attributes")
     )
     models = ", ".join(dict.fromkeys(model.name for model in fit.model.items.models))
     lines.append(f"Model {models}{', monotone' * options.monotone}; method {method}; attributes {attributes}.")
@@ -98,6 +105,8 @@ def summary(fit: Fit) -> str:
         _heading(fit) + [f"Note: {note}" for note in fit.notes],
         ["Success probabilities by latent group", *_item_lines(fit)],
         ["Mastery rates", fit.mastery_rates().to_string(index=False, float_format="{:.3f}".format)],
-        [f"Log-likelihood {fit.loglik:.2f}{error}, {fit.n_parameters} parameters, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}"],
+        [
+            f"Log-likelihood {fit.loglik:.2f}{error}, {fit.n_parameters} parameters, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}"
+        ],
     ]
     return "\n\n".join("\n".join(lines) for lines in sections)

@@ -53,7 +53,11 @@ def sweep(
         if len(counts):
             count_answers(persons, needs.offsets, tile, counts)
             for n in range(0, TILE, 16):
-                store(ratios, n, log32(uniforms(tile_key, n_attributes * TILE + n)) * load16(persons.weights, tile * TILE + n))
+                store(
+                    ratios,
+                    n,
+                    log32(uniforms(tile_key, n_attributes * TILE + n)) * load16(persons.weights, tile * TILE + n),
+                )
             for n in range(TILE):
                 masses[group, classes[n]] -= ratios[n]
 

@@ -43,7 +43,9 @@ def write_codes(persons: Persons, needs: Needs, answers: np.ndarray, members: np
         tile, lane = divmod(place, TILE)
         for j in range(n_items):
             answer = answers[members[place], j] if members[place] >= 0 else _MISSING
-            persons.codes[np.uint64((tile * n_items + j) * TILE + lane)] = answer * (needs.offsets[j + 1] - needs.offsets[j])
+            persons.codes[np.uint64((tile * n_items + j) * TILE + lane)] = answer * (
+                needs.offsets[j + 1] - needs.offsets[j]
+            )
     for tile in range(len(persons.groups)):
         for k in range(n_attributes):
             _toggle(persons, needs, tile, k, persons.profiles[(tile * n_attributes + k) * TILE :])
@@ -59,7 +61,9 @@ def write_tables(offsets: np.ndarray, eta: np.ndarray, tables: np.ndarray) -> No
 
 
 @step
-def likelihood_ratios(persons: Persons, needs: Needs, tables: np.ndarray, tile: int, k: int, ratios: np.ndarray) -> None:
+def likelihood_ratios(
+    persons: Persons, needs: Needs, tables: np.ndarray, tile: int, k: int, ratios: np.ndarray
+) -> None:
     """For each person of a tile, the likelihood with attribute k flipped over that as it is."""
     for n in range(0, TILE, 16):
         store(ratios, n, splat(0, np.float32, 16))
@@ -88,7 +92,16 @@ def _toggle(persons: Persons, needs: Needs, tile: int, k: int, flips: np.ndarray
 
 
 @step
-def flip(persons: Persons, needs: Needs, tile: int, k: int, ratios: np.ndarray, key: Any, flips: np.ndarray, mastery: np.ndarray) -> None:
+def flip(
+    persons: Persons,
+    needs: Needs,
+    tile: int,
+    k: int,
+    ratios: np.ndarray,
+    key: Any,
+    flips: np.ndarray,
+    mastery: np.ndarray,
+) -> None:
     """Accept or refuse each flip of attribute k, given its posterior ratio, and note it in `flips`.
 
     Unless empty, `mastery` (like the profiles) gains the probability of mastery given all else.
@@ -112,7 +125,9 @@ def count_answers(persons: Persons, offsets: np.ndarray, tile: int, counts: np.n
         at, table, size = (tile * (len(offsets) - 1) + j) * TILE, 3 * offsets[j], offsets[j + 1] - offsets[j]
         if persons.weighted or size > 16:
             for n in range(TILE):
-                counts[np.uint64(table + persons.codes[np.uint64(at + n)])] += persons.weights[np.uint64(tile * TILE + n)]
+                counts[np.uint64(table + persons.codes[np.uint64(at + n)])] += persons.weights[
+                    np.uint64(tile * TILE + n)
+                ]
             continue
         for code in range(2 * size):
             matches = 0

@@ -18,7 +18,9 @@ class Order(NamedTuple):
 
 
 @lean_kernel
-def draw_items(pools: Pools, order: Order, counts: np.ndarray, eta: np.ndarray, out: np.ndarray, work: np.ndarray, key: int) -> None:
+def draw_items(
+    pools: Pools, order: Order, counts: np.ndarray, eta: np.ndarray, out: np.ndarray, work: np.ndarray, key: int
+) -> None:
     """counts (shards, 3 groups) as flips.count_answers adds them; this clears them. work (3, pools)."""
     state, (successes, failures, values) = mix(key, 0), (work[0], work[1], work[2])
     for i in range(len(values)):

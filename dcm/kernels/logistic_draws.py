@@ -27,13 +27,26 @@ def _dot(left: np.ndarray, x: np.ndarray, row: int) -> float:
 
 
 @kernel
-def score(persons: Persons, model: Regressions, p: np.ndarray, first_tile: int, last_tile: int, pairs: np.ndarray, out: np.ndarray) -> None:
+def score(
+    persons: Persons,
+    model: Regressions,
+    p: np.ndarray,
+    first_tile: int,
+    last_tile: int,
+    pairs: np.ndarray,
+    out: np.ndarray,
+) -> None:
     """Fill out (G, P + K + pairs): the gradient, each regression's log-likelihood, and these predictors' products.
 
     `pairs` is sorted by its first column.
     """
     n_attributes, size = len(model.needs), p.shape[1]
-    x, odds, unmet, scaled = work_space(n_attributes + 2), work_space(n_attributes), work_space(n_attributes), work_space(1)
+    x, odds, unmet, scaled = (
+        work_space(n_attributes + 2),
+        work_space(n_attributes),
+        work_space(n_attributes),
+        work_space(1),
+    )
     out[:] = 0
     for tile in range(first_tile, last_tile):
         sums = out[persons.groups[tile]]
@@ -44,7 +57,9 @@ def score(persons: Persons, model: Regressions, p: np.ndarray, first_tile: int, 
                 weight = select(load16(unmet, k * TILE + n) == 0.0, load16(persons.weights, tile * TILE + n), 0.0)
                 against = load16(odds, k * TILE + n)
                 loglik -= weight * log32(against + 1.0)
-                store(scaled, n, weight * load16(x, (FIRST_ATTRIBUTE + k) * TILE + n) * (against * 2.0 / (against + 1.0)))
+                store(
+                    scaled, n, weight * load16(x, (FIRST_ATTRIBUTE + k) * TILE + n) * (against * 2.0 / (against + 1.0))
+                )
             sums[size + k] += total(loglik)
             for i in range(np.uint64(model.offsets[k]), np.uint64(model.offsets[k + 1])):
                 sums[i] += _dot(scaled, x, model.predictors[i])
@@ -56,7 +71,9 @@ def score(persons: Persons, model: Regressions, p: np.ndarray, first_tile: int, 
 
 
 @step
-def _whitened_gradient(factor: np.ndarray, p: np.ndarray, scores: np.ndarray, prior: np.ndarray, first: int, out: np.ndarray) -> float:
+def _whitened_gradient(
+    factor: np.ndarray, p: np.ndarray, scores: np.ndarray, prior: np.ndarray, first: int, out: np.ndarray
+) -> float:
     """Write L⁻¹ times the log posterior's gradient for the regression that starts at `first`. Returns its log prior."""
     log_prior = 0.0
     for i in range(first, first + len(out)):
@@ -67,7 +84,16 @@ def _whitened_gradient(factor: np.ndarray, p: np.ndarray, scores: np.ndarray, pr
 
 
 @lean_kernel
-def propose(model: Regressions, p: np.ndarray, scores: np.ndarray, pairs: np.ndarray, prior: np.ndarray, move: Any, out: np.ndarray, key: int) -> None:
+def propose(
+    model: Regressions,
+    p: np.ndarray,
+    scores: np.ndarray,
+    pairs: np.ndarray,
+    prior: np.ndarray,
+    move: Any,
+    out: np.ndarray,
+    key: int,
+) -> None:
     """Write one group's proposal into `out`, and into `move` what `settle` needs.
 
     move: products (K + 2, K + 2), factors (P, K + 2), whitened steps (P,), step sizes and log densities (2, K).
@@ -110,7 +136,9 @@ def propose(model: Regressions, p: np.ndarray, scores: np.ndarray, pairs: np.nda
 
 
 @lean_kernel
-def settle(model: Regressions, p: np.ndarray, scores: np.ndarray, prior: np.ndarray, move: Any, out: np.ndarray, key: int) -> None:
+def settle(
+    model: Regressions, p: np.ndarray, scores: np.ndarray, prior: np.ndarray, move: Any, out: np.ndarray, key: int
+) -> None:
     """Given the scores at the proposal in `out`, put back the coefficients `p` of each regression that is refused."""
     products, factors, steps, terms = move
     state = mix(key, 0)

@@ -24,14 +24,20 @@ def work_space(n_rows: int) -> np.ndarray:
 
 
 @step
-def load_tile(persons: Persons, model: Regressions, p: np.ndarray, tile: int, x: np.ndarray, odds: np.ndarray, unmet: np.ndarray) -> None:
+def load_tile(
+    persons: Persons, model: Regressions, p: np.ndarray, tile: int, x: np.ndarray, odds: np.ndarray, unmet: np.ndarray
+) -> None:
     """Fill the predictors, and for each attribute the odds against its value and the number of unmet prerequisites."""
     n_attributes = len(model.needs)
     for n in range(0, TILE, 16):
         store(x, CONSTANT * TILE + n, splat(1, np.float32, 16))
         store(x, TRAIT * TILE + n, load16(persons.traits, tile * TILE + n))
     for i in range(0, n_attributes * TILE, 16):
-        store(x, FIRST_ATTRIBUTE * TILE + i, convert(load16(persons.profiles, tile * n_attributes * TILE + i), np.float32) - 0.5)
+        store(
+            x,
+            FIRST_ATTRIBUTE * TILE + i,
+            convert(load16(persons.profiles, tile * n_attributes * TILE + i), np.float32) - 0.5,
+        )
         store(unmet, i, splat(0, np.float32, 16))
     for k in range(n_attributes):
         for n in range(0, TILE, 64):
@@ -48,11 +54,24 @@ def load_tile(persons: Persons, model: Regressions, p: np.ndarray, tile: int, x:
             store(odds, n, exp32(load16(odds, n) * load16(x, FIRST_ATTRIBUTE * TILE + n) * -2.0))
         for earlier in range(k):
             for n in range(0, TILE * model.needs[k, earlier], 16):
-                store(unmet, k * TILE + n, load16(unmet, k * TILE + n) - load16(x, (FIRST_ATTRIBUTE + earlier) * TILE + n) + 0.5)
+                store(
+                    unmet,
+                    k * TILE + n,
+                    load16(unmet, k * TILE + n) - load16(x, (FIRST_ATTRIBUTE + earlier) * TILE + n) + 0.5,
+                )
 
 
 @step
-def _move_traits(model: Regressions, p: np.ndarray, traits: np.ndarray, x: np.ndarray, odds: np.ndarray, unmet: np.ndarray, moved: np.ndarray, key: Any) -> None:
+def _move_traits(
+    model: Regressions,
+    p: np.ndarray,
+    traits: np.ndarray,
+    x: np.ndarray,
+    odds: np.ndarray,
+    unmet: np.ndarray,
+    moved: np.ndarray,
+    key: Any,
+) -> None:
     """A random-walk Metropolis step for each person's trait, about as wide as its posterior."""
     n_attributes, precision = len(model.needs), 1.0
     for k in range(n_attributes):
@@ -75,7 +94,9 @@ def _move_traits(model: Regressions, p: np.ndarray, traits: np.ndarray, x: np.nd
 @step
 def _effect(x: np.ndarray, k: int, later: int, n: int, up: float, down: float) -> Any:
     """What flipping attribute k multiplies a later attribute's odds by, for a slope of log(up) = -log(down)."""
-    return select(load16(x, (FIRST_ATTRIBUTE + k) * TILE + n) == load16(x, (FIRST_ATTRIBUTE + later) * TILE + n), up, down)
+    return select(
+        load16(x, (FIRST_ATTRIBUTE + k) * TILE + n) == load16(x, (FIRST_ATTRIBUTE + later) * TILE + n), up, down
+    )
 
 
 @kernel
@@ -114,7 +135,11 @@ def sweep(
             likelihood_ratios(persons, needs, tables, tile, k, ratios)
             own = (FIRST_ATTRIBUTE + k) * TILE
             for n in range(0, TILE, 16):
-                store(ratios, n, select(load16(unmet, k * TILE + n) == 0.0, load16(ratios, n) * load16(odds, k * TILE + n), 0.0))
+                store(
+                    ratios,
+                    n,
+                    select(load16(unmet, k * TILE + n) == 0.0, load16(ratios, n) * load16(odds, k * TILE + n), 0.0),
+                )
             for later in range(k + 1, n_attributes):
                 at = later * TILE
                 if model.needs[later, k]:
@@ -136,11 +161,17 @@ def sweep(
                 if model.needs[later, k]:
                     for n in range(0, TILE, 16):
                         lacking = load16(unmet, at + n)
-                        store(unmet, at + n, select(load16(flips, n) != 0, fma(load16(x, own + n), 2.0, lacking), lacking))
+                        store(
+                            unmet, at + n, select(load16(flips, n) != 0, fma(load16(x, own + n), 2.0, lacking), lacking)
+                        )
                 elif links[k, later] >= 0:
                     up, down = factors[links[k, later], 0], factors[links[k, later], 1]
                     for n in range(0, TILE, 16):
                         before = load16(odds, at + n)
-                        store(odds, at + n, select(load16(flips, n) != 0, before * _effect(x, k, later, n, up, down), before))
+                        store(
+                            odds,
+                            at + n,
+                            select(load16(flips, n) != 0, before * _effect(x, k, later, n, up, down), before),
+                        )
         if len(counts):
             count_answers(persons, needs.offsets, tile, counts)

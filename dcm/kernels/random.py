@@ -86,5 +86,7 @@ def truncated_beta(successes: float, failures: float, low: float, high: float, s
             log_envelope = np.log(1 + (x - right) * right_slope)
             x = right + log_envelope / right_slope
         height, state = uniform(state)
-        if low <= x <= high and np.log(height) + log_envelope <= a * np.log(x / mode) + b * np.log((1 - x) / (1 - mode)):
+        if low <= x <= high and np.log(height) + log_envelope <= a * np.log(x / mode) + b * np.log(
+            (1 - x) / (1 - mode)
+        ):
             return x, state

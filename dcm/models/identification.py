@@ -43,4 +43,6 @@ def identification_notes(model: Model, answered: np.ndarray) -> list[str]:
         "together they have fewer items than attributes": _unmatched(entries),
         "no item measures each alone, so some profiles give the same answers": ~(lowest & highest) & ~related,
     }
-    return [f"Q may not identify {listing(names[at_fault])}: {why}." for why, at_fault in found.items() if at_fault.any()]
+    return [
+        f"Q may not identify {listing(names[at_fault])}: {why}." for why, at_fault in found.items() if at_fault.any()
+    ]

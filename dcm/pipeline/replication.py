@@ -65,10 +65,10 @@ def warm_up(fitter: Fitter, condition: Condition) -> None:
 
 @cache
 def _warm_up(options: str, k: int, n: int) -> None:
-    from dcm.fitting import warm_up
+    from dcm.fitting.estimate import warm_up
     from dcm.fitting.options import FitOptions
 
-    warm_up(FitOptions.model_validate_json(options))
+    warm_up(FitOptions.model_validate_json(options), k, n)
 
 
 @cache

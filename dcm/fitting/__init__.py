@@ -1,0 +1,1 @@
+"""`dcm.fit`, its options and its labelled result."""
