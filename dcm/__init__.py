@@ -8,6 +8,7 @@ from dcm.errors import InputError
 if TYPE_CHECKING:
     from dcm.fitting.estimate import fit, fit_rules
     from dcm.fitting.result import Fit
+    from dcm.pipeline.run import run_study
     from dcm.simulation import simulate
     from dcm.study.results import load_results
 
@@ -16,9 +17,10 @@ _HOMES = {
     "fit": "dcm.fitting.estimate",
     "fit_rules": "dcm.fitting.estimate",
     "load_results": "dcm.study.results",
+    "run_study": "dcm.pipeline.run",
     "simulate": "dcm.simulation",
 }
-__all__ = ["Fit", "InputError", "fit", "fit_rules", "load_results", "simulate"]
+__all__ = ["Fit", "InputError", "fit", "fit_rules", "load_results", "run_study", "simulate"]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from dcm.fitting.options import MAX_ENUMERATED_ATTRIBUTES, FitOptions, chosen_method
 from dcm.study.plan import Cell, Condition
 from dcm.study.store import Shelf
 
@@ -16,8 +17,6 @@ _SECONDS_PER_CLASS = 3e-10
 _SECONDS_PER_ITEM = 3e-9
 _SWEEPS = {"emhrm": 1000, "mh": 5000}
 _EM_ITERATIONS = {"em": 500, "mcdm": 5000}
-_DEFAULT_ITERATIONS = 2000
-_LARGEST_EXACT_K = 16
 
 
 def data_seconds(condition: Condition) -> float:
@@ -34,11 +33,11 @@ def fit_seconds(cell: Cell, shelf: Shelf) -> float:
     if cell.fitter.function:
         return _OWN_FUNCTION_SECONDS
     condition, options = cell.condition, cell.fitter.options
-    method = options.get("method", "auto")
+    method = chosen_method(FitOptions.model_validate(options), condition.k, condition.n)
     sweep = condition.n * condition.n_items * _SECONDS_PER_ITEM
-    if method in _SWEEPS or condition.k > _LARGEST_EXACT_K:
-        return _OVERHEAD_SECONDS + _SWEEPS.get(method, 1000) * (sweep + 2e-8 * _classes(condition))
-    iterations = _EM_ITERATIONS.get(method, _DEFAULT_ITERATIONS) * (options.get("starts") or 1)
+    if method in _SWEEPS:
+        return _OVERHEAD_SECONDS + _SWEEPS[method] * (sweep + 2e-8 * _classes(condition))
+    iterations = _EM_ITERATIONS[method] * (options.get("starts") or 1)
     return _OVERHEAD_SECONDS + iterations * (sweep / 4 + condition.n * _classes(condition) * _SECONDS_PER_CLASS)
 
 
@@ -48,7 +47,7 @@ def worker_mb(condition: Condition) -> int:
 
 
 def _classes(condition: Condition) -> int:
-    return 2**condition.k if condition.k <= _LARGEST_EXACT_K else 0
+    return 2**condition.k if condition.k <= MAX_ENUMERATED_ATTRIBUTES else 0
 
 
 def duration(seconds: float) -> str:

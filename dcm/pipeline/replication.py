@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
-import dcm
+from dcm.fitting.options import FitOptions
 from dcm.simulation import SimulatedData, as_data, generate
 from dcm.study import records
 from dcm.study.functions import UserFunction
 from dcm.study.plan import Condition, Fitter
 from dcm.study.store import Row
+
+_SHARING_METHODS = ("em", "mcdm")
 
 
 def draw_data(condition: Condition, replication: int) -> Row:
@@ -29,7 +31,7 @@ def draw_data(condition: Condition, replication: int) -> Row:
 
 
 def fit_data(fitters: Sequence[Fitter], data_row: Row) -> list[Row]:
-    """A row for each fitter. Several must differ in their stopping rule alone, and share one run."""
+    """A row for each fitter. Several must differ in their stopping rule alone, and under EM share one run."""
     data, results, seconds = run_fitters(fitters, data_row)
     return [
         records.fit_record(result, data, fitter.outputs, seconds)  # type: ignore[arg-type]
@@ -47,14 +49,23 @@ def run_fitters(fitters: Sequence[Fitter], data_row: Row) -> tuple[SimulatedData
     if first.function:
         result, seconds = _call_own(first.function, seed, (data.responses, data.fitted_q), first.options)
         return data, [result], seconds
-    options = {"model": data.model} | first.options | {"seed": seed}
-    if len(fitters) == 1:
-        return data, [dcm.fit(data.responses, data.fitted_q, threads=1, **options)], None
-    rules = [fitter.rule for fitter in fitters]
+    from dcm.fitting.estimate import fit, fit_rules
+
+    own = [
+        {"model": data.model} | fitter.options | {"seed": seed, "threads": 1, "progress": False} for fitter in fitters
+    ]
+    if len(own) == 1 or first.options.get("method") not in _SHARING_METHODS:
+        return data, [fit(data.responses, data.fitted_q, **options) for options in own], None
+    rules = [_rule(json.dumps(fitter.options)) for fitter in fitters]
     criteria, tolerances = (list(dict.fromkeys(values)) for values in zip(*rules, strict=True))
-    shared = {name: value for name, value in options.items() if name not in ("criterion", "tolerance")}
-    fits = dcm.fit_rules(data.responses, data.fitted_q, criteria=criteria, tolerances=tolerances, threads=1, **shared)
+    fits = fit_rules(data.responses, data.fitted_q, criteria=criteria, tolerances=tolerances, **own[0])
     return data, [fits[rule] for rule in rules], None
+
+
+@cache
+def _rule(options: str) -> tuple[str, float | None]:
+    chosen = FitOptions.model_validate_json(options).resolved(k=1, n=1)
+    return chosen.criterion, chosen.tolerance
 
 
 def warm_up(fitter: Fitter, condition: Condition) -> None:

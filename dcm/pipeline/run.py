@@ -22,7 +22,8 @@ from dcm.pipeline.packing import Job, pack
 from dcm.study.identity import code_version, digest
 from dcm.study.plan import Plan
 from dcm.study.planner import plan_study
-from dcm.study.store import Store, write_text
+from dcm.study.store import Store
+from dcm.writing import write_text
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -21,7 +21,7 @@ from dcm.pipeline.run import Run, load_job
 from dcm.pipeline.templates import STUDY_VARIABLE
 from dcm.study.planner import plan_study
 from dcm.study.status import ERROR_PREFIX, study_status
-from dcm.study.store import write_text
+from dcm.writing import write_text
 
 RUN_PATTERN = "results/{study}/runs/{run}"
 STEP_COMMAND = [sys.executable, "-P", "-m", "dcm.pipeline.job"]

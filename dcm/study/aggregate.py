@@ -18,7 +18,8 @@ from dcm.study.measures.montecarlo import Summary
 from dcm.study.measures.own import OwnMeasures
 from dcm.study.measures.truth import Truths
 from dcm.study.plan import Cell, Plan
-from dcm.study.store import Store, write_atomically
+from dcm.study.store import Store
+from dcm.writing import write_atomically
 
 _METADATA = {"dcm_format": str(FORMAT_VERSION)}
 _BUFFERED_ROWS = 30_000

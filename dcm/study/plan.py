@@ -50,14 +50,6 @@ class Fitter(BaseModel):
     outputs: tuple[str, ...]
     true_q: bool
 
-    @cached_property
-    def rule(self) -> tuple[str, float]:
-        """The stopping rule, as `dcm.fit_rules` names it."""
-        from dcm.fitting.options import FitOptions
-
-        options = FitOptions.model_validate(self.options)
-        return options.criterion, options.tolerance
-
     def seed(self, data_seed: int) -> int:
         return derive_seed(data_seed, self.options.get("seed"))
 

@@ -6,8 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
+from dcm.data import read_hierarchy
 from dcm.data.wording import listing, suggestion
 from dcm.errors import InputError
+from dcm.fitting.options import FitOptions, check_size
 from dcm.simulation import Scenario
 from dcm.study.design import KEYWORDS, Design, Label, describe, matches
 from dcm.study.functions import UserFunction
@@ -91,11 +93,7 @@ class _Planner:
         return condition
 
     def _cells(self, label: str, entry: Estimator, conditions: list[Condition]) -> Iterator[Cell]:
-        place, keys = ("estimators", label), list(Estimator.model_fields)
-        if not entry.function:
-            from dcm.fitting.options import FitOptions
-
-            keys += FitOptions.model_fields
+        place, keys = ("estimators", label), [*FitOptions.model_fields, *Estimator.model_fields]
         selections = [
             self.design.selection(override.where, *place, "overrides", i, "where")
             for i, override in enumerate(entry.overrides)
@@ -128,8 +126,6 @@ class _Planner:
 
     def _rules(self, entry: Estimator, options: dict[str, Any], condition: Condition) -> list[tuple[str, str, Fitter]]:
         """A label's suffix, a key and a fitter for each stopping rule that the options list."""
-        from dcm.fitting.options import FitOptions, check_size
-
         scenario = condition.scenario
         if scenario:
             options = {"model": scenario.item_models} | options
@@ -139,15 +135,24 @@ class _Planner:
             options["hierarchy"] = scenario.hierarchy
             if not scenario.hierarchy:
                 del options["hierarchy"]
-        memo = repr((options, entry.outputs, entry.true_q, scenario and (condition.k, condition.n)))
+        memo = repr(
+            (
+                options,
+                entry.outputs,
+                entry.true_q,
+                condition.k,
+                condition.n,
+                condition.n_items,
+                scenario and (scenario.groups, scenario.q),
+            )
+        )
         if memo not in self._fitters:
             listed = {name: options[name] for name in RULE_KEYS if isinstance(options.get(name), list)}
             fitters = []
             for values in itertools.product(*listed.values()):
                 rule = options | dict(zip(listed, values, strict=True))
                 checked = FitOptions.model_validate(rule)
-                if scenario:
-                    check_size(checked, condition.k, condition.n)
+                _check_against(checked, condition)
                 stated = checked.model_dump(mode="json", exclude_unset=True)
                 # Without a scenario, naming the default model differs from fitting the generating one.
                 content = checked.model_dump(mode="json", exclude_defaults=True) | {"model": stated.get("model")}
@@ -173,6 +178,18 @@ class _Planner:
             raise self.file.error(["baseline"], cause)
         if study.published and not (self.source / study.published.file).is_file():
             raise self.file.error(["published", "file"], f"there is no file {study.published.file}")
+
+
+def _check_against(options: FitOptions, condition: Condition) -> None:
+    scenario = condition.scenario
+    check_size(options, condition.k, condition.n, scenario.groups if scenario else 1)
+    if scenario and not isinstance(options.model, str) and len(options.model) != condition.n_items:
+        raise InputError(
+            f"model takes one name, or one for each of {condition.n_items} items, not {len(options.model)}. "
+            "To compare models, give each an estimator of its own."
+        )
+    if scenario and scenario.fixed_q is not None:
+        read_hierarchy(options.hierarchy, scenario.fixed_q)
 
 
 def _keyed(

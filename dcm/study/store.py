@@ -11,9 +11,7 @@ from __future__ import annotations
 
 import os
 import re
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +22,7 @@ import pyarrow.parquet as pq
 
 from dcm.study import records
 from dcm.study.identity import FORMAT_VERSION, digest, provenance
+from dcm.writing import write_atomically
 
 if TYPE_CHECKING:
     from dcm.study.plan import Cell, Condition
@@ -43,23 +42,6 @@ _OWN_FIELDS = pa.schema(
     }
 )
 _PART_NAME = re.compile(r"(\d+)-(\d+)(-[0-9a-f]+)?\.parquet")
-
-
-@contextmanager
-def write_atomically(path: Path) -> Iterator[Path]:
-    """Give a temporary path, which takes the place of `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
-    try:
-        yield temporary
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def write_text(path: Path, text: str) -> None:
-    with write_atomically(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
 
 
 class Store:

@@ -6,7 +6,7 @@ from pathlib import Path
 from dcm.report.page import Page
 from dcm.report.study import findings, published, record, recovery, topics
 from dcm.report.study.view import StudyView
-from dcm.study.store import write_atomically, write_text
+from dcm.writing import write_atomically, write_text
 
 
 def write_report(folder: str | Path) -> Path:
