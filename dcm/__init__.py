@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from dcm.fitting.estimate import fit, fit_rules
     from dcm.fitting.result import Fit
     from dcm.pipeline.run import run_study
+    from dcm.fitting.saving import load
     from dcm.simulation import simulate
     from dcm.study.results import load_results
 
@@ -16,6 +17,7 @@ _HOMES = {
     "Fit": "dcm.fitting.result",
     "fit": "dcm.fitting.estimate",
     "fit_rules": "dcm.fitting.estimate",
+    "load": "dcm.fitting.saving",
     "load_results": "dcm.study.results",
     "run_study": "dcm.pipeline.run",
     "simulate": "dcm.simulation",

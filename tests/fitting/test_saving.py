@@ -1,0 +1,111 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dcm
+
+SHORT = {"burn_in": 10, "kept": 10, "max_iterations": 5}
+
+
+@pytest.fixture(scope="module")
+def data():
+    return dcm.simulate("k3", n=120, missing=0.1, seed=1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"model": ["dina", "gdina"] * 20, "hierarchy": [("A1", "A2")], "prior": (2, 2), "monotone": False},
+        {"id": [f"0{i}é" for i in range(120)], "weights": np.arange(120), "group": ["x", "y"] * 60},
+        {"method": "emhrm", "attributes": "pairwise", "id": np.arange(120), **SHORT},
+        {"method": "mh", **SHORT},
+    ],
+)
+def test_a_loaded_fit_gives_what_the_original_does(options, data, tmp_path):
+    fit = dcm.fit(data.responses, data.q, **options)
+    fit.save(tmp_path / "model")
+    loaded = dcm.load(tmp_path / "model")
+    assert (loaded.summary(), loaded.loglik, loaded.options, loaded.q) == (
+        fit.summary(),
+        fit.loglik,
+        fit.options,
+        fit.q,
+    )
+    np.testing.assert_array_equal(loaded.solution.trace, fit.solution.trace)
+    for table in ("mastery", "starts", "class_probabilities", "success_probabilities"):
+        pd.testing.assert_frame_equal(getattr(loaded, table)(), getattr(fit, table)(), check_exact=True)
+
+
+def test_a_fit_with_many_attributes_is_small(tmp_path):
+    data = dcm.simulate("random", k=40, n_items=120, n=100, seed=1)
+    fit = dcm.fit(data.responses, data.q, **SHORT)
+    fit.save(tmp_path / "model")
+    assert (tmp_path / "model").stat().st_size < 500_000
+    assert dcm.load(tmp_path / "model").score(data.responses).equals(fit.mastery())
+
+
+class Touch:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+@pytest.fixture
+def altered(data, tmp_path):
+    def alter(**changes):
+        path = tmp_path / "model.npz"
+        dcm.fit(data.responses, data.q, method="em", group=[0, 1] * 60).save(path)
+        with np.load(path) as archive:
+            arrays = dict(archive)
+        np.savez(path, **arrays | {name: change(arrays[name]) for name, change in changes.items()})
+        return path
+
+    return alter
+
+
+def test_loading_runs_no_code(altered, tmp_path):
+    marker = tmp_path / "ran"
+    (tmp_path / "pickled").write_bytes(pickle.dumps(Touch(marker)))
+    for path in (tmp_path / "pickled", altered(q=lambda _: np.array([Touch(marker)]))):
+        with pytest.raises(dcm.InputError, match="not a fit saved by dcm"):
+            dcm.load(path)
+    assert not marker.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("parameters", lambda values: values[:-1]),
+        ("parameters", lambda values: values * np.nan),
+        ("responses.answers", lambda values: values + 5),
+        ("responses.answers", lambda values: values[:, 1:]),
+        ("responses.groups", lambda values: values + 1),
+    ],
+)
+def test_arrays_that_do_not_fit_together_are_refused(name, change, altered):
+    with pytest.raises(dcm.InputError, match=f"damaged.*{name.split('.')[-1]}"):
+        dcm.load(altered(**{name: change}))
+
+
+def test_another_format_version_is_named(altered):
+    def bump(header):
+        return np.frombuffer(json.dumps(json.loads(header.tobytes()) | {"format_version": 99}).encode(), np.uint8)
+
+    with pytest.raises(dcm.InputError, match="format version 99"):
+        dcm.load(altered(header=bump))
+
+
+def test_truncated_and_absent_files(altered):
+    path = altered()
+    path.write_bytes(path.read_bytes()[:2000])
+    with pytest.raises(dcm.InputError, match="damaged"):
+        dcm.load(path)
+    with pytest.raises(dcm.InputError, match="No such file"):
+        dcm.load(path.with_name("other"))
