@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from dcm.errors import InputError
 
 if TYPE_CHECKING:
+    from dcm.fitting.comparison import compare
     from dcm.fitting.estimate import fit, fit_rules
     from dcm.fitting.result import Fit
     from dcm.pipeline.run import run_study
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Fit": "dcm.fitting.result",
+    "compare": "dcm.fitting.comparison",
     "fit": "dcm.fitting.estimate",
     "fit_rules": "dcm.fitting.estimate",
     "load": "dcm.fitting.saving",
@@ -22,7 +24,7 @@ _HOMES = {
     "run_study": "dcm.pipeline.run",
     "simulate": "dcm.simulation",
 }
-__all__ = ["Fit", "InputError", "fit", "fit_rules", "load_results", "run_study", "simulate"]
+__all__ = ["Fit", "InputError", "compare", "fit", "fit_rules", "load_results", "run_study", "simulate"]
 
 
 def __getattr__(name: str) -> Any:

@@ -4,17 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from dcm.data import QMatrix, Responses
+from dcm.data.wording import suggestion
+from dcm.errors import InputError
 from dcm.inference import classification, estimates, m2, pairs, q_validation, wald
 from dcm.inference.dif import dif_table
 from dcm.inference.fitted import MOST_ENUMERATED_ATTRIBUTES, Enumerated, Fitted, Sampled
 from dcm.inference.information import Covariance, covariance
 from dcm.inference.testing import choice, fraction
 from dcm.models import Model, Parameters
+from dcm.writing import write_text
+
+if TYPE_CHECKING:
+    from dcm.fitting.bootstrap import Bootstrap
+    from dcm.report.fit.charts import Figure
 
 
 class Analysis:
@@ -166,4 +175,44 @@ class Analysis:
 
     def dif(self, adjustment: str = "holm", *, alpha: float = 0.05) -> pd.DataFrame:
         """A row per item: does it work differently in the groups that the fit was given?"""
-        return dif_table(self._fitted, adjustment, alpha)
+        if (adjustment, alpha) not in self._dif_tables:
+            self._dif_tables[adjustment, alpha] = dif_table(self._fitted, adjustment, alpha)
+        return self._dif_tables[adjustment, alpha].copy()
+
+    @cached_property
+    def _dif_tables(self) -> dict[tuple[str, float], pd.DataFrame]:
+        return {}
+
+    def bootstrap(
+        self: Any,
+        replications: int = 200,
+        *,
+        seed: int = 0,
+        level: float = 0.95,
+        workers: int | None = None,
+        client: Any = None,
+    ) -> Bootstrap:
+        """Refit to resampled persons, on `workers` Dask processes or a `client`. The result depends on neither."""
+        from dcm.fitting.bootstrap import bootstrap
+
+        return bootstrap(self, replications, seed, level, workers, client)
+
+    def mesa_plot(self, items: Sequence[str] | None = None, threshold: float = 0.95) -> Figure:
+        """PVAF against q-vectors for the named items, by default all. It shows in a notebook, and has `save`."""
+        from dcm.report.fit.charts import Figure, mesa
+
+        names = [items] if isinstance(items, str) else list(self.q.items if items is None else items)
+        for name in set(names).difference(self.q.items):
+            raise InputError(f"items: Q has no item {name!r}. {suggestion(str(name), self.q.items)}")
+        return Figure(mesa(self._pvaf[self._pvaf["item"].isin(names or self.q.items)], threshold))
+
+    def report(self: Any, path: str | Path, title: str = "Diagnostic classification report") -> None:
+        """Write the whole analysis as one HTML page that works offline. It holds each person's id and results."""
+        from dcm.report.fit.sections import fit_page
+
+        write_text(Path(path), fit_page(self, title).html())
+
+    def _repr_html_(self: Any) -> str:
+        from dcm.report.fit.notebook import overview
+
+        return overview(self)

@@ -66,7 +66,7 @@ def notes(fit: Fit) -> list[str]:
     return stopped + fit.solution.notes + _data_notes(fit) + _estimate_notes(fit)
 
 
-def _heading(fit: Fit) -> list[str]:
+def heading(fit: Fit) -> list[str]:
     options, starts = fit.options, fit.solution.starts
     rule = "" if fit.sampled else f" (rule {options.criterion}, tolerance {options.tolerance:g})"
     lines = [f"{'Converged' if fit.converged else 'NOT CONVERGED'} after {fit.iterations} iterations{rule}."]
@@ -102,7 +102,7 @@ def _item_lines(fit: Fit) -> list[str]:
 def summary(fit: Fit) -> str:
     error = f" ± {fit.loglik_mcse:.1f}" if fit.loglik_mcse else ""
     sections = [
-        _heading(fit) + [f"Note: {note}" for note in fit.notes],
+        heading(fit) + [f"Note: {note}" for note in fit.notes],
         ["Success probabilities by latent group", *_item_lines(fit)],
         ["Mastery rates", fit.mastery_rates().to_string(index=False, float_format="{:.3f}".format)],
         [

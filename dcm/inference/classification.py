@@ -1,7 +1,7 @@
 """Profiles by EAP, MAP or MLE, and how far they can be trusted.
 
 Accuracy is the posterior probability that a classification is right, averaged over persons. Consistency is the
-probability that two draws from a person's posterior agree. Both are the indices of Wang, Song, Chen, Meng & Ding (2015).
+probability that two draws from a person's posterior agree. Both follow Wang, Song, Chen, Meng & Ding (2015).
 """
 
 from typing import NamedTuple

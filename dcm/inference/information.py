@@ -119,7 +119,7 @@ class Covariance:
     step: np.ndarray  # (cells,) one Newton step toward the estimates without bounds and monotonicity
     cell_sizes: np.ndarray
     kind: str
-    design_effect: float  # the sum over the parameters of the factors by which weights inflate variances
+    design_effect: float  # the mean factor by which weights inflate variances
 
 
 def covariance(fitted: Fitted, kind: str = "auto", empty_classes: str = "held") -> Covariance:
@@ -168,12 +168,12 @@ def _invert(
 
     root = cells.from_parameters(axes[:shared])
     step = root @ ((sum(group.gradient[:shared] for group in own) + prior_gradient) @ axes[:shared])
-    design_effect = float(axes.shape[1])
+    design_effect = 1.0
     if fitted.is_weighted or kind == "sandwich":
         spread = _join([group.spread for group in scores], shared)
         spread[:shared, :shared] += prior
         inflations, turned = np.linalg.eigh(axes.T @ spread @ axes)
-        root, design_effect = root @ (turned * np.sqrt(np.maximum(inflations, 0))), float(inflations.sum())
+        root, design_effect = root @ (turned * np.sqrt(np.maximum(inflations, 0))), float(inflations.mean())
     estimable = np.abs(cells.from_parameters(flat[:shared])).max(axis=1, initial=0) < 1e-4
     return Covariance(root, estimable, step, sum(group.cell_sizes for group in own), kind, design_effect)
 

@@ -1,0 +1,104 @@
+"""`dcm.compare`: information criteria of several fits, and likelihood-ratio tests of the nested ones."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from dcm.data import Responses, all_profiles, permitted
+from dcm.errors import InputError
+from dcm.fitting.result import Fit
+
+
+def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
+    """A row per fit of the same responses. Each is tested against the largest of the others that contains it.
+
+    With weights, the statistic is divided by the larger fit's mean design effect (Rao & Scott's first-order correction).
+    """
+    every = [*fits, *named.values()]
+    if len(every) < 2 or not all(isinstance(fit, Fit) for fit in every):
+        raise InputError("compare takes two or more results of dcm.fit.")
+    labels = ["+".join(dict.fromkeys(model.name for model in fit.model.items.models)) for fit in fits] + list(named)
+    labels = [f"{label} ({i + 1})" if labels.count(label) > 1 else label for i, label in enumerate(labels)]
+    for label, fit in zip(labels, every, strict=True):
+        if not _same_data(fit, every[0]):
+            raise InputError(f"{label!r} and {labels[0]!r} were fitted to different answers or weights.")
+    rows = []
+    for label, fit in zip(labels, every, strict=True):
+        row = {"fit": label, "n_parameters": fit.n_parameters, "loglik": fit.loglik, "aic": fit.aic, "bic": fit.bic}
+        row |= {"against": "", "statistic": np.nan, "df": 0, "p_value": np.nan, "note": "nested in no other fit"}
+        if larger := [i for i, other in enumerate(every) if _is_nested(fit, other)]:
+            largest = max(larger, key=lambda i: every[i].n_parameters)
+            row |= {"against": labels[largest]} | _test(fit, every[largest])
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _same_data(a: Fit, b: Fit) -> bool:
+    def weights(responses: Responses) -> Any:
+        return 1.0 if responses.weights is None else responses.weights
+
+    ours, theirs = a.responses.answers, b.responses.answers
+    if set(a.q.items) == set(b.q.items):
+        theirs = theirs[:, _places(a, b)]
+    return np.array_equal(ours, theirs) and np.allclose(weights(a.responses), weights(b.responses))
+
+
+def _places(a: Fit, b: Fit) -> list[int]:
+    """Where a's items are in b."""
+    return [b.q.items.index(item) for item in a.q.items] if set(a.q.items) == set(b.q.items) else [*range(a.q.n_items)]
+
+
+def _is_nested(small: Fit, large: Fit) -> bool:
+    inner, outer = small.model, large.model
+    if inner.n_parameters >= outer.n_parameters or small.q.attributes != large.q.attributes:
+        return False
+    has_no_slopes = inner.attributes.n_free == small.q.n_attributes and not inner.attributes.free_classes
+    return (
+        (inner.items.monotone or not outer.items.monotone)
+        and (inner.prerequisites >= outer.prerequisites).all()
+        and (outer.attributes.free_classes or has_no_slopes or inner.attributes.name == outer.attributes.name)
+        and (inner.n_groups == 1 or np.array_equal(_partition(small), _partition(large)))
+        and all(_item_is_nested(small, j, large, i) for j, i in enumerate(_places(small, large)))
+    )
+
+
+def _partition(fit: Fit) -> np.ndarray:
+    return np.zeros(0) if fit.responses.groups is None else pd.factorize(fit.responses.groups)[0]
+
+
+def _item_is_nested(small: Fit, j: int, large: Fit, i: int) -> bool:
+    if (small.q.entries[j] > large.q.entries[i]).any():
+        return False
+    inner, outer, needed = small.model.items, large.model.items, large.q.required[i]
+    if outer.designs[i].shape[0] == outer.designs[i].shape[1]:
+        return True
+    if j in inner.constrained and inner.models[j].link != outer.models[i].link:
+        return False
+    groups = all_profiles(len(needed))
+    groups = groups[permitted(groups, small.model.prerequisites[np.ix_(needed, needed)])].astype(int)
+    own = inner.models[j].design(groups[:, np.isin(needed, small.q.required[j])])
+    wider = outer.models[i].design(groups)
+    return bool(np.linalg.matrix_rank(np.hstack([own, wider])) == np.linalg.matrix_rank(wider))
+
+
+def _test(small: Fit, large: Fit) -> dict[str, Any]:
+    df, statistic = large.n_parameters - small.n_parameters, 2 * (large.loglik - small.loglik)
+    if any(fit.sampled or fit.options.prior for fit in (small, large)):
+        return {"df": df, "note": "the test needs maximum likelihood: EM without a prior"}
+    if not (small.converged and large.converged):
+        return {"df": df, "note": "a fit has not converged"}
+    if statistic < -0.01:
+        return {"df": df, "note": "the larger model fits worse, so it is at a local optimum; use more starts"}
+    notes = []
+    if large.responses.weights is not None:
+        effect = large.covariance("outer_product").design_effect
+        statistic /= effect
+        notes.append(f"divided by a design effect of {effect:.2f}")
+    if large.options.monotone or (small.model.prerequisites != large.model.prerequisites).any():
+        notes.append("conservative where the smaller model lies on the larger one's constraints")
+    statistic = max(statistic, 0.0)
+    return {"statistic": statistic, "df": df, "p_value": float(chdtrc(df, statistic)), "note": "; ".join(notes)}

@@ -1,0 +1,67 @@
+"""Every table of an applied analysis that is defined for a fit, and why the others are not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dcm.data import MISSING, profile_labels
+from dcm.errors import InputError
+
+if TYPE_CHECKING:
+    from dcm.fitting.result import Fit
+
+
+class FitTables(NamedTuple):
+    tables: dict[str, pd.DataFrame]
+    reasons: dict[str, str]  # by the name of a table that is absent, or has no standard errors
+
+
+def persons(fit: Fit) -> pd.DataFrame:
+    """A row per person: the answers counted, the EAP profile, and the probability of mastering each attribute."""
+    responses, classified = fit.responses, fit.classify(ties=True).to_numpy(np.uint8)
+    about = {"id": np.arange(1, responses.n_persons + 1) if responses.ids is None else responses.ids}
+    if responses.groups is not None:
+        about["group"] = np.array(responses.group_names, dtype=object)[responses.groups]
+    about["answered"] = np.count_nonzero(responses.answers != MISSING, axis=1)
+    about["right"] = np.count_nonzero(responses.answers == 1, axis=1)
+    about |= {"profile": np.array(profile_labels(classified[:, :-1])), "tied": classified[:, -1].astype(bool)}
+    mastery = fit.mastery().reset_index(drop=True).rename(columns=lambda name: f"P({name})")
+    return pd.concat([pd.DataFrame(about), mastery], axis=1)
+
+
+def fit_tables(fit: Fit) -> FitTables:
+    """The fit keeps what is costly, so that a second call, as by the report, is quick."""
+    result = FitTables({}, {})
+
+    def attempt(name: str, step: Callable[[], pd.DataFrame]) -> None:
+        try:
+            result.tables[name] = step()
+        except InputError as error:
+            result.reasons[name] = str(error)
+
+    attempt("success_probabilities", lambda: fit.success_probabilities(se=True))
+    se = not result.reasons
+    steps: dict[str, Callable[[], pd.DataFrame]] = {
+        "success_probabilities": lambda: fit.success_probabilities(se=se),
+        "coefficients": lambda: fit.coefficients(se=se),
+        "guess_slip": lambda: fit.guess_slip(se=se),
+        "mastery_rates": fit.mastery_rates,
+        "class_probabilities": fit.class_probabilities,
+        "accuracy": fit.accuracy,
+        "model_fit": lambda: pd.DataFrame([asdict(fit.model_fit())]),
+        "item_fit": fit.item_fit,
+        "pair_fit": fit.pair_fit,
+        "select_models": fit.select_models,
+        "validate_q": fit.validate_q,
+        "persons": lambda: persons(fit),
+    }
+    if len(fit.responses.group_names) > 1:
+        steps["dif"] = fit.dif
+    for name, step in steps.items():
+        attempt(name, step)
+    return result
