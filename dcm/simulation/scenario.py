@@ -12,6 +12,8 @@ from pydantic import (
     Field,
     FiniteFloat,
     PrivateAttr,
+    TypeAdapter,
+    ValidationError,
     ValidationInfo,
     WithJsonSchema,
     field_validator,
@@ -19,12 +21,13 @@ from pydantic import (
 )
 
 from dcm.data import MAX_ATTRIBUTES, QMatrix, read_hierarchy, read_q
-from dcm.simulation.items import item_models
+from dcm.fitting.options import ModelName
 from dcm.simulation.population import MAX_ENUMERATED_ATTRIBUTES
 from dcm.simulation.qmatrix import item_sizes, with_errors
 from dcm.simulation.values import Range, Values, limits
 
 MAX_ANSWERS = 2_000_000_000
+_MODEL_NAME: TypeAdapter[str] = TypeAdapter(ModelName)
 _Source = Annotated[Any, WithJsonSchema({"type": "string"})]
 _DISTRIBUTION_KEYS = {"correlation", "between", "blocks", "difficulty", "higher_order", "hierarchy", "impact"}
 _ITEM_KEYS = {"q", "model", "quality", "guess", "slip", "effects"}
@@ -117,10 +120,12 @@ class Scenario(BaseModel):
     @field_validator("model")
     @classmethod
     def _known_models(cls, value: str | tuple[str, ...]) -> str | tuple[str, ...]:
-        names = [name.strip().lower() for name in (value.split("+") if isinstance(value, str) else value)]
-        for name in names or [""]:
-            if name not in item_models():
-                raise ValueError(f"{name!r} is not an item model; choose from {', '.join(item_models())}")
+        names = []
+        for name in (value.split("+") if isinstance(value, str) else value) or [""]:
+            try:
+                names.append(_MODEL_NAME.validate_python(name))
+            except ValidationError as error:
+                raise ValueError(f"{name!r} is not an item model. {error.errors()[0]['msg']}") from None
         return "+".join(names) if isinstance(value, str) else tuple(names)
 
     @model_validator(mode="after")
@@ -146,7 +151,7 @@ class Scenario(BaseModel):
         return self
 
     def _read_fit(self, source: Any) -> None:
-        from dcm import load
+        from dcm.fitting.saving import load
 
         given = self.model_fields_set
         clash = sorted(given & _ITEM_KEYS)

@@ -14,6 +14,7 @@ from dcm.simulation import Scenario
 from dcm.study.design import KEYWORDS, Design, Label, describe, matches
 from dcm.study.functions import UserFunction
 from dcm.study.plan import Cell, Condition, Fitter, Plan, condition_key, fitter_key
+from dcm.study.published import read_published
 from dcm.study.records import Output
 from dcm.study.source import StudyFile
 from dcm.study.spec import MAX_CELLS, MAX_FITS, Estimator, Published, Study
@@ -178,6 +179,8 @@ class _Planner:
             raise self.file.error(["baseline"], cause)
         if study.published and not (self.source / study.published.file).is_file():
             raise self.file.error(["published", "file"], f"there is no file {study.published.file}")
+        if study.published:
+            read_published(plan)
 
 
 def _check_against(options: FitOptions, condition: Condition) -> None:

@@ -14,6 +14,7 @@ from dcm.data import QMatrix, Responses, read_q
 from dcm.errors import InputError
 from dcm.simulation import SimulatedData
 from dcm.simulation.dataset import shaped
+from dcm.simulation.population import MAX_ENUMERATED_ATTRIBUTES
 from dcm.study.outputs import OUTPUTS, Output, agreement
 
 Record = dict[str, Any]
@@ -185,10 +186,17 @@ def _from_fit(fit: Any, data: SimulatedData) -> tuple[Record, np.ndarray | None]
         record["suggested_q"] = fit.q.entries.tobytes()
     else:
         return record | {"loglik": fit.loglik}, None
-    mastery = fit.mastery_array
+    k = fit.q.n_attributes
+    if k <= MAX_ENUMERATED_ATTRIBUTES and fit.pi is not None:
+        record["pi"] = fit.pi.ravel()
+    else:
+        record["mastery_rates"] = fit.mastery_rates()["rate"].to_numpy()
+        record["correlations"] = (
+            fit.attribute_correlations().to_numpy().reshape(-1, k, k)[:, *np.triu_indices(k, 1)].ravel()
+        )
     if fit.pi is not None:
-        record |= {"pi": fit.pi.ravel(), "loglik": fit.loglik}
-    return record, mastery
+        record["loglik"] = fit.loglik
+    return record, fit.mastery_array
 
 
 def _from_mapping(result: Mapping[str, Any], data: SimulatedData) -> tuple[Record, np.ndarray | None]:
