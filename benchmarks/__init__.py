@@ -1,0 +1,1 @@
+"""The speed measurements of docs/speed.md. Run `python -m benchmarks --help`."""

@@ -1,0 +1,64 @@
+"""The steps of an applied analysis against their counterparts in R's GDINA."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from benchmarks.bench import Bench, Case, Row, race, simulated, table
+from benchmarks.em import PEERS_RULE
+from benchmarks.peers import Call, gdina_calls
+from benchmarks.timing import best_time
+
+_MODELS = ("gdina", "lcdm", "dina", "dino", "acdm", "llm", "rrum")
+_OPTIONS = PEERS_RULE | {"monotone": False}
+_PEERS_FIT = "f <- GDINA::GDINA(Y, Q, verbose=0, control=list(nstarts=1))"
+_STEPS: dict[str, tuple[Callable[[Any], object], str]] = {
+    "Standard errors, outer product": (
+        lambda fit: fit.success_probabilities(se=True, information="outer_product"),
+        "extract(f, 'catprob.se', SE.type=3)",
+    ),
+    "Standard errors, our default": (
+        lambda fit: fit.success_probabilities(se=True),
+        "extract(f, 'catprob.se', SE.type=3)",
+    ),
+    "M2, RMSEA2 and SRMSR": (lambda fit: fit.model_fit(), "modelfit(f)"),
+    "Item and pair fit": (lambda fit: (fit.item_fit(), fit.pair_fit()), "itemfit(f)"),
+    "Wald selection": (lambda fit: fit.select_models(), "modelcomp(f)"),
+    "Classification": (lambda fit: fit.classify("map"), "personparm(f, 'MAP')"),
+    "Accuracy": (lambda fit: fit.accuracy("map"), "CA(f)"),
+    "Q validation": (lambda fit: fit.validate_q(), "Qval(f)"),
+    "Bootstrap, 5 samples": (lambda fit: fit.bootstrap(5), "bootSE(f, bootsample=5)"),
+}
+
+
+def analysis(bench: Bench) -> str:
+    """Fits of every model and each later step, on ecpe and on ten times as many persons."""
+    bench.peers.require("GDINA")
+    ecpe = bench.real("ecpe")
+    cases = {"ecpe": ecpe}
+    if not bench.tiny:
+        # Drawn afresh, since copies of the same persons would collapse into the same patterns.
+        cases["10 × ecpe"] = simulated(None, 10 * len(ecpe.answers), from_fit=ecpe.fit(**PEERS_RULE))
+    return table([{"Data": name} | row for name, case in cases.items() for row in _steps(bench, case)])
+
+
+def _steps(bench: Bench, case: Case) -> list[Row]:
+    rows: list[Row] = []
+
+    def add(step: str, ours: float, calls: list[Call], target: float) -> None:
+        rows.append({"Step": step} | race(ours, bench.peers.fastest(calls, case.tables).seconds, target))
+
+    for model in _MODELS:
+        add(f"Fit, {model}", best_time(partial(case.fit, model=model, **_OPTIONS))[0], gdina_calls(model), 20)
+    fit = case.fit(**_OPTIONS)
+    for step, (work, code) in _STEPS.items():
+        # A fit keeps what it has computed, so each run gets a copy of an untouched one.
+        seconds, _ = best_time(work, partial(copy.copy, fit))
+        add(step, seconds, [Call("GDINA", step, f"GDINA::{code}", setup=_PEERS_FIT)], 5)
+    groups = np.arange(len(case.answers)) % 2
+    seconds, _ = best_time(lambda: case.fit(group=groups, **_OPTIONS).dif())
+    add("DIF, with its fit", seconds, [Call("GDINA", "dif", "GDINA::dif(Y, Q, rep_len(1:2, nrow(Y)), verbose=0)")], 5)
+    return rows

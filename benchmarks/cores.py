@@ -1,0 +1,62 @@
+"""Work on two cores, by the wall clock. The machine must be otherwise idle."""
+
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from benchmarks.bench import Bench, Row, duration, race, ratio, simulated, table, verdict
+from benchmarks.em import PEERS_RULE
+from benchmarks.timing import best_time, command_seconds
+from dcm.data import read_q
+
+
+def study(bench: Bench) -> str:
+    """A study through Snakemake against SimDesign with GDINA. Needs two idle cores for a quarter of an hour."""
+    bench.peers.require("GDINA", "SimDesign")
+    names, sizes, replications = bench.size((["k3", "k7"], [500, 2000], 600), (["k3"], [500], 4))
+    design = {"model": ["dina", "gdina"], "q": names, "n": sizes, "correlation": 0.3}
+    estimators = {"em": PEERS_RULE | {"monotone": False}}
+    content = {"name": "race", "seed": 1, "replications": replications, "design": design, "estimators": estimators}
+    simulated("k3", 100).fit(**estimators["em"]).mastery()  # compiles
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "study.yaml").write_text(yaml.safe_dump(content))
+        _, ours = command_seconds([sys.executable, "-m", "dcm.cli", "run", "study.yaml", "--cores", "2"], folder)
+        for name in names:
+            read_q(name).to_frame().to_csv(folder / f"{name}.csv", index=False)
+        arguments = [scratch, str(replications), ",".join(names), ",".join(map(str, sizes))]
+        _, peer = command_seconds(["Rscript", str(Path(__file__).with_name("simdesign.R")), *arguments], folder)
+        our_means = pd.read_parquet(folder / "results/race/summary.parquet").groupby("metric")["value"].mean()
+        their_means = pd.read_csv(folder / "summary.csv").mean()
+    row: Row = {"Fits": f"{2 * len(names) * len(sizes) * replications:,}"} | race(ours, peer, 20)
+    for label, metric in (("AAR", "aar"), ("Item RMSE", "item_rmse")):
+        row[f"{label}, ours and theirs"] = f"{our_means[metric]:.4f}, {their_means[metric]:.4f}"
+    return table([row])
+
+
+def threads(bench: Bench) -> str:
+    """One large fit on two threads against one. Needs two idle cores."""
+    fits = [
+        ("EM", "k15", bench.size(10_000, 200), PEERS_RULE | {"max_iterations": bench.size(100, 5)}),
+        ("EM", "k7", bench.size(500_000, 2000), PEERS_RULE),
+        ("eMHRM", "k15", bench.size(100_000, 500), {"method": "emhrm"}),
+    ]
+    rows: list[Row] = []
+    for name, q, n, options in fits:
+        case = simulated(q, n)
+        (one, first), (two, second) = (
+            best_time(partial(case.fit, **options, threads=count), clock=time.perf_counter) for count in (1, 2)
+        )
+        same = np.array_equal(first.parameters.flat(), second.parameters.flat())
+        rows.append(
+            {"Fit": f"{name}, `{q}`, N={n:,}", "One thread": duration(one), "Two": duration(two)}
+            | {"Ratio": ratio(one / two), "Target": verdict(one / two, 1.7)}
+            | {"Estimates": "identical" if same else "**differ**"}
+        )
+    return table(rows)

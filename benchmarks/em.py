@@ -1,0 +1,168 @@
+"""EM against R's GDINA and CDM."""
+
+from functools import partial
+from itertools import product
+from statistics import median
+
+import numpy as np
+
+from benchmarks.bench import Bench, Case, Row, duration, figure, race, ratio, simulated, table, verdict
+from benchmarks.peers import Call, Timing, cdm_calls, gdina_calls
+from benchmarks.timing import best_time
+from dcm.models.split import split_attributes
+
+PEERS_RULE = {"method": "em", "attributes": "saturated", "criterion": "ip", "tolerance": 1e-4, "max_iterations": 2000}
+_RANDOM = {"q": "random", "n_items": 30}
+_GRID = [
+    *({"q": q, "n": n} for q in ("k3", "k7") for n in (500, 10_000)),
+    *({**_RANDOM, "k": k, "n": n} for k, n in ((4, 500), (5, 2000), (8, 500), (8, 10_000))),
+    {**_RANDOM, "k": 6, "n": 2000, "missing": 0.3},
+]
+
+
+def grid(bench: Bench) -> str:
+    """EM fits at K = 3 to 8."""
+    rows: list[Row] = []
+    ratios, gdina_ratios, gains = [], [], []
+    for design, model, monotone in product(bench.size(_GRID, _GRID[:1]), ("dina", "gdina"), (False, True)):
+        case = simulated(**design, model=model)
+        ours, fit = best_time(partial(case.fit, model=model, monotone=monotone, **PEERS_RULE))
+        # Free DINA estimates are monotone on these data, so the peers may skip the constraint and use their fast paths.
+        constrained = monotone and model != "dina"
+        gdina = bench.peers.fastest(gdina_calls(model, constrained), case.tables)
+        peer = bench.peers.fastest(cdm_calls(model, constrained), case.tables, best=gdina)
+        ratios.append(peer.seconds / ours)
+        gains.append(fit.loglik - peer.outcome["loglik"])
+        if design["q"] != "random":
+            gdina_ratios.append(gdina.seconds / ours)
+        kind = design["q"] + (f", {design['missing']:.0%} missing" if "missing" in design else "")
+        rows.append(
+            {"K": case.q.shape[1], "Q": kind, "N": f"{design['n']:,}", "Model": model}
+            | {"Monotone": "yes" if monotone else "no", "dcm": duration(ours), "GDINA": duration(gdina.seconds)}
+            | {"Fastest peer": f"{duration(peer.seconds)} ({peer.label})", "Ratio": ratio(ratios[-1])}
+            | {"Log-likelihood, ours − its": f"{gains[-1]:+.3f}"}
+        )
+    summaries = [
+        ("Worst cell, against the fastest peer", min(ratios), 20),
+        ("Median cell, against the fastest peer", median(ratios), 50),
+        ("Worst cell of `k3` and `k7`, against GDINA", min(gdina_ratios), 10),
+    ]
+    summary = table(
+        [{"": name, "Ratio": ratio(value), "Target": verdict(value, aim)} for name, value, aim in summaries]
+    )
+    n_lower = sum(gain < -0.01 for gain in gains)
+    lower = f"Our log-likelihood is more than 0.01 below the peer's in {n_lower} of {len(gains)} cells."
+    return f"{summary}\n\n{lower}\n\n{table(rows)}"
+
+
+def iteration(bench: Bench) -> str:
+    """One EM iteration at K = 15 and 12, and a whole eMHRM fit beside one of GDINA's iterations."""
+    sparse = simulated(bench.size("k15", "k7"), 2000)
+    k = bench.size(12, 7)
+    dense = simulated(_dense_q(k), 2000)
+    rows: list[Row] = []
+    peers = []
+    for name, case, target in (("sparse", sparse, 150), ("dense", dense, 20)):
+        plain = partial(case.fit, model="dina", monotone=False, accelerate=False, **PEERS_RULE | {"tolerance": 1e-12})
+        (few, first), (many, second) = (best_time(partial(plain, max_iterations=n)) for n in (2, 22))
+        ours = (many - few) / (second.iterations - first.iterations)
+        peers.append(_peer_iterations(bench, case))
+        peer = min(peers[-1], key=lambda timing: timing.seconds)
+        separator = int(split_attributes(first.q).n_separator).bit_length() - 1
+        work = f"EM iteration, K={case.q.shape[1]}, {name} Q (separator of {separator})"
+        rows.append({"Work": work, "Against": peer.label} | race(ours, peer.seconds, target))
+    gdina = min((timing for timing in peers[0] if timing.label.startswith("GDINA")), key=lambda timing: timing.seconds)
+    ours, _ = best_time(partial(sparse.fit, method="emhrm", attributes="saturated", draws=1))
+    work = f"Whole eMHRM fit, K={sparse.q.shape[1]}, the paper's settings"
+    rows.append({"Work": work, "Against": f"one iteration of {gdina.label}"} | race(ours, gdina.seconds, 15))
+    return table(rows)
+
+
+def _dense_q(k: int, n_items: int = 60) -> np.ndarray:
+    """Each attribute alone once, and then four at random, which links nearly every pair."""
+    rng = np.random.default_rng(1)
+    return np.vstack([np.eye(k, dtype=int), rng.permuted(np.tile(np.arange(k) < 4, (n_items - k, 1)), axis=1)])
+
+
+def _peer_iterations(bench: Bench, case: Case) -> list[Timing]:
+    """From the difference of a long and a short run, which leaves out each package's setting up."""
+    bench.peers.require("GDINA")
+    short, long = (
+        [
+            *gdina_calls("dina", False, 1e-12, n),
+            *(call for call in cdm_calls("dina", False, 1e-12, n) if "PEM" not in call.label),
+        ]
+        for n in (2, bench.size(8, 40))
+    )
+    timings = []
+    for pair in zip(short, long, strict=True):
+        if pair[0].package in bench.peers.versions:
+            few, many = (bench.peers.fastest([call], case.tables) for call in pair)
+            steps = many.outcome["iterations"] - few.outcome["iterations"]
+            timings.append(Timing(few.label, (many.seconds - few.seconds) / steps, {}))
+    return timings
+
+
+def timss(bench: Bench) -> str:
+    """DINA fits of the two TIMSS data sets. The peers take many minutes."""
+    rows: list[Row] = []
+    for name, weights in (("timss07", None), ("timss11", "TOTWGT")):
+        case = bench.real(name, weights)
+        ours, fit = best_time(partial(case.fit, model="dina", monotone=False, **PEERS_RULE))
+        calls = cdm_calls("dina", weighted=bool(weights)) + ([] if weights else gdina_calls("dina"))
+        peer = bench.peers.fastest(calls, case.tables)
+        logliks = {"Our log-likelihood": f"{fit.loglik:.2f}", "The peer's": f"{peer.outcome['loglik']:.2f}"}
+        rows.append({"Data": name, "Against": peer.label} | race(ours, peer.seconds, 100) | logliks)
+    return table(rows)
+
+
+def default(bench: Bench) -> str:
+    """The default fit, with its several starts, against one start of a peer."""
+    cdm = Call(
+        "CDM",
+        "CDM gdina at its defaults",
+        "CDM::gdina(Y, Q, reduced.skillspace=FALSE, calc.se=FALSE, progress=FALSE)",
+        "list(loglik=fit$loglike)",
+    )
+    rows: list[Row] = []
+    for name, calls in (("ecpe", gdina_calls("gdina", tolerance=1e-7, iterations=50_000)), ("fraction", [cdm])):
+        case = bench.real(name)
+        peer = bench.peers.fastest(calls, case.tables)
+        fit = partial(case.fit, attributes="saturated", monotone=False)
+        fit(method="em", max_iterations=5)  # loads the kernels
+        runs = [best_time(partial(fit, seed=seed), least=1) for seed in range(bench.size(5, 1))]
+        logliks = [run.loglik for _, run in runs]
+        rows.append(
+            {"Data": name, "Against": peer.label}
+            | race(median(seconds for seconds, _ in runs), peer.seconds, 1)
+            | {"Our log-likelihoods": f"{min(logliks):.2f} to {max(logliks):.2f}"}
+            | {"The peer's": f"{peer.outcome['loglik']:.2f}"}
+        )
+    return table(rows)
+
+
+def acceleration(bench: Bench) -> str:
+    """E-steps to `comp` at 1e-8, with and without acceleration, from the same starts."""
+    chain = {"hierarchy": [("A1", "A2"), ("A2", "A3")], "correlation": 0}
+    seeds = range(bench.size(10, 2))
+    cases = {name: [bench.real(name)] * len(seeds) for name in ("ecpe", "fraction")}
+    cases["hierarchical, `k4_j16`, N=1,000"] = [simulated("k4_j16", 1000, seed, **chain) for seed in seeds]
+    options = {"method": "em", "attributes": "saturated", "monotone": False}
+    runs = {
+        name: [
+            [case.fit(**options, seed=seed, accelerate=on) for on in (False, True)] for seed, case in enumerate(group)
+        ]
+        for name, group in cases.items()
+    }
+    runs["all"] = [pair for pairs in runs.values() for pair in pairs]
+    rows: list[Row] = []
+    for name, pairs in runs.items():
+        saving = median(plain.iterations / fast.iterations for plain, fast in pairs)
+        rows.append(
+            {"Data": name, "Starts": len(pairs)}
+            | {"Plain": figure(median(plain.iterations for plain, _ in pairs))}
+            | {"Accelerated": figure(median(fast.iterations for _, fast in pairs))}
+            | {"Ratio": ratio(saving), "Target": verdict(saving, 4) if name == "all" else ""}
+            | {"Gain in log-likelihood": f"{median(fast.loglik - plain.loglik for plain, fast in pairs):+.4f}"}
+        )
+    return table(rows)

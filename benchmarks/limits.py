@@ -1,0 +1,113 @@
+"""How near the machine's limits the hot loops are, how cost grows with N, and what a cold start costs."""
+
+import re
+import sys
+import time
+from functools import partial
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from numba.core.dispatcher import Dispatcher
+from threadpoolctl import threadpool_info
+
+from benchmarks.bench import Bench, Row, duration, figure, ratio, simulated, table
+from benchmarks.em import PEERS_RULE
+from benchmarks.timing import best_time, command_seconds, in_fresh_process, peak_megabytes
+from dcm.estimators.sampler import start_sampler
+
+_AVX2_ALONE = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt"}
+_HOT_KERNELS = {"E-step": ("dcm.kernels.estep", "expect"), "Sweep": ("dcm.kernels.class_sampler", "sweep")}
+
+
+def loops(bench: Bench) -> str:
+    """The E-step beside the matrix-multiply rate, time per flip, vectorisation, and AVX2 alone. Compiles twice."""
+    n = bench.size(10_000, 200)
+    with TemporaryDirectory() as empty_cache:  # numba shows only the assembly of what it has just compiled
+        native = in_fresh_process(_hot_loops, n, DCM_CACHE_DIR=empty_cache)
+        avx2 = in_fresh_process(_hot_loops, n, DCM_CACHE_DIR=empty_cache, **_AVX2_ALONE)
+    square = np.random.default_rng(0).random((1024, 1024))
+    blas_rate = 2 * len(square) ** 3 / best_time(partial(np.matmul, square, square))[0]
+    blas = next((f"{pool['internal_api']} {pool.get('architecture', '')}" for pool in threadpool_info()), "BLAS")
+    # Three products of two operations for each person and class.
+    rate = 6 * n * 2**15 / native["E-step"]["seconds"]
+    nearness = {
+        "E-step": f"{figure(rate / 1e9)} GFLOP/s, {rate / blas_rate:.0%} of the {figure(blas_rate / 1e9)} of {blas}",
+        "Sweep": f"{figure(1e9 * native['Sweep']['seconds'] / (15 * n))} ns a flip",
+    }
+    return table(
+        [
+            {f"`k15`, N={n:,}": name, "Time": duration(own["seconds"]), "Rate": nearness[name]}
+            | {"Vector share of float instructions": f"{own['vector share']:.0%}"}
+            | {"Time with AVX2 alone": ratio(avx2[name]["seconds"] / own["seconds"])}
+            for name, own in native.items()
+        ]
+    )
+
+
+def _hot_loops(n: int) -> dict[str, dict[str, float]]:
+    fit = simulated("k15", n).fit(method="emhrm", attributes="saturated", burn_in=20, kept=20, max_iterations=1)
+    sampler = start_sampler(fit.model, fit.responses, fit.parameters, np.random.default_rng(0))
+    seconds = {
+        "E-step": best_time(partial(fit.problem.likelihood.expect, fit.eta, fit.pi))[0],
+        "Sweep": best_time(partial(sampler.sweep, fit.parameters, 20))[0] / 20,
+    }
+    return {
+        name: {"seconds": seconds[name], "vector share": _vector_share(getattr(sys.modules[module], kernel))}
+        for name, (module, kernel) in _HOT_KERNELS.items()
+    }
+
+
+def _vector_share(kernel: Dispatcher) -> float:
+    """Of the x86 floating-point arithmetic in a kernel's code, the share that works on packed values."""
+    kinds = re.findall(r"\bv(?:add|sub|mul|div|fn?m(?:add|sub)\d+)([ps])[sd]\b", "".join(kernel.inspect_asm().values()))
+    return kinds.count("p") / len(kinds) if kinds else float("nan")
+
+
+def growth(bench: Bench) -> str:
+    """Time and memory from N = 100,000 to 1,000,000, and peak memory at large K."""
+    small, large = bench.size((100_000, 1_000_000), (1000, 10_000))
+    em = PEERS_RULE | {"tolerance": 1e-12, "max_iterations": 30}
+    emhrm = {"method": "emhrm", "burn_in": 50, "kept": 50, "max_iterations": 1}
+    rows: list[Row] = []
+    for name, q, options in (("EM, `k7`, 30 iterations", "k7", em), ("eMHRM, `k15`, 101 iterations", "k15", emhrm)):
+        first, second = (in_fresh_process(_cost, {"q": q, "n": n}, options) for n in (small, large))
+        rows.append(
+            {"Fit and classify": name, f"N={small:,}": _cost_text(first), f"N={large:,}": _cost_text(second)}
+            | {"Time": ratio(second["seconds"] / first["seconds"]), "Memory": ratio(second["peak"] / first["peak"])}
+        )
+    peaks: list[Row] = []
+    wide = {"q": "random", "k": 100, "n_items": 500, "n": bench.size(100_000, 500)}
+    for name, design, options, limit in (
+        ("EM, K=15", {"q": "k15", "n": bench.size(10_000, 200)}, em, 600),
+        ("The default, K=100, 500 items", wide, {}, 2000),
+    ):
+        cost = in_fresh_process(_cost, design, options)
+        target = f"{limit:,} MB, {'met' if cost['peak'] < limit else '**missed**'}"
+        peaks.append({"Fit and classify": f"{name}, N={design['n']:,}", "Cost": _cost_text(cost), "Target": target})
+    return f"{table(rows)}\n\n{table(peaks)}"
+
+
+def _cost(design: dict, options: dict) -> dict[str, float]:
+    import dcm
+
+    warm = dcm.simulate(**design | {"n": 200}, correlation=0.3)
+    dcm.fit(warm.responses, warm.q, threads=1, **options).classify()
+    data = dcm.simulate(**design, correlation=0.3)
+    began = time.process_time()
+    dcm.fit(data.responses, data.q, threads=1, **options).classify()
+    return {"seconds": time.process_time() - began, "peak": peak_megabytes()}
+
+
+def _cost_text(cost: dict[str, float]) -> str:
+    return f"{duration(cost['seconds'])}, {cost['peak']:,.0f} MB"
+
+
+def cold(bench: Bench) -> str:
+    """A new process's first fit, with and without compiled kernels on disk."""
+    rows: list[Row] = []
+    for method in bench.size(("em", "emhrm"), ("em",)):
+        code = f"import dcm; data = dcm.simulate('k3', n=500); dcm.fit(data.responses, data.q, method='{method}')"
+        with TemporaryDirectory() as cache:
+            first, later = (command_seconds([sys.executable, "-c", code], cache, DCM_CACHE_DIR=cache)[0] for _ in "12")
+        rows.append({"Method": method, "Once, compiling": duration(first), "Every later process": duration(later)})
+    return table(rows)

@@ -1,0 +1,28 @@
+"""Rewrite a section's figures in docs/speed.md, between its two markers."""
+
+import re
+from datetime import date
+
+from benchmarks.peers import Peers
+from benchmarks.timing import ROOT, processor
+
+PAGE = ROOT / "docs" / "speed.md"
+
+
+def stamp(section: str, peers: Peers) -> str:
+    import numba
+    import numpy
+
+    versions = [f"NumPy {numpy.__version__}", f"numba {numba.__version__}"]
+    versions += [
+        f"{name} {version}" for name, version in (peers.versions.items() if peers.used else ()) if name in peers.used
+    ]
+    reused = " The peers' times are from an earlier run on this machine." if peers.reused else ""
+    return f"*`python -m benchmarks {section}`, {date.today()}, {processor()}; {', '.join(versions)}.{reused}*"
+
+
+def rewrite(page: str, section: str, content: str) -> str:
+    found = re.search(rf"<!-- {section} -->\n(.*?)<!-- /{section} -->", page, re.DOTALL)
+    if found is None:
+        raise ValueError(f"{PAGE} has no markers for the section {section}")
+    return f"{page[: found.start(1)]}{content}\n{page[found.end(1) :]}"
