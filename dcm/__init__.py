@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from dcm.fitting.comparison import compare
     from dcm.fitting.estimate import fit, fit_rules
     from dcm.fitting.result import Fit
-    from dcm.pipeline.run import run_study
     from dcm.fitting.saving import load
+    from dcm.pipeline.run import run_study
     from dcm.simulation import simulate
     from dcm.study.results import load_results
 
@@ -24,7 +24,7 @@ _HOMES = {
     "run_study": "dcm.pipeline.run",
     "simulate": "dcm.simulation",
 }
-__all__ = ["Fit", "InputError", "compare", "fit", "fit_rules", "load_results", "run_study", "simulate"]
+__all__ = ["Fit", "InputError", "compare", "fit", "fit_rules", "load", "load_results", "run_study", "simulate"]
 
 
 def __getattr__(name: str) -> Any:
