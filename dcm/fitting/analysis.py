@@ -15,7 +15,7 @@ from dcm.data.wording import suggestion
 from dcm.errors import InputError
 from dcm.inference import classification, estimates, m2, pairs, q_validation, wald
 from dcm.inference.dif import dif_table
-from dcm.inference.fitted import MOST_ENUMERATED_ATTRIBUTES, Enumerated, Fitted, Sampled
+from dcm.inference.fitted import MOST_ATTRIBUTES_FOR_QUICK_SCORES, MOST_ENUMERATED_ATTRIBUTES, Enumerated, Fitted, Sampled
 from dcm.inference.information import Covariance, covariance
 from dcm.inference.testing import choice, fraction
 from dcm.models import Model, Parameters
@@ -49,13 +49,22 @@ class Analysis:
         return Sampled(self.model, self.parameters, self.responses, self._draw_profiles)
 
     @cached_property
+    def _scored(self) -> Fitted:
+        """For information matrices, which draws give sooner. Draws cannot cross the gaps in sparse saturated classes."""
+        quick = self.q.n_attributes <= MOST_ATTRIBUTES_FOR_QUICK_SCORES
+        if quick or self.model.attributes.free_classes or not self._fitted.is_exact:
+            return self._fitted
+        return Sampled(self.model, self.parameters, self.responses, self._draw_profiles)
+
+    @cached_property
     def _covariances(self) -> dict[tuple[str, str], Covariance]:
         return {}
 
     def covariance(self, information: str = "auto", empty_classes: str = "held") -> Covariance:
         """The sampling covariance of the item estimates. Its `kind` says which information `auto` chose."""
         if (information, empty_classes) not in self._covariances:
-            self._covariances[information, empty_classes] = covariance(self._fitted, information, empty_classes)
+            fitted = self._scored if information in ("auto", "expected") else self._fitted
+            self._covariances[information, empty_classes] = covariance(fitted, information, empty_classes)
         return self._covariances[information, empty_classes]
 
     def intervals(
@@ -176,7 +185,7 @@ class Analysis:
     def dif(self, adjustment: str = "holm", *, alpha: float = 0.05) -> pd.DataFrame:
         """A row per item: does it work differently in the groups that the fit was given?"""
         if (adjustment, alpha) not in self._dif_tables:
-            self._dif_tables[adjustment, alpha] = dif_table(self._fitted, adjustment, alpha)
+            self._dif_tables[adjustment, alpha] = dif_table(self._scored, adjustment, alpha)
         return self._dif_tables[adjustment, alpha].copy()
 
     @cached_property

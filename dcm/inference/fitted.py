@@ -16,9 +16,11 @@ from scipy import sparse
 
 from dcm.data import MISSING, Responses, all_profiles, permitted
 from dcm.inference.cells import Cells
+from dcm.kernels.information import count_cells
 from dcm.models import Likelihood, Model, Parameters
 
 MOST_ENUMERATED_ATTRIBUTES = 16
+MOST_ATTRIBUTES_FOR_QUICK_SCORES = 10
 _LEAST_SHARE = 1e-12  # keeps the likelihood's slope in an empty class computable
 _MOST_FEATURES = 1024
 _DRAWS = 100
@@ -52,12 +54,15 @@ class Block(NamedTuple):
     features: np.ndarray  # (features, n), which are the scores of the attribute distribution
 
 
+def _moment_pairs(k: int) -> tuple[np.ndarray, np.ndarray]:
+    first, second = np.triu_indices(k)
+    return (first, second) if len(first) <= _MOST_FEATURES else (np.arange(k), np.arange(k))
+
+
 def moments(profiles: np.ndarray) -> np.ndarray:
-    """Each attribute, then each pair if those are few enough. They stand in for a distribution that is too large."""
-    first, second = np.triu_indices(profiles.shape[1], 1)
-    if len(first) > _MOST_FEATURES:
-        return profiles
-    return np.hstack([profiles, profiles[:, first] & profiles[:, second]])
+    """Each attribute, and each pair if those are few enough. They stand in for a distribution that is too large."""
+    first, second = _moment_pairs(profiles.shape[1])
+    return profiles[:, first] & profiles[:, second]
 
 
 class Fitted(ABC):
@@ -252,14 +257,18 @@ class Sampled(Fitted):
         return [moments(own).mean(axis=0) for own in np.split(self.population.profiles, len(self.members))]
 
     def blocks(self, responses: Responses, features: list[Any]) -> Iterator[Block]:
+        q = self.q
+        required, ends = np.concatenate(q.required), np.cumsum([0, *map(len, q.required)])
+        first, second = _moment_pairs(q.n_attributes)
         for persons, group, draws in self._draws(responses, _DRAWS):
-            in_cell = np.zeros((len(persons), len(self.cells.eta)), dtype=np.uint8)
-            sums = np.zeros((len(persons), len(features[group])), dtype=np.uint8)
-            rows = len(self.cells.eta) * np.arange(len(persons))[:, None]
-            for profiles in draws:
-                in_cell.ravel()[rows + self.cells.of_group[self.q.groups_of(profiles)]] += 1
-                sums += moments(profiles)
-            yield Block(persons, group, in_cell.T / _DRAWS, (sums / _DRAWS - features[group]).T)
+            draws, counts = np.ascontiguousarray(draws.transpose(1, 2, 0)), np.zeros((len(self.cells.eta), len(persons)))
+            count_cells(draws, required, ends, q.offsets, self.cells.of_group, counts)
+            if len(first) == q.n_attributes:
+                sums = draws.sum(axis=2)
+            else:
+                draws = draws.astype(np.float32)
+                sums = (draws @ draws.transpose(0, 2, 1))[:, first, second].astype(float)
+            yield Block(persons, group, counts / _DRAWS, (sums / _DRAWS - features[group]).T)
 
     @cached_property
     def _some_draws(self) -> np.ndarray:

@@ -62,3 +62,24 @@ def score_cells(
             scores[cell, n] = in_cell[cell, n] * by_answer[cell, answer]
             size += in_cell[cell, n] * weights[n] * (answer < 2)
         sizes[cell] = size
+
+
+@kernel
+def count_cells(
+    draws: np.ndarray, required: np.ndarray, ends: np.ndarray, offsets: np.ndarray, cell_of: np.ndarray, counts: np.ndarray
+) -> None:
+    """Add to counts (cells, n) how often each person's draws (n, K, D) fall into each cell.
+
+    Item j needs the attributes required[ends[j]:ends[j + 1]], and its groups' cells start at cell_of[offsets[j]].
+    """
+    groups = np.empty(draws.shape[2], dtype=np.uint16)
+    for j in range(len(ends) - 1):
+        for n in range(len(draws)):
+            for d in range(len(groups)):
+                groups[d] = 0
+            for bit in range(ends[j + 1] - ends[j]):
+                attribute = required[ends[j] + bit]
+                for d in range(len(groups)):
+                    groups[d] += draws[n, attribute, d] << bit
+            for d in range(len(groups)):
+                counts[cell_of[offsets[j] + groups[d]], n] += 1
