@@ -51,7 +51,14 @@ class Page:
         files = {f"tables/{name}.csv": table.csv(), f"tables/{name}.tex": table.latex()} if name else {}
         self.files |= {path: text.encode() for path, text in files.items()}
         links = dict(zip(("CSV", "LaTeX"), files, strict=False))
-        self._add("table", markup=table.html(), caption=table.caption, links=links, searchable=searchable)
+        self._add(
+            "table",
+            markup=table.html(),
+            caption=table.caption,
+            links=links,
+            searchable=searchable,
+            rows=len(table.frame),
+        )
 
     def chart(self, spec: Spec, caption: str = "", name: str = "") -> None:
         svg = to_svg(spec)

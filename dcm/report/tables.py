@@ -41,12 +41,13 @@ class Table:
     errors: Mapping[Any, Any] | None = None  # standard errors, shown in parentheses
     bold: Mapping[Any, Any] | None = None
     marks: Mapping[Any, Any] | None = None  # short warnings beside a value
+    credit: str = ""  # for LaTeX, which is read apart from the page that gives it
 
     def html(self) -> str:
         columns = []
         for name in self.frame:
             opening = "<td>" if self._is_numeric(name) else '<td class="text">'
-            cells = self._cells(name, escape, "<b>{}</b>", ' <span class="error">({})</span>', " <mark>{}</mark>")
+            cells = self._cells(name, escape, "<b>{}</b>", ' <span class="error">({})</span>', "<mark>{1}</mark> {0}")
             columns.append([f"{opening}{cell}</td>" for cell in cells])
         spans = "".join(
             f'<th colspan="{width}" class="{"span" if text else ""}">{escape(text)}</th>'
@@ -72,14 +73,16 @@ class Table:
         return to_csv(pd.concat(columns, axis=1))
 
     def latex(self) -> str:
-        columns = [self._cells(name, latex_text, r"\textbf{{{}}}", " ({})", r" {{\tiny {}}}") for name in self.frame]
+        columns = [
+            self._cells(name, latex_text, r"\textbf{{{}}}", " ({})", r"{{\tiny {1}}} {0}") for name in self.frame
+        ]
         head = [r"\toprule"]
         if spans := self._spans():
             head.append(_latex_row([rf"\multicolumn{{{n}}}{{c}}{{{latex_text(text)}}}" for text, n in spans]))
         head += [_latex_row([latex_text(_parts(name)[1]) for name in self.frame]), r"\midrule"]
         body = [_latex_row(row) for row in zip(*columns, strict=True)] + [r"\bottomrule"]
         layout = "".join("r" if self._is_numeric(name) else "l" for name in self.frame)
-        caption = rf"\caption{{{latex_text(self.caption)}}}"
+        caption = r"\caption{" + latex_text(f"{self.caption} {self.credit}".strip()) + "}"
         if len(self.frame) > _LONG_TABLE_ROWS:
             lines = [rf"{{\small\begin{{longtable}}{{{layout}}}", caption + r"\\", *head, r"\endfirsthead", *head]
             lines += [r"\endhead", *body, r"\end{longtable}}"]
@@ -111,7 +114,7 @@ class Table:
                 cells[row] += error.format(number(value, digits))
         for row, text in enumerate((self.marks or {}).get(name, ())):
             if text:
-                cells[row] += mark.format(quote(text))
+                cells[row] = mark.format(cells[row], quote(text))
         return cells
 
 

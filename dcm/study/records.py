@@ -173,7 +173,7 @@ def _status(converged: Any) -> str:
 def _from_fit(fit: Any, data: SimulatedData) -> tuple[Record, np.ndarray | None]:
     record = {
         "status": _status(fit.converged),
-        "message": "" if fit.converged else " ".join(fit.notes),
+        "message": "" if fit.converged else fit.notes[0],
         "iterations": fit.iterations,
         "seconds": fit.seconds,
         "n_parameters": fit.n_parameters,

@@ -23,7 +23,7 @@ def awkward_table(repeats=1):
 def test_html_escapes_labels_and_shows_errors():
     html = awkward_table().html()
     assert "&lt;b&gt;" in html and "<i>" not in html and "a_b &amp; c" in html
-    assert '<b>0.50</b> <span class="error">(0.01)</span> <mark>†5%</mark>' in html
+    assert '<mark>†5%</mark> <b>0.50</b> <span class="error">(0.01)</span>' in html
 
 
 def test_csv_holds_no_formula_and_keeps_numbers():

@@ -24,13 +24,14 @@ _ROUNDING = 1e-9
 
 def add_findings(page: Page, view: StudyView) -> None:
     headlines = [name for name in view.metrics if _is_headline(view, name)]
+    headlines.sort(key=lambda name: describe(name).topic != "Optimum")
     if not len(view.differences):
         page.section("Overview")
         _add_overview(page, view, headlines)
         return
     page.section("What differs")
     contrasts = _contrasts(view)
-    clear = contrasts[(contrasts["higher"] + contrasts["lower"] > 0) & contrasts["metric"].isin(headlines)]
+    clear = contrasts[contrasts["clear"] & contrasts["metric"].isin(headlines)]
     leading = [name for name in headlines if name in set(clear["metric"])]
     sentences = [_sentence(view, clear[clear["metric"] == name]) for name in leading[:_MAX_SENTENCES]]
     if "seconds" in leading[_MAX_SENTENCES:]:
@@ -47,16 +48,14 @@ def add_findings(page: Page, view: StudyView) -> None:
         page.table(_contrast_table(view, contrasts), "differences", searchable=True)
     page.text(
         "A difference is called clear when a paired t test finds it at the 5% level, "
-        "with Bonferroni's correction for the number of conditions."
+        "on average or in single conditions; these with Bonferroni's correction."
     )
 
 
 def _is_headline(view: StudyView, name: str) -> bool:
-    rows = view.metrics[name]
     if name in ("best_loglik_rate", "extreme_rate"):  # only where optimisers are what is compared
         return bool(view.rules)
-    is_candidate = name in _HEADLINES or name.endswith("_rejection") or describe(name).topic == OWN_TOPIC
-    return is_candidate and len(rows) > 0
+    return name in _HEADLINES or name.endswith("_rejection") or describe(name).topic == OWN_TOPIC
 
 
 def _add_overview(page: Page, view: StudyView, headlines: list[str]) -> None:
@@ -93,20 +92,29 @@ def _contrasts(view: StudyView) -> pd.DataFrame:
     rows = view.differences
     by = ["metric", "estimator"]
     conditions = rows.groupby(by)["value"].transform("size")
-    margin = stdtrit(rows["replications"] - 1, 1 - 0.025 / conditions) * rows["mcse"] + _ROUNDING
-    rows = rows.assign(higher=rows["value"] > margin, lower=rows["value"] < -margin)
+    rows = rows.assign(freedom=rows["replications"] - 1)
+    side = np.sign(rows["value"]) * _is_clear(rows, 0.05 / conditions)
+    rows = rows.assign(higher=side > 0, lower=side < 0)
     rows["size"] = rows["value"].abs() * np.where(rows["higher"] | rows["lower"], 1, _ROUNDING)
     groups = rows.groupby(by, sort=False)
     largest = rows.loc[groups["size"].idxmax()]
     contrasts = averaged(rows, by).assign(
+        freedom=groups["freedom"].sum().to_numpy(),
         higher=groups["higher"].sum().to_numpy(),
         lower=groups["lower"].sum().to_numpy(),
         largest=largest["value"].to_numpy(),
         largest_mcse=largest["mcse"].to_numpy(),
         place=view.places(largest, view.design_factors),
     )
+    contrasts["clear"] = _is_clear(contrasts, 0.05) | (contrasts["higher"] + contrasts["lower"] > 0)
     order = list(view.metrics)
     return contrasts.sort_values("metric", key=lambda names: names.map(order.index), kind="stable")
+
+
+def _is_clear(rows: pd.DataFrame, level: Any) -> pd.Series:
+    margin = stdtrit(rows["freedom"], 1 - level / 2) * rows["mcse"] + _ROUNDING
+    # A few differences in a rate can be equal by chance, and then have an SE of 0.
+    return (rows["value"].abs() > margin) & ((rows["mcse"] > _ROUNDING) | (rows["freedom"] >= 10))
 
 
 def _sentence(view: StudyView, contrasts: pd.DataFrame) -> str:
@@ -114,16 +122,23 @@ def _sentence(view: StudyView, contrasts: pd.DataFrame) -> str:
     row = contrasts.loc[contrasts["value"].abs().idxmax()]
     if row["metric"] == "seconds":
         return _time_sentence(view)
-    counts = [(row[side], side) for side in ("higher", "lower") if row[side]]
-    (count, side), *opposite = sorted(counts, reverse=True)
-    text = f"{describe(row['metric']).title} is clearly {side} with {row['estimator']} than with {view.baseline}"
-    digits = decimals(np.array([row["largest"]]), 2)
-    sign = "+" if row["largest"] > 0 else ""
-    size = f"{sign}{number(row['largest'], digits)} (SE {number(row['largest_mcse'], digits)})"
-    if not row["place"]:
-        return f"{text}: {size}."
-    text += f" in {count} of {row['conditions']} conditions" + "".join(f", and {s} in {n}" for n, s in opposite)
-    return f"{text}. The largest difference is {size}, at {row['place']}."
+    text = f"{describe(row['metric']).title}: {_with_error(abs(row['value']), row['mcse'])} "
+    text += f"{'higher' if row['value'] > 0 else 'lower'} with {row['estimator']} than with {view.baseline}"
+    if row["conditions"] == 1:
+        return text + (f", at {row['place']}." if row["place"] else ".")
+    counts = " and ".join(f"{side} in {row[side]}" for side in ("higher", "lower") if row[side])
+    if not counts:
+        return f"{text} on average, though in no single condition clearly so."
+    largest = ("+" if row["largest"] > 0 else "") + _with_error(row["largest"], row["largest_mcse"])
+    return (
+        f"{text} on average. It is clearly {counts} of the {row['conditions']} conditions; "
+        f"the largest difference is {largest}, at {row['place']}."
+    )
+
+
+def _with_error(value: float, mcse: float) -> str:
+    digits = max(decimals(np.array([value]), 2), decimals(np.array([mcse]), 1))
+    return f"{number(value, digits)} (SE {number(mcse, digits)})"
 
 
 def _time_sentence(view: StudyView) -> str:

@@ -8,10 +8,12 @@ import pandas as pd
 
 from dcm.report.charts import COLOURS, Spec, values
 from dcm.report.study.view import StudyView, averaged
+from dcm.study.measures.catalogue import METRICS
 
 _MAX_PANELS = 20
 _MAX_COLUMNS = 6
 _PAGE_WIDTH = 1040
+_SIZES = ("seconds", "iterations", "_rmse", "_bias")  # measures that may span orders of magnitude
 _TROUBLE = 0.05  # share of failed or unconverged fits from which a point is hollow
 
 
@@ -40,9 +42,11 @@ def summary_chart(view: StudyView, rows: pd.DataFrame, title: str, reference: fl
             "hollow": points["failed"] + points["unconverged"] >= _TROUBLE,
         }
     )
-    scale, own_scales = y_scale(frame, logarithmic=reference is None)
-    if scale.get("type") == "log":
+    y, own_scales = y_scale(frame, rows["metric"].iloc[0], adaptive=reference is None)
+    if y["scale"].get("type") == "log":
         frame["low"] = frame["low"].clip(lower=frame["y"] / 3)
+    elif reference != 0 and METRICS.keys() >= set(rows["metric"]) and frame["y"].between(0, 1).all():
+        frame[["low", "high"]] = frame[["low", "high"]].clip(0, 1 if frame["y"].max() == 1 else None)
     levels = view.levels[across] if across else view.series
     place = {
         "x": {
@@ -56,7 +60,6 @@ def summary_chart(view: StudyView, rows: pd.DataFrame, title: str, reference: fl
     }
     if across:
         place["xOffset"] = {"field": "series", "scale": {"domain": place["color"]["scale"]["domain"]}}
-    y = {"field": "y", "type": "quantitative", "scale": scale, "title": None, "axis": y_axis(scale)}
     layers = [
         {
             "mark": {"type": "rule", "strokeWidth": 1.3},
@@ -90,24 +93,28 @@ def summary_chart(view: StudyView, rows: pd.DataFrame, title: str, reference: fl
     return faceted(frame, {"layer": layers}, title, columns_for(view, facets), own_scales), " ".join(notes)
 
 
-def faceted(frame: pd.DataFrame, inner: Spec, title: str, columns: int, own_scales: bool) -> Spec:
+def faceted(frame: pd.DataFrame, inner: Spec, title: str, columns: int, own_scales: bool, own_x: bool = False) -> Spec:
     """`inner` once for each value of the column `panel`, in the order of the rows."""
     panels = list(frame["panel"].unique())
     columns = min(columns, len(panels))
-    width = min(_PAGE_WIDTH // columns - (58 if own_scales else 22), 420)
+    gap = 60 if own_scales else 20
+    width = min((_PAGE_WIDTH - 60 + gap) // columns - gap, 420)
     height = 190 if len(panels) == columns else 140 if len(panels) <= 2 * columns else 105
     # Wrapped here, because Vega spends most of its time measuring text if it has to shorten any.
-    lines = {panel: _wrapped(panel, (width + 30) // 6) for panel in panels}
-    header = {"title": None, "labelFontSize": 11, "labelPadding": 4, "labelExpr": r"split(datum.value, '\n')"}
+    lines = {panel: _wrapped(panel, (width + gap - 10) // 6) for panel in panels}
+    header = {"title": None, "labelFontSize": 11, "labelPadding": 6, "labelExpr": r"split(datum.value, '\n')"}
+    most_lines = max(text.count("\n") for text in lines.values()) + 1
     order = pd.Index(panels).get_indexer(frame["panel"])
     return {
         "data": values(frame.assign(order=order, panel=frame["panel"].map(lines))),
         "title": {"text": title, "anchor": "start", "fontSize": 13},
         "facet": {"field": "panel", "sort": {"field": "order", "op": "min"}, "header": header},
         "columns": columns,
-        "spacing": 12,
+        # With its own axes in each panel, Vega's layout would shift panels by the size of their labels.
+        "bounds": "flush",
+        "spacing": {"column": gap, "row": 18 + 13 * most_lines + 16 * own_x},
         "spec": inner | {"width": width, "height": height},
-        "resolve": {"scale": {"y": "independent" if own_scales else "shared"}},
+        "resolve": {"scale": {axis: "independent" for axis, own in (("x", own_x), ("y", own_scales)) if own}},
     }
 
 
@@ -122,23 +129,31 @@ def columns_for(view: StudyView, facets: list[str]) -> int:
     """As many columns as make the last factors line up from row to row."""
     sizes = [len(view.levels[factor]) for factor in facets]
     fitting = [prod(sizes[start:]) for start in range(len(sizes)) if prod(sizes[start:]) <= _MAX_COLUMNS]
+    if prod(sizes) > _MAX_PANELS:
+        return _MAX_COLUMNS
     return max(fitting) if fitting and max(fitting) >= min(3, ceil(prod(sizes) / 4)) else 4
 
 
-def y_scale(frame: pd.DataFrame, logarithmic: bool = True) -> tuple[Spec, bool]:
-    """The scale of the column `y`, and whether panels lie so far apart that each needs its own."""
+def y_scale(frame: pd.DataFrame, metric: str, adaptive: bool = True) -> tuple[Spec, bool]:
+    """The encoding of the column `y`, and whether panels lie so far apart that each needs its own scale."""
     y = frame["y"]
-    if logarithmic and y.min() > 0 and y.max() > 30 * y.min() and (y.max() > 1 or y.max() < 0.5):
-        scale, y = {"type": "log", "nice": False, "padding": 8}, np.log(y)
-    else:
-        scale = {"zero": False}
-    panels = y.groupby(frame["panel"])
-    within = (panels.max() - panels.min()).median()
-    return scale, bool(logarithmic and y.max() - y.min() > 8 * within > 0)
+    is_wide = adaptive and metric.endswith(_SIZES) and 0 < 30 * y.min() < y.max()
+    position = np.log(y) if is_wide else y
+    within = position.groupby(frame["panel"]).agg(np.ptp).median()
+    own_scales = bool(adaptive and not metric.endswith("_rate") and np.ptp(position) > 8 * within > 0)
+    if is_wide and not own_scales:
+        return logarithmic("y", y) | {"title": None}, False
+    axis = {"tickCount": 4, "format": ".7~r", "grid": True}
+    return {"field": "y", "type": "quantitative", "scale": {"zero": False}, "title": None, "axis": axis}, own_scales
 
 
-def y_axis(scale: Spec) -> Spec:
-    return {"tickCount": 4, "format": ".5~r"} | ({"labelOverlap": "greedy"} if scale.get("type") == "log" else {})
+def logarithmic(field: str, numbers: pd.Series) -> Spec:
+    """Vega's own ticks on a log scale crowd a small panel."""
+    low, high = np.log10([numbers.min(), numbers.max()])
+    steps = (1,) if high - low > 2 else (1, 3) if high - low > 1 else (1, 1.5, 2, 3, 5, 7)
+    ticks = [step * 10.0**power for power in range(int(low) - 1, int(high) + 2) for step in steps]
+    scale = {"type": "log", "nice": False, "padding": 10}
+    return {"field": field, "type": "quantitative", "scale": scale, "axis": {"values": ticks, "format": ".2~r"}}
 
 
 def _layout(view: StudyView, rows: pd.DataFrame) -> tuple[str | None, list[str], list[str]]:

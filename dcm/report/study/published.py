@@ -36,12 +36,10 @@ def add_published(page: Page, view: StudyView) -> None:
     for (table, metric), own in rows.groupby(["table", "metric"], sort=False):
         title = (f"Table {table}: " if table else "") + describe(metric).title
         page.heading(title)
-        page.table(
-            _side_by_side(view, own, f"{title}. {published.credit}"), f"published-{view.stem(f'{table}_{metric}')}"
-        )
+        page.table(_side_by_side(view, own, title, published.credit), f"published-{view.stem(f'{table}_{metric}')}")
 
 
-def _side_by_side(view: StudyView, rows: pd.DataFrame, caption: str) -> Table:
+def _side_by_side(view: StudyView, rows: pd.DataFrame, title: str, credit: str) -> Table:
     factors = [factor for factor in view.design_factors if rows[factor].nunique() > 1]
     fixed = view.places(rows[:1], [factor for factor in view.design_factors if factor not in factors])[0]
     keys = rows.drop_duplicates("condition").sort_values("condition")
@@ -58,4 +56,5 @@ def _side_by_side(view: StudyView, rows: pd.DataFrame, caption: str) -> Table:
         pd.Index(list(columns), tupleize_cols=False), axis=1
     )
     notes = grids.legend(np.concatenate(list(marks.values())))
-    return Table(frame, f"{caption} {f'At {fixed}. ' if fixed else ''}{notes}", digits, errors, marks=marks)
+    caption = title + (f", at {fixed}" if fixed else "") + f". {notes}"
+    return Table(frame, caption, digits, errors, marks=marks, credit=f"Published figures: {credit}")

@@ -24,6 +24,7 @@ def add_state(page: Page, view: StudyView) -> None:
     planned, replications = view.cells["planned"].sum(), view.cells["planned"]
     done = planned - counts["failed"] - counts["pending"]
     seconds = view.summary[view.summary["metric"] == "seconds"]
+    seconds = seconds.assign(total=seconds["value"] * seconds["replications"])  # stopping rules share one run
     page.facts(
         {
             "Conditions": f"{len(view.plan.conditions):,}",
@@ -31,7 +32,7 @@ def add_state(page: Page, view: StudyView) -> None:
             "Replications": " to ".join(f"{n:,}" for n in sorted({replications.min(), replications.max()})),
             "Fits": f"{done:,}" if done == planned else f"{done:,} of {planned:,}",
             "Not converged": f"{counts['not_converged']:,}",
-            "Time in fits": _duration((seconds["value"] * seconds["replications"]).sum()),
+            "Time in fits": _duration(seconds.groupby(["condition", "series"])["total"].max().sum()),
         }
     )
     if done < planned:
@@ -59,7 +60,8 @@ def add_problems(page: Page, view: StudyView) -> None:
     columns = {"Estimator": rows["estimator"], "Problem": rows["kind"].map(_KINDS), "Fits": rows["fits"]}
     details = pd.DataFrame(columns | {"Of": rows["planned"], "Message": rows["message"]})
     frame = pd.concat([view.labels(rows, view.design_factors), details], axis=1)
-    caption = "The command “dcm replay” runs one replication in the foreground."
+    caption = "For fits that did not converge, the message is the first one's. "
+    caption += "The command “dcm replay” runs one replication in the foreground."
     if len(problems) > len(rows):
         caption += f" These are the first {len(rows)} of the {len(problems):,} rows of problems.parquet."
     page.table(Table(frame, caption), "problems-met", searchable=len(rows) > 25)

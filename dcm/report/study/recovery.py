@@ -84,8 +84,7 @@ def _add_kind(page: Page, view: StudyView, kind: str, rows: pd.DataFrame) -> Non
     }
     inner = {"mark": {"type": "line", "strokeWidth": 1.1}, "encoding": encoding}
     title = f"Bias and RMSE per {kind}"
-    spec = panels.faceted(sizes, inner, title, panels.columns_for(view, facets), own_scales=True)
-    spec["resolve"]["scale"]["x"] = "independent"
+    spec = panels.faceted(sizes, inner, title, panels.columns_for(view, facets), own_scales=True, own_x=True)
     page.chart(spec, f"{caption} Each panel has its own scales.", f"per-{kind}")
     wide = rows.pivot(index=["condition", *facets, "x", "name"], columns="series", values=list(_SIZES))
     keys = wide.index.to_frame(index=False)

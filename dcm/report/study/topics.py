@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dcm.report import charts
+from dcm.report.charts import Spec
 from dcm.report.page import Page
 from dcm.report.study import panels
 from dcm.report.study.grids import by_condition
@@ -73,21 +73,11 @@ def _add_time_against_accuracy(page: Page, view: StudyView) -> None:
         {"panel": view.places(rows, facets), "x": rows["seconds"], "y": rows["value"]}
         | {"series": rows["series"], "condition": rows["condition"]}
     )
-    scale, own_scales = panels.y_scale(frame)
-    axis = {"format": ".5~r", "tickCount": 4, "labelOverlap": "greedy"}
-    place: charts.Spec = {
-        "x": {
-            "field": "x",
-            "type": "quantitative",
-            "scale": {"type": "log", "nice": False, "padding": 10},
-            "title": "seconds per fit",
-            "axis": axis,
-        },
-        "y": {"field": "y", "type": "quantitative", "scale": scale, "title": None, "axis": panels.y_axis(scale)},
-    }
+    y, own_scales = panels.y_scale(frame, accuracy)
+    place = {"x": panels.logarithmic("x", frame["x"]) | {"title": "seconds per fit"}, "y": y}
     is_few = len(view.plan.conditions) <= _MAX_JOINED_CONDITIONS and not view.rules
     point = {"type": "circle", "size": 45 if is_few else 16, "opacity": 0.9 if is_few else 0.55}
-    layers = [{"mark": point, "encoding": place | {"color": panels.colour(view, frame)}}]
+    layers: list[Spec] = [{"mark": point, "encoding": place | {"color": panels.colour(view, frame)}}]
     caption = "A point per estimator and condition."
     if is_few and len(view.series) > 1:
         line = {"type": "line", "color": "#c3cad1", "strokeWidth": 1}

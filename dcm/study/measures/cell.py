@@ -28,6 +28,7 @@ class CellMeasures:
         self.further: set[str] = set()  # the measures that fits.parquet has no column for
         self.n_parameters, self.n_persons = np.full(longest, np.nan), np.full(longest, np.nan)
         self.problems: Counter[tuple[str, str]] = Counter()
+        self._unconverged = ""
         self._recovery = Recovery(cell.fitter.true_q)
         self._of_recovery: dict[str, Summary] = {}
 
@@ -36,7 +37,11 @@ class CellMeasures:
         replications = table["replication"].to_numpy()
         status = np.array(table["status"].to_pylist())
         messages = zip(status.tolist(), table["message"].to_pylist(), strict=True)
-        self.problems.update((kind, text or "") for kind, text in messages if text or kind != "converged")
+        for kind, text in messages:
+            if kind == "not_converged":  # such messages differ in their figures, so the first stands for all
+                text = self._unconverged = self._unconverged or text
+            if text or kind != "converged":
+                self.problems[kind, text or ""] += 1
         numbers = {name: table[name].to_numpy().astype(np.float64) for name in (*_NUMBERS, "n_extreme")}
         extreme = numbers.pop("n_extreme")
         numbers |= {
