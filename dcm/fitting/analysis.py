@@ -13,9 +13,15 @@ import pandas as pd
 from dcm.data import QMatrix, Responses
 from dcm.data.wording import suggestion
 from dcm.errors import InputError
-from dcm.inference import classification, estimates, m2, pairs, q_validation, wald
+from dcm.inference import classification, estimates, m2, pairs, q_validation, rates, wald
 from dcm.inference.dif import dif_table
-from dcm.inference.fitted import MOST_ATTRIBUTES_FOR_QUICK_SCORES, MOST_ENUMERATED_ATTRIBUTES, Enumerated, Fitted, Sampled
+from dcm.inference.fitted import (
+    MOST_ATTRIBUTES_FOR_QUICK_SCORES,
+    MOST_ENUMERATED_ATTRIBUTES,
+    Enumerated,
+    Fitted,
+    Sampled,
+)
 from dcm.inference.information import Covariance, covariance
 from dcm.inference.testing import choice, fraction
 from dcm.models import Model, Parameters
@@ -39,6 +45,7 @@ class Analysis:
     eta: np.ndarray
     pi: np.ndarray | None
     mastery_array: np.ndarray  # (N, K)
+    mastery_rates: Callable[[], pd.DataFrame]
     _by_person: Callable[[np.ndarray], pd.DataFrame]  # labels an (N, K) array
     _draw_profiles: Callable[[Responses, int], np.ndarray]  # (n, N, K) from the posterior
 
@@ -50,7 +57,7 @@ class Analysis:
 
     @cached_property
     def _scored(self) -> Fitted:
-        """For information matrices, which draws give sooner. Draws cannot cross the gaps in sparse saturated classes."""
+        """For information matrices, which draws give sooner. They cannot cross gaps in sparse saturated classes."""
         quick = self.q.n_attributes <= MOST_ATTRIBUTES_FOR_QUICK_SCORES
         if quick or self.model.attributes.free_classes or not self._fitted.is_exact:
             return self._fitted
@@ -97,6 +104,14 @@ class Analysis:
         """Per item, the chance of success with none of its attributes, and of failure with all."""
         return estimates.guess_slip_table(self._fitted, self.intervals(information=information).se if se else None)
 
+    def mastery_rate_intervals(self, level: float = 0.95, *, information: str = "auto") -> pd.DataFrame:
+        """`mastery_rates` with standard errors and confidence limits."""
+        return rates.with_intervals(self.mastery_rates(), self.covariance(information), level)
+
+    def compare_groups(self, adjustment: str = "holm", *, information: str = "auto") -> pd.DataFrame:
+        """A row per attribute: the largest gap between the groups' mastery rates, and the Wald test of no gaps."""
+        return rates.group_tests(self.mastery_rates(), self.covariance(information), adjustment)
+
     @cached_property
     def _pair_counts(self) -> pairs.PairCounts:
         return pairs.count_pairs(self._fitted)
@@ -125,6 +140,8 @@ class Analysis:
         self, models: Sequence[str] | None = None, *, information: str = "auto", adjustment: str = "holm"
     ) -> pd.DataFrame:
         """A row per saturated item and simpler model. A small p-value rejects the simpler model."""
+        if information == "auto" and self.responses.n_persons < wald.PERSONS_FOR_OBSERVED * self.model.n_parameters:
+            information = "expected"
         return wald.wald_table(self._fitted, self.covariance(information), models, adjustment)
 
     def select_models(

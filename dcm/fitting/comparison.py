@@ -16,7 +16,7 @@ from dcm.fitting.result import Fit
 def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
     """A row per fit of the same responses. Each is tested against the largest of the others that contains it.
 
-    With weights, the statistic is divided by the larger fit's mean design effect (Rao & Scott's first-order correction).
+    With weights, the statistic is divided by the larger fit's mean design effect (after Rao & Scott).
     """
     every = [*fits, *named.values()]
     if len(every) < 2 or not all(isinstance(fit, Fit) for fit in every):

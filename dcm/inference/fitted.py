@@ -18,6 +18,7 @@ from dcm.data import MISSING, Responses, all_profiles, permitted
 from dcm.inference.cells import Cells
 from dcm.kernels.information import count_cells
 from dcm.models import Likelihood, Model, Parameters
+from dcm.models.structured import Independent
 
 MOST_ENUMERATED_ATTRIBUTES = 16
 MOST_ATTRIBUTES_FOR_QUICK_SCORES = 10
@@ -110,6 +111,19 @@ class Fitted(ABC):
         """Per group, what `blocks` needs to give the scores of its attribute distribution."""
 
     @abstractmethod
+    def rate_slopes(self, group: int, features: Any) -> np.ndarray:
+        """(K, features): how a group's mastery rates move with the parameters of its attribute distribution."""
+
+    def feature_prior(self, group: int, features: Any) -> np.ndarray:
+        """The precision that a prior gives each of those parameters."""
+        return np.zeros(features.shape[-1])
+
+    def _centred_profiles(self, group: int) -> np.ndarray:
+        """Each profile's difference from the mastery rates, times its share."""
+        profiles, shares = self.population
+        return (profiles - shares[group] @ profiles) * shares[group, :, None]
+
+    @abstractmethod
     def profile_agreement(self, classified: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each person's posterior probability of the given profile, and that two draws are the same."""
 
@@ -192,6 +206,14 @@ class Enumerated(Fitted):
             scores = own @ by_person - (own @ self.population.shares[group])[:, None]
             yield Block(persons, group, self.membership @ by_person, scores)
 
+    def rate_slopes(self, group: int, features: Any) -> np.ndarray:
+        return self._centred_profiles(group).T @ features
+
+    def feature_prior(self, group: int, features: Any) -> np.ndarray:
+        if isinstance(self.model.attributes, Independent):
+            return self.model.attributes.prior(self._attributes[group])[1]
+        return super().feature_prior(group, features)
+
     @cached_property
     def class_counts(self) -> np.ndarray:
         """(G, C, 1 + 2J): expected members, right answers and answers."""
@@ -261,7 +283,10 @@ class Sampled(Fitted):
         required, ends = np.concatenate(q.required), np.cumsum([0, *map(len, q.required)])
         first, second = _moment_pairs(q.n_attributes)
         for persons, group, draws in self._draws(responses, _DRAWS):
-            draws, counts = np.ascontiguousarray(draws.transpose(1, 2, 0)), np.zeros((len(self.cells.eta), len(persons)))
+            draws, counts = (
+                np.ascontiguousarray(draws.transpose(1, 2, 0)),
+                np.zeros((len(self.cells.eta), len(persons))),
+            )
             count_cells(draws, required, ends, q.offsets, self.cells.of_group, counts)
             if len(first) == q.n_attributes:
                 sums = draws.sum(axis=2)
@@ -269,6 +294,10 @@ class Sampled(Fitted):
                 draws = draws.astype(np.float32)
                 sums = (draws @ draws.transpose(0, 2, 1))[:, first, second].astype(float)
             yield Block(persons, group, counts / _DRAWS, (sums / _DRAWS - features[group]).T)
+
+    def rate_slopes(self, group: int, features: Any) -> np.ndarray:
+        own = self.population.shares[group] > 0
+        return self._centred_profiles(group)[own].T.astype(np.float32) @ moments(self.population.profiles[own])
 
     @cached_property
     def _some_draws(self) -> np.ndarray:

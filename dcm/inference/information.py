@@ -25,6 +25,7 @@ from dcm.kernels.information import add_score_products, score_cells
 KINDS = ("auto", "observed", "outer_product", "sandwich", "expected")
 MAX_PARAMETERS = 8000
 _NO_INFORMATION = 1e-4  # on a probability: a standard error of 100
+_STEADY = 0.15  # the least share of the outer product that the observed information must keep to be the default
 _SIMULATED_PERSONS = 20_000
 _AFFORDABLE = 1e11  # multiplications
 
@@ -116,6 +117,7 @@ class Covariance:
 
     root: np.ndarray
     estimable: np.ndarray  # (cells,)
+    rate_root: np.ndarray  # (G, K, columns of root): the same for mastery rates; NaN where one is not estimable
     step: np.ndarray  # (cells,) one Newton step toward the estimates without bounds and monotonicity
     cell_sizes: np.ndarray
     kind: str
@@ -123,62 +125,81 @@ class Covariance:
 
 
 def covariance(fitted: Fitted, kind: str = "auto", empty_classes: str = "held") -> Covariance:
-    """`auto` is the observed information where that is affordable and positive definite, and else the expected."""
+    """`auto` is the observed information where that is affordable and far from singular, and else the expected."""
     kind = choice("information", kind, KINDS)
-    features = fitted.features(choice("empty_classes", empty_classes, ("held", "free")) == "held")
-    own = sum_scores(fitted, features)
-    if kind == "outer_product":
-        return _invert(fitted, own, own, kind)
-    if kind != "expected" and isinstance(fitted, Enumerated):
-        cost = fitted.n_persons * len(fitted.population.profiles) * fitted.q.n_items**2
-        if kind != "auto" or cost < _AFFORDABLE:
-            found = "sandwich" if fitted.is_weighted or kind == "sandwich" else "observed"
-            try:
-                return _invert(fitted, own, own, found, _observed(fitted, features, own))
-            except linalg.LinAlgError:
-                if kind != "auto":
-                    raise InputError(
-                        "The observed information is not positive definite, as happens where estimates lie on bounds "
-                        "or constraints, or are not a maximum. Use information='expected' or 'outer_product'."
-                    ) from None
-    elif kind in ("observed", "sandwich"):
+    if kind in ("observed", "sandwich") and not fitted.is_exact:
         raise InputError(
             f"The observed information sums over all 2^{fitted.q.n_attributes} classes, which are too many. "
             "Use information='expected' or 'outer_product'."
         )
-    return _invert(fitted, own, expected_scores(fitted, features), "expected")
+    features = fitted.features(choice("empty_classes", empty_classes, ("held", "free")) == "held")
+    own = sum_scores(fitted, features)
+    if kind == "outer_product":
+        return _Inversion(fitted, features, own).covariance(own, kind)
+    cost = fitted.n_persons * len(fitted.population.profiles) * fitted.q.n_items**2
+    if kind != "expected" and isinstance(fitted, Enumerated) and (kind != "auto" or cost < _AFFORDABLE):
+        inversion = _Inversion(fitted, features, own)
+        if inversion.turn_to(_observed(fitted, features, own), _STEADY if kind == "auto" else 1e-4):
+            return inversion.covariance(own, "sandwich" if fitted.is_weighted or kind == "sandwich" else "observed")
+        if kind != "auto":
+            raise InputError(
+                "The observed information is not positive definite, as happens where estimates lie on bounds "
+                "or constraints, or are not a maximum. Use information='expected' or 'outer_product'."
+            )
+    return _Inversion(fitted, features, expected_scores(fitted, features)).covariance(own, "expected")
 
 
-def _invert(
-    fitted: Fitted, own: list[Scores], scores: list[Scores], kind: str, observed: np.ndarray | None = None
-) -> Covariance:
-    cells, shared = fitted.cells, fitted.cells.n_parameters
-    outer = _join([group.outer for group in scores], shared)
-    prior_gradient, prior = prior_terms(fitted)
-    outer[:shared, :shared] += prior
-    variances = outer.diagonal().copy()
-    variances[:shared][variances[:shared] < _NO_INFORMATION] = 0
-    axes, flat = principal_axes(outer, variances)
-    if observed is not None:
-        observed[:shared, :shared] += prior
-        turned = inverse_root(axes.T @ observed @ axes, 1e-2)
-        if turned is None:
-            raise linalg.LinAlgError
-        axes = axes @ turned
+class _Inversion:
+    """`axes @ axes.T` inverts the information, but for the `flat` directions, about which the data say nothing."""
 
-    root = cells.from_parameters(axes[:shared])
-    step = root @ ((sum(group.gradient[:shared] for group in own) + prior_gradient) @ axes[:shared])
-    design_effect = 1.0
-    if fitted.is_weighted or kind == "sandwich":
-        spread = _join([group.spread for group in scores], shared)
-        spread[:shared, :shared] += prior
-        inflations, turned = np.linalg.eigh(axes.T @ spread @ axes)
-        root, design_effect = root @ (turned * np.sqrt(np.maximum(inflations, 0))), float(inflations.mean())
-    estimable = np.abs(cells.from_parameters(flat[:shared])).max(axis=1, initial=0) < 1e-4
-    return Covariance(root, estimable, step, sum(group.cell_sizes for group in own), kind, design_effect)
+    def __init__(self, fitted: Fitted, features: list[Any], scores: list[Scores]) -> None:
+        self.fitted, self.features, self.scores, self.shared = fitted, features, scores, fitted.cells.n_parameters
+        self.prior_gradient, of_items = _item_prior(fitted)
+        precisions = [fitted.feature_prior(group, own) for group, own in enumerate(features)]
+        self.prior = np.diag(np.concatenate([np.zeros(self.shared), *precisions]))
+        self.prior[: self.shared, : self.shared] = of_items
+        outer = _join([group.outer for group in scores], self.shared) + self.prior
+        variances = outer.diagonal().copy()
+        variances[: self.shared][variances[: self.shared] < _NO_INFORMATION] = 0
+        self.axes, self.flat = principal_axes(outer, variances)
+
+    def turn_to(self, information: np.ndarray, least: float) -> bool:
+        """Invert another information matrix, if it keeps at least this share of the present one."""
+        turned = inverse_root(self.axes.T @ (information + self.prior) @ self.axes, least)
+        if turned is not None:
+            self.axes = self.axes @ turned
+        return turned is not None
+
+    def covariance(self, own: list[Scores], kind: str) -> Covariance:
+        fitted, shared, root, design_effect = self.fitted, self.shared, self.axes, 1.0
+        gradient = sum(group.gradient[:shared] for group in own) + self.prior_gradient
+        step = root[:shared] @ (gradient @ root[:shared])
+        if fitted.is_weighted or kind == "sandwich":
+            spread = _join([group.spread for group in self.scores], shared) + self.prior
+            inflations, turned = np.linalg.eigh(root.T @ spread @ root)
+            root, design_effect = root @ (turned * np.sqrt(np.maximum(inflations, 0))), float(inflations.mean())
+
+        def is_estimable(loadings: np.ndarray) -> np.ndarray:
+            return np.abs(loadings).max(axis=1, initial=0) < 1e-4
+
+        rate_roots, start = [], shared
+        for group, features in enumerate(self.features):
+            slopes, at = fitted.rate_slopes(group, features), slice(start, start + features.shape[-1])
+            rate_roots.append(np.where(is_estimable(slopes @ self.flat[at])[:, None], slopes @ root[at], np.nan))
+            start = at.stop
+        moved = fitted.cells.from_parameters
+        return Covariance(
+            moved(root[:shared]),
+            is_estimable(moved(self.flat[:shared])),
+            np.array(rate_roots),
+            moved(step),
+            np.sum([group.cell_sizes for group in own], axis=0),
+            kind,
+            design_effect,
+        )
 
 
-def prior_terms(fitted: Fitted) -> tuple[Any, Any]:
+def _item_prior(fitted: Fitted) -> tuple[Any, Any]:
     """The gradient and the information of the items' Beta prior, by their parameters."""
     prior, cells = fitted.model.items.prior, fitted.cells
     if prior is None:

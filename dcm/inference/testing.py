@@ -41,7 +41,7 @@ def inverse_root(matrix: np.ndarray, least: float) -> np.ndarray | None:
 
 
 def principal_axes(matrix: np.ndarray, variances: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """For a positive semi-definite matrix: W, with W Wᵀ a generalised inverse, and its null space's loadings.
+    """For a positive semi-definite matrix: W, with W Wᵀ a generalised inverse, and its null space's basis.
 
     Rank is judged relative to `variances`, by default the diagonal.
     """
@@ -53,7 +53,8 @@ def principal_axes(matrix: np.ndarray, variances: np.ndarray | None = None) -> t
         return scale[:, None] * inverse, inverse[:, :0]
     values, vectors = np.linalg.eigh(scaled)
     kept = values > _FLAT
-    return scale[:, None] * vectors[:, kept] / np.sqrt(values[kept]), vectors[:, ~kept]
+    flat = np.where(scale > 0, scale, 1)[:, None] * vectors[:, ~kept]
+    return scale[:, None] * vectors[:, kept] / np.sqrt(values[kept]), flat / np.abs(flat).max(axis=0, initial=0)
 
 
 def chi_squared(

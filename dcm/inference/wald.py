@@ -20,6 +20,7 @@ from dcm.inference.testing import adjust, chi_squared, choice, fraction
 from dcm.models import ITEM_MODELS
 
 RULES = ("simpler", "largest_p")
+PERSONS_FOR_OBSERVED = 25  # a parameter; with fewer, noise in the observed information makes the tests reject too often
 
 
 @lru_cache(maxsize=1024)

@@ -66,7 +66,12 @@ def score_cells(
 
 @kernel
 def count_cells(
-    draws: np.ndarray, required: np.ndarray, ends: np.ndarray, offsets: np.ndarray, cell_of: np.ndarray, counts: np.ndarray
+    draws: np.ndarray,
+    required: np.ndarray,
+    ends: np.ndarray,
+    offsets: np.ndarray,
+    cell_of: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     """Add to counts (cells, n) how often each person's draws (n, K, D) fall into each cell.
 

@@ -79,7 +79,7 @@ def test_the_wald_statistic_is_the_textbook_one_without_constraints():
     j = np.flatnonzero(fit.q.entries.sum(1) == 2)[0]
     for model, link in (("acdm", "identity"), ("llm", "logit"), ("rrum", "log")):
         interaction = fit.coefficients(link, se=True).query(f"item == '{fit.q.items[j]}'").iloc[-1]
-        test = fit.wald_tests(model).set_index("item").loc[fit.q.items[j]]
+        test = fit.wald_tests(model, information="observed").set_index("item").loc[fit.q.items[j]]
         assert test["statistic"] == pytest.approx((interaction["estimate"] / interaction["se"]) ** 2, rel=1e-4)
 
 
@@ -87,8 +87,8 @@ def test_a_hierarchy_lowers_the_degrees_of_freedom():
     data = dcm.simulate("k3", n=1000, hierarchy=CHAIN, seed=5)
     fit = dcm.fit(data.responses, data.q, hierarchy=CHAIN, **SATURATED)
     item = fit.q.items[np.flatnonzero((fit.q.entries == [1, 1, 0]).all(1))[0]]
-    assert fit.wald_tests().query("item == @item").set_index("model")["df"].to_dict() == {"dina": 1, "dino": 1}
-    assert fit.coefficients().query("item == @item")["term"].tolist() == ["(intercept)", "A1", "A2"]
+    assert fit.wald_tests().query(f"item == {item!r}").set_index("model")["df"].to_dict() == {"dina": 1, "dino": 1}
+    assert fit.coefficients().query(f"item == {item!r}")["term"].tolist() == ["(intercept)", "A1", "A2"]
     assert fit.model_fit().df == 820 - fit.n_parameters
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from dcm.errors import InputError
 from dcm.report.charts import COLOURS, Spec, to_pdf, to_svg, values
 
+LONGEST_VECTOR_LABEL = 8
 _UNIT = {"domain": [0, 1]}
 _PANEL_HEADER = {"title": None, "labelFontSize": 11, "labelPadding": 3, "labelLimit": 140}
 
@@ -51,13 +52,17 @@ def _panels(frame: pd.DataFrame, by: str, panel: Spec, columns: int, independent
 
 
 def mastery_rates(frame: pd.DataFrame) -> Spec:
-    """Columns: attribute, group, rate."""
+    """Columns: attribute, group, rate, and perhaps lower and upper."""
     several = frame["group"].nunique() > 1
     encoding = {"y": _names("attribute"), "x": _numbers("rate", "Share who master it", scale=_UNIT)}
+    layers: list[Spec] = [{"mark": "bar", "encoding": {"color": _names("group")} if several else {}}]
     if several:
-        encoding |= {"color": _names("group"), "yOffset": _names("group")}
+        encoding["yOffset"] = _names("group")
+    if "lower" in frame:
+        limits = {"x": {"field": "lower"}, "x2": {"field": "upper"}}
+        layers.append({"mark": {"type": "rule", "color": "#222"}, "encoding": limits})
     step = 10 if several else 22 if len(frame) < 16 else 14
-    return {"data": values(frame), "mark": "bar", "width": 480, "height": {"step": step}, "encoding": encoding}
+    return {"data": values(frame), "layer": layers, "width": 480, "height": {"step": step}, "encoding": encoding}
 
 
 def heat_map(names: tuple[str, ...], matrix: np.ndarray, title: str, limit: float) -> Spec:
@@ -112,7 +117,7 @@ def item_profiles(frame: pd.DataFrame) -> Spec:
 def mesa(tried: pd.DataFrame, threshold: float) -> Spec:
     """Per item, the best q-vector of each size and the item's own, by rising PVAF."""
     frame = tried[tried["current"] | ~tried.duplicated(["item", "n_attributes"], keep="last")]
-    if len(frame["q"].iloc[0]) > 8:
+    if len(frame["q"].iloc[0]) > LONGEST_VECTOR_LABEL:
         frame = frame.assign(q=[",".join(str(k + 1) for k, bit in enumerate(q) if bit == "1") for q in frame["q"]])
     frame = frame.assign(kind=np.where(frame["current"], "Present q-vector", "Best of its size"))
     point = {"x": _names("q", axis={"labelAngle": -45}), "y": _numbers("pvaf", "PVAF", scale=_UNIT)}

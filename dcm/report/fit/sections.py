@@ -45,10 +45,16 @@ def fit_page(fit: Fit, title: str) -> Page:
     return page
 
 
+def _p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def _table(frame: pd.DataFrame, caption: str = "", digits: int = 3) -> Table:
     """With plain headings, and without a column of notes that is empty."""
     if "note" in frame and not frame["note"].any():
         frame = frame.drop(columns="note")
+    for name in frame.columns.intersection(["p_value", "p_adjusted"]):
+        frame = frame.assign(**{name: frame[name].map(_p_value, na_action="ignore").astype(object)})
     frame = frame.rename(columns=lambda name: name.replace("_", " "))
     return Table(frame, caption, {name: 0 if name == "persons" else digits for name in frame})
 
@@ -62,10 +68,12 @@ def _attributes(page: Page, fit: Fit, found: FitTables) -> None:
     page.section("Attributes")
     rates, groups = found.tables["mastery_rates"], fit.responses.group_names
     rates = rates if groups else rates.assign(group="")
-    page.chart(charts.mastery_rates(rates), "Mastery rates in the population" + ", by group." * bool(groups))
+    page.chart(
+        charts.mastery_rates(rates), f"Mastery rates in the population{', with 95% intervals' * ('se' in rates)}."
+    )
     table = found.tables["accuracy"][["attribute", "accuracy", "consistency"]].copy()
     for place, (group, own) in enumerate(rates.groupby("group", sort=False), 1):
-        table.insert(place, f"rate, {group}" if groups else "rate", [*own["rate"], np.nan])
+        table.insert(place, f"rate in group {group}" if groups else "rate", [*own["rate"], np.nan])
     caption = "Accuracy is the share of persons expected to be classified correctly."
     page.table(Table(table, f"{caption} Consistency is how often two draws from a person's posterior agree.", 3))
     page.heading("Commonest profiles")
@@ -87,7 +95,7 @@ def _items(page: Page, fit: Fit, found: FitTables) -> None:
     if "se" in probabilities:
         source = f"Standard errors come from {_INFORMATION[fit.covariance().kind]} of all parameters."
     else:
-        source = f"There are no standard errors. {found.reasons['success_probabilities']}"
+        source = f"There are no standard errors. {found.reasons['se']}"
     # An item with two probabilities has been shown in full above.
     shown = [item for item, design in zip(fit.q.items, fit.model.items.designs, strict=True) if design.shape[1] > 2]
     if shown:
@@ -109,7 +117,7 @@ def _model_fit(page: Page, fit: Fit, found: FitTables) -> None:
     page.section("Fit")
     test, facts = fit.model_fit(), {}
     if test.df:
-        p_value = "< 0.001" if test.p_value < 0.001 else f"{test.p_value:.3f}"
+        p_value = _p_value(test.p_value)
         rmsea2 = f"{test.rmsea2:.3f} ({test.rmsea2_lower:.3f} to {test.rmsea2_upper:.3f})"
         facts = {"M2": f"{test.m2:,.1f}", "df": f"{test.df:,}", "p": p_value, "RMSEA2 (90% interval)": rmsea2}
     if not np.isnan(test.srmsr):
@@ -167,6 +175,8 @@ def _q_matrix(page: Page, fit: Fit, found: FitTables) -> None:
         shown, tried = changed.nsmallest(_MOST_MESA_PANELS, "pvaf")["item"], fit.pvaf()
         which = f" of the {len(shown)} items with the lowest PVAF" * (len(shown) < len(changed))
         caption = f"Mesa plots{which}. The right q-vector stands at the edge of the plateau."
+        if fit.q.n_attributes > charts.LONGEST_VECTOR_LABEL:
+            caption += " Attributes are numbered in Q's order."
         page.chart(charts.mesa(tried[tried["item"].isin(shown)], 0.95), caption)
     _all_rows(page, "PVAF of each item", table)
 
@@ -177,6 +187,10 @@ def _groups(page: Page, fit: Fit, found: FitTables) -> None:
     page.section("Groups")
     sizes = zip(fit.responses.group_names, np.bincount(np.asarray(fit.responses.groups)), strict=False)
     page.facts({f"Persons in group {name}": f"{size:,}" for name, size in sizes})
+    if "compare_groups" in found.tables:
+        page.heading("Mastery rates")
+        page.table(_table(found.tables["compare_groups"], "The largest gap between groups, and the test of no gaps."))
+    page.heading("Differential item functioning")
     if "dif" in found.reasons:
         page.text(found.reasons["dif"])
         return
@@ -184,7 +198,7 @@ def _groups(page: Page, fit: Fit, found: FitTables) -> None:
     flagged = table[table["flagged"]].drop(columns="flagged")
     page.text(
         f"{len(flagged)} of {table['p_value'].notna().sum()} tested items work differently for persons who have the "
-        "same attributes but are in different groups (DIF; Holm's adjusted p < 0.05)."
+        "same attributes but are in different groups (Holm's adjusted p < 0.05)."
     )
     caption = "The effect is the largest gap between groups in the chance of success, averaged over profiles."
     if len(flagged):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 class FitTables(NamedTuple):
     tables: dict[str, pd.DataFrame]
-    reasons: dict[str, str]  # by the name of a table that is absent, or has no standard errors
+    reasons: dict[str, str]  # by the name of a table that is absent; under "se", why there are no standard errors
 
 
 def persons(fit: Fit) -> pd.DataFrame:
@@ -34,34 +34,36 @@ def persons(fit: Fit) -> pd.DataFrame:
     return pd.concat([pd.DataFrame(about), mastery], axis=1)
 
 
+# Each step is given the fit, and whether standard errors can be had.
+_STEPS: dict[str, Callable[[Fit, bool], pd.DataFrame]] = {
+    "success_probabilities": lambda fit, se: fit.success_probabilities(se=se),
+    "coefficients": lambda fit, se: fit.coefficients(se=se),
+    "guess_slip": lambda fit, se: fit.guess_slip(se=se),
+    "mastery_rates": lambda fit, se: fit.mastery_rate_intervals() if se else fit.mastery_rates(),
+    "class_probabilities": lambda fit, _: fit.class_probabilities(),
+    "accuracy": lambda fit, _: fit.accuracy(),
+    "model_fit": lambda fit, _: pd.DataFrame([asdict(fit.model_fit())]),
+    "item_fit": lambda fit, _: fit.item_fit(),
+    "pair_fit": lambda fit, _: fit.pair_fit(),
+    "select_models": lambda fit, _: fit.select_models(),
+    "validate_q": lambda fit, _: fit.validate_q(),
+    "compare_groups": lambda fit, _: fit.compare_groups(),
+    "dif": lambda fit, _: fit.dif(),
+    "persons": lambda fit, _: persons(fit),
+}
+TABLES = tuple(_STEPS)
+
+
 def fit_tables(fit: Fit) -> FitTables:
     """The fit keeps what is costly, so that a second call, as by the report, is quick."""
     result = FitTables({}, {})
-
-    def attempt(name: str, step: Callable[[], pd.DataFrame]) -> None:
+    try:
+        fit.intervals()
+    except InputError as error:
+        result.reasons["se"] = str(error)
+    for name, step in _STEPS.items():
         try:
-            result.tables[name] = step()
+            result.tables[name] = step(fit, "se" not in result.reasons)
         except InputError as error:
             result.reasons[name] = str(error)
-
-    attempt("success_probabilities", lambda: fit.success_probabilities(se=True))
-    se = not result.reasons
-    steps: dict[str, Callable[[], pd.DataFrame]] = {
-        "success_probabilities": lambda: fit.success_probabilities(se=se),
-        "coefficients": lambda: fit.coefficients(se=se),
-        "guess_slip": lambda: fit.guess_slip(se=se),
-        "mastery_rates": fit.mastery_rates,
-        "class_probabilities": fit.class_probabilities,
-        "accuracy": fit.accuracy,
-        "model_fit": lambda: pd.DataFrame([asdict(fit.model_fit())]),
-        "item_fit": fit.item_fit,
-        "pair_fit": fit.pair_fit,
-        "select_models": fit.select_models,
-        "validate_q": fit.validate_q,
-        "persons": lambda: persons(fit),
-    }
-    if len(fit.responses.group_names) > 1:
-        steps["dif"] = fit.dif
-    for name, step in steps.items():
-        attempt(name, step)
     return result
