@@ -60,5 +60,5 @@ def _steps(bench: Bench, case: Case) -> list[Row]:
         add(step, seconds, [Call("GDINA", step, f"GDINA::{code}", setup=_PEERS_FIT)], 5)
     groups = np.arange(len(case.answers)) % 2
     seconds, _ = best_time(lambda: case.fit(group=groups, **_OPTIONS).dif())
-    add("DIF, with its fit", seconds, [Call("GDINA", "dif", "GDINA::dif(Y, Q, rep_len(1:2, nrow(Y)), verbose=0)")], 5)
+    add("DIF, with its fit", seconds, [Call("GDINA", "dif", "GDINA::dif(Y, Q, rep_len(1:2, nrow(Y)))")], 5)
     return rows

@@ -47,7 +47,7 @@ class Bench:
     def real(self, name: str, weights: str | None = None) -> Case:
         """In a tiny run, simulated data stand in."""
         if self.tiny:
-            return simulated("k3", 200)._replace(weights=np.ones(200) if weights else None)
+            return simulated("random", 200, k=2, n_items=8)._replace(weights=np.ones(200) if weights else None)
         responses, q = read_data(self.folder(name) / "responses.csv", self.folder(name) / "q.csv", weights=weights)
         return Case(np.asarray(responses), q.entries.astype(int), responses.weights)
 
@@ -68,7 +68,7 @@ def figure(value: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    unit, name = next((pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= pair[0]), (1e-9, "ns"))
+    unit, name = next((pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= 0.9995 * pair[0]), (1e-9, "ns"))
     return f"{figure(seconds / unit)} {name}"
 
 

@@ -23,11 +23,11 @@ def study(bench: Bench) -> str:
     design = {"model": ["dina", "gdina"], "q": names, "n": sizes, "correlation": 0.3}
     estimators = {"em": PEERS_RULE | {"monotone": False}}
     content = {"name": "race", "seed": 1, "replications": replications, "design": design, "estimators": estimators}
-    simulated("k3", 100).fit(**estimators["em"]).mastery()  # compiles
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        (folder / "study.yaml").write_text(yaml.safe_dump(content))
-        _, ours = command_seconds([sys.executable, "-m", "dcm.cli", "run", "study.yaml", "--cores", "2"], folder)
+        for version in (content | {"name": "compile", "replications": 1}, content):
+            (folder / "study.yaml").write_text(yaml.safe_dump(version))
+            _, ours = command_seconds([sys.executable, "-m", "dcm.cli", "run", "study.yaml", "--cores", "2"], folder)
         for name in names:
             read_q(name).to_frame().to_csv(folder / f"{name}.csv", index=False)
         arguments = [scratch, str(replications), ",".join(names), ",".join(map(str, sizes))]

@@ -22,6 +22,9 @@ run <- function(request) {
     setTimeLimit()
     request$limit <- Inf
   }
+  if (min(seconds) < 0.02) { # R's clock counts milliseconds
+    seconds <- sum(system.time(for (i in 1:20) eval(call, scope))[1:2]) / 20
+  }
   c(list(seconds = min(seconds)), eval(str2lang(request$outcome), scope))
 }
 

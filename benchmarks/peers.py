@@ -111,12 +111,12 @@ class Peers:
 def gdina_calls(model: str, monotone: bool = False, tolerance: float = 1e-4, iterations: int = 2000) -> list[Call]:
     """GDINA's compiled loop, where it applies, and its ordinary one, on the tables `Y` and `Q`."""
     compiled = ["TRUE"] if model in ("gdina", "dina", "dino") and not monotone else []
-    link = ", linkfunc='logit'" if model == "lcdm" else ""
+    name = "logitGDINA" if model == "lcdm" else model.upper()
     return [
         Call(
             "GDINA",
             "GDINA, Cpp" if cpp == "TRUE" else "GDINA",
-            f"GDINA::GDINA(Y, Q, '{'GDINA' if link else model.upper()}', mono.constraint={str(monotone).upper()}{link},"
+            f"GDINA::GDINA(Y, Q, '{name}', mono.constraint={str(monotone).upper()},"
             f" verbose=0, control=list(conv.crit={tolerance}, maxitr={iterations}, nstarts=1, Cpp={cpp}))",
             "list(loglik=as.numeric(logLik(fit)), iterations=GDINA::extract(fit, 'nitr'))",
         )
