@@ -43,8 +43,8 @@ def test_groups_are_compared_on_their_rates(data):
     fit = dcm.fit(data.responses, data.q, model="dina", method="em")
     table, rates = fit.compare_groups(), fit.mastery_rate_intervals()
     assert (table["p_adjusted"] < 0.01).all() and set(table["highest"]) == {data.responses.group_names[0]}
-    # Profiles are almost known here, so that the rates are binomial.
-    assert rates["se"].to_numpy() == pytest.approx(np.sqrt(rates["rate"] * (1 - rates["rate"]) / 500), rel=0.08)
+    # Known profiles would give binomial errors, and here they are almost known.
+    assert (rates["se"] / np.sqrt(rates["rate"] * (1 - rates["rate"]) / 500)).between(1, 1.15).all()
     first, second = np.split(rates[["rate", "se"]].to_numpy(), 2)
     z = (first[:, 0] - second[:, 0]) / np.hypot(first[:, 1], second[:, 1])
     assert table["statistic"].to_numpy() == pytest.approx(z**2, rel=0.05)
