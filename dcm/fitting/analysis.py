@@ -13,6 +13,7 @@ import pandas as pd
 from dcm.data import QMatrix, Responses
 from dcm.data.wording import suggestion
 from dcm.errors import InputError
+from dcm.estimators.problem import Problem
 from dcm.inference import classification, estimates, m2, pairs, q_validation, rates, wald
 from dcm.inference.dif import dif_table
 from dcm.inference.fitted import (
@@ -23,7 +24,7 @@ from dcm.inference.fitted import (
     Sampled,
 )
 from dcm.inference.information import Covariance, covariance
-from dcm.inference.testing import choice, fraction
+from dcm.inference.testing import choice
 from dcm.models import Model, Parameters
 from dcm.writing import write_text
 
@@ -40,6 +41,7 @@ class Analysis:
 
     q: QMatrix
     responses: Responses
+    problem: Problem
     model: Model
     parameters: Parameters
     eta: np.ndarray
@@ -52,7 +54,7 @@ class Analysis:
     @cached_property
     def _fitted(self) -> Fitted:
         if self.pi is not None and self.q.n_attributes <= MOST_ENUMERATED_ATTRIBUTES:
-            return Enumerated(self.model, self.parameters, self.responses)
+            return Enumerated(self.model, self.parameters, self.responses, self.problem.likelihood)
         return Sampled(self.model, self.parameters, self.responses, self._draw_profiles)
 
     @cached_property
@@ -182,20 +184,20 @@ class Analysis:
         return table
 
     @cached_property
-    def _pvaf(self) -> pd.DataFrame:
+    def _candidates(self) -> q_validation.Candidates:
         return q_validation.candidates(self._fitted)
 
     def pvaf(self) -> pd.DataFrame:
         """A row per item and q-vector tried, with the proportion of variance that it accounts for."""
-        return self._pvaf.copy()
+        return q_validation.candidate_table(self.q, self._candidates)
 
     def validate_q(self, threshold: float = 0.95) -> pd.DataFrame:
         """A row per item: its q-vector, and the shortest whose PVAF passes the threshold."""
-        return q_validation.suggestions(self._pvaf, fraction("threshold", threshold))
+        return q_validation.suggestion_table(self.q, self._candidates, threshold)
 
     def suggested_q(self, threshold: float = 0.95) -> QMatrix:
         """The suggestions of `validate_q`, as `dcm.fit` takes them."""
-        entries = np.array([list(vector) for vector in self.validate_q(threshold)["suggested"]], dtype=int)
+        entries = self._candidates.vectors[q_validation.suggested(self._candidates, threshold)]
         items = self.q.items if self.q.names_items else None
         return QMatrix.of(entries, items, self.q.attributes, source="The suggested Q")
 
@@ -230,7 +232,8 @@ class Analysis:
         names = [items] if isinstance(items, str) else list(self.q.items if items is None else items)
         for name in set(names).difference(self.q.items):
             raise InputError(f"items: Q has no item {name!r}. {suggestion(str(name), self.q.items)}")
-        return Figure(mesa(self._pvaf[self._pvaf["item"].isin(names or self.q.items)], threshold))
+        tried = self.pvaf()
+        return Figure(mesa(tried[tried["item"].isin(names or self.q.items)], threshold))
 
     def report(self: Any, path: str | Path, title: str = "Diagnostic classification report") -> None:
         """Write the whole analysis as one HTML page that works offline. It holds each person's id and results."""

@@ -36,14 +36,15 @@ def by_mode(fitted: Fitted, method: str) -> Classification:
             "Use method='eap'."
         )
     profiles, shares = fitted.population
-    preference = -profiles.sum(axis=1, dtype=np.int8)
+    order = np.argsort(profiles.sum(axis=1), kind="stable")
+    preference = (len(order) - np.argsort(order)).astype(np.uint32)[:, None]
     best, tied = np.empty(fitted.n_persons, dtype=np.int64), np.empty(fitted.n_persons, dtype=bool)
     flat = np.full(shares.shape, 1 / len(profiles))
     for persons, posterior in fitted.posteriors(flat if method.lower() == "mle" else None):
-        top = posterior >= posterior.max(axis=1, keepdims=True) * (1 - _TIE)
-        best[persons] = np.where(top, preference, np.int8(-128)).argmax(axis=1)
-        tied[persons] = np.count_nonzero(top, axis=1) > 1
-    return Classification(profiles[best], tied)
+        top = posterior >= posterior.max(axis=0) * (1 - _TIE)
+        best[persons] = (top * preference).max(axis=0)
+        tied[persons] = top.sum(axis=0, dtype=np.uint32) > 1
+    return Classification(profiles.take(order[len(order) - best], axis=0), tied)
 
 
 def accuracy_table(fitted: Fitted, mastery: np.ndarray, classified: np.ndarray) -> pd.DataFrame:
@@ -53,7 +54,7 @@ def accuracy_table(fitted: Fitted, mastery: np.ndarray, classified: np.ndarray) 
     return pd.DataFrame(
         {
             "attribute": [*fitted.q.attributes, "(profile)"],
-            "accuracy": np.r_[shares @ np.where(classified, mastery, 1 - mastery), shares @ right],
+            "accuracy": np.r_[shares @ np.abs(mastery + classified - 1), shares @ right],
             "consistency": np.r_[1 - 2 * shares @ (mastery * (1 - mastery)), shares @ repeated],
         }
     )

@@ -28,7 +28,7 @@ _DRAWS = 100
 _COUNTED_DRAWS = 10
 _POPULATION_DRAWS = 50_000
 _BLOCK = 2048
-_CACHED_PERSONS = 768
+_CACHED_PERSONS = 1024
 _KEPT_CELLS = 1 << 21
 
 
@@ -135,15 +135,12 @@ class Fitted(ABC):
 class Enumerated(Fitted):
     is_exact = True
 
-    def __init__(self, model: Model, parameters: Parameters, responses: Responses) -> None:
+    def __init__(self, model: Model, parameters: Parameters, responses: Responses, likelihood: Likelihood) -> None:
         super().__init__(model, parameters, responses)
+        self._likelihood = likelihood
         profiles, pi = all_profiles(self.q.n_attributes), model.class_probabilities(parameters)
         self._classes = np.flatnonzero(permitted(profiles, model.prerequisites))
         self.population = Population(profiles[self._classes], np.maximum(pi[:, self._classes], _LEAST_SHARE))
-
-    @cached_property
-    def _likelihood(self) -> Likelihood:
-        return Likelihood(self.q, self.responses)
 
     @cached_property
     def cells_of_classes(self) -> np.ndarray:
@@ -163,7 +160,7 @@ class Enumerated(Fitted):
     def posteriors(
         self, shares: np.ndarray | None = None, responses: Responses | None = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Blocks of persons, each within one group, and their (n, C) posteriors."""
+        """Blocks of persons, each within one group, and their (C, n) posteriors."""
         is_own = responses is None or responses is self.responses
         if is_own and shares is None and self.n_persons * len(self._classes) <= _KEPT_CELLS:
             return iter(self._kept_posteriors)
@@ -181,7 +178,8 @@ class Enumerated(Fitted):
             kept = posterior if len(self._classes) == pi.shape[1] else posterior[:, self._classes]
             # Few classes give long blocks, whose scores would not stay in the CPU's cache.
             for start in range(0, len(persons), _CACHED_PERSONS):
-                yield persons[start : start + _CACHED_PERSONS], kept[start : start + _CACHED_PERSONS]
+                part = slice(start, start + _CACHED_PERSONS)
+                yield persons[part], np.ascontiguousarray(kept[part].T) if kept.shape[1] <= 64 else kept[part].T
 
     def features(self, hold_empty: bool) -> list[Any]:
         """(C, features) of ∂ log π / ∂ parameter, but for a constant in each column."""
@@ -194,17 +192,18 @@ class Enumerated(Fitted):
             free = free[free != own.argmax()]
             if len(free) > min(_MOST_FEATURES, max(len(members) / 4, 64)):
                 features.append(moments(profiles).astype(float))
+            elif len(own) <= 64:
+                features.append(np.diag(1 / own)[:, free])
             else:
-                classes = sparse.csr_array((1 / own[free], (free, np.arange(len(free)))), (len(own), len(free)))
-                features.append(classes.toarray() if len(free) < 64 else classes)
+                features.append(sparse.csr_array((1 / own[free], (free, np.arange(len(free)))), (len(own), len(free))))
         return features
 
     def blocks(self, responses: Responses, features: list[Any]) -> Iterator[Block]:
         for persons, posterior in self.posteriors(responses=responses):
             group = group_of(responses, persons)
-            own, by_person = features[group].T, np.ascontiguousarray(posterior.T)
-            scores = own @ by_person - (own @ self.population.shares[group])[:, None]
-            yield Block(persons, group, self.membership @ by_person, scores)
+            own = features[group].T
+            scores = own @ posterior - (own @ self.population.shares[group])[:, None]
+            yield Block(persons, group, self.membership @ posterior, scores)
 
     def rate_slopes(self, group: int, features: Any) -> np.ndarray:
         return self._centred_profiles(group).T @ features
@@ -221,7 +220,7 @@ class Enumerated(Fitted):
         for persons, posterior in self.posteriors():
             answers = self.responses.answers[persons]
             counted = np.column_stack([np.ones(len(persons), dtype=bool), answers == 1, answers != MISSING])
-            counts[group_of(self.responses, persons)] += (posterior.T * self.weights[persons]) @ counted.astype(float)
+            counts[group_of(self.responses, persons)] += (posterior * self.weights[persons]) @ counted.astype(float)
         return counts
 
     @cached_property
@@ -235,11 +234,13 @@ class Enumerated(Fitted):
         return profiles[present].astype(float), right[present, item], total[present, item]
 
     def profile_agreement(self, classified: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        columns = np.searchsorted(self._classes, classified @ (1 << np.arange(self.q.n_attributes)))
+        places = np.zeros(1 << self.q.n_attributes, dtype=np.int64)
+        places[self._classes] = np.arange(len(self._classes))
+        columns = places[(classified @ 2.0 ** np.arange(self.q.n_attributes)).astype(np.int64)]
         right, repeated = np.empty((2, self.n_persons))
         for persons, posterior in self.posteriors():
-            right[persons] = posterior[np.arange(len(persons)), columns[persons]]
-            repeated[persons] = np.einsum("nc,nc->n", posterior, posterior)
+            right[persons] = posterior[columns[persons], np.arange(len(persons))]
+            repeated[persons] = np.einsum("cn,cn->n", posterior, posterior)
         return right, repeated
 
 

@@ -47,19 +47,20 @@ def sum_scores(fitted: Fitted, features: list[Any], responses: Responses | None 
     sizes = [cells.n_parameters + own.shape[-1] for own in features]
     if (size := sum(sizes) - cells.n_parameters * (len(sizes) - 1)) > MAX_PARAMETERS:
         raise InputError(f"The information matrix would have {size} rows, and the limit is {MAX_PARAMETERS}.")
-    # The score of a cell's member is linear in the answer, and 0 for a missing one.
-    by_answer = np.column_stack([-1 / (1 - cells.eta), 1 / cells.eta, np.zeros(len(cells.eta))])
+    by_answer = np.column_stack([-1 / (1 - cells.eta), 1 / cells.eta])
     sums = [[np.zeros(n), np.zeros((n, n)), np.zeros((n, n)), *np.zeros((2, len(cells.eta)))] for n in sizes]
     for persons, group, in_cell, of_attributes in fitted.blocks(responses, features):
-        answers = np.ascontiguousarray(responses.answers[persons].T)
+        answers = np.ascontiguousarray(responses.answers.take(persons, axis=0).T)
         weights = np.ones(len(persons)) if responses.weights is None else responses.weights[persons]
-        of_cells, answered = np.empty(in_cell.shape), np.zeros(len(cells.eta))
-        score_cells(answers, cells.item, by_answer, in_cell, weights, of_cells, answered)
-        scores = np.concatenate([cells.to_parameters(of_cells), of_attributes])
+        scores = np.empty((len(in_cell) + len(of_attributes), len(persons)))
+        of_cells, scores[len(in_cell) :] = scores[: len(in_cell)], of_attributes
+        score_cells(answers, cells.item, by_answer, in_cell, of_cells)
+        if cells.n_parameters < len(in_cell):
+            scores = np.concatenate([cells.to_parameters(of_cells), of_attributes])
         gradient, outer, spread, by_cells, cell_sizes = sums[group]
         gradient += scores @ weights
         by_cells += of_cells @ weights
-        cell_sizes += answered
+        cell_sizes += in_cell @ weights
         if fitted.is_weighted:
             scores *= np.sqrt(weights)
         square = scores @ scores.T
@@ -91,7 +92,7 @@ def _observed(fitted: Enumerated, features: list[Any], scores: list[Scores]) -> 
     cells, shared = fitted.cells, fitted.cells.n_parameters
     products = np.zeros((len(cells.eta),) * 2)
     for persons, posterior in fitted.posteriors():
-        weighted = np.ascontiguousarray(posterior.T) * fitted.weights[persons]
+        weighted = np.multiply(posterior, fitted.weights[persons], order="C")
         add_score_products(fitted.responses.answers[persons], weighted, fitted.cells_of_classes, cells.eta, products)
     products += products.T + np.diag(cells.bend * sum(own.by_cells for own in scores))
 

@@ -8,19 +8,30 @@ With few attributes, every vector is tried and the reference is the one with all
 thin for that: vectors are grown and pruned one attribute at a time, and the reference is the largest so reached.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from dcm.data import all_profiles, profile_labels
+from dcm.data import QMatrix, all_profiles, profile_labels
 from dcm.inference.fitted import Fitted
+from dcm.inference.testing import fraction
 
 MOST_ATTRIBUTES_FOR_ALL_VECTORS = 5
 _SPARE_ATTRIBUTES = 1  # by which a search goes past the item's own number
 
 
-def candidates(fitted: Fitted) -> pd.DataFrame:
-    """A row per item and vector tried, by item and then by rising PVAF. PVAF is NaN where the item does not vary."""
+class Candidates(NamedTuple):
+    """An entry per item and vector tried."""
+
+    items: np.ndarray
+    vectors: np.ndarray  # (entries, K)
+    pvaf: np.ndarray  # NaN where no vector accounts for any variance
+    current: np.ndarray
+
+
+def candidates(fitted: Fitted) -> Candidates:
     q = fitted.q
     if q.n_attributes <= MOST_ATTRIBUTES_FOR_ALL_VECTORS and fitted.is_exact:
         vectors = all_profiles(q.n_attributes)[1:]
@@ -36,15 +47,7 @@ def candidates(fitted: Fitted) -> pd.DataFrame:
     reference = np.zeros(q.n_items)
     np.maximum.at(reference, items, variances)
     pvaf = variances / np.where(reference > 1e-12, reference, np.nan)[items]
-    table = {
-        "item": np.array(q.items, dtype=object)[items],
-        "q": np.array(profile_labels(vectors), dtype=object),
-        "n_attributes": vectors.sum(axis=1, dtype=np.int64),
-        "pvaf": pvaf,
-        "current": (vectors == q.entries[items]).all(axis=1),
-    }
-    order = np.lexsort((pvaf, items))
-    return pd.DataFrame({name: column[order] for name, column in table.items()})
+    return Candidates(items, vectors, pvaf, (vectors == q.entries[items]).all(axis=1))
 
 
 def _between(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -105,21 +108,34 @@ def _search(fitted: Fitted, item: int) -> dict[tuple[int, ...], float]:
     return tried
 
 
-def suggestions(tried: pd.DataFrame, threshold: float) -> pd.DataFrame:
-    """A row per item: its vector and the suggested one, each with its PVAF."""
-    items, vectors, pvaf = pd.factorize(tried["item"])[0], tried["q"].to_numpy(object), tried["pvaf"].to_numpy()
-    current = np.flatnonzero(tried["current"])
-    order = np.lexsort((-pvaf, tried["n_attributes"], ~(pvaf > threshold), items))
-    best = order[np.searchsorted(items[order], np.arange(len(current)))]
-    best = np.where(np.isnan(pvaf[current]), current, best)
+def candidate_table(q: QMatrix, tried: Candidates) -> pd.DataFrame:
+    """By item, and then by rising PVAF."""
+    order = np.lexsort((tried.pvaf, tried.items))
+    items, vectors, pvaf, current = (column[order] for column in tried)
+    labels = {"item": np.array(q.items, dtype=object)[items], "q": profile_labels(vectors)}
+    return pd.DataFrame(
+        labels | {"n_attributes": vectors.sum(axis=1, dtype=np.int64), "pvaf": pvaf, "current": current}
+    )
+
+
+def suggested(tried: Candidates, threshold: float) -> np.ndarray:
+    """For each item, the entry with the fewest attributes, and then the highest PVAF, of those above the threshold."""
+    items, vectors, pvaf, current = tried
+    order = np.lexsort((-pvaf, vectors.sum(axis=1), ~(pvaf > fraction("threshold", threshold)), items))
+    best = order[np.searchsorted(items[order], items[current])]
+    return np.where(np.isnan(pvaf[current]), np.flatnonzero(current), best)
+
+
+def suggestion_table(q: QMatrix, tried: Candidates, threshold: float) -> pd.DataFrame:
+    best, pvaf = suggested(tried, threshold), tried.pvaf[tried.current]
     return pd.DataFrame(
         {
-            "item": tried["item"].array[current],
-            "q": vectors[current],
-            "pvaf": pvaf[current],
-            "suggested": vectors[best],
-            "suggested_pvaf": pvaf[best],
-            "changed": best != current,
-            "note": np.where(np.isnan(pvaf[current]), "no attribute bears on the answers", ""),
+            "item": q.items,
+            "q": profile_labels(q.entries),
+            "pvaf": pvaf,
+            "suggested": profile_labels(tried.vectors[best]),
+            "suggested_pvaf": tried.pvaf[best],
+            "changed": ~tried.current[best],
+            "note": np.where(np.isnan(pvaf), "no attribute bears on the answers", ""),
         }
     )

@@ -43,25 +43,19 @@ def add_score_products(
 
 @kernel
 def score_cells(
-    answers: np.ndarray,
-    items: np.ndarray,
-    by_answer: np.ndarray,
-    in_cell: np.ndarray,
-    weights: np.ndarray,
-    scores: np.ndarray,
-    sizes: np.ndarray,
+    answers: np.ndarray, items: np.ndarray, by_answer: np.ndarray, in_cell: np.ndarray, scores: np.ndarray
 ) -> None:
-    """Fill scores (cells, n) with the posterior of each cell times u, and sizes with the cells' expected answers.
+    """Fill scores (cells, n) with the posterior of each cell times u, and set that posterior to 0 where u is missing.
 
-    answers (J, n); items (cells,); by_answer (cells, 3): u for a wrong, a right and a missing answer.
+    answers (J, n); items (cells,); by_answer (cells, 2): u for a wrong and for a right answer.
     """
     for cell in range(len(items)):
-        size = 0.0
-        for n in range(len(weights)):
-            answer = answers[items[cell], n]
-            scores[cell, n] = in_cell[cell, n] * by_answer[cell, answer]
-            size += in_cell[cell, n] * weights[n] * (answer < 2)
-        sizes[cell] = size
+        if_wrong, if_right, item = by_answer[cell, 0], by_answer[cell, 1], np.uint64(items[cell])
+        for n in range(answers.shape[1]):
+            answer = answers[item, n]
+            share = in_cell[cell, n] if answer < 2 else 0.0
+            in_cell[cell, n] = share
+            scores[cell, n] = share * (if_right if answer == 1 else if_wrong)
 
 
 @kernel
