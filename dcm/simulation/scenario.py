@@ -156,7 +156,8 @@ class Scenario(BaseModel):
         given = self.model_fields_set
         clash = sorted(given & _ITEM_KEYS)
         _require(not clash, f"from_fit gives Q and the items, so {' and '.join(clash)} cannot be set too")
-        fit = load(source) if isinstance(source, str | Path) else source
+        fit: Any = load(source) if isinstance(source, str | Path) else source
+        _require(hasattr(fit, "eta"), "from_fit must be a fit, or the file of a saved one")
         pi = None
         if not given & _DISTRIBUTION_KEYS:
             _require(

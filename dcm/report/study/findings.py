@@ -37,18 +37,18 @@ def add_findings(page: Page, view: StudyView) -> None:
     if "seconds" in leading[_MAX_SENTENCES:]:
         sentences.append(_sentence(view, clear[clear["metric"] == "seconds"]))
     if same := [describe(name).title for name in headlines if name not in leading and name in set(contrasts["metric"])]:
-        sentences.append(f"No clear difference from {view.baseline} in: {', '.join(same)}.")
+        sentences.append(f"No clear difference from “{view.baseline}” in: {', '.join(same)}.")
     page.bullets(sentences)
     _add_overview(page, view, headlines)
     for name in [name for name in leading if name != "seconds"][:1]:
         rows = view.differences[view.differences["metric"] == name]
-        spec, notes = summary_chart(view, rows, f"{describe(name).title}: difference from {view.baseline}", 0)
+        spec, notes = summary_chart(view, rows, f"{describe(name).title}: difference from “{view.baseline}”", 0)
         page.chart(spec, f"Paired by data set. {notes}", "differences")
-    with page.folded(f"Paired differences from {view.baseline} in every measure"):
+    with page.folded(f"Paired differences from “{view.baseline}” in every measure"):
         page.table(_contrast_table(view, contrasts), "differences", searchable=True)
     page.text(
         "A difference is called clear when a paired t test finds it at the 5% level, "
-        "on average or in single conditions; these with Bonferroni's correction."
+        "with Bonferroni's correction where single conditions are tested."
     )
 
 
@@ -123,7 +123,7 @@ def _sentence(view: StudyView, contrasts: pd.DataFrame) -> str:
     if row["metric"] == "seconds":
         return _time_sentence(view)
     text = f"{describe(row['metric']).title}: {_with_error(abs(row['value']), row['mcse'])} "
-    text += f"{'higher' if row['value'] > 0 else 'lower'} with {row['estimator']} than with {view.baseline}"
+    text += f"{'higher' if row['value'] > 0 else 'lower'} with “{row['estimator']}” than with “{view.baseline}”"
     if row["conditions"] == 1:
         return text + (f", at {row['place']}." if row["place"] else ".")
     counts = " and ".join(f"{side} in {row[side]}" for side in ("higher", "lower") if row[side])
@@ -150,8 +150,10 @@ def _time_sentence(view: StudyView) -> str:
         low, middle, high = (
             np.format_float_positional(x, 2, fractional=False, trim="-") for x in ratios[name].quantile([0, 0.5, 1])
         )
-        parts.append(f"{name} {middle}×" + (f" ({low} to {high})" if low != high else ""))
-    return f"Time of a fit relative to {view.baseline}, as the median (and range) over conditions: {'; '.join(parts)}."
+        parts.append(f"“{name}” {middle}×" + (f" ({low} to {high})" if low != high else ""))
+    return (
+        f"Time of a fit relative to “{view.baseline}”, as the median (and range) over conditions: {'; '.join(parts)}."
+    )
 
 
 def _contrast_table(view: StudyView, contrasts: pd.DataFrame) -> Table:

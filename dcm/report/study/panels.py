@@ -8,7 +8,7 @@ import pandas as pd
 
 from dcm.report.charts import COLOURS, Spec, values
 from dcm.report.study.view import StudyView, averaged
-from dcm.study.measures.catalogue import METRICS
+from dcm.study.measures.catalogue import OWN_TOPIC, describe
 
 _MAX_PANELS = 20
 _MAX_COLUMNS = 6
@@ -45,8 +45,8 @@ def summary_chart(view: StudyView, rows: pd.DataFrame, title: str, reference: fl
     y, own_scales = y_scale(frame, rows["metric"].iloc[0], adaptive=reference is None)
     if y["scale"].get("type") == "log":
         frame["low"] = frame["low"].clip(lower=frame["y"] / 3)
-    elif reference != 0 and METRICS.keys() >= set(rows["metric"]) and frame["y"].between(0, 1).all():
-        frame[["low", "high"]] = frame[["low", "high"]].clip(0, 1 if frame["y"].max() == 1 else None)
+    elif reference != 0 and describe(rows["metric"].iloc[0]).topic != OWN_TOPIC and frame["y"].between(0, 1).all():
+        frame[["low", "high"]] = frame[["low", "high"]].clip(0, 1 if frame["y"].max() == 1 and reference != 1 else None)
     levels = view.levels[across] if across else view.series
     place = {
         "x": {
@@ -148,9 +148,11 @@ def y_scale(frame: pd.DataFrame, metric: str, adaptive: bool = True) -> tuple[Sp
 
 
 def logarithmic(field: str, numbers: pd.Series) -> Spec:
-    """Vega's own ticks on a log scale crowd a small panel."""
+    """Vega's own ticks on a log scale crowd a small panel. A narrow range needs no such scale."""
     low, high = np.log10([numbers.min(), numbers.max()])
-    steps = (1,) if high - low > 2 else (1, 3) if high - low > 1 else (1, 1.5, 2, 3, 5, 7)
+    if high - low < 0.6:
+        return {"field": field, "type": "quantitative", "scale": {"zero": False}, "axis": {"tickCount": 4}}
+    steps = (1,) if high - low > 2 else (1, 3) if high - low > 1.3 else (1, 2, 5)
     ticks = [step * 10.0**power for power in range(int(low) - 1, int(high) + 2) for step in steps]
     scale = {"type": "log", "nice": False, "padding": 10}
     return {"field": field, "type": "quantitative", "scale": scale, "axis": {"values": ticks, "format": ".2~r"}}

@@ -72,7 +72,8 @@ def describe(name: str) -> Metric:
     if name in METRICS or name in _STATISTICS:
         return METRICS.get(name) or _STATISTICS[name]
     if name.endswith("_rejection"):
-        return Metric(f"Rejections: {name.removesuffix('_rejection')}", "Inference", None, "share with p < 0.05")
+        test = name.removesuffix("_rejection").replace("_", " ")
+        return Metric(f"{test[:1].upper()}{test[1:]} rejections", "Inference", None, "share of tests with p < 0.05")
     return Metric(name, OWN_TOPIC)
 
 

@@ -20,7 +20,7 @@ def add_rankings(cells: Sequence[CellMeasures]) -> None:
     gap[:, np.count_nonzero(~np.isnan(loglik), axis=0) < 2] = np.nan
     measures = {"loglik_gap": gap, "best_loglik_rate": _indicator(gap)}
     sizes = np.array([cell.n_parameters for cell in rivals])
-    if (np.fmax.reduce(sizes) > np.fmin.reduce(sizes)).any():
+    if len({_model_of(cell) for cell in rivals}) > 1 and np.count_nonzero(~np.isnan(sizes).all(axis=1)) > 1:
         for name, penalty in (("aic_selected", 2), ("bic_selected", np.log([cell.n_persons for cell in rivals]))):
             criterion = penalty * sizes - 2 * loglik
             contenders = ~np.isnan(criterion).all(axis=1)
@@ -41,6 +41,14 @@ def differences(cell: CellMeasures, baseline: CellMeasures) -> Iterator[tuple[st
         elif summary.draws is not None and other.draws is not None:
             replications = min(summary.replications, other.replications)
             yield name, Summary.of_draws(summary.value - other.value, summary.draws - other.draws, replications)
+
+
+def _model_of(measures: CellMeasures) -> str:
+    """Estimators of one and the same model are not candidates for selection."""
+    fitter = measures.cell.fitter
+    if fitter.function:
+        return measures.cell.key
+    return repr([fitter.true_q, *(fitter.options.get(name) for name in ("model", "attributes", "hierarchy"))])
 
 
 def _indicator(distance: np.ndarray) -> np.ndarray:

@@ -80,7 +80,7 @@ class Means:
         """(draws, size) errors of the means."""
         batches = np.count_nonzero(self._counts, axis=0)
         scale = np.sqrt(batches / np.maximum(batches - 1, 1)) / self.count
-        signs = _of_equal_length(_signs(), self._counts.any(axis=1)) if equal_lengths else _signs()
+        signs = _of_equal_length(_signs(), self._counts.max(axis=1) > 0) if equal_lengths else _signs()
         return signs @ ((self._sums - self._counts * self.mean) * scale)
 
 
