@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from time import perf_counter
 
 import numpy as np
 
@@ -97,7 +96,7 @@ class Schedule:
 
 
 def emhrm(problem: Problem, schedule: Schedule, tick: Tick = no_tick) -> Solution:
-    began, model = perf_counter(), problem.model
+    model = problem.model
     chain, n_items = Chain(problem, 0, schedule.draws, tick), model.items.n_parameters
     stages = [chain.run(schedule.burn_in, averaging=False)[1]]
     for extension in range(1 + _MOST_EXTENSIONS * schedule.extend):
@@ -119,7 +118,7 @@ def emhrm(problem: Problem, schedule: Schedule, tick: Tick = no_tick) -> Solutio
         notes.append("The run had not settled: the estimates still drifted while they were averaged. Raise burn_in.")
     if calm < _SUCCESSIVE:
         notes.append(f"The Robbins-Monro stage did not converge in {schedule.max_iterations} iterations.")
-    solution = Solution(model.unflatten(estimate), not notes, chain.iterations, perf_counter() - began, notes=notes)
+    solution = Solution(model.unflatten(estimate), not notes, chain.iterations, notes=notes)
     solution.trace, solution.burn_in = np.concatenate(stages)[None], burn_in
     return solution
 
@@ -141,7 +140,7 @@ def r_hat(trace: np.ndarray) -> np.ndarray:
 
 def mh(problem: Problem, burn_in: int, kept: int, chains: int, spread: Map, tick: Tick = no_tick) -> Solution:
     """Posterior means over the kept draws of all chains."""
-    began, model = perf_counter(), problem.model
+    model = problem.model
     means, traces = zip(*spread(partial(_one_chain, problem, burn_in, kept, tick), range(chains)), strict=True)
     trace, notes = np.array(traces), []
     factors = r_hat(trace[:, :, : model.items.n_parameters])
@@ -150,4 +149,4 @@ def mh(problem: Problem, burn_in: int, kept: int, chains: int, spread: Map, tick
         fault = "The chains disagree" if chains > 1 else "The chain has not settled"
         notes.append(f"{fault}: R-hat is {factors.max():.2f} for item {item}. Raise burn_in and kept.")
     parameters = model.unflatten(np.mean(means, axis=0))
-    return Solution(parameters, not notes, burn_in + kept, perf_counter() - began, notes=notes, trace=trace)
+    return Solution(parameters, not notes, burn_in + kept, notes=notes, trace=trace)

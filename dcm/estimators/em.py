@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from time import perf_counter
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from dcm.estimators.stopping import Rule
 from dcm.kernels import trajectory
 from dcm.kernels.trajectory import CHANGE_NAMES, CHANGES, CURRENT, E_STEPS, LOGLIK, MAPPED, OBJECTIVE, POINT
 from dcm.models import Likelihood, Model, Parameters
+from dcm.models.threads import stopwatch
 
 Tick = Callable[[str], None]  # told how the work is going
 _COST_BETWEEN_TICKS = 5e7  # about 0.1 s, so that Ctrl-C and progress get a turn
@@ -64,11 +64,12 @@ class Run:
         """Go on until every rule has been met, and give the solution at which each first was."""
         waiting = {rule: rule.limits(CHANGE_NAMES) for rule in rules}
         solutions, state = {}, self.path.state
+        clock = stopwatch(self.likelihood.threads)
         between_ticks = 1 + int(_COST_BETWEEN_TICKS / (self.likelihood.cost + 5000))
         while waiting and self.iterations < max_iterations:
-            began = perf_counter()
+            began = clock()
             met = self._iterate(np.array(list(waiting.values())), min(between_ticks, max_iterations - self.iterations))
-            self.seconds += perf_counter() - began
+            self.seconds += clock() - began
             if not met:
                 tick(f"EM iteration {self.iterations}, log-likelihood {state[LOGLIK]:.2f}")
                 continue

@@ -124,11 +124,11 @@ class ClassSampler(Sampler):
         self._permitted = np.zeros(max(model.attributes.size, 16), dtype=np.uint8)
         self._permitted[: model.attributes.size] = model.attributes.permitted
         self._masses = np.zeros((self.n_shards, model.n_groups, len(self._permitted)))
-        self._pi = np.empty((model.n_groups, model.attributes.size), dtype=np.float32)
+        self._pi = np.zeros(self._masses.shape[1:], dtype=np.float32)
         self._own = [(self._pi, masses) for masses in self._masses]
 
     def _arguments(self, attributes: np.ndarray) -> list[tuple[Any, ...]]:
-        self._pi[:] = attributes
+        self._pi[:, : attributes.shape[1]] = attributes
         return self._own
 
     def _draw_attributes(self, attributes: np.ndarray, out: np.ndarray) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from dcm.estimators.stopping import CRITERIA, Rule
 from dcm.fitting.options import FitOptions
 from dcm.fitting.progress import Progress
 from dcm.fitting.result import Fit, model_for
-from dcm.models.threads import available_cores
+from dcm.models.threads import available_cores, stopwatch
 
 _MCDM_AT_ONCE = 8  # on a cluster of unknown size
 
@@ -52,7 +51,8 @@ def fit(
     These four change the time alone. A large fit uses `threads` cores, by default all. Starts and chains run on
     `workers` new Dask processes, or on a Dask `client` or scheduler file. `progress` shows or hides the status line.
     """
-    began, given = perf_counter(), FitOptions.checked(options)
+    clock = stopwatch(threads if workers is None and client is None else None)
+    began, given = clock(), FitOptions.checked(options)
     data, q = read_data(responses, q, id=id, weights=weights, group=group, missing=missing, encoding=encoding)
     problem, chosen = _pose(data, q, given, threads)
     with _running(workers, client, progress) as (spread, at_once, tick):
@@ -61,7 +61,7 @@ def fit(
         else:
             rule = _rule(chosen)
             solution = _maximise(problem, chosen, [rule], spread, at_once, tick)[rule]
-    solution.seconds = perf_counter() - began
+    solution.seconds = clock() - began
     return Fit(problem, solution, chosen, given)
 
 

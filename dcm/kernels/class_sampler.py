@@ -4,13 +4,22 @@ A Gamma(1 + n) variate is a sum of 1 + n exponentials. So each person adds one e
 place of a count, and no gamma variates are needed. Under weights this is the weighted Bayesian bootstrap.
 """
 
+from typing import Any
+
 import numpy as np
 
-from dcm.kernels.flips import TILE, Needs, Persons, count_answers, flip, likelihood_ratios
-from dcm.kernels.options import kernel, lean_kernel
+from dcm.kernels.flips import TILE, Needs, Persons, count_answers, flip, likelihood_ratios, work_space
+from dcm.kernels.options import kernel, lean_kernel, step
 from dcm.kernels.random import mix, uniforms
-from dcm.kernels.simd import convert, gather, load16, select, splat, store, total
+from dcm.kernels.simd import convert, gather, load16, lookup, select, splat, store, total
 from dcm.kernels.vector_math import log32
+
+
+@step
+def _probabilities(pi: np.ndarray, group: int, classes: Any) -> Any:
+    if pi.shape[1] == 16:
+        return lookup(load16(pi, 16 * group), classes)
+    return gather(pi, group * pi.shape[1], classes)
 
 
 @kernel
@@ -26,23 +35,22 @@ def sweep(
     pi: np.ndarray,
     masses: np.ndarray,
 ) -> None:
-    """Propose every flip once. pi (G, C) float32. Unless `counts` is empty, add to it and to masses (G, C or 16)."""
+    """Propose every flip once. Unless `counts` is empty, add to it and to `masses`. Like pi, that is (G, C or 16)."""
     n_attributes = len(needs.first) - 1
-    ratios, current, proposed = np.empty(TILE, np.float32), np.empty(TILE, np.float32), np.empty(TILE, np.float32)
-    classes, flips = np.empty(TILE, np.uint32), np.empty(TILE, np.uint8)
+    ratios, current, proposed = work_space(1), work_space(1), work_space(1)
+    classes, flips = work_space(1).view(np.uint32), np.empty(TILE, np.uint8)
     for tile in range(first_tile, last_tile):
         tile_key, group = mix(key, tile), persons.groups[tile]
-        row = group * pi.shape[1]
         for n in range(0, TILE, 16):
             bits = splat(0, np.uint32, 16)
             for k in range(n_attributes):
                 bits |= convert(load16(persons.profiles, (tile * n_attributes + k) * TILE + n), np.uint32) << k
             store(classes, n, bits)
-            store(current, n, gather(pi, row, bits))
+            store(current, n, _probabilities(pi, group, bits))
         for k in range(n_attributes):
             likelihood_ratios(persons, needs, tables, tile, k, ratios)
             for n in range(0, TILE, 16):
-                other = gather(pi, row, load16(classes, n) ^ (1 << k))
+                other = _probabilities(pi, group, load16(classes, n) ^ (1 << k))
                 store(proposed, n, other)
                 store(ratios, n, load16(ratios, n) * (other / load16(current, n)))
             flip(persons, needs, tile, k, ratios, tile_key, flips, mastery)
@@ -64,7 +72,7 @@ def sweep(
 
 @lean_kernel
 def draw_classes(masses: np.ndarray, permitted: np.ndarray, out: np.ndarray, key: int) -> None:
-    """Dirichlet(1 + counts) over the permitted classes, from the sweep's masses (shards, G, C or 16), which it clears."""
+    """Dirichlet(1 + counts) over the permitted classes, from all shards' masses, which it clears."""
     n_shards, n_groups, size = masses.shape
     for g in range(n_groups):
         group_key, summed, gammas = mix(key, g), splat(0, np.float64, 16), masses[0, g]

@@ -39,7 +39,8 @@ def _extract(value: int, mask: int) -> int:
 def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, widths: np.ndarray) -> Any:
     """Form blocks greedily, each as large as its table is worth.
 
-    answers (N, J); scopes (J,) each item's attributes beyond the lanes, as bits; widths: vectors of each side.
+    answers (N, J); scopes (J,) each item's attributes beyond the lanes, as bits; widths (J,) the
+    vectors of its side up to its highest attribute. Wide items come first, so that few blocks are wide.
     Returns the items in order, each one's first node, each block's first item and scope, each node's parent and
     answer, and each person's node in each block.
     """
@@ -58,14 +59,13 @@ def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, width
             for n in range(start, min(start + 256, n_persons)):
                 columns[j, np.uint64(n)] = answers[np.uint64(n), j]
     used = np.zeros(n_items, np.bool_)
-    n_blocks, n_nodes, size, scope, side = 0, 0, 0, 0, -1
+    n_blocks, n_nodes, size, scope, side, budget = 0, 0, 0, 0, -1, 0
     for placed in range(n_items):
-        best, best_cost = 0, 1 << 30
+        best, best_cost = 0, 1 << 60
         for j in range(n_items):
-            cost = 4096 * sides[j] + 32 * _bits(scopes[j] & ~scope) - _bits(scopes[j])
+            cost = (sides[j] << 40) - (widths[j] << 12) + 32 * _bits(scopes[j] & ~scope) - _bits(scopes[j])
             if not used[j] and cost < best_cost:
                 best, best_cost = j, cost
-        budget = min(_MAX_TABLE_VECTORS, n_persons * (widths[sides[best]] + 1) // 4)
         grown = 2 * size + 1
         if (
             sides[best] != side
@@ -73,6 +73,7 @@ def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, width
             or (grown > 15 and grown << _bits(scope | scopes[best]) > budget)
         ):
             first_item[n_blocks] = placed
+            budget = min(_MAX_TABLE_VECTORS, n_persons * (widths[best] + 1) // 6)
             nodes_of[n_blocks] = 0
             n_blocks, size, scope, side = n_blocks + 1, 1, 0, sides[best]
         used[best], order[placed], first_node[placed] = True, best, n_nodes
@@ -95,13 +96,16 @@ def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, width
 
 
 @kernel
-def index_tables(trees: Any, sides: np.ndarray, side_masks: np.ndarray, offsets: np.ndarray, places: np.ndarray) -> Any:
+def index_tables(
+    trees: Any, sides: np.ndarray, widths: np.ndarray, side_masks: np.ndarray, offsets: np.ndarray, places: np.ndarray
+) -> Any:
     """Where everything lies in the tables.
 
     side_masks (2,) the attributes of each side beyond the lanes, as bits in the order of the layout;
     places (J, bits) the value of each bit of the layout, lanes included, in the item's latent group.
     Returns blocks (start, width, first item, first entry of `groups`), each block's place for every vector of its
-    side, the position in eta of every table column of every item, and the number of blocks on the first side.
+    side, the position in eta of every table column of every item, stages (first block, last block,
+    vectors): runs of blocks that are multiplied at one width, and the number of stages on the first side.
     """
     order, first_node, first_item, scopes = trees
     n_blocks = len(scopes)
@@ -131,7 +135,17 @@ def index_tables(trees: Any, sides: np.ndarray, side_masks: np.ndarray, offsets:
                     for i in range(filled):
                         groups[start + filled + i] = groups[start + i] + places[j, bit]
                     filled *= 2
-    return blocks, columns, groups, first_side
+    stages, n_stages, first_stages = np.empty((n_blocks, 3), np.int64), 0, 0
+    for b in range(n_blocks):
+        side_start, side_end = (0, first_side) if b < first_side else (first_side, n_blocks)
+        width = 1 << _bits(side_masks[0 if b < first_side else 1]) if b == side_start else widths[order[first_item[b]]]
+        wider = stages[n_stages - 1, 2]
+        if b == side_start or (side_end - b) * (wider - width) > wider + 2:
+            stages[n_stages, 0], stages[n_stages, 2] = b, width
+            n_stages += 1
+            first_stages += b < first_side
+        stages[n_stages - 1, 1] = b + 1
+    return blocks, columns, groups, stages[:n_stages], first_stages
 
 
 @kernel

@@ -18,12 +18,13 @@ from dcm.kernels.simd import fma, load8, splat, store, total
 from dcm.kernels.vector_math import log64
 
 _UNDERFLOW = 1e-200
+_ONES = 0  # the root of the first table
 
 
 class Layout(NamedTuple):
     """Sizes and offsets, in doubles unless named otherwise. The tables start at 0."""
 
-    first_side: int  # blocks
+    first_side: int  # stages
     n_separator: int  # values of S
     n_a: int
     n_b: int  # 1 without a split
@@ -50,6 +51,7 @@ class Plan(NamedTuple):
     blocks: np.ndarray
     columns: np.ndarray
     groups: np.ndarray
+    stages: np.ndarray
     first_node: np.ndarray
     tree: np.ndarray
     places: np.ndarray  # (C,) each class's place in the padded π
@@ -59,6 +61,18 @@ class Plan(NamedTuple):
 def _zero(memory: np.ndarray, start: int, stop: int) -> None:
     for i in range(start, stop, 8):
         store(memory, i, splat(0, np.float64, 8))
+
+
+@step
+def _add(memory: np.ndarray, at: int, vector: Any) -> None:
+    store(memory, at, load8(memory, at) + vector)
+
+
+@step
+def _scale(memory: np.ndarray, at: int, factor: float) -> Any:
+    scaled = load8(memory, at) * factor
+    store(memory, at, scaled)
+    return scaled
 
 
 @step
@@ -95,8 +109,8 @@ def _fold_tables(plan: Plan, memory: np.ndarray, right: np.ndarray, answered: np
                 parent, answer = start + width * plan.tree[node, 0], item + width * plan.tree[node, 1]
                 for i in range(0, width, 8):
                     summed = load8(memory, row + i)
-                    store(memory, parent + i, load8(memory, parent + i) + summed)
-                    store(memory, answer + i, load8(memory, answer + i) + summed)
+                    _add(memory, parent + i, summed)
+                    _add(memory, answer + i, summed)
             entry -= width
             for i in range(width):
                 group, successes = plan.groups[np.uint64(entry + i)], memory[np.uint64(item + width + i)]
@@ -111,30 +125,35 @@ def _place_pi(plan: Plan, memory: np.ndarray, pi: np.ndarray) -> None:
 
 
 @step
-def _multiply_rows(plan: Plan, memory: np.ndarray, rows: np.ndarray, low: int, high: int, out: int, width: int) -> None:
-    """One side's likelihoods: the product of each person's rows in blocks low to high."""
+def _multiply_rows(plan: Plan, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int) -> None:
+    """One side's likelihoods: the product of each person's rows, from the narrowest stage to the widest."""
     stride = plan.layout.person_row
     for n in range(0, len(rows), 4):
-        for i in range(width):
-            first = second = third = fourth = splat(1, np.float64, 8)
-            for b in range(np.uint64(low), np.uint64(high)):
-                column = plan.columns[i, b]
-                first *= load8(memory, rows[np.uint64(n), b] + column)
-                second *= load8(memory, rows[np.uint64(n + 1), b] + column)
-                third *= load8(memory, rows[np.uint64(n + 2), b] + column)
-                fourth *= load8(memory, rows[np.uint64(n + 3), b] + column)
-            at = out + n * stride + 8 * i
-            store(memory, at, first)
-            store(memory, at + stride, second)
-            store(memory, at + 2 * stride, third)
-            store(memory, at + 3 * stride, fourth)
+        own, so_far, apart, mask = out + n * stride, _ONES, 0, 0
+        for stage in range(len(stages) - 1, -1, -1):
+            low, high, width = np.uint64(stages[stage, 0]), np.uint64(stages[stage, 1]), stages[stage, 2]
+            for i in range(width - 1, -1, -1):
+                at = so_far + 8 * (i & mask)
+                first, second = load8(memory, at), load8(memory, at + apart)
+                third, fourth = load8(memory, at + 2 * apart), load8(memory, at + 3 * apart)
+                for b in range(low, high):
+                    column = plan.columns[np.uint64(i), b]
+                    first *= load8(memory, rows[np.uint64(n), b] + column)
+                    second *= load8(memory, rows[np.uint64(n + 1), b] + column)
+                    third *= load8(memory, rows[np.uint64(n + 2), b] + column)
+                    fourth *= load8(memory, rows[np.uint64(n + 3), b] + column)
+                at = own + 8 * i
+                store(memory, at, first)
+                store(memory, at + stride, second)
+                store(memory, at + 2 * stride, third)
+                store(memory, at + 3 * stride, fourth)
+            so_far, apart, mask = own, stride, width - 1
 
 
 @step
-def _multiply_rows_rescaled(
-    plan: Plan, memory: np.ndarray, rows: np.ndarray, low: int, high: int, out: int, width: int
-) -> None:
+def _multiply_rows_rescaled(plan: Plan, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int) -> None:
     """The same for long tests: each person's product is scaled up whenever it gets small."""
+    low, high, width = stages[0, 0], stages[-1, 1], stages[0, 2]
     for n in range(len(rows)):
         at, scale = out + n * plan.layout.person_row, 1.0
         for i in range(width):
@@ -161,24 +180,25 @@ def _marginalise(plan: Plan, memory: np.ndarray, rows: np.ndarray, rescale: bool
     while True:
         _zero(memory, at.log_scale, at.log_scale + n_rows)
         for side in range(2 if at.n_b > 1 else 1):
-            low, high = (at.first_side, rows.shape[1]) if side else (0, at.first_side)
-            out, side_width = (at.v, at.n_separator * at.n_b) if side else (at.u, width)
+            stages, out = (plan.stages[at.first_side :], at.v) if side else (plan.stages[: at.first_side], at.u)
             if rescale:
-                _multiply_rows_rescaled(plan, memory, rows, low, high, out, side_width)
+                _multiply_rows_rescaled(plan, memory, rows, stages, out)
             else:
-                _multiply_rows(plan, memory, rows, low, high, out, side_width)
+                _multiply_rows(plan, memory, rows, stages, out)
         for s in range(at.n_separator if at.n_b > 1 else 0):
             pi_v, v = (at.pi_v + 8 * s * at.n_a, at.person_row, 8), (at.v + 8 * s * at.n_b, at.person_row, 8)
             multiply(memory, pi_v, v, (at.pi + s * at.n_a * at.pi_row, 8, at.pi_row), n_rows, at.n_a, at.n_b, False)
         smallest = 1.0
-        for n in range(n_rows):
-            u = at.u + n * at.person_row
-            other = at.pi_v + n * at.person_row if at.n_b > 1 else at.pi
-            summed = splat(0, np.float64, 8)
+        other, apart = (at.pi_v, at.person_row) if at.n_b > 1 else (at.pi, 0)
+        for n in range(0, n_rows, 2):
+            u, first = at.u + n * at.person_row, splat(0, np.float64, 8)
+            second = first
             for i in range(0, 8 * width, 8):
-                summed = fma(load8(memory, u + i), load8(memory, other + i), summed)
-            marginal = max(total(summed), 1e-290)
-            memory[np.uint64(at.marginal + n)], smallest = marginal, min(smallest, marginal)
+                first = fma(load8(memory, u + i), load8(memory, other + n * apart + i), first)
+                second = fma(load8(memory, u + at.person_row + i), load8(memory, other + (n + 1) * apart + i), second)
+            one, two = max(total(first), 1e-290), max(total(second), 1e-290)
+            memory[np.uint64(at.marginal + n)], memory[np.uint64(at.marginal + n + 1)] = one, two
+            smallest = min(smallest, min(one, two))
         if rescale or smallest > _UNDERFLOW:
             return rescale
         rescale = True
@@ -192,55 +212,61 @@ def _multiply_pi_u(at: Layout, memory: np.ndarray, s: int, n_rows: int) -> None:
 
 @step
 def _add_posteriors(
-    plan: Plan, memory: np.ndarray, rows: np.ndarray, low: int, high: int, own: int, other: Any, width: int
+    plan: Plan, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, side: int, other: int, apart: int
 ) -> None:
-    """Add own × other into each person's rows of the sums. `other` is (start, stride)."""
+    """Add the posteriors, side × other, into each person's rows of the sums, summing them down from stage to stage."""
     stride, sums = plan.layout.person_row, plan.layout.sums
     for n in range(0, len(rows), 4):
-        for i in range(width):
-            left, right = own + n * stride + 8 * i, other[0] + n * other[1] + 8 * i
-            first = load8(memory, left) * load8(memory, right)
-            second = load8(memory, left + stride) * load8(memory, right + other[1])
-            third = load8(memory, left + 2 * stride) * load8(memory, right + 2 * other[1])
-            fourth = load8(memory, left + 3 * stride) * load8(memory, right + 3 * other[1])
-            for b in range(np.uint64(low), np.uint64(high)):
-                column = sums + plan.columns[i, b]
-                at = rows[np.uint64(n), b] + column
-                store(memory, at, load8(memory, at) + first)
-                at = rows[np.uint64(n + 1), b] + column
-                store(memory, at, load8(memory, at) + second)
-                at = rows[np.uint64(n + 2), b] + column
-                store(memory, at, load8(memory, at) + third)
-                at = rows[np.uint64(n + 3), b] + column
-                store(memory, at, load8(memory, at) + fourth)
+        own = side + n * stride
+        for stage in range(len(stages)):
+            low, high, width = np.uint64(stages[stage, 0]), np.uint64(stages[stage, 1]), stages[stage, 2]
+            kept = stages[stage + 1, 2] if stage + 1 < len(stages) else 0
+            for i in range(width):
+                at = own + 8 * i
+                first, second = load8(memory, at), load8(memory, at + stride)
+                third, fourth = load8(memory, at + 2 * stride), load8(memory, at + 3 * stride)
+                if stage == 0:
+                    at = other + n * apart + 8 * i
+                    first, second = first * load8(memory, at), second * load8(memory, at + apart)
+                    third, fourth = third * load8(memory, at + 2 * apart), fourth * load8(memory, at + 3 * apart)
+                for b in range(low, high):
+                    column = sums + plan.columns[np.uint64(i), b]
+                    _add(memory, rows[np.uint64(n), b] + column, first)
+                    _add(memory, rows[np.uint64(n + 1), b] + column, second)
+                    _add(memory, rows[np.uint64(n + 2), b] + column, third)
+                    _add(memory, rows[np.uint64(n + 3), b] + column, fourth)
+                if kept:
+                    at, earlier = own + 8 * (i & (kept - 1)), np.float64(i >= kept)
+                    store(memory, at, fma(load8(memory, at), earlier, first))
+                    store(memory, at + stride, fma(load8(memory, at + stride), earlier, second))
+                    store(memory, at + 2 * stride, fma(load8(memory, at + 2 * stride), earlier, third))
+                    store(memory, at + 3 * stride, fma(load8(memory, at + 3 * stride), earlier, fourth))
 
 
 @step
 def _accumulate(plan: Plan, memory: np.ndarray, rows: np.ndarray) -> None:
     """Add a batch's posteriors to the sums and the classes. `marginal` holds weight / marginal likelihood."""
     at, n_rows = plan.layout, len(rows)
-    width = at.n_separator * at.n_a
-    for i in range(0, 8 * width, 8):
-        summed = splat(0, np.float64, 8)
-        for n in range(n_rows):
-            u = at.u + n * at.person_row + i
-            scaled = load8(memory, u) * memory[np.uint64(at.marginal + n)]
-            store(memory, u, scaled)
-            summed += scaled
-        if at.n_b == 1:
-            store(memory, at.classes + i, load8(memory, at.classes + i) + summed)
-    _add_posteriors(
-        plan, memory, rows, 0, at.first_side, at.u, (at.pi, 0) if at.n_b == 1 else (at.pi_v, at.person_row), width
-    )
+    for n in range(0, n_rows, 4):
+        u, scales = at.u + n * at.person_row, memory[at.marginal + n :]
+        one, two, three, four = scales[0], scales[1], scales[2], scales[3]
+        for i in range(0, 8 * at.n_separator * at.n_a, 8):
+            first, second = _scale(memory, u + i, one), _scale(memory, u + at.person_row + i, two)
+            third, fourth = (
+                _scale(memory, u + 2 * at.person_row + i, three),
+                _scale(memory, u + 3 * at.person_row + i, four),
+            )
+            if at.n_b == 1:
+                _add(memory, at.classes + i, (first + second) + (third + fourth))
     if at.n_b == 1:
+        _add_posteriors(plan, memory, rows, plan.stages, at.u, at.pi, np.int64(0))
         return
     for s in range(at.n_separator):
         _multiply_pi_u(at, memory, s, n_rows)
-        u, v = (at.u + 8 * s * at.n_a, 8, at.person_row), (at.v + 8 * s * at.n_b, at.person_row, 8)
-        multiply(memory, (at.classes + s * at.n_a * at.pi_row, at.pi_row, 8), u, v, at.n_a, at.n_b, n_rows, True)
-    _add_posteriors(
-        plan, memory, rows, at.first_side, rows.shape[1], at.v, (at.pi_u, at.person_row), at.n_separator * at.n_b
-    )
+        left, right = (at.u + 8 * s * at.n_a, 8, at.person_row), (at.v + 8 * s * at.n_b, at.person_row, 8)
+        multiply(memory, (at.classes + s * at.n_a * at.pi_row, at.pi_row, 8), left, right, at.n_a, at.n_b, n_rows, True)
+    _add_posteriors(plan, memory, rows, plan.stages[: at.first_side], at.u, at.pi_v, at.person_row)
+    _add_posteriors(plan, memory, rows, plan.stages[at.first_side :], at.v, at.pi_u, at.person_row)
 
 
 @lean_kernel

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dcm.kernels.options import lean_kernel, step
+from dcm.kernels.options import kernel, lean_kernel, step
 from dcm.kernels.random import uniforms
 from dcm.kernels.simd import convert, count, gather, load16, load32, lookup, select, splat, store
 from dcm.kernels.vector_math import exp32
 
 TILE = 256
 _MISSING = 2
+_LANES = np.arange(16, dtype=np.uint32)
 _TIE = 0.4  # the acceptance probability is min(1, r, _TIE (1 + r)), so that equally likely states do not alternate
 
 
@@ -33,6 +34,13 @@ class Needs(NamedTuple):
     offsets: np.ndarray  # (J + 1,) of items in eta; an item's table starts at three times its offset
     first: np.ndarray  # (K + 1,) of each attribute's entries
     entries: np.ndarray  # (E, 2) an item that needs the attribute, and the attribute's bit in its groups
+
+
+@kernel
+def work_space(n_rows: int) -> np.ndarray:
+    """Rows of TILE float32, flat, from the start of a cache line."""
+    buffer = np.empty(n_rows * TILE + 16, np.float32)
+    return buffer[(64 - buffer.ctypes.data % 64) // 4 % 16 :]
 
 
 @lean_kernel
@@ -70,10 +78,20 @@ def likelihood_ratios(
     for e in range(needs.first[k], needs.first[k + 1]):
         j, bit = needs.entries[e, 0], needs.entries[e, 1]
         at, table = (tile * (len(needs.offsets) - 1) + j) * TILE, 3 * needs.offsets[j]
-        if needs.offsets[j + 1] - needs.offsets[j] <= 8:
+        size = needs.offsets[j + 1] - needs.offsets[j]
+        if size <= 8:  # the table of changes fits one register
+            own, lanes = load16(tables, table), load16(_LANES, 0)
+            changes = lookup(own, lanes ^ bit) - own
             for n in range(0, TILE, 16):
                 code = convert(load16(persons.codes, at + n), np.uint32)
-                store(ratios, n, load16(ratios, n) + (lookup(tables, table, code ^ bit) - lookup(tables, table, code)))
+                store(ratios, n, select(code < 2 * size, load16(ratios, n) + lookup(changes, code), load16(ratios, n)))
+        elif size == 16:
+            wrong, right, lanes = load16(tables, table), load16(tables, table + 16), load16(_LANES, 0) ^ bit
+            wrong, right = lookup(wrong, lanes) - wrong, lookup(right, lanes) - right
+            for n in range(0, TILE, 16):
+                code = convert(load16(persons.codes, at + n), np.uint32)
+                change = select(code < 16, lookup(wrong, code), lookup(right, code))
+                store(ratios, n, select(code < 32, load16(ratios, n) + change, load16(ratios, n)))
         else:
             for n in range(0, TILE, 16):
                 code = convert(load16(persons.codes, at + n), np.uint32)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from dcm.kernels.cholesky import factorise, solve_lower, solve_upper
-from dcm.kernels.flips import TILE, Persons
+from dcm.kernels.flips import TILE, Persons, work_space
 from dcm.kernels.logistic import FIRST_ATTRIBUTE, Regressions
-from dcm.kernels.logistic_sampler import load_tile, work_space
+from dcm.kernels.logistic_sampler import load_tile
 from dcm.kernels.options import kernel, lean_kernel, step
 from dcm.kernels.random import mix, normal, uniform
 from dcm.kernels.simd import fma, load16, select, splat, store, total

@@ -8,19 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from dcm.kernels.flips import TILE, Needs, Persons, count_answers, flip, likelihood_ratios
+from dcm.kernels.flips import TILE, Needs, Persons, count_answers, flip, likelihood_ratios, work_space
 from dcm.kernels.logistic import CONSTANT, FIRST_ATTRIBUTE, TRAIT, Regressions
 from dcm.kernels.options import kernel, step
 from dcm.kernels.random import mix, uniforms
 from dcm.kernels.simd import convert, fma, load16, select, splat, store
 from dcm.kernels.vector_math import exp32, log32
-
-
-@kernel
-def work_space(n_rows: int) -> np.ndarray:
-    """Rows of TILE float32, flat, from the start of a cache line."""
-    buffer = np.empty(n_rows * TILE + 16, np.float32)
-    return buffer[(64 - buffer.ctypes.data % 64) // 4 % 16 :]
 
 
 @step

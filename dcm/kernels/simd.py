@@ -203,54 +203,47 @@ def count(typing: Any, mask: Any) -> Any:
     return types.int64(mask), lower
 
 
-def _gather(context: Any, builder: Any, kind: Any, array: Any, start: Any, indices: Any) -> Any:
-    first = builder.gep(context.make_array(kind)(context, builder, array).data, [start])
-    result = ir.Constant(ir.VectorType(context.get_value_type(kind.dtype), indices.type.count), None)
-    # Through memory: reloading an index is cheaper than extracting it, and scalar loads beat gather instructions.
-    spilled = cgutils.alloca_once(builder, indices.type)
-    builder.store(indices, spilled)
-    for lane in range(indices.type.count):
-        slot = builder.gep(builder.bitcast(spilled, _INT32.as_pointer()), [_INT32(lane)])
-        index = builder.zext(builder.load_atomic(slot, "monotonic", 4), ir.IntType(64))
-        result = builder.insert_element(result, builder.load(builder.gep(first, [index])), _INT32(lane))
-    return result
-
-
 @intrinsic
 def gather(typing: Any, array: Any, start: Any, indices: Any) -> Any:
-    """array[start + indices], for uint32 indices."""
+    """array[start + indices], for uint32 indices below 2^31."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _gather(context, builder, array, *values)
+        first = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        result = ir.Constant(context.get_value_type(signature.return_type), None)
+        if WIDE_REGISTERS and signature.return_type == Vector(types.float32, 16):
+            every = ir.Constant(ir.VectorType(ir.IntType(1), 16), [1] * 16)
+            base = builder.bitcast(first, ir.IntType(8).as_pointer())
+            name = "x86.avx512.mask.gather.dps.512"
+            return call_llvm(builder, name, result.type, result, base, values[2], every, _INT32(4))
+        for lane in map(_INT32, range(indices.lanes)):
+            index = builder.zext(builder.extract_element(values[2], lane), ir.IntType(64))
+            result = builder.insert_element(result, builder.load(builder.gep(first, [index])), lane)
+        return result
 
     return Vector(array.dtype, indices.lanes)(array, types.intp, indices), lower
 
 
 @intrinsic
-def lookup(typing: Any, table: Any, start: Any, indices: Any) -> Any:
-    """`gather` for 16 indices below 32 in a float32 table, by permuting registers where the CPU can."""
+def lookup(typing: Any, table: Any, indices: Any) -> Any:
+    """The lanes of a float32 vector of 16 that the low four bits of the uint32 indices name."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array, first, wanted = values
-
-        def part(offset: int, lanes: int) -> Any:
-            return builder.load(
-                address(context, builder, table, array, builder.add(first, first.type(offset)), lanes), align=1
-            )
-
-        def choose(bit: int, half: Any, low: Any, high: Any) -> Any:
-            masked = builder.and_(half, ir.Constant(half.type, [bit] * 8))
-            return builder.select(builder.icmp_unsigned("==", masked, ir.Constant(half.type, None)), low, high)
-
+        entries, wanted = values
         if WIDE_REGISTERS:
-            low = part(0, 16)
-            return call_llvm(builder, "x86.avx512.vpermi2var.ps.512", low.type, low, wanted, part(16, 16))
-        if "+avx2" not in _FEATURES:
-            return _gather(context, builder, table, *values)
-        parts, halves = [part(offset, 8) for offset in range(0, 32, 8)], []
-        for half in (_pick(builder, wanted, range(8)), _pick(builder, wanted, range(8, 16))):
-            a, b, c, d = (call_llvm(builder, "x86.avx2.permps", entries.type, entries, half) for entries in parts)
-            halves.append(choose(16, half, choose(8, half, a, b), choose(8, half, c, d)))
-        return builder.shuffle_vector(*halves, ir.Constant(wanted.type, list(range(16))))
+            return call_llvm(builder, "x86.avx512.permvar.sf.512", entries.type, entries, wanted)
+        if "+avx2" in _FEATURES:
+            halves = []
+            for lanes in (range(8), range(8, 16)):
+                half = _pick(builder, wanted, lanes)
+                low, high = (_pick(builder, entries, part) for part in (range(8), range(8, 16)))
+                low, high = (call_llvm(builder, "x86.avx2.permps", part.type, part, half) for part in (low, high))
+                upper = builder.and_(half, ir.Constant(half.type, [8] * 8))
+                halves.append(builder.select(builder.icmp_unsigned("==", upper, half.type(None)), low, high))
+            return builder.shuffle_vector(*halves, ir.Constant(wanted.type, list(range(16))))
+        result = entries
+        for lane in map(_INT32, range(16)):
+            index = builder.and_(builder.extract_element(wanted, lane), _INT32(15))
+            result = builder.insert_element(result, builder.extract_element(entries, index), lane)
+        return result
 
-    return Vector(types.float32, 16)(table, types.intp, indices), lower
+    return table(table, indices), lower

@@ -39,22 +39,22 @@ class Likelihood:
         self._split = split = split_attributes(q)
         self._members, self._ends = persons_by_group(responses)
         *trees, tree, nodes_of = encode.grow_trees(
-            responses.answers, split.item_scopes, split.item_sides, split.side_widths
+            responses.answers, split.item_scopes, split.item_sides, split.item_widths
         )
-        blocks, columns, groups, first_side = encode.index_tables(
-            tuple(trees), split.item_sides, split.side_masks, q.offsets, split.item_places
+        blocks, columns, groups, stages, first_side = encode.index_tables(
+            tuple(trees), split.item_sides, split.item_widths, split.side_masks, q.offsets, split.item_places
         )
         weights = np.ones(responses.n_persons) if responses.weights is None else responses.weights
         self.rows, self.weights, self._pattern_of, self.bounds = encode.collapse(
             nodes_of, blocks, weights, self._members, self._ends
         )
         layout = self._lay_out(int(blocks[-1, 0]), first_side)
-        self.plan = estep.Plan(layout, blocks, columns, groups, trees[1], tree, split.class_places)
+        self.plan = estep.Plan(layout, blocks, columns, groups, stages, trees[1], tree, split.class_places)
         self.memory = aligned_zeros(layout.size)
         self._memories = {0: self.memory}
         self.n_groups, self.n_classes = len(self._ends), 1 << q.n_attributes
         self.n_counts = 2 * int(q.offsets[-1]) + self.n_groups * self.n_classes
-        self._row_cost = self.n_classes / 16 + self.rows.shape[1] * (int(split.side_widths[0]) + 1) / 2
+        self._row_cost = self.n_classes / 16 + sum((high - low + 1) * width for low, high, width in stages.tolist())
         self.cost = len(self.rows) * self._row_cost + layout.sums / 4
         least = max(_SHARD_VECTORS / self._row_cost, 480)
         self.shards = shard_bounds(len(self.rows), least, 16)
@@ -63,7 +63,7 @@ class Likelihood:
         split = self._split
         side = 8 * split.n_separator * max(split.n_a, split.n_b)
         person_row = side + (32 if side > 64 else 0)
-        batch = 32 if side <= 64 else 16
+        batch = 64 if side <= 16 else 32 if side <= 512 else 16
         pi, persons = split.n_separator * split.n_a * split.pi_row, batch * person_row
         offsets = accumulate((tables, tables, 2 * side, pi, pi, persons, persons, persons, persons, batch, batch))
         return estep.Layout(

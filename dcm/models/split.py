@@ -21,6 +21,7 @@ class Split:
     pi_row: int
     item_scopes: np.ndarray  # (J,) bits beyond the lanes
     item_sides: np.ndarray  # (J,) 1 where the item needs B
+    item_widths: np.ndarray  # (J,) vectors of its side, up to its highest attribute
     item_places: np.ndarray  # (J, bits) each bit's value in the item's latent group
     side_masks: np.ndarray
     side_widths: np.ndarray  # vectors
@@ -55,14 +56,24 @@ def _separated(entries: np.ndarray) -> tuple[int, int]:
     return a, b
 
 
+def _by_use(entries: np.ndarray) -> list[int]:
+    """The attributes from the lowest bit up. An item costs 2^(its highest bit), so the highest have the fewest."""
+    order: list[int] = []
+    while len(order) < entries.shape[1]:
+        uses = entries.sum(axis=0)
+        uses[order] = len(entries) + 1
+        order.insert(0, len(uses) - 1 - int(uses[::-1].argmin()))
+        entries = entries[entries[:, order[0]] == 0]
+    return order
+
+
 @lru_cache(maxsize=16)
 def split_attributes(q: QMatrix) -> Split:
     n_bits = max(q.n_attributes, _LANE_BITS)
     entries = np.zeros((q.n_items, n_bits), dtype=np.int64)
     entries[:, : q.n_attributes] = q.entries
     a_set, b_set = _separated(entries)
-    # Every table spans the lanes, so the attributes that most items need go there.
-    by_use = np.argsort(-entries.sum(axis=0), kind="stable").tolist()
+    by_use = _by_use(entries)
     a, b, shared = ([k for k in by_use if chosen >> k & 1] for chosen in (a_set, b_set, ~(a_set | b_set)))
     lanes, separator = shared[:_LANE_BITS], shared[_LANE_BITS:]
     if not b:
@@ -80,6 +91,7 @@ def split_attributes(q: QMatrix) -> Split:
     b_mask, a_mask = (1 << len(b)) - 1, ((1 << len(a)) - 1) << len(b)
     everything = (1 << (n_bits - _LANE_BITS)) - 1
     on_b = (item_scopes & b_mask > 0) | ((item_scopes & a_mask == 0) & (len(b) < len(a)) & (len(b) > 0))
+    reach = [(entries[:, side] * powers[: len(side)]).max(axis=1) for side in (side_u, side_v)]
     return Split(
         n_separator=1 << len(separator),
         n_a=1 << len(a),
@@ -87,6 +99,7 @@ def split_attributes(q: QMatrix) -> Split:
         pi_row=pi_row,
         item_scopes=item_scopes,
         item_sides=on_b.astype(np.int64),
+        item_widths=np.maximum(np.where(on_b, reach[1], reach[0]) >> (_LANE_BITS - 1), 1),
         item_places=np.ascontiguousarray((entries << entries.cumsum(axis=1) >> 1)[:, order]),
         side_masks=np.array([everything & ~b_mask, everything & ~a_mask]),
         side_widths=np.array([1 << len(side_u), 1 << len(side_v)]) >> _LANE_BITS,

@@ -1,6 +1,7 @@
 """Share a fixed list of shards among threads. The shards depend on the problem alone, and so do the results."""
 
 import os
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -12,6 +13,11 @@ _MAX_SHARDS = 16
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def stopwatch(threads: int | None) -> Callable[[], float]:
+    """CPU time for work on one thread, since a busy machine hardly changes that; otherwise the time on the wall."""
+    return time.thread_time if threads == 1 else time.perf_counter
 
 
 def shard_bounds(size: int, least: float, multiple: int = 1) -> list[int]:
