@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from dcm.cli import study
+from dcm.cli import fit, study
 from dcm.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -16,7 +16,16 @@ def dcm() -> None:
 
 
 # Commands are plain functions in this package's modules, listed here in the order of `--help`.
-for command in (study.init, study.plan, study.status, study.replay, study.schema):
+for command in (
+    fit.fit,
+    fit.score,
+    fit.compare_rules,
+    study.init,
+    study.plan,
+    study.status,
+    study.replay,
+    study.schema,
+):
     app.command()(command)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(study.run)
 

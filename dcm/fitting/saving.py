@@ -96,7 +96,8 @@ def _responses(values: dict[str, Any], q: QMatrix) -> Responses:
     """The kernels trust types, shapes and indices, so a file's are checked."""
     if isinstance(values["ids"], list):
         values["ids"] = np.array(values["ids"], dtype=object)
-    data = Responses(**values | {name: tuple(value) for name, value in values.items() if isinstance(value, list)})
+    values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
+    data = Responses(**values)
     n, weights, groups = len(data.answers), data.weights, data.groups
     _require(_is(data.answers, np.uint8, n, q.n_items) and data.answers.max() <= MISSING, "answers")
     _require(data.ids is None or data.ids.shape == (n,), "ids")

@@ -1,0 +1,102 @@
+import inspect
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dcm
+from dcm.cli import main
+from dcm.cli.flags import PANELS
+from dcm.fitting.options import FitOptions
+
+Q = pd.DataFrame(np.tile([[1, 0], [0, 1], [1, 1]], (3, 1)), [f"i{j}" for j in range(9)], ["add", "=carry"])
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    frame = dcm.simulate(Q, n=300, missing=0.05, seed=1).responses.to_frame().set_axis(Q.index, axis=1).fillna(9)
+    frame.assign(who=["=1+1", *(f"0{i}" for i in range(299))], w=[1, 2, 3] * 100, sex=["f", "m"] * 150).to_csv(
+        "data.csv", index=False
+    )
+    Q.to_csv("q.csv")
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["dcm", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_every_keyword_has_a_flag():
+    keywords = {*inspect.signature(dcm.fit).parameters, *FitOptions.model_fields}
+    assert {name for panel in PANELS.values() for name in panel} == keywords - {"responses", "q", "options", "progress"}
+
+
+def test_fit_and_score_agree_with_the_library(run):
+    columns = "--id who --group sex --missing 8,9"
+    code, printed, _ = run(f"fit data.csv q.csv --out out {columns} --weights w --no-monotone --hierarchy add:=carry")
+    options = {"id": "who", "group": "sex", "weights": "w", "monotone": False, "hierarchy": [("add", "=carry")]}
+    expected = dcm.fit("data.csv", "q.csv", missing=9, **options)
+    assert code == 0 and printed.startswith(expected.summary())
+    assert dcm.load("out/model.dcm").loglik == expected.loglik
+    assert "<svg" in Path("out/report.html").read_text("utf-8")
+
+    assert run(f"score out data.csv --out scores.csv {columns}")[0] == 0
+    for name, attributes in (("scores.csv", ["add", "'=carry"]), ("out/persons.csv", ["P(add)", "P(=carry)"])):
+        table = pd.read_csv(name, dtype={"id": str})
+        assert table["id"][:3].tolist() == ["'=1+1", "00", "01"]
+        np.testing.assert_allclose(table[attributes], expected.mastery())
+
+    assert Path("out/dif.csv").exists()
+    assert run(f"fit data.csv q.csv --out out --missing 9 --model {'dina,gdina,' * 4}dino")[0] == 0
+    assert not Path("out/dif.csv").exists()
+
+
+def test_compare_rules(run):
+    flags = "--missing 9 --criterion rl --criterion comp --tolerance 1e-4 --restarts 1"
+    code, printed, _ = run(f"compare-rules data.csv q.csv --out rules.csv {flags}")
+    table = pd.read_csv("rules.csv")
+    expected = dcm.fit("data.csv", "q.csv", missing=9, method="em", criterion="rl", tolerance=1e-4, accelerate=False)
+    assert code == 0 and set(table["criterion"]) == {"rl", "comp"}
+    assert f"{expected.loglik:.6f}" in printed
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit data.csv q.csv --out out", "found '9'"),
+        ("fit absent.csv q.csv --out out", "absent.csv cannot be read"),
+        ("fit data.csv k3 --out out", "no column for"),
+        ("fit data.csv q.csv --out out --model gdna", "gdna"),
+        ("fit data.csv q.csv --out out --hierarchy add", "PREREQUISITE:DEPENDENT"),
+        ("fit data.csv q.csv --out q.csv", "is a file, not a folder"),
+        ("fit persons.csv q.csv --out . --missing 9", "is an input"),
+        ("score q.csv data.csv --out out.csv", "not a fit saved by dcm"),
+        ("score model.dcm data.csv --out ./data.csv", "is an input"),
+        ("score model.dcm data.csv --out out.xlsx", "written as CSV"),
+        ("compare-rules data.csv q.csv --out q.csv", "is an input"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(line, message, run):
+    Path("persons.csv").write_bytes(Path("data.csv").read_bytes())
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    code, printed, error = run(line)
+    assert (code, printed, error.count("\n")) == (2, "", 1)
+    assert message in error
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["fit", "--help"]])
+def test_help_loads_no_heavy_library(arguments):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "dcm.cli", *arguments], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "typer" in imported
+    assert imported.isdisjoint({"numpy", "pandas", "numba", "scipy", "pyarrow", "distributed", "snakemake"})
