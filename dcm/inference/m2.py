@@ -76,7 +76,10 @@ def _test(fitted: Fitted, counts: PairCounts) -> ModelFit:
         expected, covariance, by_items, by_attributes = _implied(fitted, group, *at)
         size = counts.size[group][at]
         covariance *= _shared_weights(fitted, group, *at) / np.outer(size, size)
-        root = linalg.cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
+        try:
+            root = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+        except linalg.LinAlgError:
+            return ModelFit(note="M2 is not defined: under the fit, some answers follow from others with certainty.")
         columns = np.column_stack([counts.both[group][at] / size - expected, by_items, by_attributes])
         columns = linalg.solve_triangular(root, columns, lower=True, overwrite_b=True, check_finite=False)
         shared, own = np.hsplit(columns, [1 + n_items])
