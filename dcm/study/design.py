@@ -21,6 +21,7 @@ KEYWORDS = (*Scenario.model_fields, "generator")
 _RESERVED = {
     *("condition", "estimator", "replication", "replications", "seed", "status", "message", "version", "cpu"),
     *("loglik", "iterations", "seconds", "aar", "par", "metric", "value", "mcse"),
+    *("against", "n_parameters", "n_extreme", "condition_key"),
 }
 
 

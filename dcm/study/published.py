@@ -1,10 +1,12 @@
 """The file of published figures that a study is compared with."""
 
-import csv
 from typing import TYPE_CHECKING, Any
 
+from dcm.data.cells import text
+from dcm.data.files import read_file
 from dcm.data.wording import listing, suggestion
 from dcm.errors import InputError
+from dcm.study.measures.catalogue import METRICS
 from dcm.study.plan import Plan
 
 if TYPE_CHECKING:
@@ -19,24 +21,25 @@ def read_published(plan: Plan) -> "pd.DataFrame":
 
     assert plan.study.published is not None
     path = plan.source / plan.study.published.file
-    try:
-        figures = pd.read_csv(path, dtype=str, keep_default_na=False)
-    except (OSError, ValueError, csv.Error) as error:
-        raise InputError(f"{path} cannot be read as CSV: {error}") from None
     allowed = [*plan.factors, *_NEEDED, "table"]
+    table = read_file(path, allowed)
+    figures = pd.DataFrame({name: list(map(text, table.column(i))) for i, name in enumerate(table.names)}, dtype=str)
+    figures = figures[(figures != "").any(axis=1)]
     if absent := [name for name in _NEEDED if name not in figures]:
-        raise InputError(f"{path} needs the comma-separated columns {listing(absent)}.")
+        raise InputError(f"{path} needs the columns {listing(absent)}.")
     if unknown := [name for name in figures if name not in allowed]:
         raise InputError(f"{path}: column {unknown[0]!r} is not a factor. {suggestion(unknown[0], allowed)}")
     figures = figures.assign(table=figures.get("table", ""), value=pd.to_numeric(figures["value"], errors="coerce"))
     figures = figures.assign(**{name: figures[name].map(level_key) for name in plan.factors if name in figures})
+    figures["table"] = figures["table"].str.removesuffix(".0")
+    figures["metric"] = [name.lower() if name.lower() in METRICS else name for name in figures["metric"]]
     faults = {
-        "the value is not a number": figures["value"].isna(),
+        "the value is not a number such as 0.975": figures["value"].isna(),
         "this figure was given before": figures.drop(columns="value").duplicated(),
     }
     for cause, rows in faults.items():
         if rows.any():
-            raise InputError(f"{path}, line {rows.argmax() + 2}: {cause}.")
+            raise InputError(f"{path}, {table.row(rows.idxmax())}: {cause}.")
     if not figures["estimator"].isin(plan.estimators).any():
         raise InputError(f"{path} names none of the study's estimators: {listing(plan.estimators)}.")
     return figures

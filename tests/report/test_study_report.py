@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from dcm.errors import InputError
 from dcm.pipeline.run import compute, summarise
 from dcm.report.study import write_report
 from dcm.study.planner import plan_study
@@ -116,6 +117,22 @@ def test_every_table_and_figure_compiles_in_a_paper(folder, tmp_path):
     (tmp_path / "paper.tex").write_text("\n".join([head, *body, r"\end{document}"]))
     run = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, input=b"")
     assert len(body) > 20 and run.returncode == 0, run.stdout.decode()[-2000:]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("n;estimator;metric;value\n30;<b>;aar;0,8\n", "line 2: the value is not a number such as 0.975"),
+        ("N,estimator,metric,value\n30,<b>,aar,0.8\n", "'N' is not a factor. Did you mean 'n'"),
+        ("n,estimator,metric,value\n30,<b>,aar,0.8\n60,<b>,aar,high\n", "line 3: the value is not a number"),
+        ("n,estimator,metric,value\n30,<b>,aar,0.8\n30.0,<b>,aar,0.7\n", "line 3: this figure was given before"),
+        ("n,estimator,metric,value\n30,em,aar,0.8\n", "none of the study's estimators"),
+    ],
+)
+def test_bad_published_figures_are_refused_before_any_work(tmp_path, content, message):
+    (tmp_path / "bad.csv").write_text(content)
+    with pytest.raises(InputError, match=message):
+        planned(tmp_path, published={"file": "bad.csv", "credit": ""})
 
 
 def test_a_study_with_no_fit_yet_is_reported(tmp_path):

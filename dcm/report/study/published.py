@@ -28,9 +28,14 @@ def add_published(page: Page, view: StudyView) -> None:
     factors = [name for name in view.plan.factors if name in figures]
     conditions = view.results.conditions[[*factors, "condition"]]
     conditions = conditions.assign(**{name: conditions[name].map(level_key) for name in factors})
+    figures, n_given = figures.assign(line=figures.index), len(figures)
     figures = figures.merge(conditions, on=factors) if factors else figures.merge(conditions, how="cross")
-    figures = figures[["table", "condition", "estimator", "metric", "value"]].rename(columns={"value": "paper"})
+    figures = figures[["line", "table", "condition", "estimator", "metric", "value"]].rename(columns={"value": "paper"})
     rows = view.cells.merge(figures, on=["condition", "estimator"])
+    if unmatched := n_given - rows["line"].nunique():
+        page.notice(
+            f"{unmatched} of the {n_given} published figures are of conditions or estimators outside this study."
+        )
     ours = view.summary.assign(mark=grids.marks(view.summary))
     rows = rows.merge(ours[["condition", "estimator", "metric", "value", "mcse", "mark"]], how="left")
     for (table, metric), own in rows.groupby(["table", "metric"], sort=False):

@@ -1,5 +1,7 @@
 """The state of a study, what went wrong in it, and all that is needed to repeat it."""
 
+from importlib.metadata import version
+
 import pandas as pd
 import yaml
 
@@ -15,6 +17,7 @@ _KINDS = {
     "measure": "measure missing",
     "converged": "output missing",
 }
+_LIBRARIES = ("numpy", "numba", "scipy")
 _MAX_PROBLEMS = 500
 _MAX_JOBS = 20
 
@@ -60,6 +63,10 @@ def add_problems(page: Page, view: StudyView) -> None:
     columns = {"Estimator": rows["estimator"], "Problem": rows["kind"].map(_KINDS), "Fits": rows["fits"]}
     details = pd.DataFrame(columns | {"Of": rows["planned"], "Message": rows["message"]})
     frame = pd.concat([view.labels(rows, view.design_factors), details], axis=1)
+    frame.columns = [
+        *frame.columns[: -details.shape[1]],
+        *(("", name) for name in details),
+    ]  # apart from any factor's name
     caption = "For fits that did not converge, the message is the first one's. "
     caption += "The command “dcm replay” runs one replication in the foreground."
     if len(problems) > len(rows):
@@ -71,13 +78,14 @@ def add_design(page: Page, view: StudyView) -> None:
     study, provenance = view.plan.study, view.results.provenance
     page.section("Design and provenance")
     page.text("The study file, to repeat with “dcm run”:")
-    content = study.model_dump(mode="json", exclude_unset=True, exclude={"description"}) | {"seed": study.seed}
+    content = study.model_dump(mode="json", exclude_defaults=True, exclude={"description"}) | {"seed": study.seed}
     page.code(yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110))
     page.bullets(
         [
             f"Seed {study.seed}. A data set's seed comes from it, the condition's values and the replication. "
             "All estimators see the same data sets, and fits.parquet has every seed.",
             f"Code: {_counted(provenance['version'])}.",
+            f"Libraries when this report was written: {', '.join(f'{name} {version(name)}' for name in _LIBRARIES)}.",
             f"Processors: {_counted(provenance['cpu'])}.",
             f"In Python, dcm.load_results('results/{study.name}') gives all tables of results.",
         ]

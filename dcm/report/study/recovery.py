@@ -89,10 +89,13 @@ def _add_kind(page: Page, view: StudyView, kind: str, rows: pd.DataFrame) -> Non
     wide = rows.pivot(index=["condition", *facets, "x", "name"], columns="series", values=list(_SIZES))
     keys = wide.index.to_frame(index=False)
     table = view.labels(keys, facets).reindex(keys.index)
-    table[f"{kind.capitalize()} "] = keys["name"]
     columns = [(size, name) for size in _SIZES for name in view.series if (size, name) in wide]
-    table = pd.concat([table, pd.DataFrame(wide[columns].to_numpy())], axis=1)
-    table.columns = [*table.columns[: -len(columns)], *((_SIZES[size], name) for size, name in columns)]
+    table = pd.concat([table, keys["name"], pd.DataFrame(wide[columns].to_numpy())], axis=1)
+    table.columns = [
+        *table.columns[: len(facets)],
+        ("", kind.capitalize()),
+        *((_SIZES[size], name) for size, name in columns),
+    ]
     with page.folded(f"Table: {title}"):
         digits = decimals(rows["rmse"].to_numpy())
         page.table(Table(table, f"{title}. {caption}", digits), f"per-{kind}", searchable=True)

@@ -61,7 +61,9 @@ class StudyView:
         """A file name for a measure or a published table, whatever the user called it."""
         if name not in self._stems:
             stem = re.sub(r"[^a-z0-9_]+", "_", name.lower())[:60].strip("_") or "measure"
-            self._stems[name] = stem if stem == name else f"{stem}-{len(self._stems)}"
+            self._stems[name] = (
+                stem if stem == name and name not in ("overview", "differences") else f"{stem}-{len(self._stems)}"
+            )
         return self._stems[name]
 
     def _cells(self) -> pd.DataFrame:

@@ -15,7 +15,7 @@ Measured = Iterator[tuple[str, np.ndarray]]  # a name, and values whose mean is 
 def of_statistics(statistics: list[tuple[str, list[float]]], data: SimulatedData) -> Measured:
     for name, numbers in statistics:
         values = np.array(numbers, dtype=np.float64)
-        known = ~np.isnan(values)
+        known = np.isfinite(values)
         if name == "p_dif" and len(values) == data.q.n_items:
             differs = np.zeros(len(values), dtype=bool)
             if data.focal_eta is not None:
