@@ -17,7 +17,7 @@ from dcm.models.likelihood import persons_by_group
 from dcm.models.threads import aligned_zeros, run_shards, shard_bounds
 
 _SHARD_COST = 1.5e6  # persons × (entries of Q + parameters), about half a millisecond
-_NO_COUNTS, _NO_MASTERY = np.empty(0), np.empty(0, dtype=np.float32)
+_NO_MASTERY = np.empty(0, dtype=np.float32)
 
 
 @lru_cache(maxsize=16)
@@ -27,6 +27,16 @@ def _order(items: Items) -> Order:
     slots = np.concatenate([2 * edges[:, 1], 2 * edges[:, 0] + 1])
     first = np.cumsum([0, *np.bincount(slots, minlength=2 * items.n_parameters)])
     return Order(items.parameter_of, first, edges.T.ravel()[np.argsort(slots, kind="stable")])
+
+
+def _needs(model: Model) -> flips.Needs:
+    q, order = model.q, model.attributes.order
+    rows, items = np.nonzero(q.entries.T[order])
+    bits = q.entries.cumsum(axis=1, dtype=np.int64)[items, order[rows]] - 1
+    attributes = np.zeros((q.n_items, bits.max() + 1), dtype=np.int64)
+    attributes[items, bits] = rows
+    first = np.searchsorted(rows, np.arange(q.n_attributes + 1))
+    return flips.Needs(q.offsets, first, np.column_stack([items, 1 << bits]), attributes)
 
 
 class Sampler(ABC):
@@ -47,6 +57,7 @@ class Sampler(ABC):
         self.persons = flips.Persons(
             aligned_zeros(len(places) * q.n_items, np.uint16),
             aligned_zeros(len(places) * q.n_attributes, np.uint8),
+            aligned_zeros(len(places) * q.n_items // 16, np.uint32),
             aligned_zeros(len(places), np.float32),
             rng.standard_normal(len(places), dtype=np.float32),
             np.repeat(np.arange(len(padded)), [len(part) // TILE for part in padded]),
@@ -58,14 +69,10 @@ class Sampler(ABC):
         ]
         tiled = np.concatenate(drawn)[:, self.order].reshape(-1, TILE, q.n_attributes)
         self.persons.profiles[:] = tiled.transpose(0, 2, 1).ravel()
-        rows, items = np.nonzero(q.entries.T[self.order])
-        bits = 1 << q.entries.cumsum(axis=1, dtype=np.int64)[items, self.order[rows]] - 1
-        self.needs = flips.Needs(
-            q.offsets, np.searchsorted(rows, np.arange(q.n_attributes + 1)), np.column_stack([items, bits])
-        )
+        self.needs = _needs(model)
         flips.write_codes(self.persons, self.needs, responses.answers, places)
         own_cost = 4 * q.n_attributes if model.attributes.free_classes else model.attributes.size
-        least = max(_SHARD_COST / (len(items) + own_cost), model.attributes.size)
+        least = max(_SHARD_COST / (len(self.needs.entries) + own_cost), model.attributes.size)
         self.shards = shard_bounds(len(tiled), least / TILE)
         self.n_shards = len(self.shards) - 1
         self._tables = np.zeros(3 * len(start.eta) + 32, dtype=np.float32)
@@ -73,7 +80,7 @@ class Sampler(ABC):
         self._item_work = np.empty((3, model.items.n_parameters))
 
     @abstractmethod
-    def _arguments(self, attributes: np.ndarray) -> list[tuple[Any, ...]]:
+    def _arguments(self, attributes: np.ndarray, counting: bool) -> list[tuple[Any, ...]]:
         """For each shard, what the sweep takes beyond the common arguments."""
 
     @abstractmethod
@@ -81,13 +88,14 @@ class Sampler(ABC):
 
     def sweep(self, at: Parameters, times: int = 1, counting: bool = False, mastery: np.ndarray = _NO_MASTERY) -> None:
         flips.write_tables(self.needs.offsets, at.eta, self._tables)
-        own, keys = self._arguments(at.attributes), [next(self.keys) for _ in range(times)]
+        own, keys = self._arguments(at.attributes, counting), [next(self.keys) for _ in range(times)]
 
         def work(shard: int, thread: int) -> None:
             first, last = self.shards[shard : shard + 2]
-            counts = self._counts[shard] if counting else _NO_COUNTS
             for key in keys:
-                self._sweep(self.persons, self.needs, self._tables, first, last, key, counts, mastery, *own[shard])
+                self._sweep(self.persons, self.needs, self._tables, first, last, key, mastery, *own[shard])
+            if counting:
+                flips.count_answers(self.persons, self.needs, first, last, self._counts[shard])
 
         run_shards(work, self.n_shards, self.threads)
 
@@ -127,9 +135,9 @@ class ClassSampler(Sampler):
         self._pi = np.zeros(self._masses.shape[1:], dtype=np.float32)
         self._own = [(self._pi, masses) for masses in self._masses]
 
-    def _arguments(self, attributes: np.ndarray) -> list[tuple[Any, ...]]:
+    def _arguments(self, attributes: np.ndarray, counting: bool) -> list[tuple[Any, ...]]:
         self._pi[:, : attributes.shape[1]] = attributes
-        return self._own
+        return self._own if counting else [(self._pi, self._masses[0, :0])] * self.n_shards
 
     def _draw_attributes(self, attributes: np.ndarray, out: np.ndarray) -> None:
         class_sampler.draw_classes(self._masses, self._permitted, out, next(self.keys))
@@ -151,7 +159,7 @@ class RegressionSampler(Sampler):
         shapes = (k + 2, k + 2), (size, k + 2), size, (2, k)
         self._moves = [tuple(map(np.empty, shapes)) for _ in range(model.n_groups)]
 
-    def _arguments(self, attributes: np.ndarray) -> list[tuple[Any, ...]]:
+    def _arguments(self, attributes: np.ndarray, counting: bool) -> list[tuple[Any, ...]]:
         return [(attributes, self.family.regressions, self._links)] * self.n_shards
 
     def _score(self, attributes: np.ndarray, pairs: np.ndarray) -> np.ndarray:

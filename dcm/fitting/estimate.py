@@ -123,6 +123,7 @@ def warm_up(options: FitOptions, k: int, n: int) -> None:
     small = chosen.model_dump() | {"hierarchy": (), "max_iterations": 4, "burn_in": 0, "kept": 4, "restarts": 0}
     for model in {chosen.model} if isinstance(chosen.model, str) else set(chosen.model):
         tiny = fit(answers, q, **small | {"model": model, "starts": 1})
+    tiny.mastery_array, tiny.n_extreme  # noqa: B018
     if not tiny.sampled and tiny.model.attributes.free_classes:
         # Large data take the same steps one by one, from Python.
         run = Run(tiny.model, tiny.problem.likelihood, tiny.parameters, chosen.accelerate)

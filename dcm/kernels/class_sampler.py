@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from dcm.kernels.flips import TILE, Needs, Persons, count_answers, flip, likelihood_ratios, work_space
-from dcm.kernels.options import kernel, lean_kernel, step
+from dcm.kernels.flips import TILE, Needs, Persons, flip, likelihood_ratios, work_space
+from dcm.kernels.options import inlined_step, kernel, lean_kernel
 from dcm.kernels.random import mix, uniforms
 from dcm.kernels.simd import convert, gather, load16, lookup, select, splat, store, total
 from dcm.kernels.vector_math import log32
 
 
-@step
+@inlined_step
 def _probabilities(pi: np.ndarray, group: int, classes: Any) -> Any:
     if pi.shape[1] == 16:
         return lookup(load16(pi, 16 * group), classes)
@@ -30,12 +30,11 @@ def sweep(
     first_tile: int,
     last_tile: int,
     key: int,
-    counts: np.ndarray,
     mastery: np.ndarray,
     pi: np.ndarray,
     masses: np.ndarray,
 ) -> None:
-    """Propose every flip once. Unless `counts` is empty, add to it and to `masses`. Like pi, that is (G, C or 16)."""
+    """Propose every flip once. Unless `masses` is empty, add to it. Like pi, that is (G, C or 16)."""
     n_attributes = len(needs.first) - 1
     ratios, current, proposed = work_space(1), work_space(1), work_space(1)
     classes, flips = work_space(1).view(np.uint32), np.empty(TILE, np.uint8)
@@ -58,8 +57,7 @@ def sweep(
                 flipped = load16(flips, n) != 0
                 store(classes, n, select(flipped, load16(classes, n) ^ (1 << k), load16(classes, n)))
                 store(current, n, select(flipped, load16(proposed, n), load16(current, n)))
-        if len(counts):
-            count_answers(persons, needs.offsets, tile, counts)
+        if len(masses):
             for n in range(0, TILE, 16):
                 store(
                     ratios,

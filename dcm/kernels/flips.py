@@ -8,12 +8,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dcm.kernels.options import kernel, lean_kernel, step
+from dcm.kernels.options import inlined_step, kernel, lean_kernel
 from dcm.kernels.random import uniforms
-from dcm.kernels.simd import convert, count, gather, load16, load32, lookup, select, splat, store
+from dcm.kernels.simd import (
+    convert,
+    count_bits,
+    gather,
+    load8,
+    load16,
+    load32,
+    lookup,
+    select,
+    splat,
+    store,
+    to_bits,
+    total,
+)
 from dcm.kernels.vector_math import exp32
 
 TILE = 256
+_WORDS = TILE // 32  # of a tile's bits
+_MOST_BIT_GROUPS = 128  # with more, counting person by person is quicker
 _MISSING = 2
 _LANES = np.arange(16, dtype=np.uint32)
 _TIE = 0.4  # the acceptance probability is min(1, r, _TIE (1 + r)), so that equally likely states do not alternate
@@ -24,6 +39,7 @@ class Persons(NamedTuple):
 
     codes: np.ndarray  # uint16
     profiles: np.ndarray  # uint8
+    answers: np.ndarray  # uint32 bits, flat by item, tile, then wrong and right
     weights: np.ndarray  # float32
     traits: np.ndarray  # float32
     groups: np.ndarray  # of each tile
@@ -34,6 +50,7 @@ class Needs(NamedTuple):
     offsets: np.ndarray  # (J + 1,) of items in eta; an item's table starts at three times its offset
     first: np.ndarray  # (K + 1,) of each attribute's entries
     entries: np.ndarray  # (E, 2) an item that needs the attribute, and the attribute's bit in its groups
+    attributes: np.ndarray  # (J, most) the attribute of each of an item's bits
 
 
 @kernel
@@ -55,6 +72,11 @@ def write_codes(persons: Persons, needs: Needs, answers: np.ndarray, members: np
                 needs.offsets[j + 1] - needs.offsets[j]
             )
     for tile in range(len(persons.groups)):
+        for j in range(n_items):
+            at, size = (j * len(persons.groups) + tile) * 2 * _WORDS, needs.offsets[j + 1] - needs.offsets[j]
+            for i in range(_WORDS):
+                codes = load32(persons.codes, (tile * n_items + j) * TILE + 32 * i)
+                persons.answers[at + i], persons.answers[at + _WORDS + i] = to_bits(codes == 0), to_bits(codes == size)
         for k in range(n_attributes):
             _toggle(persons, needs, tile, k, persons.profiles[(tile * n_attributes + k) * TILE :])
 
@@ -68,7 +90,7 @@ def write_tables(offsets: np.ndarray, eta: np.ndarray, tables: np.ndarray) -> No
             tables[3 * first + size + h] = np.log(np.float32(eta[first + h]))
 
 
-@step
+@inlined_step
 def likelihood_ratios(
     persons: Persons, needs: Needs, tables: np.ndarray, tile: int, k: int, ratios: np.ndarray
 ) -> None:
@@ -100,7 +122,7 @@ def likelihood_ratios(
         store(ratios, n, exp32(load16(ratios, n)))
 
 
-@step
+@inlined_step
 def _toggle(persons: Persons, needs: Needs, tile: int, k: int, flips: np.ndarray) -> None:
     for e in range(needs.first[k], needs.first[k + 1]):
         at, bit = (tile * (len(needs.offsets) - 1) + needs.entries[e, 0]) * TILE, needs.entries[e, 1]
@@ -109,7 +131,7 @@ def _toggle(persons: Persons, needs: Needs, tile: int, k: int, flips: np.ndarray
             store(persons.codes, at + n, select(load32(flips, n) != 0, code ^ bit, code))
 
 
-@step
+@inlined_step
 def flip(
     persons: Persons,
     needs: Needs,
@@ -136,19 +158,40 @@ def flip(
     _toggle(persons, needs, tile, k, flips)
 
 
-@step
-def count_answers(persons: Persons, offsets: np.ndarray, tile: int, counts: np.ndarray) -> None:
-    """Add a tile's answers to `counts`, which is laid out like the tables."""
-    for j in range(len(offsets) - 1):
-        at, table, size = (tile * (len(offsets) - 1) + j) * TILE, 3 * offsets[j], offsets[j + 1] - offsets[j]
-        if persons.weighted or size > 16:
-            for n in range(TILE):
-                counts[np.uint64(table + persons.codes[np.uint64(at + n)])] += persons.weights[
-                    np.uint64(tile * TILE + n)
-                ]
+@kernel
+def count_answers(persons: Persons, needs: Needs, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
+    """Add these tiles' answers to `counts`, which is laid out like the tables.
+
+    Without weights a latent group is an AND of the attributes' bits, and counting takes one step for a whole tile.
+    """
+    offsets, n_items, n_attributes = needs.offsets, len(needs.offsets) - 1, len(needs.first) - 1
+    planes = np.empty((last_tile - first_tile) * n_attributes * _WORDS, np.uint32)
+    for i in range(len(planes)):
+        planes[i] = to_bits(load32(persons.profiles, first_tile * n_attributes * TILE + 32 * i) != 0)
+    members, sums = np.empty(_MOST_BIT_GROUPS * _WORDS, np.uint32), np.zeros(2 * _MOST_BIT_GROUPS * _WORDS, np.uint32)
+    for j in range(n_items):
+        table, size = 3 * offsets[j], offsets[j + 1] - offsets[j]
+        if persons.weighted or size > _MOST_BIT_GROUPS:
+            for tile in range(first_tile, last_tile):
+                codes, weights = persons.codes[(tile * n_items + j) * TILE :], persons.weights[tile * TILE :]
+                for n in range(TILE):
+                    counts[np.uint64(table + codes[n])] += weights[n]
             continue
+        for tile in range(first_tile, last_tile):
+            store(members, 0, splat(0xFFFFFFFF, np.uint32, 8))
+            filled, bit = _WORDS, 0
+            while filled < size * _WORDS:
+                plane = load8(planes, ((tile - first_tile) * n_attributes + needs.attributes[j, bit]) * _WORDS)
+                for h in range(0, filled, _WORDS):
+                    masters = load8(members, h) & plane
+                    store(members, filled + h, masters)
+                    store(members, h, load8(members, h) ^ masters)
+                filled, bit = 2 * filled, bit + 1
+            at = (j * len(persons.groups) + tile) * 2 * _WORDS
+            wrong, right = load8(persons.answers, at), load8(persons.answers, at + _WORDS)
+            for h in range(0, filled, _WORDS):
+                store(sums, h, load8(sums, h) + count_bits(load8(members, h) & wrong))
+                store(sums, filled + h, load8(sums, filled + h) + count_bits(load8(members, h) & right))
         for code in range(2 * size):
-            matches = 0
-            for n in range(0, TILE, 32):
-                matches += count(load32(persons.codes, at + n) == code)
-            counts[np.uint64(table + code)] += matches
+            counts[table + code] += total(load8(sums, code * _WORDS))
+            store(sums, code * _WORDS, splat(0, np.uint32, 8))

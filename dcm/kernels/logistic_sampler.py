@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from dcm.kernels.flips import TILE, Needs, Persons, count_answers, flip, likelihood_ratios, work_space
+from dcm.kernels.flips import TILE, Needs, Persons, flip, likelihood_ratios, work_space
 from dcm.kernels.logistic import CONSTANT, FIRST_ATTRIBUTE, TRAIT, Regressions
-from dcm.kernels.options import kernel, step
+from dcm.kernels.options import inlined_step, kernel, step
 from dcm.kernels.random import mix, uniforms
 from dcm.kernels.simd import convert, fma, load16, select, splat, store
 from dcm.kernels.vector_math import exp32, log32
@@ -84,7 +84,7 @@ def _move_traits(
             store(odds, k * TILE + n, select(accepted, load16(moved, 16 * k), load16(odds, k * TILE + n)))
 
 
-@step
+@inlined_step
 def _effect(x: np.ndarray, k: int, later: int, n: int, up: float, down: float) -> Any:
     """What flipping attribute k multiplies a later attribute's odds by, for a slope of log(up) = -log(down)."""
     return select(
@@ -100,13 +100,12 @@ def sweep(
     first_tile: int,
     last_tile: int,
     key: int,
-    counts: np.ndarray,
     mastery: np.ndarray,
     p: np.ndarray,
     model: Regressions,
     links: np.ndarray,
 ) -> None:
-    """Move each trait and propose every flip once. p (G, P). Unless `counts` is empty, add the answers to it.
+    """Move each trait and propose every flip once. p (G, P).
 
     links (K, K): at [k, later], the index in p of attribute k's slope in that regression, or -1.
     """
@@ -166,5 +165,3 @@ def sweep(
                             at + n,
                             select(load16(flips, n) != 0, before * _effect(x, k, later, n, up, down), before),
                         )
-        if len(counts):
-            count_answers(persons, needs.offsets, tile, counts)

@@ -29,6 +29,11 @@ def step(function: Callable[..., Any]) -> Any:
     return njit(**_COMMON, _nrt=False, no_cpython_wrapper=True)(function)
 
 
+def inlined_step(function: Callable[..., Any]) -> Any:
+    """A step that does so little that passing its arguments would show."""
+    return njit(**_COMMON, _nrt=False, no_cpython_wrapper=True, forceinline=True)(function)
+
+
 def _cached(dispatcher: Any) -> Any:
     dispatcher._cache = KernelCache(dispatcher.py_func)
     return dispatcher

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from dcm.kernels.options import step
+from dcm.kernels.options import inlined_step
 from dcm.kernels.simd import convert, fma, load16
 
 _LANE_COUNTERS = np.arange(16, dtype=np.uint32) * np.uint32(0x9E3779B9)
 
 
-@step
+@inlined_step
 def mix(key: Any, part: Any) -> Any:
     """A new key for one part of the work."""
     z = np.uint64(key) + np.uint64(part) * np.uint64(0xD1342543DE82EF95)
@@ -23,20 +23,20 @@ def mix(key: Any, part: Any) -> Any:
     return z ^ (z >> np.uint64(31))
 
 
-@step
+@inlined_step
 def uniform(state: Any) -> Any:
     state += np.uint64(0x9E3779B97F4A7C15)
     return (np.int64(mix(state, 0) >> np.uint64(12)) + 0.5) * 2.0**-52, state
 
 
-@step
+@inlined_step
 def normal(state: Any) -> Any:
     radius, state = uniform(state)
     angle, state = uniform(state)
     return np.sqrt(-2 * np.log(radius)) * np.cos(2 * np.pi * angle), state
 
 
-@step
+@inlined_step
 def uniforms(key: Any, counter: int) -> Any:
     """float32 in (0, 1) for counters `counter` to `counter + 15`."""
     x = load16(_LANE_COUNTERS, 0) + (np.uint64(counter) * np.uint64(0x9E3779B9) + key)
@@ -45,7 +45,7 @@ def uniforms(key: Any, counter: int) -> Any:
     return fma(convert((x ^ (x >> 15)) >> 9, np.float32), 2.0**-23, 2.0**-24)
 
 
-@step
+@inlined_step
 def _tail(a: float, b: float, mode: float, point: float, end: float) -> Any:
     """The envelope from the mode toward `end`: flat up to a corner, then the tangent at `point`.
 
@@ -58,7 +58,7 @@ def _tail(a: float, b: float, mode: float, point: float, end: float) -> Any:
     return corner, slope, 1 - np.exp(slope * (end - corner))
 
 
-@step
+@inlined_step
 def truncated_beta(successes: float, failures: float, low: float, high: float, state: Any) -> Any:
     """An exact draw from Beta(1 + successes, 1 + failures) on [low, high] within (0, 1), however far in a tail.
 

@@ -181,26 +181,32 @@ def view(typing: Any, vector: Any, dtype: Any) -> Any:
 
 @intrinsic
 def total(typing: Any, vector: Any) -> Any:
-    """The sum of the lanes of a float vector, by halving."""
+    """The sum of the lanes of a vector, by halving."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         rest, lanes = values[0], vector.lanes
+        add = builder.fadd if isinstance(vector.dtype, types.Float) else builder.add
         while lanes := lanes // 2:
-            rest = builder.fadd(_pick(builder, rest, range(lanes)), _pick(builder, rest, range(lanes, 2 * lanes)))
+            rest = add(_pick(builder, rest, range(lanes)), _pick(builder, rest, range(lanes, 2 * lanes)))
         return builder.extract_element(rest, _INT32(0))
 
     return vector.dtype(vector), lower
 
 
 @intrinsic
-def count(typing: Any, mask: Any) -> Any:
-    """How many lanes of a mask hold."""
+def to_bits(typing: Any, mask: Any) -> Any:
+    """A mask of 32 lanes as the bits of a uint32."""
+    return types.uint32(mask), lambda context, builder, signature, values: builder.bitcast(values[0], _INT32)
+
+
+@intrinsic
+def count_bits(typing: Any, vector: Any) -> Any:
+    """The number of set bits in each lane."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(values[0], ir.IntType(mask.lanes))
-        return builder.zext(builder.ctpop(bits), ir.IntType(64))
+        return call_llvm(builder, f"ctpop.v{vector.lanes}i{vector.dtype.bitwidth}", values[0].type, values[0])
 
-    return types.int64(mask), lower
+    return vector(vector), lower
 
 
 @intrinsic

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from dcm.kernels.options import step
+from dcm.kernels.options import inlined_step
 from dcm.kernels.simd import convert, fma, select, view
 
 LN2 = 0.6931471805599453
 
 
-@step
+@inlined_step
 def log64(x: Any) -> Any:
     """log of positive normal float64 lanes: x = m 2^e with m near 1, and log m = 2 atanh((m - 1) / (m + 1))."""
     bits = view(x, np.uint64) + (0x3FF0000000000000 - 0x3FE6A09E667F3BCD)
@@ -24,7 +24,7 @@ def log64(x: Any) -> Any:
     return fma(exponent, LN2, series * z)
 
 
-@step
+@inlined_step
 def log32(x: Any) -> Any:
     """log of positive normal float32 lanes, as in log64."""
     bits = view(x, np.uint32) + (0x3F800000 - 0x3F3504F3)
@@ -35,7 +35,7 @@ def log32(x: Any) -> Any:
     return fma(exponent, LN2, fma(fma(fma(square, 2 / 7, 2 / 5), square, 2 / 3), square, 2.0) * z)
 
 
-@step
+@inlined_step
 def exp32(x: Any) -> Any:
     """exp of float32 lanes, held to [e^-60, e^60] so that a product with a probability stays finite."""
     x = select(x > 60.0, 60.0, select(x < -60.0, -60.0, x))

@@ -1,5 +1,7 @@
 """The sampler's steps against exact distributions."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import twins
@@ -144,13 +146,13 @@ def test_regression_draws_have_the_posterior_given_profiles():
     """With profiles held, against importance sampling from the stated hierarchical prior."""
     rng, q = np.random.default_rng(1), QMatrix.of(np.eye(2, dtype=int))
     model = build_model(q, "gdina", "pairwise")
-    at = Parameters(np.tile([0.2, 0.8], 2), np.array([[0.5, -0.5, 1.5]]))
-    sampler = start_sampler(model, Responses(np.full((40, 2), MISSING, np.uint8)), at, rng)
+    at = Parameters(np.tile([0.2, 0.8], 2), np.array([[0.5, 0.0, 1.0]]))
+    sampler = start_sampler(model, Responses(np.full((60, 2), MISSING, np.uint8)), at, rng)
     first, second = sampler.profiles().T.astype(float)
     chain = np.repeat(at.attributes[None], 20_000, axis=0)
-    for before, after in zip(chain[:-1], chain[1:], strict=True):
+    for before, after in pairwise(chain):
         sampler._draw_attributes(before, after)
-    draws = rng.uniform(-5, 7, (400_000, 3))
+    draws = rng.uniform([-1.5, -2, -2.5], [2.5, 2, 4.5], (100_000, 3))
     logits = draws[:, :1] + 0 * first, draws[:, 1:2] + draws[:, 2:] * (first - 0.5)
     log_weights = sum((y * x - np.logaddexp(0, x)).sum(axis=1) for y, x in zip((first, second), logits, strict=True))
     log_weights += stats.norm.logpdf(draws[:, :2], scale=5).sum(axis=1) + stats.t.logpdf(

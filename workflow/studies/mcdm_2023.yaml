@@ -12,8 +12,8 @@ design:
   model: gdina
   structure:
     saturated: {}
+    saturated, weak items: {quality: 0.4}   # success from 0.3 to 0.7, not 0.2 to 0.8
     hierarchical: {hierarchy: [[A1, A2], [A2, A3]]}
-  quality: [0.6, 0.4]       # success from 0.2 to 0.8, and weaker items from 0.3 to 0.7
   q: [k4_j16, k4_j32]
   n: [500, 1000, 4000]
 
