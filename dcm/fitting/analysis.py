@@ -61,7 +61,7 @@ class Analysis:
     def _scored(self) -> Fitted:
         """For information matrices, which draws give sooner. They cannot cross gaps in sparse saturated classes."""
         quick = self.q.n_attributes <= MOST_ATTRIBUTES_FOR_QUICK_SCORES
-        if quick or self.model.attributes.free_classes or not self._fitted.is_exact:
+        if quick or self.model.attributes.free_classes or isinstance(self._fitted, Sampled):
             return self._fitted
         return Sampled(self.model, self.parameters, self.responses, self._draw_profiles)
 
@@ -179,7 +179,7 @@ class Analysis:
         if choice("by", by, ("attribute", "profile")) == "profile":
             return classification.profile_table(self._fitted, profiles)
         table = classification.accuracy_table(self._fitted, self.mastery_array, profiles)
-        if method is None and self._fitted.is_exact:
+        if method is None and isinstance(self._fitted, Enumerated):
             table["accuracy_map"] = self.accuracy("map")["accuracy"]
         return table
 

@@ -57,7 +57,7 @@ def _is_nested(small: Fit, large: Fit) -> bool:
     if inner.n_parameters >= outer.n_parameters or small.q.attributes != large.q.attributes:
         return False
     has_no_slopes = inner.attributes.n_free == small.q.n_attributes and not inner.attributes.free_classes
-    return (
+    return bool(
         (inner.items.monotone or not outer.items.monotone)
         and (inner.prerequisites >= outer.prerequisites).all()
         and (outer.attributes.free_classes or has_no_slopes or inner.attributes.name == outer.attributes.name)

@@ -11,8 +11,7 @@ import pandas as pd
 
 from dcm.data import profile_labels
 from dcm.errors import InputError
-from dcm.inference.fitted import Fitted
-from dcm.inference.testing import choice
+from dcm.inference.fitted import Enumerated, Fitted
 
 METHODS = ("eap", "map", "mle")
 _TIE = 1e-9
@@ -30,7 +29,7 @@ def by_mastery(mastery: np.ndarray) -> Classification:
 
 def by_mode(fitted: Fitted, method: str) -> Classification:
     """MAP or MLE. Of tied profiles the one with the fewest attributes is chosen, and then the first."""
-    if choice("method", method, METHODS) == "eap" or not fitted.is_exact:
+    if not isinstance(fitted, Enumerated):
         raise InputError(
             f"{method.upper()} compares all 2^{fitted.q.n_attributes} profiles for each person, which are too many. "
             "Use method='eap'."

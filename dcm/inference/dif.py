@@ -87,7 +87,7 @@ def dif_table(fitted: Fitted, adjustment: str, alpha: float) -> pd.DataFrame:
     for system, at in zip(systems, columns, strict=True):
         axes = principal_axes(system.information)[0]
         moves[at] = axes @ (system.gradient @ axes)
-    sizes = sum(group.cell_sizes for group in own)
+    sizes = np.sum([group.cell_sizes for group in own], axis=0)
     gaps = cells.from_parameters(np.column_stack([np.zeros(shared), moves.reshape(-1, shared).T]))
     answers = np.maximum(np.add.reduceat(sizes, cells.offsets[:-1]), 1e-300)
     advantage = np.add.reduceat(gaps * sizes[:, None], cells.offsets[:-1]) / answers[:, None]

@@ -67,7 +67,6 @@ def moments(profiles: np.ndarray) -> np.ndarray:
 
 
 class Fitted(ABC):
-    is_exact: bool
     population: Population
 
     def __init__(self, model: Model, parameters: Parameters, responses: Responses) -> None:
@@ -133,8 +132,6 @@ class Fitted(ABC):
 
 
 class Enumerated(Fitted):
-    is_exact = True
-
     def __init__(self, model: Model, parameters: Parameters, responses: Responses, likelihood: Likelihood) -> None:
         super().__init__(model, parameters, responses)
         self._likelihood = likelihood
@@ -251,8 +248,6 @@ def group_of(responses: Responses, persons: np.ndarray) -> int:
 class Sampled(Fitted):
     """`draw(responses, n)` gives (n, N, K) seeded draws of profiles from the posterior at the estimates."""
 
-    is_exact = False
-
     def __init__(
         self, model: Model, parameters: Parameters, responses: Responses, draw: Callable[[Responses, int], np.ndarray]
     ) -> None:
@@ -312,7 +307,11 @@ class Sampled(Fitted):
         persons = np.flatnonzero(answers != MISSING)
         draws = self._some_draws[: max(2, 40_000 // max(len(persons), 1))]
         total = np.tile(self.weights[persons], len(draws)) / len(draws)
-        return np.vstack(draws[:, persons]).astype(float), total * np.tile(answers[persons], len(draws)), total
+        return (
+            draws[:, persons].reshape(-1, self.q.n_attributes).astype(float),
+            total * np.tile(answers[persons], len(draws)),
+            total,
+        )
 
     def profile_agreement(self, classified: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         right, repeated = np.empty((2, self.n_persons))

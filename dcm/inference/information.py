@@ -73,7 +73,7 @@ def sum_scores(fitted: Fitted, features: list[Any], responses: Responses | None 
 
 
 def expected_scores(fitted: Fitted, features: list[Any]) -> list[Scores]:
-    cost = len(fitted.cells.eta) * (len(fitted.population.profiles) if fitted.is_exact else 20_000)
+    cost = len(fitted.cells.eta) * (len(fitted.population.profiles) if isinstance(fitted, Enumerated) else 20_000)
     persons = min(_SIMULATED_PERSONS, _AFFORDABLE / cost)
     return sum_scores(fitted, features, fitted.simulate(int(np.ceil(persons / fitted.n_persons))))
 
@@ -128,7 +128,7 @@ class Covariance:
 def covariance(fitted: Fitted, kind: str = "auto", empty_classes: str = "held") -> Covariance:
     """`auto` is the observed information where that is affordable and far from singular, and else the expected."""
     kind = choice("information", kind, KINDS)
-    if kind in ("observed", "sandwich") and not fitted.is_exact:
+    if kind in ("observed", "sandwich") and not isinstance(fitted, Enumerated):
         raise InputError(
             f"The observed information sums over all 2^{fitted.q.n_attributes} classes, which are too many. "
             "Use information='expected' or 'outer_product'."

@@ -17,7 +17,7 @@ from scipy.special import chdtrc, chndtr, chndtrinc
 
 from dcm.data import MISSING
 from dcm.data.wording import listing
-from dcm.inference.fitted import Fitted
+from dcm.inference.fitted import Enumerated, Fitted
 from dcm.inference.pairs import FEWEST_PERSONS, PairCounts, PairFit, effective_size
 
 MAX_MOMENTS = 8000  # a group; time grows with their cube
@@ -54,7 +54,7 @@ def model_fit(fitted: Fitted, counts: PairCounts, pairs: PairFit) -> ModelFit:
 
 
 def _test(fitted: Fitted, counts: PairCounts) -> ModelFit:
-    if not fitted.is_exact:
+    if not isinstance(fitted, Enumerated):
         return ModelFit(note=f"M2 needs all 2^{fitted.q.n_attributes} classes, which are too many; see SRMSR.")
     persons = effective_size(counts.size, counts.squared_weights)
     moments = [_usable_moments(*group) for group in zip(persons, counts.size, counts.both, strict=True)]
@@ -71,7 +71,7 @@ def _test(fitted: Fitted, counts: PairCounts) -> ModelFit:
 
     # Each group's own parameters are projected out first, and then the items', which all groups share.
     parts, rank, scale = [], 0, np.zeros(n_items)
-    for group in np.flatnonzero(sizes):
+    for group in np.flatnonzero(sizes).tolist():
         at = moments[group]
         expected, covariance, by_items, by_attributes = _implied(fitted, group, *at)
         size = counts.size[group][at]
@@ -103,7 +103,7 @@ def _usable_moments(persons: np.ndarray, size: np.ndarray, both: np.ndarray) -> 
     return np.nonzero(np.triu((persons >= FEWEST_PERSONS) & varies & varies[:, None]))
 
 
-def _implied(fitted: Fitted, group: int, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
+def _implied(fitted: Enumerated, group: int, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
     """The moments' expectations, one person's covariance, and derivatives by item and by attribute parameters."""
     cells, n_items = fitted.cells, fitted.q.n_items
     second = np.where(first == second, n_items, second)  # an item that everyone gets right

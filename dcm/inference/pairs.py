@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from dcm.data import MISSING
-from dcm.inference.fitted import Fitted
+from dcm.inference.fitted import Enumerated, Fitted
 from dcm.inference.testing import adjust
 
 FEWEST_PERSONS = 10  # of a pair or an item whose fit is judged
@@ -143,7 +143,7 @@ def item_table(fitted: Fitted, pairs: PairFit, adjustment: str) -> pd.DataFrame:
     p_values = np.minimum(_two_sided(z) * tested, 1)
     table = {"item": names, "persons": pairs.persons.diagonal(), "observed": pairs.observed_p}
     table["expected"] = pairs.expected_p
-    if fitted.is_exact:
+    if isinstance(fitted, Enumerated):
         table["rmsd"] = _class_residuals(fitted)
     notes = np.select(
         [tested > 0, table["persons"] < FEWEST_PERSONS, np.abs(pairs.observed_p - 0.5) > 0.5 - 1e-12],
@@ -154,7 +154,7 @@ def item_table(fitted: Fitted, pairs: PairFit, adjustment: str) -> pd.DataFrame:
     return pd.DataFrame(table | {"p_adjusted": adjust(p_values, adjustment), "note": notes})
 
 
-def _class_residuals(fitted: Fitted) -> np.ndarray:
+def _class_residuals(fitted: Enumerated) -> np.ndarray:
     """The root mean squared difference, over classes, between expected shares of right answers and η."""
     profiles, _, right, total = fitted.profile_counts
     residuals = right - total * fitted.eta[fitted.q.groups_of(profiles)]

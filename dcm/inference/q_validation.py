@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import sparse
 
 from dcm.data import QMatrix, all_profiles, profile_labels
-from dcm.inference.fitted import Fitted
+from dcm.inference.fitted import Enumerated, Fitted
 from dcm.inference.testing import fraction
 
 MOST_ATTRIBUTES_FOR_ALL_VECTORS = 5
@@ -33,7 +33,7 @@ class Candidates(NamedTuple):
 
 def candidates(fitted: Fitted) -> Candidates:
     q = fitted.q
-    if q.n_attributes <= MOST_ATTRIBUTES_FOR_ALL_VECTORS and fitted.is_exact:
+    if q.n_attributes <= MOST_ATTRIBUTES_FOR_ALL_VECTORS and isinstance(fitted, Enumerated):
         vectors = all_profiles(q.n_attributes)[1:]
         variances = _all_vectors(fitted).ravel()
         items, vectors = np.repeat(np.arange(q.n_items), len(vectors)), np.tile(vectors, (q.n_items, 1))
@@ -57,7 +57,7 @@ def _between(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return squares / total - (sums.sum(axis=0) / total) ** 2
 
 
-def _all_vectors(fitted: Fitted) -> np.ndarray:
+def _all_vectors(fitted: Enumerated) -> np.ndarray:
     """ς² by item and vector. Classes count by their size in the population, also where some skipped the item."""
     profiles, members, right, total = fitted.profile_counts
     sizes = members[:, None] * (total > 0)

@@ -32,7 +32,7 @@ def _restrictions(model: str, groups: tuple[int, ...], estimable: tuple[bool, ..
 
 
 def wald_table(fitted: Fitted, covariance: Covariance, models: Sequence[str] | None, adjustment: str) -> pd.DataFrame:
-    models = [models] if isinstance(models, str) else models or ITEM_MODELS
+    models = [models] if isinstance(models, str) else list(ITEM_MODELS if models is None else models)
     names = [choice("models", name, tuple(ITEM_MODELS)) for name in models]
     rows, designs = [], fitted.model.items.designs
     if any(len(design) > design.shape[1] for design in designs) and not any(map(_can_be_simpler, designs)):

@@ -88,7 +88,7 @@ def item_ranges(frame: pd.DataFrame) -> Spec:
     """Columns: item, guess, slip. Long tests stand in several columns."""
     n_columns = min(-(-len(frame) // 15), 4)
     ends = frame.assign(none=frame["guess"], all=1 - frame["slip"])[["item", "none", "all"]]
-    x = {"title": "Success probability", "scale": _UNIT, "axis": {"tickCount": 5}}
+    x: Spec = {"title": "Success probability", "scale": _UNIT, "axis": {"tickCount": 5}}
     layers: list[Spec] = [
         {"mark": {"type": "rule", "color": "#9aa4ad"}, "encoding": {"x": _numbers("none", **x), "x2": {"field": "all"}}}
     ]
