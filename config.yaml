@@ -2,7 +2,7 @@
 name: quickstart # results go to results/quickstart/
 description: Three estimators recover DINA and G-DINA models with 3, 7 and 15 attributes.
 seed: 2027
-replications: 20
+replications: 10
 
 design: # keywords of dcm.simulate; lists are crossed
   model: [dina, gdina]
@@ -18,11 +18,11 @@ estimators: # label: keywords of dcm.fit; each sees the same data sets
     method: em
     criterion: ip
     tolerance: 1e-4
-    overrides:
-      - {where: {q: k15}, replications: 4}
   mh:
     method: mh
+    chains: 1
+    replications: 4
     overrides:
-      - {where: {q: k15}, replications: 4}
+      - {where: {q: k15}, replications: 2}
   emhrm:
     method: emhrm

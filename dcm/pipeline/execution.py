@@ -34,6 +34,7 @@ class Progress(Tally):
         super().__init__()
         self._job, self._unit = job, unit
         self._start = self._shown = time.monotonic()
+        self.share = 0.0  # of the forecast work; the slowest fits come first, so their count would mislead
 
     def add(self, other: Tally) -> None:
         super().add(other)
@@ -45,7 +46,11 @@ class Progress(Tally):
         self._shown = time.monotonic()
         failed = f", {self.failed:,} failed" if self.failed else ""
         done = f"{self.count:,} of {self._job.count:,} {self._unit}{failed}"
-        log.info("%s: %s after %s", self._job.name, done, forecast.duration(self._shown - self._start))
+        elapsed = self._shown - self._start
+        left = (
+            f"; roughly {forecast.duration(elapsed / self.share - elapsed)} left" if 0.02 < self.share < 0.999 else ""
+        )
+        log.info("%s: %s after %s%s", self._job.name, done, forecast.duration(elapsed), left)
 
 
 def generate(plan: Plan, job: Job) -> Tally:
@@ -61,14 +66,20 @@ def generate(plan: Plan, job: Job) -> Tally:
 
 @dataclass(eq=False)
 class _Queue:
-    """The replications that some cells all lack. `seconds` is the time of one: a forecast, then as measured."""
+    """The replications that some cells all lack."""
 
     cells: list[Cell]
     data: Shelf
     waiting: list[int]
-    seconds: float
+    forecast: float
     most: float = math.inf
     measured: Tally = field(default_factory=Tally)
+
+    @property
+    def seconds(self) -> float:
+        """The time of one replication: as forecast, and then as measured."""
+        count = self.measured.count / len(self.cells)
+        return max(self.measured.seconds / count, 1e-4) if count else self.forecast
 
     def take(self, plan: Plan, workers: int, last: bool) -> Batch:
         # A batch that Dask runs again after a crash is short, and so is the wait for the study's last batch.
@@ -78,10 +89,6 @@ class _Queue:
         taken, self.waiting = self.waiting[: max(int(size), 1)], self.waiting[max(int(size), 1) :]
         data = self.data.parts(taken)
         return Batch(folder=plan.folder, cells=self.cells, data=data, time_limit=plan.study.time_limit)
-
-    def learn(self, tally: Tally) -> None:
-        self.measured.add(tally)
-        self.seconds = max(self.measured.seconds * len(self.cells) / max(self.measured.count, 1), 1e-4)
 
 
 def estimate(plan: Plan, job: Job, client: Client | None) -> Tally:
@@ -127,6 +134,7 @@ def _distribute(plan: Plan, queues: list[_Queue], client: Client, progress: Prog
     finished = as_completed(loop=client.loop)
     order = itertools.count()
     errors: list[BaseException] = []
+    total = sum(queue.seconds * len(queue.waiting) for queue in queues)
 
     def top_up() -> None:
         workers = max(sum(client.nthreads().values()), 1)
@@ -154,7 +162,8 @@ def _distribute(plan: Plan, queues: list[_Queue], client: Client, progress: Prog
                 errors.append(error)
                 queue.waiting = []
             else:
-                queue.learn(tally)
+                queue.measured.add(tally)
+                progress.share += queue.forecast * tally.count / len(queue.cells) / total
                 progress.add(tally)
             top_up()
     finally:
@@ -169,7 +178,7 @@ def _after_crash(queue: _Queue, batch: Batch, progress: Progress) -> Iterator[_Q
     shelves = [Store(batch.folder).fits(cell) for cell in batch.cells]
     if len(numbers) > 1:
         left = [number for number in numbers if any(number not in shelf.done for shelf in shelves)]
-        yield _Queue(queue.cells, queue.data, left, queue.seconds, most=1)
+        yield _Queue(queue.cells, queue.data, left, queue.forecast, most=1)
     else:
         first, writer = batch.cells[0], PartWriter(shelves, records.FIT_SCHEMA)
         seed = first.fitter.seed(first.condition.seed(numbers[0]))

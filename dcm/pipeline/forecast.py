@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from dcm.fitting.options import MAX_ENUMERATED_ATTRIBUTES, FitOptions, chosen_method
+from dcm.fitting.options import MAX_ENUMERATED_ATTRIBUTES
 from dcm.study.plan import Cell, Condition
 from dcm.study.store import Shelf
 
@@ -30,10 +30,9 @@ def fit_seconds(cell: Cell, shelf: Shelf) -> float:
     stored = shelf.rows(sorted(shelf.done)[:_SAMPLED_FITS], ["seconds"])
     if measured := [row["seconds"] for row in stored if row["seconds"] is not None]:
         return _OVERHEAD_SECONDS + fmean(measured)
-    if cell.fitter.function:
+    condition, options, method = cell.condition, cell.fitter.options, cell.method
+    if method is None:
         return _OWN_FUNCTION_SECONDS
-    condition, options = cell.condition, cell.fitter.options
-    method = chosen_method(FitOptions.model_validate(options), condition.k, condition.n)
     sweep = condition.n * condition.n_items * _SECONDS_PER_ITEM
     if method in _SWEEPS:
         return _OVERHEAD_SECONDS + _SWEEPS[method] * (sweep + 2e-8 * _classes(condition))

@@ -14,10 +14,8 @@ from dcm.fitting.options import FitOptions
 from dcm.simulation import SimulatedData, as_data, generate
 from dcm.study import records
 from dcm.study.functions import UserFunction
-from dcm.study.plan import Condition, Fitter
+from dcm.study.plan import EM_METHODS, Condition, Fitter
 from dcm.study.store import Row
-
-_SHARING_METHODS = ("em", "mcdm")
 
 
 def draw_data(condition: Condition, replication: int) -> Row:
@@ -54,7 +52,7 @@ def run_fitters(fitters: Sequence[Fitter], data_row: Row) -> tuple[SimulatedData
     own = [
         {"model": data.model} | fitter.options | {"seed": seed, "threads": 1, "progress": False} for fitter in fitters
     ]
-    if len(own) == 1 or first.options.get("method") not in _SHARING_METHODS:
+    if len(own) == 1 or first.options.get("method") not in EM_METHODS:
         return data, [fit(data.responses, data.fitted_q, **options) for options in own], None
     rules = [_rule(json.dumps(fitter.options)) for fitter in fitters]
     criteria, tolerances = (list(dict.fromkeys(values)) for values in zip(*rules, strict=True))

@@ -20,7 +20,7 @@ from dcm.pipeline.batches import Tally
 from dcm.pipeline.lock import exclusive
 from dcm.pipeline.packing import Job, pack
 from dcm.study.identity import code_version, digest
-from dcm.study.plan import Plan
+from dcm.study.plan import EM_METHODS, Cell, Plan
 from dcm.study.planner import plan_study
 from dcm.study.store import Store
 from dcm.writing import write_text
@@ -49,8 +49,8 @@ class Run:
 def do_step(run_folder: Path, step: str, workers: int, scheduler_file: str) -> None:
     """Do one Snakemake job of a frozen run."""
     plan = Plan.load(run_folder).model_copy(update={"folder": run_folder.absolute().parents[1]})
-    if step == "compile":
-        compile_kernels(plan)
+    if step.startswith("compile"):
+        compile_kernels(compile_steps(plan)[step])
     elif step == "aggregate":
         summarise(plan)
     elif step == "report":
@@ -71,9 +71,18 @@ def do_job(plan: Plan, run_folder: Path, job: Job, client: Client | None) -> Non
     write_text(run_folder / f"{job.name}.done", json.dumps(asdict(Tally(tally.count, tally.failed, tally.seconds))))
 
 
-def compile_kernels(plan: Plan) -> None:
-    """Fill the compile cache once, before many workers each would."""
+def compile_steps(plan: Plan) -> dict[str, list[Cell]]:
+    """EM and the samplers have kernels of their own, so that two jobs can compile at once."""
+    steps: dict[str, list[Cell]] = {}
     for cell in plan.cells:
+        if cell.method:
+            steps.setdefault("compile-em" if cell.method in EM_METHODS else "compile-samplers", []).append(cell)
+    return steps
+
+
+def compile_kernels(cells: list[Cell]) -> None:
+    """Fill the compile cache once, before many workers each would."""
+    for cell in cells:
         replication.warm_up(cell.fitter, cell.condition)
 
 
@@ -115,7 +124,7 @@ def compute(plan: Plan, workers: int | None = None, client: Client | str | None 
     run = Run(plan)
     if run.jobs:
         run.freeze()
-        compile_kernels(plan)
+        compile_kernels(plan.cells)
         with connect(workers, client) as cluster:
             for job in run.jobs.values():
                 do_job(plan, run.folder, job, cluster)

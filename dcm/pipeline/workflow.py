@@ -17,7 +17,7 @@ from dcm.errors import InputError
 from dcm.pipeline.limits import Limits
 from dcm.pipeline.lock import exclusive
 from dcm.pipeline.packing import Job
-from dcm.pipeline.run import Run, load_job
+from dcm.pipeline.run import Run, compile_steps, load_job
 from dcm.pipeline.templates import STUDY_VARIABLE
 from dcm.study.planner import plan_study
 from dcm.study.status import ERROR_PREFIX, study_status
@@ -44,6 +44,7 @@ class StudyWorkflow:
                     raise InputError(f"{self.scheduler_file}: no such scheduler file.")
                 shared_out = limits and not self.scheduler_file
                 self.run = Run(plan, self.limits.job_seconds) if shared_out else Run(plan, generators=self.cores)
+        self._compile_steps = list(compile_steps(self.run.plan)) if self.run else []
         self.results = f"results/{self.run.plan.study.name if self.run else 'unknown'}"
         self.run_folder = f"{self.results}/runs/{self.run.folder.name if self.run else 'unknown'}"
 
@@ -63,7 +64,7 @@ class StudyWorkflow:
         return RUN_PATTERN.format(**wildcards)
 
     def before(self, wildcards: Any) -> list[str]:
-        return [f"{self.folder(wildcards)}/{name}.done" for name in ("compile", *self.job(wildcards).after)]
+        return [f"{self.folder(wildcards)}/{name}.done" for name in (*self._compile_steps, *self.job(wildcards).after)]
 
     def minutes(self, wildcards: Any, threads: int, attempt: int) -> int:
         return self.limits.minutes(self.job(wildcards), threads, attempt)

@@ -9,11 +9,14 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from dcm.errors import InputError
+from dcm.fitting.options import FitOptions, chosen_method
 from dcm.simulation import Scenario
 from dcm.study.design import Label
 from dcm.study.functions import UserFunction
 from dcm.study.identity import FORMAT_VERSION, derive_seed, digest
 from dcm.study.spec import Study
+
+EM_METHODS = ("em", "mcdm")
 
 
 class Condition(BaseModel):
@@ -63,6 +66,13 @@ class Cell(BaseModel):
     key: str
     replications: int
     fitter: Fitter
+
+    @property
+    def method(self) -> str | None:
+        """What `dcm.fit` will use. None for a user's function."""
+        if self.fitter.function:
+            return None
+        return chosen_method(FitOptions.model_validate(self.fitter.options), self.condition.k, self.condition.n)
 
 
 class Plan(BaseModel):

@@ -1,16 +1,16 @@
 rule compile:
     """Fill the compile cache once, before many cold workers each would."""
     output:
-        touch(f"{RUN_PATTERN}/compile.done"),
+        touch(f"{RUN_PATTERN}/{{job,compile-[a-z]+}}.done"),
     log:
-        f"{RUN_PATTERN}/compile.log",
+        f"{RUN_PATTERN}/{{job,compile-[a-z]+}}.log",
     resources:
         runtime=min(20, study.limits.max_minutes),
         mem_mb=min(2000, study.limits.max_mb),
     params:
         folder=study.folder,
     shell:
-        "{STEP_COMMAND:q} {params.folder:q} compile"
+        "{STEP_COMMAND:q} {params.folder:q} {wildcards.job}"
 
 
 rule estimate:
