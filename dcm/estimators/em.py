@@ -95,6 +95,12 @@ class Climb:
     max_iterations: int
     accelerate: bool
 
+    @property
+    def cost(self) -> float:
+        """Of an iteration, roughly, in the units of Likelihood.cost."""
+        model = self.problem.model
+        return self.problem.likelihood.cost + 10 * len(model.items.counted) + model.n_groups * model.attributes.cost
+
     def from_point(self, rules: Sequence[Rule], tick: Tick, start: Parameters) -> dict[Rule, Solution]:
         run = Run(self.problem.model, self.problem.likelihood, start, self.accelerate)
         return run.until(rules, self.max_iterations, tick)

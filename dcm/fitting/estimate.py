@@ -16,6 +16,7 @@ from dcm.estimators.em import Climb, Run, Tick, no_tick
 from dcm.estimators.mcdm import mcdm
 from dcm.estimators.multistart import best_of
 from dcm.estimators.problem import Problem
+from dcm.estimators.search import search
 from dcm.estimators.solution import Solution
 from dcm.estimators.stopping import CRITERIA, Rule
 from dcm.fitting.options import FitOptions
@@ -157,7 +158,9 @@ def _maximise(
     climb = _climb(problem, chosen)
     if chosen.method == "mcdm":
         return mcdm(climb, rules, chosen.restarts, spread, at_once, tick)
-    return best_of(climb, rules, chosen.starts or 4, spread, tick)
+    if chosen.starts is None:
+        return {rule: search(climb, rule, spread, tick) for rule in rules}
+    return best_of(climb, rules, chosen.starts, spread, tick)
 
 
 def _sample(problem: Problem, chosen: Any, extend: bool, spread: Map, tick: Tick) -> Solution:

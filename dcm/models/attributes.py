@@ -17,6 +17,7 @@ class AttributeDistribution(ABC):
     free_classes: ClassVar[bool] = False  # the parameters are the class probabilities themselves
     size: int
     n_free: int
+    cost: float  # of an M-step, roughly, in the units of Likelihood.cost
 
     def __init__(self, prerequisites: np.ndarray, n_persons: float) -> None:
         self.prerequisites, self.n_persons, self.k = prerequisites, n_persons, len(prerequisites)
@@ -58,7 +59,7 @@ class Saturated(AttributeDistribution):
 
     def __init__(self, prerequisites: np.ndarray, n_persons: float) -> None:
         super().__init__(prerequisites, n_persons)
-        self.size = 1 << self.k
+        self.size = self.cost = 1 << self.k
         self.n_free = int(self.permitted.sum()) - 1
 
     @cached_property

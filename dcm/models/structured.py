@@ -44,6 +44,7 @@ class Independent(AttributeDistribution):
         self.shape = self.is_slope * 3 / (uses.sum(axis=1)[self.rows] + 1)
         self.traits = np.linspace(-4.8, 4.8, 33) if self.has_trait else np.zeros(1)
         self.trait_weights = np.exp(-(self.traits**2) / 2) / np.exp(-(self.traits**2) / 2).sum()
+        self.cost = 20_000 + 2.0**self.k * (5 * len(self.traits) + self.size / 2)
 
     def _links(self, needs: np.ndarray) -> np.ndarray:
         """(K, K) which earlier attributes each regression uses."""
