@@ -29,7 +29,7 @@ _LOCAL_SETTINGS = {
     # A long kernel may keep a healthy worker from answering. A dead one is noticed by its closed connection.
     "distributed.scheduler.worker-ttl": None,
     "distributed.admin.tick.limit": "1d",
-    "distributed.worker.daemon": False,
+    "distributed.scheduler.allowed-failures": 1,
 }
 
 
