@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from dcm.fitting.comparison import compare
     from dcm.fitting.estimate import fit, fit_rules
     from dcm.fitting.result import Fit
+    from dcm.fitting.rules import compare_rules
     from dcm.fitting.saving import load
     from dcm.pipeline.run import run_study
     from dcm.simulation import simulate
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Fit": "dcm.fitting.result",
     "compare": "dcm.fitting.comparison",
+    "compare_rules": "dcm.fitting.rules",
     "fit": "dcm.fitting.estimate",
     "fit_rules": "dcm.fitting.estimate",
     "load": "dcm.fitting.saving",
@@ -24,7 +26,18 @@ _HOMES = {
     "run_study": "dcm.pipeline.run",
     "simulate": "dcm.simulation",
 }
-__all__ = ["Fit", "InputError", "compare", "fit", "fit_rules", "load", "load_results", "run_study", "simulate"]
+__all__ = [
+    "Fit",
+    "InputError",
+    "compare",
+    "compare_rules",
+    "fit",
+    "fit_rules",
+    "load",
+    "load_results",
+    "run_study",
+    "simulate",
+]
 
 
 def __getattr__(name: str) -> Any:

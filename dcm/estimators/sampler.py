@@ -86,8 +86,18 @@ class Sampler(ABC):
     @abstractmethod
     def _draw_attributes(self, attributes: np.ndarray, out: np.ndarray) -> None: ...
 
-    def sweep(self, at: Parameters, times: int = 1, counting: bool = False, mastery: np.ndarray = _NO_MASTERY) -> None:
+    def sweep(
+        self,
+        at: Parameters,
+        times: int = 1,
+        counting: bool = False,
+        mastery: np.ndarray = _NO_MASTERY,
+        power: float = 1.0,
+    ) -> None:
+        """Move every profile, with the likelihood raised to `power`."""
         flips.write_tables(self.needs.offsets, at.eta, self._tables)
+        if power != 1:
+            self._tables *= power
         own, keys = self._arguments(at.attributes, counting), [next(self.keys) for _ in range(times)]
 
         def work(shard: int, thread: int) -> None:
@@ -105,6 +115,13 @@ class Sampler(ABC):
         self.sweep(at, counting=True)
         draw_items(items.pools, _order(items), self._counts, at.eta, out.eta, self._item_work, next(self.keys))
         self._draw_attributes(at.attributes, out.attributes)
+
+    def tempered_loglik(self, at: Parameters, power: float) -> float:
+        """The answers' log-likelihood given the profiles, after a sweep at a power above 0."""
+        self.sweep(at, counting=True, power=power)
+        counts = self._counts.sum(axis=0)
+        self._counts[:] = 0
+        return float(counts @ self._tables[: len(counts)]) / power
 
     def _by_person(self, tiled: np.ndarray) -> np.ndarray:
         rows = tiled.reshape(-1, len(self.order), TILE)[:, np.argsort(self.order)].transpose(0, 2, 1)

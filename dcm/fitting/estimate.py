@@ -24,6 +24,7 @@ from dcm.fitting.progress import Progress
 from dcm.fitting.result import Fit, model_for
 from dcm.models.threads import available_cores, stopwatch
 
+READING_KEYWORDS = ("id", "weights", "group", "missing", "encoding")
 _MCDM_AT_ONCE = 8  # on a cluster of unknown size
 
 
@@ -82,7 +83,7 @@ def fit_rules(
 
     The method is em or mcdm. A fit's `seconds` is the time that EM took to reach it.
     """
-    columns = {name: options.pop(name) for name in ("id", "weights", "group", "missing", "encoding") if name in options}
+    columns = {name: options.pop(name) for name in READING_KEYWORDS if name in options}
     given = {
         (criterion, tolerance): FitOptions.checked(
             {"method": "em"} | options | {"criterion": criterion, "tolerance": tolerance}

@@ -1,0 +1,33 @@
+"""The marginal log-likelihood where classes are too many to sum, by path sampling (Gelman and Meng, 1998).
+
+With the likelihood raised to a power β, the marginal log-likelihood is the integral over β from 0 to 1 of the mean
+log-likelihood of the sampled profiles. The chain goes up and comes down again, so that its lag cancels.
+"""
+
+import numpy as np
+
+from dcm.estimators.problem import Problem
+from dcm.estimators.sampler import start_sampler
+from dcm.models import Parameters
+
+_BATCHES = 40
+_LONGEST_BATCH, _SHORTEST_BATCH = 25, 4  # sweeps
+_WORK = 2e10  # persons × (entries of Q + parameters) × sweeps: some seconds
+_SETTLING = 20
+
+
+def marginal_loglik(problem: Problem, parameters: Parameters) -> tuple[float, float]:
+    """The estimate and its Monte Carlo standard error."""
+    model = problem.model
+    sampler = start_sampler(model, problem.responses, parameters, problem.rng(5), problem.threads)
+    per_sweep = problem.responses.n_persons * (int(model.q.entries.sum()) + model.attributes.size)
+    steps = _BATCHES * int(np.clip(_WORK / per_sweep / (2 * _BATCHES), _SHORTEST_BATCH, _LONGEST_BATCH))
+    grid = np.linspace(0, 1, 2 * steps + 1) ** 1.5  # finer near 0, where the integrand is steepest
+    powers, widths = grid[1::2], np.diff(grid[::2])
+    sampler.sweep(parameters, _SETTLING, power=0.0)
+    up = np.array([sampler.tempered_loglik(parameters, power) for power in powers])
+    sampler.sweep(parameters, _SETTLING)
+    down = np.array([sampler.tempered_loglik(parameters, power) for power in powers[::-1]])[::-1]
+    # The two passes differ by noise and by a smooth lag, which successive differences remove.
+    gaps = ((up - down) * widths).reshape(_BATCHES, -1).sum(axis=1)
+    return float((up + down) @ widths / 2), float(np.sqrt(np.mean(np.diff(gaps) ** 2) / 2 * _BATCHES) / 2)
