@@ -68,7 +68,9 @@ def figure(value: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    unit, name = next((pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= 0.9995 * pair[0]), (1e-9, "ns"))
+    unit, name = next(
+        (pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= 0.9995 * pair[0]), (1e-9, "ns")
+    )
     return f"{figure(seconds / unit)} {name}"
 
 

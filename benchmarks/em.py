@@ -109,11 +109,25 @@ def timss(bench: Bench) -> str:
     for name, weights in (("timss07", None), ("timss11", "TOTWGT")):
         case = bench.real(name, weights)
         ours, fit = best_time(partial(case.fit, model="dina", monotone=False, **PEERS_RULE))
-        calls = cdm_calls("dina", weighted=bool(weights)) + ([] if weights else gdina_calls("dina"))
-        peer = bench.peers.fastest(calls, case.tables)
+        peer = bench.peers.fastest(_promising_calls(bench, case), case.tables)
         logliks = {"Our log-likelihood": f"{fit.loglik:.2f}", "The peer's": f"{peer.outcome['loglik']:.2f}"}
         rows.append({"Data": name, "Against": peer.label} | race(ours, peer.seconds, 100) | logliks)
     return table(rows)
+
+
+def _promising_calls(bench: Bench, case: Case) -> list[Call]:
+    """The settings whose first ten iterations take at most three times the quickest's, in order of that time."""
+    weighted = case.weights is not None
+    trials, full = (
+        ([] if weighted else gdina_calls("dina", iterations=n)) + cdm_calls("dina", iterations=n, weighted=weighted)
+        for n in (10, 2000)
+    )
+    seconds: dict[Call, float] = {}
+    for trial, call in zip(trials, full, strict=True):
+        limit = 3 * min(seconds.values(), default=np.inf)
+        if trial.package in bench.peers.versions and (timing := bench.peers.time(trial, case.tables, limit)):
+            seconds[call] = timing.seconds
+    return [call for call in sorted(seconds, key=seconds.get) if seconds[call] <= 3 * min(seconds.values())]
 
 
 def default(bench: Bench) -> str:
