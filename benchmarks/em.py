@@ -94,10 +94,11 @@ def _peer_iterations(bench: Bench, case: Case) -> list[Timing]:
         ]
         for n in (2, bench.size(8, 40))
     )
-    timings = []
-    for pair in zip(short, long, strict=True):
-        if pair[0].package in bench.peers.versions:
-            few, many = (bench.peers.fastest([call], case.tables) for call in pair)
+    timings, limit = [], np.inf
+    for short_call, long_call in zip(short, long, strict=True):
+        if long_call.package in bench.peers.versions and (many := bench.peers.time(long_call, case.tables, limit)):
+            limit = min(limit, 2 * many.seconds)  # a setting that is far behind is not waited for
+            few = bench.peers.fastest([short_call], case.tables)
             steps = many.outcome["iterations"] - few.outcome["iterations"]
             timings.append(Timing(few.label, (many.seconds - few.seconds) / steps, {}))
     return timings

@@ -38,13 +38,12 @@ def fit(
             path.unlink(missing_ok=True)
     fitted.save(out / MODEL)
     summary = fitted.summary()
-    print(summary, flush=True)
     write_text(out / SUMMARY, summary + "\n")
     tables = fit_tables(fitted).tables
     for name, table in tables.items():
         write_text(table_paths[name], to_csv(table))
     fitted.report(out / REPORT)
-    print(f"\nWrote {out / REPORT}, with {MODEL} and {len(tables)} tables beside it.")
+    print(f"{summary}\n\nWrote {out / REPORT}, with {MODEL} and {len(tables)} tables beside it.")
 
 
 @with_flags("Data", without=["weights"])
