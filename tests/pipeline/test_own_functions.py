@@ -1,7 +1,10 @@
+import re
 import shutil
+from pathlib import Path
 
 import psutil
 import pytest
+import yaml
 
 from dcm.errors import InputError
 from dcm.pipeline.run import Run, do_job
@@ -136,3 +139,12 @@ def test_r_template(project, cli):
         script.write("stop('on purpose')\n")
     assert project.compute() == 2
     assert sum("on purpose" in row["message"] for row in project.rows().values()) == 2
+
+
+def test_the_examples_in_the_docs(project):
+    page = (Path(__file__).parents[2] / "docs" / "studies.md").read_text(encoding="utf-8")
+    section = page[page.index("### An estimator") : page.index("### A measure")]
+    project.code("\n".join(re.findall(r"```python\n(.*?)```", section, re.DOTALL)), "mine.py")
+    project.write(**yaml.safe_load("".join(re.findall(r"```yaml\n(.*?)```", section, re.DOTALL))))
+    assert project.compute() == 6
+    assert all(row["aar"] > 0.7 for row in project.rows().values())
