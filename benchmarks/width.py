@@ -3,6 +3,7 @@
 import copy
 import inspect
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -69,6 +70,9 @@ def _time_everything(design: dict[str, Any], replications: int) -> dict[str, flo
         for name, arguments in _COMMANDS.items():
             command = [sys.executable, "-m", "dcm.cli", name, *arguments.split()]
             seconds[f"dcm {name}"] = command_seconds(command, folder)[0]
+        began = time.process_time()  # of one run, since a second would find nothing to do
+        dcm.run_study(folder / "width.yaml", results=folder / "direct")
+        seconds["dcm.run_study"] = time.process_time() - began
         seconds["dcm.load_results"] = _seconds(lambda: dcm.load_results(folder / "results" / "width").summary)
     return seconds
 

@@ -82,7 +82,10 @@ def compare_rules(
     ] = None,
     **keywords: Any,
 ) -> None:
-    """Compare EM's stopping rules on one data set, with a single start and with mCDM."""
+    """Compare EM's stopping rules on one data set, with a single start and with mCDM.
+
+    The defaults here are the paper's: --attributes saturated --no-monotone --no-accelerate.
+    """
     from dcm.report.tables import to_csv
 
     if out is not None:

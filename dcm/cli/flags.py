@@ -24,8 +24,8 @@ PANELS: dict[str, dict[str, tuple[Any, str]]] = {
     },
     "Model": {
         "model": (str, "gdina (the default), lcdm, dina, dino, acdm, llm or rrum; or one per item, with commas."),
-        "attributes": (str, "auto (the default), saturated, independent, higher_order or pairwise."),
-        "monotone": (bool, "One more attribute never lowers the chance of success. On by default."),
+        "attributes": (str, "auto (a fit's default), saturated, independent, higher_order or pairwise."),
+        "monotone": (bool, "One more attribute never lowers the chance of success. A fit's default."),
         "hierarchy": (list[str], "PREREQUISITE:DEPENDENT, or a chain A1:A2:A3. Repeat it for more."),
         "prior": (tuple[float, float], "a and b of a Beta prior on every success probability."),
         "bound": (float, "Probabilities stay this far from 0 and 1."),
@@ -44,7 +44,7 @@ PANELS: dict[str, dict[str, tuple[Any, str]]] = {
     },
     "EM": {
         "starts": (int, "How many starts."),
-        "accelerate": (bool, "Extrapolate. On by default."),
+        "accelerate": (bool, "Extrapolate. A fit's default."),
         "restarts": (int, "mCDM's most restarts."),
     },
     "Samplers": {

@@ -62,7 +62,8 @@ def test_compare_rules(run):
     flags = "--missing 9 --criterion rl --criterion comp --tolerance 1e-4 --restarts 1"
     code, printed, _ = run(f"compare-rules data.csv q.csv --out rules.csv {flags}")
     table = pd.read_csv("rules.csv")
-    expected = dcm.fit("data.csv", "q.csv", missing=9, method="em", criterion="rl", tolerance=1e-4, accelerate=False)
+    options = {"method": "em", "criterion": "rl", "tolerance": 1e-4, "accelerate": False, "monotone": False}
+    expected = dcm.fit("data.csv", "q.csv", missing=9, **options)
     assert code == 0 and set(table["criterion"]) == {"rl", "comp"}
     assert f"{expected.loglik:.6f}" in printed
 
