@@ -34,6 +34,8 @@ def test_likelihoods_and_estimates(reference_data, name):
         table = fit.success_probabilities(se=True).query("se < 0.05")
         theirs = [reference["success_probabilities"][row.item][f"P({row.group})"] for row in table.itertuples()]
         assert len(table) > 60 and table["estimate"].to_numpy() == pytest.approx(theirs, abs=0.002)
+        classes = fit.class_probabilities().set_index("profile")["probability"].to_dict()
+        assert classes == pytest.approx(reference["class_probabilities"], abs=1e-4)
 
 
 @pytest.mark.parametrize("name", ["gdina", "dina"])
