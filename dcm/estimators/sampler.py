@@ -17,6 +17,7 @@ from dcm.models.likelihood import persons_by_group
 from dcm.models.threads import aligned_zeros, run_shards, shard_bounds
 
 _SHARD_COST = 1.5e6  # persons × (entries of Q + parameters), about half a millisecond
+_LOOSE_DRAWS = 100  # of the burn-in, in which intercepts are hardly pooled
 _NO_MASTERY = np.empty(0, dtype=np.float32)
 
 
@@ -166,6 +167,7 @@ class RegressionSampler(Sampler):
     def __init__(self, model: Any, *arguments: Any) -> None:
         super().__init__(model, *arguments)
         self.family = family = model.attributes
+        self._draws = 0
         k, size, predictors = family.k, family.size, family.regressions.predictors
         indices = np.full((k, k + FIRST_ATTRIBUTE), -1)
         indices[family.rows, predictors] = np.arange(size)
@@ -190,7 +192,9 @@ class RegressionSampler(Sampler):
         return self._scores.sum(axis=0)
 
     def _draw_attributes(self, attributes: np.ndarray, out: np.ndarray) -> None:
-        regressions, priors = self.family.regressions, [self.family.draw_prior(p, self.rng) for p in attributes]
+        self._draws += 1
+        floor, regressions = float(self._draws <= _LOOSE_DRAWS), self.family.regressions
+        priors = [self.family.draw_prior(p, self.rng, floor) for p in attributes]
         for g, scores in enumerate(self._score(attributes, self._pairs)):
             logistic_draws.propose(
                 regressions, attributes[g], scores, self._pairs, priors[g], self._moves[g], out[g], next(self.keys)

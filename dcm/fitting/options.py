@@ -15,6 +15,7 @@ _SAMPLERS = ("emhrm", "mh")
 _TIED_MODELS = {"acdm", "llm", "rrum"}  # their probabilities are not free, which the samplers need
 _PERSONS_PER_CLASS = 25
 _AFFORDABLE_CELLS = 1 << 22  # persons × classes
+_AVERAGED_PERSONS = 750_000  # persons × iterations
 _ALWAYS_AFFORDABLE = 6  # attributes
 
 
@@ -92,6 +93,8 @@ class FitOptions(BaseModel):
         if method == "emhrm":
             draws = 2 if k <= 7 and attributes == "saturated" else 1
             defaults |= {"draws": draws, "burn_in": 200, "kept": 200, "tolerance": 1e-4, "max_iterations": 900}
+            if self.method == "auto":  # small samples leave more Monte Carlo error, and their iterations are cheap
+                defaults["kept"] = min(max(_AVERAGED_PERSONS // n, 200), 1500)
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
         return self.model_copy(update=unset | {"method": method, "attributes": attributes})
 

@@ -53,7 +53,7 @@ def _estimate_notes(fit: Fit) -> list[str]:
             names = [f"{fit.q.items[items.item_of[g]]} {fit.q.group_labels[g]}" for g in empty]
             notes.append(f"These latent groups have no expected members and are not estimable: {listing(names)}.")
     if not fit.model.attributes.free_classes and fit.model.attributes.size > fit.q.n_attributes:
-        notes.append("The attribute distribution's slopes have a normal prior whose level and spread are learnt.")
+        notes.append("The attribute distribution's coefficients have normal priors with a learnt level and spread.")
     return notes
 
 

@@ -5,8 +5,8 @@ higher_order   logit P(α_k | θ) = b_k + a_k θ, with θ standard normal (de la
 pairwise       logit P(α_k | α_1 .. α_k-1) = b_k + Σ_l w_kl (α_l - 1/2)
 
 Unlike an Ising model, the pairwise chain needs no normalising constant, so its likelihood is exact at any K.
-An attribute is 0 for those who lack a prerequisite. The slopes are normal around a common level, with a spread
-learnt from the data; where attributes are independent, both go toward 0.
+An attribute is 0 for those who lack a prerequisite. The slopes are pooled (see shrinkage), so that they go toward 0
+where attributes are independent. So are the intercepts beside them, since few items tell little of a mastery rate.
 """
 
 from functools import cached_property
@@ -18,11 +18,11 @@ from dcm.data import all_profiles
 from dcm.kernels import logistic
 from dcm.kernels.logistic import CONSTANT, FIRST_ATTRIBUTE, TRAIT
 from dcm.models.attributes import AttributeDistribution
+from dcm.models.shrinkage import Pooled
 
-INTERCEPT_VARIANCE = 25.0
-LEVEL_VARIANCE = 9.0
-LEAST_SPREAD = 0.01  # a variance
-_SLOPE_NOISE = 50.0  # about N times the sampling variance of a slope
+_VAGUE = 25.0  # the prior variance of an intercept that is not pooled
+_FEWEST_POOLED_INTERCEPTS = 5
+_SLOPE_NOISE, _INTERCEPT_NOISE = 50.0, 200.0  # N times the sampling variance, roughly
 
 
 class Independent(AttributeDistribution):
@@ -42,6 +42,12 @@ class Independent(AttributeDistribution):
         self.is_slope = predictors != CONSTANT
         # With equal correlations, a slope falls with the number of predictors beside it.
         self.shape = self.is_slope * 3 / (uses.sum(axis=1)[self.rows] + 1)
+        # An intercept that holds only given prerequisites is not like the others.
+        alike = ~self.is_slope & ~needs.any(axis=1)[self.rows]
+        alike &= self.is_slope.any() and alike.sum() >= _FEWEST_POOLED_INTERCEPTS
+        pools = (self.shape, _SLOPE_NOISE), (alike * 1.0, _INTERCEPT_NOISE)
+        self.pools = [Pooled(shape, noise / n_persons) for shape, noise in pools if shape.any()]
+        self._unpooled = np.flatnonzero(~self.is_slope & ~alike)
         self.traits = np.linspace(-4.8, 4.8, 33) if self.has_trait else np.zeros(1)
         self.trait_weights = np.exp(-(self.traits**2) / 2) / np.exp(-(self.traits**2) / 2).sum()
         self.cost = 20_000 + 2.0**self.k * (5 * len(self.traits) + self.size / 2)
@@ -69,49 +75,26 @@ class Independent(AttributeDistribution):
         ratios /= logistic.class_probabilities(self.regressions, p, self.traits, self.trait_weights) + 1e-300
         return logistic.improve(self.regressions, p, self.traits, self.trait_weights, ratios, self.prior(p))
 
-    def prior_given(self, level: float, spread: float) -> np.ndarray:
-        """(2, size) each coefficient's prior mean and precision."""
-        return np.array([level * self.shape, np.where(self.is_slope, 1 / spread, 1 / INTERCEPT_VARIANCE)])
-
-    def _fitted_prior(self, p: np.ndarray) -> tuple[float, float, float]:
-        """The slopes' level and spread, and the log prior with both profiled out.
-
-        The spread maximises a Laplace approximation to the marginal likelihood; the joint mode would always be 0.
-        """
-        slopes, n_slopes = p * self.is_slope, self.size - self.k
-        log_density = -(p @ p - slopes @ slopes) / INTERCEPT_VARIANCE / 2
-        if not n_slopes:
-            return 0.0, 1.0, log_density
-        level = slopes @ self.shape / (self.shape @ self.shape)
-        squares, noise = max(slopes @ slopes - level * (slopes @ self.shape), 0.0), _SLOPE_NOISE / self.n_persons
-        spread = max((squares + (squares**2 + 4 * n_slopes * squares * noise) ** 0.5) / (2 * n_slopes), LEAST_SPREAD)
-        log_density -= (squares / spread + n_slopes * np.log(spread + noise) + level**2 / LEVEL_VARIANCE) / 2
-        return level, spread, log_density
-
-    def prior(self, p: np.ndarray) -> np.ndarray:
-        """A normal prior, as `prior_given`, that bounds `log_prior` from below and touches it at p."""
-        level, spread, _ = self._fitted_prior(p)
-        mean, precision = prior = self.prior_given(level, spread)
-        if self.is_slope.any():
-            pull = self.is_slope / (self.shape @ self.shape * LEVEL_VARIANCE)
-            mean[:] = (mean * precision + (p - mean) * pull) / (precision + pull)
-            precision += pull
+    def _normal_prior(self, pooled: list[tuple[np.ndarray, float]]) -> np.ndarray:
+        prior = np.zeros((2, self.size))
+        prior[1] = 1 / _VAGUE
+        for pool, (means, precision) in zip(self.pools, pooled, strict=True):
+            prior[0, pool.members], prior[1, pool.members] = means, precision
         return prior
 
-    def draw_prior(self, p: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A normal prior, as `prior_given`, whose spread and level are drawn given the coefficients.
+    def prior(self, p: np.ndarray) -> np.ndarray:
+        """(2, size) means and precisions of a normal prior that lies below `log_prior` and touches it at p."""
+        return self._normal_prior([pool.normal_bound(p) for pool in self.pools])
 
-        The spread is inverse gamma with 2 degrees of freedom and scale LEAST_SPREAD. Given it, the level is normal
-        around 0 with variance spread × LEVEL_VARIANCE / LEAST_SPREAD, which is nearly flat.
-        """
-        slopes = p * self.is_slope
-        weight = self.shape @ self.shape + LEAST_SPREAD / LEVEL_VARIANCE
-        level = slopes @ self.shape / weight
-        spread = (2 * LEAST_SPREAD + slopes @ slopes - level**2 * weight) / rng.chisquare(2 + self.size - self.k)
-        return self.prior_given(level + rng.standard_normal() * (spread / weight) ** 0.5, spread)
+    def draw_prior(self, p: np.ndarray, rng: np.random.Generator, floor: float) -> np.ndarray:
+        """The same, with the pools' levels and spreads drawn. `floor` is for the intercepts' spread."""
+        return self._normal_prior(
+            [pool.draw_normal(p, rng, floor * (not self.is_slope[pool.members[0]])) for pool in self.pools]
+        )
 
     def log_prior(self, p: np.ndarray) -> float:
-        return float(self._fitted_prior(p)[2])
+        vague = p[self._unpooled]
+        return sum(pool.log_density(p) for pool in self.pools) - float(vague @ vague) / _VAGUE / 2
 
     def regress(self, p: np.ndarray, profiles: np.ndarray, traits: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
         """For (n, K) profiles in the order of the rows: the (n, K + 2) predictors, and each attribute's probability."""

@@ -64,7 +64,7 @@ def test_structured_probabilities_derivatives_and_draws_agree(name, hierarchy):
 @pytest.mark.parametrize("name", STRUCTURED)
 def test_structured_mstep_climbs_to_a_stationary_point(name, hierarchy):
     rng = np.random.default_rng(1)
-    family = build_model(twins.random_q(rng, 4, 8), attributes=name, hierarchy=hierarchy, n_persons=300).attributes
+    family = build_model(twins.random_q(rng, 5, 8), attributes=name, hierarchy=hierarchy, n_persons=300).attributes
     counts = 300 * family.class_probabilities(rng.normal(1, 1, family.size))
 
     def objective(p):

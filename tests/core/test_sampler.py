@@ -156,7 +156,7 @@ def test_regression_draws_have_the_posterior_given_profiles():
     logits = draws[:, :1] + 0 * first, draws[:, 1:2] + draws[:, 2:] * (first - 0.5)
     log_weights = sum((y * x - np.logaddexp(0, x)).sum(axis=1) for y, x in zip((first, second), logits, strict=True))
     log_weights += stats.norm.logpdf(draws[:, :2], scale=5).sum(axis=1) + stats.t.logpdf(
-        draws[:, 2], 2, scale=9.01**0.5
+        draws[:, 2], 1, scale=9.01**0.5
     )
     mean, sd = posterior_moments(log_weights, draws)
     np.testing.assert_allclose(chain[:, 0].mean(axis=0), mean, atol=0.06)

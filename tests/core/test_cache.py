@@ -1,0 +1,32 @@
+import os
+import subprocess
+import sys
+
+PROGRAM = """
+import numpy as np
+from dcm.kernels.mstep import normalise
+shares = np.empty(2)
+normalise(np.array([1.0, 3.0]), shares, 2)
+print(shares[1])
+"""
+
+
+def compiles(folder, **variables):
+    environment = os.environ | {"DCM_CACHE_DIR": str(folder)} | variables
+    done = subprocess.run([sys.executable, "-c", PROGRAM], env=environment, capture_output=True, text=True, check=True)
+    assert done.stdout == "0.75\n"
+    return "compiling" in done.stderr
+
+
+def test_the_cache_is_reused_mended_and_kept_apart_by_cpu(tmp_path):
+    assert compiles(tmp_path)
+    (stored,) = tmp_path.iterdir()
+    stored.write_bytes(stored.read_bytes()[:100])
+    assert compiles(tmp_path)
+    assert compiles(tmp_path, NUMBA_CPU_NAME="generic")
+    assert not compiles(tmp_path)
+
+
+def test_kernels_run_without_a_writable_cache(tmp_path):
+    (tmp_path / "file").touch()
+    assert compiles(tmp_path / "file" / "cache")
