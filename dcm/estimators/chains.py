@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from dcm.cluster import Map
+from dcm.estimators.diagnostics import r_hat
 from dcm.estimators.em import Tick, no_tick
 from dcm.estimators.problem import Problem
 from dcm.estimators.sampler import start_sampler
@@ -128,14 +129,6 @@ def _one_chain(problem: Problem, burn_in: int, kept: int, tick: Tick, number: in
     for _ in range(burn_in):
         chain.iterate()
     return chain.run(kept, thin=-(-kept * len(chain.traced) // _TRACE_CELLS))
-
-
-def r_hat(trace: np.ndarray) -> np.ndarray:
-    """Split R-hat (Gelman et al., 2013) of each parameter of a (chains, iterations, parameters) trace."""
-    half = trace.shape[1] // 2
-    halves = trace[:, : 2 * half].reshape(2 * len(trace), half, -1)
-    within = halves.var(axis=1, ddof=1).mean(axis=0) + 1e-12
-    return np.sqrt((half - 1) / half + halves.mean(axis=1, dtype=float).var(axis=0, ddof=1) / within)
 
 
 def mh(problem: Problem, burn_in: int, kept: int, chains: int, spread: Map, tick: Tick = no_tick) -> Solution:

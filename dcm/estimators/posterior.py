@@ -1,7 +1,5 @@
 """Persons' posteriors at given parameters: exact where that is cheap, and otherwise by the sampler."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from dcm.data import QMatrix
@@ -34,9 +32,11 @@ def mastery(problem: Problem, parameters: Parameters, exact: bool) -> np.ndarray
     return settled_sampler(problem, parameters).mastery(parameters, CLASSIFYING_SWEEPS)
 
 
-def profile_draws(problem: Problem, parameters: Parameters, n: int) -> Iterator[np.ndarray]:
-    """n arrays (N, K) of profiles, two sweeps apart."""
-    sampler = settled_sampler(problem, parameters)
+def draws(problem: Problem, parameters: Parameters, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """(n, N, K) profiles and (n, N) traits, two sweeps apart."""
+    sampler, profiles, traits = settled_sampler(problem, parameters), [], []
     for _ in range(n):
         sampler.sweep(parameters, 2)
-        yield sampler.profiles()
+        profiles.append(sampler.profiles())
+        traits.append(sampler.traits())
+    return np.array(profiles), np.array(traits)

@@ -10,22 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from dcm.data import QMatrix, Responses
+from dcm.data import QMatrix
 from dcm.data.wording import suggestion
 from dcm.errors import InputError
-from dcm.estimators.problem import Problem
-from dcm.inference import classification, estimates, m2, pairs, q_validation, rates, wald
+from dcm.fitting.uncertainty import Uncertainty
+from dcm.inference import classification, m2, pairs, q_validation, rates, wald
 from dcm.inference.dif import dif_table
 from dcm.inference.fitted import (
-    MOST_ATTRIBUTES_FOR_QUICK_SCORES,
-    MOST_ENUMERATED_ATTRIBUTES,
     Enumerated,
-    Fitted,
-    Sampled,
 )
-from dcm.inference.information import Covariance, covariance
 from dcm.inference.testing import choice
-from dcm.models import Model, Parameters
 from dcm.writing import write_text
 
 if TYPE_CHECKING:
@@ -33,82 +27,11 @@ if TYPE_CHECKING:
     from dcm.report.fit.charts import Figure
 
 
-class Analysis:
-    """`information` is one of auto, observed, outer_product, sandwich and expected; see docs/analysis.md.
+class Analysis(Uncertainty):
+    """`adjustment` is one of holm, bh, bonferroni and none."""
 
-    `adjustment` is one of holm, bh, bonferroni and none.
-    """
-
-    q: QMatrix
-    responses: Responses
-    problem: Problem
-    model: Model
-    parameters: Parameters
-    eta: np.ndarray
-    pi: np.ndarray | None
     mastery_array: np.ndarray  # (N, K)
-    mastery_rates: Callable[[], pd.DataFrame]
     _by_person: Callable[[np.ndarray], pd.DataFrame]  # labels an (N, K) array
-    _draw_profiles: Callable[[Responses, int], np.ndarray]  # (n, N, K) from the posterior
-
-    @cached_property
-    def _fitted(self) -> Fitted:
-        if self.pi is not None and self.q.n_attributes <= MOST_ENUMERATED_ATTRIBUTES:
-            return Enumerated(self.model, self.parameters, self.responses, self.problem.likelihood)
-        return Sampled(self.model, self.parameters, self.responses, self._draw_profiles)
-
-    @cached_property
-    def _scored(self) -> Fitted:
-        """For information matrices, which draws give sooner. They cannot cross gaps in sparse saturated classes."""
-        quick = self.q.n_attributes <= MOST_ATTRIBUTES_FOR_QUICK_SCORES
-        if quick or self.model.attributes.free_classes or isinstance(self._fitted, Sampled):
-            return self._fitted
-        return Sampled(self.model, self.parameters, self.responses, self._draw_profiles)
-
-    @cached_property
-    def _covariances(self) -> dict[tuple[str, str], Covariance]:
-        return {}
-
-    def covariance(self, information: str = "auto", empty_classes: str = "held") -> Covariance:
-        """The sampling covariance of the item estimates. Its `kind` says which information `auto` chose."""
-        if (information, empty_classes) not in self._covariances:
-            fitted = self._scored if information in ("auto", "expected") else self._fitted
-            self._covariances[information, empty_classes] = covariance(fitted, information, empty_classes)
-        return self._covariances[information, empty_classes]
-
-    def intervals(
-        self, level: float = 0.95, *, information: str = "auto", empty_classes: str = "held"
-    ) -> estimates.Intervals:
-        """Standard errors and confidence limits of the success probabilities, as arrays like `eta`."""
-        return estimates.intervals(self._fitted, self.covariance(information, empty_classes), level)
-
-    def success_probabilities(
-        self, se: bool = False, *, level: float = 0.95, information: str = "auto", empty_classes: str = "held"
-    ) -> pd.DataFrame:
-        """A row per item and possible latent group. `se` adds standard errors, confidence limits and a note."""
-        table = {
-            "item": np.repeat(np.array(self.q.items, dtype=object), np.diff(self.q.offsets)),
-            "group": np.array(self.q.group_labels, dtype=object),
-            "estimate": self.eta,
-        }
-        if se:
-            table |= self.intervals(level, information=information, empty_classes=empty_classes)._asdict()
-            table["note"] = estimates.interval_notes(self._fitted, table["se"])
-        return pd.DataFrame({name: column[self.model.items.possible] for name, column in table.items()})
-
-    def coefficients(
-        self, link: str | None = None, se: bool = False, *, level: float = 0.95, information: str = "auto"
-    ) -> pd.DataFrame:
-        """Each item's intercept and effects under its own link, or else under `link`: identity, logit or log."""
-        return estimates.coefficient_table(self._fitted, link, self.covariance(information) if se else None, level)
-
-    def guess_slip(self, se: bool = False, *, information: str = "auto") -> pd.DataFrame:
-        """Per item, the chance of success with none of its attributes, and of failure with all."""
-        return estimates.guess_slip_table(self._fitted, self.intervals(information=information).se if se else None)
-
-    def mastery_rate_intervals(self, level: float = 0.95, *, information: str = "auto") -> pd.DataFrame:
-        """`mastery_rates` with standard errors and confidence limits."""
-        return rates.with_intervals(self.mastery_rates(), self.covariance(information), level)
 
     def compare_groups(self, adjustment: str = "holm", *, information: str = "auto") -> pd.DataFrame:
         """A row per attribute: the largest gap between the groups' mastery rates, and the Wald test of no gaps."""

@@ -152,10 +152,6 @@ class Fit(Analysis):
         """`mastery()` without labels."""
         return self._mastery_in(self.problem)
 
-    def _draw_profiles(self, responses: Responses, n: int) -> np.ndarray:
-        """(n, N, K) posterior draws."""
-        return np.array(list(posterior.profile_draws(self._problem_of(responses), self.parameters, n)))
-
     def _by_person(self, values: np.ndarray, responses: Responses | None = None) -> pd.DataFrame:
         ids = (responses or self.responses).ids
         table = _frame(values, index=ids, columns=list(self.q.attributes))

@@ -34,6 +34,10 @@ class Cells:
     def of_item(self, j: int) -> slice:
         return slice(self.offsets[j], self.offsets[j + 1])
 
+    def by_group(self, values: np.ndarray) -> np.ndarray:
+        """The cells' values laid out like eta, with NaN for impossible groups."""
+        return np.append(values, np.nan)[self.of_group]
+
     def to_parameters(self, by_cells: np.ndarray) -> np.ndarray:
         """Turn derivatives by cells, on the first axis, into derivatives by parameters."""
         return by_cells if self._tangent is None else self._tangent.T @ by_cells

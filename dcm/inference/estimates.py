@@ -33,7 +33,7 @@ def intervals(fitted: Fitted, covariance: Covariance, level: float) -> Intervals
     a = z2 * np.minimum(1 / np.maximum(covariance.cell_sizes, 1e-9), variance / (p * (1 - p)))
     centre, half = p + a * (0.5 - p) / (1 + a), np.sqrt((a * (0.5 - p)) ** 2 + (1 + a) * z2 * variance) / (1 + a)
     columns = np.sqrt(variance), np.maximum(centre - half, 0), np.minimum(centre + half, 1)
-    return Intervals(*(np.append(column, np.nan)[cells.of_group] for column in columns))
+    return Intervals(*map(cells.by_group, columns))
 
 
 def interval_notes(fitted: Fitted, se: np.ndarray) -> np.ndarray:
@@ -80,7 +80,8 @@ def _terms(model: str | None, groups: tuple[int, ...]) -> _Terms:
     return _Terms(np.where(np.abs(weights) < 1e-12, 0, weights), attributes)
 
 
-def coefficient_table(fitted: Fitted, link: str | None, covariance: Covariance | None, level: float) -> pd.DataFrame:
+def coefficient_table(fitted: Fitted, link: str | None, root: np.ndarray | None, level: float) -> pd.DataFrame:
+    """`root @ root.T` is the cells' covariance, and a row of NaN is a cell that is not estimable."""
     chosen = None if link is None else LINKS[choice("link", link, tuple(LINKS))]
     q, labels, estimates, errors = fitted.q, [], [], []
     for j, model in enumerate(fitted.model.items.models):
@@ -92,12 +93,12 @@ def coefficient_table(fitted: Fitted, link: str | None, covariance: Covariance |
             labels.append((q.items[j], model.name, scale.name, term))
         p = fitted.cells.eta[cell]
         estimates.append(terms.weights @ scale.apply(p))
-        if covariance is not None:
-            se = np.linalg.norm((terms.weights / scale.slope(p)) @ covariance.root[cell], axis=1)
-            errors.append(np.where((terms.weights != 0) @ ~covariance.estimable[cell], np.nan, se))
+        if root is not None:
+            se = np.linalg.norm((terms.weights / scale.slope(p)) @ np.nan_to_num(root[cell]), axis=1)
+            errors.append(np.where((terms.weights != 0) @ np.isnan(root[cell]).any(axis=1), np.nan, se))
     table = dict(zip(("item", "model", "link", "term"), zip(*labels, strict=True), strict=True))
     estimate = np.concatenate(estimates)
-    if covariance is None:
+    if root is None:
         return pd.DataFrame(table | {"estimate": estimate})
     se, z = np.concatenate(errors), critical_value(level)
     numbers = {"estimate": estimate, "se": se, "lower": estimate - z * se, "upper": estimate + z * se}

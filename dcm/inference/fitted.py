@@ -1,12 +1,12 @@
 """A model at its estimates beside its data: the posterior quantities from which all inference is computed.
 
-`Enumerated` sums over every class. `Sampled` serves where classes are too many, and averages over draws of profiles.
+`Enumerated` sums over every class. Where they are too many, `Sampled` in sampled.py takes its place.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,18 +16,13 @@ from scipy import sparse
 
 from dcm.data import MISSING, Responses, all_profiles, permitted
 from dcm.inference.cells import Cells
-from dcm.kernels.information import count_cells
 from dcm.models import Likelihood, Model, Parameters
 from dcm.models.structured import Independent
 
 MOST_ENUMERATED_ATTRIBUTES = 16
-MOST_ATTRIBUTES_FOR_QUICK_SCORES = 10
 _LEAST_SHARE = 1e-12  # keeps the likelihood's slope in an empty class computable
-_MOST_FEATURES = 1024
-_DRAWS = 100
-_COUNTED_DRAWS = 10
-_POPULATION_DRAWS = 50_000
-_BLOCK = 2048
+MOST_FEATURES = 1024
+_SIMULATED_AT_ONCE = 1 << 14
 _CACHED_PERSONS = 1024
 _KEPT_CELLS = 1 << 21
 
@@ -55,14 +50,14 @@ class Block(NamedTuple):
     features: np.ndarray  # (features, n), which are the scores of the attribute distribution
 
 
-def _moment_pairs(k: int) -> tuple[np.ndarray, np.ndarray]:
+def moment_pairs(k: int) -> tuple[np.ndarray, np.ndarray]:
     first, second = np.triu_indices(k)
-    return (first, second) if len(first) <= _MOST_FEATURES else (np.arange(k), np.arange(k))
+    return (first, second) if len(first) <= MOST_FEATURES else (np.arange(k), np.arange(k))
 
 
 def moments(profiles: np.ndarray) -> np.ndarray:
     """Each attribute, and each pair if those are few enough. They stand in for a distribution that is too large."""
-    first, second = _moment_pairs(profiles.shape[1])
+    first, second = moment_pairs(profiles.shape[1])
     return profiles[:, first] & profiles[:, second]
 
 
@@ -95,7 +90,7 @@ class Fitted(ABC):
         for group, members in enumerate(self.members):
             success, shares = self.success_by_profile(group)
             rows = (members + self.n_persons * np.arange(copies)[:, None]).ravel()
-            for part in np.array_split(rows, 1 + len(rows) // (8 * _BLOCK)):
+            for part in np.array_split(rows, 1 + len(rows) // _SIMULATED_AT_ONCE):
                 p = success[rng.choice(len(shares), len(part), p=shares / shares.sum())]
                 answers[part] = np.maximum(rng.random(p.shape) < p, answers[part] & MISSING)
         weights, groups = (None if x is None else np.tile(x, copies) for x in (observed.weights, observed.groups))
@@ -113,14 +108,13 @@ class Fitted(ABC):
     def rate_slopes(self, group: int, features: Any) -> np.ndarray:
         """(K, features): how a group's mastery rates move with the parameters of its attribute distribution."""
 
+    @abstractmethod
     def feature_prior(self, group: int, features: Any) -> np.ndarray:
         """The precision that a prior gives each of those parameters."""
-        return np.zeros(features.shape[-1])
 
-    def _centred_profiles(self, group: int) -> np.ndarray:
-        """Each profile's difference from the mastery rates, times its share."""
-        profiles, shares = self.population
-        return (profiles - shares[group] @ profiles) * shares[group, :, None]
+    @abstractmethod
+    def parameter_slopes(self, group: int, features: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the distribution's reported parameters the features stand for, and how they move with them."""
 
     @abstractmethod
     def profile_agreement(self, classified: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -187,7 +181,7 @@ class Enumerated(Fitted):
         for own, members in zip(shares, self.members, strict=True):
             free = np.flatnonzero(own * len(members) > (0.01 if hold_empty else -1))
             free = free[free != own.argmax()]
-            if len(free) > min(_MOST_FEATURES, max(len(members) / 4, 64)):
+            if len(free) > min(MOST_FEATURES, max(len(members) / 4, 64)):
                 features.append(moments(profiles).astype(float))
             elif len(own) <= 64:
                 features.append(np.diag(1 / own)[:, free])
@@ -203,12 +197,23 @@ class Enumerated(Fitted):
             yield Block(persons, group, self.membership @ posterior, scores)
 
     def rate_slopes(self, group: int, features: Any) -> np.ndarray:
-        return self._centred_profiles(group).T @ features
+        profiles, shares = self.population
+        return ((profiles - shares[group] @ profiles).T * shares[group]) @ features
 
     def feature_prior(self, group: int, features: Any) -> np.ndarray:
         if isinstance(self.model.attributes, Independent):
             return self.model.attributes.prior(self._attributes[group])[1]
-        return super().feature_prior(group, features)
+        return np.zeros(features.shape[1])
+
+    def parameter_slopes(self, group: int, features: Any) -> tuple[np.ndarray, np.ndarray]:
+        width, shares = features.shape[1], self.population.shares[group]
+        if not self.model.attributes.free_classes:
+            return np.arange(width), np.eye(width)
+        classes, columns = features.nonzero()
+        if len(classes) > width:  # they are moments
+            return classes[:0], np.zeros((0, width))
+        classes = np.append(classes, shares.argmax())
+        return self._classes[classes], np.eye(width + 1, width)[np.append(columns, width)] - shares[classes, None]
 
     @cached_property
     def class_counts(self) -> np.ndarray:
@@ -243,80 +248,3 @@ class Enumerated(Fitted):
 
 def group_of(responses: Responses, persons: np.ndarray) -> int:
     return 0 if responses.groups is None else int(responses.groups[persons[0]])
-
-
-class Sampled(Fitted):
-    """`draw(responses, n)` gives (n, N, K) seeded draws of profiles from the posterior at the estimates."""
-
-    def __init__(
-        self, model: Model, parameters: Parameters, responses: Responses, draw: Callable[[Responses, int], np.ndarray]
-    ) -> None:
-        super().__init__(model, parameters, responses)
-        self._draw = draw
-        rng, n_groups = np.random.default_rng(0), model.n_groups
-        count = max(_POPULATION_DRAWS // n_groups, _BLOCK)
-        profiles = np.vstack([model.attributes.draw_profiles(p, count, rng) for p in self._attributes])
-        self.population = Population(profiles, np.repeat(np.eye(n_groups), count, axis=1) / count)
-
-    def _draws(self, responses: Responses, count: int) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
-        groups = np.zeros(responses.n_persons, dtype=np.int64) if responses.groups is None else responses.groups
-        for group in range(len(self.members)):
-            members = np.flatnonzero(groups == group)
-            for start in range(0, len(members), _BLOCK):
-                persons = members[start : start + _BLOCK]
-                yield persons, group, self._draw(self._of_group(responses.answers[persons], group), count)
-
-    def _of_group(self, answers: np.ndarray, group: int) -> Responses:
-        groups = None if self.responses.groups is None else np.full(len(answers), group)
-        return Responses(answers, groups=groups, group_names=self.responses.group_names)
-
-    def features(self, hold_empty: bool) -> list[Any]:
-        """The population's means of `moments`."""
-        return [moments(own).mean(axis=0) for own in np.split(self.population.profiles, len(self.members))]
-
-    def blocks(self, responses: Responses, features: list[Any]) -> Iterator[Block]:
-        q = self.q
-        required, ends = np.concatenate(q.required), np.cumsum([0, *map(len, q.required)])
-        first, second = _moment_pairs(q.n_attributes)
-        for persons, group, draws in self._draws(responses, _DRAWS):
-            draws, counts = (
-                np.ascontiguousarray(draws.transpose(1, 2, 0)),
-                np.zeros((len(self.cells.eta), len(persons))),
-            )
-            count_cells(draws, required, ends, q.offsets, self.cells.of_group, counts)
-            if len(first) == q.n_attributes:
-                sums = draws.sum(axis=2)
-            else:
-                draws = draws.astype(np.float32)
-                sums = (draws @ draws.transpose(0, 2, 1))[:, first, second].astype(float)
-            yield Block(persons, group, counts / _DRAWS, (sums / _DRAWS - features[group]).T)
-
-    def rate_slopes(self, group: int, features: Any) -> np.ndarray:
-        own = self.population.shares[group] > 0
-        return self._centred_profiles(group)[own].T.astype(np.float32) @ moments(self.population.profiles[own])
-
-    @cached_property
-    def _some_draws(self) -> np.ndarray:
-        some = np.empty((_COUNTED_DRAWS, self.n_persons, self.q.n_attributes), dtype=np.uint8)
-        for persons, _, draws in self._draws(self.responses, 3 * _COUNTED_DRAWS):
-            some[:, persons] = draws[::3]
-        return some
-
-    def item_counts(self, item: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        answers = self.responses.answers[:, item]
-        persons = np.flatnonzero(answers != MISSING)
-        draws = self._some_draws[: max(2, 40_000 // max(len(persons), 1))]
-        total = np.tile(self.weights[persons], len(draws)) / len(draws)
-        return (
-            draws[:, persons].reshape(-1, self.q.n_attributes).astype(float),
-            total * np.tile(answers[persons], len(draws)),
-            total,
-        )
-
-    def profile_agreement(self, classified: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        right, repeated = np.empty((2, self.n_persons))
-        for persons, _, draws in self._draws(self.responses, _DRAWS):
-            right[persons] = (draws == classified[persons]).all(axis=2).mean(axis=0)
-            early, late = np.split(draws, 2)
-            repeated[persons] = (early == late).all(axis=2).mean(axis=0)
-        return right, repeated

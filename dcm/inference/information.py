@@ -19,6 +19,7 @@ from scipy import linalg
 from dcm.data import Responses
 from dcm.errors import InputError
 from dcm.inference.fitted import Enumerated, Fitted
+from dcm.inference.sampled import Sampled
 from dcm.inference.testing import choice, inverse_root, principal_axes
 from dcm.kernels.information import add_score_products, score_cells
 
@@ -88,13 +89,38 @@ def _join(by_group: list[np.ndarray], shared: int) -> np.ndarray:
     return joined
 
 
-def _observed(fitted: Enumerated, features: list[Any], scores: list[Scores]) -> np.ndarray:
+def _is_affordable(fitted: Fitted, scores: list[Scores]) -> bool:
+    if isinstance(fitted, Sampled):
+        return fitted.n_persons * fitted.louis_draws * len(scores[0].outer) ** 2 < 3 * _AFFORDABLE
+    return fitted.n_persons * len(fitted.population.profiles) * fitted.q.n_items**2 < _AFFORDABLE
+
+
+def _observed(fitted: Fitted, features: list[Any], scores: list[Scores]) -> np.ndarray:
+    cells, shared = fitted.cells, fitted.cells.n_parameters
+    if isinstance(fitted, Enumerated):
+        information = _summed_observed(fitted, features, scores)
+    else:
+        assert isinstance(fitted, Sampled)
+
+        def by_parameters(matrix: np.ndarray) -> np.ndarray:
+            return np.vstack([cells.to_parameters(matrix[: len(cells.eta)]), matrix[len(cells.eta) :]]).T
+
+        information = _join(
+            [by_parameters(by_parameters(own)) for own in fitted.observed_information(features)], shared
+        )
+    if cells.bend.any():
+        bending = np.diag(cells.bend * sum(own.by_cells for own in scores))
+        information[:shared, :shared] -= cells.to_parameters(cells.to_parameters(bending).T)
+    return information
+
+
+def _summed_observed(fitted: Enumerated, features: list[Any], scores: list[Scores]) -> np.ndarray:
     cells, shared = fitted.cells, fitted.cells.n_parameters
     products = np.zeros((len(cells.eta),) * 2)
     for persons, posterior in fitted.posteriors():
         weighted = np.multiply(posterior, fitted.weights[persons], order="C")
         add_score_products(fitted.responses.answers[persons], weighted, fitted.cells_of_classes, cells.eta, products)
-    products += products.T + np.diag(cells.bend * sum(own.by_cells for own in scores))
+    products += products.T
 
     by_group, success = [], cells.eta[fitted.cells_of_classes]
     for own, counts, f, shares in zip(scores, fitted.class_counts, features, fitted.population.shares, strict=True):
@@ -119,6 +145,7 @@ class Covariance:
     root: np.ndarray
     estimable: np.ndarray  # (cells,)
     rate_root: np.ndarray  # (G, K, columns of root): the same for mastery rates; NaN where one is not estimable
+    attribute_se: np.ndarray  # (G, the distribution's parameters); NaN where there is none
     step: np.ndarray  # (cells,) one Newton step toward the estimates without bounds and monotonicity
     cell_sizes: np.ndarray
     kind: str
@@ -127,18 +154,11 @@ class Covariance:
 
 def covariance(fitted: Fitted, kind: str = "auto", empty_classes: str = "held") -> Covariance:
     """`auto` is the observed information where that is affordable and far from singular, and else the expected."""
-    kind = choice("information", kind, KINDS)
-    if kind in ("observed", "sandwich") and not isinstance(fitted, Enumerated):
-        raise InputError(
-            f"The observed information sums over all 2^{fitted.q.n_attributes} classes, which are too many. "
-            "Use information='expected' or 'outer_product'."
-        )
     features = fitted.features(choice("empty_classes", empty_classes, ("held", "free")) == "held")
     own = sum_scores(fitted, features)
     if kind == "outer_product":
         return _Inversion(fitted, features, own).covariance(own, kind)
-    cost = fitted.n_persons * len(fitted.population.profiles) * fitted.q.n_items**2
-    if kind != "expected" and isinstance(fitted, Enumerated) and (kind != "auto" or cost < _AFFORDABLE):
+    if kind != "expected" and (kind != "auto" or _is_affordable(fitted, own)):
         inversion = _Inversion(fitted, features, own)
         if inversion.turn_to(_observed(fitted, features, own), _STEADY if kind == "auto" else 1e-4):
             return inversion.covariance(own, "sandwich" if fitted.is_weighted or kind == "sandwich" else "observed")
@@ -184,15 +204,20 @@ class _Inversion:
             return np.abs(loadings).max(axis=1, initial=0) < 1e-4
 
         rate_roots, start = [], shared
+        attribute_se = np.full((len(self.features), fitted.model.attributes.size), np.nan)
         for group, features in enumerate(self.features):
             slopes, at = fitted.rate_slopes(group, features), slice(start, start + features.shape[-1])
             rate_roots.append(np.where(is_estimable(slopes @ self.flat[at])[:, None], slopes @ root[at], np.nan))
+            known, slopes = fitted.parameter_slopes(group, features)
+            errors = np.linalg.norm(slopes @ root[at], axis=1)
+            attribute_se[group, known] = np.where(is_estimable(slopes @ self.flat[at]), errors, np.nan)
             start = at.stop
         moved = fitted.cells.from_parameters
         return Covariance(
             moved(root[:shared]),
             is_estimable(moved(self.flat[:shared])),
             np.array(rate_roots),
+            attribute_se,
             moved(step),
             np.sum([group.cell_sizes for group in own], axis=0),
             kind,

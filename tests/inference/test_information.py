@@ -73,6 +73,9 @@ def test_all_three_kinds_match_finite_differences(scenario, options, weighted):
     ]:
         influence = slopes @ np.linalg.inv(bread)
         expected = np.sqrt(np.diag(influence @ meat @ influence.T))
+        own = np.sqrt(np.diag(np.linalg.solve(bread, np.linalg.solve(bread, meat).T)))[fit.model.items.n_parameters :]
+        table = fit.attribute_parameters(se=True, information=kind).query("parameter != '00' and estimate != 0")
+        assert table["se"].to_numpy() == pytest.approx(own, rel=1e-3)
         assert fit.success_probabilities(se=True, information=kind)["se"].to_numpy() == pytest.approx(
             expected, rel=1e-3
         )

@@ -1,13 +1,14 @@
 """Where classes are too many to sum over, draws of profiles stand in. At small K both ways must agree."""
 
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import dcm
 from dcm.errors import InputError
-from dcm.inference.fitted import Sampled
+from dcm.inference.sampled import Sampled
 
 
 def test_draws_agree_with_sums():
@@ -16,7 +17,7 @@ def test_draws_agree_with_sums():
     )
     exact = dcm.fit(data.responses, data.q, method="em", hierarchy=[("A1", "A2")])
     drawn = copy(exact)
-    drawn._fitted = Sampled(exact.model, exact.parameters, exact.responses, exact._draw_profiles)
+    drawn._fitted = Sampled(exact.model, exact.parameters, exact.responses, exact._draw)
     assert drawn.intervals(information="outer_product").se == pytest.approx(
         exact.intervals(information="outer_product").se, rel=0.05, nan_ok=True
     )
@@ -30,6 +31,23 @@ def test_draws_agree_with_sums():
     ]:
         ours, theirs = (getattr(fit, step)()[column].to_numpy() for fit in (drawn, exact))
         assert ours == pytest.approx(theirs, abs=tolerance), step
+
+
+@pytest.mark.parametrize(
+    ("attributes", "model"),
+    [("pairwise", "gdina"), ("higher_order", "llm"), ("independent", "dina"), ("saturated", "dina")],
+)
+def test_louis_over_draws_agrees_with_the_exact_observed_information(attributes, model):
+    correlation = 0.5 * (attributes != "independent")
+    data = dcm.simulate("k3", n=1200, model=model, correlation=correlation, quality=0.5, groups=2, missing=0.3, seed=2)
+    responses = replace(data.responses, weights=np.resize([0.5, 1.5], 1200) if model == "dina" else None)
+    exact = dcm.fit(responses, data.q, method="em", model=model, attributes=attributes)
+    drawn = copy(exact)
+    drawn._fitted = Sampled(exact.model, exact.parameters, exact.responses, exact._draw)
+    steps = ["success_probabilities"] + ["attribute_parameters"] * (attributes != "saturated")
+    for step in steps:
+        ours, theirs = (getattr(fit, step)(se=True, information="observed")["se"].to_numpy() for fit in (drawn, exact))
+        assert ours == pytest.approx(theirs, rel=0.08) and np.median(ours / theirs) == pytest.approx(1, abs=0.02)
 
 
 def test_what_needs_every_class_says_so():

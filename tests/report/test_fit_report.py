@@ -54,10 +54,10 @@ def test_the_report_works_offline_and_labels_stay_text(fit, tmp_path):
 
 
 def test_every_table_is_there_or_has_a_reason(fit):
-    assert tuple(fit_tables(fit).tables) == TABLES
+    assert set(fit_tables(fit).tables) == set(TABLES) - {"diagnostics"}
     data = dcm.simulate("k3", n=200, seed=1)
     tables, reasons = fit_tables(dcm.fit(data.responses, data.q, model="dina"))
-    assert set(TABLES) - set(tables) == set(reasons) == {"select_models", "compare_groups", "dif"}
+    assert set(TABLES) - set(tables) == set(reasons) == {"select_models", "compare_groups", "dif", "diagnostics"}
 
 
 @pytest.mark.parametrize(

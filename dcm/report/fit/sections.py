@@ -24,9 +24,10 @@ _MOST_MESA_PANELS = 24
 _MOST_MAPPED_ITEMS = 200
 _MOST_PERSON_CELLS = 400_000  # more make a browser sluggish
 _INFORMATION = {
-    "observed": "the observed information",
-    "sandwich": "the sandwich of the observed information",
-    "expected": "the expected information",
+    "observed": "the observed information of all parameters",
+    "sandwich": "the sandwich of the observed information of all parameters",
+    "expected": "the expected information of all parameters",
+    "posterior": "the posterior draws",
 }
 
 
@@ -56,7 +57,7 @@ def _table(frame: pd.DataFrame, caption: str = "", digits: int = 3) -> Table:
     for name in frame.columns.intersection(["p_value", "p_adjusted"]):
         frame = frame.assign(**{name: frame[name].map(_p_value, na_action="ignore").astype(object)})
     frame = frame.rename(columns=lambda name: name.replace("_", " "))
-    return Table(frame, caption, {name: 0 if name == "persons" else digits for name in frame})
+    return Table(frame, caption, {name: 0 if name in ("persons", "ess") else digits for name in frame})
 
 
 def _all_rows(page: Page, summary: str, frame: pd.DataFrame, caption: str = "") -> None:
@@ -93,7 +94,7 @@ def _items(page: Page, fit: Fit, found: FitTables) -> None:
     if weak := ends["item"][ends["discrimination"] < 0.1].tolist():
         page.text(f"Mastery adds less than 0.1 to the chance of success on {listing(weak, 20)}.")
     if "se" in probabilities:
-        source = f"Standard errors come from {_INFORMATION[fit.covariance().kind]} of all parameters."
+        source = f"Standard errors come from {_INFORMATION[fit.information]}."
     else:
         source = f"There are no standard errors. {found.reasons['se']}"
     # An item with two probabilities has been shown in full above.
@@ -212,7 +213,15 @@ def _estimation(page: Page, fit: Fit, found: FitTables) -> None:
         page.table(_table(fit.starts(), "The optimum that each start of EM reached.", 2))
     if fit.solution.trace is not None:
         page.section("Estimation")
-        traces(page, fit)
+        table = found.tables["diagnostics"]
+        page.facts(
+            {
+                "Largest R-hat": f"{table['r_hat'].max():.2f}",
+                "Smallest effective sample size": f"{table['ess'].min():,.0f}",
+            }
+        )
+        traces(page, fit, table)
+        _all_rows(page, "Diagnostics of each parameter", table)
 
 
 def _persons(page: Page, fit: Fit, found: FitTables) -> None:

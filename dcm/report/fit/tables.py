@@ -41,6 +41,7 @@ _STEPS: dict[str, Callable[[Fit, bool], pd.DataFrame]] = {
     "guess_slip": lambda fit, se: fit.guess_slip(se=se),
     "mastery_rates": lambda fit, se: fit.mastery_rate_intervals() if se else fit.mastery_rates(),
     "class_probabilities": lambda fit, _: fit.class_probabilities(),
+    "attribute_parameters": lambda fit, se: fit.attribute_parameters(se=se),
     "accuracy": lambda fit, _: fit.accuracy(),
     "model_fit": lambda fit, _: pd.DataFrame([asdict(fit.model_fit())]),
     "item_fit": lambda fit, _: fit.item_fit(),
@@ -49,6 +50,7 @@ _STEPS: dict[str, Callable[[Fit, bool], pd.DataFrame]] = {
     "validate_q": lambda fit, _: fit.validate_q(),
     "compare_groups": lambda fit, _: fit.compare_groups(),
     "dif": lambda fit, _: fit.dif(),
+    "diagnostics": lambda fit, _: fit.diagnostics(),
     "persons": lambda fit, _: persons(fit),
 }
 TABLES = tuple(_STEPS)
@@ -58,7 +60,7 @@ def fit_tables(fit: Fit) -> FitTables:
     """The fit keeps what is costly, so that a second call, as by the report, is quick."""
     result = FitTables({}, {})
     try:
-        fit.intervals()
+        fit.covariance()
     except InputError as error:
         result.reasons["se"] = str(error)
     for name, step in _STEPS.items():
