@@ -34,7 +34,7 @@ def _data_notes(fit: Fit) -> list[str]:
     notes = [text.format(listing(names)) for text, names in found.items() if len(names)]
     if blank:
         notes.append(f"{blank} persons gave no answers. Their mastery probabilities are the population's rates.")
-    return [*fit.responses.notes, *notes] + identification_notes(fit.model, given > 0)
+    return [*fit.responses.notes, *notes, *identification_notes(fit.model, given > 0)]
 
 
 def _estimate_notes(fit: Fit) -> list[str]:
@@ -101,12 +101,11 @@ def _item_lines(fit: Fit) -> list[str]:
 
 def summary(fit: Fit) -> str:
     error = f" ± {fit.loglik_mcse:.1f}" if fit.loglik_mcse else ""
+    criteria = f"AIC {fit.aic:.2f}, BIC {fit.bic:.2f}"
     sections = [
         heading(fit) + [f"Note: {note}" for note in fit.notes],
         ["Success probabilities by latent group", *_item_lines(fit)],
         ["Mastery rates", fit.mastery_rates().to_string(index=False, float_format="{:.3f}".format)],
-        [
-            f"Log-likelihood {fit.loglik:.2f}{error}, {fit.n_parameters} parameters, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}"
-        ],
+        [f"Log-likelihood {fit.loglik:.2f}{error}, {fit.n_parameters} parameters, {criteria}"],
     ]
     return "\n\n".join("\n".join(lines) for lines in sections)

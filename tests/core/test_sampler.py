@@ -149,7 +149,7 @@ def test_regression_draws_have_the_posterior_given_profiles():
     at = Parameters(np.tile([0.2, 0.8], 2), np.array([[0.5, 0.0, 1.0]]))
     sampler = start_sampler(model, Responses(np.full((60, 2), MISSING, np.uint8)), at, rng)
     first, second = sampler.profiles().T.astype(float)
-    chain = np.repeat(at.attributes[None], 20_000, axis=0)
+    chain = np.repeat(at.attributes[None], 120_000, axis=0)
     for before, after in pairwise(chain):
         sampler._draw_attributes(before, after)
     draws = rng.uniform([-1.5, -2, -2.5], [2.5, 2, 4.5], (100_000, 3))
