@@ -104,16 +104,21 @@ def _peer_iterations(bench: Bench, case: Case) -> list[Timing]:
     return timings
 
 
-def timss(bench: Bench) -> str:
-    """DINA fits of the two TIMSS data sets. The peers take many minutes."""
-    rows: list[Row] = []
-    for name, weights in (("timss07", None), ("timss11", "TOTWGT")):
-        case = bench.real(name, weights)
-        ours, fit = best_time(partial(case.fit, model="dina", monotone=False, **PEERS_RULE))
-        peer = bench.peers.fastest(_promising_calls(bench, case), case.tables)
-        logliks = {"Our log-likelihood": f"{fit.loglik:.2f}", "The peer's": f"{peer.outcome['loglik']:.2f}"}
-        rows.append({"Data": name, "Against": peer.label} | race(ours, peer.seconds, 100) | logliks)
-    return table(rows)
+def timss07(bench: Bench) -> str:
+    """A DINA fit at K = 15. The peers take about five minutes."""
+    return _dina_race(bench, bench.real("timss07"))
+
+
+def timss11(bench: Bench) -> str:
+    """A weighted DINA fit of 174 items. The peer takes about ten minutes."""
+    return _dina_race(bench, bench.real("timss11", weights="TOTWGT"))
+
+
+def _dina_race(bench: Bench, case: Case) -> str:
+    ours, fit = best_time(partial(case.fit, model="dina", monotone=False, **PEERS_RULE))
+    peer = bench.peers.fastest(_promising_calls(bench, case), case.tables)
+    logliks = {"Our log-likelihood": f"{fit.loglik:.2f}", "The peer's": f"{peer.outcome['loglik']:.2f}"}
+    return table([{"Against": peer.label} | race(ours, peer.seconds, 100) | logliks])
 
 
 def _promising_calls(bench: Bench, case: Case) -> list[Call]:

@@ -16,6 +16,7 @@ from benchmarks.timing import best_time, command_seconds, in_fresh_process, peak
 from dcm.estimators.sampler import start_sampler
 
 _AVX2_ALONE = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt"}
+_SHORT_EM = PEERS_RULE | {"tolerance": 1e-12, "max_iterations": 30}
 _HOT_KERNELS = {"E-step": ("dcm.kernels.estep", "expect"), "Sweep": ("dcm.kernels.class_sampler", "sweep")}
 
 
@@ -64,27 +65,34 @@ def _vector_share(kernel: Dispatcher) -> float:
 
 
 def growth(bench: Bench) -> str:
-    """Time and memory from N = 100,000 to 1,000,000, and peak memory at large K."""
+    """Time and memory from N = 100,000 to 1,000,000."""
     small, large = bench.size((100_000, 1_000_000), (1000, 10_000))
-    em = PEERS_RULE | {"tolerance": 1e-12, "max_iterations": 30}
     emhrm = {"method": "emhrm", "burn_in": 50, "kept": 50, "max_iterations": 1}
     rows: list[Row] = []
-    for name, q, options in (("EM, `k7`, 30 iterations", "k7", em), ("eMHRM, `k15`, 101 iterations", "k15", emhrm)):
+    for name, q, options in (
+        ("EM, `k7`, 30 iterations", "k7", _SHORT_EM),
+        ("eMHRM, `k15`, 101 iterations", "k15", emhrm),
+    ):
         first, second = (in_fresh_process(_cost, {"q": q, "n": n}, options) for n in (small, large))
         rows.append(
             {"Fit and classify": name, f"N={small:,}": _cost_text(first), f"N={large:,}": _cost_text(second)}
             | {"Time": ratio(second["seconds"] / first["seconds"]), "Memory": ratio(second["peak"] / first["peak"])}
         )
+    return table(rows)
+
+
+def memory(bench: Bench) -> str:
+    """Peak memory of EM at K = 15, and of the default fit at K = 100."""
     peaks: list[Row] = []
     wide = {"q": "random", "k": 100, "n_items": 500, "n": bench.size(100_000, 500)}
     for name, design, options, limit in (
-        ("EM, K=15", {"q": "k15", "n": bench.size(10_000, 200)}, em, 600),
+        ("EM, 30 iterations, K=15", {"q": "k15", "n": bench.size(10_000, 200)}, _SHORT_EM, 600),
         ("The default, K=100, 500 items", wide, {}, 2000),
     ):
         cost = in_fresh_process(_cost, design, options)
         target = f"{limit:,} MB, {'met' if cost['peak'] < limit else '**missed**'}"
         peaks.append({"Fit and classify": f"{name}, N={design['n']:,}", "Cost": _cost_text(cost), "Target": target})
-    return f"{table(rows)}\n\n{table(peaks)}"
+    return table(peaks)
 
 
 def _cost(design: dict, options: dict) -> dict[str, float]:

@@ -9,32 +9,41 @@ import numpy as np
 from benchmarks.bench import Bench, Case, Row, duration, figure, race, simulated, table, verdict
 from benchmarks.peers import Call
 from benchmarks.timing import best_time
+from dcm import Fit
 from dcm.data import QMatrix, read_q
 
 _STEM = Call("HighDimenCDM", "stEM", "HighDimenCDM::stEM(Y, Q)", "list(eta=unname(fit$ip))", "set.seed(1)")
 
 
-def highdim(bench: Bench) -> str:
-    """A fit with classification at K = 15 and 20, against HighDimenCDM. The peer takes many minutes."""
+def sim_k15(bench: Bench) -> str:
+    """A fit with classification at K = 15. HighDimenCDM takes several minutes."""
+    return _stem_race(bench, "sim_k15", 2000)
+
+
+def sim_k20(bench: Bench) -> str:
+    """The same at K = 20."""
+    return _stem_race(bench, "sim_k20", 1000)
+
+
+def _stem_race(bench: Bench, name: str, target: float) -> str:
+    case = bench.real(name)
+    q = read_q(case.q)
+    # Without true values, a tiny run compares both with EM.
+    truth = case.fit(method="em").eta if bench.tiny else _true_probabilities(bench, name, q)
+    peer = bench.peers.fastest([_STEM], case.tables)
+    theirs = np.array(peer.outcome["eta"]) - truth[_peers_order(q)]
     rows: list[Row] = []
-    for name, target in (("sim_k15", 2000), ("sim_k20", 1000)):
-        case = bench.real(name)
-        q = read_q(case.q)
-        # Without true values, a tiny run compares both with EM.
-        truth = case.fit(method="em").eta if bench.tiny else _true_probabilities(bench, name, q)
-        peer = bench.peers.fastest([_STEM], case.tables)
-        theirs = np.array(peer.outcome["eta"]) - truth[_peers_order(q)]
-        for attributes in ("auto", "saturated"):
-            ours, fit = best_time(partial(_fit_and_classify, case, attributes))
-            rows.append(
-                {"Data": name, "Attributes": f"{fit.options.attributes}{' (the default)' * (attributes == 'auto')}"}
-                | race(ours, peer.seconds, target)
-                | {"Our RMSE": f"{_rms(fit.eta - truth):.4f}", "The peer's": f"{_rms(theirs):.4f}"}
-            )
+    for attributes in ("auto", "saturated"):
+        ours, fit = best_time(partial(_fit_and_classify, case, attributes))
+        rows.append(
+            {"Attributes": f"{fit.options.attributes}{' (the default)' * (attributes == 'auto')}"}
+            | race(ours, peer.seconds, target)
+            | {"Our RMSE": f"{_rms(fit.eta - truth):.4f}", "The peer's": f"{_rms(theirs):.4f}"}
+        )
     return table(rows)
 
 
-def _fit_and_classify(case: Case, attributes: str):
+def _fit_and_classify(case: Case, attributes: str) -> Fit:
     fit = case.fit(method="emhrm", attributes=attributes)
     fit.classify()
     return fit
