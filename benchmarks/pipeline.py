@@ -8,7 +8,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -46,7 +45,7 @@ def scale(conditions: int = 500, replications: int = 1000) -> None:
         os.chdir(scratch)
         Path("empty.smk").write_text("rule all:\n    input: []\n")
         dry_run = [sys.executable, "-m", "snakemake", "--dry-run", "--snakefile"]
-        empty = min(measure([*dry_run, "empty.smk"])[0] for _ in range(3))
+        empty = min(measure([*dry_run, "empty.smk"])[0] for _ in range(2))
 
         def planning(state: str) -> None:
             seconds = min(measure([*dry_run, str(WORKFLOW_ROOT / "Snakefile")])[0] for _ in range(2))
@@ -81,13 +80,12 @@ def write_study(conditions: int, replications: int) -> Plan:
 
 
 def measure(command: list[str]) -> tuple[float, float]:
-    """A command's seconds and peak megabytes."""
-    start = time.perf_counter()
+    """A command's CPU seconds and peak megabytes."""
     # Through a small process, since a child's peak memory starts from its parent's.
     probe = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, capture_output=True)\n"
-    probe += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    kilobytes = int(subprocess.check_output([sys.executable, "-S", "-c", probe, *command]))
-    return time.perf_counter() - start, kilobytes / 1000
+    probe += "used = r.getrusage(r.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)"
+    seconds, megabytes = map(float, subprocess.check_output([sys.executable, "-S", "-c", probe, *command]).split())
+    return seconds, megabytes
 
 
 if __name__ == "__main__":
