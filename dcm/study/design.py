@@ -10,6 +10,7 @@ from typing import Any
 from dcm.data.wording import listing, suggestion
 from dcm.simulation import Scenario
 from dcm.simulation.values import Range
+from dcm.study.results import COLUMNS, WITH_FACTORS
 from dcm.study.source import StudyFile
 from dcm.study.spec import MAX_CONDITIONS
 
@@ -18,11 +19,7 @@ Label = bool | int | float | str
 KEYWORDS = (*Scenario.model_fields, "generator")
 
 # Columns of the result files, which a factor's column would collide with.
-_RESERVED = {
-    *("condition", "estimator", "replication", "replications", "seed", "status", "message", "version", "cpu"),
-    *("loglik", "iterations", "seconds", "aar", "par", "metric", "value", "mcse"),
-    *("against", "n_parameters", "n_extreme", "condition_key"),
-}
+_RESERVED = {"condition", "condition_key", "estimator"}.union(*(COLUMNS[name] for name in WITH_FACTORS))
 
 
 @dataclass(frozen=True)

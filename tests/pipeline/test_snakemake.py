@@ -6,6 +6,7 @@ import signal
 import pandas as pd
 import psutil
 
+from dcm.cluster import local_cluster
 from dcm.pipeline.run import compute
 
 
@@ -55,11 +56,12 @@ def test_a_second_run_is_refused_and_kills_lose_no_stored_fit(project):
     (project.folder / "held").unlink()
     second = project.start(*command)
     project.wait_until_held()
-    os.killpg(second.pid, signal.SIGKILL)
-    project.finish(second, succeeds=False)
-
-    project.release()
+    second.kill()  # its job lives on, beside the next run's
+    second.wait()
+    (project.folder / "hold").write_text("1000")  # lets new calls pass, while the orphan's still waits
     project.call(*command)
+    project.release()
+    project.finish(second, succeeds=False)
     assert project.estimates() == project.undisturbed()
     assert all(project.rows()[key]["seconds"] == row["seconds"] for key, row in kept.items())
     assert "stopped without a message" not in (project.results / "report.html").read_text()
@@ -77,3 +79,15 @@ def test_a_fit_that_always_kills_its_worker_fails_alone(project):
     project.write(estimators={"fatal": {"function": "own.py:fatal"}}, replications=1)
     compute(project.plan(), workers=1)
     assert [row["message"][:23] for row in project.rows().values()] == ["The worker process died", ""]
+
+
+def test_a_study_on_the_cluster_of_a_scheduler_file(project, monkeypatch):
+    with local_cluster(1) as client:
+        client.write_scheduler_file(project.folder / "scheduler.json")
+        files = {"CA_FILE": "tls_ca_file", "CLIENT__CERT": "tls_client_cert", "CLIENT__KEY": "tls_client_key"}
+        for setting, name in files.items():
+            (project.folder / name).write_text(getattr(client.security, name))
+            monkeypatch.setenv(f"DASK_DISTRIBUTED__COMM__TLS__{setting}", name)
+        project.call("dcm", "run", "study.yaml", "--config", "scheduler_file=scheduler.json")
+        assert list(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= [2]
+    assert project.estimates() == project.undisturbed()
