@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 import typer
 import yaml
 
+from dcm.cluster import ONE_THREAD
 from dcm.pipeline.run import Run, compute
 from dcm.pipeline.templates import WORKFLOW_ROOT
 from dcm.pipeline.workflow import STEP_COMMAND
@@ -43,6 +44,7 @@ def scale(conditions: int = 500, replications: int = 1000) -> None:
     """Every condition's store is a link to the first's, so that only one has to be computed."""
     with TemporaryDirectory() as scratch:
         os.chdir(scratch)
+        os.environ.update(ONE_THREAD)  # as Snakemake does for a rule with one thread
         Path("empty.smk").write_text("rule all:\n    input: []\n")
         dry_run = [sys.executable, "-m", "snakemake", "--dry-run", "--snakefile"]
         empty = min(measure([*dry_run, "empty.smk"])[0] for _ in range(2))
