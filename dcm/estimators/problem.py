@@ -33,7 +33,7 @@ class Problem:
         return np.random.default_rng((self.seed, *purpose))
 
     def start(self, number: int) -> Parameters:
-        """Random monotone items. Start 0 has neutral attribute parameters; later ones vary these too, and more widely."""
+        """Random monotone items. Start 0 has neutral attribute parameters; later ones vary more, and these too."""
         model, rng = self.model, self.rng(0, number)
         eta = model.items.start(rng, 0.4 if number else 0.25)
         return Parameters(eta, np.array([model.attributes.start(rng if number else None)] * model.n_groups))

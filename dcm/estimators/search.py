@@ -10,7 +10,7 @@ from functools import partial
 from dcm.cluster import Map
 from dcm.estimators.em import Climb, Run, Tick
 from dcm.estimators.problem import Problem
-from dcm.estimators.solution import SAME_OPTIMUM, Solution
+from dcm.estimators.solution import SAME_OPTIMUM, Solution, Start
 from dcm.estimators.stopping import Rule
 from dcm.models import Parameters
 
@@ -43,7 +43,8 @@ def _explore(climb: Climb, to_beat: float, tick: Tick, start: Parameters) -> tup
 
 
 def search(climb: Climb, rule: Rule, spread: Map, tick: Tick) -> Solution:
-    problem, records, objectives, fresh = climb.problem, [], [], []
+    records: list[Start] = []
+    problem, objectives, fresh = climb.problem, [], []
     leaders: list[tuple[Solution, int]] = []  # the two best distinct optima, and their starts' numbers
     starts, stale = [problem.start(number) for number in range(_FIRST_STARTS)], 0
     while True:

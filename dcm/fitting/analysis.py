@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 class Analysis(Uncertainty):
     """`adjustment` is one of holm, bh, bonferroni and none."""
 
-    mastery_array: np.ndarray  # (N, K)
+    mastery_array: Any  # (N, K)
     _by_person: Callable[[np.ndarray], pd.DataFrame]  # labels an (N, K) array
 
     def compare_groups(self, adjustment: str = "holm", *, information: str = "auto") -> pd.DataFrame:

@@ -122,9 +122,16 @@ def warm_up(options: FitOptions, k: int, n: int) -> None:
     chosen = options.resolved(k, n)
     q = QMatrix.of(np.vstack([np.eye(2, dtype=int), np.ones((1, 2), dtype=int)]))
     answers = np.random.default_rng(0).integers(2, size=(16, 3))
-    small = chosen.model_dump() | {"hierarchy": (), "max_iterations": 4, "burn_in": 0, "kept": 4, "restarts": 0}
+    small: dict[str, Any] = chosen.model_dump() | {
+        "hierarchy": (),
+        "max_iterations": 4,
+        "burn_in": 0,
+        "kept": 4,
+        "restarts": 0,
+    }
     for model in {chosen.model} if isinstance(chosen.model, str) else set(chosen.model):
-        tiny = fit(answers, q, **small | {"model": model, "starts": 1})
+        small |= {"model": model, "starts": 1}
+        tiny = fit(answers, q, **small)
     tiny.mastery_array, tiny.n_extreme  # noqa: B018
     if not tiny.sampled and tiny.model.attributes.free_classes:
         # Large data take the same steps one by one, from Python.

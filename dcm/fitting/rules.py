@@ -9,7 +9,7 @@ from dcm.data import read_data
 from dcm.fitting.estimate import READING_KEYWORDS, fit_rules
 
 _FRAMEWORKS = {"single start": "em", "mcdm": "mcdm"}
-_PAPER = {"attributes": "saturated", "monotone": False, "accelerate": False}
+_PAPER: dict[str, Any] = {"attributes": "saturated", "monotone": False, "accelerate": False}
 
 
 def compare_rules(responses: Any, q: Any, **keywords: Any) -> pd.DataFrame:

@@ -36,7 +36,7 @@ class Uncertainty:
     method: Any
     parameters: Parameters
     eta: np.ndarray
-    pi: np.ndarray | None
+    pi: Any  # (G, C), or None at large K
     mastery_rates: Callable[[], pd.DataFrame]
     _by_group: Callable[[list[dict[str, Any]]], pd.DataFrame]
     _problem_of: Callable[[Responses], Problem]

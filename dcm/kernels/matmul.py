@@ -5,10 +5,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from dcm.kernels.options import step
-from dcm.kernels.simd import WIDE_REGISTERS, address, fused_multiply_add
+from dcm.kernels.simd import WIDE_REGISTERS, address, fused_multiply_add, intrinsic
 
 TILE = 4 if WIDE_REGISTERS else 2  # the largest square of sums that stays in registers
 

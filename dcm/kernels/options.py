@@ -5,33 +5,34 @@ do not depend on the CPU's vector width.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from numba import njit
+import numba
 
 from dcm.kernels.cache import KernelCache
 
-_COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_compile: Any = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """A compiled function that Python calls. It is cached on disk."""
-    return _cached(njit(**_COMMON)(function))
+    return _cached(_compile()(function))
 
 
 def lean_kernel(function: Callable[..., Any]) -> Any:
     """A kernel that allocates nothing, and so needs no reference counts."""
-    return _cached(njit(**_COMMON, _nrt=False)(function))
+    return _cached(_compile(_nrt=False)(function))
 
 
 def step(function: Callable[..., Any]) -> Any:
     """A piece that only kernels call, and that allocates nothing."""
-    return njit(**_COMMON, _nrt=False, no_cpython_wrapper=True)(function)
+    return _compile(_nrt=False, no_cpython_wrapper=True)(function)
 
 
 def inlined_step(function: Callable[..., Any]) -> Any:
     """A step that does so little that passing its arguments would show."""
-    return njit(**_COMMON, _nrt=False, no_cpython_wrapper=True, forceinline=True)(function)
+    return _compile(_nrt=False, no_cpython_wrapper=True, forceinline=True)(function)
 
 
 def _cached(dispatcher: Any) -> Any:

@@ -9,14 +9,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils, config
-from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 WIDE_REGISTERS = "+avx512f" in _FEATURES
 _INT32 = ir.IntType(32)
+intrinsic: Any = extending.intrinsic  # numba's annotations would make callers pass the typing context
 
 
 class Vector(types.Type):

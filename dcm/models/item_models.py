@@ -58,8 +58,8 @@ ITEM_MODELS = {
     for model in (
         ItemModel("gdina", IDENTITY, _all_effects, _each_group),
         ItemModel("lcdm", LOGIT, _all_effects, _each_group),
-        _two_valued("dina", lambda groups: groups.all(axis=1)),
-        _two_valued("dino", lambda groups: groups.any(axis=1)),
+        _two_valued("dina", lambda groups: groups.min(axis=1)),
+        _two_valued("dino", lambda groups: groups.max(axis=1)),
         ItemModel("acdm", IDENTITY, _with_intercept),
         ItemModel("llm", LOGIT, _with_intercept),
         ItemModel("rrum", LOG, _with_intercept),

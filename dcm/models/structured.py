@@ -43,7 +43,7 @@ class Independent(AttributeDistribution):
         # With equal correlations, a slope falls with the number of predictors beside it.
         self.shape = self.is_slope * 3 / (uses.sum(axis=1)[self.rows] + 1)
         # An intercept that holds only given prerequisites is not like the others.
-        alike = ~self.is_slope & ~needs.any(axis=1)[self.rows]
+        alike = ~self.is_slope & ~needs[self.rows].any(axis=1)
         alike &= self.is_slope.any() and alike.sum() >= _FEWEST_POOLED_INTERCEPTS
         pools = (self.shape, _SLOPE_NOISE), (alike * 1.0, _INTERCEPT_NOISE)
         self.pools = [Pooled(shape, noise / n_persons) for shape, noise in pools if shape.any()]

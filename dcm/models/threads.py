@@ -30,7 +30,7 @@ def shard_bounds(size: int, least: float, multiple: int = 1) -> list[int]:
 
 def aligned_zeros(size: int, dtype: type = np.float64) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    buffer = np.zeros(size + 64, dtype)
+    buffer: np.ndarray = np.zeros(size + 64, dtype)
     start = -buffer.ctypes.data % 64 // buffer.itemsize
     return buffer[start : start + size]
 

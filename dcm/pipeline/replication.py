@@ -49,12 +49,12 @@ def run_fitters(fitters: Sequence[Fitter], data_row: Row) -> tuple[SimulatedData
         return data, [result], seconds
     from dcm.fitting.estimate import fit, fit_rules
 
-    own = [
+    own: list[dict[str, Any]] = [
         {"model": data.model} | fitter.options | {"seed": seed, "threads": 1, "progress": False} for fitter in fitters
     ]
     if len(own) == 1 or first.options.get("method") not in EM_METHODS:
         return data, [fit(data.responses, data.fitted_q, **options) for options in own], None
-    rules = [_rule(json.dumps(fitter.options)) for fitter in fitters]
+    rules: list[Any] = [_rule(json.dumps(fitter.options)) for fitter in fitters]
     criteria, tolerances = (list(dict.fromkeys(values)) for values in zip(*rules, strict=True))
     fits = fit_rules(data.responses, data.fitted_q, criteria=criteria, tolerances=tolerances, **own[0])
     return data, [fits[rule] for rule in rules], None
