@@ -67,7 +67,7 @@ class Analysis(Uncertainty):
         """A row per saturated item and simpler model. A small p-value rejects the simpler model."""
         if information == "auto" and self.responses.n_persons < wald.PERSONS_FOR_OBSERVED * self.model.n_parameters:
             information = "expected"
-        return wald.wald_table(self._fitted, self.covariance(information), models, adjustment)
+        return wald.wald_table(self._fitted, lambda: self.covariance(information), models, adjustment)
 
     def select_models(
         self,

@@ -66,7 +66,8 @@ class Uncertainty:
         """The sampling covariance of the estimates, from an information matrix."""
         key = choice("information", information, KINDS), empty_classes
         if key not in self._covariances:
-            self._covariances[key] = covariance(self._scored, *key)
+            found = covariance(self._scored, *key)
+            self._covariances[key] = self._covariances[found.kind, empty_classes] = found
         return self._covariances[key]
 
     def _chain(self, information: str) -> np.ndarray | None:

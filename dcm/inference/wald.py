@@ -5,7 +5,7 @@ toward DINA and DINO, which would make the tests reject too seldom, so they are 
 unconstrained ones.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -31,14 +31,16 @@ def _restrictions(model: str, groups: tuple[int, ...], estimable: tuple[bool, ..
     return null_space(rows.T).T if len(rows) else np.empty((0, 0)), design.shape[1]
 
 
-def wald_table(fitted: Fitted, covariance: Covariance, models: Sequence[str] | None, adjustment: str) -> pd.DataFrame:
+def wald_table(
+    fitted: Fitted, find_covariance: Callable[[], Covariance], models: Sequence[str] | None, adjustment: str
+) -> pd.DataFrame:
     models = [models] if isinstance(models, str) else list(ITEM_MODELS if models is None else models)
     names = [choice("models", name, tuple(ITEM_MODELS)) for name in models]
     rows, designs = [], fitted.model.items.designs
     if any(len(design) > design.shape[1] for design in designs) and not any(map(_can_be_simpler, designs)):
         raise InputError("Wald tests simplify saturated items, and this fit has none. Fit with model='gdina'.")
     for j in filter(lambda j: _can_be_simpler(designs[j]), range(fitted.q.n_items)):
-        groups, cell = possible_groups(fitted, j)
+        (groups, cell), covariance = possible_groups(fitted, j), find_covariance()
         estimable = covariance.estimable[cell]
         cell = cell[estimable]
         p, step, root = fitted.cells.eta[cell], covariance.step[cell], covariance.root[cell]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dcm.fitting.result import Fit
 
 _LEVEL = 0.05
+_SETTLED = 1.2  # R-hat
 _MOST_PANELS = 48
 _MOST_MESA_PANELS = 24
 _MOST_MAPPED_ITEMS = 200
@@ -78,7 +79,7 @@ def _attributes(page: Page, fit: Fit, found: FitTables) -> None:
     caption = "Accuracy is the share of persons expected to be classified correctly."
     page.table(Table(table, f"{caption} Consistency is how often two draws from a person's posterior agree.", 3))
     page.heading("Commonest profiles")
-    order = f"A profile's digits stand for {listing(fit.q.attributes, 12)}, in that order."
+    order = "A profile's digits stand for the attributes in the order of the table above."
     page.table(_table(fit.common_profiles(10 if len(groups) < 2 else 5), order))
     if fit.q.n_attributes > 1:
         page.heading("Correlations")
@@ -220,6 +221,11 @@ def _estimation(page: Page, fit: Fit, found: FitTables) -> None:
                 "Smallest effective sample size": f"{table['ess'].min():,.0f}",
             }
         )
+        if table["r_hat"].max() > _SETTLED:
+            page.text(
+                f"The draws of {(table['r_hat'] > _SETTLED).sum()} of {len(table)} parameters mix slowly (R-hat above "
+                f"{_SETTLED}), so their estimates depend on the seed. A larger kept= makes them steadier."
+            )
         traces(page, fit, table)
         _all_rows(page, "Diagnostics of each parameter", table)
 
