@@ -178,3 +178,10 @@ def test_progress_shows_when_a_fit_is_slow(small, monkeypatch, capsys):
     monkeypatch.setattr("dcm.fitting.progress._QUIET_SECONDS", 0)
     dcm.fit(small.responses, small.q, method="emhrm", progress=True)
     assert "dcm: iteration 8" in capsys.readouterr().err
+
+
+def test_recovery_with_27_attributes_and_booklets():
+    data = dcm.simulate("random", k=27, n_items=163, n=10_000, correlation=0.5, booklets=10, missing=0.5, seed=1)
+    fit = dcm.fit(data.responses, data.q)
+    assert fit.converged
+    assert np.sqrt(np.mean((fit.eta - data.eta) ** 2)) < 0.04
