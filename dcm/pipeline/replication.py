@@ -61,7 +61,7 @@ def run_fitters(fitters: Sequence[Fitter], data_row: Row) -> tuple[SimulatedData
 
 
 @cache
-def _rule(options: str) -> tuple[str, float | None]:
+def _rule(options: str) -> tuple[str, Any]:
     chosen = FitOptions.model_validate_json(options).resolved(k=1, n=1)
     return chosen.criterion, chosen.tolerance
 
