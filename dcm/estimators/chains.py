@@ -103,7 +103,7 @@ def emhrm(problem: Problem, schedule: Schedule, tick: Tick = no_tick) -> Solutio
     for extension in range(1 + _MOST_EXTENSIONS * schedule.extend):
         estimate, trace = chain.run(schedule.kept << extension)
         stages.append(trace)
-        if settled := drift(trace[:, :n_items]) < _DRIFT:
+        if settled := all(drift(part) < _DRIFT for part in np.hsplit(trace, [n_items]) if part.size):
             break
     burn_in, chain.theta[:], calm = chain.iterations - len(trace), estimate, 0
     first_step = schedule.first_step and schedule.first_step << extension
@@ -136,10 +136,11 @@ def mh(problem: Problem, burn_in: int, kept: int, chains: int, spread: Map, tick
     model = problem.model
     means, traces = zip(*spread(partial(_one_chain, problem, burn_in, kept, tick), range(chains)), strict=True)
     trace, notes = np.array(traces), []
-    factors = r_hat(trace[:, :, : model.items.n_parameters])
+    factors = r_hat(trace)
     if not factors.max() < _R_HAT:
-        item = model.q.items[model.items.item_of[model.items.counted][factors.argmax()]]
+        worst, items = factors.argmax(), model.items.item_of[model.items.counted]
+        place = f"item {model.q.items[items[worst]]}" if worst < len(items) else "the attribute distribution"
         fault = "The chains disagree" if chains > 1 else "The chain has not settled"
-        notes.append(f"{fault}: R-hat is {factors.max():.2f} for item {item}. Raise burn_in and kept.")
+        notes.append(f"{fault}: R-hat is {factors.max():.2f} for {place}. Raise burn_in and kept.")
     parameters = model.unflatten(np.mean(means, axis=0))
     return Solution(parameters, not notes, burn_in + kept, notes=notes, trace=trace)
