@@ -1,6 +1,6 @@
 # The evidence for what method: auto and attributes: auto choose. docs/many-attributes.md has the results.
 name: auto_choice
-description: Saturated against pairwise attributes, and EM against eMHRM, from 1 to 190 persons a class.
+description: Saturated against pairwise attributes, and EM against eMHRM, from 0.3 to 190 persons a class.
 seed: 616
 replications: 10
 

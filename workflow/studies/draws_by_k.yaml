@@ -15,7 +15,6 @@ design:
 
 estimators:
   M=1: {method: emhrm, attributes: saturated, draws: 1}
-  M=1 again: {method: emhrm, attributes: saturated, draws: 1, seed: 1}
   M=2: {method: emhrm, attributes: saturated, draws: 2}
   M=8: {method: emhrm, attributes: saturated, draws: 8}
   M=1 longer: {method: emhrm, attributes: saturated, draws: 1, burn_in: 400, kept: 400}
