@@ -98,11 +98,7 @@ def read_responses(
     claimed = {person.column for person in persons if person.column is not None}
     by_name = matches_by_name(table, q)
     columns = columns_by_name(table, q) if by_name else columns_by_position(table, q, claimed)
-    unused: tuple[str, ...] = ()
-    if len(columns) < len(table.names):
-        used = claimed.union(columns)
-        unused = tuple(name or f"column {i + 1}" for i, name in enumerate(table.names) if i not in used)
-
+    unused = _other_names(table, claimed.union(columns)) if len(columns) < len(table.names) else ()
     items = None
     if table.has_header:
         headers = tuple(table.names[column] for column in columns)
@@ -156,12 +152,28 @@ def _settle_empty_rows(table: Table, q: QMatrix) -> tuple[Table, tuple[str, ...]
 
 
 def _already_read(responses: Responses, q: QMatrix, options: dict[str, Any]) -> Responses:
-    if responses.answers.shape[1] != q.n_items or (q.names_items and responses.items not in (None, q.items)):
-        raise InputError("responses: these were read for a Q-matrix with other items. Read them again with this one.")
+    if responses.items not in (None, q.items):
+        responses = _in_item_order(responses, q)
+    if responses.answers.shape[1] != q.n_items:
+        raise InputError(f"responses: there are {responses.answers.shape[1]} items, but Q has {q.n_items}.")
     if not options:
         return responses
     table = from_array(responses.answers, "responses")
     return _with_persons(responses, [PersonColumn.of(option, given, table) for option, given in options.items()])
+
+
+def _in_item_order(responses: Responses, q: QMatrix) -> Responses:
+    """Answers that were read or simulated for another Q-matrix go by their items' names, as a table's do."""
+    table = from_array(responses.answers, "responses", responses.items)
+    if not matches_by_name(table, q):
+        return responses
+    columns = columns_by_name(table, q)
+    unused = responses.unused_columns + _other_names(table, set(columns))
+    return replace(responses, answers=responses.answers.take(columns, axis=1), items=q.items, unused_columns=unused)
+
+
+def _other_names(table: Table, used: set[int]) -> tuple[str, ...]:
+    return tuple(name or f"column {i + 1}" for i, name in enumerate(table.names) if i not in used)
 
 
 def _aligned(given: Any, source: Any) -> Any:

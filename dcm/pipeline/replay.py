@@ -1,11 +1,11 @@
 """One fit of a study again, in the foreground, where errors and debuggers reach the user. Nothing is stored."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from dcm.data import MISSING
 from dcm.data.wording import suggestion
 from dcm.errors import InputError
 from dcm.pipeline import replication
@@ -73,12 +73,7 @@ def replay_fit(plan: Plan, cell: Cell, number: int, out: Path | None) -> None:
 
 
 def _save(data: SimulatedData, folder: Path) -> None:
-    responses = data.responses
-    table = pd.DataFrame(responses.answers, columns=list(data.q.items), dtype="Int8").mask(responses.answers == MISSING)
-    if responses.groups is not None:
-        table["group"] = np.array(responses.group_names)[responses.groups]
-    if responses.weights is not None:
-        table["weight"] = responses.weights
+    table = replace(data.responses, items=data.q.items).to_frame()
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in {"responses.csv": table, "q.csv": data.fitted_q.to_frame()}.items():
         content.to_csv(folder / name, index=name == "q.csv", mode="x")

@@ -1,5 +1,6 @@
 """Draws the truth of a scenario, then persons and their answers."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,8 +46,9 @@ def generate(scenario: Scenario, seed: Seed) -> SimulatedData:
     profiles = np.vstack([each.draw(n, rng) for each, n in zip(populations, np.bincount(groups), strict=True)])
     eta = np.stack([truth["eta"], truth["eta" if truth["focal_eta"] is None else "focal_eta"]])
     answers = _answers(scenario, truth["q"], profiles, groups, eta, rng)
-    names = tuple(f"G{g + 1}" for g in range(scenario.groups))
-    responses = Responses(answers, groups=groups, group_names=names) if len(names) > 1 else Responses(answers)
+    responses = Responses(answers, items=truth["q"].items if truth["q"].names_items else None)
+    if scenario.groups > 1:
+        responses = replace(responses, groups=groups, group_names=tuple(f"G{g + 1}" for g in range(scenario.groups)))
     copies: Any = {name: value.copy() if isinstance(value, np.ndarray) else value for name, value in truth.items()}
     return SimulatedData(responses, profiles=profiles, **copies)
 

@@ -185,3 +185,16 @@ def test_recovery_with_27_attributes_and_booklets():
     fit = dcm.fit(data.responses, data.q)
     assert fit.converged
     assert np.sqrt(np.mean((fit.eta - data.eta) ** 2)) < 0.04
+
+
+def test_simulated_answers_follow_their_items_into_another_q(small):
+    q = small.q.to_frame().rename(index=lambda name: f"item {name}")
+    data = dcm.simulate(q, n=300, seed=1)
+    frame = data.responses.to_frame()
+    assert list(frame) == list(q.index)
+    other = q.sort_index()[1:]
+    fit = dcm.fit(data.responses, other, method="em")
+    np.testing.assert_array_equal(fit.responses.answers, frame[other.index])
+    assert fit.responses.unused_columns == ("item I1",)
+    with pytest.raises(dcm.InputError, match="no column for 40 of Q's 40 items"):
+        dcm.fit(data.responses, small.q)
