@@ -77,7 +77,7 @@ class Analysis(Uncertainty):
         rule: str = "simpler",
         information: str = "auto",
     ) -> pd.DataFrame:
-        """A row per item, with a model that the Wald test does not reject. `dcm.fit` takes the column `model`."""
+        """A row per item, with a model that the Wald test does not reject. `dcm.fit` takes it as `model`."""
         return wald.selection_table(self._fitted, self.wald_tests(models, information=information), alpha, rule)
 
     def _classification(self, method: str) -> classification.Classification:

@@ -19,12 +19,12 @@ from dcm.estimators.problem import Problem
 from dcm.estimators.search import search
 from dcm.estimators.solution import Solution
 from dcm.estimators.stopping import CRITERIA, Rule
-from dcm.fitting.options import FitOptions
+from dcm.fitting.options import READING_KEYWORDS, FitOptions, check_names
+from dcm.fitting.per_item import models_in_order
 from dcm.fitting.progress import Progress
 from dcm.fitting.result import Fit, model_for
 from dcm.models.threads import available_cores, stopwatch
 
-READING_KEYWORDS = ("id", "weights", "group", "missing", "encoding")
 _MCDM_AT_ONCE = 8  # on a cluster of unknown size
 
 
@@ -46,16 +46,18 @@ def fit(
     """Fit a diagnostic classification model.
 
     `responses` and `q` are paths, data frames or arrays. `id`, `weights` and `group` are column names or arrays, and
-    `missing` lists further codes for no answer; `encoding` is that of text files.
-    The other keywords, such as model, method, attributes, monotone,
-    hierarchy and seed, are those of `FitOptions`; docs/estimators.md explains them.
+    `missing` lists further codes for no answer; `encoding` is that of text files. The other keywords, such as model,
+    method, attributes, monotone, hierarchy and seed, are those of `FitOptions`; docs/estimators.md explains them.
 
     These four change the time alone. A large fit uses `threads` cores, by default all. Starts and chains run on
     `workers` new Dask processes, or on a Dask `client` or scheduler file. `progress` shows or hides the status line.
     """
     clock = stopwatch(threads if workers is None and client is None else None)
-    began, given = clock(), FitOptions.checked(options)
-    data, q = read_data(responses, q, id=id, weights=weights, group=group, missing=missing, encoding=encoding)
+    began = clock()
+    data, q, options = _read(
+        responses, q, options, id=id, weights=weights, group=group, missing=missing, encoding=encoding
+    )
+    given = FitOptions.checked(options)
     problem, chosen = _pose(data, q, given, threads)
     with _running(workers, client, progress) as (spread, at_once, tick):
         if chosen.method in ("emhrm", "mh"):
@@ -84,6 +86,7 @@ def fit_rules(
     The method is em or mcdm. A fit's `seconds` is the time that EM took to reach it.
     """
     columns = {name: options.pop(name) for name in READING_KEYWORDS if name in options}
+    data, q, options = _read(responses, q, options, **columns)
     given = {
         (criterion, tolerance): FitOptions.checked(
             {"method": "em"} | options | {"criterion": criterion, "tolerance": tolerance}
@@ -95,7 +98,7 @@ def fit_rules(
     first = next(iter(given.values()))
     if first.method not in ("em", "mcdm"):
         raise InputError(f"Stopping rules can be compared for method em or mcdm, not {first.method}.")
-    problem, chosen = _pose(*read_data(responses, q, **columns), first, threads)
+    problem, chosen = _pose(data, q, first, threads)
     rules = {key: _rule(own) for key, own in given.items()}
     with _running(workers, client, progress) as running:
         solutions = _maximise(problem, chosen, list(dict.fromkeys(rules.values())), *running)
@@ -137,6 +140,12 @@ def warm_up(options: FitOptions, k: int, n: int) -> None:
         # Large data take the same steps one by one, from Python.
         run = Run(tiny.model, tiny.problem.likelihood, tiny.parameters, chosen.accelerate)
         run.iterate_in_python(np.zeros((1, 4)), 1)
+
+
+def _read(responses: Any, q: Any, options: dict[str, Any], **columns: Any) -> tuple[Responses, QMatrix, dict[str, Any]]:
+    check_names(options)  # first, since a misspelt `missing` or `encoding` would look like a fault of the file
+    data, q = read_data(responses, q, **columns)
+    return data, q, options | ({"model": models_in_order(options["model"], q)} if "model" in options else {})
 
 
 def _pose(responses: Responses, q: QMatrix, given: FitOptions, threads: int | None) -> tuple[Problem, FitOptions]:

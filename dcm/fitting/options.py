@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
@@ -11,8 +12,14 @@ from dcm.errors import InputError
 
 MAX_ENUMERATED_ATTRIBUTES = 20  # for EM, and for saturated attributes
 MAX_CLASS_PARAMETERS = 1 << 22  # over all groups
+READING_KEYWORDS = ("id", "weights", "group", "missing", "encoding")
+_RUNNING_KEYWORDS = ("threads", "workers", "client", "progress")
 _SAMPLERS = ("emhrm", "mh")
 _TIED_MODELS = {"acdm", "llm", "rrum"}  # their probabilities are not free, which the samplers need
+_SHAPES = {
+    "hierarchy": "expected a list of pairs (prerequisite, dependent), such as [('A1', 'A2')]",
+    "prior": "expected a pair (a, b), such as (2, 2)",
+}
 _PERSONS_PER_CLASS = 25
 _AFFORDABLE_CELLS = 1 << 22  # persons × classes
 _AVERAGED_PERSONS = 750_000  # persons × iterations
@@ -70,16 +77,14 @@ class FitOptions(BaseModel):
 
     @staticmethod
     def checked(keywords: dict[str, Any]) -> FitOptions:
+        check_names(keywords)
         try:
             return FitOptions(**keywords)
         except ValidationError as error:
             first = max(error.errors(), key=lambda found: found["type"] != "tuple_type" and len(found["loc"]))
             name = str(first["loc"][0])
-            if first["type"] == "extra_forbidden":
-                known = [*FitOptions.model_fields, "id", "weights", "group", "missing", "threads", "workers", "client"]
-                nearest = get_close_matches(name, known, 1, 0)[0]
-                raise InputError(f"There is no option {name!r}. Did you mean {nearest!r}?") from None
-            raise InputError(f"{name}: {first['msg']}, not {first['input']!r}.") from None
+            expected = _SHAPES[name] if first["type"] == "tuple_type" and name in _SHAPES else first["msg"]
+            raise InputError(f"{name}: {expected}, not {first['input']!r}.") from None
 
     def resolved(self, k: int, n: int, n_groups: int = 1) -> FitOptions:
         """The options with every choice made. `starts` stays None where the default search decides it."""
@@ -97,6 +102,15 @@ class FitOptions(BaseModel):
                 defaults["kept"] = min(max(_AVERAGED_PERSONS // n, 200), 1500)
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
         return self.model_copy(update=unset | {"method": method, "attributes": attributes})
+
+
+def check_names(keywords: Iterable[str]) -> None:
+    """Refuse a misspelt keyword."""
+    known = FitOptions.model_fields
+    for name in keywords:
+        if name not in known:
+            nearest = get_close_matches(name, [*known, *READING_KEYWORDS, *_RUNNING_KEYWORDS], 1, 0)[0]
+            raise InputError(f"There is no option {name!r}. Did you mean {nearest!r}?")
 
 
 def _tied_models(options: FitOptions) -> set[str]:

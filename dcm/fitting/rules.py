@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from dcm.data import read_data
-from dcm.fitting.estimate import READING_KEYWORDS, fit_rules
+from dcm.fitting.estimate import fit_rules
+from dcm.fitting.options import READING_KEYWORDS
 
 _FRAMEWORKS = {"single start": "em", "mcdm": "mcdm"}
 _PAPER: dict[str, Any] = {"attributes": "saturated", "monotone": False, "accelerate": False}

@@ -198,3 +198,28 @@ def test_simulated_answers_follow_their_items_into_another_q(small):
     assert fit.responses.unused_columns == ("item I1",)
     with pytest.raises(dcm.InputError, match="no column for 40 of Q's 40 items"):
         dcm.fit(data.responses, small.q)
+
+
+def test_item_models_go_by_name_where_they_have_names(small):
+    names = ["dina", "dino", "gdina", "gdina"] * 10
+    table = pd.DataFrame({"item": small.q.items, "model": names})
+    shuffled = table.sort_values("item")
+    by_name = shuffled.set_index("item")["model"]
+    for model in (table["model"], shuffled, by_name, dict(by_name)):
+        assert dcm.fit(small.responses, small.q, model=model, method="em").options.model == tuple(names)
+    for model, cause in ((shuffled["model"], "reordered"), (by_name[1:], "none for 1 of Q's 40 items: 'I1'")):
+        with pytest.raises(dcm.InputError, match=cause):
+            dcm.fit(small.responses, small.q, model=model)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [
+        ({"encodng": "gbk"}, "Did you mean 'encoding'"),
+        ({"hierarchy": ("A1", "A2")}, "a list of pairs"),
+        ({"prior": 2}, "a pair"),
+    ],
+)
+def test_a_malformed_keyword_says_what_is_expected(small, keywords, cause):
+    with pytest.raises(dcm.InputError, match=cause):
+        dcm.fit(small.responses, small.q, **keywords)

@@ -1,0 +1,38 @@
+"""Item models that come with their items' names, put into Q's order."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from dcm.data import QMatrix
+from dcm.data.cells import text
+from dcm.data.wording import listing
+from dcm.errors import InputError
+
+
+def models_in_order(model: Any, q: QMatrix) -> Any:
+    """A dict, a Series or the table of `select_models` becomes a list. Anything else passes through."""
+    if hasattr(model, "columns"):
+        if not {"item", "model"} <= set(model.columns):
+            raise InputError("model: a table needs the columns 'item' and 'model', as select_models() gives them.")
+        return _by_name(list(model["item"]), list(model["model"]), q)
+    if isinstance(model, Mapping):
+        return _by_name(list(model), list(model.values()), q)
+    if not hasattr(model, "reindex"):
+        return model
+    if model.index.dtype.kind not in "iu" or set(map(str, model.index)) == set(q.items):
+        return _by_name(list(model.index), list(model), q)
+    if not model.index.is_monotonic_increasing:
+        raise InputError(
+            "model: the rows of this Series have been reordered, and its index does not name the items. "
+            "Give the whole table, with its columns 'item' and 'model', or a list in Q's order."
+        )
+    return list(model)
+
+
+def _by_name(items: list[Any], models: list[Any], q: QMatrix) -> list[Any]:
+    named = dict(zip(map(text, items), models, strict=True))
+    if len(named) < len(items):
+        raise InputError("model: an item is named more than once.")
+    if absent := [item for item in q.items if item not in named]:
+        raise InputError(f"model: there is none for {len(absent)} of Q's {q.n_items} items: {listing(absent)}.")
+    return [named[item] for item in q.items]
