@@ -6,19 +6,18 @@ from functools import partial
 import numpy as np
 
 from dcm.cluster import Map
-from dcm.estimators.diagnostics import r_hat
+from dcm.estimators.diagnostics import SETTLED_R_HAT, r_hat
 from dcm.estimators.em import Tick, no_tick
 from dcm.estimators.problem import Problem
 from dcm.estimators.sampler import start_sampler
 from dcm.estimators.solution import Solution
-from dcm.models import Model
+from dcm.models.model import Model
 
 _TRACE_CELLS = 4_000_000
 _MOST_TRACED_ATTRIBUTE_PARAMETERS = 1024
 _SUCCESSIVE = 3
 _MOST_EXTENSIONS = 4
 _DRIFT = 1.0
-_R_HAT = 1.2
 
 
 def traced(model: Model) -> np.ndarray:
@@ -137,7 +136,7 @@ def mh(problem: Problem, burn_in: int, kept: int, chains: int, spread: Map, tick
     means, traces = zip(*spread(partial(_one_chain, problem, burn_in, kept, tick), range(chains)), strict=True)
     trace, notes = np.array(traces), []
     factors = r_hat(trace)
-    if not factors.max() < _R_HAT:
+    if not factors.max() < SETTLED_R_HAT:
         worst, items = factors.argmax(), model.items.item_of[model.items.counted]
         place = f"item {model.q.items[items[worst]]}" if worst < len(items) else "the attribute distribution"
         fault = "The chains disagree" if chains > 1 else "The chain has not settled"

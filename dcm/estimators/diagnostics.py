@@ -2,6 +2,8 @@
 
 import numpy as np
 
+SETTLED_R_HAT = 1.2
+
 
 def r_hat(trace: np.ndarray) -> np.ndarray:
     """Split R-hat (Gelman et al., 2013) of each parameter of a (chains, iterations, parameters) trace."""

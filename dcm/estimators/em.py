@@ -10,7 +10,8 @@ from dcm.estimators.solution import Solution, Start
 from dcm.estimators.stopping import Rule
 from dcm.kernels import trajectory
 from dcm.kernels.trajectory import CHANGE_NAMES, CHANGES, CURRENT, E_STEPS, LOGLIK, MAPPED, OBJECTIVE, POINT
-from dcm.models import Likelihood, Model, Parameters
+from dcm.models.likelihood import Likelihood
+from dcm.models.model import Model, Parameters
 from dcm.models.threads import stopwatch
 
 Tick = Callable[[str], None]  # told how the work is going

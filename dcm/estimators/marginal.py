@@ -8,7 +8,7 @@ import numpy as np
 
 from dcm.estimators.problem import Problem
 from dcm.estimators.sampler import start_sampler
-from dcm.models import Parameters
+from dcm.models.model import Parameters
 
 _BATCHES = 40
 _LONGEST_BATCH, _SHORTEST_BATCH = 25, 4  # sweeps

@@ -5,10 +5,10 @@ import numpy as np
 from dcm.data import QMatrix
 from dcm.estimators.problem import Problem
 from dcm.estimators.sampler import Sampler, start_sampler
-from dcm.models import Parameters
+from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
+from dcm.models.model import Parameters
 from dcm.models.split import split_attributes
 
-MOST_EXACT_ATTRIBUTES = 16
 CLASSIFYING_SWEEPS = 200  # as in Liu (2022)
 _BURN_IN = 40
 _WIDEST_EXACT_SIDE = 512  # vectors
@@ -16,7 +16,7 @@ _WIDEST_EXACT_SIDE = 512  # vectors
 
 def exact_is_cheap(q: QMatrix) -> bool:
     """Whether summing over all classes costs no more than the classifying sweeps would, roughly."""
-    return q.n_attributes <= MOST_EXACT_ATTRIBUTES and split_attributes(q).side_widths.max() <= _WIDEST_EXACT_SIDE
+    return q.n_attributes <= MAX_ENUMERATED_ATTRIBUTES and split_attributes(q).side_widths.max() <= _WIDEST_EXACT_SIDE
 
 
 def settled_sampler(problem: Problem, parameters: Parameters) -> Sampler:

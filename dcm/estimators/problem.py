@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from dcm.data import Responses
-from dcm.models import Likelihood, Model, Parameters
+from dcm.models.likelihood import Likelihood
+from dcm.models.model import Model, Parameters
 
 
 class Problem:

@@ -12,7 +12,7 @@ from dcm.estimators.em import Climb, Run, Tick
 from dcm.estimators.problem import Problem
 from dcm.estimators.solution import SAME_OPTIMUM, Solution, Start
 from dcm.estimators.stopping import Rule
-from dcm.models import Parameters
+from dcm.models.model import Parameters
 
 _FIRST_STARTS = 5
 _ROUND = 8

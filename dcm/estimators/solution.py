@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcm.models import Parameters
+from dcm.models.model import Parameters
 
 SAME_OPTIMUM = 0.05  # in log-likelihood
 

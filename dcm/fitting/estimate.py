@@ -19,7 +19,7 @@ from dcm.estimators.problem import Problem
 from dcm.estimators.search import search
 from dcm.estimators.solution import Solution
 from dcm.estimators.stopping import CRITERIA, Rule
-from dcm.fitting.options import READING_KEYWORDS, FitOptions, check_names
+from dcm.fitting.options import EM_METHODS, READING_KEYWORDS, SAMPLERS, FitOptions, check_names
 from dcm.fitting.per_item import models_in_order
 from dcm.fitting.progress import Progress
 from dcm.fitting.result import Fit, model_for
@@ -60,7 +60,7 @@ def fit(
     given = FitOptions.checked(options)
     problem, chosen = _pose(data, q, given, threads)
     with _running(workers, client, progress) as (spread, at_once, tick):
-        if chosen.method in ("emhrm", "mh"):
+        if chosen.method in SAMPLERS:
             solution = _sample(problem, chosen, given.method == "auto", spread, tick)
         else:
             rule = _rule(chosen)
@@ -96,7 +96,7 @@ def fit_rules(
     if not given:
         raise InputError("Give at least one criterion and one tolerance.")
     first = next(iter(given.values()))
-    if first.method not in ("em", "mcdm"):
+    if first.method not in EM_METHODS:
         raise InputError(f"Stopping rules can be compared for method em or mcdm, not {first.method}.")
     problem, chosen = _pose(data, q, first, threads)
     rules = {key: _rule(own) for key, own in given.items()}
@@ -111,7 +111,7 @@ def fit_rules(
 def refit(original: Fit, responses: Responses) -> Fit:
     """Fit other responses to the same model on one core. EM makes one run from the original's estimates."""
     problem, chosen = Problem(original.model, responses, original.problem.seed), original.options
-    if chosen.method in ("emhrm", "mh"):
+    if chosen.method in SAMPLERS:
         with mapper() as spread:
             solution = _sample(problem, chosen, original.requested.method == "auto", spread, no_tick)
     else:

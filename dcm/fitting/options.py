@@ -1,4 +1,4 @@
-"""The keywords of `dcm.fit` that change its numbers, and what `auto` chooses. This imports no heavy library."""
+"""The keywords of `dcm.fit` that change its numbers, and what `auto` chooses. This loads no kernel."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from dcm.errors import InputError
+from dcm.estimators.stopping import CRITERIA
+from dcm.limits import MAX_EXACT_ATTRIBUTES
+from dcm.models.item_models import ITEM_MODELS
 
-MAX_ENUMERATED_ATTRIBUTES = 20  # for EM, and for saturated attributes
 MAX_CLASS_PARAMETERS = 1 << 22  # over all groups
 READING_KEYWORDS = ("id", "weights", "group", "missing", "encoding")
 _RUNNING_KEYWORDS = ("threads", "workers", "client", "progress")
-_SAMPLERS = ("emhrm", "mh")
-_TIED_MODELS = {"acdm", "llm", "rrum"}  # their probabilities are not free, which the samplers need
+EM_METHODS = ("em", "mcdm")
+SAMPLERS = ("emhrm", "mh")
 _SHAPES = {
     "hierarchy": "expected a list of pairs (prerequisite, dependent), such as [('A1', 'A2')]",
     "prior": "expected a pair (a, b), such as (2, 2)",
@@ -34,7 +36,9 @@ def _joined(name: Any) -> Any:
     return name.strip().lower().replace("-", "_").replace(" ", "_") if isinstance(name, str) else name
 
 
-ModelName = Annotated[Literal["gdina", "lcdm", "dina", "dino", "acdm", "llm", "rrum"], BeforeValidator(_plain)]
+# The names come from their registries, which a type checker cannot follow.
+ModelName = Annotated[Literal[tuple(ITEM_MODELS)], BeforeValidator(_plain)]  # type: ignore[valid-type]
+Criterion = Annotated[Literal[tuple(CRITERIA)], BeforeValidator(_plain)]  # type: ignore[valid-type]
 Count = Annotated[int, Field(ge=1, le=10_000_000)]
 Shape = Annotated[float, Field(ge=1, le=1e6)]
 
@@ -58,7 +62,7 @@ class FitOptions(BaseModel):
     max_iterations: Count | None = Field(None, description="Of one EM run, or of the Robbins-Monro stage.")
 
     starts: int | None = Field(None, ge=1, le=100_000, description="EM: how many starts.")
-    criterion: Annotated[Literal["comp", "dp", "ip", "ll", "rl"], BeforeValidator(_plain)] = "comp"
+    criterion: Criterion = "comp"
     accelerate: bool = Field(True, description="EM: extrapolate with SQUAREM.")
     restarts: int = Field(30, ge=0, le=100_000, description="mCDM: the most restarts.")
 
@@ -91,7 +95,7 @@ class FitOptions(BaseModel):
         check_size(self, k, n, n_groups)
         method, attributes = chosen_method(self, k, n), _chosen_attributes(self, k, n / n_groups)
         defaults: dict[str, Any] = {"bound": 1e-10 if method == "mcdm" else 1e-4}
-        if method in _SAMPLERS:
+        if method in SAMPLERS:
             defaults |= {"prior": (1.05, 1.05), "burn_in": 2000, "kept": 3000}
         else:
             defaults |= {"tolerance": 1e-8, "max_iterations": 50_000, "starts": None if self.method == "auto" else 1}
@@ -114,7 +118,9 @@ def check_names(keywords: Iterable[str]) -> None:
 
 
 def _tied_models(options: FitOptions) -> set[str]:
-    return _TIED_MODELS.intersection([options.model] if isinstance(options.model, str) else options.model)
+    """Those whose probabilities are not free, as the samplers need them."""
+    names = [options.model] if isinstance(options.model, str) else options.model
+    return {name for name in names if ITEM_MODELS[name].pool is None}
 
 
 def chosen_method(options: FitOptions, k: int, n: int) -> str:
@@ -127,28 +133,28 @@ def chosen_method(options: FitOptions, k: int, n: int) -> str:
 def _chosen_attributes(options: FitOptions, k: int, n: float) -> str:
     if options.attributes != "auto":
         return options.attributes
-    supported = k <= 3 or (k <= MAX_ENUMERATED_ATTRIBUTES and _PERSONS_PER_CLASS << k <= n)
+    supported = k <= 3 or (k <= MAX_EXACT_ATTRIBUTES and _PERSONS_PER_CLASS << k <= n)
     return "saturated" if supported or options.method == "mcdm" else "pairwise"
 
 
 def check_size(options: FitOptions, k: int, n: int, n_groups: int = 1) -> None:
     """Refuse what the method cannot do, before any work."""
     method, tied = chosen_method(options, k, n), ", ".join(sorted(_tied_models(options)))
-    if method in _SAMPLERS and tied:
+    if method in SAMPLERS and tied:
         raise InputError(
             f"method {method} needs a free probability for each latent group, which model {tied} does not have. "
             "Use method em, or model gdina, lcdm, dina or dino."
         )
-    if k > MAX_ENUMERATED_ATTRIBUTES and method not in _SAMPLERS:
+    if k > MAX_EXACT_ATTRIBUTES and method not in SAMPLERS:
         other = "Use method emhrm" + (f", with model gdina in place of {tied}" if tied else "")
         raise InputError(
             f"K = {k} is too large for method {method}, which sums over all 2^K classes: the limit is "
-            f"K = {MAX_ENUMERATED_ATTRIBUTES}. {other}. If K is a surprise, check whether Q is transposed."
+            f"K = {MAX_EXACT_ATTRIBUTES}. {other}. If K is a surprise, check whether Q is transposed."
         )
-    if options.attributes == "saturated" and (k > MAX_ENUMERATED_ATTRIBUTES or n_groups << k > MAX_CLASS_PARAMETERS):
+    if options.attributes == "saturated" and (k > MAX_EXACT_ATTRIBUTES or n_groups << k > MAX_CLASS_PARAMETERS):
         raise InputError(
             f"K = {k} is too large for saturated attributes, which keep a probability for each of 2^K classes: the "
-            f"limits are K = {MAX_ENUMERATED_ATTRIBUTES}, and {MAX_CLASS_PARAMETERS:,} classes over all groups. "
+            f"limits are K = {MAX_EXACT_ATTRIBUTES}, and {MAX_CLASS_PARAMETERS:,} classes over all groups. "
             "Use attributes pairwise or higher_order."
         )
     if options.starts not in (None, 1) and method != "em":

@@ -15,8 +15,9 @@ from dcm.estimators import posterior
 from dcm.estimators.problem import Problem
 from dcm.estimators.solution import Solution, Start
 from dcm.fitting.analysis import Analysis
-from dcm.fitting.options import FitOptions
-from dcm.models import Model, build_model
+from dcm.fitting.options import SAMPLERS, FitOptions
+from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
+from dcm.models.model import Model, build_model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,12 +63,12 @@ class Fit(Analysis):
 
     @property
     def sampled(self) -> bool:
-        return self.method in ("emhrm", "mh")
+        return self.method in SAMPLERS
 
     @cached_property
     def pi(self) -> np.ndarray | None:
         """(groups, 2^K) class probabilities, or None where K is too large for them."""
-        small = self.q.n_attributes <= posterior.MOST_EXACT_ATTRIBUTES
+        small = self.q.n_attributes <= MAX_ENUMERATED_ATTRIBUTES
         if small or not self.sampled or self.model.attributes.free_classes:
             return self.model.class_probabilities(self.parameters)
         return None

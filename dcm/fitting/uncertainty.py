@@ -16,11 +16,12 @@ from dcm.estimators.diagnostics import effective_size, r_hat
 from dcm.estimators.problem import Problem
 from dcm.estimators.solution import Solution
 from dcm.inference import chain, estimates, rates
-from dcm.inference.fitted import MOST_ENUMERATED_ATTRIBUTES, Enumerated, Fitted
+from dcm.inference.fitted import Enumerated, Fitted
 from dcm.inference.information import KINDS, Covariance, covariance
 from dcm.inference.sampled import Draws, Sampled
 from dcm.inference.testing import choice, critical_value
-from dcm.models import Model, Parameters
+from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
+from dcm.models.model import Model, Parameters
 
 _MOST_ATTRIBUTES_FOR_QUICK_SCORES = 10
 
@@ -46,7 +47,7 @@ class Uncertainty:
 
     @cached_property
     def _fitted(self) -> Fitted:
-        if self.pi is not None and self.q.n_attributes <= MOST_ENUMERATED_ATTRIBUTES:
+        if self.pi is not None and self.q.n_attributes <= MAX_ENUMERATED_ATTRIBUTES:
             return Enumerated(self.model, self.parameters, self.responses, self.problem.likelihood)
         return Sampled(self.model, self.parameters, self.responses, self._draw)
 

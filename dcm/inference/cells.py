@@ -7,7 +7,7 @@ Inference works with the probabilities of a free item's cells as its parameters,
 import numpy as np
 from scipy import sparse
 
-from dcm.models import Items
+from dcm.models.items import Items
 
 
 class Cells:

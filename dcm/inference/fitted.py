@@ -16,10 +16,10 @@ from scipy import sparse
 
 from dcm.data import MISSING, Responses, all_profiles, permitted
 from dcm.inference.cells import Cells
-from dcm.models import Likelihood, Model, Parameters
+from dcm.models.likelihood import Likelihood
+from dcm.models.model import Model, Parameters
 from dcm.models.structured import Independent
 
-MOST_ENUMERATED_ATTRIBUTES = 16
 _LEAST_SHARE = 1e-12  # keeps the likelihood's slope in an empty class computable
 MOST_FEATURES = 1024
 _SIMULATED_AT_ONCE = 1 << 14

@@ -11,7 +11,7 @@ import numpy as np
 from dcm.data import MISSING, Responses
 from dcm.inference.fitted import MOST_FEATURES, Block, Fitted, Population, moment_pairs, moments
 from dcm.kernels.information import count_cells
-from dcm.models import Model, Parameters
+from dcm.models.model import Model, Parameters
 from dcm.models.structured import Independent
 
 _DRAWS = 100

@@ -11,7 +11,6 @@ from dcm.kernels import encode, estep
 from dcm.models.split import split_attributes
 from dcm.models.threads import aligned_zeros, run_shards, shard_bounds
 
-MAX_EXACT_ATTRIBUTES = 20
 _SHARD_VECTORS = 400_000  # about a millisecond
 _POSTERIOR_CELLS = 1 << 21
 

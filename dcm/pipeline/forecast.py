@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from dcm.fitting.options import MAX_ENUMERATED_ATTRIBUTES
+from dcm.limits import MAX_EXACT_ATTRIBUTES
 from dcm.study.plan import Cell, Condition
 from dcm.study.store import Shelf
 
@@ -46,7 +46,7 @@ def worker_mb(condition: Condition) -> int:
 
 
 def _classes(condition: Condition) -> int:
-    return 2**condition.k if condition.k <= MAX_ENUMERATED_ATTRIBUTES else 0
+    return 2**condition.k if condition.k <= MAX_EXACT_ATTRIBUTES else 0
 
 
 def duration(seconds: float) -> str:

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from dcm.fitting.options import FitOptions
+from dcm.fitting.options import EM_METHODS, FitOptions
 from dcm.simulation import SimulatedData, as_data, generate
 from dcm.study import records
 from dcm.study.functions import UserFunction
-from dcm.study.plan import EM_METHODS, Condition, Fitter
+from dcm.study.plan import Condition, Fitter
 from dcm.study.store import Row
 
 

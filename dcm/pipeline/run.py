@@ -15,12 +15,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dcm.cluster import connect
+from dcm.fitting.options import EM_METHODS
 from dcm.pipeline import execution, replication
 from dcm.pipeline.batches import Tally
 from dcm.pipeline.lock import exclusive
 from dcm.pipeline.packing import Job, pack
 from dcm.study.identity import code_version, digest
-from dcm.study.plan import EM_METHODS, Cell, Plan
+from dcm.study.plan import Cell, Plan
 from dcm.study.planner import plan_study
 from dcm.study.store import Store
 from dcm.writing import write_text

@@ -5,21 +5,11 @@ rise is the nearest that the model's design allows to a monotone template: equal
 """
 
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dcm.data import QMatrix, all_profiles, permitted
-
-if TYPE_CHECKING:
-    from dcm.models import ItemModel
-
-
-@cache
-def item_models() -> dict[str, "ItemModel"]:
-    from dcm.models import ITEM_MODELS  # not at the top: reading stored rows needs none of the kernels
-
-    return ITEM_MODELS
+from dcm.models.item_models import ITEM_MODELS
 
 
 def success_probabilities(
@@ -31,7 +21,7 @@ def success_probabilities(
     for j, kind in enumerate(zip(models, q.entries.sum(axis=1).tolist(), strict=True)):
         kinds.setdefault(kind, []).append(j)
     for (name, size), items in kinds.items():
-        link = item_models()[name].link
+        link = ITEM_MODELS[name].link
         if rng is None:
             template = all_profiles(size).sum(axis=1)[None]
         else:
@@ -50,7 +40,7 @@ def possible_groups(q: QMatrix, prerequisites: np.ndarray) -> np.ndarray:
 
 @cache
 def _projection(name: str, size: int) -> np.ndarray:
-    design = np.asarray(item_models()[name].design(all_profiles(size)), dtype=np.float64)
+    design = np.asarray(ITEM_MODELS[name].design(all_profiles(size)), dtype=np.float64)
     return design @ np.linalg.pinv(design)
 
 

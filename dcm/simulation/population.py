@@ -11,8 +11,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from dcm.data import all_profiles, permitted
+from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 
-MAX_ENUMERATED_ATTRIBUTES = 16
 _REACH = 7.5  # standard deviations; the normal mass beyond is 6e-14
 
 

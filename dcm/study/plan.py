@@ -16,8 +16,6 @@ from dcm.study.functions import UserFunction
 from dcm.study.identity import FORMAT_VERSION, derive_seed, digest
 from dcm.study.spec import Study
 
-EM_METHODS = ("em", "mcdm")
-
 
 class Condition(BaseModel):
     """`key` is a digest of all that decides the data sets. With a user's generator the sizes are only guesses."""

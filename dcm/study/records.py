@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from dcm.data import QMatrix, Responses, read_q
 from dcm.errors import InputError
+from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 from dcm.simulation import SimulatedData
 from dcm.simulation.dataset import shaped
-from dcm.simulation.population import MAX_ENUMERATED_ATTRIBUTES
 from dcm.study.outputs import OUTPUTS, Output, agreement
 
 Record = dict[str, Any]

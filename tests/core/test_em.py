@@ -8,7 +8,7 @@ import dcm
 from dcm.estimators.em import Run
 from dcm.estimators.problem import Problem
 from dcm.estimators.stopping import Rule
-from dcm.models import Parameters, build_model
+from dcm.models.model import Parameters, build_model
 
 CHAIN = (("A1", "A2"), ("A2", "A3"))
 PLAIN = {"attributes": "saturated", "monotone": False, "accelerate": False}

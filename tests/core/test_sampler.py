@@ -16,7 +16,7 @@ from dcm.estimators.sampler import start_sampler
 from dcm.kernels.random import mix, truncated_beta, uniforms
 from dcm.kernels.simd import load8, load16, store
 from dcm.kernels.vector_math import exp32, log32, log64
-from dcm.models import Parameters, build_model
+from dcm.models.model import Parameters, build_model
 
 HIERARCHY = (("A3", "A1"), ("A1", "A2"), ("A4", "A2"))
 

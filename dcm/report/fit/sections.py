@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dcm.data.wording import listing
+from dcm.estimators.diagnostics import SETTLED_R_HAT
 from dcm.fitting.summary import heading
 from dcm.report.fit import charts
 from dcm.report.fit.tables import FitTables, fit_tables
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from dcm.fitting.result import Fit
 
 _LEVEL = 0.05
-_SETTLED = 1.2  # R-hat
 _MOST_PANELS = 48
 _MOST_MESA_PANELS = 24
 _MOST_MAPPED_ITEMS = 200
@@ -221,10 +221,10 @@ def _estimation(page: Page, fit: Fit, found: FitTables) -> None:
                 "Smallest effective sample size": f"{table['ess'].min():,.0f}",
             }
         )
-        if table["r_hat"].max() > _SETTLED:
+        if slow := (table["r_hat"] > SETTLED_R_HAT).sum():
             page.text(
-                f"The draws of {(table['r_hat'] > _SETTLED).sum()} of {len(table)} parameters mix slowly (R-hat above "
-                f"{_SETTLED}), so their estimates depend on the seed. A larger kept= makes them steadier."
+                f"The draws of {slow} of {len(table)} parameters mix slowly (R-hat above "
+                f"{SETTLED_R_HAT}), so their estimates depend on the seed. A larger kept= makes them steadier."
             )
         traces(page, fit, table)
         _all_rows(page, "Diagnostics of each parameter", table)
