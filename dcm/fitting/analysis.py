@@ -16,9 +16,7 @@ from dcm.errors import InputError
 from dcm.fitting.uncertainty import Uncertainty
 from dcm.inference import classification, m2, pairs, q_validation, rates, wald
 from dcm.inference.dif import dif_table
-from dcm.inference.fitted import (
-    Enumerated,
-)
+from dcm.inference.enumerated import Enumerated
 from dcm.inference.testing import choice
 from dcm.writing import write_text
 

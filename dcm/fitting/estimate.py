@@ -7,12 +7,10 @@ from contextlib import contextmanager
 from itertools import product
 from typing import Any
 
-import numpy as np
-
 from dcm.cluster import Map, mapper
 from dcm.data import QMatrix, Responses, read_data
 from dcm.errors import InputError
-from dcm.estimators.em import Climb, Run, Tick, no_tick
+from dcm.estimators.em import Climb, Tick, no_tick
 from dcm.estimators.mcdm import mcdm
 from dcm.estimators.multistart import best_of
 from dcm.estimators.problem import Problem
@@ -118,28 +116,6 @@ def refit(original: Fit, responses: Responses) -> Fit:
         rule = _rule(chosen)
         solution = _climb(problem, chosen).from_point([rule], no_tick, original.parameters)[rule]
     return Fit(problem, solution, chosen, original.requested)
-
-
-def warm_up(options: FitOptions, k: int, n: int) -> None:
-    """Compile or load the kernels that a fit of this size needs, by making a tiny one."""
-    chosen = options.resolved(k, n)
-    q = QMatrix.of(np.vstack([np.eye(2, dtype=int), np.ones((1, 2), dtype=int)]))
-    answers = np.random.default_rng(0).integers(2, size=(16, 3))
-    small: dict[str, Any] = chosen.model_dump() | {
-        "hierarchy": (),
-        "max_iterations": 4,
-        "burn_in": 0,
-        "kept": 4,
-        "restarts": 0,
-    }
-    for model in {chosen.model} if isinstance(chosen.model, str) else set(chosen.model):
-        small |= {"model": model, "starts": 1}
-        tiny = fit(answers, q, **small)
-    tiny.mastery_array, tiny.n_extreme  # noqa: B018
-    if not tiny.sampled and tiny.model.attributes.free_classes:
-        # Large data take the same steps one by one, from Python.
-        run = Run(tiny.model, tiny.problem.likelihood, tiny.parameters, chosen.accelerate)
-        run.iterate_in_python(np.zeros((1, 4)), 1)
 
 
 def _read(responses: Any, q: Any, options: dict[str, Any], **columns: Any) -> tuple[Responses, QMatrix, dict[str, Any]]:

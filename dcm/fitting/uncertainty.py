@@ -16,7 +16,8 @@ from dcm.estimators.diagnostics import effective_size, r_hat
 from dcm.estimators.problem import Problem
 from dcm.estimators.solution import Solution
 from dcm.inference import chain, estimates, rates
-from dcm.inference.fitted import Enumerated, Fitted
+from dcm.inference.enumerated import Enumerated
+from dcm.inference.fitted import Fitted
 from dcm.inference.information import KINDS, Covariance, covariance
 from dcm.inference.sampled import Draws, Sampled
 from dcm.inference.testing import choice, critical_value

@@ -11,7 +11,8 @@ import pandas as pd
 
 from dcm.data import profile_labels
 from dcm.errors import InputError
-from dcm.inference.fitted import Enumerated, Fitted
+from dcm.inference.enumerated import Enumerated
+from dcm.inference.fitted import Fitted
 
 METHODS = ("eap", "map", "mle")
 _TIE = 1e-9

@@ -18,7 +18,8 @@ from scipy import linalg
 
 from dcm.data import Responses
 from dcm.errors import InputError
-from dcm.inference.fitted import Enumerated, Fitted
+from dcm.inference.enumerated import Enumerated
+from dcm.inference.fitted import Fitted
 from dcm.inference.sampled import Sampled
 from dcm.inference.testing import choice, inverse_root, principal_axes
 from dcm.kernels.information import add_score_products, score_cells

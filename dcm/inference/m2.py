@@ -17,7 +17,8 @@ from scipy.special import chdtrc, chndtr, chndtrinc
 
 from dcm.data import MISSING
 from dcm.data.wording import listing
-from dcm.inference.fitted import Enumerated, Fitted
+from dcm.inference.enumerated import Enumerated
+from dcm.inference.fitted import Fitted
 from dcm.inference.pairs import FEWEST_PERSONS, PairCounts, PairFit, effective_size
 
 MAX_MOMENTS = 8000  # a group; time grows with their cube

@@ -10,7 +10,8 @@ import pandas as pd
 from scipy.special import ndtr
 
 from dcm.data import MISSING
-from dcm.inference.fitted import Enumerated, Fitted
+from dcm.inference.enumerated import Enumerated
+from dcm.inference.fitted import Fitted
 from dcm.inference.testing import adjust
 
 FEWEST_PERSONS = 10  # of a pair or an item whose fit is judged

@@ -15,7 +15,8 @@ import pandas as pd
 from scipy import sparse
 
 from dcm.data import QMatrix, all_profiles, profile_labels
-from dcm.inference.fitted import Enumerated, Fitted
+from dcm.inference.enumerated import Enumerated
+from dcm.inference.fitted import Fitted
 from dcm.inference.testing import fraction
 
 MOST_ATTRIBUTES_FOR_ALL_VECTORS = 5

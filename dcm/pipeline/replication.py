@@ -74,8 +74,7 @@ def warm_up(fitter: Fitter, condition: Condition) -> None:
 
 @cache
 def _warm_up(options: str, k: int, n: int) -> None:
-    from dcm.fitting.estimate import warm_up
-    from dcm.fitting.options import FitOptions
+    from dcm.fitting.warm_up import warm_up
 
     warm_up(FitOptions.model_validate_json(options), k, n)
 
