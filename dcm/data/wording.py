@@ -1,4 +1,4 @@
-"""Names as the readers make them up, list them and suggest them."""
+"""Names and figures in messages: made up, listed, suggested and rounded."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -22,3 +22,8 @@ def suggestion(name: str, known: Sequence[str]) -> str:
     folded = {candidate.casefold(): candidate for candidate in known}
     nearest = get_close_matches(name.casefold(), folded, n=1)
     return f"Did you mean {folded[nearest[0]]!r}?" if nearest else f"There are {listing(known)}."
+
+
+def duration(seconds: float) -> str:
+    size, unit = (3600, "h") if seconds >= 5400 else (60, "min") if seconds >= 120 else (1, "s")
+    return f"{seconds / size:.1f} {unit}"

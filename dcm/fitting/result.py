@@ -5,9 +5,10 @@ from __future__ import annotations
 from functools import cached_property
 from math import isnan, log
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dcm.data import MISSING, QMatrix, Responses, all_profiles, permitted, profile_labels, read_responses
 from dcm.errors import InputError
@@ -18,9 +19,6 @@ from dcm.fitting.analysis import Analysis
 from dcm.fitting.options import SAMPLERS, FitOptions
 from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 from dcm.models.model import Model, build_model
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _POPULATION_DRAWS = 50_000
 _NO_ANSWERS = 1e-4
@@ -39,12 +37,6 @@ def model_for(q: QMatrix, responses: Responses, chosen: Any) -> Model:
         bound=chosen.bound,
         prior=chosen.prior,
     )
-
-
-def _frame(*arguments: Any, **keywords: Any) -> pd.DataFrame:
-    import pandas as pd
-
-    return pd.DataFrame(*arguments, **keywords)
 
 
 class Fit(Analysis):
@@ -109,7 +101,7 @@ class Fit(Analysis):
 
     @property
     def n_on_bound(self) -> int:
-        return int(self.model.items.on_bound(self.eta).sum())
+        return int(self.model.items.on_bound(self.eta)[self.model.items.counted].sum())
 
     @cached_property
     def estimable(self) -> np.ndarray:
@@ -138,7 +130,7 @@ class Fit(Analysis):
 
     def starts(self) -> pd.DataFrame:
         """A row per EM start: its log-likelihood, iterations, status and number of extreme parameters."""
-        table = _frame(self.solution.starts, columns=Start._fields)
+        table = pd.DataFrame(self.solution.starts, columns=Start._fields)
         table.insert(0, "start", range(1, len(table) + 1))
         return table
 
@@ -155,7 +147,7 @@ class Fit(Analysis):
 
     def _by_person(self, values: np.ndarray, responses: Responses | None = None) -> pd.DataFrame:
         ids = (responses or self.responses).ids
-        table = _frame(values, index=ids, columns=list(self.q.attributes))
+        table = pd.DataFrame(values, index=ids, columns=list(self.q.attributes))
         return table if ids is None else table.rename_axis("id")
 
     def _by_group(self, tables: list[dict[str, Any]]) -> pd.DataFrame:
@@ -164,7 +156,7 @@ class Fit(Analysis):
         if self.responses.group_names:
             sizes = [len(next(iter(table.values()))) for table in tables]
             columns = {"group": np.repeat(self.responses.group_names, sizes)} | columns
-        return _frame(columns)
+        return pd.DataFrame(columns)
 
     def mastery(self) -> pd.DataFrame:
         """Each person's posterior probability of mastering each attribute."""
@@ -218,8 +210,6 @@ class Fit(Analysis):
 
     def attribute_correlations(self) -> pd.DataFrame:
         """The K × K correlations of the 0/1 attributes in the population; with groups, one such block each."""
-        import pandas as pd
-
         blocks = []
         for rows, pi in self._population:
             centred = rows - pi @ rows
@@ -227,7 +217,7 @@ class Fit(Analysis):
             spread = np.sqrt(np.maximum(covariance.diagonal(), 1e-12))
             correlations = covariance / np.outer(spread, spread)
             np.fill_diagonal(correlations, 1)
-            blocks.append(_frame(correlations, list(self.q.attributes), list(self.q.attributes)))
+            blocks.append(pd.DataFrame(correlations, list(self.q.attributes), list(self.q.attributes)))
         return pd.concat(blocks, keys=self.responses.group_names) if self.responses.group_names else blocks[0]
 
     def common_profiles(self, n: int = 10) -> pd.DataFrame:

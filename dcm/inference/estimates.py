@@ -38,7 +38,7 @@ def intervals(fitted: Fitted, covariance: Covariance, level: float) -> Intervals
 
 def interval_notes(fitted: Fitted, se: np.ndarray) -> np.ndarray:
     """Flat like eta: why a standard error is absent, or must be read with care."""
-    on_bound = np.minimum(fitted.eta, 1 - fitted.eta) <= fitted.model.items.bound * 1.001
+    on_bound = fitted.model.items.on_bound(fitted.eta)
     return np.select([np.isnan(se), on_bound], [NOT_ESTIMABLE, "on a bound"], "")
 
 

@@ -134,5 +134,5 @@ class Items:
         return count_extreme(self.q.offsets, eta.copy())
 
     def on_bound(self, eta: np.ndarray) -> np.ndarray:
-        """Like eta: which free probabilities lie on a bound, or within 1e-6 of it."""
-        return self.counted & (np.minimum(eta, 1 - eta) <= self.bound + 1e-6)
+        """Like eta: which probabilities lie on a bound, or within 1e-6 of it."""
+        return np.minimum(eta, 1 - eta) <= self.bound + 1e-6

@@ -47,9 +47,3 @@ def worker_mb(condition: Condition) -> int:
 
 def _classes(condition: Condition) -> int:
     return 2**condition.k if condition.k <= MAX_EXACT_ATTRIBUTES else 0
-
-
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from dcm.pipeline import forecast
+from dcm.data.wording import duration
 from dcm.pipeline.limits import Limits
 from dcm.pipeline.lock import is_running
 from dcm.pipeline.packing import cells_by_condition, pack
@@ -44,7 +44,7 @@ def plan_text(plan: Plan) -> str:
         kinds = Counter(job.kind for job in jobs)
         basis = "from stored fits where there are any" if left < fits else "a rough guess until a pilot has run"
         lines += [
-            f"Time: about {forecast.duration(seconds)} on one core, or {forecast.duration(seconds / cores)} "
+            f"Time: about {duration(seconds)} on one core, or {duration(seconds / cores)} "
             f"on the {cores} here ({basis}).",
             f"Memory: up to {max(job.worker_mb for job in jobs):,} MB a core.",
             f"Jobs with --profile slurm at its default limits: {kinds['estimate']:,} to estimate, "

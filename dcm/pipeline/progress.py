@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import logging
 import time
-from typing import TYPE_CHECKING
 
-from dcm.pipeline import forecast
+from dcm.data.wording import duration
 from dcm.pipeline.batches import Tally
 from dcm.pipeline.packing import Job
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger("dcm.pipeline")
 
@@ -38,7 +34,5 @@ class Progress(Tally):
         failed = f", {self.failed:,} failed" if self.failed else ""
         done = f"{self.count:,} of {self._job.count:,} {self._unit}{failed}"
         elapsed = self._shown - self._start
-        left = (
-            f"; roughly {forecast.duration(elapsed / self.share - elapsed)} left" if 0.02 < self.share < 0.999 else ""
-        )
-        log.info("%s: %s after %s%s", self._job.name, done, forecast.duration(elapsed), left)
+        left = f"; roughly {duration(elapsed / self.share - elapsed)} left" if 0.02 < self.share < 0.999 else ""
+        log.info("%s: %s after %s%s", self._job.name, done, duration(elapsed), left)

@@ -63,7 +63,7 @@ def replay_fit(plan: Plan, cell: Cell, number: int, out: Path | None) -> None:
     data, (result,), seconds = replication.run_fitters([cell.fitter], data_row)
     if hasattr(result, "summary"):
         print(result.summary())
-    rows = {"now": records.fit_record(result, data, cell.fitter.outputs, seconds)}  # type: ignore[arg-type]
+    rows = {"now": records.fit_record(result, data, cell.fitter.outputs, seconds)}
     if stored := next(store.fits(cell).rows([number]), None):
         rows["stored"] = stored
     print(pd.DataFrame({name: {key: row.get(key) for key in _SHOWN} for name, row in rows.items()}).to_string())

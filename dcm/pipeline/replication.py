@@ -13,7 +13,7 @@ import numpy as np
 from dcm.fitting.options import EM_METHODS, FitOptions
 from dcm.simulation import SimulatedData, as_data, generate
 from dcm.study import records
-from dcm.study.functions import UserFunction
+from dcm.study.functions import UserFunction, loaded
 from dcm.study.plan import Condition, Fitter
 from dcm.study.store import Row
 
@@ -32,7 +32,7 @@ def fit_data(fitters: Sequence[Fitter], data_row: Row) -> list[Row]:
     """A row for each fitter. Several must differ in their stopping rule alone, and under EM share one run."""
     data, results, seconds = run_fitters(fitters, data_row)
     return [
-        records.fit_record(result, data, fitter.outputs, seconds)  # type: ignore[arg-type]
+        records.fit_record(result, data, fitter.outputs, seconds)
         for fitter, result in zip(fitters, results, strict=True)
     ]
 
@@ -79,13 +79,8 @@ def _warm_up(options: str, k: int, n: int) -> None:
     warm_up(FitOptions.model_validate_json(options), k, n)
 
 
-@cache
-def _loaded(function: UserFunction) -> Any:
-    return function.load()
-
-
 def _call_own(own: UserFunction, seed: int, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, float]:
-    function = _loaded(own)
+    function = loaded(own)
     # Code that draws from the global generators then repeats too. 31 bits suit every library, and R's set.seed.
     seed %= 2**31
     random.seed(seed)

@@ -4,8 +4,8 @@ from typing import Any
 
 from dcm.fitting.options import FitOptions
 from dcm.simulation import Scenario
+from dcm.study.outputs import OUTPUTS
 from dcm.study.planner import RULE_KEYS
-from dcm.study.records import OUTPUTS
 from dcm.study.spec import Study
 
 Schema = dict[str, Any]

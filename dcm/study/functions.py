@@ -59,6 +59,12 @@ class UserFunction(BaseModel):
 
 
 @cache
+def loaded(function: UserFunction) -> Callable[..., Any]:
+    """A process checks and loads each function once."""
+    return function.load()
+
+
+@cache
 def _import(path: Path, code: str) -> ModuleType:
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(f"{path.stem}_{code}", None))
     module.__file__ = str(path)

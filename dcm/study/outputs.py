@@ -1,14 +1,12 @@
 """Further steps that a study can run on each fit, named in an estimator's `outputs`. Each gives columns of its row."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from dcm.errors import InputError
 from dcm.simulation import SimulatedData
-
-Output = Literal["se", "model_fit", "item_fit", "select_models", "validate_q", "dif", "loglik", "oracle"]
 
 
 def agreement(classified: np.ndarray, profiles: np.ndarray) -> tuple[float, float]:
@@ -73,7 +71,7 @@ def _oracle(result: Any, data: SimulatedData) -> dict[str, Any]:
     return {"statistics": {"oracle_aar": [aar], "oracle_par": [par]}}
 
 
-OUTPUTS: dict[Output, Callable[[Any, SimulatedData], dict[str, Any]]] = {
+OUTPUTS: dict[str, Callable[[Any, SimulatedData], dict[str, Any]]] = {
     "se": _standard_errors,
     "model_fit": _model_fit,
     "item_fit": _item_fit,

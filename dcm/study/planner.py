@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from dcm.data import read_hierarchy
 from dcm.data.wording import listing, suggestion
@@ -13,9 +13,9 @@ from dcm.fitting.options import FitOptions, check_size
 from dcm.simulation import Scenario
 from dcm.study.design import KEYWORDS, Design, Label, describe, matches
 from dcm.study.functions import UserFunction
+from dcm.study.outputs import OUTPUTS
 from dcm.study.plan import Cell, Condition, Fitter, Plan, condition_key, fitter_key
 from dcm.study.published import read_published
-from dcm.study.records import Output
 from dcm.study.source import StudyFile
 from dcm.study.spec import MAX_CELLS, MAX_FITS, Estimator, Published, Study
 
@@ -199,8 +199,8 @@ def _keyed(
     entry: Estimator, options: dict[str, Any], content: dict[str, Any], function: UserFunction | None
 ) -> tuple[str, Fitter]:
     for name in entry.outputs:
-        if name not in get_args(Output):
-            raise InputError(f"{name!r} is not an output. Choose from {listing(get_args(Output))}.")
+        if name not in OUTPUTS:
+            raise InputError(f"{name!r} is not an output. Choose from {listing(OUTPUTS)}.")
     outputs = tuple(sorted(set(entry.outputs)))
     fitter = Fitter(options=options, function=function, outputs=outputs, true_q=entry.true_q)
     return fitter_key(content, function, outputs, entry.true_q), fitter

@@ -15,7 +15,7 @@ from dcm.errors import InputError
 from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 from dcm.simulation import SimulatedData
 from dcm.simulation.dataset import shaped
-from dcm.study.outputs import OUTPUTS, Output, agreement
+from dcm.study.outputs import OUTPUTS, agreement
 
 Record = dict[str, Any]
 
@@ -111,9 +111,7 @@ def data_from_record(row: Record) -> SimulatedData:
     )
 
 
-def fit_record(
-    result: Any, data: SimulatedData, outputs: Sequence[Output] = (), seconds: float | None = None
-) -> Record:
+def fit_record(result: Any, data: SimulatedData, outputs: Sequence[str] = (), seconds: float | None = None) -> Record:
     """The row of a `Fit`, or of the dict that a user's estimator returned. `seconds` replaces the fit's own time."""
     if isinstance(result, Mapping):
         record, mastery = _from_mapping(result, data)

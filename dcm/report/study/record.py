@@ -5,6 +5,7 @@ from importlib.metadata import version
 import pandas as pd
 import yaml
 
+from dcm.data.wording import duration
 from dcm.report.page import Page
 from dcm.report.study.view import StudyView
 from dcm.report.tables import Table
@@ -35,7 +36,7 @@ def add_state(page: Page, view: StudyView) -> None:
             "Replications": " to ".join(f"{n:,}" for n in sorted({replications.min(), replications.max()})),
             "Fits": f"{done:,}" if done == planned else f"{done:,} of {planned:,}",
             "Not converged": f"{counts['not_converged']:,}",
-            "Time in fits": _duration(seconds.groupby(["condition", "series"])["total"].max().sum()),
+            "Time in fits": duration(seconds.groupby(["condition", "series"])["total"].max().sum()),
         }
     )
     if done < planned:
@@ -94,8 +95,3 @@ def add_design(page: Page, view: StudyView) -> None:
 
 def _counted(fits: dict[str, int]) -> str:
     return "; ".join(f"{name} ({count:,} fits)" for name, count in fits.items()) or "no fits yet"
-
-
-def _duration(seconds: float) -> str:
-    size, unit = (3600, "h") if seconds >= 5400 else (60, "min") if seconds >= 120 else (1, "s")
-    return f"{seconds / size:.1f} {unit}"

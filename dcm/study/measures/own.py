@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
@@ -10,14 +9,12 @@ from dcm.errors import InputError
 from dcm.simulation import SimulatedData
 from dcm.simulation.dataset import shaped
 from dcm.study import records
-from dcm.study.functions import UserFunction
+from dcm.study.functions import UserFunction, loaded
 from dcm.study.isolation import CallFailed, Child
 from dcm.study.measures.catalogue import own_name
 from dcm.study.measures.cell import CellMeasures
 from dcm.study.plan import Cell, Plan
 from dcm.study.store import FAILED, Row, Store
-
-_loaded: dict[UserFunction, Any] = {}
 
 
 class OwnMeasures(Child):
@@ -61,10 +58,8 @@ def stored_fit(row: Row, data: SimulatedData) -> SimpleNamespace:
 
 
 def _measure(label: str, function: UserFunction, fit: Row, data_row: Row) -> dict[str, float]:
-    if function not in _loaded:
-        _loaded[function] = function.load()
     data = records.data_from_record(data_row)
-    result = _loaded[function](stored_fit(fit, data), data)
+    result = loaded(function)(stored_fit(fit, data), data)
     named = (
         {f"{label}_{key}": value for key, value in result.items()} if isinstance(result, Mapping) else {label: result}
     )
