@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
@@ -36,9 +36,12 @@ def _joined(name: Any) -> Any:
     return name.strip().lower().replace("-", "_").replace(" ", "_") if isinstance(name, str) else name
 
 
-# The names come from their registries, which a type checker cannot follow.
-ModelName = Annotated[Literal[tuple(ITEM_MODELS)], BeforeValidator(_plain)]  # type: ignore[valid-type]
-Criterion = Annotated[Literal[tuple(CRITERIA)], BeforeValidator(_plain)]  # type: ignore[valid-type]
+if TYPE_CHECKING:  # it cannot follow names that come from a registry
+    ModelName = str
+    Criterion = str
+else:
+    ModelName = Annotated[Literal[tuple(ITEM_MODELS)], BeforeValidator(_plain)]
+    Criterion = Annotated[Literal[tuple(CRITERIA)], BeforeValidator(_plain)]
 Count = Annotated[int, Field(ge=1, le=10_000_000)]
 Shape = Annotated[float, Field(ge=1, le=1e6)]
 

@@ -101,12 +101,13 @@ def test_a_frame_keeps_its_index_and_a_series_goes_by_it():
     assert (responses.ids.tolist(), responses.weights.tolist()) == ([3, 2, 1, 0], [2, 1, 1, 0])
 
 
-def test_responses_pass_through_but_not_to_another_q():
+def test_responses_pass_through_and_meet_another_q_by_name():
     responses, q = read_data(DATA, Q)
     assert read_responses(responses, q) is responses
     assert read_responses(responses, q, group=[0, 0, 1, 1]).group_names == ("0", "1")
-    with pytest.raises(InputError, match="other items"):
-        read_data(responses, Q.iloc[::-1])
+    assert read_data(responses, Q.iloc[::-1])[0].to_frame().equals(DATA[["c", "b", "a"]])
+    with pytest.raises(InputError, match="no column for 1 of Q's 3 items: 'd'"):
+        read_data(responses, Q.rename(index={"c": "d"}))
 
 
 @pytest.mark.parametrize(
