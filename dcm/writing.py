@@ -9,6 +9,7 @@ from pathlib import Path
 @contextmanager
 def write_atomically(path: Path) -> Iterator[Path]:
     """Give a temporary path, which takes the place of `path` only if the block succeeds."""
+    path = path.expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
     try:

@@ -30,6 +30,7 @@ def fit(
     from dcm.report.fit import TABLES, fit_tables
     from dcm.report.tables import to_csv
 
+    out = out.expanduser()
     table_paths = {name: out / f"{name}.csv" for name in TABLES}
     _check_outputs([out / MODEL, out / SUMMARY, out / REPORT, *table_paths.values()], responses, q)
     fitted = dcm.fit(responses, q, **keywords)
@@ -108,7 +109,7 @@ def _check_outputs(outputs: Iterable[Path], *inputs: str) -> None:
     from dcm.data.files import split_path
 
     files = [file for file, _ in map(split_path, inputs) if file.exists()]
-    for path in outputs:
+    for path in map(Path.expanduser, outputs):
         if path.exists() and any(map(path.samefile, files)):
             raise InputError(f"--out: {path} is an input, and would be overwritten. Choose another place.")
         if path.exists() and not path.is_file():

@@ -55,6 +55,8 @@ def bootstrap(fit: Fit, replications: int, seed: int, level: float, workers: int
     tail = (1 - fraction("level", level)) / 2
     if not 2 <= replications <= MAX_REPLICATIONS:
         raise InputError(f"replications must be from 2 to {MAX_REPLICATIONS:,}, not {replications!r}.")
+    if seed < 0:
+        raise InputError(f"seed must be 0 or more, not {seed}.")
     batches = [range(replications)[start : start + _BATCH] for start in range(0, replications, _BATCH)]
     with mapper(workers, client) as spread:
         results = [result for batch in spread(partial(_replicate, fit, seed), batches) for result in batch]

@@ -44,7 +44,7 @@ def save(fit: Fit, path: str | Path) -> None:
             else:
                 header[part][name] = value
     text = json.dumps(header, default=lambda value: value.tolist())
-    with write_atomically(Path(path).expanduser()) as temporary, temporary.open("wb") as file:
+    with write_atomically(Path(path)) as temporary, temporary.open("wb") as file:
         np.savez(file, header=np.frombuffer(text.encode(), dtype=np.uint8), **arrays)  # type: ignore[arg-type]
 
 

@@ -109,3 +109,14 @@ def test_truncated_and_absent_files(altered):
         dcm.load(path)
     with pytest.raises(dcm.InputError, match="No such file"):
         dcm.load(path.with_name("other"))
+
+
+def test_a_tilde_is_the_home_folder_for_whatever_a_fit_writes(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    data = dcm.simulate(np.ones((5, 1), dtype=int), n=100, seed=1)
+    fit = dcm.fit(data.responses, data.q, method="em")
+    fit.save("~/model.dcm")
+    fit.report("~/report.html")
+    fit.mesa_plot("I1").save("~/mesa.svg")
+    assert {path.name for path in tmp_path.rglob("*")} == {"home", "model.dcm", "report.html", "mesa.svg"}

@@ -8,6 +8,7 @@ import pandas as pd
 
 from dcm.errors import InputError
 from dcm.report.charts import COLOURS, Spec, to_pdf, to_svg, values
+from dcm.writing import write_atomically
 
 LONGEST_VECTOR_LABEL = 8
 _UNIT = {"domain": [0, 1]}
@@ -28,7 +29,8 @@ class Figure:
         if path.suffix.lower() not in (".svg", ".pdf"):
             raise InputError(f"{path}: a figure is saved as .svg or .pdf.")
         svg = to_svg(self.spec)
-        path.write_bytes(to_pdf(svg) if path.suffix.lower() == ".pdf" else svg.encode())
+        with write_atomically(path) as temporary:
+            temporary.write_bytes(to_pdf(svg) if path.suffix.lower() == ".pdf" else svg.encode())
 
 
 def _names(field: str, **more: object) -> Spec:
