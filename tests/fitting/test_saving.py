@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import dcm
+from dcm.kernels.cache import cache_folder
 
 SHORT = {"burn_in": 10, "kept": 10, "max_iterations": 5}
 
@@ -112,6 +113,7 @@ def test_truncated_and_absent_files(altered):
 
 
 def test_a_tilde_is_the_home_folder_for_whatever_a_fit_writes(tmp_path, monkeypatch):
+    monkeypatch.setenv("DCM_CACHE_DIR", str(cache_folder()))  # or it would move with the home folder
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     data = dcm.simulate(np.ones((5, 1), dtype=int), n=100, seed=1)
