@@ -44,7 +44,7 @@ def test_a_loaded_fit_gives_what_the_original_does(options, data, tmp_path):
 
 def test_a_fit_with_many_attributes_is_small(tmp_path):
     data = dcm.simulate("random", k=40, n_items=120, n=100, seed=1)
-    fit = dcm.fit(data.responses, data.q, **SHORT)
+    fit = dcm.fit(data.responses, data.q, method="emhrm", **SHORT)
     fit.save(tmp_path / "model")
     assert (tmp_path / "model").stat().st_size < 500_000
     assert dcm.load(tmp_path / "model").score(data.responses).equals(fit.mastery())
