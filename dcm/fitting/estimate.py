@@ -17,8 +17,8 @@ from dcm.estimators.problem import Problem
 from dcm.estimators.search import search
 from dcm.estimators.solution import Solution
 from dcm.estimators.stopping import CRITERIA, Rule
-from dcm.fitting.options import EM_METHODS, READING_KEYWORDS, SAMPLERS, FitOptions, check_names
-from dcm.fitting.per_item import models_in_order
+from dcm.fitting.options import EM_METHODS, READING_KEYWORDS, SAMPLERS, FitOptions
+from dcm.fitting.per_item import pop_named_models, with_named_models
 from dcm.fitting.progress import Progress
 from dcm.fitting.result import Fit, model_for
 from dcm.models.threads import available_cores, stopwatch
@@ -51,11 +51,10 @@ def fit(
     `workers` new Dask processes, or on a Dask `client` or scheduler file. `progress` shows or hides the status line.
     """
     clock = stopwatch(threads if workers is None and client is None else None)
-    began = clock()
-    data, q, options = _read(
-        responses, q, options, id=id, weights=weights, group=group, missing=missing, encoding=encoding
-    )
-    given = FitOptions.checked(options)
+    named = pop_named_models(options)
+    began, given = clock(), FitOptions.checked(options)
+    data, q = read_data(responses, q, id=id, weights=weights, group=group, missing=missing, encoding=encoding)
+    given = with_named_models(given, named, q)
     problem, chosen = _pose(data, q, given, threads)
     with _running(workers, client, progress) as (spread, at_once, tick):
         if chosen.method in SAMPLERS:
@@ -84,7 +83,7 @@ def fit_rules(
     The method is em or mcdm. A fit's `seconds` is the time that EM took to reach it.
     """
     columns = {name: options.pop(name) for name in READING_KEYWORDS if name in options}
-    data, q, options = _read(responses, q, options, **columns)
+    named = pop_named_models(options)
     given = {
         (criterion, tolerance): FitOptions.checked(
             {"method": "em"} | options | {"criterion": criterion, "tolerance": tolerance}
@@ -93,10 +92,11 @@ def fit_rules(
     }
     if not given:
         raise InputError("Give at least one criterion and one tolerance.")
-    first = next(iter(given.values()))
-    if first.method not in EM_METHODS:
-        raise InputError(f"Stopping rules can be compared for method em or mcdm, not {first.method}.")
-    problem, chosen = _pose(data, q, first, threads)
+    if (method := next(iter(given.values())).method) not in EM_METHODS:
+        raise InputError(f"Stopping rules can be compared for method em or mcdm, not {method}.")
+    data, q = read_data(responses, q, **columns)
+    given = {key: with_named_models(own, named, q) for key, own in given.items()}
+    problem, chosen = _pose(data, q, next(iter(given.values())), threads)
     rules = {key: _rule(own) for key, own in given.items()}
     with _running(workers, client, progress) as running:
         solutions = _maximise(problem, chosen, list(dict.fromkeys(rules.values())), *running)
@@ -116,12 +116,6 @@ def refit(original: Fit, responses: Responses) -> Fit:
         rule = _rule(chosen)
         solution = _climb(problem, chosen).from_point([rule], no_tick, original.parameters)[rule]
     return Fit(problem, solution, chosen, original.requested)
-
-
-def _read(responses: Any, q: Any, options: dict[str, Any], **columns: Any) -> tuple[Responses, QMatrix, dict[str, Any]]:
-    check_names(options)  # first, since a misspelt `missing` or `encoding` would look like a fault of the file
-    data, q = read_data(responses, q, **columns)
-    return data, q, options | ({"model": models_in_order(options["model"], q)} if "model" in options else {})
 
 
 def _pose(responses: Responses, q: QMatrix, given: FitOptions, threads: int | None) -> tuple[Problem, FitOptions]:

@@ -84,7 +84,7 @@ class FitOptions(BaseModel):
 
     @staticmethod
     def checked(keywords: dict[str, Any]) -> FitOptions:
-        check_names(keywords)
+        _check_names(keywords)
         try:
             return FitOptions(**keywords)
         except ValidationError as error:
@@ -111,7 +111,7 @@ class FitOptions(BaseModel):
         return self.model_copy(update=unset | {"method": method, "attributes": attributes})
 
 
-def check_names(keywords: Iterable[str]) -> None:
+def _check_names(keywords: Iterable[str]) -> None:
     """Refuse a misspelt keyword."""
     known = FitOptions.model_fields
     for name in keywords:

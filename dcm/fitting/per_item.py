@@ -7,18 +7,28 @@ from dcm.data import QMatrix
 from dcm.data.cells import text
 from dcm.data.wording import listing
 from dcm.errors import InputError
+from dcm.fitting.options import FitOptions
 
 
-def models_in_order(model: Any, q: QMatrix) -> Any:
-    """A dict, a Series or the table of `select_models` becomes a list. Anything else passes through."""
+def pop_named_models(keywords: dict[str, Any]) -> Any:
+    """Take out a `model` that is a dict, a Series or a table, so that the rest can be checked before Q is read."""
+    model = keywords.get("model")
+    return keywords.pop("model") if isinstance(model, Mapping) or hasattr(model, "reindex") else None
+
+
+def with_named_models(options: FitOptions, named: Any, q: QMatrix) -> FitOptions:
+    if named is None:
+        return options
+    return FitOptions.checked(options.model_dump(exclude_unset=True) | {"model": _in_order(named, q)})
+
+
+def _in_order(model: Any, q: QMatrix) -> list[Any]:
     if hasattr(model, "columns"):
         if not {"item", "model"} <= set(model.columns):
             raise InputError("model: a table needs the columns 'item' and 'model', as select_models() gives them.")
         return _by_name(list(model["item"]), list(model["model"]), q)
     if isinstance(model, Mapping):
         return _by_name(list(model), list(model.values()), q)
-    if not hasattr(model, "reindex"):
-        return model
     if model.index.dtype.kind not in "iu" or set(map(str, model.index)) == set(q.items):
         return _by_name(list(model.index), list(model), q)
     if not model.index.is_monotonic_increasing:

@@ -207,6 +207,8 @@ def test_item_models_go_by_name_where_they_have_names(small):
     by_name = shuffled.set_index("item")["model"]
     for model in (table["model"], shuffled, by_name, dict(by_name)):
         assert dcm.fit(small.responses, small.q, model=model, method="em").options.model == tuple(names)
+    fits = dcm.fit_rules(small.responses, small.q, criteria=["ll"], tolerances=[1e-3], model=shuffled)
+    assert fits["ll", 1e-3].options.model == tuple(names)
     for model, cause in ((shuffled["model"], "reordered"), (by_name[1:], "none for 1 of Q's 40 items: 'I1'")):
         with pytest.raises(dcm.InputError, match=cause):
             dcm.fit(small.responses, small.q, model=model)
