@@ -2,7 +2,7 @@
 name: quickstart # results go to results/quickstart/
 description: Three estimators recover DINA and G-DINA models with 3, 7 and 15 attributes.
 seed: 2027
-replications: 10
+replications: 8
 
 design: # keywords of dcm.simulate; lists are crossed
   model: [dina, gdina]
@@ -21,8 +21,5 @@ estimators: # label: keywords of dcm.fit; each sees the same data sets
   mh:
     method: mh
     chains: 1
-    replications: 4
-    overrides:
-      - {where: {q: k15}, replications: 2}
   emhrm:
     method: emhrm
