@@ -8,6 +8,7 @@ import pytest
 import dcm
 from dcm.data import MISSING, all_profiles, permitted
 from dcm.errors import InputError
+from dcm.models.item_models import LINKS
 
 Q = np.array([[1, 0], [0, 1]] * 3 + [[1, 1]] * 4)
 MIX = ["gdina"] * 6 + ["dina", "acdm", "llm", "rrum"]
@@ -127,7 +128,7 @@ def test_coefficients_rebuild_the_probabilities_under_every_link():
     assert own["I7"] == ["(intercept)", "A1 or A2"] and own["I8"] == ["(intercept)", "A1:A2"]
     assert own["I9"] == ["(intercept)", "A1", "A2"] and own["I10"] == ["(intercept)", "A1", "A2", "A1:A2"]
     last = fit.success_probabilities(se=True).tail(4)
-    for name, link in dcm.models.LINKS.items():
+    for name, link in LINKS.items():
         table = fit.coefficients(name, se=True).tail(4)
         d0, d1, d2, d12 = table["estimate"]
         assert link.inverse(np.array([d0, d0 + d1, d0 + d2, d0 + d1 + d2 + d12])) == pytest.approx(last["estimate"])
