@@ -115,7 +115,7 @@ def emhrm(problem: Problem, schedule: Schedule, tick: Tick = no_tick) -> Solutio
             break
     notes = []
     if not settled:
-        notes.append("The run had not settled: the estimates still drifted while they were averaged. Raise burn_in.")
+        notes.append("The run had not settled: the estimates drifted while they were averaged. Raise burn_in and kept.")
     if calm < _SUCCESSIVE:
         notes.append(f"The Robbins-Monro stage did not converge in {schedule.max_iterations} iterations.")
     solution = Solution(model.unflatten(estimate), not notes, chain.iterations, notes=notes)

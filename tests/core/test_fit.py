@@ -30,7 +30,9 @@ def test_every_estimator_recovers_a_model_with_a_hierarchy_groups_and_missing_an
     # A trait's slopes are not identified where attributes are independent, and the chains would say so.
     design = {"correlation": 0.5 * (attributes == "higher_order"), "groups": 2, "impact": 0.8, "missing": 0.2}
     data = dcm.simulate("k4_j32", n=6000, hierarchy=hierarchy, seed=2, **design)
-    fit = dcm.fit(data.responses, data.q, method=method, attributes=attributes, hierarchy=hierarchy, burn_in=1000)
+    fit = dcm.fit(
+        data.responses, data.q, method=method, attributes=attributes, hierarchy=hierarchy, burn_in=500, kept=2000
+    )
     assert fit.converged
     assert np.sqrt(np.mean((fit.eta - data.eta)[fit.model.items.possible] ** 2)) < 0.03
     np.testing.assert_allclose(fit.pi, data.pi, atol=0.03)
