@@ -82,7 +82,7 @@ def drift(trace: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Schedule:
-    """eMHRM's stages. The gain at step t is gain / (t + 1)^gain_power, and t starts at `first_step`."""
+    """eMHRM's stages. The gain at step t is gain / (t + 1)^gain_power."""
 
     draws: int
     burn_in: int
@@ -91,7 +91,7 @@ class Schedule:
     tolerance: float
     gain: float
     gain_power: float
-    first_step: int
+    restart_gain: bool  # count t from the last stage, not from the averaging stage
     extend: bool  # repeat the averaging stage, twice as long, while it drifts
 
 
@@ -105,7 +105,7 @@ def emhrm(problem: Problem, schedule: Schedule, tick: Tick = no_tick) -> Solutio
         if settled := all(drift(part) < _DRIFT for part in np.hsplit(trace, [n_items]) if part.size):
             break
     burn_in, chain.theta[:], calm = chain.iterations - len(trace), estimate, 0
-    first_step = schedule.first_step and schedule.first_step << extension
+    first_step = 0 if schedule.restart_gain else len(trace)
     for t in range(schedule.max_iterations):
         chain.iterate(min(schedule.gain / (first_step + t + 1) ** schedule.gain_power, 1.0))
         change = (chain.theta - estimate) / (t + 1)

@@ -26,10 +26,6 @@ class Problem:
             self._likelihoods[thread] = Likelihood(self.model.q, self.responses, self.threads)
         return self._likelihoods[thread]
 
-    def release(self) -> None:
-        """Free the work space. It is made again when needed."""
-        self._likelihoods.clear()
-
     def rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng((self.seed, *purpose))
 

@@ -158,5 +158,5 @@ def _sample(problem: Problem, chosen: Any, extend: bool, spread: Map, tick: Tick
     settings = chosen.model_dump(
         include={"draws", "burn_in", "kept", "max_iterations", "tolerance", "gain", "gain_power"}
     )
-    schedule = chains.Schedule(**settings, first_step=0 if chosen.restart_gain else chosen.kept, extend=extend)
+    schedule = chains.Schedule(**settings, restart_gain=chosen.restart_gain, extend=extend)
     return chains.emhrm(problem, schedule, tick)

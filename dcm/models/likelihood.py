@@ -53,10 +53,13 @@ class Likelihood:
         self._memories = {0: self.memory}
         self.n_groups, self.n_classes = len(self._ends), 1 << q.n_attributes
         self.n_counts = 2 * int(q.offsets[-1]) + self.n_groups * self.n_classes
-        self._row_cost = self.n_classes / 16 + sum((high - low + 1) * width for low, high, width in stages.tolist())
-        self.cost = len(self.rows) * self._row_cost + layout.sums / 4
-        least = max(_SHARD_VECTORS / self._row_cost, 480)
-        self.shards = shard_bounds(len(self.rows), least, 16)
+        row_cost = self.n_classes / 16 + sum((high - low + 1) * width for low, high, width in stages.tolist())
+        self.cost = len(self.rows) * row_cost + layout.sums / 4
+        self._least_shard = max(_SHARD_VECTORS / row_cost, 480)
+        self.shards = self._cut(self.rows)
+
+    def _cut(self, rows: np.ndarray) -> list[int]:
+        return shard_bounds(len(rows), self._least_shard, 16)
 
     def _lay_out(self, tables: int, first_side: int) -> estep.Layout:
         split = self._split
@@ -102,7 +105,7 @@ class Likelihood:
 
     def _describe(self, rows: np.ndarray, eta: np.ndarray, pi: np.ndarray, n_classes: int) -> tuple[np.ndarray, ...]:
         results = tuple(np.empty((len(rows), *shape)) for shape in ((), (self.q.n_attributes,), (n_classes,)))
-        cuts = shard_bounds(len(rows), max(_SHARD_VECTORS / self._row_cost, 480), 16)
+        cuts = self._cut(rows)
 
         def work(shard: int, thread: int) -> None:
             part = slice(cuts[shard], cuts[shard + 1])
