@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from dcm.data import Responses
 from dcm.errors import InputError
@@ -84,7 +84,9 @@ def _join(by_group: list[np.ndarray], shared: int) -> np.ndarray:
     """One matrix from the groups' own, whose first `shared` parameters are the same."""
     if len(by_group) == 1:
         return by_group[0].copy()
-    joined = linalg.block_diag(sum(own[:shared, :shared] for own in by_group), *(m[shared:, shared:] for m in by_group))
+    joined = scipy.linalg.block_diag(
+        sum(own[:shared, :shared] for own in by_group), *(m[shared:, shared:] for m in by_group)
+    )
     joined[:shared, shared:] = np.hstack([own[:shared, shared:] for own in by_group])
     joined[shared:, :shared] = joined[:shared, shared:].T
     return joined
@@ -119,8 +121,9 @@ def _summed_observed(fitted: Enumerated, features: list[Any], scores: list[Score
     cells, shared = fitted.cells, fitted.cells.n_parameters
     products = np.zeros((len(cells.eta),) * 2)
     for persons, posterior in fitted.posteriors():
-        weighted = np.multiply(posterior, fitted.weights[persons], order="C")
-        add_score_products(fitted.responses.answers[persons], weighted, fitted.cells_of_classes, cells.eta, products)
+        roots = np.zeros((len(persons), -(-len(posterior) // 8) * 8))
+        np.sqrt(posterior.T * fitted.weights[persons, None], out=roots[:, : len(posterior)])
+        add_score_products(fitted.responses.answers[persons], roots, fitted.cells_of_classes, cells.eta, products)
     products += products.T
 
     by_group, success = [], cells.eta[fitted.cells_of_classes]

@@ -12,17 +12,18 @@ times Σ w² over the persons whom a and b share, divided by the two sums of wei
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
-from scipy.special import chdtrc, chndtr, chndtrinc
+import scipy
 
 from dcm.data import MISSING
 from dcm.data.wording import listing
 from dcm.inference.enumerated import Enumerated
 from dcm.inference.fitted import Fitted
 from dcm.inference.pairs import FEWEST_PERSONS, PairCounts, PairFit, effective_size
+from dcm.kernels.information import add_overlaps
 
 MAX_MOMENTS = 8000  # a group; time grows with their cube
 _BLOCK_CELLS = 1 << 22
+_BLOCK_PERSONS = 4096
 
 
 @dataclass(frozen=True)
@@ -78,11 +79,11 @@ def _test(fitted: Fitted, counts: PairCounts) -> ModelFit:
         size = counts.size[group][at]
         covariance *= _shared_weights(fitted, group, *at) / np.outer(size, size)
         try:
-            root = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-        except linalg.LinAlgError:
+            root = scipy.linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+        except scipy.linalg.LinAlgError:
             return ModelFit(note="M2 is not defined: under the fit, some answers follow from others with certainty.")
         columns = np.column_stack([counts.both[group][at] / size - expected, by_items, by_attributes])
-        columns = linalg.solve_triangular(root, columns, lower=True, overwrite_b=True, check_finite=False)
+        columns = scipy.linalg.solve_triangular(root, columns, lower=True, overwrite_b=True, check_finite=False)
         shared, own = np.hsplit(columns, [1 + n_items])
         scale += (shared[:, 1:] ** 2).sum(axis=0)
         rest, own_rank = _residuals(shared, own, (own**2).sum(axis=0).max(initial=0))
@@ -93,9 +94,11 @@ def _test(fitted: Fitted, counts: PairCounts) -> ModelFit:
     m2, df = float((residuals**2).sum()), int(sum(sizes) - rank - item_rank)
 
     mean_persons = np.concatenate([group[at] for group, at in zip(persons, moments, strict=True)]).mean()
-    limits = [chndtrinc(m2, df, tail) if chndtr(m2, df, 0) > tail else 0 for tail in (0.95, 0.05)]
+    limits = [
+        scipy.special.chndtrinc(m2, df, tail) if scipy.special.chndtr(m2, df, 0) > tail else 0 for tail in (0.95, 0.05)
+    ]
     rmsea2, lower, upper = np.sqrt(np.array([max(m2 - df, 0), *limits]) / (mean_persons * df)).tolist()
-    return ModelFit(m2, df, float(chdtrc(df, m2)), rmsea2, lower, upper)
+    return ModelFit(m2, df, float(scipy.special.chdtrc(df, m2)), rmsea2, lower, upper)
 
 
 def _usable_moments(persons: np.ndarray, size: np.ndarray, both: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -139,6 +142,8 @@ def _shared_weights(fitted: Fitted, group: int, first: np.ndarray, second: np.nd
     given, squares = fitted.responses.answers[members] != MISSING, fitted.weights[members] ** 2
     if given.all():
         return float(squares.sum())
+    if not fitted.is_weighted:
+        return squares[0] * _shared_persons(given, first, second)
     packed = np.packbits(given, axis=1)
     _, examples, booklet = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
     given, roots = given[examples], np.sqrt(np.bincount(booklet, squares))
@@ -151,11 +156,21 @@ def _shared_weights(fitted: Fitted, group: int, first: np.ndarray, second: np.nd
     return shared
 
 
+def _shared_persons(given: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The same without weights, where a person is one bit."""
+    shared = np.zeros((len(first), len(first)))
+    for start in range(0, len(given), _BLOCK_PERSONS):
+        block = given[start : start + _BLOCK_PERSONS]
+        answered = np.packbits(np.pad(block, ((0, -len(block) % 512), (0, 0))).T.copy(), axis=1).view(np.uint64)
+        add_overlaps(answered[first] & answered[second], shared)
+    return shared + np.tril(shared, -1).T
+
+
 def _residuals(targets: np.ndarray, columns: np.ndarray, scale: np.ndarray | float) -> tuple[np.ndarray, int]:
     """What the columns leave of the targets, and the columns' rank relative to the squared lengths `scale`."""
     if not columns.size:
         return targets, 0
     columns = columns / np.sqrt(np.maximum(scale, 1e-200))
-    basis, triangle, _ = linalg.qr(columns, mode="economic", pivoting=True, check_finite=False)
+    basis, triangle, _ = scipy.linalg.qr(columns, mode="economic", pivoting=True, check_finite=False)
     basis = basis[:, np.abs(triangle.diagonal()) > 1e-10]
     return targets - basis @ (basis.T @ targets), basis.shape[1]

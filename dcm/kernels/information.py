@@ -1,44 +1,68 @@
-"""Scores and their products, for the information matrix."""
+"""Sums over persons for the information matrix and for M2."""
 
 import numpy as np
 
+from dcm.kernels.matmul import multiply
 from dcm.kernels.options import kernel
+from dcm.kernels.simd import count_bits, load8, splat, store, total
 
-_NEGLIGIBLE = 1e-13
+_NEGLIGIBLE = 1e-7  # of a posterior's square root
+_BATCH = 32  # persons
 
 
 @kernel
 def add_score_products(
-    answers: np.ndarray, posterior: np.ndarray, positions: np.ndarray, eta: np.ndarray, products: np.ndarray
+    answers: np.ndarray, roots: np.ndarray, positions: np.ndarray, eta: np.ndarray, products: np.ndarray
 ) -> None:
     """Add Σ_n Σ_c posterior_nc u_njc u_nic to products[group of j in c, group of i in c], for items i < j.
 
-    u is the score of an answer given the class: 1/η if right, −1/(1 − η) if wrong, 0 if missing.
-    answers (n, J); posterior (C, n), times the persons' weights; positions (C, J) in eta.
+    u is the score of an answer given the class: 1/η if right, −1/(1 − η) if wrong, 0 if missing. Eight classes lie in
+    the lanes of a vector. answers (n, J); positions (C, J) in eta; roots (n, C padded to a multiple of 8), the square
+    roots of the weighted posteriors.
     """
     n_persons, n_items = answers.shape
-    if_right, if_wrong, score = np.empty(n_items), np.empty(n_items), np.empty(n_items)
-    sums = np.empty((n_items, n_items))
-    for c in range(len(positions)):
+    row = 32 * ((n_items + 3) // 4) + 8  # a vector an item, for whole tiles, and one more to spread the cache sets
+    by_answer, scores, sums = 0, 3 * row, (3 + _BATCH) * row
+    memory = np.zeros(sums + row * row // 8 + 8)
+    memory = memory[-memory.ctypes.data % 64 // 8 :]
+    for first in range(0, len(positions), 8):
+        lanes = min(8, len(positions) - first)
         for j in range(n_items):
-            if_right[j] = 1.0 / eta[positions[c, j]]
-            if_wrong[j] = -1.0 / (1.0 - eta[positions[c, j]])
-            for i in range(n_items):
-                sums[j, i] = 0.0
+            for lane in range(lanes):
+                success, at = eta[positions[first + lane, j]], by_answer + 24 * j + lane
+                memory[at], memory[at + 8] = -1 / (1 - success), 1 / success
+        for i in range(sums, len(memory)):
+            memory[np.uint64(i)] = 0
+        filled = 0
         for n in range(n_persons):
-            weight = posterior[c, n]
-            if weight < _NEGLIGIBLE:
-                continue
-            for j in range(n_items):
-                score[j] = (answers[n, j] == 1) * if_right[j] + (answers[n, j] == 0) * if_wrong[j]
-            for j in range(1, n_items):
-                factor = weight * score[j]
-                if factor != 0.0:
-                    for i in range(j):
-                        sums[j, i] += factor * score[i]
-        for j in range(n_items):
-            for i in range(j):
-                products[positions[c, j], positions[c, i]] += sums[j, i]
+            root = load8(roots, n * roots.shape[1] + first)
+            if total(root) > _NEGLIGIBLE:
+                for j in range(n_items):
+                    score = load8(memory, by_answer + 24 * j + 8 * answers[np.uint64(n), np.uint64(j)])
+                    store(memory, scores + filled * row + 8 * j, root * score)
+                filled += 1
+            if filled == _BATCH or n == n_persons - 1:
+                for i in range(0, n_items, 4):
+                    out, left = (sums + i * row + 8 * i, 8, row), (scores + 8 * i, 8, row)
+                    multiply(memory, out, left, (scores + 8 * i, row, 8), row // 8 - 1 - i, 4, filled, True)
+                filled = 0
+        for i in range(n_items):
+            for j in range(i + 1, n_items):
+                for lane in range(lanes):
+                    at = sums + i * row + 8 * j + lane
+                    products[positions[first + lane, j], positions[first + lane, i]] += memory[at]
+
+
+@kernel
+def add_overlaps(sets: np.ndarray, overlaps: np.ndarray) -> None:
+    """Add to the lower triangle of `overlaps` how many bits each two rows of `sets` (M, 8w) uint64 have in common."""
+    n_sets, width = sets.shape
+    for a in range(n_sets):
+        for b in range(a + 1):
+            common = splat(0, np.uint64, 8)
+            for i in range(0, width, 8):
+                common += count_bits(load8(sets, a * width + i) & load8(sets, b * width + i))
+            overlaps[a, b] += total(common)
 
 
 @kernel
