@@ -6,6 +6,7 @@ import typer
 
 from dcm.cli import fit, study
 from dcm.errors import InputError
+from dcm.startup import spare_collections
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -32,6 +33,7 @@ app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options"
 
 def main() -> None:
     """Run the command line. Bad input and unusable files end in one message, with no traceback."""
+    spare_collections()
     try:
         app(prog_name="dcm")
     except (InputError, OSError) as error:

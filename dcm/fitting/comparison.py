@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
+import scipy
 
 from dcm.data import Responses, all_profiles, permitted
 from dcm.errors import InputError
@@ -101,4 +101,9 @@ def _test(small: Fit, large: Fit) -> dict[str, Any]:
     if large.options.monotone or (small.model.prerequisites != large.model.prerequisites).any():
         notes.append("conservative where the smaller model lies on the larger one's constraints")
     statistic = max(statistic, 0.0)
-    return {"statistic": statistic, "df": df, "p_value": float(chdtrc(df, statistic)), "note": "; ".join(notes)}
+    return {
+        "statistic": statistic,
+        "df": df,
+        "p_value": float(scipy.special.chdtrc(df, statistic)),
+        "note": "; ".join(notes),
+    }

@@ -5,7 +5,7 @@ Inference works with the probabilities of a free item's cells as its parameters,
 """
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from dcm.models.items import Items
 
@@ -27,7 +27,7 @@ class Cells:
                 p, slope = self.eta[self.of_item(j)], items.models[j].link.slope
                 blocks[j] = slope(p)[:, None] * items.designs[j]
                 self.bend[self.of_item(j)] = (slope(p + 1e-6) - slope(p - 1e-6)) / 2e-6 / slope(p)
-            self._tangent = sparse.csr_array(sparse.block_diag(blocks))
+            self._tangent = scipy.sparse.csr_array(scipy.sparse.block_diag(blocks))
             self._tangent.eliminate_zeros()
             self.item_of_parameter = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
 

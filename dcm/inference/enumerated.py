@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from dcm.data import MISSING, Responses, all_profiles, permitted
 from dcm.inference.fitted import MOST_FEATURES, Block, Fitted, Population, moments
@@ -90,7 +90,9 @@ class Enumerated(Fitted):
             elif len(own) <= 64:
                 features.append(np.diag(1 / own)[:, free])
             else:
-                features.append(sparse.csr_array((1 / own[free], (free, np.arange(len(free)))), (len(own), len(free))))
+                features.append(
+                    scipy.sparse.csr_array((1 / own[free], (free, np.arange(len(free)))), (len(own), len(free)))
+                )
         return features
 
     def blocks(self, responses: Responses, features: list[Any]) -> Iterator[Block]:

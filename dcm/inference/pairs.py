@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+import scipy
 
 from dcm.data import MISSING
 from dcm.inference.enumerated import Enumerated
@@ -118,7 +118,7 @@ def fit_pairs(fitted: Fitted, counts: PairCounts) -> PairFit:
 
 
 def _two_sided(z: np.ndarray) -> np.ndarray:
-    return 2 * ndtr(-np.abs(z))
+    return 2 * scipy.special.ndtr(-np.abs(z))
 
 
 def pair_table(items: tuple[str, ...], pairs: PairFit, adjustment: str) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from dcm.data import QMatrix, all_profiles, profile_labels
 from dcm.inference.enumerated import Enumerated
@@ -85,7 +85,7 @@ def _search(fitted: Fitted, item: int) -> dict[tuple[int, ...], float]:
     def best_addition(attributes: tuple[int, ...]) -> tuple[int, ...]:
         at, shape, halves = groups(attributes), (1 << len(attributes), len(profiles)), []
         for counts in (right, total):
-            masters = sparse.csc_array((counts, at, rows), shape) @ profiles
+            masters = scipy.sparse.csc_array((counts, at, rows), shape) @ profiles
             halves.append(np.vstack([masters, np.bincount(at, counts, shape[0])[:, None] - masters]))
         gains = _between(*halves)
         gains[list(attributes)] = -np.inf

@@ -1,8 +1,7 @@
 """Chi-squared tests, and p-values adjusted for many of them."""
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
-from scipy.special import chdtrc, ndtri
+import scipy
 
 from dcm.data.wording import suggestion
 from dcm.errors import InputError
@@ -26,17 +25,17 @@ def fraction(option: str, value: float) -> float:
 
 def critical_value(level: float) -> float:
     """The half-width, in standard errors, of a normal interval."""
-    return float(ndtri(0.5 + fraction("level", level) / 2))
+    return float(scipy.special.ndtri(0.5 + fraction("level", level) / 2))
 
 
 def inverse_root(matrix: np.ndarray, least: float) -> np.ndarray | None:
     """W with W Wᵀ the inverse; None unless each variable keeps a variance of `least` given all others."""
     if not len(matrix):
         return matrix
-    root, failed = dpotrf(matrix)
+    root, failed = scipy.linalg.lapack.dpotrf(matrix)
     if failed:
         return None
-    inverse = dtrtri(root, overwrite_c=True)[0]
+    inverse = scipy.linalg.lapack.dtrtri(root, overwrite_c=True)[0]
     return inverse if np.einsum("ij,ij->i", inverse, inverse).max() * least < 1 else None
 
 
@@ -65,7 +64,7 @@ def chi_squared(
     if not len(standardised):
         return np.nan, 0, np.nan
     statistic = float(standardised @ standardised)
-    return statistic, len(standardised), float(chdtrc(len(standardised), statistic))
+    return statistic, len(standardised), float(scipy.special.chdtrc(len(standardised), statistic))
 
 
 def adjust(p_values: np.ndarray, method: str = "holm") -> np.ndarray:

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import null_space
+import scipy
 
 from dcm.errors import InputError
 from dcm.inference.estimates import group_profiles, possible_groups
@@ -28,7 +28,7 @@ def _restrictions(model: str, groups: tuple[int, ...], estimable: tuple[bool, ..
     """The contrasts of the estimable groups that the model sets to 0, and its number of parameters."""
     design = ITEM_MODELS[model].design(group_profiles(np.array(groups))).astype(float)
     rows = design[list(estimable)]
-    return null_space(rows.T).T if len(rows) else np.empty((0, 0)), design.shape[1]
+    return scipy.linalg.null_space(rows.T).T if len(rows) else np.empty((0, 0)), design.shape[1]
 
 
 def wald_table(

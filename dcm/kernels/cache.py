@@ -18,6 +18,7 @@ from typing import Any
 
 import numba
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 
 def cache_folder() -> Path:
@@ -50,7 +51,8 @@ class KernelCache(caching.NullCache):
         return cache_folder() / f"{self.name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.nbc"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # numba's own cache loads all of its compiler here, which is slow. Compiled code needs only the allocator.
+        rtsys.initialize(context)
         try:
             payload = pickle.loads(self._path(signature, context.codegen()).read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):

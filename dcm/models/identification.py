@@ -4,6 +4,7 @@ Passing these checks does not prove that a model is identified.
 """
 
 import numpy as np
+import scipy
 
 from dcm.data.wording import listing
 from dcm.models.model import Model
@@ -13,10 +14,8 @@ _LEAST_ITEMS = 3
 
 def _unmatched(entries: np.ndarray) -> np.ndarray:
     """The attributes of a set that has fewer items than members, so that not each can have an item of its own."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import maximum_bipartite_matching
-
-    owner = maximum_bipartite_matching(csr_array(entries), perm_type="column")  # each item's attribute, or -1
+    # Each item's attribute, or -1.
+    owner = scipy.sparse.csgraph.maximum_bipartite_matching(scipy.sparse.csr_array(entries), perm_type="column")
     short = ~np.isin(np.arange(entries.shape[1]), owner)
     while not short[rivals := owner[entries[:, short].any(axis=1)]].all():
         short[rivals] = True

@@ -1,6 +1,5 @@
 """What every Snakemake rule runs: python -m dcm.pipeline.job RUN_FOLDER STEP [WORKERS [SCHEDULER_FILE]]."""
 
-import gc
 import logging
 import os
 import sys
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from dcm.cluster import ONE_THREAD
 from dcm.errors import InputError
+from dcm.startup import spare_collections
 
 log = logging.getLogger("dcm.pipeline")
 
@@ -21,13 +21,13 @@ def prepare_workers() -> None:
 
 
 def main(run_folder: str, step: str, workers: str = "1", scheduler_file: str = "") -> int:
+    spare_collections()
     if step.startswith("estimate") and not scheduler_file:
         prepare_workers()
     from dcm.pipeline.run import do_step
     from dcm.study.isolation import describe_error
     from dcm.study.status import ERROR_PREFIX
 
-    gc.freeze()  # or the collector walks through every library again at the exit
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
     try:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+import scipy
 
 from dcm.data import all_profiles, permitted
 from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
@@ -51,18 +52,16 @@ class FactorPopulation:
     pi = None
 
     def __init__(self, traits: Traits) -> None:
-        from scipy.special import expit, ndtr  # slow to import, and planning a study does without
-
         k = len(traits.difficulty)
         general, specific = _loadings(traits)
         g, self._general_weights = _normal_grid(general, k)
         b, self._block_weights = _normal_grid(specific, max(traits.blocks))
-        factors = general * g[:, None, None] + specific * b[None, :, None]
+        factors = general * g[:, None, None] + specific * b[None, :, None]  # (general, block, 1)
         difficulty = np.array(traits.difficulty)
         if traits.slope is None:
-            self._mastery = ndtr(factors - difficulty / np.sqrt(1 - traits.correlation))  # (general, block, K)
+            self._mastery = scipy.special.ndtr(factors - difficulty / np.sqrt(1 - traits.correlation))
         else:
-            self._mastery = expit(np.array(traits.slope) * (b[None, :, None] - difficulty))
+            self._mastery = scipy.special.expit(np.array(traits.slope) * (b[None, :, None] - difficulty))
         ends = np.cumsum(traits.blocks)
         self._blocks = [slice(end - size, end) for size, end in zip(traits.blocks, ends, strict=True)]
         self._prerequisites = np.zeros((k, k), dtype=bool)

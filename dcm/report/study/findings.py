@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+import scipy
 
 from dcm.report.page import Page
 from dcm.report.study import grids
@@ -112,7 +112,7 @@ def _contrasts(view: StudyView) -> pd.DataFrame:
 
 
 def _is_clear(rows: pd.DataFrame, level: Any) -> pd.Series:
-    margin = stdtrit(rows["freedom"], 1 - level / 2) * rows["mcse"] + _ROUNDING
+    margin = scipy.special.stdtrit(rows["freedom"], 1 - level / 2) * rows["mcse"] + _ROUNDING
     # A few differences in a rate can be equal by chance, and then have an SE of 0.
     return (rows["value"].abs() > margin) & ((rows["mcse"] > _ROUNDING) | (rows["freedom"] >= 10))
 
