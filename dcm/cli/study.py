@@ -27,6 +27,8 @@ def init(
 
 def run(study: StudyFile, context: typer.Context) -> None:
     """Run or resume a study. Further arguments go to Snakemake, as in --cores 4 or --profile slurm."""
+    import snakemake.cli
+
     from dcm.pipeline.templates import STUDY_VARIABLE, WORKFLOW_ROOT
 
     arguments = list(context.args)
@@ -35,8 +37,9 @@ def run(study: StudyFile, context: typer.Context) -> None:
         for index, word in enumerate(arguments):
             if word == "--profile=slurm" or (word == "slurm" and arguments[index - 1] == "--profile"):
                 arguments[index] = word.replace("slurm", packaged)
-    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW_ROOT / "Snakefile"), *arguments]
-    os.execve(sys.executable, command, os.environ | {STUDY_VARIABLE: str(study.absolute())})
+    os.environ[STUDY_VARIABLE] = str(study.absolute())
+    sys.argv = ["snakemake", "--snakefile", str(WORKFLOW_ROOT / "Snakefile"), *arguments]  # the profile reads it too
+    snakemake.cli.main()
 
 
 def plan(study: StudyFile) -> None:

@@ -16,7 +16,7 @@ log = logging.getLogger("dcm.pipeline")
 def prepare_workers() -> None:
     """Import the libraries once for all workers, in a process to fork them from, while this one imports its own."""
     os.environ.update(ONE_THREAD, DASK_DISTRIBUTED__WORKER__MULTIPROCESSING_METHOD="forkserver")
-    forkserver.set_forkserver_preload(["distributed", "dcm.pipeline.execution", "dcm.fitting.estimate"])
+    forkserver.set_forkserver_preload(["dcm.pipeline.preload"])
     forkserver.ensure_running()
 
 
