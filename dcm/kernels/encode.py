@@ -12,6 +12,7 @@ from dcm.kernels.options import kernel, step
 
 _MAX_BLOCK_ITEMS = 24  # a row cannot underflow
 _MAX_TABLE_VECTORS = 768  # the tables stay in the cache
+_STAGE_BLOCKS = 4  # the most that the E-step multiplies in one pass
 
 
 @step
@@ -103,13 +104,13 @@ def index_tables(
 
     side_masks (2,) the attributes of each side beyond the lanes, as bits in the order of the layout;
     places (J, bits) the value of each bit of the layout, lanes included, in the item's latent group.
-    Returns blocks (start, width, first item, first entry of `groups`), each block's place for every vector of its
-    side, the position in eta of every table column of every item, stages (first block, last block,
+    Returns blocks (start, width, first item, first entry of `groups`, scope within its side), each block's place for
+    every vector of its side, the position in eta of every table column of every item, stages (first block, last block,
     vectors): runs of blocks that are multiplied at one width, and the number of stages on the first side.
     """
     order, first_node, first_item, scopes = trees
     n_blocks = len(scopes)
-    blocks = np.zeros((n_blocks + 1, 4), np.int64)
+    blocks = np.zeros((n_blocks + 1, 5), np.int64)
     first_side = 0
     for b in range(n_blocks):
         low, high = first_item[b], first_item[b + 1]
@@ -118,13 +119,13 @@ def index_tables(
         blocks[b + 1, 0] = blocks[b, 0] + width * (1 + first_node[high] - first_node[low])
         blocks[b + 1, 3] = blocks[b, 3] + width * (high - low)
         first_side += sides[order[low]] == 0
-    columns = np.zeros((1 << max(_bits(side_masks[0]), _bits(side_masks[1])), n_blocks), np.uint32)
+    columns = np.zeros((n_blocks, 1 << max(_bits(side_masks[0]), _bits(side_masks[1]))), np.uint32)
     groups = np.empty(blocks[n_blocks, 3], np.uint32)
     for b in range(n_blocks):
         side_mask = side_masks[0 if b < first_side else 1]
-        within = _extract(scopes[b], side_mask)
+        within = blocks[b, 4] = _extract(scopes[b], side_mask)
         for i in range(1 << _bits(side_mask)):
-            columns[i, b] = 8 * _extract(i, within)
+            columns[b, i] = 8 * _extract(i, within)
         for placed in range(first_item[b], first_item[b + 1]):
             j = order[placed]
             start = blocks[b, 3] + blocks[b, 1] * (placed - first_item[b])
@@ -140,7 +141,8 @@ def index_tables(
         side_start, side_end = (0, first_side) if b < first_side else (first_side, n_blocks)
         width = 1 << _bits(side_masks[0 if b < first_side else 1]) if b == side_start else widths[order[first_item[b]]]
         wider = stages[n_stages - 1, 2]
-        if b == side_start or (side_end - b) * (wider - width) > wider + 2:
+        is_full = b != side_start and b - stages[n_stages - 1, 0] == _STAGE_BLOCKS
+        if b == side_start or is_full or (side_end - b) * (wider - width) > wider + 2:
             stages[n_stages, 0], stages[n_stages, 2] = b, width
             n_stages += 1
             first_stages += b < first_side

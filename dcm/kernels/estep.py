@@ -13,12 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dcm.kernels.matmul import multiply
-from dcm.kernels.options import lean_kernel, step
+from dcm.kernels.options import inlined_step, lean_kernel, step
 from dcm.kernels.simd import fma, load8, splat, store, total
 from dcm.kernels.vector_math import log64
 
 _UNDERFLOW = 1e-200
 _ONES = 0  # the root of the first table
+_NOWHERE = (0, 0)
+_CACHED_VECTORS = 64  # of each of four persons, which stay in the first-level cache
 
 
 class Layout(NamedTuple):
@@ -66,13 +68,6 @@ def _zero(memory: np.ndarray, start: int, stop: int) -> None:
 @step
 def _add(memory: np.ndarray, at: int, vector: Any) -> None:
     store(memory, at, load8(memory, at) + vector)
-
-
-@step
-def _scale(memory: np.ndarray, at: int, factor: float) -> Any:
-    scaled = load8(memory, at) * factor
-    store(memory, at, scaled)
-    return scaled
 
 
 @step
@@ -124,34 +119,61 @@ def _place_pi(plan: Plan, memory: np.ndarray, pi: np.ndarray) -> None:
         memory[np.uint64(plan.layout.pi + plan.places[c])] = pi[c]
 
 
-@step
-def _multiply_rows(plan: Plan, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int) -> None:
-    """One side's likelihoods: the product of each person's rows, from the narrowest stage to the widest."""
-    stride = plan.layout.person_row
-    for n in range(0, len(rows), 4):
-        own, so_far, apart, mask = out + n * stride, _ONES, 0, 0
-        for stage in range(len(stages) - 1, -1, -1):
-            low, high, width = np.uint64(stages[stage, 0]), np.uint64(stages[stage, 1]), stages[stage, 2]
-            for i in range(width - 1, -1, -1):
-                at = so_far + 8 * (i & mask)
-                first, second = load8(memory, at), load8(memory, at + apart)
-                third, fourth = load8(memory, at + 2 * apart), load8(memory, at + 3 * apart)
-                for b in range(low, high):
-                    column = plan.columns[np.uint64(i), b]
-                    first *= load8(memory, rows[np.uint64(n), b] + column)
-                    second *= load8(memory, rows[np.uint64(n + 1), b] + column)
-                    third *= load8(memory, rows[np.uint64(n + 2), b] + column)
-                    fourth *= load8(memory, rows[np.uint64(n + 3), b] + column)
-                at = own + 8 * i
-                store(memory, at, first)
-                store(memory, at + stride, second)
-                store(memory, at + 2 * stride, third)
-                store(memory, at + 3 * stride, fourth)
-            so_far, apart, mask = own, stride, width - 1
+@inlined_step
+def _multiply_stage(plan: Plan, memory: np.ndarray, rows: np.ndarray, stage: Any, count: int, width: int) -> None:
+    """Multiply `count` blocks' rows into the product of the earlier stages. Places are (start, stride by person)."""
+    low, (earlier, apart), mask, out, (other, other_apart) = stage
+    one, two, three, four = np.uint64(low), np.uint64(low + 1), np.uint64(low + 2), np.uint64(low + 3)
+    for n in range(np.uint64(len(rows))):
+        first = rows[n, one]
+        second = rows[n, two] if count > 1 else first
+        third = rows[n, three] if count > 2 else first
+        fourth = rows[n, four] if count > 3 else first
+        marginal = splat(0, np.float64, 8)
+        for i in range(width - 1, -1, -1):
+            product = load8(memory, earlier + 8 * (i & mask)) * load8(memory, first + plan.columns[one, np.uint64(i)])
+            if count > 1:
+                product *= load8(memory, second + plan.columns[two, np.uint64(i)])
+            if count > 2:
+                product *= load8(memory, third + plan.columns[three, np.uint64(i)])
+            if count > 3:
+                product *= load8(memory, fourth + plan.columns[four, np.uint64(i)])
+            if other:
+                marginal = fma(product, load8(memory, other + 8 * i), marginal)
+            store(memory, out + 8 * i, product)
+        if other:
+            memory[np.uint64(plan.layout.marginal) + n] = total(marginal)
+        earlier, out, other = earlier + apart, out + plan.layout.person_row, other + other_apart
 
 
 @step
-def _multiply_rows_rescaled(plan: Plan, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int) -> None:
+def _multiply_rows(plan: Plan, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int, other: Any) -> None:
+    """One side's likelihoods: the product of each person's rows, from the narrowest stage to the widest.
+
+    Their inner products with `other`, unless that is nowhere, are the marginal likelihoods.
+    """
+    earlier, mask = (np.int64(_ONES), np.int64(0)), 0
+    for s in range(len(stages) - 1, -1, -1):
+        low, count, width = stages[s, 0], stages[s, 1] - stages[s, 0], stages[s, 2]
+        stage = low, earlier, mask, out, (other if s == 0 else _NOWHERE)
+        # Each constant gives a loop of its own, with the rows in registers.
+        if width == 1:
+            _multiply_stage(plan, memory, rows, stage, count, 1)
+        elif count == 1:
+            _multiply_stage(plan, memory, rows, stage, 1, width)
+        elif count == 2:
+            _multiply_stage(plan, memory, rows, stage, 2, width)
+        elif count == 3:
+            _multiply_stage(plan, memory, rows, stage, 3, width)
+        else:
+            _multiply_stage(plan, memory, rows, stage, 4, width)
+        earlier, mask = (out, plan.layout.person_row), width - 1
+
+
+@step
+def _multiply_rows_rescaled(
+    plan: Plan, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int, other: Any
+) -> None:
     """The same for long tests: each person's product is scaled up whenever it gets small."""
     low, high, width = stages[0, 0], stages[-1, 1], stages[0, 2]
     for n in range(len(rows)):
@@ -161,45 +183,46 @@ def _multiply_rows_rescaled(plan: Plan, memory: np.ndarray, rows: np.ndarray, st
         for b in range(low, high):
             size = splat(0, np.float64, 8)
             for i in range(width):
-                product = load8(memory, at + 8 * i) * scale * load8(memory, rows[n, b] + plan.columns[i, b])
+                product = load8(memory, at + 8 * i) * scale * load8(memory, rows[n, b] + plan.columns[b, i])
                 store(memory, at + 8 * i, product)
                 size += product
             scale = 1.0
             if total(size) < 1e-20:
                 scale = 1 / total(size)
                 memory[plan.layout.log_scale + n] -= np.log(scale)
-        for i in range(width):
-            store(memory, at + 8 * i, load8(memory, at + 8 * i) * scale)
+        marginal = splat(0, np.float64, 8)
+        for i in range(0, 8 * width, 8):
+            store(memory, at + i, load8(memory, at + i) * scale)
+            if other[0]:
+                marginal = fma(load8(memory, at + i), load8(memory, other[0] + n * other[1] + i), marginal)
+        memory[plan.layout.marginal + n] = total(marginal)
 
 
 @step
 def _marginalise(plan: Plan, memory: np.ndarray, rows: np.ndarray, rescale: bool) -> bool:
-    """Fill u, v, πv and the marginal likelihoods of a batch. Returns whether to rescale from now on."""
+    """Fill v, πv, u and the marginal likelihoods of a batch. Returns whether to rescale from now on."""
     at, n_rows = plan.layout, len(rows)
-    width = at.n_separator * at.n_a
     while True:
         _zero(memory, at.log_scale, at.log_scale + n_rows)
-        for side in range(2 if at.n_b > 1 else 1):
-            stages, out = (plan.stages[at.first_side :], at.v) if side else (plan.stages[: at.first_side], at.u)
-            if rescale:
-                _multiply_rows_rescaled(plan, memory, rows, stages, out)
+        for is_v in range(at.n_b > 1, -1, -1):
+            if is_v:
+                stages, out, other = plan.stages[at.first_side :], at.v, _NOWHERE
             else:
-                _multiply_rows(plan, memory, rows, stages, out)
-        for s in range(at.n_separator if at.n_b > 1 else 0):
-            pi_v, v = (at.pi_v + 8 * s * at.n_a, at.person_row, 8), (at.v + 8 * s * at.n_b, at.person_row, 8)
-            multiply(memory, pi_v, v, (at.pi + s * at.n_a * at.pi_row, 8, at.pi_row), n_rows, at.n_a, at.n_b, False)
-        smallest = 1.0
-        other, apart = (at.pi_v, at.person_row) if at.n_b > 1 else (at.pi, 0)
-        for n in range(0, n_rows, 2):
-            u, first = at.u + n * at.person_row, splat(0, np.float64, 8)
-            second = first
-            for i in range(0, 8 * width, 8):
-                first = fma(load8(memory, u + i), load8(memory, other + n * apart + i), first)
-                second = fma(load8(memory, u + at.person_row + i), load8(memory, other + (n + 1) * apart + i), second)
-            one, two = max(total(first), 1e-290), max(total(second), 1e-290)
-            memory[np.uint64(at.marginal + n)], memory[np.uint64(at.marginal + n + 1)] = one, two
-            smallest = min(smallest, min(one, two))
-        if rescale or smallest > _UNDERFLOW:
+                stages, out = plan.stages[: at.first_side], at.u
+                other = (at.pi_v, at.person_row) if at.n_b > 1 else (at.pi, 0)
+            if rescale:
+                _multiply_rows_rescaled(plan, memory, rows, stages, out, other)
+            else:
+                _multiply_rows(plan, memory, rows, stages, out, other)
+            for s in range(is_v * at.n_separator):
+                pi_v, v = (at.pi_v + 8 * s * at.n_a, at.person_row, 8), (at.v + 8 * s * at.n_b, at.person_row, 8)
+                pi = (at.pi + s * at.n_a * at.pi_row, 8, at.pi_row)
+                multiply(memory, pi_v, v, pi, n_rows, at.n_a, at.n_b, False)
+        small = 0
+        for n in range(np.uint64(at.marginal), np.uint64(at.marginal + n_rows)):
+            small += memory[n] <= _UNDERFLOW
+            memory[n] = max(memory[n], 1e-290)
+        if rescale or not small:
             return rescale
         rescale = True
 
@@ -210,63 +233,111 @@ def _multiply_pi_u(at: Layout, memory: np.ndarray, s: int, n_rows: int) -> None:
     multiply(memory, pi_u, u, (at.pi + s * at.n_a * at.pi_row, at.pi_row, 8), n_rows, at.n_b, at.n_a, False)
 
 
+@inlined_step
+def _load_four(memory: np.ndarray, at: int, apart: int) -> Any:
+    return load8(memory, at), load8(memory, at + apart), load8(memory, at + 2 * apart), load8(memory, at + 3 * apart)
+
+
+@inlined_step
+def _plus_four(four: Any, memory: np.ndarray, at: int, apart: int) -> Any:
+    more = _load_four(memory, at, apart)
+    return four[0] + more[0], four[1] + more[1], four[2] + more[2], four[3] + more[3]
+
+
+@inlined_step
+def _times(four: Any, factors: Any) -> Any:
+    return four[0] * factors[0], four[1] * factors[1], four[2] * factors[2], four[3] * factors[3]
+
+
+@inlined_step
+def _store_four(memory: np.ndarray, at: int, apart: int, four: Any) -> None:
+    store(memory, at, four[0])
+    store(memory, at + apart, four[1])
+    store(memory, at + 2 * apart, four[2])
+    store(memory, at + 3 * apart, four[3])
+
+
+@inlined_step
+def _add_to_rows(plan: Plan, memory: np.ndarray, rows: np.ndarray, b: int, own: int, start: int, size: int) -> None:
+    """Add vectors start:start + size of four persons' posteriors into their rows of block b.
+
+    The vectors that share a column are summed first, since a store costs several loads.
+    """
+    stride, column = plan.layout.person_row, plan.layout.sums + plan.columns[b, np.uint64(start)]
+    first, second, third, fourth = rows[0, b], rows[1, b], rows[2, b], rows[3, b]
+    inside = 8 * (plan.blocks[b, 4] & (size - 1))
+    outside, i = 8 * (size - 1) ^ inside, 0
+    while True:  # both loops go through the subsets of a mask
+        at, rest = own + 8 * start + i, outside
+        summed = _load_four(memory, at, stride)
+        while rest:
+            summed, rest = _plus_four(summed, memory, at + rest, stride), (rest - 1) & outside
+        _add(memory, first + column, summed[0])
+        _add(memory, second + column, summed[1])
+        _add(memory, third + column, summed[2])
+        _add(memory, fourth + column, summed[3])
+        column, i = column + 8, (i - inside) & inside
+        if i == 0:
+            return
+
+
+@inlined_step
+def _add_stage(plan: Plan, memory: np.ndarray, rows: np.ndarray, stage: Any, width: int) -> None:
+    """Sum the posteriors down from the wider stage, or form them if there is none, and add them to the blocks."""
+    low, high, wider, side, (other, apart) = stage
+    at, stride, size = plan.layout, plan.layout.person_row, min(width, _CACHED_VECTORS)
+    for n in range(0, len(rows), 4):
+        own, four_rows, weights = side + n * stride, rows[n:], memory[at.marginal + n :]
+        for start in range(0, width, _CACHED_VECTORS):
+            for i in range(8 * start, 8 * (start + size) if width != wider else 0, 8):
+                four, folded = _load_four(memory, own + i, stride), i + 8 * width
+                if not wider:
+                    if at.n_b == 1:
+                        four = _times(four, weights)
+                        _add(memory, at.classes + i, (four[0] + four[1]) + (four[2] + four[3]))
+                    four = _times(four, _load_four(memory, other + n * apart + i, apart))
+                while folded < 8 * wider:
+                    four, folded = _plus_four(four, memory, own + folded, stride), folded + 8 * width
+                _store_four(memory, own + i, stride, four)
+            for b in range(np.uint64(low), np.uint64(high)):
+                _add_to_rows(plan, memory, four_rows, b, own, start, size)
+
+
 @step
 def _add_posteriors(
-    plan: Plan, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, side: int, other: int, apart: int
+    plan: Plan, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, side: int, other: Any
 ) -> None:
-    """Add the posteriors, side × other, into each person's rows of the sums, summing them down from stage to stage."""
-    stride, sums = plan.layout.person_row, plan.layout.sums
-    for n in range(0, len(rows), 4):
-        own = side + n * stride
-        for stage in range(len(stages)):
-            low, high, width = np.uint64(stages[stage, 0]), np.uint64(stages[stage, 1]), stages[stage, 2]
-            kept = stages[stage + 1, 2] if stage + 1 < len(stages) else 0
-            for i in range(width):
-                at = own + 8 * i
-                first, second = load8(memory, at), load8(memory, at + stride)
-                third, fourth = load8(memory, at + 2 * stride), load8(memory, at + 3 * stride)
-                if stage == 0:
-                    at = other + n * apart + 8 * i
-                    first, second = first * load8(memory, at), second * load8(memory, at + apart)
-                    third, fourth = third * load8(memory, at + 2 * apart), fourth * load8(memory, at + 3 * apart)
-                for b in range(low, high):
-                    column = sums + plan.columns[np.uint64(i), b]
-                    _add(memory, rows[np.uint64(n), b] + column, first)
-                    _add(memory, rows[np.uint64(n + 1), b] + column, second)
-                    _add(memory, rows[np.uint64(n + 2), b] + column, third)
-                    _add(memory, rows[np.uint64(n + 3), b] + column, fourth)
-                if kept:
-                    at, earlier = own + 8 * (i & (kept - 1)), np.float64(i >= kept)
-                    store(memory, at, fma(load8(memory, at), earlier, first))
-                    store(memory, at + stride, fma(load8(memory, at + stride), earlier, second))
-                    store(memory, at + 2 * stride, fma(load8(memory, at + 2 * stride), earlier, third))
-                    store(memory, at + 3 * stride, fma(load8(memory, at + 3 * stride), earlier, fourth))
+    """Add the posteriors, side × other, into each person's rows of the sums.
+
+    Without a split, this also weights u and adds it to the classes.
+    """
+    wider = 0
+    for s in range(len(stages)):
+        stage, width = (stages[s, 0], stages[s, 1], wider, side, other), stages[s, 2]
+        if width == 1:
+            _add_stage(plan, memory, rows, stage, 1)
+        else:
+            _add_stage(plan, memory, rows, stage, width)
+        wider = width
 
 
 @step
 def _accumulate(plan: Plan, memory: np.ndarray, rows: np.ndarray) -> None:
     """Add a batch's posteriors to the sums and the classes. `marginal` holds weight / marginal likelihood."""
     at, n_rows = plan.layout, len(rows)
-    for n in range(0, n_rows, 4):
-        u, scales = at.u + n * at.person_row, memory[at.marginal + n :]
-        one, two, three, four = scales[0], scales[1], scales[2], scales[3]
-        for i in range(0, 8 * at.n_separator * at.n_a, 8):
-            first, second = _scale(memory, u + i, one), _scale(memory, u + at.person_row + i, two)
-            third, fourth = (
-                _scale(memory, u + 2 * at.person_row + i, three),
-                _scale(memory, u + 3 * at.person_row + i, four),
-            )
-            if at.n_b == 1:
-                _add(memory, at.classes + i, (first + second) + (third + fourth))
     if at.n_b == 1:
-        _add_posteriors(plan, memory, rows, plan.stages, at.u, at.pi, np.int64(0))
+        _add_posteriors(plan, memory, rows, plan.stages, at.u, (at.pi, 0))
         return
+    for n in range(n_rows):
+        u, weight = at.u + n * at.person_row, memory[np.uint64(at.marginal + n)]
+        for i in range(u, u + 8 * at.n_separator * at.n_a, 8):
+            store(memory, i, load8(memory, i) * weight)
     for s in range(at.n_separator):
         _multiply_pi_u(at, memory, s, n_rows)
         left, right = (at.u + 8 * s * at.n_a, 8, at.person_row), (at.v + 8 * s * at.n_b, at.person_row, 8)
         multiply(memory, (at.classes + s * at.n_a * at.pi_row, at.pi_row, 8), left, right, at.n_a, at.n_b, n_rows, True)
-    _add_posteriors(plan, memory, rows, plan.stages[: at.first_side], at.u, at.pi_v, at.person_row)
-    _add_posteriors(plan, memory, rows, plan.stages[at.first_side :], at.v, at.pi_u, at.person_row)
+    _add_posteriors(plan, memory, rows, plan.stages[: at.first_side], at.u, (at.pi_v, at.person_row))
+    _add_posteriors(plan, memory, rows, plan.stages[at.first_side :], at.v, (at.pi_u, at.person_row))
 
 
 @lean_kernel

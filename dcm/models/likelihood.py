@@ -65,7 +65,7 @@ class Likelihood:
         split = self._split
         side = 8 * split.n_separator * max(split.n_a, split.n_b)
         person_row = side + (32 if side > 64 else 0)
-        batch = 64 if side <= 16 else 32 if side <= 512 else 16
+        batch = 64 if side <= 16 else 32 if side <= 512 else 16 if split.n_b > 1 else 8
         pi, persons = split.n_separator * split.n_a * split.pi_row, batch * person_row
         offsets = accumulate((tables, tables, 2 * side, pi, pi, persons, persons, persons, persons, batch, batch))
         return estep.Layout(
