@@ -41,7 +41,7 @@ class Run:
 
     def _iterate(self, limits: np.ndarray, n_steps: int) -> bool:
         model, data, path = self.model, self.likelihood, self.path
-        if path.n_classes and not model.items.constrained and len(data.shards) == 2:
+        if path.n_classes and not model.items.constrained and data.is_one_shard:
             patterns = data.plan, data.memory, data.rows, data.weights, data.bounds
             return trajectory.iterate(path, model.items.pools, *patterns, limits, n_steps)
         return self.iterate_in_python(limits, n_steps)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcm.kernels.estep import Plan, expect
+from dcm.kernels.estep import expect
+from dcm.kernels.layout import Plan
 from dcm.kernels.mstep import Pools, maximise_pools, normalise
 from dcm.kernels.options import lean_kernel, step
 

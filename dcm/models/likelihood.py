@@ -8,6 +8,7 @@ import numpy as np
 
 from dcm.data import QMatrix, Responses
 from dcm.kernels import encode, estep
+from dcm.kernels.layout import Layout, Plan
 from dcm.models.split import split_attributes
 from dcm.models.threads import aligned_zeros, run_shards, shard_bounds
 
@@ -48,7 +49,7 @@ class Likelihood:
             nodes_of, blocks, weights, self._members, self._ends
         )
         layout = self._lay_out(int(blocks[-1, 0]), first_side)
-        self.plan = estep.Plan(layout, blocks, columns, groups, stages, trees[1], tree, split.class_places)
+        self.plan = Plan(layout, blocks, columns, groups, stages, trees[1], tree, split.class_places)
         self.memory = aligned_zeros(layout.size)
         self._memories = {0: self.memory}
         self.n_groups, self.n_classes = len(self._ends), 1 << q.n_attributes
@@ -57,20 +58,19 @@ class Likelihood:
         self.cost = len(self.rows) * row_cost + layout.sums / 4
         self._least_shard = max(_SHARD_VECTORS / row_cost, 480)
         self.shards = self._cut(self.rows)
+        self.is_one_shard = len(self.shards) == 2
 
     def _cut(self, rows: np.ndarray) -> list[int]:
         return shard_bounds(len(rows), self._least_shard, 16)
 
-    def _lay_out(self, tables: int, first_side: int) -> estep.Layout:
+    def _lay_out(self, tables: int, first_side: int) -> Layout:
         split = self._split
         side = 8 * split.n_separator * max(split.n_a, split.n_b)
         person_row = side + (32 if side > 64 else 0)
         batch = 64 if side <= 16 else 32 if side <= 512 else 16 if split.n_b > 1 else 8
         pi, persons = split.n_separator * split.n_a * split.pi_row, batch * person_row
         offsets = accumulate((tables, tables, 2 * side, pi, pi, persons, persons, persons, persons, batch, batch))
-        return estep.Layout(
-            first_side, split.n_separator, split.n_a, split.n_b, batch, split.pi_row, person_row, *offsets
-        )
+        return Layout(first_side, split.n_separator, split.n_a, split.n_b, batch, split.pi_row, person_row, *offsets)
 
     def _memory_of(self, thread: int) -> np.ndarray:
         if thread not in self._memories:
@@ -79,7 +79,7 @@ class Likelihood:
 
     def count(self, eta: np.ndarray, pi: np.ndarray, counts: np.ndarray) -> float:
         """The E-step on flat arrays, as `estep.expect` fills them."""
-        if len(self.shards) == 2:
+        if self.is_one_shard:
             return estep.expect(self.plan, self.memory, self.rows, self.weights, self.bounds, eta, pi, counts)
         n_shards = len(self.shards) - 1
         logliks, parts = np.empty(n_shards), np.empty((n_shards, len(counts)))
