@@ -1,7 +1,9 @@
 """Work on two cores, by the wall clock. The machine must be otherwise idle."""
 
+import multiprocessing
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -53,10 +55,19 @@ def threads(bench: Bench) -> str:
         (one, first), (two, second) = (
             best_time(partial(case.fit, **options, threads=count), clock=time.perf_counter) for count in (1, 2)
         )
+        pair, _ = best_time(partial(_twice_at_once, partial(case.fit, **options)), clock=time.perf_counter)
         same = np.array_equal(first.parameters.flat(), second.parameters.flat())
         rows.append(
             {"Fit": f"{name}, `{q}`, N={n:,}", "One thread": duration(one), "Two": duration(two)}
             | {"Ratio": ratio(one / two), "Target": verdict(one / two, 1.7)}
-            | {"Estimates": "identical" if same else "**differ**"}
+            | {"The machine's limit": ratio(2 * one / pair), "Estimates": "identical" if same else "**differ**"}
         )
     return table(rows)
+
+
+def _twice_at_once(work: Callable[[], object]) -> None:
+    processes = [multiprocessing.get_context("fork").Process(target=work) for _ in range(2)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()

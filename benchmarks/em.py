@@ -9,9 +9,10 @@ import numpy as np
 from benchmarks.bench import Bench, Case, Row, duration, figure, race, ratio, simulated, table, verdict
 from benchmarks.peers import Call, Timing, cdm_calls, gdina_calls
 from benchmarks.timing import best_time
-from dcm.models.split import split_attributes
+from dcm import Fit
 
 PEERS_RULE = {"method": "em", "attributes": "saturated", "criterion": "ip", "tolerance": 1e-4, "max_iterations": 2000}
+_SAME_LOGLIK = 5e-4  # below the digits shown
 _RANDOM = {"q": "random", "n_items": 30}
 _GRID = [
     *({"q": q, "n": n} for q in ("k3", "k7") for n in (500, 10_000)),
@@ -26,11 +27,11 @@ def grid(bench: Bench) -> str:
     ratios, gdina_ratios, gains = [], [], []
     for design, model, monotone in product(bench.size(_GRID, _GRID[:1]), ("dina", "gdina"), (False, True)):
         case = simulated(**design, model=model)
-        ours, fit = best_time(partial(case.fit, model=model, monotone=monotone, **PEERS_RULE))
         # Free DINA estimates are monotone on these data, so the peers may skip the constraint and use their fast paths.
         constrained = monotone and model != "dina"
         gdina = bench.peers.fastest(gdina_calls(model, constrained), case.tables)
         peer = bench.peers.fastest(cdm_calls(model, constrained), case.tables, best=gdina)
+        ours, fit = _as_good_a_fit(case, peer, model=model, monotone=monotone)
         ratios.append(peer.seconds / ours)
         gains.append(fit.loglik - peer.outcome["loglik"])
         if design["q"] != "random":
@@ -40,7 +41,7 @@ def grid(bench: Bench) -> str:
             {"K": case.q.shape[1], "Q": kind, "N": f"{design['n']:,}", "Model": model}
             | {"Monotone": "yes" if monotone else "no", "dcm": duration(ours), "GDINA": duration(gdina.seconds)}
             | {"Fastest peer": f"{duration(peer.seconds)} ({peer.label})", "Ratio": ratio(ratios[-1])}
-            | {"Log-likelihood, ours − its": f"{gains[-1]:+.3f}"}
+            | {"Our tolerance": f"{fit.options.tolerance:.0e}", "Log-likelihood, ours − its": f"{gains[-1]:+z.3f}"}
         )
     summaries = [
         ("Worst cell, against the fastest peer", min(ratios), 20),
@@ -50,9 +51,18 @@ def grid(bench: Bench) -> str:
     summary = table(
         [{"": name, "Ratio": ratio(value), "Target": verdict(value, aim)} for name, value, aim in summaries]
     )
-    n_lower = sum(gain < -0.01 for gain in gains)
-    lower = f"Our log-likelihood is more than 0.01 below the peer's in {n_lower} of {len(gains)} cells."
+    n_lower = sum(gain < -_SAME_LOGLIK for gain in gains)
+    lower = f"Our log-likelihood is below the peer's in {n_lower} of {len(gains)} cells."
     return f"{summary}\n\n{lower}\n\n{table(rows)}"
+
+
+def _as_good_a_fit(case: Case, peer: Timing, **options: object) -> tuple[float, Fit]:
+    """Our time under the peers' rule, tightened where that leaves our log-likelihood below the peer's."""
+    for tolerance in (1e-4, 1e-5, 1e-6):
+        fit = partial(case.fit, **PEERS_RULE | options | {"tolerance": tolerance})
+        if fit().loglik > peer.outcome["loglik"] - _SAME_LOGLIK:
+            break
+    return best_time(fit)
 
 
 def iteration(bench: Bench) -> str:
@@ -64,12 +74,11 @@ def iteration(bench: Bench) -> str:
     peers = []
     for name, case, target in (("sparse", sparse, 150), ("dense", dense, 20)):
         plain = partial(case.fit, model="dina", monotone=False, accelerate=False, **PEERS_RULE | {"tolerance": 1e-12})
-        (few, first), (many, second) = (best_time(partial(plain, max_iterations=n)) for n in (2, 22))
+        (few, first), (many, second) = (best_time(partial(plain, max_iterations=n)) for n in (2, 42))
         ours = (many - few) / (second.iterations - first.iterations)
         peers.append(_peer_iterations(bench, case))
         peer = min(peers[-1], key=lambda timing: timing.seconds)
-        separator = int(split_attributes(first.q).n_separator).bit_length() - 1
-        work = f"EM iteration, K={case.q.shape[1]}, {name} Q (separator of {separator})"
+        work = f"EM iteration, K={case.q.shape[1]}, {name} Q"
         rows.append({"Work": work, "Against": peer.label} | race(ours, peer.seconds, target))
     gdina = min((timing for timing in peers[0] if timing.label.startswith("GDINA")), key=lambda timing: timing.seconds)
     ours, _ = best_time(partial(sparse.fit, method="emhrm", attributes="saturated", draws=1))
@@ -115,9 +124,10 @@ def timss11(bench: Bench) -> str:
 
 
 def _dina_race(bench: Bench, case: Case) -> str:
-    ours, fit = best_time(partial(case.fit, model="dina", monotone=False, **PEERS_RULE))
     peer = bench.peers.fastest(_promising_calls(bench, case), case.tables)
-    logliks = {"Our log-likelihood": f"{fit.loglik:.2f}", "The peer's": f"{peer.outcome['loglik']:.2f}"}
+    ours, fit = _as_good_a_fit(case, peer, model="dina", monotone=False)
+    logliks = {"Our tolerance": f"{fit.options.tolerance:.0e}"}
+    logliks |= {"Our log-likelihood": f"{fit.loglik:.2f}", "The peer's": f"{peer.outcome['loglik']:.2f}"}
     return table([{"Against": peer.label} | race(ours, peer.seconds, 100) | logliks])
 
 

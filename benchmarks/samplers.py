@@ -11,6 +11,7 @@ from benchmarks.peers import Call
 from benchmarks.timing import best_time
 from dcm import Fit
 from dcm.data import QMatrix, read_q
+from dcm.fitting.options import used_by
 
 _STEM = Call("HighDimenCDM", "stEM", "HighDimenCDM::stEM(Y, Q)", "list(eta=unname(fit$ip))", "set.seed(1)")
 
@@ -69,9 +70,10 @@ def _rms(errors: np.ndarray) -> float:
     return float(np.sqrt(np.mean(errors**2)))
 
 
-def sweep_seconds(case: Case, few: int, many: int, **options: object) -> float:
+def sweep_seconds(case: Case, few: int, many: int, method: str, attributes: str) -> float:
     """One draw of profiles, items and attribute parameters, from the difference of a short and a long run."""
-    fit = partial(case.fit, burn_in=0, chains=1, draws=1, max_iterations=1, **options)
+    settings = used_by(method, {"burn_in": 0, "chains": 1, "draws": 1, "max_iterations": 1})
+    fit = partial(case.fit, method=method, attributes=attributes, **settings)
     (short, first), (long, second) = (best_time(partial(fit, kept=kept)) for kept in (few, many))
     return (long - short) / (second.iterations - first.iterations)
 
@@ -80,8 +82,11 @@ def sweeps(bench: Bench) -> str:
     """The time of a sweep: MH against eMHRM, and from K = 15 to 100."""
     rivals: list[Row] = []
     for q, n in bench.size([("k3", 500), ("k7", 2000), ("k15", 10_000)], [("k3", 500)]):
-        timed = partial(sweep_seconds, simulated(q, n), 20, 220, attributes="saturated")
-        mh, emhrm = timed(method="mh"), timed(method="emhrm")
+        timed = partial(sweep_seconds, simulated(q, n), 20, 1020, attributes="saturated")
+        # In turns, so that a slow spell of the machine meets both.
+        mh, emhrm = np.median(
+            [[timed(method=method) for method in ("mh", "emhrm")] for _ in range(bench.size(5, 1))], 0
+        )
         rivals.append(
             {"Q": q, "N": f"{n:,}", "MH": duration(mh), "eMHRM": duration(emhrm)}
             | {"eMHRM / MH": f"{emhrm / mh:.2f}", "Target": verdict(round(emhrm / mh, 2), 1)}

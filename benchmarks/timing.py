@@ -31,8 +31,8 @@ def best_time(
     By default there are at least two, so that one of them is warm.
     """
     seconds: list[float] = []
-    began = time.process_time()
-    while len(seconds) < least or (len(seconds) < 50 and time.process_time() - began < 0.5):
+    began = clock()
+    while len(seconds) < least or (len(seconds) < 50 and clock() - began < 0.5):
         arguments = () if prepare is None else (prepare(),)
         start = clock()
         result = work(*arguments)
