@@ -46,7 +46,7 @@ def multiply_rows(plan: Plan, memory: np.ndarray, rows: np.ndarray, stages: np.n
 
     Their inner products with `other`, unless that is nowhere, are the marginal likelihoods.
     """
-    earlier, mask = (np.int64(_ONES), np.int64(0)), 0
+    earlier, mask = (_ONES, 0), 0
     for s in range(len(stages) - 1, -1, -1):
         low, count, width = stages[s, 0], stages[s, 1] - stages[s, 0], stages[s, 2]
         stage = low, earlier, mask, out, (other if s == 0 else NOWHERE)

@@ -30,3 +30,12 @@ def test_the_cache_is_reused_mended_and_kept_apart_by_cpu(tmp_path):
 def test_kernels_run_without_a_writable_cache(tmp_path):
     (tmp_path / "file").touch()
     assert compiles(tmp_path / "file" / "cache")
+
+
+def test_a_later_fit_loads_neither_the_compiler_nor_scipy():
+    code = (
+        "import sys, numpy, dcm; dcm.fit(numpy.eye(40), 'k3', method='em', max_iterations=3).mastery();"
+        "print([name for name in ('numba.np.arraymath', 'scipy.linalg', 'scipy.special') if name in sys.modules])"
+    )
+    *_, later = (subprocess.check_output([sys.executable, "-c", code], text=True) for _ in range(2))
+    assert later.strip() == "[]"

@@ -38,6 +38,18 @@ def test_k15_is_split_and_exact():
     check(q, twins.random_responses(rng, q, 50, 0.1), rng)
 
 
+@pytest.mark.parametrize("free", [0, 2])
+def test_a_dense_q_with_wide_sides_is_exact(free):
+    rng = np.random.default_rng(free)
+    entries = np.zeros((130, 11 + free), dtype=int)
+    entries[:, :11] = rng.permuted(np.tile(np.arange(11) < 4, (130, 1)), axis=1)
+    entries[:free] = np.eye(11 + free)[11:]
+    q = read_q(entries)
+    likelihood = check(q, twins.random_responses(rng, q, 90, 0.1, True), rng)
+    assert likelihood.plan.stages[:, 2].max() > 64
+    assert (likelihood.plan.layout.n_b > 1) == bool(free)
+
+
 @pytest.mark.parametrize(("k", "most"), [(2, 2), (8, 1)])
 def test_long_tests_do_not_underflow(k, most):
     rng = np.random.default_rng(k)
