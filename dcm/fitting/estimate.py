@@ -17,7 +17,7 @@ from dcm.estimators.problem import Problem
 from dcm.estimators.search import search
 from dcm.estimators.solution import Solution
 from dcm.estimators.stopping import CRITERIA, Rule
-from dcm.fitting.options import EM_METHODS, READING_KEYWORDS, SAMPLERS, FitOptions
+from dcm.fitting.options import EM_METHODS, READING_KEYWORDS, SAMPLERS, FitOptions, check_used
 from dcm.fitting.per_item import pop_named_models, with_named_models
 from dcm.fitting.progress import Progress
 from dcm.fitting.result import Fit, model_for
@@ -121,6 +121,7 @@ def refit(original: Fit, responses: Responses) -> Fit:
 def _pose(responses: Responses, q: QMatrix, given: FitOptions, threads: int | None) -> tuple[Problem, FitOptions]:
     if threads is not None and threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}.")
+    check_used(given)
     chosen = given.resolved(q.n_attributes, responses.n_persons, len(responses.group_names) or 1)
     return Problem(model_for(q, responses, chosen), responses, chosen.seed, threads or available_cores()), chosen
 

@@ -18,6 +18,14 @@ READING_KEYWORDS = ("id", "weights", "group", "missing", "encoding")
 _RUNNING_KEYWORDS = ("threads", "workers", "client", "progress")
 EM_METHODS = ("em", "mcdm")
 SAMPLERS = ("emhrm", "mh")
+_USED_BY = {
+    **dict.fromkeys(["criterion", "accelerate"], ("em", "mcdm", "auto")),
+    **dict.fromkeys(["tolerance", "max_iterations"], ("em", "mcdm", "emhrm", "auto")),
+    **dict.fromkeys(["burn_in", "kept"], ("emhrm", "mh", "auto")),
+    **dict.fromkeys(["draws", "gain", "gain_power", "restart_gain"], ("emhrm", "auto")),
+    "restarts": ("mcdm",),
+    "chains": ("mh",),
+}
 _SHAPES = {
     "hierarchy": "expected a list of pairs (prerequisite, dependent), such as [('A1', 'A2')]",
     "prior": "expected a pair (a, b), such as (2, 2)",
@@ -111,6 +119,9 @@ class FitOptions(BaseModel):
         return self.model_copy(update=unset | {"method": method, "attributes": attributes})
 
 
+_DEFAULTS = {name: field.default for name, field in FitOptions.model_fields.items()}
+
+
 def _check_names(keywords: Iterable[str]) -> None:
     """Refuse a misspelt keyword."""
     known = FitOptions.model_fields
@@ -118,6 +129,19 @@ def _check_names(keywords: Iterable[str]) -> None:
         if name not in known:
             nearest = get_close_matches(name, [*known, *READING_KEYWORDS, *_RUNNING_KEYWORDS], 1, 0)[0]
             raise InputError(f"There is no option {name!r}. Did you mean {nearest!r}?")
+
+
+def used_by(method: str, keywords: dict[str, Any]) -> dict[str, Any]:
+    """The keywords that have an effect under a method."""
+    return {name: value for name, value in keywords.items() if method in _USED_BY.get(name, [method])}
+
+
+def check_used(given: FitOptions) -> None:
+    """Refuse a keyword that would have no effect under the method."""
+    for name, methods in _USED_BY.items():
+        if name in given.model_fields_set and given.method not in methods and getattr(given, name) != _DEFAULTS[name]:
+            users = ", ".join(method for method in methods if method != "auto")
+            raise InputError(f"{name} has no effect under method {given.method}, only under {users}. Leave it out.")
 
 
 def _tied_models(options: FitOptions) -> set[str]:

@@ -20,10 +20,11 @@ def compare_rules(responses: Any, q: Any, **keywords: Any) -> pd.DataFrame:
     log-likelihood lies below the best of all, and `largest_difference` compares their success probabilities.
     """
     data, q = read_data(responses, q, **{name: keywords.pop(name) for name in READING_KEYWORDS if name in keywords})
+    own = {"mcdm": keywords, "em": {name: value for name, value in keywords.items() if name != "restarts"}}
     fits = {
         (framework, *rule): fit
         for framework, method in _FRAMEWORKS.items()
-        for rule, fit in fit_rules(data, q, method=method, **_PAPER | keywords).items()
+        for rule, fit in fit_rules(data, q, method=method, **_PAPER | own[method]).items()
     }
     best = max(fits.values(), key=lambda fit: fit.loglik)
     table = pd.DataFrame(list(fits), columns=["framework", "criterion", "tolerance"])

@@ -7,7 +7,7 @@ import numpy as np
 from dcm.data import QMatrix
 from dcm.estimators.em import Run
 from dcm.fitting.estimate import fit
-from dcm.fitting.options import FitOptions
+from dcm.fitting.options import FitOptions, used_by
 
 
 def warm_up(options: FitOptions, k: int, n: int) -> None:
@@ -24,7 +24,7 @@ def warm_up(options: FitOptions, k: int, n: int) -> None:
     }
     for model in {chosen.model} if isinstance(chosen.model, str) else set(chosen.model):
         small |= {"model": model, "starts": 1}
-        tiny = fit(answers, q, **small)
+        tiny = fit(answers, q, **used_by(chosen.method, small))
     tiny.mastery_array, tiny.n_extreme  # noqa: B018
     if not tiny.sampled and tiny.model.attributes.free_classes:
         # Large data take the same steps one by one, from Python.

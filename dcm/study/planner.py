@@ -9,7 +9,7 @@ from typing import Any
 from dcm.data import read_hierarchy
 from dcm.data.wording import listing, suggestion
 from dcm.errors import InputError
-from dcm.fitting.options import FitOptions, check_size
+from dcm.fitting.options import FitOptions, check_size, check_used
 from dcm.simulation import Scenario
 from dcm.study.design import KEYWORDS, Design, Label, describe, matches
 from dcm.study.functions import UserFunction
@@ -185,6 +185,7 @@ class _Planner:
 
 def _check_against(options: FitOptions, condition: Condition) -> None:
     scenario = condition.scenario
+    check_used(options)
     check_size(options, condition.k, condition.n, scenario.groups if scenario else 1)
     if scenario and not isinstance(options.model, str) and len(options.model) != condition.n_items:
         raise InputError(

@@ -72,11 +72,10 @@ def test_rules_stop_where_a_plain_numpy_em_would():
 
 @pytest.mark.parametrize("method", ["em", "mcdm"])
 def test_shared_trajectories_give_the_separate_fits(hard, method):
-    fits = dcm.fit_rules(hard.responses, hard.q, tolerances=[1e-3, 1e-5], method=method, restarts=3, **PLAIN)
+    options = PLAIN | {"method": method} | ({"restarts": 3} if method == "mcdm" else {})
+    fits = dcm.fit_rules(hard.responses, hard.q, tolerances=[1e-3, 1e-5], **options)
     for (criterion, tolerance), shared in fits.items():
-        alone = dcm.fit(
-            hard.responses, hard.q, method=method, restarts=3, criterion=criterion, tolerance=tolerance, **PLAIN
-        )
+        alone = dcm.fit(hard.responses, hard.q, criterion=criterion, tolerance=tolerance, **options)
         np.testing.assert_array_equal(shared.eta, alone.eta)
         assert shared.solution.starts == alone.solution.starts
 
@@ -118,12 +117,12 @@ def test_results_do_not_depend_on_workers(hard):
 
     with local_cluster(2) as client:
         for options in (
-            {"method": "em", "starts": 5},
-            {},
-            {"method": "mcdm"},
+            {"method": "em", "starts": 5, "tolerance": 1e-4},
+            {"tolerance": 1e-4},
+            {"method": "mcdm", "tolerance": 1e-4},
             {"method": "mh", "burn_in": 20, "kept": 20},
         ):
-            options |= {"attributes": "saturated", "monotone": False, "tolerance": 1e-4}
+            options |= {"attributes": "saturated", "monotone": False}
             here, there = (dcm.fit(hard.responses, hard.q, client=where, **options) for where in (None, client))
             np.testing.assert_array_equal(here.eta, there.eta)
             assert here.solution.starts == there.solution.starts

@@ -30,9 +30,8 @@ def test_every_estimator_recovers_a_model_with_a_hierarchy_groups_and_missing_an
     # A trait's slopes are not identified where attributes are independent, and the chains would say so.
     design = {"correlation": 0.5 * (attributes == "higher_order"), "groups": 2, "impact": 0.8, "missing": 0.2}
     data = dcm.simulate("k4_j32", n=6000, hierarchy=hierarchy, seed=2, **design)
-    fit = dcm.fit(
-        data.responses, data.q, method=method, attributes=attributes, hierarchy=hierarchy, burn_in=500, kept=2000
-    )
+    stages = {} if method == "em" else {"burn_in": 500, "kept": 2000}
+    fit = dcm.fit(data.responses, data.q, method=method, attributes=attributes, hierarchy=hierarchy, **stages)
     assert fit.converged
     assert np.sqrt(np.mean((fit.eta - data.eta)[fit.model.items.possible] ** 2)) < 0.03
     np.testing.assert_allclose(fit.pi, data.pi, atol=0.03)
@@ -74,7 +73,8 @@ def test_new_persons_are_scored_in_their_own_group():
 
 
 @pytest.mark.parametrize(
-    "options", [{"method": "em", "max_iterations": 5}, {"attributes": "saturated"}, {"attributes": "pairwise"}]
+    "options",
+    [{"method": "em", "burn_in": None, "kept": None}, {"attributes": "saturated"}, {"attributes": "pairwise"}],
 )
 def test_threads_change_no_estimate(options):
     data = dcm.simulate("k7", n=40_000, seed=1)
@@ -164,6 +164,9 @@ def test_attributes_that_q_cannot_identify_are_named():
         (3, {"model": ["dina", "gdina"]}, "2 names for 3 items"),
         (3, {"tolerance": 0}, "tolerance: .*greater than 0"),
         (3, {"method": "mh", "starts": 3}, "Use chains"),
+        (3, {"method": "em", "burn_in": 10}, "burn_in has no effect under method em, only under emhrm, mh"),
+        (3, {"method": "mh", "tolerance": 1e-3}, "tolerance has no effect under method mh"),
+        (3, {"chains": 4}, "chains has no effect under method auto, only under mh"),
         (3, {"hierarchy": [("A1", "B")]}, "no attribute 'B'"),
     ],
 )

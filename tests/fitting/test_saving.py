@@ -24,7 +24,7 @@ def data():
         {"model": ["dina", "gdina"] * 20, "hierarchy": [("A1", "A2")], "prior": (2, 2), "monotone": False},
         {"id": [f"0{i}é" for i in range(120)], "weights": np.arange(120), "group": ["x", "y"] * 60},
         {"method": "emhrm", "attributes": "pairwise", "id": np.arange(120), **SHORT},
-        {"method": "mh", **SHORT},
+        {"method": "mh", **SHORT, "max_iterations": None},
     ],
 )
 def test_a_loaded_fit_gives_what_the_original_does(options, data, tmp_path):
