@@ -21,7 +21,7 @@ from dcm.data import read_q
 def study(bench: Bench) -> str:
     """A study through Snakemake against SimDesign with GDINA. Needs two idle cores for a quarter of an hour."""
     bench.peers.require("GDINA", "SimDesign")
-    names, sizes, replications = bench.size((["k3", "k7"], [500, 2000], 600), (["k3"], [500], 4))
+    names, sizes, replications = bench.size((["k3", "k7"], [500, 2000], 1000), (["k3"], [500], 4))
     design = {"model": ["dina", "gdina"], "q": names, "n": sizes, "correlation": 0.3}
     estimators = {"em": PEERS_RULE | {"monotone": False}}
     content = {"name": "race", "seed": 1, "replications": replications, "design": design, "estimators": estimators}

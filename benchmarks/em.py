@@ -72,11 +72,11 @@ def iteration(bench: Bench) -> str:
     dense = simulated(_dense_q(k), 2000)
     rows: list[Row] = []
     peers = []
-    for name, case, target in (("sparse", sparse, 150), ("dense", dense, 20)):
+    for name, case, target, steps in (("sparse", sparse, 150, 20), ("dense", dense, 20, 150)):
         plain = partial(case.fit, model="dina", monotone=False, accelerate=False, **PEERS_RULE | {"tolerance": 1e-12})
         (few, first), (many, second) = (best_time(partial(plain, max_iterations=n)) for n in (2, 42))
         ours = (many - few) / (second.iterations - first.iterations)
-        peers.append(_peer_iterations(bench, case))
+        peers.append(_peer_iterations(bench, case, steps))
         peer = min(peers[-1], key=lambda timing: timing.seconds)
         work = f"EM iteration, K={case.q.shape[1]}, {name} Q"
         rows.append({"Work": work, "Against": peer.label} | race(ours, peer.seconds, target))
@@ -93,7 +93,7 @@ def _dense_q(k: int, n_items: int = 60) -> np.ndarray:
     return np.vstack([np.eye(k, dtype=int), rng.permuted(np.tile(np.arange(k) < 4, (n_items - k, 1)), axis=1)])
 
 
-def _peer_iterations(bench: Bench, case: Case) -> list[Timing]:
+def _peer_iterations(bench: Bench, case: Case, steps: int) -> list[Timing]:
     """From the difference of a long and a short run, which leaves out each package's setting up."""
     bench.peers.require("GDINA")
     short, long = (
@@ -101,15 +101,15 @@ def _peer_iterations(bench: Bench, case: Case) -> list[Timing]:
             *gdina_calls("dina", False, 1e-12, n),
             *(call for call in cdm_calls("dina", False, 1e-12, n) if "PEM" not in call.label),
         ]
-        for n in (2, bench.size(8, 40))
+        for n in (2, 2 + steps)
     )
     timings, limit = [], np.inf
     for short_call, long_call in zip(short, long, strict=True):
         if long_call.package in bench.peers.versions and (many := bench.peers.time(long_call, case.tables, limit)):
             limit = min(limit, 2 * many.seconds)  # a setting that is far behind is not waited for
             few = bench.peers.fastest([short_call], case.tables)
-            steps = many.outcome["iterations"] - few.outcome["iterations"]
-            timings.append(Timing(few.label, (many.seconds - few.seconds) / steps, {}))
+            taken = many.outcome["iterations"] - few.outcome["iterations"]
+            timings.append(Timing(few.label, (many.seconds - few.seconds) / taken, {}))
     return timings
 
 
