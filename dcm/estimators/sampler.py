@@ -1,7 +1,8 @@
 """The three-step sampler that MH and eMHRM share (Liu, 2022): profiles, items, attribute distribution."""
 
 from abc import ABC, abstractmethod
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from itertools import count
 from typing import Any
 
@@ -88,6 +89,10 @@ class Sampler(ABC):
     @abstractmethod
     def _draw_attributes(self, attributes: np.ndarray, out: np.ndarray) -> None: ...
 
+    def _summariser(self, attributes: np.ndarray) -> Callable[[int], None] | None:
+        """What `_draw_attributes` needs done on each shard. Doing it within the sweep spares the threads a wait."""
+        return None
+
     def sweep(
         self,
         at: Parameters,
@@ -95,8 +100,9 @@ class Sampler(ABC):
         counting: bool = False,
         mastery: np.ndarray = _NO_MASTERY,
         power: float = 1.0,
+        then: Callable[[int], None] | None = None,
     ) -> None:
-        """Move every profile, with the likelihood raised to `power`."""
+        """Move every profile, with the likelihood raised to `power`. `then` gets each shard once it has moved."""
         flips.write_tables(self.needs.offsets, at.eta, self._tables)
         if power != 1:
             self._tables *= power
@@ -108,13 +114,15 @@ class Sampler(ABC):
                 self._sweep(self.persons, self.needs, self._tables, first, last, key, mastery, *own[shard])
             if counting:
                 flips.count_answers(self.persons, self.needs, first, last, self._counts[shard])
+            if then:
+                then(shard)
 
         run_shards(work, self.n_shards, self.threads)
 
     def draw(self, at: Parameters, out: Parameters) -> None:
         """Move the profiles at the given parameters, then draw new parameters into `out`, which is another array."""
         items = self.model.items
-        self.sweep(at, counting=True)
+        self.sweep(at, counting=True, then=self._summariser(at.attributes))
         draw_items(items.pools, _order(items), self._counts, at.eta, out.eta, self._item_work, next(self.keys))
         self._draw_attributes(at.attributes, out.attributes)
 
@@ -182,25 +190,23 @@ class RegressionSampler(Sampler):
     def _arguments(self, attributes: np.ndarray, counting: bool) -> list[tuple[Any, ...]]:
         return [(attributes, self.family.regressions, self._links)] * self.n_shards
 
-    def _score(self, attributes: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-        def work(shard: int, thread: int) -> None:
-            first, last = self.shards[shard : shard + 2]
-            logistic_draws.score(
-                self.persons, self.family.regressions, attributes, first, last, pairs, self._scores[shard]
-            )
+    def _score(self, attributes: np.ndarray, pairs: np.ndarray, shard: int) -> None:
+        first, last = self.shards[shard : shard + 2]
+        logistic_draws.score(self.persons, self.family.regressions, attributes, first, last, pairs, self._scores[shard])
 
-        run_shards(work, self.n_shards, self.threads)
-        return self._scores.sum(axis=0)
+    def _summariser(self, attributes: np.ndarray) -> Callable[[int], None]:
+        return partial(self._score, attributes, self._pairs)
 
     def _draw_attributes(self, attributes: np.ndarray, out: np.ndarray) -> None:
         self._draws += 1
         floor, regressions = float(self._draws <= _LOOSE_DRAWS), self.family.regressions
         priors = [self.family.draw_prior(p, self.rng, floor) for p in attributes]
-        for g, scores in enumerate(self._score(attributes, self._pairs)):
+        for g, scores in enumerate(self._scores.sum(axis=0)):
             logistic_draws.propose(
                 regressions, attributes[g], scores, self._pairs, priors[g], self._moves[g], out[g], next(self.keys)
             )
-        for g, scores in enumerate(self._score(out, self._pairs[:0])):
+        run_shards(lambda shard, _: self._score(out, self._pairs[:0], shard), self.n_shards, self.threads)
+        for g, scores in enumerate(self._scores.sum(axis=0)):
             logistic_draws.settle(
                 regressions, attributes[g], scores, priors[g], self._moves[g], out[g], next(self.keys)
             )

@@ -151,6 +151,7 @@ def test_regression_draws_have_the_posterior_given_profiles():
     first, second = sampler.profiles().T.astype(float)
     chain = np.repeat(at.attributes[None], 120_000, axis=0)
     for before, after in pairwise(chain):
+        sampler._summariser(before)(0)
         sampler._draw_attributes(before, after)
     draws = rng.uniform([-1.5, -2, -2.5], [2.5, 2, 4.5], (100_000, 3))
     logits = draws[:, :1] + 0 * first, draws[:, 1:2] + draws[:, 2:] * (first - 0.5)
