@@ -105,7 +105,7 @@ def _even_rows(rows: Iterable[Row], width: int, lines: list[int], label: str) ->
                 continue
             if len(cells) < width or any(map(text, cells[width:])):
                 raise InputError(
-                    f"{label}, line {line}: there are {len(cells)} cells, but the table has {width} columns. "
+                    f"{label}, line {line}: the table has {width} columns, but this row has {len(cells)}. "
                     "Every row needs a cell for each column, with NA for a missing answer."
                 )
             cells = cells[:width]
