@@ -52,10 +52,14 @@ def threads(bench: Bench) -> str:
     rows: list[Row] = []
     for name, q, n, options in fits:
         case = simulated(q, n)
-        (one, first), (two, second) = (
-            best_time(partial(case.fit, **options, threads=count), clock=time.perf_counter) for count in (1, 2)
-        )
-        pair, _ = best_time(partial(_twice_at_once, partial(case.fit, **options)), clock=time.perf_counter)
+        alone, shared = (partial(case.fit, **options, threads=count) for count in (1, 2))
+        first, second = alone(), shared()
+        works = alone, shared, partial(_twice_at_once, alone)
+        # In turns, so that a slow spell of the machine meets all three.
+        turns = [
+            [best_time(work, clock=time.perf_counter, least=1)[0] for work in works] for _ in range(bench.size(5, 1))
+        ]
+        one, two, pair = np.min(turns, axis=0)
         same = np.array_equal(first.parameters.flat(), second.parameters.flat())
         rows.append(
             {"Fit": f"{name}, `{q}`, N={n:,}", "One thread": duration(one), "Two": duration(two)}

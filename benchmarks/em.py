@@ -119,7 +119,7 @@ def timss07(bench: Bench) -> str:
 
 
 def timss11(bench: Bench) -> str:
-    """A weighted DINA fit of 174 items. The peer takes about ten minutes."""
+    """A weighted DINA fit of 174 items. The peer takes about two minutes."""
     return _dina_race(bench, bench.real("timss11", weights="TOTWGT"))
 
 

@@ -2,7 +2,6 @@
 
 import re
 import sys
-import time
 from functools import partial
 from tempfile import TemporaryDirectory
 
@@ -67,13 +66,13 @@ def _vector_share(kernel: Dispatcher) -> float:
 def growth(bench: Bench) -> str:
     """Time and memory from N = 100,000 to 1,000,000."""
     small, large = bench.size((100_000, 1_000_000), (1000, 10_000))
-    emhrm = {"method": "emhrm", "burn_in": 50, "kept": 50, "max_iterations": 1}
+    emhrm = {"method": "emhrm", "attributes": "pairwise", "burn_in": 50, "kept": 50, "max_iterations": 1}
     rows: list[Row] = []
     for name, q, options in (
         ("EM, `k7`, 30 iterations", "k7", _SHORT_EM),
         ("eMHRM, `k15`, 101 iterations", "k15", emhrm),
     ):
-        first, second = (in_fresh_process(_cost, {"q": q, "n": n}, options) for n in (small, large))
+        first, second = (in_fresh_process(_cost, {"q": q, "n": n}, options, 3) for n in (small, large))
         rows.append(
             {"Fit and classify": name, f"N={small:,}": _cost_text(first), f"N={large:,}": _cost_text(second)}
             | {"Time": ratio(second["seconds"] / first["seconds"]), "Memory": ratio(second["peak"] / first["peak"])}
@@ -95,15 +94,14 @@ def memory(bench: Bench) -> str:
     return table(peaks)
 
 
-def _cost(design: dict, options: dict) -> dict[str, float]:
+def _cost(design: dict, options: dict, runs: int = 1) -> dict[str, float]:
     import dcm
 
     warm = dcm.simulate(**design | {"n": 200}, correlation=0.3)
     dcm.fit(warm.responses, warm.q, threads=1, **options).classify()
     data = dcm.simulate(**design, correlation=0.3)
-    began = time.process_time()
-    dcm.fit(data.responses, data.q, threads=1, **options).classify()
-    return {"seconds": time.process_time() - began, "peak": peak_megabytes()}
+    seconds, _ = best_time(lambda: len(dcm.fit(data.responses, data.q, threads=1, **options).classify()), least=runs)
+    return {"seconds": seconds, "peak": peak_megabytes()}
 
 
 def _cost_text(cost: dict[str, float]) -> str:

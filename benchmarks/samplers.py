@@ -84,9 +84,7 @@ def sweeps(bench: Bench) -> str:
     for q, n in bench.size([("k3", 500), ("k7", 2000), ("k15", 10_000)], [("k3", 500)]):
         timed = partial(sweep_seconds, simulated(q, n), 20, 1020, attributes="saturated")
         # In turns, so that a slow spell of the machine meets both.
-        mh, emhrm = np.median(
-            [[timed(method=method) for method in ("mh", "emhrm")] for _ in range(bench.size(5, 1))], 0
-        )
+        mh, emhrm = np.min([[timed(method=method) for method in ("mh", "emhrm")] for _ in range(bench.size(5, 1))], 0)
         rivals.append(
             {"Q": q, "N": f"{n:,}", "MH": duration(mh), "eMHRM": duration(emhrm)}
             | {"eMHRM / MH": f"{emhrm / mh:.2f}", "Target": verdict(round(emhrm / mh, 2), 1)}
