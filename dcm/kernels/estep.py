@@ -28,25 +28,33 @@ def _place_pi(plan: Plan, memory: np.ndarray, pi: np.ndarray) -> None:
 
 
 @step
+def _multiply_side(
+    plan: Plan, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int, other: Any, rescale: bool
+) -> None:
+    if rescale:
+        multiply_rows_rescaled(plan, memory, rows, stages, out, other)
+    else:
+        multiply_rows(plan, memory, rows, stages, out, other)
+
+
+@step
+def _multiply_pi_v(at: Layout, memory: np.ndarray, s: int, n_rows: int) -> None:
+    pi_v, v = (at.pi_v + 8 * s * at.n_a, at.person_row, 8), (at.v + 8 * s * at.n_b, at.person_row, 8)
+    multiply(memory, pi_v, v, (at.pi + s * at.n_a * at.pi_row, 8, at.pi_row), n_rows, at.n_a, at.n_b, False)
+
+
+@step
 def _marginalise(plan: Plan, memory: np.ndarray, rows: np.ndarray, rescale: bool) -> bool:
     """Fill v, πv, u and the marginal likelihoods of a batch. Returns whether to rescale from now on."""
     at, n_rows = plan.layout, len(rows)
     while True:
         zero(memory, at.log_scale, at.log_scale + n_rows)
-        for is_v in range(at.n_b > 1, -1, -1):
-            if is_v:
-                stages, out, other = plan.stages[at.first_side :], at.v, NOWHERE
-            else:
-                stages, out = plan.stages[: at.first_side], at.u
-                other = (at.pi_v, at.person_row) if at.n_b > 1 else (at.pi, 0)
-            if rescale:
-                multiply_rows_rescaled(plan, memory, rows, stages, out, other)
-            else:
-                multiply_rows(plan, memory, rows, stages, out, other)
-            for s in range(is_v * at.n_separator):
-                pi_v, v = (at.pi_v + 8 * s * at.n_a, at.person_row, 8), (at.v + 8 * s * at.n_b, at.person_row, 8)
-                pi = (at.pi + s * at.n_a * at.pi_row, 8, at.pi_row)
-                multiply(memory, pi_v, v, pi, n_rows, at.n_a, at.n_b, False)
+        if at.n_b > 1:
+            _multiply_side(plan, memory, rows, plan.stages[at.first_side :], at.v, NOWHERE, rescale)
+            for s in range(at.n_separator):
+                _multiply_pi_v(at, memory, s, n_rows)
+        other = (at.pi_v, at.person_row) if at.n_b > 1 else (at.pi, 0)
+        _multiply_side(plan, memory, rows, plan.stages[: at.first_side], at.u, other, rescale)
         small = 0
         for n in range(np.uint64(at.marginal), np.uint64(at.marginal + n_rows)):
             small += memory[n] <= _UNDERFLOW
@@ -67,7 +75,7 @@ def _accumulate(plan: Plan, memory: np.ndarray, rows: np.ndarray) -> None:
     """Add a batch's posteriors to the sums and the classes. `marginal` holds weight / marginal likelihood."""
     at, n_rows = plan.layout, len(rows)
     if at.n_b == 1:
-        add_posteriors(plan, memory, rows, plan.stages, at.u, (at.pi, 0))
+        add_posteriors(plan, memory, rows, plan.stages, at.u, (at.pi, np.int64(0)))
         return
     for n in range(n_rows):
         u, weight = at.u + n * at.person_row, memory[np.uint64(at.marginal + n)]

@@ -9,7 +9,7 @@ from dcm.kernels.options import inlined_step, step
 from dcm.kernels.simd import fma, load8, splat, store, total
 
 _ONES = 0  # the root of the first table
-NOWHERE = (0, 0)
+NOWHERE = (np.int64(0), np.int64(0))  # plain zeros would be literal types, and compile each callee again
 _CACHED_VECTORS = 64  # of each of four persons, which stay in the first-level cache
 
 
