@@ -119,9 +119,6 @@ class FitOptions(BaseModel):
         return self.model_copy(update=unset | {"method": method, "attributes": attributes})
 
 
-_DEFAULTS = {name: field.default for name, field in FitOptions.model_fields.items()}
-
-
 def _check_names(keywords: Iterable[str]) -> None:
     """Refuse a misspelt keyword."""
     known = FitOptions.model_fields
@@ -139,7 +136,8 @@ def used_by(method: str, keywords: dict[str, Any]) -> dict[str, Any]:
 def check_used(given: FitOptions) -> None:
     """Refuse a keyword that would have no effect under the method."""
     for name, methods in _USED_BY.items():
-        if name in given.model_fields_set and given.method not in methods and getattr(given, name) != _DEFAULTS[name]:
+        is_unused = name in given.model_fields_set and given.method not in methods
+        if is_unused and getattr(given, name) != FitOptions.model_fields[name].default:
             users = ", ".join(method for method in methods if method != "auto")
             raise InputError(f"{name} has no effect under method {given.method}, only under {users}. Leave it out.")
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dcm.kernels.layout import zero
 from dcm.kernels.matmul import multiply
 from dcm.kernels.options import kernel
 from dcm.kernels.simd import count_bits, load8, splat, store, total
@@ -23,7 +24,8 @@ def add_score_products(
     n_persons, n_items = answers.shape
     row = 32 * ((n_items + 3) // 4) + 8  # a vector an item, for whole tiles, and one more to spread the cache sets
     by_answer, scores, sums = 0, 3 * row, (3 + _BATCH) * row
-    memory = np.zeros(sums + row * row // 8 + 8)
+    end = sums + row * row // 8
+    memory = np.zeros(end + 8)
     memory = memory[-memory.ctypes.data % 64 // 8 :]
     for first in range(0, len(positions), 8):
         lanes = min(8, len(positions) - first)
@@ -31,8 +33,7 @@ def add_score_products(
             for lane in range(lanes):
                 success, at = eta[positions[first + lane, j]], by_answer + 24 * j + lane
                 memory[at], memory[at + 8] = -1 / (1 - success), 1 / success
-        for i in range(sums, len(memory)):
-            memory[np.uint64(i)] = 0
+        zero(memory, sums, end)
         filled = 0
         for n in range(n_persons):
             root = load8(roots, n * roots.shape[1] + first)
