@@ -46,6 +46,7 @@ def fit(
         described = read_descriptions(descriptions, read_q(q, encoding=encoding).attributes, encoding)
     keywords.setdefault("id", ID_IF_ANY)
     fitted = dcm.fit(responses, q, **keywords)
+    fitted = fitted if persons else fitted.without_small_groups()
     described = _at_each_occasion(described, fitted.q)
     summary, tables = fitted.summary(), fit_tables(fitted).tables
     with outputs.writing() as folder:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from dcm.data import QMatrix
 from dcm.data.wording import listing
+from dcm.limits import SMALLEST_GROUP
 
 if TYPE_CHECKING:
     from dcm.fitting.result import Fit
@@ -33,6 +36,13 @@ def assessment_notes(fit: Fit) -> list[str]:
             f"Each person's mastery probabilities rest on {listing(covariates.columns)} as well as on the answers."
             + f" Categories are compared with {listing(against)}." * bool(against)
         )
+        of_persons = covariates.values(fit.problem.responses)
+        counts = (of_persons > of_persons.min(axis=0)).sum(axis=0)
+        if (rare := np.minimum(counts, len(of_persons) - counts) < SMALLEST_GROUP).any():
+            notes.append(
+                f"The effects of {listing(np.array(covariates.names)[rare])} rest on fewer than {SMALLEST_GROUP} "
+                "persons, and show their results. Merge such a category with another before you pass the fit on."
+            )
     return notes + _design_notes(fit)
 
 

@@ -1,6 +1,8 @@
 """Put the names of persons, groups, items and parameters on arrays."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,18 +13,41 @@ from dcm.engines.solution import Solution
 from dcm.errors import InputError
 from dcm.model.model import Model
 
+if TYPE_CHECKING:
+    from dcm.fitting.result import Fit
+
+WITHHELD = "the group is too small to show"
+
 
 def by_person(values: np.ndarray, q: QMatrix, responses: Responses) -> pd.DataFrame:
     table = pd.DataFrame(values, index=responses.ids, columns=list(q.attributes))
     return table if responses.ids is None else table.rename_axis("id")
 
 
-def by_group(model: Model, tables: list[dict[str, Any]]) -> pd.DataFrame:
+def by_group(fit: Fit, tables: list[dict[str, Any]]) -> pd.DataFrame:
     """Stack one table for each group, with a first column that names it if there are groups."""
     columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-    if model.groups:
-        columns = {"group": np.repeat(model.groups, [len(next(iter(table.values()))) for table in tables])} | columns
-    return pd.DataFrame(columns)
+    if groups := fit.model.groups:
+        columns = {"group": np.repeat(groups, [len(next(iter(table.values()))) for table in tables])} | columns
+    return blanked(fit, pd.DataFrame(columns))
+
+
+def _is_withheld(fit: Fit, table: pd.DataFrame) -> pd.Series:
+    return table["group"].isin(np.array(fit.model.groups)[fit.withheld])
+
+
+def blanked(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
+    """A table by group, with no number in the rows of a group that is withheld."""
+    if fit.withheld.any():
+        rows = _is_withheld(fit, table)
+        table.loc[rows, table.select_dtypes("floating").columns] = np.nan
+        table.loc[rows, table.columns.intersection(["note"])] = WITHHELD
+    return table
+
+
+def shown_groups(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
+    """For display, without those rows."""
+    return table[~_is_withheld(fit, table)] if fit.withheld.any() else table
 
 
 def by_latent_group(model: Model, columns: dict[str, np.ndarray]) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The tables of transitions and of the effects of covariates."""
+"""A fit's distribution of profiles, by group."""
 
 from __future__ import annotations
 
@@ -6,97 +6,66 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import scipy
 
+from dcm.data import profile_labels
 from dcm.errors import InputError
-from dcm.fitting.labels import by_group
-from dcm.inference import derived
-from dcm.inference.estimates import NOT_ESTIMABLE
-from dcm.inference.testing import critical_value
+from dcm.fitting import labels
+from dcm.fitting.uncertainty import errors_of
+from dcm.inference import rates
 
 if TYPE_CHECKING:
     from dcm.fitting.result import Fit
 
-_KINDS: dict[str, type[derived.Derived]] = {"transitions": derived.Transitions, "effects": derived.Effects}
+
+def _profile_table(fit: Fit, groups: list[Any]) -> pd.DataFrame:
+    return labels.by_group(fit, [{"profile": profile_labels(rows), "probability": pi} for rows, pi in groups])
 
 
-def with_errors(fit: Fit) -> dict[str, Any]:
-    """Plain lists, which a saved model keeps: (G, values) estimates and errors of each kind, and the groups' `dof`."""
-    if not fit.q.occasions and fit.model.covariates is None:
-        return {}
-    model, points, design = fit.model, fit.solution.points(fit.model), fit.design
-    found: dict[str, Any] = {"dof": [np.inf] * model.n_groups if design is None else design.group_dof.tolist()}
-    for name, applies in zip(_KINDS, (model.q.occasions, model.covariates), strict=True):
-        if applies:
-            own = derived.estimates(_KINDS[name], model, points)
-            values = np.array([group.values for group in own])
-            try:
-                errors = _errors(fit, _KINDS[name], own)
-            except InputError as error:
-                errors, found["reason"] = np.full_like(values, np.nan), str(error)
-            found[name] = [values.tolist(), errors.tolist()]
-    return found
-
-
-def _errors(fit: Fit, kind: type[derived.Derived], own: list[derived.Derived]) -> np.ndarray:
-    if fit.refits is not None:
-        return derived.errors_by_refits(kind, fit.refits)
-    if fit.solution.draws is not None and fit.information == "posterior":
-        return derived.errors_by_draws(kind, fit.model, fit.solution.points(fit.model))
-    return derived.errors_by_slopes(own, fit.covariance())
-
-
-def _notes(fit: Fit, errors: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(errors), fit.derived.get("reason", NOT_ESTIMABLE), "")
-
-
-def effect_table(fit: Fit, level: float) -> pd.DataFrame:
-    if fit.model.covariates is None:
-        raise InputError("This fit has no covariates. Fit with covariates=, naming the columns that predict mastery.")
-    names, attributes, tables = fit.model.covariates.names, fit.q.attributes, []
-    for values, errors, dof, measured in zip(*fit.derived["effects"], fit.derived["dof"], fit.measured, strict=True):
-        values = np.where(measured.repeat(len(names)), values, np.nan)
-        se = np.where(np.isnan(values), np.nan, errors)
-        half = critical_value(level, dof) * se
-        tables.append(
-            {"attribute": np.repeat(attributes, len(names)), "covariate": np.tile(names, len(attributes))}
-            | {"estimate": values, "se": se, "lower": values - half, "upper": values + half}
-            | {"p_value": 2 * scipy.special.stdtr(dof, -np.abs(values / se)), "note": _notes(fit, se)}
+def class_probabilities(fit: Fit) -> pd.DataFrame:
+    """A row per permitted profile, labelled with the first attribute first."""
+    if fit.pi is None:
+        raise InputError(
+            f"There are too many classes to list at K = {fit.q.n_attributes}. "
+            "Use mastery_rates(), attribute_correlations() or common_profiles()."
         )
-    return by_group(fit.model, tables)
+    return _profile_table(fit, fit.population.groups)
 
 
-def transition_table(fit: Fit, level: float) -> pd.DataFrame:
-    occasions, attributes, tables = fit.q.occasions, fit.q.once.attributes, []
-    if not occasions:
-        raise InputError("This fit has one occasion. Fit with time=, naming the column of occasions.")
-    k = len(attributes)
-    for values, errors, dof, measured in zip(
-        *fit.derived["transitions"], fit.derived["dof"], fit.measured, strict=True
-    ):
-        table = {"attribute": np.tile(attributes, len(occasions) - 1)}
-        table |= {"from": np.repeat(occasions[:-1], k), "to": np.repeat(occasions[1:], k)}
-        asked = measured[:-k] & measured[k:]
-        values, errors = (np.where(asked, np.reshape(own, (2, -1)), np.nan) for own in (values, errors))
-        for name, p, se in zip(("gain", "loss"), values, errors, strict=True):
-            lower, upper = _wilson(p, se, critical_value(level, dof))
-            table |= {name: p, f"{name}_se": se, f"{name}_lower": lower, f"{name}_upper": upper}
-        table["note"] = np.where(asked, _notes(fit, errors.sum(axis=0)), "not measured at both occasions")
-        tables.append(table)
-    return by_group(fit.model, tables)
+def common_profiles(fit: Fit, n: int = 10) -> pd.DataFrame:
+    """The n most probable profiles. At large K their probabilities are shares of 50,000 simulated persons."""
+    return _profile_table(fit, [fit.population.commonest(g, n) for g in range(fit.model.n_groups)])
 
 
-def population_lines(fit: Fit) -> list[list[str]]:
-    """The summary's sections."""
-    tables = {"Transitions": transition_table(fit, 0.95)} if fit.q.occasions else {}
-    tables |= {"Effects of covariates, in log odds": effect_table(fit, 0.95)} if fit.model.covariates else {}
-    shown = {title: table.filter(regex="^(?!.*(lower|upper|note))") for title, table in tables.items()}
-    return [
-        [title, own.to_string(index=False, float_format="{:.3f}".format, na_rep="-")] for title, own in shown.items()
-    ]
+def mastery_rates(fit: Fit) -> pd.DataFrame:
+    """The share of the population that has mastered each attribute; NaN in a group that was not asked of it."""
+    shares = np.where(fit.measured, fit.population.rates(), np.nan)
+    return labels.by_group(fit, [{"attribute": fit.q.attributes, "rate": own} for own in shares])
 
 
-def _wilson(p: np.ndarray, se: np.ndarray, z: float) -> np.ndarray:
-    """Wilson's limits, for the number of persons that would give this error."""
-    a = (z * se) ** 2 / np.maximum(p * (1 - p), 1e-12)
-    return ((p + a / 2 + np.sqrt(a * p * (1 - p) + a**2 / 4) * [[-1], [1]]) / (1 + a)).clip(0, 1)
+def mastery_rate_intervals(fit: Fit, level: float = 0.95, *, information: str = "auto") -> pd.DataFrame:
+    """`mastery_rates` with standard errors and confidence limits."""
+    return labels.blanked(fit, rates.with_intervals(fit.mastery_rates(), errors_of(fit, information), level))
+
+
+def compare_groups(fit: Fit, adjustment: str = "holm", *, information: str = "auto") -> pd.DataFrame:
+    """A row per attribute: the largest gap between the groups' mastery rates, and the Wald test of no gaps."""
+    return rates.group_tests(fit.mastery_rates(), errors_of(fit, information), adjustment, ~fit.withheld)
+
+
+def attribute_correlations(fit: Fit) -> pd.DataFrame:
+    """The K × K correlations of the 0/1 attributes in the population; with groups, one such block each."""
+    names = list(fit.q.attributes)
+    matrices = np.where(fit.withheld[:, None, None], np.nan, fit.population.correlations())
+    blocks = [pd.DataFrame(own, names, names) for own in matrices]
+    return pd.concat(blocks, keys=fit.model.groups) if fit.model.groups else blocks[0]
+
+
+def attribute_parameters(fit: Fit, se: bool = False, *, level: float = 0.95, information: str = "auto") -> pd.DataFrame:
+    """The attribute distribution's parameters: class probabilities, or the coefficients of its regressions."""
+    structure = fit.model.structure
+    table = labels.by_group(fit, [{"parameter": structure.labels(), "estimate": p} for p in fit.parameters.attributes])
+    if not se:
+        return table
+    found = errors_of(fit, information).of_attributes(level, structure.limits)
+    notes = np.where(np.isnan(found.se), "held fixed, or not estimable", "")
+    return labels.blanked(fit, table.assign(**found._asdict(), note=notes))

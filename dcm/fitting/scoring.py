@@ -9,9 +9,8 @@ import numpy as np
 from dcm.data import Responses, read_responses
 from dcm.data.cells import loose
 from dcm.data.wording import listing
-from dcm.engines.solution import Solution, traced
+from dcm.engines.solution import Solution
 from dcm.errors import InputError
-from dcm.limits import SMALLEST_GROUP
 from dcm.model.model import Model
 
 _POOLED = "(all)"
@@ -56,33 +55,3 @@ def _with_pooled_group(model: Model, solution: Solution, shares: np.ndarray) -> 
     draws = None if solution.draws is None else np.array([extended(row) for row in solution.draws])
     parameters = model.unflatten(extended(solution.parameters.flat()))
     return replace(model, groups=(*model.groups, _POOLED)), replace(solution, parameters=parameters, draws=draws)
-
-
-def without_small_groups(
-    model: Model, solution: Solution, known: dict[str, Any], counts: np.ndarray
-) -> tuple[Solution, dict[str, Any]]:
-    """What a saved model may tell. A group with so few persons takes the values of all others together."""
-    small = counts < SMALLEST_GROUP
-    if not small.any():
-        return solution, known
-    sizes = known["group_sizes"] * (~small | small.all())
-    shares = sizes / sizes.sum()
-
-    def pooled(by_group: np.ndarray) -> np.ndarray:
-        return np.where(small[:, None], (shares @ by_group)[..., None, :], by_group).astype(by_group.dtype)
-
-    def veiled(theta: np.ndarray, n_items: int) -> np.ndarray:
-        items, attributes = np.split(theta, [n_items], axis=-1)
-        by_group = attributes.reshape(*theta.shape[:-1], model.n_groups, attributes.shape[-1] // model.n_groups)
-        return np.concatenate([items, pooled(by_group).reshape(attributes.shape)], axis=-1)
-
-    n_eta, draws, trace, rates = len(solution.parameters.eta), solution.draws, solution.trace, solution.rates
-    solution = replace(
-        solution,
-        parameters=model.unflatten(veiled(solution.parameters.flat(), n_eta)),
-        draws=None if draws is None else veiled(draws, n_eta),
-        trace=None if trace is None else veiled(trace, int((traced(model) < n_eta).sum())),
-        rates=None if rates is None else pooled(rates),
-    )
-    hidden = {name: known[name] & ~small[:, None] for name in ("measured", "determined")}
-    return solution, known | hidden | {"group_sizes": shares}

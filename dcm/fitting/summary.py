@@ -12,7 +12,8 @@ from dcm.engines.missingness import missingness, omission_notes, share_in_words
 from dcm.engines.sample import weights_of
 from dcm.engines.solution import SAME_OPTIMUM
 from dcm.fitting.assessment_notes import assessment_notes, sizes
-from dcm.fitting.population_tables import population_lines
+from dcm.fitting.derived_tables import population_lines
+from dcm.fitting.labels import shown_groups
 from dcm.inference.suspects import FALL, suspect_items
 from dcm.model.identification import identification_notes
 
@@ -112,6 +113,7 @@ def notes(fit: Fit) -> list[str]:
 
 
 def heading(fit: Fit) -> list[str]:
+    """The first lines of the summary: convergence, the model, and the data."""
     options, starts = fit.options, fit.solution.starts
     models = ", ".join(dict.fromkeys(model.name for model in fit.model.items.models))
     if not fit.n_persons:
@@ -147,15 +149,20 @@ def _item_lines(fit: Fit) -> list[str]:
 
 
 def summary(fit: Fit) -> str:
+    """The fit as text: its notes, success probabilities, mastery rates and log-likelihood."""
     error = f" ± {fit.loglik_mcse:.1f}" if fit.loglik_mcse else ""
     criteria = f"AIC {fit.aic:.2f}, BIC {fit.bic:.2f}"
     rates = fit.mastery_rates()
     rates["rate"] = rates["rate"].where(fit.determined.ravel())
+    rates = shown_groups(fit, rates)
     sections = [
         heading(fit) + [f"Note: {note}" for note in fit.notes],
         ["Success probabilities by latent group", *_item_lines(fit)],
-        ["Mastery rates", rates.to_string(index=False, float_format="{:.3f}".format, na_rep="not estimable")],
     ]
+    if len(rates):
+        sections += [
+            ["Mastery rates", rates.to_string(index=False, float_format="{:.3f}".format, na_rep="not estimable")]
+        ]
     sections += population_lines(fit)
     if not np.isnan(fit.loglik):
         where = f" (at the maximum, with attributes {fit.maximum_attributes})" * bool(fit.maximum_attributes)

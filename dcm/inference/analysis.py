@@ -35,7 +35,7 @@ class Analysis:
             Enumerated if self.model.q.n_attributes <= MAX_ENUMERATED_ATTRIBUTES and lists_classes(problem) else Drawn
         )
         self._covariances: dict[tuple[str, str], Covariance] = {}
-        self._dif_tables: dict[tuple[str, float], pd.DataFrame] = {}
+        self._dif_tables: dict[tuple[str, float, tuple[int, ...]], pd.DataFrame] = {}
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -126,10 +126,10 @@ class Analysis:
     def person_fit(self, responses: Responses, alpha: float) -> pd.DataFrame:
         return person_fit.person_table(self.scored, responses, alpha)
 
-    def dif(self, adjustment: str, alpha: float) -> pd.DataFrame:
-        if (adjustment, alpha) not in self._dif_tables:
-            self._dif_tables[adjustment, alpha] = dif_table(self._steady, adjustment, alpha)
-        return self._dif_tables[adjustment, alpha].copy()
+    def dif(self, adjustment: str, alpha: float, left_out: tuple[int, ...] = ()) -> pd.DataFrame:
+        if (key := (adjustment, alpha, left_out)) not in self._dif_tables:
+            self._dif_tables[key] = dif_table(self._steady, *key)
+        return self._dif_tables[key].copy()
 
 
 def estimable(problem: Problem, eta: np.ndarray, pi: np.ndarray | None) -> np.ndarray:

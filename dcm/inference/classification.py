@@ -25,6 +25,7 @@ _WIDE = 2.0  # times the error that a probability on a bound has where profiles 
 class Classification(NamedTuple):
     profiles: np.ndarray  # (N, K)
     tied: np.ndarray  # (N,) whether another profile is as good
+    probability: np.ndarray | None = None  # (N,) of a mode
 
 
 def by_mastery(mastery: np.ndarray) -> Classification:
@@ -47,11 +48,24 @@ def by_mode(fitted: Posterior, method: str, responses: Responses) -> Classificat
     order = np.argsort(profiles.sum(axis=1), kind="stable")
     preference = (len(order) - np.argsort(order)).astype(np.uint32)[:, None]
     best, tied = np.empty(len(responses), dtype=np.int64), np.empty(len(responses), dtype=bool)
+    probability = np.empty(len(responses))
     for persons, posterior in fitted.posteriors(method.lower() == "mle", responses):
-        top = posterior >= posterior.max(axis=0) * (1 - _TIE)
+        probability[persons] = highest = posterior.max(axis=0)
+        top = posterior >= highest * (1 - _TIE)
         best[persons] = (top * preference).max(axis=0)
         tied[persons] = top.sum(axis=0, dtype=np.uint32) > 1
-    return Classification(profiles.take(order[len(order) - best], axis=0), tied)
+    return Classification(profiles.take(order[len(order) - best], axis=0), tied, probability)
+
+
+def _accuracy(fitted: Posterior, mastery: np.ndarray, classified: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return fitted.weights @ np.column_stack([np.abs(mastery + classified - 1), right]) / fitted.weights.sum()
+
+
+def map_accuracy(fitted: Posterior, mastery: np.ndarray) -> np.ndarray:
+    """Like the column of `accuracy_table`. The pass that finds the modes also gives their probabilities."""
+    modes = by_mode(fitted, "map", fitted.responses)
+    assert modes.probability is not None
+    return _accuracy(fitted, mastery, modes.profiles, modes.probability)
 
 
 def accuracy_table(fitted: Posterior, mastery: np.ndarray, classified: np.ndarray) -> pd.DataFrame:
@@ -61,7 +75,7 @@ def accuracy_table(fitted: Posterior, mastery: np.ndarray, classified: np.ndarra
     return pd.DataFrame(
         {
             "attribute": [*fitted.q.attributes, "(profile)"],
-            "accuracy": np.r_[shares @ np.abs(mastery + classified - 1), shares @ right],
+            "accuracy": _accuracy(fitted, mastery, classified, right),
             "consistency": np.r_[1 - 2 * shares @ (mastery * (1 - mastery)), shares @ repeated],
         }
     )

@@ -9,6 +9,7 @@ An item with DIF distorts the others' tests. So flagged items are released as we
 are repeated until the flags settle. No refit is needed.
 """
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -56,10 +57,14 @@ class _System(NamedTuple):
         return chi_squared(self.gradient / effect**0.5, self.spread, variances)
 
 
-def dif_table(fitted: Posterior, adjustment: str, alpha: float) -> pd.DataFrame:
+def dif_table(fitted: Posterior, adjustment: str, alpha: float, left_out: tuple[int, ...] = ()) -> pd.DataFrame:
+    """The groups that are `left_out` take no part in the comparison."""
     cells, names, alpha = fitted.cells, fitted.responses.group_names, fraction("alpha", alpha)
     if len(names) < 2:
         raise InputError("DIF compares groups of persons. Fit with group=, naming a column with two or more values.")
+    compared = [g not in left_out for g in range(len(names))]
+    if len(names := tuple(compress(names, compared))) < 2:
+        raise InputError("DIF compares groups of persons, and fewer than two are large enough to show.")
     if not (shared := cells.n_parameters):
         raise InputError("DIF tests the items that are estimated, and here all are fixed. Fit without `fixed`.")
     if shared * len(names) > MAX_PARAMETERS:
@@ -67,9 +72,10 @@ def dif_table(fitted: Posterior, adjustment: str, alpha: float) -> pd.DataFrame:
             f"DIF between {len(names)} groups has {shared * len(names)} parameters; the limit is {MAX_PARAMETERS}."
         )
     features = fitted.features(hold_empty=True)
-    own = group_scores(fitted, features)
+    own = list(compress(group_scores(fitted, features), compared))
     groups = []
-    for observed, expected in zip(own, group_scores(fitted, features, simulated=True), strict=True):
+    simulated = compress(group_scores(fitted, features, simulated=True), compared)
+    for observed, expected in zip(own, simulated, strict=True):
         system = _System(observed.gradient, expected.outer, expected.spread, observed.deviations.T)
         groups.append(system.given(*np.split(np.arange(len(system.gradient)), [shared])))
     differences = _differences(groups)

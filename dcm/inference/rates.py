@@ -25,10 +25,13 @@ def with_intervals(rates: pd.DataFrame, errors: InformationErrors, level: float)
     )
 
 
-def group_tests(rates: pd.DataFrame, errors: InformationErrors, adjustment: str) -> pd.DataFrame:
+def group_tests(rates: pd.DataFrame, errors: InformationErrors, adjustment: str, shown: np.ndarray) -> pd.DataFrame:
+    """Between the (G,) groups that are `shown`."""
     if "group" not in rates or rates["group"].nunique() < 2:
         raise InputError("There are no groups to compare. Fit with group=, naming a column with two or more values.")
-    roots = errors.rate_root()
+    if shown.sum() < 2:
+        raise InputError("Fewer than two groups are large enough to show.")
+    roots, rates = errors.rate_root()[shown], rates[shown.repeat(len(rates) // len(shown))]
     n_groups, k, _ = roots.shape
     groups, rows = rates["group"].to_numpy()[::k], []
     for values, root in zip(rates["rate"].to_numpy().reshape(n_groups, k).T, roots.transpose(1, 0, 2), strict=True):

@@ -21,6 +21,7 @@ plugins:
           paths: [../..]
           options:
             docstring_style: null
+            extensions: [methods.py]
             filters: ["!^_"]
             heading_level: 2
             members_order: source

@@ -32,7 +32,7 @@ def test_completed_moments_are_means_over_the_answers_not_seen():
     seen = fit.problem.responses.answers[:, None]
     weights, (first, second) = ((seen == patterns) | (seen == MISSING)).all(axis=2) * chances, np.triu_indices(8)
     expected = (weights / weights.sum(axis=1, keepdims=True) - chances) @ (patterns[:, first] * patterns[:, second])
-    ((_, _, ours),) = CompletedMoments(fit._analysis.posterior, [(first, second)])._deviations(fit.problem.responses)
+    ((_, _, ours),) = CompletedMoments(fit.analysis.posterior, [(first, second)])._deviations(fit.problem.responses)
     np.testing.assert_allclose(ours.T, expected, atol=1e-8)
 
 

@@ -13,7 +13,7 @@ from dcm.errors import InputError
 
 def with_draws(fit):
     drawn = copy(fit)
-    drawn._analysis.posterior = Drawn(fit.problem, fit.parameters)
+    drawn.analysis.posterior = Drawn(fit.problem, fit.parameters)
     return drawn
 
 

@@ -185,7 +185,7 @@ class Refusing:
     converged, notes, n_persons, model = True, (), 0, SimpleNamespace(covariates=None)
 
     def __init__(self, q):
-        self.q = q
+        self.q, self.withheld = q, np.zeros(1, dtype=bool)
 
     def heading(self):
         return ["Converged."]

@@ -15,12 +15,6 @@ from dcm.report.wording import counted
 _MOST_PANELS, _MOST_ROWS = 12, 40
 
 
-def _shown(found: Evidence, name: str, page: Page) -> pd.DataFrame | None:
-    """Without the groups that are too small to show."""
-    table = found.table(name, page)
-    return table[table["group"].isin(found.groups)] if table is not None and "group" in table else table
-
-
 def _panels(table: pd.DataFrame, titles: pd.Series) -> dict[str, pd.DataFrame]:
     titles = titles + ", " + table["group"] if "group" in table else titles
     return {str(title): part for title, part in list(table.groupby(titles, sort=False))[:_MOST_PANELS]}
@@ -67,7 +61,7 @@ def _transitions(page: Page, found: Evidence) -> None:
     if not found.fit.q.occasions:
         return
     page.section("Change")
-    if (table := _shown(found, "transitions", page)) is not None and len(table):
+    if (table := found.table("transitions", page)) is not None:
         caption = "Transitions between successive occasions, with 95% intervals."
         page.chart(transition_chart(table), caption, "transitions")
         _add_table(page, "Gains and losses of each attribute", table)
@@ -77,7 +71,7 @@ def _covariates(page: Page, found: Evidence) -> None:
     if found.fit.model.covariates is None:
         return
     page.section("Covariates")
-    if (table := _shown(found, "covariate_effects", page)) is not None and len(table):
+    if (table := found.table("covariate_effects", page)) is not None:
         clear = f"{np.count_nonzero(table['p_value'] < LEVEL):,} of {counted(len(table), 'effect')}"
         page.text(
             "An effect is the change in the log odds of mastery for one unit of a covariate, among persons who are "

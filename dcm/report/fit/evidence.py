@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from dcm.errors import InputError
-from dcm.fitting.labels import by_row
-from dcm.limits import SMALLEST_GROUP
+from dcm.fitting.labels import by_row, shown_groups
+from dcm.fitting.sharing import withheld_note
 from dcm.report.fit.tables import fit_tables
 from dcm.report.page import Page
 from dcm.report.tables import ReportTable
-from dcm.report.wording import checked_descriptions, counted
+from dcm.report.wording import checked_descriptions
 
 if TYPE_CHECKING:
     from dcm.fitting.result import Fit
@@ -26,35 +26,18 @@ LEVEL = 0.05
 
 class Evidence:
     def __init__(self, fit: Fit, persons: bool, descriptions: Mapping[str, str] | None) -> None:
-        self.fit = fit
+        self.fit = fit = fit if persons else fit.without_small_groups()
         self.descriptions = checked_descriptions(descriptions, fit.q.attributes)
         self.tables, self.reasons = fit_tables(fit)
         self.tables.update({name: by_row(fit.q, table) for name, table in self.tables.items()})
-        self.withheld = "" if persons else self._withhold_small_groups()
+        self.withheld = withheld_note(fit.withheld) if fit.withheld.any() else ""
+        for name in self.tables.keys() & {"mastery_rates", "transitions", "covariate_effects"}:
+            self.tables[name] = shown_groups(fit, self.tables[name])
+            if not len(self.tables[name]):
+                del self.tables[name]
+                self.reasons[name] = self.withheld
         rates: Any = self.tables.get("mastery_rates", ())
         self.groups: list[str] = list(dict.fromkeys(rates["group"])) if "group" in rates else []
-
-    def _withhold_small_groups(self) -> str:
-        """The rates of a tiny group are its members' results. Gives a sentence on what is left out."""
-        rates: Any = self.tables.get("mastery_rates", ())
-        if "group" not in rates:
-            return ""
-        if "persons" in self.tables:
-            sizes = self.tables["persons"]["group"].value_counts()
-        else:  # a saved model knows only the sums of its weights
-            sizes = pd.Series(self.fit.group_sizes, rates["group"].unique())
-        if not len(small := sizes.index[sizes < SMALLEST_GROUP]):
-            return ""
-        reason = (
-            f"The results of {counted(len(small), 'group')} with fewer than {SMALLEST_GROUP} persons are left out, "
-            "since they would show single persons. persons=True keeps them."
-        )
-        del self.tables["mastery_rates"]
-        if len(small) < len(sizes):
-            self.tables["mastery_rates"] = rates[~rates["group"].isin(small)]
-        self.tables.pop("compare_groups", None)
-        self.reasons |= dict.fromkeys(("mastery_rates", "compare_groups"), reason)
-        return reason
 
     def attempt(self, name: str, step: Callable[[], T]) -> T | None:
         """What the step gives, or None if the fit refuses it."""

@@ -79,7 +79,6 @@ def _mastery(found: Evidence) -> Finding:
         return _unknown(" ".join(details))
     opening = "Depending on the group," if len(found.groups) > 1 else "Of all persons,"
     if found.withheld:
-        details.append(found.withheld)
         opening = opening if len(found.groups) > 1 else f"In the group {quoted(found.groups[0])},"
     return Finding(f"{opening} {joined(shares)}.", " ".join(details))
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from dcm.fitting.labels import shown_groups
 from dcm.report.drawing.heat import heat_map
 from dcm.report.fit import change, charts, checks
 from dcm.report.fit.evidence import Evidence, add_all_rows, criteria, plain_table
@@ -62,8 +63,6 @@ def _attributes(page: Page, found: Evidence) -> None:
     columns["items"] = np.tile(np.count_nonzero(q.by_item.entries, axis=0), q.n_occasions)
     if (rates := found.table("mastery_rates", page)) is not None:
         columns |= _rates(page, found, rates)
-    if found.withheld:
-        page.text(found.withheld)
     caption = ""
     if (accuracy := found.table("accuracy", page)) is not None:
         columns |= {name: accuracy[name].to_numpy()[:-1] for name in ("accuracy", "consistency")}
@@ -72,7 +71,7 @@ def _attributes(page: Page, found: Evidence) -> None:
             "Consistency is how often two draws from a person's posterior agree."
         )
     page.table(ReportTable(pd.DataFrame(columns), caption, 3))
-    if q.n_attributes > 1:
+    if q.n_attributes > 1 and not found.fit.withheld.all():
         _profiles(page, found)
         _correlations(page, found)
 
@@ -96,14 +95,14 @@ def _rates(page: Page, found: Evidence, rates: pd.DataFrame) -> dict[str, np.nda
 
 def _profiles(page: Page, found: Evidence) -> None:
     page.heading("Commonest profiles")
-    profiles = found.attempt("profiles", lambda: found.fit.common_profiles(10 if len(found.groups) < 2 else 5))
+    n = 10 if len(found.groups) < 2 else 5
+    profiles = found.attempt("profiles", lambda: shown_groups(found.fit, found.fit.common_profiles(n)))
     if profiles is None:
         page.text(found.reasons["profiles"])
         return
     if profiles["probability"].max() < _RARE_PROFILE:
         page.text(f"No profile is common: each is held by fewer than one person in {1 / _RARE_PROFILE:.0f}.")
         return
-    profiles = profiles[profiles["group"].isin(found.groups)] if "group" in profiles else profiles
     caption = "A profile has a 1 for each attribute that is mastered, in the order of the table above."
     if len(found.groups) > _MOST_MARKED_GROUPS:
         add_all_rows(page, "Of each group", profiles, caption)
@@ -117,7 +116,7 @@ def _correlations(page: Page, found: Evidence) -> None:
     if table is None:
         page.text(found.reasons["correlations"])
         return
-    matrix = table.to_numpy(float).reshape(-1, len(names), len(names)).mean(axis=0)
+    matrix = table.to_numpy(float).reshape(-1, len(names), len(names))[~found.fit.withheld].mean(axis=0)
     caption = "Correlations between the 0/1 attributes" + ", averaged over groups" * (len(found.groups) > 1) + "."
     below = np.where(np.tri(len(names), k=-1, dtype=bool), matrix, np.nan)[1:, :-1]
     page.chart(heat_map(names[1:], names[:-1], below, 1), caption, "correlations")

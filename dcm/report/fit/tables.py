@@ -31,7 +31,7 @@ def person_table(responses: Responses, q: QMatrix, mastery: pd.DataFrame) -> pd.
     Further columns count the answers on each attribute, and name those with none. The profile has a ? for these.
     """
     chances = mastery[list(q.attributes)].to_numpy()
-    counts, (profiles, tied) = _answers_by_attribute(responses, q), by_mastery(chances)
+    counts, (profiles, tied, _) = _answers_by_attribute(responses, q), by_mastery(chances)
     marks = np.ascontiguousarray(np.where(counts == 0, ord("?"), profiles + ord("0")), dtype=np.uint32)
     about = _identity(responses)
     if responses.groups is not None:
@@ -79,28 +79,31 @@ def _success_probabilities(fit: Fit, se: bool) -> pd.DataFrame:
     return table.assign(attributes=names[fit.model.items.item_of[fit.model.items.possible][: len(table)]])
 
 
-# Each step is given the fit, and whether standard errors can be had.
-_STEPS: dict[str, Callable[[Fit, bool], pd.DataFrame]] = {
-    "success_probabilities": _success_probabilities,
-    "coefficients": lambda fit, se: fit.coefficients(se=se),
-    "guess_slip": lambda fit, se: fit.guess_slip(se=se),
-    "mastery_rates": lambda fit, se: fit.mastery_rate_intervals() if se else fit.mastery_rates(),
-    "class_probabilities": lambda fit, _: fit.class_probabilities(),
-    "attribute_parameters": lambda fit, se: fit.attribute_parameters(se=se),
-    "accuracy": lambda fit, _: fit.accuracy(),
-    "model_fit": lambda fit, _: pd.DataFrame([asdict(fit.model_fit())]),
-    "item_fit": lambda fit, _: fit.item_fit(),
-    "pair_fit": lambda fit, _: fit.pair_fit(),
-    "select_models": lambda fit, _: fit.select_models(),
-    "validate_q": lambda fit, _: fit.validate_q(),
-    "covariate_effects": lambda fit, _: fit.covariate_effects(),
-    "transitions": lambda fit, _: fit.transitions(),
-    "compare_groups": lambda fit, _: fit.compare_groups(),
-    "dif": lambda fit, _: fit.dif(),
-    "diagnostics": lambda fit, _: fit.diagnostics(),
-    "persons": lambda fit, _: person_table(fit.responses, fit.q, fit.mastery()),
-}
-TABLES = tuple(_STEPS)
+def _steps() -> dict[str, Callable[[Fit, bool], pd.DataFrame]]:
+    """Each is given the fit, and whether standard errors can be had."""
+    return {
+        "success_probabilities": _success_probabilities,
+        "coefficients": lambda fit, se: fit.coefficients(se=se),
+        "guess_slip": lambda fit, se: fit.guess_slip(se=se),
+        "mastery_rates": lambda fit, se: fit.mastery_rate_intervals() if se else fit.mastery_rates(),
+        "class_probabilities": lambda fit, _: fit.class_probabilities(),
+        "attribute_parameters": lambda fit, se: fit.attribute_parameters(se=se),
+        "accuracy": lambda fit, _: fit.accuracy(),
+        "model_fit": lambda fit, _: pd.DataFrame([asdict(fit.model_fit())]),
+        "item_fit": lambda fit, _: fit.item_fit(),
+        "pair_fit": lambda fit, _: fit.pair_fit(),
+        "select_models": lambda fit, _: fit.select_models(),
+        "validate_q": lambda fit, _: fit.validate_q(),
+        "covariate_effects": lambda fit, _: fit.covariate_effects(),
+        "transitions": lambda fit, _: fit.transitions(),
+        "compare_groups": lambda fit, _: fit.compare_groups(),
+        "dif": lambda fit, _: fit.dif(),
+        "diagnostics": lambda fit, _: fit.diagnostics(),
+        "persons": lambda fit, _: person_table(fit.responses, fit.q, fit.mastery()),
+    }
+
+
+TABLES = tuple(_steps())
 
 
 def fit_tables(fit: Fit) -> FitTables:
@@ -110,7 +113,7 @@ def fit_tables(fit: Fit) -> FitTables:
         fit.mastery_rate_intervals()
     except (InputError, MemoryError) as error:
         result.reasons["se"] = _reason(error)
-    for name, step in _STEPS.items():
+    for name, step in _steps().items():
         try:
             result.tables[name] = step(fit, "se" not in result.reasons)
         except (InputError, MemoryError) as error:
