@@ -50,7 +50,7 @@ def fit(
     `progress` shows or hides the status line.
     """
     clock = stopwatch(threads if workers is None and client is None else None)
-    began, posed = clock(), _Posed(responses, q, keywords, threads)
+    began, posed = clock(), Posed(responses, q, keywords, threads)
     with _running(workers, client, progress) as runner:
         solution = posed.options.run(posed.problem, runner)
         solution.seconds = clock() - began
@@ -82,7 +82,7 @@ def fit_rules(
         rules[key] = alone.rule
     if not rules:
         raise InputError("Give at least one criterion and one tolerance.")
-    posed = _Posed(responses, q, {"method": "em"} | keywords, threads)
+    posed = Posed(responses, q, {"method": "em"} | keywords, threads)
     if not isinstance(options := posed.options, Climber):
         raise InputError(f"Stopping rules can be compared for method em or mcdm, not {options.method}.")
     with _running(workers, client, progress) as runner:
@@ -95,7 +95,7 @@ def load(path: str | Path) -> Fit:
     return Fit(*saving.read(Path(path)))
 
 
-class _Posed:
+class Posed:
     """A call's checked options, and its problem. The options are checked before any file of data is read."""
 
     def __init__(self, responses: Any, q: Any, keywords: dict[str, Any], threads: int | None) -> None:
