@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from dcm.pipeline import forecast
 from dcm.pipeline.batches import Need
-from dcm.study.outputs import output_named
+from dcm.pipeline.replication import Order
 from dcm.study.plan import Cell, Plan
 from dcm.study.store import ESTIMATES, Store
 
@@ -90,10 +90,14 @@ class Backlog:
     def seconds_of(self, needs: list[Need]) -> float:
         total = 0.0
         for need in needs:
-            runs_fit = any(name == ESTIMATES or output_named(name).needs_fit for name in need.shelves)
+            runs_fit = Order(need.cell.fitter, need.shelves).needs_fit and self._runs_again(need.cell)
             names = {*need.shelves, ESTIMATES} if runs_fit else need.shelves
             total += sum(self._row_seconds[need.cell.key, name] for name in names)
         return total
+
+    def _runs_again(self, cell: Cell) -> bool:
+        """For an output, as far as the plan tells. Rows of format 1 that hold too little are not foreseen."""
+        return bool(cell.fitter.function) or not cell.fitter.keeps_draws
 
     def groups(self, numbers: np.ndarray) -> Iterator[tuple[np.ndarray, list[Need]]]:
         """These replications, grouped by what they lack."""

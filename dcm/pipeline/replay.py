@@ -11,7 +11,6 @@ from dcm.pipeline import replication
 from dcm.simulation import SimulatedData
 from dcm.study import records
 from dcm.study.design import describe
-from dcm.study.measures import learning
 from dcm.study.plan import Cell, Plan
 from dcm.study.recording import fit_record, output_record
 from dcm.study.store import Store
@@ -62,7 +61,7 @@ def replay_fit(plan: Plan, cell: Cell, number: int, out: Path | None) -> None:
     (result,), seconds = replication.run_fitters([cell.fitter], data, cell.seed(number))
     if hasattr(result, "summary"):
         print(result.summary())
-    result, learnt = learning.matched(result, data)
+    result, learnt = replication.as_recorded(cell.fitter, result, data)
     is_own = bool(cell.fitter.function or learnt)
     rows = {"now": fit_record(result, data, is_own) | ({"seconds": seconds} if seconds else {})}
     for name in cell.fitter.outputs:

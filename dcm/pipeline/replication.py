@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,17 @@ from dcm.study.recording import fit_record, output_record
 from dcm.study.records import Row
 from dcm.study.store import ESTIMATES
 
-Needs = Sequence[tuple[Fitter, Sequence[str]]]  # fitters, each with the names of the shelves that lack its row
+
+class Order(NamedTuple):
+    """A fitter, the names of the shelves that lack its row, and its row of estimates if outputs can start from that."""
+
+    fitter: Fitter
+    shelves: Sequence[str]
+    stored: Row | None = None
+
+    @property
+    def needs_fit(self) -> bool:
+        return any(name == ESTIMATES or output_named(name).needs_fit for name in self.shelves)
 
 
 def draw_data(condition: Condition, replication: int) -> Row:
@@ -39,23 +49,25 @@ def draw_data(condition: Condition, replication: int) -> Row:
     return records.data_record(data) | {"warnings": warnings, "cost": time.perf_counter() - start}
 
 
-def fit_data(needs: Needs, data_row: Row, seed: int) -> list[dict[str, Row]]:
-    """For each fitter, its rows by shelf. Several must differ in their stopping rule alone, and may share one run."""
-    fitters, start = [fitter for fitter, _ in needs], time.perf_counter()
-    data = data_for(fitters[0], data_row)
-    results: list[Any] = [None] * len(needs)
+def fit_data(orders: Sequence[Order], data_row: Row, seed: int) -> list[dict[str, Row]]:
+    """For each order, its rows by shelf. Several must differ in their stopping rule alone, and may share one run."""
+    start, data = time.perf_counter(), data_for(orders[0].fitter, data_row)
     with collected_warnings() as warnings:
-        if any(name == ESTIMATES or output_named(name).needs_fit for _, names in needs for name in names):
-            results, seconds = run_fitters(fitters, data, seed)
-    shared = (time.perf_counter() - start) / len(needs)
+        results = [_stored_fit(order, data, seed) for order in orders]
+        to_run = [index for index, order in enumerate(orders) if order.needs_fit and results[index] is None]
+        if to_run:
+            fitted, seconds = run_fitters([orders[index].fitter for index in to_run], data, seed)
+            for index, result in zip(to_run, fitted, strict=True):
+                results[index] = result
+    shared = (time.perf_counter() - start) / len(orders)
     warnings += [f"Generator: {text}" for text in data_row["warnings"] or ()]
-    by_fitter = []
-    for (fitter, names), result in zip(needs, results, strict=True):
+    by_order = []
+    for (fitter, names, _), result in zip(orders, results, strict=True):
         rows, began = {}, time.perf_counter()
-        result, learnt = learning.matched(result, data)
+        result, learnt = as_recorded(fitter, result, data)
         for name in names:
             if name == ESTIMATES:
-                row = _timed(fit_record, result, data, bool(fitter.function or learnt)) | learnt
+                row = _timed(_estimates_record, fitter, result, data) | learnt
                 row |= {"warnings": warnings + row["warnings"], "cost": shared + time.perf_counter() - began}
                 rows[name] = row | {"seconds": seconds} if fitter.function or learnt else row
             else:
@@ -63,8 +75,39 @@ def fit_data(needs: Needs, data_row: Row, seed: int) -> list[dict[str, Row]]:
                     rows[name] = _timed(output_record, name, result, data)
                 except Exception as error:  # the estimates stand
                     rows[name] = records.failure_record(describe_error(error))
-        by_fitter.append(rows)
-    return by_fitter
+        by_order.append(rows)
+    return by_order
+
+
+def as_recorded(fitter: Fitter, result: Any, data: SimulatedData) -> tuple[Any, Row]:
+    """What an estimator returned, as its rows are made from it, and the columns that a learnt Q adds."""
+    result, learnt = learning.matched(result, data)
+    if result is None or fitter.function:
+        return result, learnt
+    from dcm.study.rebuilding import StudyFit
+
+    return result if isinstance(result, StudyFit) else StudyFit.of(result), learnt
+
+
+def _estimates_record(fitter: Fitter, result: Any, data: SimulatedData) -> Row:
+    row = fit_record(result, data, bool(fitter.function or fitter.learn))
+    if fitter.function:
+        return row
+    from dcm.study.rebuilding import solution_column
+
+    return row | {"solution": solution_column(result, row, fitter.keeps_draws)}
+
+
+def _stored_fit(order: Order, data: SimulatedData, seed: int) -> Any:
+    if order.stored is None:
+        return None
+    from dcm.study.rebuilding import rebuilt
+
+    return rebuilt(order.stored, data, _keywords(order.fitter, data, seed))
+
+
+def _keywords(fitter: Fitter, data: SimulatedData, seed: int) -> dict[str, Any]:
+    return {"model": data.model} | fitter.options | {"seed": seed}
 
 
 def data_for(fitter: Fitter, data_row: Row) -> SimulatedData:
@@ -81,9 +124,7 @@ def run_fitters(fitters: Sequence[Fitter], data: SimulatedData, seed: int) -> tu
         return [result], seconds
     from dcm.fitting.estimate import fit, fit_rules
 
-    own: list[dict[str, Any]] = [
-        {"model": data.model} | fitter.options | {"seed": seed, "threads": 1, "progress": False} for fitter in fitters
-    ]
+    own: list[Any] = [_keywords(fitter, data, seed) | {"threads": 1, "progress": False} for fitter in fitters]
     if first.learn:
         start = _cpu_seconds()
         return [learning.learn(first.learn, data, options) for options in own], (_cpu_seconds() - start) / len(own)

@@ -88,7 +88,11 @@ def with_generating(options: dict[str, Any], condition: Condition) -> dict[str, 
 
 
 def fitters_by_rule(
-    entry: EstimatorEntry, options: dict[str, Any], condition: Condition, check: Callable[[Any, Any], None]
+    entry: EstimatorEntry,
+    options: dict[str, Any],
+    condition: Condition,
+    keeps_draws: bool,
+    check: Callable[[Any, Any], None],
 ) -> list[KeyedFitter]:
     """One for each stopping rule that the options list. `check` sees the options before and after validation."""
     listed = {name: options[name] for name in RULE_KEYS if isinstance(options.get(name), list)}
@@ -104,7 +108,7 @@ def fitters_by_rule(
         content = checked.model_dump(mode="json", exclude_defaults=True, exclude={"method"})
         content |= {name: stated.get(name) for name in ("model", "seed")}
         content |= {"learn": [entry.learn, learning.REVISION]} if entry.learn else {}
-        fitter = _fitter(entry, options=stated, function=None, revisions=used)
+        fitter = _fitter(entry, options=stated, function=None, revisions=used, keeps_draws=keeps_draws)
         suffix = "".join(f" {stated[name]}" for name in listed)
         fitters.append(KeyedFitter(suffix, digest([content, entry.true_q, used]), fitter))
     if not fitters:

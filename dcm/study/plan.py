@@ -74,6 +74,7 @@ class Fitter(BaseModel):
     outputs: tuple[str, ...]
     true_q: bool
     learn: str | None = None
+    keeps_draws: bool = True
     revisions: dict[str, int] = {}  # of the estimators of dcm that it runs
     ledger: Ledger | None = None
 

@@ -164,7 +164,11 @@ class _Planner:
         sizes = (condition.size, scenario and scenario.q)
         if (memo := repr((label, options, sizes))) not in self._fitters:
             self._fitters[memo] = fitters.fitters_by_rule(
-                entry, options, condition, lambda *both: self.file.check_read_as_typed(*both, "estimators", label)
+                entry,
+                options,
+                condition,
+                self.study.keep_draws,
+                lambda *both: self.file.check_read_as_typed(*both, "estimators", label),
             )
         return self._fitters[memo]
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from dcm.data import QMatrix, read_q
 from dcm.errors import InputError
-from dcm.estimators.base import Size
 from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 from dcm.model.options import plain
 from dcm.simulation import SimulatedData
@@ -87,7 +86,7 @@ def _from_fit(fit: Any, data: SimulatedData, is_own: bool) -> tuple[Row, np.ndar
 
 def _has_own_loglik(fit: Any) -> bool:
     """Where it is another estimator's, it costs a whole fit, and is recorded only as an output."""
-    return fit.options.maximiser(Size(fit.q.n_attributes, fit.n_persons, fit.q.n_items)) is None
+    return not fit.maximum_attributes
 
 
 def _check_order(fitted: QMatrix, given: QMatrix) -> None:

@@ -107,8 +107,10 @@ FIT_SCHEMA = _schema(
         ("mastery", pa.large_binary()),
         ("classified", pa.large_binary()),
         *_OUTPUT_FIELDS,
+        ("solution", pa.large_binary()),  # see rebuilding.py
     ]
 )
+FOR_REBUILDING = ("status", "iterations", "loglik", "eta", "pi", "solution")
 
 _TABLES = ("replicates", "covariates")  # with a row per person
 _BY_GROUP = ("pi", "mastery_rates", "correlations", "effects", "transitions")

@@ -86,6 +86,7 @@ class Study(BaseModel):
     exclude: list[Selection] = Field([], description="Combinations of levels to leave out")
     estimators: dict[str, EstimatorEntry] = Field(min_length=1, description="By label. Each sees the same data sets")
     time_limit: float = Field(3600, gt=0, le=1e6, description="Seconds that one call of your own function may take")
+    keep_draws: bool = Field(True, description="Store the draws of bayes and gibbs, so that new outputs need no refit")
     measures: dict[str, str] = Field({}, description="Your own measures by label, as file.py:name")
     baseline: str | None = Field(None, description="The estimator that others are compared with")
     lead: list[str] = Field([], description="The measures that the report leads with, such as [par, item_rmse]")

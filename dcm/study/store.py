@@ -29,6 +29,8 @@ ESTIMATES = "estimates"
 
 _FROM_OUTPUTS = [name for name in records.OUTPUT_SCHEMA.names if name not in records.COMMON_SCHEMA.names]
 
+_OF_A_FIT = [name for name in records.FIT_SCHEMA.names if name != "solution"]  # which is large, and only for outputs
+
 
 class Store:
     def __init__(self, results: Path) -> None:
@@ -80,7 +82,7 @@ class Fits:
 
     def tables(self, replications: int | Iterable[int], columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The estimates in pieces, with what the outputs add. The column `skipped` says why an output is missing."""
-        for table in self.estimates.tables(replications, columns):
+        for table in self.estimates.tables(replications, _OF_A_FIT if columns is None else columns):
             numbers = table["replication"].to_numpy()
             added = [name for name in _FROM_OUTPUTS if name in table.column_names]
             skipped: dict[int, list[str]] = {}

@@ -11,6 +11,7 @@ import pytest
 import dcm
 from dcm.estimators import registry
 from dcm.fitting import keywords
+from dcm.pipeline import replication
 from dcm.pipeline.agenda import Agenda, Force
 from dcm.pipeline.run import compute, estimate, summarise
 from dcm.report.study import write_report
@@ -78,7 +79,8 @@ def test_it_is_extended_without_a_refit_and_nothing_is_deleted(study, monkeypatc
     assert len(fits) == 40 and stored_files(plan.folder) == stored_files(RELEASED / "study_results")
 
 
-def test_an_output_with_new_numbers_is_computed_again_and_the_estimates_stay(study):
+def test_an_output_with_new_numbers_is_computed_again_and_the_estimates_stay(study, monkeypatch):
+    monkeypatch.setattr(replication, "run_fitters", lambda *_: pytest.fail("EM ran again"))
     plan = study(estimators={"em": {"method": "em", "outputs": ["se"]}})
     assert pending(plan) == {"em": 6}
     summarise(compute(plan).plan)

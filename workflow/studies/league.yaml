@@ -3,6 +3,7 @@ name: league
 description: From 30 to 10,000 persons and 3 to 30 attributes, with weak and mixed items, lopsided rates and a partly wrong Q.
 seed: 1900
 replications: {until: {par: 0.005}, min: 20, max: 1000}
+keep_draws: false           # they would take several GB
 
 design:
   q: random
