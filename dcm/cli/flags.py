@@ -49,7 +49,10 @@ def panels() -> dict[str, dict[str, Keyword]]:
 
     flags = {name: Keyword(_flag_type(fields), option_help(name, fields)) for name, fields in option_fields().items()}
     return {
-        "Data": dict(READING_KEYWORDS),
+        "Data": {
+            name: Keyword(kind, text + " Join them by commas." * (kind == list[str]))
+            for name, (kind, text) in READING_KEYWORDS.items()
+        },
         "Model": {name: flags[name] for name in ModelOptions.model_fields} | _SPELT,
         "Estimation": {"method": flags["method"], "seed": flags["seed"]} | _RUNNING,
         "Options of some methods": {name: flag for name, flag in flags.items() if name not in Estimator.model_fields},

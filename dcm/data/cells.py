@@ -44,7 +44,7 @@ def text(cell: Any) -> str:
 
 def number(cell: Any) -> float | None:
     """The cell's value, NaN where it says that there is none, and None for any other text."""
-    word = unicodedata.normalize("NFKC", text(cell)).casefold()
+    word = unicodedata.normalize("NFKC", text(cell)).casefold().replace("\N{MINUS SIGN}", "-")
     return float(word.replace(",", ".")) if _NUMBER.fullmatch(word) else _WORDS.get(word)
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dcm.data.cells import code_of, distinct, is_absent, loose, natural_order, number, several, text
-from dcm.data.persons import Fields, PersonColumn
+from dcm.data.cells import code_of, distinct, is_absent, loose, natural_order, number, several, text, texts
+from dcm.data.persons import Fields, PersonColumn, check_marks, has_decimal_commas
 from dcm.data.wording import listing
 from dcm.errors import InputError
 
@@ -20,12 +20,17 @@ def read_covariates(given: Sequence[PersonColumn], options: Mapping[str, Any]) -
     if len({column.name for column in given}) < len(given):
         raise InputError("covariates: a column is named more than once.")
     terms, values = [], []
+    typed = {column.name: texts(column.values) for column in given if column.values.dtype.kind not in "biuf"}
+    decimal_commas = any(map(has_decimal_commas, typed.values()))
     for column in given:
         indices, cells = distinct(column.values)
         _check_complete(column, indices, cells, options)
         numbers = [number(cell) for cell in cells[:-1]]
         labels = {text(code): text(label) for code, label in column.value_labels.items()}
         if None not in numbers and not all(text(cell) in labels for cell in cells[:-1]):
+            # A number that is stored as one is in no doubt.
+            if isinstance(cells[0], str):
+                check_marks(column, typed[column.name], decimal_commas)
             terms.append((column.name, ""))
             values.append(np.array(numbers, dtype=float)[indices])
             continue
@@ -58,8 +63,10 @@ def _categories(column: PersonColumn, indices: np.ndarray, names: list[str], lab
     if not labelled and is_word.mean() < 0.5:
         row = int(is_word.argmax())
         raise column.error(row, f"found {names[indices[row]]!r} among numbers. {_ADVICE}")
-    spelt: dict[str, str] = {}
-    names = [spelt.setdefault(loose(name) + "-" * name.endswith("-"), name) for name in names]
+    keys = [loose(name) + "-" * name.endswith("-") for name in names]
+    commonest_last = np.argsort(-np.bincount(indices, minlength=len(names)), kind="stable")[::-1]
+    spelt = {keys[index]: names[index] for index in commonest_last}
+    names = [spelt[key] for key in keys]
     if len(spelt) > MAX_CATEGORIES:
         raise InputError(
             f"covariates: {column.name} has {len(spelt):,} categories ({listing(spelt.values())}), and the limit is "

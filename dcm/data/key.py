@@ -46,13 +46,16 @@ class Key(NamedTuple):
 
 
 def read_key(given: Any, items: Sequence[str], encoding: str | None) -> Key:
-    """From a dict, a Series, a list or string in Q's order, or a table with a row or a column per item."""
+    """From a dict, a Series, a list or string in Q's order, or a table with a row or a column per item.
+
+    `items` is empty where they are not known yet.
+    """
     if isinstance(given, Mapping) or getattr(given, "ndim", None) == 1 or isinstance(given, list | tuple):
         labels = [text(label) for label in given.keys()] if hasattr(given, "keys") else None  # noqa: SIM118
         return _checked("key", labels, list(given.values() if isinstance(given, Mapping) else given))
     if not is_path(given):
         return _from_table(from_memory(given, "key"), items)
-    if isinstance(given, str) and given.isalnum() and len(given) == len(items) and not Path(given).exists():
+    if isinstance(given, str) and given.isalnum() and len(items) in (0, len(given)) and not Path(given).exists():
         return _checked("key", None, given)
     options = set(ascii_lowercase) - set(map(code_of, items))
     table = read_file(given, _KEY_HEADINGS, encoding, options=options)

@@ -14,12 +14,12 @@ from dcm.errors import InputError
 MAX_OCCASIONS = 64
 
 _WORDS = ("pre|before|base|start|begin", "mid", "post|after|end|final", "follow|delay|retention")
-_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d)?([ T][\d:.]+)?")
+_ISO_DATE = re.compile(r"\d{4}[-/]\d\d?([-/]\d\d?)?([ T][\d:.]+)?")
 
 
 def read_occasions(given: PersonColumn, whose: np.ndarray, stated: Any) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each row's index into the occasions, which are in the order of time. `stated` gives that order."""
-    when, labels = given.labelled("occasion")
+    when, labels = given.units("occasion", "occasions") if stated is None else given.labelled("occasion")
     names = _in_order(given, labels, when, whose) if stated is None else [text(name) for name in several(stated)]
     position = {loose(name): index for index, name in enumerate(names)}
     if len(position) < len(names):

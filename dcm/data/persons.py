@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from dcm.errors import InputError
 ID_IF_ANY = object()  # as `id`: the column named id, if there is one that tells the persons apart
 
 _PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,17}")
-_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _NO_GROUP = ("", "NA", ".", "N/A", "#N/A", "<NA>", "NaN", "nan")  # "None" or "null" may well name a group
 
 Fields = dict[str, Any]  # of Responses
@@ -49,6 +49,21 @@ class PersonColumn:
         merged = np.array([position.setdefault(label, len(position)) for label in labels])
         self.table.check_decoded(position)
         return merged[indices], list(position)
+
+    def check_spellings(self, kinds: str, names: Iterable[str], labels: list[str], indices: np.ndarray) -> None:
+        """Refuse names that differ only in case or punctuation. `indices` are the rows' places among the `labels`."""
+        spellings: dict[str, str] = {}
+        for name in names:
+            other = spellings.setdefault(loose(name), name)
+            if other != name and not name.endswith("-") and not other.endswith("-"):  # B and B- are two grades
+                cause = f"the {kinds} {other!r} and {name!r} look like one. Spell them alike, or more differently."
+                raise self.error(int(np.argmax(indices == labels.index(name))), cause)
+
+    def units(self, kind: str, kinds: str) -> tuple[np.ndarray, list[str]]:
+        """`labelled`, where a slip in spelling would silently make a unit of its own."""
+        indices, labels = self.labelled(kind)
+        self.check_spellings(kinds, labels, labels, indices)
+        return indices, labels
 
     def error(self, row: int, cause: str) -> InputError:
         place = f"{self.option}, {self._row(row)}" if self.column is None else self.table.place(row, self.column)
@@ -112,16 +127,24 @@ def checked_weights(given: PersonColumn) -> np.ndarray:
 
 def _parse_weights(given: PersonColumn) -> np.ndarray:
     cells = texts(given.values)
-    with_comma = [row for row, cell in enumerate(cells) if "," in cell]
     # Where all have such a comma, both readings give the same weights after scaling.
-    if 0 < len(with_comma) < len(cells) and all(_THOUSANDS_OR_DECIMALS.fullmatch(cells[row]) for row in with_comma):
-        cause = f"the comma in {cells[with_comma[0]]!r} may mark thousands or decimals. Write weights as 1234.5."
-        raise given.error(with_comma[0], cause)
-    decimal_commas = any(not _THOUSANDS_OR_DECIMALS.fullmatch(cells[row]) for row in with_comma)
-    if decimal_commas and (dotted := [row for row, cell in enumerate(cells) if re.fullmatch(r"\d+\.\d{3}", cell)]):
-        cause = f"the point in {cells[dotted[0]]!r} may mark thousands or decimals. Write weights as 1234.5."
-        raise given.error(dotted[0], cause)
+    if not all("," in cell for cell in cells):
+        check_marks(given, cells, has_decimal_commas(cells))
     return np.array([number(cell) for cell in cells], dtype=np.float64)
+
+
+def has_decimal_commas(cells: Iterable[str]) -> bool:
+    return any(
+        "," in cell and number(cell) is not None and not _THOUSANDS_OR_DECIMALS.fullmatch(cell) for cell in cells
+    )
+
+
+def check_marks(given: PersonColumn, cells: list[str], decimal_commas: bool) -> None:
+    """Refuse 1,234 unless other numbers show that commas mark decimals, and 1.234 if they do."""
+    mark, name = (".", "point") if decimal_commas else (",", "comma")
+    for row, cell in enumerate(cells):
+        if mark in cell and _THOUSANDS_OR_DECIMALS.fullmatch(cell):
+            raise given.error(row, f"the {name} in {cell!r} may mark thousands or decimals. Write numbers as 1234.5.")
 
 
 def read_groups(given: PersonColumn) -> Fields:
@@ -150,12 +173,7 @@ def _text_groups(given: PersonColumn) -> tuple[np.ndarray, list[str]]:
         raise given.error(row, f"the person has no group. Give one, or remove the row.{named}")
     given.table.check_decoded(labels)
     names = sorted(set(labels[:-1]), key=lambda name: (int(name) if name.isdecimal() else np.inf, name))
-    spellings: dict[str, str] = {}
-    for name in names:
-        other = spellings.setdefault(loose(name), name)
-        if other != name and not name.endswith("-") and not other.endswith("-"):  # B and B- are two grades
-            cause = f"the groups {other!r} and {name!r} look like one. Spell them alike, or more differently."
-            raise given.error(int(np.argmax(indices == labels.index(name))), cause)
+    given.check_spellings("groups", names, labels, indices)
     position = {name: index for index, name in enumerate(names)}
     return np.array([position[label] for label in labels[:-1]], dtype=np.int64)[indices], names
 

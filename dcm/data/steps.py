@@ -64,7 +64,7 @@ def unbroken_tops(cells: np.ndarray, items: np.ndarray, n_items: int) -> np.ndar
 def step_column(table: Table, codes: np.ndarray) -> int | None:
     """Q's column of steps. One of 0 and 1 is an attribute, and one without a 1 describes the items."""
     named = (k for k, name in enumerate(table.names) if loose(name) in _HEADINGS)
-    stepped = (k for k in named if (codes[:, k] == 1).all() or "2" in texts(table.column(k)))
+    stepped = (k for k in named if (codes[:, k] == 1).all() or 2 in map(number, texts(table.column(k))))
     return next((k for k in stepped if (codes[:, k] == 1).any()), None)
 
 

@@ -26,18 +26,18 @@ def check_options(options: Mapping[str, Any]) -> None:
 
 
 def read_clusters(given: PersonColumn) -> Fields:
-    return {"clusters": given.labelled("cluster")[0]}
+    return {"clusters": given.units("cluster", "clusters")[0]}
 
 
 def read_strata(given: PersonColumn) -> Fields:
-    return {"strata": given.labelled("stratum")[0]}
+    return {"strata": given.units("stratum", "strata")[0]}
 
 
 def read_jackknife(given: Sequence[PersonColumn], options: Mapping[str, Any]) -> Fields:
     """As in TIMSS up to 2011: each zone has a replicate, which doubles one half's weights and drops the other's."""
     if len(given) != 2:
         raise InputError("jackknife: expected two columns, the zone and the half, such as JKZONE and JKREP.")
-    (zones, names), (halves, kinds) = given[0].labelled("zone"), given[1].labelled("half")
+    (zones, names), (halves, kinds) = given[0].units("zone", "zones"), given[1].labelled("half")
     if len(kinds) != 2:
         swapped = " The zone comes first." * (len(names) == 2)
         raise InputError(f"jackknife: the half must have two values, such as 0 and 1, not {listing(kinds)}.{swapped}")

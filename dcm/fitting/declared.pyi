@@ -81,22 +81,22 @@ def fit(
     - `weights`: The column of sampling weights.
     - `group`: The column of the persons' groups.
     - `cluster`: The column of the units that were sampled whole, such as schools.
-    - `strata`: The column of the strata within which they were sampled.
-    - `jackknife`: ZONE,HALF: the columns of a jackknife such as TIMSS's.
-    - `replicate_weights`: Their columns, as in 'W_FSTURWT*'.
-    - `fay`: Fay's factor of those; by default PISA's 0.5.
-    - `replicate_factor`: Or else what their sum of squared differences is multiplied by.
-    - `covariates`: The columns that predict mastery, as in ses,gender.
+    - `strata`: The column of the strata within which clusters were sampled.
+    - `jackknife`: Two columns, the zone and the half, of a jackknife such as TIMSS's.
+    - `replicate_weights`: The columns of replicate weights, by name or by a pattern: 'W_FSTURWT*'.
+    - `fay`: Fay's factor of the replicate weights; by default PISA's 0.5.
+    - `replicate_factor`: In place of Fay's factor, the multiplier of the replicates' sum of squares.
+    - `covariates`: The columns that predict mastery.
     - `time`: The column of occasions, where persons have a row for each.
-    - `occasions`: Their order, where neither their names nor the rows show it.
+    - `occasions`: The occasions in order, where neither their names nor the rows show it.
     - `partial_credit`: Items have the scores 0, 1, 2 and so on.
-    - `items`: The columns that are items, as in a,b,c or first:last or 'pre_*'.
-    - `key`: A file with each item's right option, for answers such as A, B, C.
-    - `long`: PERSON,ITEM,SCORE: the columns of a file with a row per answer.
-    - `repeated`: Which of a person's answers to one item counts there: first, last or best.
-    - `missing`: Further codes for no answer, as in 8,9.
+    - `items`: The columns that are items: names, a range 'first:last' or a pattern 'pre_*'.
+    - `key`: Each item's right option, for answers such as A, B, C: a file, or in Python also a dict.
+    - `long`: Three columns, the person, item and score, of a table with a row per answer.
+    - `repeated`: Which counts if such a table repeats a person and item: first, last or best.
+    - `missing`: Further codes for no answer, such as 8 and 9.
     - `wrong`: Further codes that count as wrong, such as that for an omitted item.
-    - `encoding`: Of text files that are not UTF-8, such as cp1252 or gbk.
+    - `encoding`: The encoding of text files that are not UTF-8, such as cp1252 or gbk.
 
     The model:
 

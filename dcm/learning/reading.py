@@ -6,19 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dcm.data import MAX_ATTRIBUTES_PER_ITEM, MISSING, QMatrix, Responses, read_data, read_q
-from dcm.data.cells import INVALID, encode, text, texts
+from dcm.data.cells import INVALID, Code, code_of, distinct, encode, is_absent, loose, several, text, texts
 from dcm.data.files import holds_ones, read_file
 from dcm.data.key import read_key
 from dcm.data.layout import without_rows
 from dcm.data.long import Long, column_of
 from dcm.data.matching import choose, find_column, find_items
 from dcm.data.person_options import names_a_column, person_columns
-from dcm.data.skill_lists import HEADINGS, from_lists, from_mapping, names_skills
+from dcm.data.skill_lists import HEADINGS, ITEM_HEADINGS, from_lists, from_mapping, names_skills
 from dcm.data.table import Table, from_memory, is_path
 from dcm.data.wording import listing, numbered, suggestion
 from dcm.errors import InputError
 
 _FEWEST_IDS = 6  # more values than answers and codes for no answer would have
+_LETTERS = "abcde"  # options, which are refused without a key rather than left out
 
 
 class PartialQ(NamedTuple):
@@ -40,8 +41,8 @@ def read_answers(source: Any, reading: dict[str, Any]) -> tuple[Responses, QMatr
 
 def _items(source: Any, options: dict[str, Any]) -> tuple[Sequence[str] | None, int]:
     long, encoding = Long.of(options["long"]) if "long" in options else None, options.get("encoding")
+    answers = read_key(options["key"], (), encoding).options if "key" in options else ()
     if is_path(source):
-        answers = read_key(options["key"], (), encoding).options if "key" in options else ()
         table = read_file(source, long or (), encoding, options=answers)
     else:
         table = from_memory(source, "responses", long or ())
@@ -56,6 +57,9 @@ def _items(source: Any, options: dict[str, Any]) -> tuple[Sequence[str] | None, 
     claimed = {person.column for person in person_columns(named, table)}
     columns = choose(options["items"], table.names, table.source) if "items" in options else range(len(table.names))
     columns = [column for column in columns if column not in claimed and not _is_no_item(table, column)]
+    if "items" not in options and table.has_header:
+        known = {*_LETTERS, *map(code_of, (*answers, *several(options.get("missing")), *several(options.get("wrong"))))}
+        columns = [column for column in columns if not _is_of_words(table, column, known)] or columns
     if not columns:
         raise InputError(f"{table.source} has no column of answers.")
     return [table.names[column] for column in columns] if table.has_header else None, len(columns)
@@ -70,6 +74,12 @@ def _is_no_item(table: Table, column: int) -> bool:
     if first == {""} and not (table.has_header and table.names[column]):
         return set(texts(cells)) == {""}
     return len(first) == _FEWEST_IDS and len(set(texts(cells))) == table.n_rows
+
+
+def _is_of_words(table: Table, column: int, known: set[Code]) -> bool:
+    """Such as remarks or a class's name: it holds no number, and nothing that may be an answer."""
+    codes = {code_of(cell) for cell in distinct(table.column(column))[1] if not is_absent(cell)}
+    return bool(codes) and all(isinstance(code, str) and code not in known for code in codes)
 
 
 def read_partial_q(source: Any, items: Sequence[str], option: str, encoding: str | None) -> PartialQ:
@@ -92,20 +102,22 @@ def read_partial_q(source: Any, items: Sequence[str], option: str, encoding: str
 
 
 def _matrix(table: Table, cells: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, list[str] | None, Sequence[str]]:
-    """The first column names the items, if most of it is neither 0 nor 1."""
+    """The items are named by a column headed so, or else by the first if most of it is neither 0 nor 1."""
     if not cells.size:
         raise InputError(f"{table.source} has no entries.")
-    first = int(2 * (codes[:, 0] == INVALID).sum() >= len(codes) or table.names[0].lower() in ("item", "items"))
-    if (wrong := np.argwhere(codes[:, first:] == INVALID)).size:
-        row, column = wrong[0, 0], wrong[0, 1] + first
+    naming = [k for k, name in enumerate(table.names) if loose(name) in ITEM_HEADINGS][:1]
+    naming = naming or [0] * bool(2 * (codes[:, 0] == INVALID).sum() >= len(codes))
+    columns = [k for k in range(len(table.names)) if k not in naming]
+    if (wrong := np.argwhere(codes[:, columns] == INVALID)).size:
+        row, column = wrong[0, 0], columns[wrong[0, 1]]
         found = text(cells[row, column])
         raise InputError(f"{table.place(row, column)}: found {found!r}, but an entry is 0, 1, or empty if unknown.")
-    names = cells[:, 0] if first else table.row_names
-    attributes = table.names[first:] if table.has_header else numbered("A", len(table.names) - first)
+    names = cells[:, naming[0]] if naming else table.row_names
+    attributes = [table.names[k] for k in columns] if table.has_header else numbered("A", len(columns))
     if not attributes or "" in attributes or len(set(attributes)) < len(attributes):
         raise InputError(f"{table.source}: each attribute needs a column with a name of its own.")
     table.check_decoded(attributes)
-    entries = np.where(codes[:, first:] == MISSING, np.nan, codes[:, first:])
+    entries = np.where(codes[:, columns] == MISSING, np.nan, codes[:, columns])
     return entries, None if names is None else texts(names), attributes
 
 
