@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from dcm.arguments import fault_of
 from dcm.data.keywords import READING_KEYWORDS
 from dcm.errors import OptionError
 from dcm.estimators.base import Estimator
@@ -109,9 +110,8 @@ def _nearest(name: str, options: Iterable[str]) -> str:
 
 
 def _explained(error: ValidationError, kind: type[Estimator]) -> OptionError:
-    """Of the errors of a union's members, the one that got furthest."""
-    first = max(error.errors(), key=lambda found: not found["type"].endswith("_type") and len(found["loc"]))
-    name = str(first["loc"][0]) if first["loc"] else kind.name
+    fault = fault_of(error)
+    name = str(fault.place[0]) if fault.place else kind.name
     examples = getattr(kind.model_fields.get(name), "examples", None)
-    expected = f"expected {examples[0]}" if examples and first["type"].endswith("_type") else first["msg"]
-    return OptionError(f"{name}: {expected}, not {first['input']!r}.", name)
+    cause = f"expected {examples[0]}, not {fault.wrong_type}" if examples and fault.wrong_type else fault.cause
+    return OptionError(fault._replace(place=(name,), cause=cause).sentence(), name)

@@ -14,6 +14,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from dcm.arguments import fault_of
 from dcm.data.wording import duration
 from dcm.engines.threads import available_cores
 from dcm.errors import InputError
@@ -63,8 +64,7 @@ class FrozenWorkflow:
         try:
             self.limits = Limits.model_validate(call.default_resources(Limits.model_fields))
         except ValidationError as error:
-            detail = error.errors()[0]
-            raise InputError(f"The default resource {detail['loc'][0]}: {detail['msg']}.") from error
+            raise InputError(f"The default resource {fault_of(error).sentence()}") from error
         self.cores = self.limits.job_cores
 
     def job(self, wildcards: Any) -> Job:

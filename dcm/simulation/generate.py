@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
+from dcm.arguments import fault_of
 from dcm.data import MISSING, QMatrix, Responses, read_hierarchy
 from dcm.data.steps import stop_at_failure
-from dcm.data.wording import suggestion
 from dcm.errors import InputError
 from dcm.simulation import assessment
 from dcm.simulation.dataset import SimulatedData
@@ -40,11 +40,7 @@ def simulate(q: Any = None, n: int = 1000, *, seed: Seed = 0, **design: Any) -> 
     try:
         scenario = Scenario.model_validate({"n": n, **design} | ({} if q is None else {"q": q}))
     except ValidationError as error:
-        first = error.errors()[0]
-        place = "".join(f"{part}: " for part in first["loc"][:1])
-        if first["type"] == "extra_forbidden":
-            first["msg"] = f"no such keyword. {suggestion(str(first['loc'][0]), list(Scenario.model_fields))}"
-        raise InputError(f"dcm.simulate: {place}{first['msg'].removeprefix('Value error, ')}") from None
+        raise InputError(fault_of(error, Scenario.model_fields).sentence("dcm.simulate")) from None
     return generate(scenario, seed)
 
 

@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from dcm.arguments import fault_of
 from dcm.data import MAX_ATTRIBUTES, QMatrix, read_hierarchy, read_q
 from dcm.data.occasions import MAX_OCCASIONS
 from dcm.data.steps import MAX_SCORE
@@ -137,7 +138,7 @@ class Scenario(BaseModel):
             try:
                 names.append(_MODEL_NAME.validate_python(name))
             except ValidationError as error:
-                raise ValueError(f"{name!r} is not an item model. {error.errors()[0]['msg']}") from None
+                raise ValueError(f"{name!r} is not an item model: {fault_of(error).cause}") from None
         return "+".join(names) if isinstance(value, str) else tuple(names)
 
     @model_validator(mode="after")

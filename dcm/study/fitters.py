@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from dcm.arguments import fault_of
 from dcm.data import read_hierarchy
-from dcm.data.wording import listing
 from dcm.errors import InputError
 from dcm.estimators import registry
 from dcm.estimators.base import Estimator
@@ -129,12 +129,7 @@ def _outputs(listed: list[Any]) -> tuple[str, ...]:
             try:
                 text = spelt(name, given or {})
             except ValidationError as error:
-                first, known = error.errors()[0], listing(OUTPUTS[name].takes.model_fields) or "none"
-                cause = (
-                    f"there is no such option. It takes {known}" if first["type"] == "extra_forbidden" else first["msg"]
-                )
-                place = ": ".join(["outputs", name, *map(str, first["loc"])])
-                raise InputError(f"{place}: {cause.removeprefix('Value error, ')}.") from error
+                raise InputError(fault_of(error, OUTPUTS[name].takes.model_fields).sentence("outputs", name)) from error
             if chosen.setdefault(name, text) != text:
                 raise InputError(f"outputs: {name} is listed twice. Give each choice an estimator; they share fits.")
     return tuple(sorted(chosen.values()))

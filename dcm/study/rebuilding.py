@@ -41,7 +41,7 @@ class StudyFit(Fit):
         root, sizes = errors.item_root(), np.diff(errors.cells.offsets)
         roots = np.zeros((len(root), min(sizes.max(), root.shape[1])))
         for rows in map(errors.cells.of_item, range(len(sizes))):
-            factor = np.linalg.qr(root[rows].T, mode="r").T
+            factor = np.transpose(np.linalg.qr(root[rows].T, mode="r"))
             roots[rows, : factor.shape[1]] = factor
         return {"limits": np.array(errors.of_items(_LEVEL)), "roots": roots}
 
@@ -90,12 +90,12 @@ def rebuilt(row: Row, data: SimulatedData, keywords: dict[str, Any]) -> StudyFit
     model = posed.problem.model
     if not header and not (_is_told_by_row(posed.options) and row["pi"] is not None):
         return None
-    eta, attributes = arrays.get("eta", row["eta"]), arrays.get("attributes", row["pi"])
+    values = row | {"attributes": row["pi"]} | header | arrays
     solution = Solution(
-        Parameters(eta.copy(), attributes.reshape(model.n_groups, -1).copy()),
+        Parameters(values["eta"].copy(), values["attributes"].reshape(model.n_groups, -1).copy()),
         row["status"] == "converged",
         row["iterations"],
-        loglik=header.get("loglik", row["loglik"]),
+        loglik=values["loglik"],
         **{name: arrays[name] for name in _ARRAYS if name in arrays},
     )
     fit = StudyFit.of(posed.fit(solution, posed.options))

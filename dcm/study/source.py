@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from dcm.data.wording import suggestion
+from dcm.arguments import fault_of
 from dcm.errors import InputError, OptionError
 from dcm.study.yaml_text import DottedNumber, Loader
 
@@ -68,9 +68,8 @@ class StudyFile:
         try:
             yield
         except ValidationError as error:
-            # A misspelt key also shows as a missing one, and is the more useful of the two.
-            first = min(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
-            raise self.error([*place, *first["loc"]], within + _explain(first, keys)) from error
+            fault = fault_of(error, keys)
+            raise self.error([*place, *fault.place], within + fault.cause) from error
         except _PlacedError:
             raise
         except OptionError as error:
@@ -114,14 +113,3 @@ def read_changes(assignments: Sequence[str]) -> dict[str, Any]:
         except yaml.MarkedYAMLError as error:
             raise InputError(f"--config {assignment}: not valid YAML: {error.problem}.") from error
     return changes
-
-
-def _explain(detail: Any, keys: Sequence[str]) -> str:
-    name = detail["loc"][-1] if detail["loc"] else ""
-    if detail["type"] == "extra_forbidden":
-        return f"unknown key {name!r}. {suggestion(str(name), keys)}"
-    if detail["type"] == "missing":
-        return f"the key {name!r} is needed"
-    if detail["type"] == "value_error":
-        return str(detail["ctx"]["error"])
-    return f"{detail['msg'][0].lower()}{detail['msg'][1:]}, not {detail['input']!r:.80}"

@@ -55,7 +55,7 @@ def test_a_rule_that_was_not_applied_is_not_stood_in_for(tmp_path):
 @pytest.mark.parametrize(
     ("outputs", "message"),
     [
-        ("{classify: {cut: 0.8}}", "classify: cut: there is no such option.*cutoff"),
+        ("{classify: {cut: 0.8}}", "classify: cut: unknown key 'cut'.*cutoff"),
         ("{classify: {cutoff: 80}}", "cutoff: .*less than 1"),
         ("{classify: {cutoff: 0.8, method: map}}", "map takes no cutoff"),
         ("{classify: map}", "takes options by name"),
