@@ -24,7 +24,7 @@ def from_table(items: Any, q: Any, *, population: Any = None, model: Any = "gdin
     of those who have an attribute's prerequisites master it.
     """
     q = read_q(q)
-    attributes, values = _population(population, q, read_hierarchy(hierarchy, q))
+    attributes, values = read_population(population, q, read_hierarchy(hierarchy, q), "population")
     given = {"fixed": items, "model": model, "hierarchy": hierarchy, "attributes": attributes, "bound": 1e-10}
     options = checked(given | {"method": "emhrm"}).resolved(Size(q.n_attributes, 1, q.n_items))
     built = options.model_for(q, 1, ())
@@ -46,11 +46,11 @@ def from_table(items: Any, q: Any, *, population: Any = None, model: Any = "gdin
     return Fit(built, Solution(Parameters(eta, p[None]), True, 0), options, known=known)
 
 
-def _population(source: Any, q: QMatrix, prerequisites: np.ndarray) -> tuple[str, np.ndarray]:
+def read_population(source: Any, q: QMatrix, prerequisites: np.ndarray, option: str) -> tuple[str, np.ndarray]:
     """The structure's name, and its class probabilities or each attribute's logit."""
     if source is None:
         return "independent", np.zeros(q.n_attributes)
-    table = read_table(source, "population", ("profile", "probability", "attribute", "rate"))
+    table = read_table(source, option, ("profile", "probability", "attribute", "rate"))
     has_classes = find_column(table, "profile") is not None
     columns = ("profile", "probability") if has_classes else ("attribute", "rate")
     if any(find_column(table, name) is None for name in columns):

@@ -38,9 +38,10 @@ def draw_persons(
     scenario: Scenario, traits: list[Traits], groups: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """First profiles, and covariates. These move the traits' thresholds so that each attribute is logistic in them."""
-    block = np.repeat(np.arange(len(scenario.block_sizes)), scenario.block_sizes)
-    correlations = np.where(block[:, None] == block, scenario.correlation, scenario.between)
-    np.fill_diagonal(correlations, 1)
+    if (correlations := scenario.calibration.correlations) is None:
+        block = np.repeat(np.arange(len(scenario.block_sizes)), scenario.block_sizes)
+        correlations = np.where(block[:, None] == block, scenario.correlation, scenario.between)
+        np.fill_diagonal(correlations, 1)
     theta = _standard_normal(scenario, scenario.k, rng) @ np.linalg.cholesky(correlations).T
     covariates = _standard_normal(scenario, scenario.covariates, rng)
     logits = np.array([_intercepts(own) for own in traits])[groups] + scenario.effect * covariates.sum(1, keepdims=True)

@@ -48,7 +48,7 @@ def generate(scenario: Scenario, seed: Seed) -> SimulatedData:
     """Simulates one data set of a scenario that is already checked."""
     rng = np.random.default_rng(seed)
     populations, traits, moves, plain, truth = _truth(scenario, rng)
-    groups, about = np.arange(scenario.n) * scenario.groups // scenario.n, dict[str, Any]()
+    groups, about = np.arange(scenario.groups).repeat(scenario.group_sizes), dict[str, Any]()
     if scenario.clusters or scenario.covariates:
         first, covariates = assessment.draw_persons(scenario, traits, groups, rng)
         about["clusters"] = assessment.cluster_of(scenario) if scenario.clusters else None
@@ -95,14 +95,14 @@ def _draw_truth(scenario: Scenario, rng: np.random.Generator) -> _Truth:
         "mastery_rates": np.diagonal(moments, axis1=1, axis2=2),
         "correlations": correlations(moments),
         "possible": None if prerequisites is None else possible_groups(q, prerequisites),
-        "focal_eta": _with_dif(scenario, q, eta) if scenario.dif else None,
+        "focal_eta": _with_dif(scenario, q, eta) if scenario.has_dif else None,
     }
     moves = np.array([draw_values(own, scenario.k, rng) for own in (scenario.gain, scenario.loss)])
     return _Truth(populations, traits, moves, plain, assessment.expanded_truth(scenario, plain, traits, moves))
 
 
 def _items(scenario: Scenario, q: QMatrix, rng: np.random.Generator) -> np.ndarray:
-    if scenario.calibration is not None:
+    if scenario.calibration.eta is not None:
         return scenario.calibration.eta.copy()
     noise = (1 - draw_values(scenario.quality, scenario.n_items, rng)) / 2
     guess, slip = (noise if v is None else draw_values(v, len(noise), rng) for v in (scenario.guess, scenario.slip))
@@ -113,11 +113,13 @@ def _items(scenario: Scenario, q: QMatrix, rng: np.random.Generator) -> np.ndarr
 
 def _with_dif(scenario: Scenario, q: QMatrix, eta: np.ndarray) -> np.ndarray:
     """Uniform DIF lowers every probability of an item; nonuniform DIF raises both its guess and its slip."""
-    focal = eta.copy()
-    count = max(round(scenario.dif_items * scenario.n_items), 1)
-    for j in np.arange(1, count + 1) * scenario.n_items // count - 1:
+    focal, shifts = eta.copy(), scenario.calibration.shifts
+    if shifts is None:
+        shifts, count = np.zeros(scenario.n_items), max(round(scenario.dif_items * scenario.n_items), 1)
+        shifts[np.arange(1, count + 1) * scenario.n_items // count - 1] = scenario.dif
+    for j in np.flatnonzero(shifts):
         item = focal[q.offsets[j] : q.offsets[j + 1]]
-        ends = (-scenario.dif if scenario.dif_kind == "uniform" else scenario.dif, -scenario.dif)
+        ends = (-shifts[j] if scenario.dif_kind == "uniform" else shifts[j], -shifts[j])
         item[:] = np.clip(item + np.interp(item, (item.min(), item.max()), ends), _DIF_BOUND, 1 - _DIF_BOUND)
     return focal
 
@@ -125,12 +127,13 @@ def _with_dif(scenario: Scenario, q: QMatrix, eta: np.ndarray) -> np.ndarray:
 def _populations(
     scenario: Scenario, prerequisites: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[list[ClassPopulation | FactorPopulation], list[Traits]]:
-    if scenario.calibration is not None and scenario.calibration.pi is not None:
+    if scenario.calibration.pi is not None:
         return [ClassPopulation(pi) for pi in scenario.calibration.pi], []
     difficulty = draw_values(scenario.difficulty, scenario.k, rng)
     slope = None if scenario.higher_order is None else tuple(draw_values(scenario.higher_order, scenario.k, rng))
     pairs = () if prerequisites is None else tuple((a, b) for a, b in np.argwhere(prerequisites).tolist())
-    shared = (slope, scenario.correlation, scenario.between, scenario.block_sizes, pairs)
+    matrix = () if scenario.calibration.correlations is None else tuple(scenario.calibration.correlations.flat)
+    shared = (slope, scenario.correlation, scenario.between, scenario.block_sizes, pairs, matrix)
     traits = [Traits(tuple(difficulty + g * scenario.impact), *shared) for g in range(scenario.groups)]
     return list(map(population, traits)), traits
 
@@ -156,7 +159,7 @@ def _answers(
     for start in range(0, scenario.n, step):
         rows = slice(start, start + step)
         positions = q.groups_of(profiles[rows])
-        if scenario.dif:
+        if scenario.has_dif:
             positions = positions + eta.shape[1] * (groups[rows, None] > 0)
         answers[rows] = rng.random(positions.shape) < eta.take(positions)
         if scenario.missing and not scenario.booklets:

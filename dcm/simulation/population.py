@@ -15,6 +15,7 @@ from dcm.data import all_profiles, permitted
 from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 
 _REACH = 7.5  # standard deviations; the normal mass beyond is 6e-14
+_SIDE = 128  # the square root of the number of Sobol points
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Traits:
     between: float
     blocks: tuple[int, ...]
     hierarchy: tuple[tuple[int, int], ...]
+    matrix: tuple[float, ...] = ()  # all K × K correlations, in place of the blocks'
 
 
 class ClassPopulation:
@@ -53,15 +55,7 @@ class FactorPopulation:
 
     def __init__(self, traits: Traits) -> None:
         k = len(traits.difficulty)
-        general, specific = _loadings(traits)
-        g, self._general_weights = _normal_grid(general, k)
-        b, self._block_weights = _normal_grid(specific, max(traits.blocks))
-        factors = general * g[:, None, None] + specific * b[None, :, None]  # (general, block, 1)
-        difficulty = np.array(traits.difficulty)
-        if traits.slope is None:
-            self._mastery = scipy.special.ndtr(factors - difficulty / np.sqrt(1 - traits.correlation))
-        else:
-            self._mastery = scipy.special.expit(np.array(traits.slope) * (b[None, :, None] - difficulty))
+        self._general_weights, self._block_weights, self._mastery = (_by_points if traits.matrix else _by_grid)(traits)
         ends = np.cumsum(traits.blocks)
         self._blocks = [slice(end - size, end) for size, end in zip(traits.blocks, ends, strict=True)]
         self._prerequisites = np.zeros((k, k), dtype=bool)
@@ -167,6 +161,31 @@ def correlations(moments: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
         spread = np.sqrt(rates * (1 - rates))
         return (moments[..., a, b] - rates[..., a] * rates[..., b]) / (spread[..., a] * spread[..., b])
+
+
+def _by_grid(traits: Traits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The weights of the general factor's nodes and of a block's, and (general, block, K) the mastery at each."""
+    general, specific = _loadings(traits)
+    difficulty = np.array(traits.difficulty)
+    g, general_weights = _normal_grid(general, len(difficulty))
+    b, block_weights = _normal_grid(specific, max(traits.blocks))
+    if traits.slope is None:
+        factors = general * g[:, None, None] + specific * b[None, :, None]
+        mastery = scipy.special.ndtr(factors - difficulty / np.sqrt(1 - traits.correlation))
+    else:
+        mastery = scipy.special.expit(np.array(traits.slope) * (b[None, :, None] - difficulty))
+    return general_weights, block_weights, mastery
+
+
+def _by_points(traits: Traits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The same for any correlations, which take K factors. Their Sobol points are laid out as a grid of one block."""
+    k = len(traits.difficulty)
+    matrix = np.reshape(traits.matrix, (k, k))
+    noise = 0.99 * np.linalg.eigvalsh(matrix)[0]
+    points = scipy.stats.qmc.Sobol(k, scramble=False).random(_SIDE**2) + 0.5 / _SIDE**2
+    shared = scipy.special.ndtri(points) @ np.linalg.cholesky(matrix - noise * np.eye(k)).T
+    mastery, weights = scipy.special.ndtr((shared - traits.difficulty) / np.sqrt(noise)), np.full(_SIDE, 1 / _SIDE)
+    return weights, weights, mastery.reshape(_SIDE, _SIDE, k)
 
 
 def _loadings(traits: Traits) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """One condition of a simulation: the keywords of `dcm.simulate`, checked."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -26,7 +26,7 @@ from dcm.data.occasions import MAX_OCCASIONS
 from dcm.data.steps import MAX_SCORE
 from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 from dcm.model.options import ModelName
-from dcm.simulation.qmatrix import item_sizes, with_errors
+from dcm.simulation.qmatrix import item_sizes, random_q, with_errors
 from dcm.simulation.values import Range, Values, limits
 
 MAX_ANSWERS = 2_000_000_000
@@ -34,15 +34,24 @@ _MODEL_NAME: TypeAdapter[str] = TypeAdapter(ModelName)
 _Source = Annotated[Any, WithJsonSchema({"type": "string"})]
 _DISTRIBUTION_KEYS = {"correlation", "between", "blocks", "difficulty", "higher_order", "hierarchy", "impact"}
 _ITEM_KEYS = {"q", "model", "quality", "guess", "slip", "effects"}
+_TABLES = {"item_table": "eta", "class_table": "pi", "correlation_table": "correlations", "dif_table": "shifts"}
+_EXCLUDED = {
+    "item_table": {"from_fit", "quality", "guess", "slip", "effects"},
+    "class_table": _DISTRIBUTION_KEYS - {"hierarchy"},
+    "correlation_table": {"correlation", "between", "blocks", "higher_order", "class_table"},
+    "dif_table": {"dif", "dif_items"},
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """What a saved fit contributes. `pi` is None where the scenario describes the attributes itself."""
+    """What a saved fit and tables contribute. The scenario's other keywords describe what is None here."""
 
-    eta: np.ndarray
-    pi: np.ndarray | None
-    models: tuple[str, ...]
+    eta: np.ndarray | None = None
+    pi: np.ndarray | None = None  # (groups, 2^K)
+    models: tuple[str, ...] = ()
+    correlations: np.ndarray | None = None  # (K, K) of the traits
+    shifts: np.ndarray | None = None  # each item's DIF
 
 
 class Scenario(BaseModel):
@@ -64,6 +73,7 @@ class Scenario(BaseModel):
     slip: Values | None = Field(None, description="Failure probability with every required attribute")
     effects: Literal["equal", "random"] = Field("equal", description="How success rises between those two")
     from_fit: _Source = Field(None, description="A saved fit that gives Q, the items and the class probabilities")
+    item_table: _Source = Field(None, description="A table of success probabilities, or of guess and slip")
 
     correlation: float = Field(0, ge=0, le=0.99, description="Of the normal traits behind attributes of one block")
     blocks: int | tuple[int, ...] = Field(1, description="Number of blocks of attributes, or their sizes")
@@ -71,15 +81,19 @@ class Scenario(BaseModel):
     difficulty: Values = Field(0.0, description="Trait level at which an attribute is mastered")
     higher_order: Values | None = Field(None, description="Slopes of the attributes on one logistic trait")
     hierarchy: tuple[tuple[str, str], ...] = Field((), description="Pairs (prerequisite, dependent)")
+    class_table: _Source = Field(None, description="A table of class probabilities, or a list with one for each group")
+    correlation_table: _Source = Field(None, description="A table of the correlations between all traits")
 
     missing: float = Field(0, ge=0, lt=1, description="Share of answers that are missing")
     booklets: int = Field(0, ge=0, description="Number of booklets; without any, answers are missing at random")
 
-    groups: int = Field(1, ge=1, le=100, description="Groups of equal size")
+    groups: int = Field(1, ge=1, le=100, description="Number of groups")
+    group_shares: tuple[Annotated[FiniteFloat, Field(gt=0)], ...] = Field((), description="Their relative sizes")
     impact: FiniteFloat = Field(0, description="How far the traits of each group lie below the previous group's")
     dif: float = Field(0, gt=-1, lt=1, description="Change in success probabilities outside the first group")
     dif_items: float = Field(0.2, gt=0, le=1, description="Share of the items with DIF, evenly spread")
     dif_kind: Literal["uniform", "nonuniform"] = "uniform"
+    dif_table: _Source = Field(None, description="A table of the items with DIF: the columns item and dif")
 
     steps: int = Field(1, ge=1, le=MAX_SCORE, description="Each item's highest score; every step is like the first")
     routing: float = Field(0, ge=0, lt=1, description="Share of the items whose answers decide which others are given")
@@ -94,7 +108,7 @@ class Scenario(BaseModel):
     truth_seed: int | None = Field(None, ge=0, description="Holds a drawn Q, items and Q errors fixed over data sets")
 
     _q: QMatrix | None = PrivateAttr(None)
-    _calibration: Calibration | None = PrivateAttr(None)
+    _calibration: Calibration = PrivateAttr(Calibration())
 
     @property
     def fixed_q(self) -> QMatrix | None:
@@ -102,15 +116,27 @@ class Scenario(BaseModel):
         return self._q
 
     @property
-    def calibration(self) -> Calibration | None:
+    def calibration(self) -> Calibration:
         return self._calibration
 
     @property
     def item_models(self) -> str | tuple[str, ...]:
         """The generating model, as `dcm.fit` takes it."""
         names = self.model.split("+") if isinstance(self.model, str) else self.model
-        names = self._calibration.models if self._calibration else names
+        names = self._calibration.models or names
         return names[0] if len(set(names)) == 1 else tuple(names[j % len(names)] for j in range(self.n_items))
+
+    @property
+    def has_dif(self) -> bool:
+        return bool(self.dif) or self.dif_table is not None
+
+    @property
+    def group_sizes(self) -> np.ndarray:
+        if self.group_shares:
+            ends = np.round(self.n * np.cumsum(self.group_shares) / sum(self.group_shares)).astype(int)
+        else:
+            ends = -(-self.n * np.arange(1, self.groups + 1) // self.groups)
+        return np.diff(ends, prepend=0)
 
     @property
     def block_sizes(self) -> tuple[int, ...]:
@@ -118,14 +144,20 @@ class Scenario(BaseModel):
             return self.blocks
         return tuple(len(block) for block in np.array_split(range(self.k), self.blocks))
 
+    @property
+    def _tables(self) -> list[str]:
+        return [name for name in _TABLES if getattr(self, name) is not None]
+
     def fingerprint(self) -> dict[str, Any]:
         """All that decides the numbers. Defaults are left out, so that a new keyword changes no stored result."""
-        content = self.model_dump(mode="json", exclude_defaults=True, exclude={"q", "from_fit"})
+        content = self.model_dump(mode="json", exclude_defaults=True, exclude={"q", "from_fit", *_TABLES})
         if self._q is not None:
             content["q"] = _digest(self._q.entries.astype(np.uint8), np.array([*self._q.items, *self._q.attributes]))
-        if self._calibration is not None:
-            fit = self._calibration
+        fit = self._calibration
+        if self.from_fit is not None and fit.eta is not None:
             content["from_fit"] = _digest(fit.eta, np.array(fit.models), np.zeros(0) if fit.pi is None else fit.pi)
+        for name in self._tables:
+            content[name] = _digest(getattr(fit, _TABLES[name]))
         if self.hierarchy:
             content["hierarchy"] = sorted(content["hierarchy"])
         return content
@@ -161,6 +193,8 @@ class Scenario(BaseModel):
         self._check_items()
         self._check_attributes()
         self._check_sample()
+        if self._tables:
+            self._read_tables(folder)
         self._check_assessment()
         return self
 
@@ -174,7 +208,7 @@ class Scenario(BaseModel):
         _require(hasattr(fit, "eta"), "from_fit must be a fit, or the file of a saved one")
         _require(not (fit.q.steps or fit.q.occasions), "from_fit takes a fit without partial credit or occasions")
         pi = None
-        if not given & _DISTRIBUTION_KEYS:
+        if not given & {*_DISTRIBUTION_KEYS, "class_table", "correlation_table"}:
             _require(
                 fit.pi is not None and len(fit.pi) in (1, self.groups),
                 "from_fit: that fit has no class probabilities, or has them for another number of groups; "
@@ -183,6 +217,30 @@ class Scenario(BaseModel):
             pi = np.broadcast_to(fit.pi, (self.groups, fit.pi.shape[1]))
         self._q = fit.q
         self._calibration = Calibration(fit.eta, pi, tuple(model.name for model in fit.model.items.models))
+
+    def _read_tables(self, folder: Path) -> None:
+        from dcm.simulation import tables
+
+        for name in self._tables:
+            clash = " and ".join(sorted(self.model_fields_set & _EXCLUDED[name]))
+            _require(not clash, f"{name} takes the place of {clash}, so give only one")
+        _require(self._q is not None or self.item_table is None, "item_table needs a q that is not random")
+        q = self._q or random_q(self.k, self.n_items, self.max_attributes, np.random.default_rng(0))  # for its names
+        prerequisites, found = read_hierarchy(self.hierarchy, q), dict[str, Any]()
+        if self.item_table is not None:
+            models = np.resize(self.item_models, self.n_items).tolist()
+            found["eta"] = tables.read_items(_located(self.item_table, folder), q, models, prerequisites)
+        if self.class_table is not None:
+            _require(self.k <= MAX_ENUMERATED_ATTRIBUTES, f"class_table takes up to K = {MAX_ENUMERATED_ATTRIBUTES}")
+            sources = self.class_table if isinstance(self.class_table, list | tuple) else [self.class_table]
+            _require(len(sources) in (1, self.groups), "class_table needs one table, or one for each of the groups")
+            pi = [tables.read_classes(_located(source, folder), q, prerequisites) for source in sources]
+            found["pi"] = np.broadcast_to(pi, (self.groups, 2**self.k))
+        if self.correlation_table is not None:
+            found["correlations"] = tables.read_correlations(_located(self.correlation_table, folder), q)
+        if self.dif_table is not None:
+            found["shifts"] = tables.read_shifts(_located(self.dif_table, folder), q)
+        self._calibration = replace(self._calibration, **found)
 
     def _check_random_q(self) -> None:
         _require(self.k > 0 and self.n_items > 0, "q: random needs k and n_items")
@@ -224,8 +282,9 @@ class Scenario(BaseModel):
             self.n * self.n_items * self.steps * self.occasions <= MAX_ANSWERS,
             f"n × items is above the limit of {MAX_ANSWERS:,} answers",
         )
-        _require(self.groups > 1 or not (self.dif or self.impact), "dif and impact need groups: 2 or more")
-        _require(self.n >= self.groups * max(self.booklets, 1), "n is too small for so many groups and booklets")
+        _require(self.groups > 1 or not (self.has_dif or self.impact), "dif and impact need groups: 2 or more")
+        _require(len(self.group_shares) in (0, self.groups), "group_shares needs a share for each of the groups")
+        _require(self.group_sizes.min() >= max(self.booklets, 1), "n is too small for so many groups and booklets")
         if self.booklets:
             _require(
                 self.booklets * round(self.n_items * (1 - self.missing)) >= self.n_items,
@@ -242,12 +301,12 @@ class Scenario(BaseModel):
             _require((low >= 0).all() and (high <= 1).all(), f"{name} must lie between 0 and 1")
         _require(self.clusters != 1 and self.clusters <= self.n, "clusters must be from 2 to n")
         _require(self.k * self.occasions <= MAX_ATTRIBUTES, f"k × occasions is above the limit of {MAX_ATTRIBUTES}")
-        has_classes = self._calibration is not None and self._calibration.pi is not None
+        has_classes = self._calibration.pi is not None
         _require(
             not (self.clusters or self.covariates)
             or not (self.higher_order is not None or self.hierarchy or has_classes),
             "clusters and covariates move normal traits, so describe the attributes by correlation, "
-            "and not by higher_order, hierarchy or a fit's classes",
+            "and not by higher_order, hierarchy or class probabilities",
         )
         _require(
             self.occasions == 1 or not self.hierarchy, "gains and losses are independent, and would break a hierarchy"

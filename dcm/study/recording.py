@@ -15,7 +15,7 @@ from dcm.simulation.labelled import by_latent_group, by_name, by_row_and_attribu
 from dcm.study.outputs import agreement, output_named
 from dcm.study.records import Row, packed_probabilities
 
-_SURE = 0.99
+_SURE, _BINS = 0.99, 10
 _PLAIN_VALUES = {"loglik": float, "iterations": int, "n_parameters": int, "n_extreme": int, "bound": float}
 
 
@@ -34,6 +34,8 @@ def fit_record(result: Any, data: SimulatedData, is_own: bool = False) -> Row:
             errors = (mastery - data.profiles).ravel()
             record["aar"], record["par"] = agreement(classified, data.profiles)
             record["brier"] = float(errors @ errors) / len(errors)
+            gaps = np.bincount((mastery.ravel() * (_BINS - 1e-6)).astype(np.intp), errors)
+            record["calibration_error"] = float(np.abs(gaps).sum()) / len(errors)
             distances = np.abs(errors)
             wrong, right = np.count_nonzero(distances > _SURE), np.count_nonzero(distances < 1 - _SURE)
             record["sure_wrong_rate"] = wrong / (wrong + right) if wrong + right else None

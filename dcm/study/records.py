@@ -96,6 +96,7 @@ FIT_SCHEMA = _schema(
         ("par", pa.float64()),
         ("brier", pa.float64()),
         ("sure_wrong_rate", pa.float64()),
+        ("calibration_error", pa.float64()),
         ("n_parameters", pa.int64()),
         ("n_extreme", pa.int64()),
         ("bound", pa.float64()),  # how near to 0 and 1 the estimator lets a probability come

@@ -42,6 +42,13 @@ def test_a_users_result_is_scored_and_stored(tmp_path):
     assert "needs the result of dcm.fit" in output_record("se", result, data)["message"]
 
 
+def test_calibration_compares_each_bin_with_its_share_of_masters():
+    data = simulate("k3", 200)
+    share, true = data.profiles.mean(), data.profiles.astype(bool)
+    for mastery, expected in ((share + 0 * true, 0), (1.0 + 0 * true, 1 - share), (np.where(true, 0.75, 0.25), 0.25)):
+        assert fit_record({"mastery": mastery}, data)["calibration_error"] == pytest.approx(expected, abs=1e-12)
+
+
 @pytest.mark.parametrize(
     ("result", "message"), [({"eta": [0.5]}, "eta has shape"), ({"note": "x"}, "note is not"), (None, "NoneType")]
 )

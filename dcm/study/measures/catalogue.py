@@ -19,6 +19,9 @@ METRICS = {
     "aar": Metric("AAR", "Classification", inf, "share of attributes classified correctly"),
     "par": Metric("PAR", "Classification", inf, "share of whole profiles classified correctly"),
     "brier": Metric("Brier score", "Classification", 0, "mean squared error of the mastery probabilities"),
+    "calibration_error": Metric(
+        "Calibration error", "Classification", 0, "gap between mastery probabilities and shares of masters, in ten bins"
+    ),
     "sure_wrong_rate": Metric("Sure calls wrong", "Classification", 0, "share of calls over 99% sure that are wrong"),
     "item_rmse": Metric("Item RMSE", "Parameters", 0, "mean over all success probabilities"),
     "item_bias": Metric("Item bias", "Parameters", 0, "mean absolute bias of the success probabilities"),

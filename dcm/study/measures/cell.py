@@ -32,7 +32,8 @@ _ESTIMATES = (
 )
 _ESTIMATES_AND_DECISIONS = (*_ESTIMATES, *BY_COLUMN)
 _NUMBERS = ("loglik", "iterations", "seconds", "aar", "par", "brier")
-_OTHERS = ("status", "message", "warnings", "n_parameters", "n_extreme", "sure_wrong_rate", "classified")
+_FURTHER = ("sure_wrong_rate", "calibration_error")
+_OTHERS = ("status", "message", "warnings", "n_parameters", "n_extreme", "classified", *_FURTHER)
 COLUMNS = (*_OTHERS, *_NUMBERS, *_ESTIMATES_AND_DECISIONS)
 
 
@@ -67,7 +68,8 @@ class CellMeasures:
         }
         for name, values in numbers.items():
             self.per_fit[name][replications - 1] = values
-        self.record("sure_wrong_rate", replications, table["sure_wrong_rate"].to_numpy())
+        for name in _FURTHER:
+            self.record(name, replications, table[name].to_numpy())
         self.n_parameters[replications - 1] = table["n_parameters"].to_numpy()
         self._add_estimates(table, replications[status != records.FAILED], truths)
 

@@ -1,0 +1,77 @@
+"""True values that a scenario takes from tables, as papers print them. Each is a file, or a table in memory."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dcm.data import QMatrix, all_profiles
+from dcm.data.cells import number, text
+from dcm.data.table import Table
+from dcm.data.wording import listing, suggestion
+from dcm.errors import InputError
+from dcm.fitting.published import read_population
+from dcm.fitting.values import find_column, labels, read_table, read_values
+from dcm.model.items.families import ITEM_MODELS
+
+_LEAST_EIGENVALUE = 0.01
+
+
+def read_items(source: Any, q: QMatrix, models: Sequence[str], prerequisites: np.ndarray) -> np.ndarray:
+    """The flat η."""
+    eta = read_values(source, "item_table").eta(q, [ITEM_MODELS[name] for name in models], prerequisites, "item_table")
+    if (absent := np.isnan(eta[q.offsets[:-1]])).any():
+        raise InputError(f"item_table has no values for {listing(np.array(q.items)[absent])}.")
+    return eta
+
+
+def read_classes(source: Any, q: QMatrix, prerequisites: np.ndarray) -> np.ndarray:
+    """(2^K,) from class probabilities, or from the mastery rates of independent attributes."""
+    kind, values = read_population(source, q, prerequisites, "class_table")
+    if kind == "saturated":
+        return values
+    rates = 1 / (1 + np.exp(-values))
+    return np.where(all_profiles(q.n_attributes), rates, 1 - rates).prod(axis=1)
+
+
+def read_correlations(source: Any, q: QMatrix) -> np.ndarray:
+    """(K, K). Columns that bear the attributes' names are matched by them, and one triangle may be empty."""
+    table, k = read_table(source, "correlation_table", q.attributes), q.n_attributes
+    columns = list(range(len(table.names)))[-k:]  # a first column may name the rows
+    if table.n_rows != k or len(table.names) not in (k, k + 1):
+        raise InputError(f"{table.source} needs a row and a column for each of {k} attributes.")
+    matrix, names = _numbers(table, columns), [table.names[column] for column in columns]
+    matrix = np.where(np.isnan(matrix), matrix.T, matrix)
+    if not (np.allclose(matrix, matrix.T) and np.allclose(matrix.diagonal(), 1)):
+        raise InputError(f"{table.source} must be symmetric, with 1 on its diagonal and a value for every pair.")
+    if (least := np.linalg.eigvalsh(matrix)[0]) < _LEAST_EIGENVALUE:
+        raise InputError(
+            f"{table.source}: these correlations contradict each other, or nearly so. "
+            f"The least eigenvalue is {least:.3f}, and must be {_LEAST_EIGENVALUE} or more."
+        )
+    order = [names.index(name) for name in q.attributes] if set(names) == set(q.attributes) else range(k)
+    return matrix[np.ix_(order, order)]
+
+
+def read_shifts(source: Any, q: QMatrix) -> np.ndarray:
+    """Each item's DIF, which is 0 where the table has no row."""
+    table, shifts = read_table(source, "dif_table", ("item", "dif")), np.zeros(q.n_items)
+    if find_column(table, "item") is None or (column := find_column(table, "dif")) is None:
+        raise InputError(f"{table.source} needs the columns item and dif.")
+    items = labels(table, "item")
+    for row, (item, (shift,)) in enumerate(zip(items, _numbers(table, [column]), strict=True)):
+        if item not in q.items:
+            raise InputError(f"{table.source}: Q has no item {item!r}. {suggestion(item, q.items)}")
+        if not -1 < shift < 1 or items.count(item) > 1:
+            raise InputError(f"{table.place(row, column)}: {item!r} needs one shift between -1 and 1.")
+        shifts[q.items.index(item)] = shift
+    return shifts
+
+
+def _numbers(table: Table, columns: list[int]) -> np.ndarray:
+    """NaN for an empty cell."""
+    cells = table.cells(columns)
+    for (row, index), cell in np.ndenumerate(cells):
+        if number(cell) is None and text(cell):
+            raise InputError(f"{table.place(row, columns[index])}: found {text(cell)!r}, which is no number.")
+    return np.array([[number(cell) for cell in row] for row in cells], dtype=float)
