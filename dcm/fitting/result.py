@@ -38,6 +38,7 @@ from dcm.fitting import summary as wording
 from dcm.fitting.assessment_notes import sizes
 from dcm.inference import q_validation
 from dcm.inference.analysis import Analysis, estimable
+from dcm.inference.errors import TraceSummary
 from dcm.inference.replicates import Refits
 from dcm.model.items.cells import Cells
 from dcm.model.model import Model
@@ -57,6 +58,7 @@ class Fit:
     """
 
     q: QMatrix
+    trace_summary: TraceSummary | None = None  # which a study keeps in place of the trace
 
     def __init__(
         self,

@@ -38,7 +38,9 @@ def errors_of(fit: Fit, information: str, empty_classes: str = "held") -> Inform
     if fit.has_design and information == "posterior":
         raise InputError("information='posterior' would take the persons as sampled one by one. Leave it out.")
     if fit.options.has_posterior(fit.is_weighted) and not fit.has_design and information in ("auto", "posterior"):
-        return PosteriorErrors(fit.cells, fit.solution, partial(fit.covariance, "auto", empty_classes))
+        return PosteriorErrors(
+            fit.cells, fit.solution, partial(fit.covariance, "auto", empty_classes), fit.trace_summary
+        )
     if information == "posterior":
         raise InputError("information='posterior' needs the default fit, or a plain Markov chain without weights.")
     return InformationErrors(fit.cells, fit.solution, partial(fit.covariance, information, empty_classes))

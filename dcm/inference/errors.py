@@ -1,6 +1,7 @@
 """Standard errors and intervals, from an information matrix or from the draws of a chain."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from dcm.inference.estimates import ConfidenceLimits, intervals
 from dcm.inference.information import Covariance
 from dcm.inference.testing import critical_value
 from dcm.model.items.cells import Cells
+
+_USUAL_LEVEL = 0.95
 
 
 def _normal(
@@ -26,6 +29,13 @@ def _quantiles(draws: np.ndarray, level: float) -> ConfidenceLimits:
 
 def _root(draws: np.ndarray) -> np.ndarray:
     return np.moveaxis(draws - draws.mean(axis=0), 0, -1) / np.sqrt(len(draws) - 1)
+
+
+class TraceSummary(NamedTuple):
+    """What the items' errors need of a trace, in a hundredth of its size or less."""
+
+    limits: np.ndarray  # (3, like eta) the SDs, and the limits at the usual level
+    roots: np.ndarray  # in each item's rows, a root of the covariance of its own cells
 
 
 class InformationErrors:
@@ -69,7 +79,25 @@ class InformationErrors:
 
 
 class PosteriorErrors(InformationErrors):
-    """From a chain's draws, as far as it kept them."""
+    """From a chain's draws, as far as it kept them. For the items a `summary` may stand in."""
+
+    def __init__(
+        self,
+        cells: Cells,
+        solution: Solution,
+        covariance: Callable[[], Covariance],
+        summary: TraceSummary | None = None,
+    ) -> None:
+        super().__init__(cells, solution, covariance)
+        self._summary = summary
+
+    def summary(self) -> TraceSummary:
+        root, sizes = self.item_root(), np.diff(self.cells.offsets)
+        roots = np.zeros((len(root), min(sizes.max(), root.shape[1])))
+        for rows in map(self.cells.of_item, range(len(sizes))):
+            factor = np.transpose(np.linalg.qr(root[rows].T, mode="r"))
+            roots[rows, : factor.shape[1]] = factor
+        return TraceSummary(np.array(self.of_items(_USUAL_LEVEL)), roots)
 
     @property
     def kind(self) -> str:
@@ -82,6 +110,8 @@ class PosteriorErrors(InformationErrors):
         return np.hsplit(trace.reshape(-1, trace.shape[2]).astype(float), [len(self.cells.eta)])
 
     def of_items(self, level: float) -> ConfidenceLimits:
+        if self._summary and level == _USUAL_LEVEL:
+            return ConfidenceLimits(*self._summary.limits)
         se, *limits = map(self.cells.by_group, _quantiles(self._traced()[0], level))
         items = self.cells.items
         fixed = items.constraints.fixed[items.item_of] & items.possible
@@ -90,7 +120,7 @@ class PosteriorErrors(InformationErrors):
         )
 
     def item_root(self) -> np.ndarray:
-        return _root(self._traced()[0])
+        return self._summary.roots if self._summary else _root(self._traced()[0])
 
     def rate_root(self) -> np.ndarray:
         return super().rate_root() if self.solution.rates is None else _root(self.solution.rates)

@@ -82,11 +82,11 @@ def fit_data(orders: Sequence[Order], data_row: Row, seed: int) -> list[dict[str
 def as_recorded(fitter: Fitter, result: Any, data: SimulatedData) -> tuple[Any, Row]:
     """What an estimator returned, as its rows are made from it, and the columns that a learnt Q adds."""
     result, learnt = learning.matched(result, data)
-    if result is None or fitter.function:
-        return result, learnt
-    from dcm.study.rebuilding import StudyFit
+    if result is not None and not fitter.function:
+        from dcm.study.rebuilding import summarise_trace
 
-    return result if isinstance(result, StudyFit) else StudyFit.of(result), learnt
+        summarise_trace(result)
+    return result, learnt
 
 
 def _estimates_record(fitter: Fitter, result: Any, data: SimulatedData) -> Row:

@@ -1,12 +1,11 @@
 """A stored fit as a `Fit` again, so that a later output runs no estimator and gets the very same numbers.
 
 A fit's row holds `eta` and `pi` anyway, and for a maximum over saturated attributes these are all. Otherwise the column
-`solution` holds the rest: a line of JSON, and then the arrays that it lists. A sampler's trace is not among them.
+`solution` holds the rest: a line of JSON, and then the arrays that it lists. Of a trace it has only a summary.
 """
 
 import json
-from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -15,61 +14,29 @@ from dcm.engines.solution import Solution
 from dcm.estimators.base import Estimator
 from dcm.fitting.estimate import Posed
 from dcm.fitting.result import Fit
-from dcm.inference.errors import InformationErrors, PosteriorErrors
-from dcm.inference.estimates import ConfidenceLimits
+from dcm.fitting.uncertainty import errors_of
+from dcm.inference.errors import PosteriorErrors, TraceSummary
 from dcm.model.parameters import Parameters
 from dcm.simulation import SimulatedData
 from dcm.study.records import Row
 
-_LEVEL = 0.95  # of all intervals in a study
 _ARRAYS = ("draws", "rates", "scoring")
-_OF_TRACE = ("limits", "roots")
 
 
-class StudyFit(Fit):
-    """Its posterior errors come from a summary of the trace, which is a hundredth of the trace's size or less."""
-
-    @classmethod
-    def of(cls, fit: Fit) -> Self:
-        return cls(fit.model, fit.solution, fit.options, fit.automatic, fit.responses, {"problem": fit.problem}, 1)
-
-    @cached_property
-    def trace_summary(self) -> dict[str, np.ndarray]:
-        """The SDs and limits of the success probabilities, and in each item's rows a root of its cells' covariance."""
-        if self.solution.trace is None or not isinstance(errors := super()._errors("auto"), PosteriorErrors):
-            return {}
-        root, sizes = errors.item_root(), np.diff(errors.cells.offsets)
-        roots = np.zeros((len(root), min(sizes.max(), root.shape[1])))
-        for rows in map(errors.cells.of_item, range(len(sizes))):
-            factor = np.transpose(np.linalg.qr(root[rows].T, mode="r"))
-            roots[rows, : factor.shape[1]] = factor
-        return {"limits": np.array(errors.of_items(_LEVEL)), "roots": roots}
-
-    def _errors(self, information: str, empty_classes: str = "held") -> InformationErrors:
-        errors = super()._errors(information, empty_classes)
-        return _SummarisedErrors(errors, **self.trace_summary) if isinstance(errors, PosteriorErrors) else errors
+def summarise_trace(fit: Fit) -> None:
+    """From now on its errors come from the summary, just as when it is rebuilt."""
+    has_trace = fit.solution.trace is not None and fit.options.has_posterior(fit.is_weighted)
+    if has_trace and isinstance(errors := errors_of(fit, "auto"), PosteriorErrors):
+        fit.trace_summary = errors.summary()
 
 
-class _SummarisedErrors(PosteriorErrors):
-    def __init__(self, errors: PosteriorErrors, limits: np.ndarray, roots: np.ndarray) -> None:
-        super().__init__(errors.cells, errors.solution, errors.covariance)
-        self._limits, self._roots = limits, roots
-
-    def of_items(self, level: float) -> ConfidenceLimits:
-        assert level == _LEVEL
-        return ConfidenceLimits(*self._limits)
-
-    def item_root(self) -> np.ndarray:
-        """It holds within each item, which is all that an item's coefficients need."""
-        return self._roots
-
-
-def solution_column(fit: StudyFit, row: Row, keeps_draws: bool) -> bytes | None:
+def solution_column(fit: Fit, row: Row, keeps_draws: bool) -> bytes | None:
     """None where the row says it all, and where the fit has draws that are not to be kept."""
     solution, parameters = fit.solution, fit.parameters
     if solution.draws is not None and not keeps_draws:
         return None
-    arrays = {name: value for name in _ARRAYS if (value := getattr(solution, name)) is not None} | fit.trace_summary
+    arrays = {name: value for name in _ARRAYS if (value := getattr(solution, name)) is not None}
+    arrays |= fit.trace_summary._asdict() if fit.trace_summary else {}
     header: dict[str, Any] = {}
     if "suggested_q" in row or "eta" not in row:  # Q was learnt
         header["q"], arrays["eta"] = fit.q.definition | {"entries": fit.q.entries.tolist()}, parameters.eta
@@ -82,7 +49,7 @@ def solution_column(fit: StudyFit, row: Row, keeps_draws: bool) -> bytes | None:
     return b"".join([json.dumps(header).encode(), b"\n", *map(_packed, arrays.values())])
 
 
-def rebuilt(row: Row, data: SimulatedData, keywords: dict[str, Any]) -> StudyFit | None:
+def rebuilt(row: Row, data: SimulatedData, keywords: dict[str, Any]) -> Fit | None:
     """The fit that these keywords of `dcm.fit` gave, or None where its row does not hold enough."""
     header, arrays = _unpacked(row["solution"] or b"{}\n")
     q = QMatrix.of(np.array(header["q"].pop("entries")), **header["q"]) if "q" in header else data.fitted_q
@@ -98,8 +65,9 @@ def rebuilt(row: Row, data: SimulatedData, keywords: dict[str, Any]) -> StudyFit
         loglik=values["loglik"],
         **{name: arrays[name] for name in _ARRAYS if name in arrays},
     )
-    fit = StudyFit.of(posed.fit(solution, posed.options))
-    fit.trace_summary = {name: arrays[name] for name in _OF_TRACE if name in arrays}
+    fit = posed.fit(solution, posed.options)
+    if "limits" in arrays:
+        fit.trace_summary = TraceSummary(arrays["limits"], arrays["roots"])
     return fit
 
 
