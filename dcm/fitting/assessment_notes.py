@@ -37,8 +37,8 @@ def assessment_notes(fit: Fit) -> list[str]:
             + f" Categories are compared with {listing(against)}." * bool(against)
         )
         of_persons = covariates.values(fit.problem.responses)
-        counts = (of_persons > of_persons.min(axis=0)).sum(axis=0)
-        if (rare := np.minimum(counts, len(of_persons) - counts) < SMALLEST_GROUP).any():
+        apart = [(of_persons != end).sum(axis=0) for end in (of_persons.min(axis=0), of_persons.max(axis=0))]
+        if (rare := np.minimum(*apart) < SMALLEST_GROUP).any():
             notes.append(
                 f"The effects of {listing(np.array(covariates.names)[rare])} rest on fewer than {SMALLEST_GROUP} "
                 "persons, and show their results. Merge such a category with another before you pass the fit on."

@@ -14,16 +14,16 @@ from dcm.report.drawing.grid import Axes, grid
 from dcm.report.drawing.heat import heat_map
 from dcm.report.drawing.shapes import FAINT, GREY, INK, Marks, Strokes, text_width
 from dcm.report.drawing.styles import SQUARE, series_style
-from dcm.report.fit.evidence import add_all_rows, plain_table
+from dcm.report.fit.evidence import add_all_rows, add_rows, plain_table
 from dcm.report.page import Page
 from dcm.report.wording import counted
 
 if TYPE_CHECKING:
     from dcm.learning.result import LearntQ
 
-_ITEMS_A_MAP = 60
-_SHOWN = 0.05  # in a wide map, smaller probabilities are left blank
-_WIDE = 12  # columns
+_ITEMS_A_MAP = 40
+_SHOWN = 0.05
+_MOST_SIDE_BY_SIDE = 32  # columns whose names can all be read
 _BOX, _LEVEL = 16.0, 46.0  # points: the height of an attribute, and from one level to the next
 
 
@@ -46,17 +46,19 @@ def learning_page(learnt: LearntQ, title: str) -> Page:
 
 def _q_matrix(page: Page, learnt: LearntQ) -> None:
     page.section("Q-matrix")
-    shown, caption = learnt.probabilities, "The probability that each item needs each attribute."
-    columns, values, expert = list(shown.columns), shown.to_numpy(), learnt.expert
-    if expert is not None:
+    maps = {"q": (learnt.probabilities, "The probability that each item needs each attribute.")}
+    if (expert := learnt.expert) is not None:
         _differences(page, learnt, expert)
-        columns += ["", *(f"Expert: {name}" for name in expert.columns)]
-        values = np.column_stack([values, np.full(len(values), np.nan), expert.to_numpy()])
-        caption += " The expert's Q is on the right."
-    if len(columns) > _WIDE:
-        values, caption = np.where(values < _SHOWN, np.nan, values), f"{caption} Blank cells are under {_SHOWN}."
-    for part in np.array_split(np.arange(len(values)), -(-len(values) // _ITEMS_A_MAP)):
-        page.chart(heat_map(list(shown.index[part]), columns, values[part], 1, signed=False), caption, "q")
+        if learnt.k + expert.shape[1] > _MOST_SIDE_BY_SIDE:
+            maps["expert"] = expert, "The expert's Q."
+        else:
+            both = pd.concat([learnt.probabilities.assign(**{" ": np.nan}), expert.add_prefix("Expert: ")], axis=1)
+            maps["q"] = both, f"{maps['q'][1]} The expert's Q is on the right."
+    for rows in np.array_split(np.arange(learnt.q.n_items), -(-learnt.q.n_items // _ITEMS_A_MAP)):
+        for name, (table, caption) in maps.items():
+            part = table.iloc[rows]
+            chart = heat_map(list(part.index), list(part), part.to_numpy(float), 1, signed=False, least=_SHOWN)
+            page.chart(chart, caption + f" Cells without a number are under {_SHOWN}." * (name == "q"), name)
     names = np.array(learnt.q.attributes, dtype=object)
     needs = [", ".join(names[required]) for required in learnt.q.required]
     add_all_rows(page, "The attributes of each item", learnt.rows.assign(q=needs).rename(columns={"q": "attributes"}))
@@ -75,7 +77,8 @@ def _differences(page: Page, learnt: LearntQ, expert: pd.DataFrame) -> None:
     if differ.any():
         edits = {edit: [", ".join(both[row]) for row in own] for edit, own in (("adds", added), ("drops", dropped))}
         table = learnt.rows.assign(**edits)[differ][["item", *edits, "probability"]]
-        add_all_rows(page, "Where the learnt Q differs from the expert's", table)
+        caption = "What the learnt Q adds to the expert's row or drops from it, and the probability of the learnt row."
+        add_rows(page, "Where the learnt Q differs from the expert's", table, caption)
 
 
 def _number(page: Page, evidence: pd.DataFrame) -> None:
@@ -88,7 +91,8 @@ def _number(page: Page, evidence: pd.DataFrame) -> None:
         "worse than the best. The score is the log-probability of the answers, each predicted from all others."
     )
     page.chart(evidence_figure(evidence), "Each K's score below the best, ± 2 standard errors.", "evidence")
-    page.table(plain_table(evidence.assign(chosen=np.where(evidence["chosen"], "yes", "")), digits=1))
+    caption = "Behind is the distance from the best score, and se its error. Pooled counts the starts that did well."
+    page.table(plain_table(evidence.assign(chosen=np.where(evidence["chosen"], "yes", "")), caption, 1))
 
 
 def evidence_figure(evidence: pd.DataFrame) -> Chart:
@@ -107,13 +111,18 @@ def evidence_figure(evidence: pd.DataFrame) -> Chart:
 def _hierarchy(page: Page, learnt: LearntQ) -> None:
     page.section("Prerequisites")
     found = learnt.hierarchy
+    page.text(
+        "This takes the learnt Q as known. A learnt Q can hide a prerequisite, by giving its items the attributes that "
+        "depend on it. So where you have a Q, look for prerequisites under that one too."
+    )
     if not found.pairs:
-        page.text("The answers show no attribute to be a prerequisite of another.")
+        page.text("Under the learnt Q, no attribute is a prerequisite of another.")
     else:
         page.chart(hierarchy_figure(found.pairs), "An arrow leads from a prerequisite to what needs it.", "hierarchy")
         caption = (
             "Exceptions are the share who have the dependent without the prerequisite, with their upper limit and the "
-            "share that correlation alone would give. Loss is the log-likelihood that forbidding them costs."
+            "share that correlation alone would give. Loss is the log-likelihood that forbidding them costs, "
+            "which is at most what is allowed."
         )
         page.table(plain_table(found.evidence, caption))
     if len(unsettled := found.tried[found.tried["verdict"].isin(["undecided", "same"])]):

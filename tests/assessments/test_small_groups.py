@@ -77,5 +77,5 @@ def test_if_all_groups_are_small_the_report_has_none(q, survey, tmp_path):
 
 
 def test_a_rare_category_of_a_covariate_is_named(frame, q):
-    fit = dcm.fit(frame.query("wave == 'pre'"), q, model="dina", method="em", covariates="place")
-    assert any("place=home" in note and "fewer than 5" in note for note in fit.notes)
+    fit = dcm.fit(frame.query("wave == 'pre'"), q, model="dina", method="em", covariates=["place", "ses"])
+    assert any("effects of 'place=home' rest on fewer than 5" in note for note in fit.notes)

@@ -183,6 +183,7 @@ class Refusing:
     """A fit that has only its Q and its heading."""
 
     converged, notes, n_persons, model = True, (), 0, SimpleNamespace(covariates=None)
+    options = SimpleNamespace(prior_notes=lambda _: [])
 
     def __init__(self, q):
         self.q, self.withheld = q, np.zeros(1, dtype=bool)

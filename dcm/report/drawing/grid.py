@@ -17,7 +17,8 @@ _GAP = 9.0
 _RIGHT = 14.0  # room for half of the last label
 _MOST_TITLE_LINES = 5
 _MARK = 2.3
-_LONGEST_SLANTED = 90.0
+_LONGEST_SLANTED = 130.0
+NAMES_SHARE = 0.36  # of a chart's width, at most
 
 
 class Axes(NamedTuple):
@@ -78,8 +79,9 @@ def grid(
     chart = Chart(width or (ONE_COLUMN if columns == 1 else TWO_COLUMNS))
     start = _add_legend(chart, legend or {})
     own_x, own_y = (any(getattr(each, side) != getattr(axes[0], side) for each in axes) for side in "xy")
-    y_room = min(max(_widest(each.y) for each in axes), 0.36 * chart.width / (columns if own_y else 1))
+    y_room = min(max(_widest(each.y) for each in axes), NAMES_SHARE * chart.width / (columns if own_y else 1))
     left, gap = y_room + 6 + (LINE + 2) * bool(y_title), _GAP + (y_room + 4) * own_y + 4 * (not axes[0].x.is_named)
+    gap = max(gap, _overhang(axes[0].x) + 4)
     inner = (chart.width - left - _RIGHT - gap * (columns - 1)) / columns
     height = height or min(max(inner * shape, 58), max(150, inner * (shape >= 1)))
     slant = max((_widest(each.x) for each in axes if _is_slanted(each.x, inner)), default=0)
@@ -147,6 +149,11 @@ def _add_x_labels(panel: Panel) -> None:
 
 def _widest(scale: Scale) -> float:
     return max(map(text_width, scale.ticks.values()), default=0)
+
+
+def _overhang(scale: Scale) -> float:
+    """How far the labels at its two ends stand out."""
+    return sum(text_width(scale.ticks.get(end, "")) for end in (scale.start, scale.end)) / 2
 
 
 def _is_slanted(scale: Scale, length: float) -> bool:

@@ -34,7 +34,7 @@ def _model_fit(page: Page, found: Evidence) -> None:
 
 def _pairs(page: Page, items: tuple[str, ...], pairs: pd.DataFrame) -> None:
     missed = f"{np.count_nonzero(pairs['p_adjusted'] < LEVEL):,} of {counted(len(pairs), 'item pair')}"
-    page.text(f"The model misses the correlation of {missed} (adjusted p < {LEVEL}).")
+    page.text(f"In {missed}, the correlation clearly differs from the model's (adjusted p < {LEVEL}).")
     if len(items) <= _MOST_MAPPED_ITEMS:
         first, second = (pd.Index(items).get_indexer(pairs[end]) for end in ("item", "other"))
         z = np.full((len(items),) * 2, np.nan)
@@ -53,7 +53,7 @@ def _simpler_models(page: Page, found: Evidence) -> None:
     if (table := found.table("select_models", page)) is None:
         return
     table = table[table["note"] != "nothing to simplify"]
-    simpler = f"{table['p_value'].notna().sum():,} of {counted(len(table), 'item')}"
+    simpler = f"{table['p_value'].notna().sum():,} of {counted(len(table), 'step' if found.fit.q.steps else 'item')}"
     page.text(f"Wald tests allow a simpler model for {simpler} with several attributes.")
     add_all_rows(page, "The model of each item", table, "The model with the fewest parameters that is not rejected.")
 
@@ -73,7 +73,8 @@ def _q_matrix(page: Page, found: Evidence) -> None:
             edit: [", ".join(names[row]) for row in rows] for edit, rows in (("add", new & ~now), ("drop", now & ~new))
         }
         figures = changed.select_dtypes(float)
-        page.table(plain_table(pd.concat([pd.DataFrame(edits), figures], axis=1)))
+        caption = "The probability and the PVAF are those of the item's present attributes, and then of the suggested."
+        page.table(plain_table(pd.concat([pd.DataFrame(edits), figures], axis=1), caption))
         _mesa_plots(page, found, changed["item"])
     add_all_rows(page, "The attributes of each item", table)
 
@@ -87,7 +88,7 @@ def _mesa_plots(page: Page, found: Evidence, items: pd.Series) -> None:
     which = f" of the {len(shown)} items with the lowest PVAF" * (len(shown) < len(items))
     caption = (
         f"Mesa plots{which}. PVAF is the share of the variance in success that a q-vector accounts for. "
-        "The right one stands at the edge of the plateau."
+        "The right q-vector is the first at the edge of the plateau."
     )
     if found.fit.q.n_attributes > charts.LONGEST_VECTOR_LABEL:
         caption += " Attributes are numbered in Q's order."

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 LEVEL = 0.05
+_MOST_OPEN_ROWS = 40
+_HEADINGS = {"z_r": "z", "other": "other item", "pvaf": "PVAF", "suggested_pvaf": "suggested PVAF", "k": "K"}
 
 
 class Evidence:
@@ -30,6 +32,7 @@ class Evidence:
         self.descriptions = checked_descriptions(descriptions, fit.q.attributes)
         self.tables, self.reasons = fit_tables(fit)
         self.tables.update({name: by_row(fit.q, table) for name, table in self.tables.items()})
+        self.prior_notes = fit.options.prior_notes(fit.model)
         self.withheld = withheld_note(fit.withheld) if fit.withheld.any() else ""
         for name in self.tables.keys() & {"mastery_rates", "transitions", "covariate_effects"}:
             self.tables[name] = shown_groups(fit, self.tables[name])
@@ -38,6 +41,12 @@ class Evidence:
                 self.reasons[name] = self.withheld
         rates: Any = self.tables.get("mastery_rates", ())
         self.groups: list[str] = list(dict.fromkeys(rates["group"])) if "group" in rates else []
+
+    def by_occasion(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With plain attributes, and a column `occasion`."""
+        q = self.fit.q
+        occasion, k = np.divmod(pd.Index(q.attributes).get_indexer(table["attribute"]), q.once.n_attributes)
+        return table.assign(attribute=np.array(q.once.attributes)[k], occasion=np.array(q.occasions or [""])[occasion])
 
     def attempt(self, name: str, step: Callable[[], T]) -> T | None:
         """What the step gives, or None if the fit refuses it."""
@@ -77,10 +86,18 @@ def plain_table(frame: pd.DataFrame, caption: str = "", digits: int = 3) -> Repo
         frame = frame.drop(columns="note")
     for name in frame.columns.intersection(["p_value", "p_adjusted"]):
         frame = frame.assign(**{name: frame[name].map(p_value, na_action="ignore").astype(object)})
-    frame = frame.rename(columns=lambda name: name.replace("_", " "))
+    frame = frame.rename(columns=lambda name: _HEADINGS.get(name, name.replace("_", " ")))
     return ReportTable(frame, caption, {name: 0 if name in ("persons", "ess") else digits for name in frame})
 
 
 def add_all_rows(page: Page, summary: str, frame: pd.DataFrame, caption: str = "") -> None:
     with page.folded(summary):
         page.table(plain_table(frame, caption), searchable=True)
+
+
+def add_rows(page: Page, summary: str, frame: pd.DataFrame, caption: str = "") -> None:
+    """Folded away only if they are many."""
+    if len(frame) > _MOST_OPEN_ROWS:
+        add_all_rows(page, summary, frame, caption)
+    else:
+        page.table(plain_table(frame, caption))

@@ -42,7 +42,7 @@ def add_findings(page: Page, found: Evidence) -> None:
     if doubts:
         frame = pd.DataFrame({"item": list(doubts), "why": [" ".join(reasons) for reasons in doubts.values()]})
         page.table(ReportTable(frame), searchable=len(frame) > 25)
-    if notes := found.fit.notes:
+    if notes := [note for note in found.fit.notes if note not in found.prior_notes]:
         page.heading("Notes")
         page.bullets(notes)
 
@@ -52,8 +52,10 @@ def _unknown(reason: str) -> Finding:
 
 
 def _mastery(found: Evidence) -> Finding:
-    table = found.tables["mastery_rates"]
-    rates = table.groupby("attribute", sort=False)["rate"].agg(["min", "max", "mean"]).dropna()
+    table, occasions = found.tables["mastery_rates"], found.fit.q.occasions
+    timed = found.by_occasion(table)
+    last = timed[timed["occasion"] == timed["occasion"].iloc[-1]]
+    rates = last.groupby("attribute", sort=False)["rate"].agg(["min", "max", "mean"]).dropna()
     rates = rates.sort_values("mean", ascending=False, kind="stable")
     shares = [
         " to ".join(dict.fromkeys(map(percent, ends))) + f" master {quoted(name)}"
@@ -63,6 +65,14 @@ def _mastery(found: Evidence) -> Finding:
     if len(shares) > _MOST_NAMED:
         details.append(f"These are the commonest and the rarest of the {len(shares)} attributes.")
         shares = [*shares[:2], *shares[-2:]]
+    if (
+        occasions
+        and np.isfinite(means := timed.groupby("occasion")["rate"].mean()[[occasions[0], occasions[-1]]]).all()
+    ):
+        details.append(
+            f"On average over the attributes, the share went from {percent(means.iloc[0])} at the first occasion to "
+            f"{percent(means.iloc[1])} at the last."
+        )
     if unknown := table["attribute"][table["rate"].isna()].unique().tolist():
         where = " in every group" * (len(found.groups) > 1)
         details.append(f"The share could not be estimated{where} for {joined(map(quoted, unknown))}.")
@@ -78,8 +88,10 @@ def _mastery(found: Evidence) -> Finding:
     if not shares:
         return _unknown(" ".join(details))
     opening = "Depending on the group," if len(found.groups) > 1 else "Of all persons,"
-    if found.withheld:
-        opening = opening if len(found.groups) > 1 else f"In the group {quoted(found.groups[0])},"
+    if found.withheld and len(found.groups) == 1:
+        opening = f"In the group {quoted(found.groups[0])},"
+    if occasions:
+        opening = f"{opening} at the last occasion,"
     return Finding(f"{opening} {joined(shares)}.", " ".join(details))
 
 
@@ -120,7 +132,7 @@ def _fit(found: Evidence) -> Finding:
     if pairs is None or not len(pairs):
         return _unknown(test["note"])
     missed = int((pairs["p_adjusted"] < LEVEL).sum())
-    details = f"The model misses the correlation of two items by about {test['srmsr']:.3f} (SRMSR)"
+    details = f"The model typically misses the correlation between items by {test['srmsr']:.3f} (SRMSR)"
     chance = np.sqrt((1 / pairs["persons"]).mean())
     details += f"; chance alone gives up to {chance:.3f}. "
     details += f"It clearly misses {missed:,} of {counted(len(pairs), 'pair')}." if missed else ""

@@ -82,7 +82,12 @@ def _rates(page: Page, found: Evidence, rates: pd.DataFrame) -> dict[str, np.nda
     groups = rates.groupby("group", sort=False) if found.groups else [("", rates)]
     wide = {group: own.set_index("attribute")["rate"].reindex(names).to_numpy(float) for group, own in groups}
     if len(wide) <= _MOST_MARKED_GROUPS:
-        caption = f"Mastery rates in the population{', with 95% intervals' * ('lower' in rates)}."
+        has_intervals = "lower" in rates and bool(rates["lower"].notna().any())
+        caption = "Mastery rates in the population"
+        caption += ", with 95% intervals." if has_intervals else ". This fit cannot say how precise they are."
+        if found.fit.q.occasions and len(wide) * found.fit.q.n_occasions <= _MOST_MARKED_GROUPS:
+            rates = found.by_occasion(rates)
+            rates["group"] = (rates["group"] + ", occasion " if len(wide) > 1 else "Occasion ") + rates["occasion"]
         page.chart(charts.mastery_rates(rates), caption, "mastery-rates")
         return {f"rate in group {group}" if found.groups else "rate": own for group, own in wide.items()}
     for start in range(0, len(wide), _GROUPS_PER_CHART):
@@ -118,6 +123,9 @@ def _correlations(page: Page, found: Evidence) -> None:
         return
     matrix = table.to_numpy(float).reshape(-1, len(names), len(names))[~found.fit.withheld].mean(axis=0)
     caption = "Correlations between the 0/1 attributes" + ", averaged over groups" * (len(found.groups) > 1) + "."
+    if len(names) > _MOST_NUMBERED_ATTRIBUTES and (q := found.fit.q).occasions and q.once.n_attributes > 1:
+        names, caption = q.once.attributes, f"{caption} They are those at the last occasion."
+        matrix = matrix[-len(names) :, -len(names) :]
     below = np.where(np.tri(len(names), k=-1, dtype=bool), matrix, np.nan)[1:, :-1]
     page.chart(heat_map(names[1:], names[:-1], below, 1), caption, "correlations")
     if len(names) > _MOST_NUMBERED_ATTRIBUTES:
@@ -138,8 +146,8 @@ def _items(page: Page, found: Evidence) -> None:
     if len(shown := levels.index[levels > 2]):
         page.heading("Item profiles")
         caption = (
-            f"The chance of success by latent group{', with 95% intervals' * ('lower' in probabilities)}, for items "
-            "with more than two. A group's digits stand for the item's attributes in Q's order."
+            f"The chance of success{', with 95% intervals' * ('lower' in probabilities)}. The digits say which of the "
+            "item's attributes are mastered, in Q's order: 10 is the first alone."
         )
         for start in range(0, min(len(shown), _MOST_PANELS), _PANELS_PER_CHART):
             rows = probabilities[probabilities["item"].isin(shown[start : start + _PANELS_PER_CHART])]
@@ -164,7 +172,7 @@ def _estimation(page: Page, found: Evidence) -> None:
     fit = found.fit
     convergence, *description = fit.heading()
     page.notice(convergence, "good" if fit.converged else "bad")
-    page.text(" ".join(description))
+    page.text(" ".join(description + found.prior_notes))
     if (facts := found.attempt("criteria", lambda: criteria(fit))) is None:
         page.text(found.reasons["criteria"])
     elif facts:
@@ -180,7 +188,7 @@ def _estimation(page: Page, found: Evidence) -> None:
     if slow := (~table["settled"]).sum():
         page.text(
             f"The draws of {slow:,} of {counted(len(table), 'parameter')} mix slowly, so those estimates depend on "
-            "the seed. A larger kept= makes them steadier."
+            "the seed. Longer chains, which the option kept sets, make them steadier."
         )
     if (draws := found.attempt("traces", fit.traces)) is None:
         page.text(found.reasons["traces"])
