@@ -11,6 +11,7 @@ import numpy as np
 
 from dcm.data import steps
 from dcm.data.cells import INVALID, MISSING, Code, answer_of, code_of, distinct, encode, is_absent, several, text
+from dcm.data.log import Answers, tally
 from dcm.data.wording import listing
 from dcm.errors import InputError
 
@@ -133,9 +134,10 @@ def _options(keys: Sequence[Right], seen: Sequence[Code]) -> list[str]:
     return [found[0], "0" * (0 in numbers or numbers == {1}) + found[1]]
 
 
-def unchosen_keys(answers: np.ndarray, key: Sequence[Right], names: Sequence[str]) -> tuple[str, ...]:
+def unchosen_keys(answers: Answers, key: Sequence[Right], names: Sequence[str]) -> tuple[str, ...]:
     """A note on items whose key is probably wrong."""
-    never = ((answers == 0).sum(axis=0) >= _ENOUGH_ANSWERS) & ~(answers == 1).any(axis=0)
+    given, right = (tally(answers, 0, right).reshape(-1, len(key)).sum(axis=0) for right in (False, True))
+    never = (given >= _ENOUGH_ANSWERS) & (right == 0)
     suspect = [names[j] for j in np.flatnonzero(never).tolist() if key[j]]
     return (f"Nobody chose the key's option for {listing(suspect)}. Check the key.",) if suspect else ()
 

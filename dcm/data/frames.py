@@ -13,7 +13,7 @@ def as_frame(responses: Responses, q: QMatrix) -> Any:
     """A column of scores for each item, then what is known of the persons. Each occasion has its own rows."""
     import pandas as pd
 
-    scores = as_scores(responses.answers, q).reshape(responses.n_persons * q.n_occasions, -1)
+    scores = as_scores(np.asarray(responses.answers), q).reshape(responses.n_persons * q.n_occasions, -1)
     frame = pd.DataFrame(scores, columns=list(q.by_item.items)).astype("Int8" if np.isnan(scores).any() else int)
     about: dict[str, Any] = {"id": responses.ids}
     if q.occasions and responses.ids is None:

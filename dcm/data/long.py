@@ -15,7 +15,6 @@ from dcm.data.table import Table
 from dcm.data.wording import listing, suggestion
 from dcm.errors import InputError
 
-MAX_CELLS = 4_000_000_000  # persons × items, at a byte each
 _RULES = ("first", "last", "best")
 
 
@@ -89,12 +88,3 @@ def counted_rows(table: Table, cells: np.ndarray, answers: np.ndarray, rule: str
             f"Say which counts with `repeated`: {listing(_RULES)}."
         )
     return counted
-
-
-def empty_answers(table: Table, n_persons: int, n_items: int) -> np.ndarray:
-    if n_persons * n_items > MAX_CELLS:
-        raise InputError(
-            f"{table.source}: {n_persons:,} persons × {n_items:,} items is past the limit of {MAX_CELLS:,}. "
-            "Leave out rare items, or fit a sample of the persons and score the others."
-        )
-    return np.full((n_persons, n_items), MISSING, dtype=np.uint8)

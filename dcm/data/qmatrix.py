@@ -123,6 +123,13 @@ class QMatrix:
         return tuple(np.flatnonzero(row) for row in self.entries)
 
     @cached_property
+    def distinct_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The (R, K) rows that occur, and which of them each item has."""
+        packed = np.ascontiguousarray(np.packbits(self.entries, axis=1))
+        _, firsts, row_of = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+        return self.entries[firsts], row_of
+
+    @cached_property
     def offsets(self) -> np.ndarray:
         """Item j's latent groups are at offsets[j]:offsets[j + 1] of a flat array such as eta."""
         return np.concatenate([[0], np.cumsum(1 << self.entries.sum(axis=1, dtype=np.int64))])

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dcm.data.log import of_items
 from dcm.data.q_reader import read_q
 from dcm.data.qmatrix import QMatrix
 from dcm.data.responses import Responses
@@ -34,7 +35,7 @@ def read_data(responses: Any, q: Any, **options: Any) -> tuple[Responses, QMatri
         raise
     checked, (final, notes) = read.responses, _as_read(checked_q, read)
     if notes:
-        answers = checked.answers.compress(np.tile(_rows_of(read), final.n_occasions), axis=1)
+        answers = of_items(checked.answers, np.tile(_rows_of(read), final.n_occasions), closed_up=True)
         checked = replace(checked, answers=answers, notes=checked.notes + notes)
     return _named(checked, final, renamed=bool(notes)), final
 

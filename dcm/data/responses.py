@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dcm.data.cells import MISSING
+from dcm.data.log import Answers, Log, if_sparse, of_persons
 from dcm.data.wording import numbered
 
 
@@ -15,7 +17,7 @@ from dcm.data.wording import numbered
 class Responses:
     """What `read_responses` gives. The constructor itself checks nothing."""
 
-    answers: np.ndarray  # uint8 (N, J), C order, in Q's item order: 0, 1 or MISSING
+    answers: Answers  # uint8 (N, J), C order, in Q's item order: 0, 1 or MISSING; a Log from a sparse long table
     ids: np.ndarray | None = None
     weights: np.ndarray | None = None  # float64 (N,), mean 1
     groups: np.ndarray | None = None  # int64 (N,), indices into group_names
@@ -34,8 +36,14 @@ class Responses:
 
     def take(self, rows: np.ndarray) -> Responses:
         """These persons, who may repeat, without what tells who they are."""
-        kept: Any = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
-        return replace(self, **kept | {"ids": None, "rows": None})
+        by_person = (name for name, own in vars(self).items() if isinstance(own, np.ndarray) and name != "answers")
+        kept: Any = {name: getattr(self, name)[rows] for name in by_person}
+        return replace(self, **kept | {"answers": of_persons(self.answers, rows), "ids": None, "rows": None})
+
+    @cached_property
+    def log(self) -> Log | None:
+        """The answers as a list, if they are sparse."""
+        return if_sparse(self.answers)
 
     @property
     def n_persons(self) -> int:
@@ -50,7 +58,7 @@ class Responses:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """The answers as floats, with NaN where one is missing."""
-        return np.array([0, 1, np.nan]).take(self.answers).astype(dtype, copy=False)
+        return np.array([0, 1, np.nan]).take(np.asarray(self.answers)).astype(dtype, copy=False)
 
     def to_frame(self) -> Any:
         """A pandas DataFrame of the answers, indexed by id, with columns `group` and `weight` where there are any."""

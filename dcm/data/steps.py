@@ -7,6 +7,7 @@ wrong or missing. While a table is read, its cells hold 0, 1, MISSING, INVALID, 
 import numpy as np
 
 from dcm.data.cells import INVALID, MISSING, Code, loose, number, text, texts
+from dcm.data.log import Answers, Log, counting_up
 from dcm.data.qmatrix import QMatrix
 from dcm.data.table import Table
 from dcm.errors import InputError
@@ -18,13 +19,30 @@ SCORE_OF = np.array([0, 1, -1, -1, *range(2, MAX_SCORE + 1)], dtype=np.int8)  # 
 _HEADINGS = ("step", "cat", "category")
 
 
-def as_steps(cells: np.ndarray, n_steps: np.ndarray) -> np.ndarray:
+def top_scores(cells: Answers) -> np.ndarray:
+    """(items,) from the (N, items) cells of scores."""
+    if not isinstance(cells, Log):
+        return SCORE_OF[cells].max(axis=0)
+    tops = np.full(cells.shape[1], -1, dtype=np.int8)
+    np.maximum.at(tops, cells.items, SCORE_OF[cells.values])
+    return tops
+
+
+def _passed(scores: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    return np.where(scores < steps - 1, MISSING, scores >= steps).astype(np.uint8, order="C")
+
+
+def as_steps(cells: Answers, n_steps: np.ndarray) -> Answers:
     """(N, steps) answers from the (N, items) cells of scores."""
     if n_steps.max() == 1:
         return cells
-    scores = SCORE_OF[cells].repeat(n_steps, axis=1)
-    steps = numbered_steps(n_steps)
-    return np.where(scores < steps - 1, MISSING, scores >= steps).astype(np.uint8, order="C")
+    if not isinstance(cells, Log):
+        return _passed(SCORE_OF[cells].repeat(n_steps, axis=1), numbered_steps(n_steps))
+    counts, firsts = n_steps[cells.items], n_steps.cumsum() - n_steps
+    passed = _passed(SCORE_OF[cells.values].repeat(counts), numbered_steps(counts))
+    return Log.of(
+        cells.persons.repeat(counts), counting_up(firsts[cells.items], counts), passed, (len(cells), n_steps.sum())
+    )
 
 
 def as_scores(answers: np.ndarray, q: QMatrix) -> np.ndarray:
@@ -33,9 +51,15 @@ def as_scores(answers: np.ndarray, q: QMatrix) -> np.ndarray:
     return np.where(answers[:, firsts] == MISSING, np.nan, np.add.reduceat(answers == 1, firsts, axis=1, dtype=float))
 
 
-def as_reached(answers: np.ndarray, q: QMatrix) -> np.ndarray:
+def as_reached(answers: Answers, q: QMatrix) -> Answers:
     """Whether each step was passed, where a step counts as missing only if its item is."""
-    return np.where((answers == MISSING) & (answers[:, q.first_step] != MISSING), np.uint8(0), answers)
+    if not isinstance(answers, Log):
+        return np.where((answers == MISSING) & (answers[:, q.first_step] != MISSING), np.uint8(0), answers)
+    lengths = np.bincount(q.first_step)[q.first_step] - q.step_of + 1  # to the item's last step
+    counts = np.where(answers.values == 0, lengths[answers.items], 1)
+    return Log.of(
+        answers.persons.repeat(counts), counting_up(answers.items, counts), answers.values.repeat(counts), answers.shape
+    )
 
 
 def stop_at_failure(answers: np.ndarray, q: QMatrix) -> None:
@@ -45,7 +69,7 @@ def stop_at_failure(answers: np.ndarray, q: QMatrix) -> None:
 
 
 def numbered_steps(n_steps: np.ndarray) -> np.ndarray:
-    return np.arange(n_steps.sum()) - np.repeat(n_steps.cumsum() - n_steps, n_steps) + 1
+    return counting_up(np.ones_like(n_steps), n_steps)
 
 
 def with_steps(q: QMatrix, n_steps: np.ndarray) -> QMatrix:

@@ -15,7 +15,8 @@ from dcm.data.files import read_file
 from dcm.data.key import Key, read_key
 from dcm.data.keywords import READING_KEYWORDS
 from dcm.data.layout import without_rows
-from dcm.data.long import Long, column_of, counted_rows, empty_answers, items_of
+from dcm.data.log import Log, all_missing, held, tally
+from dcm.data.long import Long, column_of, counted_rows, items_of
 from dcm.data.matching import Match, choose, find_column, match_columns
 from dcm.data.mismatch import check_no_misspelling
 from dcm.data.occasions import read_occasions, side_by_side
@@ -23,7 +24,7 @@ from dcm.data.person_options import PERSON_OPTIONS, names_a_column, person_colum
 from dcm.data.persons import ID_IF_ANY, PersonColumn, as_labels
 from dcm.data.qmatrix import QMatrix
 from dcm.data.responses import Responses
-from dcm.data.steps import SCORE_OF, as_steps
+from dcm.data.steps import as_steps, top_scores
 from dcm.data.table import Table, from_array, from_memory, is_path
 from dcm.data.wording import listing, suggestion
 from dcm.errors import InputError
@@ -80,13 +81,13 @@ class Reader:
         index = source.index if hasattr(source, "reindex") and source.ndim == 2 else None
         responses, present, occasions = self._long(table, self.long, index) if self.long else self._wide(table, index)
         cells = responses.answers
-        if not self.short_form and cells.min() == MISSING == cells.max():
+        if not self.short_form and not tally(cells, None):
             raise InputError(f"{table.source}: every answer is missing.")
         if is_path(source) and responses.ids is not None and len(set(responses.ids.tolist())) < len(responses):
             responses = replace(responses, ids=None)  # row names that repeat tell nobody apart
         if (n_steps := self.scoring.n_steps) is None:
-            n_steps = SCORE_OF[cells].max(axis=0).reshape(-1, self.q.n_items).max(axis=0).clip(1).astype(np.int64)
-        answers = as_steps(cells, np.tile(n_steps, len(occasions) or 1))
+            n_steps = top_scores(cells).reshape(-1, self.q.n_items).max(axis=0).clip(1).astype(np.int64)
+        answers = held(as_steps(cells, np.tile(n_steps, len(occasions) or 1)))
         return Reading(replace(responses, answers=answers, notes=notes + responses.notes), present, n_steps, occasions)
 
     def expanded(self, responses: Responses) -> Responses:
@@ -128,7 +129,7 @@ class Reader:
             raise InputError("time: give `id` too, which tells whose each row is.")
         time, (whose, labels) = persons[-1], persons[0].labelled("id")
         persons, when, occasions = self._per_person(persons, whose)
-        joined = empty_answers(table, len(labels), len(occasions) * self.q.n_items)
+        joined = all_missing(len(labels), len(occasions) * self.q.n_items)
         side_by_side(time, answers, whose * len(occasions) + when, joined.reshape(-1, self.q.n_items))
         return (
             with_persons(replace(responses, answers=joined, rows=None), persons, self.options),
@@ -187,12 +188,13 @@ class Reader:
             notes += (f"{len(items) - len(kept)} rows were left out, since `items` does not choose theirs.",)
             table, whose, items = table.only_rows(kept), whose[kept], items[kept]
         given = self.scoring.score(table.cells([score]), items[:, None], key, lambda i, _: table.place(i, score))[:, 0]
-        rule = self.options.get("repeated")
-        counted = counted_rows(table, whose * self.q.n_items + items, given, rule)
+        rule, cells = self.options.get("repeated"), whose * self.q.n_items + items
+        counted = counted_rows(table, cells, given, rule)
         if rule and (spare := np.count_nonzero(given != MISSING) - len(counted)):
             notes += (f"{spare} repeated answers were left out; each person's {rule} answer to an item counts.",)
-        answers = empty_answers(table, len(ids) * (len(occasions) or 1), self.q.n_items)
-        answers[whose[counted], items[counted]] = given[counted]
+        n_columns = (len(occasions) or 1) * self.q.n_items
+        rows, places = np.divmod(cells[counted], n_columns)
+        answers = Log.of(rows, places, given[counted], (len(ids), n_columns))
         if key:
             notes += unchosen_keys(answers, key, self.q.items)
         if not self.q.names_items:
@@ -200,7 +202,7 @@ class Reader:
 
         used = {person, item, score, *(column.column for column in columns)}
         unused = tuple(name or f"column {i + 1}" for i, name in enumerate(table.names) if i not in used)
-        responses = Responses(answers.reshape(len(ids), -1), unused_columns=unused, items=self.q.items, notes=notes)
+        responses = Responses(answers, unused_columns=unused, items=self.q.items, notes=notes)
         present = range(self.q.n_items) if chosen is None else choose(chosen, self.q.items, "Q")
         return with_persons(responses, persons, self.options), present, occasions
 
@@ -211,13 +213,13 @@ class Reader:
         same = responses.items in (None, self.q.items) and responses.shape[1] == self.q.n_items
         if same and self.options.keys().isdisjoint({"items", *PERSON_OPTIONS}):
             return responses, range(self.q.n_items)
-        table = from_array(responses.answers, "responses", responses.items)
+        table = from_array(np.asarray(responses.answers), "responses", responses.items)
         table.row_names, present = responses.ids, range(self.q.n_items)
         if not same or "items" in self.options:
             match, unused = self._match(table, set())
             responses = replace(
                 responses,
-                answers=self._spread(responses.answers.take(match.columns, axis=1), match),
+                answers=self._spread(np.take(responses.answers, match.columns, axis=1), match),
                 items=match.names,
                 unused_columns=responses.unused_columns + unused,
                 notes=responses.notes + match.notes,

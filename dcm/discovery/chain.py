@@ -13,7 +13,8 @@ import numpy as np
 import scipy
 
 from dcm import kernels
-from dcm.data import MISSING, QMatrix, Responses
+from dcm.data import QMatrix, Responses
+from dcm.data.log import tally
 from dcm.engines.sample import is_weighted, weights_of
 from dcm.engines.sampled import Sampler
 from dcm.engines.threads import aligned_zeros, run_shards, shard_bounds
@@ -94,7 +95,7 @@ class QChain:
         model = build_model(self._plain, "dina", "pairwise", n_persons=responses.n_persons)
         population = model.structure.start()[None]
         self._sampler = Sampler(
-            model, responses, Parameters(np.full(self._plain.offsets[-1], 0.5), population), rng, threads
+            model, responses, Parameters(np.full(self._plain.offsets[-1], 0.5), population), rng, threads, q_moves=True
         )
         self._populations, persons = [population, population.copy()], self._sampler.persons
         n_groups = 1 << int(max(min(prior.most, k), start.sum(axis=1).max()))
@@ -200,7 +201,7 @@ def _plain_q(n_items: int, k: int) -> QMatrix:
 
 
 def _shares_right(responses: Responses) -> np.ndarray:
-    return ((responses.answers == 1).sum(axis=0) + 1) / ((responses.answers != MISSING).sum(axis=0) + 2)
+    return (tally(responses.answers, 0, right=True) + 1) / (tally(responses.answers, 0) + 2)
 
 
 def _correlations(profiles: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ def doubts(learner: Learner, pooled: PooledStarts, q: QMatrix) -> list[str]:
 
 def _independent_scores(learner: Learner) -> np.ndarray:
     """The persons' scores where each answer is predicted from the other answers to its item."""
-    answers, weights = learner.responses.answers, weights_of(learner.responses)
+    answers, weights = np.asarray(learner.responses.answers), weights_of(learner.responses)
     scores = np.zeros(len(answers))
     for column in answers.T:
         counts = np.bincount(column, weights, MISSING + 1)[:MISSING]

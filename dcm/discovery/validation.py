@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dcm.data import MISSING, QMatrix, Responses
+from dcm.data import QMatrix, Responses
+from dcm.data.log import tally
 from dcm.discovery.chain import QChain, RowPrior, for_chains
 from dcm.engines.sample import subset
 
@@ -30,7 +31,7 @@ class RowVerdict(NamedTuple):
 
 def validate(responses: Responses, q: QMatrix, seed: int, threads: int) -> RowVerdict:
     rng, expert, widths = np.random.default_rng((seed, 16)), q.entries, q.entries.sum(axis=1)
-    if (answers := np.median((responses.answers != MISSING).sum(axis=0))) > _ENOUGH:
+    if (answers := np.median(tally(responses.answers, 0))) > _ENOUGH:
         responses = subset(responses, np.flatnonzero(rng.random(responses.n_persons) < _ENOUGH / answers))
     free = np.repeat(widths[:, None] <= _WIDEST, q.n_attributes, axis=1)
     prior = RowPrior(free, int(np.clip(widths.max(), _MOST, _WIDEST)), expert)

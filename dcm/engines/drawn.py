@@ -11,6 +11,7 @@ import numpy as np
 
 from dcm import kernels
 from dcm.data import MISSING, Responses
+from dcm.data.log import of_items
 from dcm.engines.mastery import ProfileDraws, draws
 from dcm.engines.posterior import Posterior, ScoreBlock, Statistic
 from dcm.engines.problem import Problem
@@ -116,7 +117,7 @@ class Drawn(Posterior):
         """From draws for persons who answered nothing, which have traits as well as profiles."""
         members, shares = self.members[group], self.weights[self.members[group]].cumsum()
         like = self.responses.take(members[shares.searchsorted((np.arange(_BLOCK) + 0.5) / _BLOCK * shares[-1])])
-        nothing = replace(like, answers=np.full_like(like.answers, MISSING), weights=None)
+        nothing = replace(like, answers=of_items(like.answers, np.zeros(self.q.n_items, bool), False), weights=None)
         (drawn, traits), covariates = self._draw(nothing, 24), self.model.covariates_of(nothing)
         values = drawn if of is None else np.array([of(profiles, covariates) for profiles in drawn])
         slopes, means = np.zeros((values.shape[2], features.size)), values.mean(axis=(0, 1))

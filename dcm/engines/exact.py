@@ -8,7 +8,8 @@ import numpy as np
 
 from dcm import kernels
 from dcm.data import QMatrix, Responses
-from dcm.engines.sample import cohorts, persons_by_group, weights_of
+from dcm.engines.encoding import encoded
+from dcm.engines.sample import cohorts, persons_by_group
 from dcm.engines.split import split_attributes
 from dcm.engines.threads import aligned_zeros, run_shards, shard_bounds
 from dcm.model.model import Model
@@ -43,22 +44,21 @@ class Likelihood:
         self.covariates: list[np.ndarray] = []  # for each of the model's groups, their distinct values
         if covariates is not None and covariates.size:
             self._members, self._ends, self.covariates = cohorts(responses, covariates)
-        *trees, tree, nodes_of = kernels.encode.grow_trees(
-            responses.answers, split.item_scopes, split.item_sides, split.item_widths
+        tables, first_side, self.rows, self.weights, self._pattern_of, self.bounds = encoded(
+            q, split, responses, self._members, self._ends
         )
-        blocks, columns, groups, stages, first_side = kernels.encode.index_tables(
-            tuple(trees), split.item_sides, split.item_widths, split.side_masks, q.offsets, split.item_places
-        )
-        self.rows, self.weights, self._pattern_of, self.bounds = kernels.encode.collapse(
-            nodes_of, blocks, weights_of(responses), self._members, self._ends
-        )
-        layout = self._lay_out(int(blocks[-1, 0]), first_side)
-        self.plan = kernels.layout.Encoding(layout, blocks, columns, groups, stages, trees[1], tree, split.class_places)
+        layout = self._lay_out(int(tables[0][-1, 0]), first_side)
+        self.plan = plan = kernels.layout.Encoding(layout, *tables)
         self.memory = aligned_zeros(layout.size)
         self._memories = {0: self.memory}
         self.n_groups, self.n_classes = len(self._ends), 1 << q.n_attributes
         self.n_counts = 2 * int(q.offsets[-1]) + self.n_groups * self.n_classes
-        row_cost = self.n_classes / 16 + sum((high - low + 1) * width for low, high, width in stages.tolist())
+        of_items = (
+            2 * (len(plan.runs) * int(split.side_widths.max()) + 2 * len(plan.listed)) / len(self.rows)
+            if len(plan.runs)
+            else sum((high - low + 1) * width for low, high, width in plan.stages.tolist())
+        )
+        row_cost = self.n_classes / 16 + of_items
         self.cost = len(self.rows) * row_cost + layout.sums / 4
         self._least_shard = max(_SHARD_VECTORS / row_cost, 480)
         # Each shard would have its own class sizes for every value of the covariates.

@@ -7,17 +7,17 @@ booklet, it is unrelated to whether any one item was answered, and to how many w
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
-from dcm.data import MISSING, QMatrix, Responses
+from dcm.data import QMatrix, Responses
+from dcm.data.log import indicators, of_persons, tally
 from dcm.data.steps import as_reached
 from dcm.engines.sample import members_by_group
 
 _LEVEL = 0.005  # of each of the two tests
-_BLOCK_CELLS = 1 << 21
 
 
 class Missingness(NamedTuple):
@@ -26,32 +26,33 @@ class Missingness(NamedTuple):
     lean: float = 0.0  # the correlation of success with the number of missing answers, if it is beyond chance
 
 
-def centred_answers(responses: Responses) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Blocks of (n, J): answers less their group's mean or else 0, who answered, and that less its group's mean."""
+def centred_answers(responses: Responses) -> Iterator[tuple[Any, Any, np.ndarray]]:
+    """Blocks of `indicators`: answers less their group's mean, and who answered; then the (J,) shares who did."""
     for members in filter(len, members_by_group(responses)):
-        answers = responses.answers[members]
-        counts = np.count_nonzero(answers != MISSING, axis=0)
-        means = (np.count_nonzero(answers == 1, axis=0) / np.maximum(counts, 1)).astype(np.float32)
-        for block in np.array_split(answers, min(1 + answers.size // _BLOCK_CELLS, len(answers))):
-            given = (block != MISSING).astype(np.float32)
-            yield (block - means) * given, given, given - (counts / len(answers)).astype(np.float32)
+        answers = of_persons(responses.log or responses.answers, members)
+        counts = tally(answers, 0)
+        means = (tally(answers, 0, right=True) / np.maximum(counts, 1)).astype(np.float32)
+        for given, right in indicators(answers):
+            yield right - given * means, given, counts / len(members)
 
 
 def missingness(q: QMatrix, responses: Responses) -> Missingness:
     """Of whole items, since a step is missing whenever an earlier one has failed."""
-    if not (share := float(np.mean((responses.answers == MISSING).mean(axis=0)[q.step_of == 1]))):
+    if not (share := 1 - float(tally(responses.answers, 0)[q.step_of == 1].mean()) / responses.n_persons):
         return Missingness()
     if q.steps:
         responses = replace(responses, answers=as_reached(responses.answers, q))
     scales = np.column_stack([np.ones(q.n_items), q.entries]).astype(np.float32)
     sums, squares = np.zeros((2, q.n_items + 1, scales.shape[1]))
     lengths = np.zeros(2)
-    for centred, given, excess in centred_answers(responses):
-        success = centred @ scales / np.maximum(given @ scales, 1)
-        excess = np.column_stack([excess, excess.sum(axis=1).round(3)])
-        sums += excess.T @ success
-        squares += (excess**2).T @ success**2
-        lengths += (excess[:, -1] ** 2).sum(), (success[:, 0] ** 2).sum()
+    for centred, given, shares in centred_answers(responses):
+        success = (centred @ scales / np.maximum(given @ scales, 1)).astype(float)
+        # By item, of whether it was answered less its share; then of how many were, less their mean.
+        excess, shares = (given.sum(axis=1) - shares.sum()).round(3), shares[:, None]
+        sums += np.vstack([given.T @ success - shares * success.sum(axis=0), excess @ success])
+        of_items = (1 - 2 * shares) * (given.T @ success**2) + shares**2 * (success**2).sum(axis=0)
+        squares += np.vstack([of_items * (shares < 1), excess**2 @ success**2])
+        lengths += excess @ excess, success[:, 0] @ success[:, 0]
     p_values = 2 * scipy.special.ndtr(-np.abs(sums) / np.sqrt(squares + 1e-6))
     lean = -float(sums[-1, 0] / np.sqrt(lengths.prod())) if p_values[-1, 0] < _LEVEL else 0.0
     by_item = p_values.min() * max(np.count_nonzero(squares), 1) < _LEVEL

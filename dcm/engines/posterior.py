@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dcm.data import MISSING, Responses
+from dcm.data.log import tally
 from dcm.data.steps import as_reached, stop_at_failure
 from dcm.engines.design import SamplingDesign, design_of
 from dcm.engines.missingness import Missingness, missingness
@@ -74,7 +75,7 @@ class Posterior(ABC):
         """
         rng, observed = np.random.default_rng(seed), self.responses
         copied = observed.take(np.tile(np.arange(self.n_persons), copies))
-        answers = as_reached(copied.answers, self.q) if self.q.steps else copied.answers
+        answers = np.asarray(as_reached(copied.answers, self.q) if self.q.steps else copied.answers)
         if not anew and (self.is_weighted or self.missingness.follows_success):
             profiles = self.drawn_profiles(copies, seed).reshape(len(answers), -1)
         else:
@@ -87,7 +88,7 @@ class Posterior(ABC):
                     continue
                 possible, shares = self.population(group)
                 profiles[rows] = possible[rng.choice(len(shares), len(rows), p=shares / shares.sum())]
-        routing = (observed.answers.max(axis=0) < MISSING) & (not anew and self.missingness.follows_success)
+        routing = (tally(observed.answers, 0) == self.n_persons) & (not anew and self.missingness.follows_success)
         size = max(_SIMULATED_AT_ONCE // self.q.n_items, 1)
         for start in range(0, len(answers), size):
             part = slice(start, start + size)

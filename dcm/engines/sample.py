@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dcm.data import MISSING, Responses
+from dcm.data.log import of_persons, tally
 from dcm.errors import InputError
 
 
@@ -42,12 +43,11 @@ def members_by_group(responses: Responses) -> list[np.ndarray]:
 
 def answered(responses: Responses) -> np.ndarray:
     """(G, J) whether anyone in a group answered an item."""
+    answers = responses.answers
     groups = (
-        [responses.answers]
-        if responses.groups is None
-        else map(responses.answers.__getitem__, members_by_group(responses))
+        [answers] if responses.groups is None else (of_persons(answers, own) for own in members_by_group(responses))
     )
-    return np.array([answers.min(axis=0) < MISSING for answers in groups])
+    return np.array([tally(own, 0) > 0 for own in groups])
 
 
 def subset(responses: Responses, rows: np.ndarray) -> Responses:
@@ -64,11 +64,10 @@ def reweighted(responses: Responses, factors: np.ndarray) -> Responses:
 
 def counted_rows(responses: Responses) -> np.ndarray | slice:
     """The persons who bear on the estimates: those with an answer and a weight above 0."""
-    if responses.weights is None and responses.answers[:, 0].max() < MISSING:
+    answers = responses.answers
+    if responses.weights is None and isinstance(answers, np.ndarray) and answers[:, 0].max() < MISSING:
         return slice(None)
-    counts = weights_of(responses) > 0
-    unanswered = np.flatnonzero(responses.answers[:, 0] == MISSING)
-    counts[unanswered] &= responses.answers[unanswered].min(axis=1) < MISSING
+    counts = (weights_of(responses) > 0) & (tally(answers, 1) > 0)
     return slice(None) if counts.all() else np.flatnonzero(counts)
 
 

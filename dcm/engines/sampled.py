@@ -8,6 +8,7 @@ import numpy as np
 
 from dcm import kernels
 from dcm.data import QMatrix, Responses
+from dcm.data.log import Log
 from dcm.engines.sample import members_by_group, weights_of
 from dcm.engines.threads import aligned_zeros, run_shards, shard_bounds
 from dcm.model.items.draws import ItemDraws
@@ -15,17 +16,28 @@ from dcm.model.model import Model
 from dcm.model.parameters import Parameters
 from dcm.model.structure.base import Tiles
 
+LISTED_COST = 5  # of an answer in a log, over that of a code
 _SHARD_COST = 1.5e6  # persons × (entries of Q + parameters), about half a millisecond
 _NO_MASTERY = np.empty(0, dtype=np.float32)
+_NO_LISTS = np.empty(0, dtype=np.uint32), np.empty(0, dtype=np.int64)
 
 
-def _needs(q: QMatrix, order: np.ndarray) -> Any:
-    rows, items = np.nonzero(q.entries.T[order])
-    bits = q.entries.cumsum(axis=1, dtype=np.int64)[items, order[rows]] - 1
-    attributes = np.zeros((q.n_items, bits.max() + 1), dtype=np.int64)
+def _needs(entries: np.ndarray, offsets: np.ndarray, order: np.ndarray) -> Any:
+    rows, items = np.nonzero(entries.T[order])
+    bits = entries.cumsum(axis=1, dtype=np.int64)[items, order[rows]] - 1
+    attributes = np.full((len(entries), bits.max() + 1), -1)
     attributes[items, bits] = rows
-    first = np.searchsorted(rows, np.arange(q.n_attributes + 1))
-    return kernels.flips.Needs(q.offsets, first, np.column_stack([items, 1 << bits]), attributes)
+    first = np.searchsorted(rows, np.arange(len(order) + 1))
+    return kernels.flips.Needs(offsets, first, np.column_stack([items, 1 << bits]), attributes)
+
+
+def _lists(log: Log, q: QMatrix, place_of: np.ndarray, n_tiles: int) -> tuple[np.ndarray, np.ndarray]:
+    """`listed` and `lists` of flips.Persons."""
+    (rows, row_of), tile = q.distinct_rows, kernels.flips.TILE
+    tiles, lanes = (part.repeat(np.diff(log.starts)) for part in np.divmod(place_of, tile))
+    places = 3 * q.offsets[log.items] + np.diff(q.offsets)[log.items] * log.values
+    keys = np.sort((tiles * len(rows) + row_of[log.items]) << 32 | places * tile + lanes)
+    return keys.astype(np.uint32), np.searchsorted(keys, np.arange(n_tiles * len(rows) + 1) << 32)
 
 
 class Sampler:
@@ -39,8 +51,12 @@ class Sampler:
         rng: np.random.Generator,
         threads: int = 1,
         memory: list[np.ndarray] | None = None,
+        q_moves: bool = False,
     ) -> None:
-        """With the `memory` of an earlier sampler of the same problem, it goes on where that stopped."""
+        """With the `memory` of an earlier sampler of the same problem, it goes on where that stopped.
+
+        Where `q_moves`, every item keeps its codes, however sparse the answers are.
+        """
         self.model, self.threads, self._flips = model, threads, kernels.flips
         q, structure, tile = model.q, model.structure, kernels.flips.TILE
         self.keys = count(int(rng.integers(1 << 62)))
@@ -49,10 +65,13 @@ class Sampler:
         self.place_of = np.empty(responses.n_persons, dtype=np.int64)
         self.place_of[places[places >= 0]] = np.flatnonzero(places >= 0)
         covariates = model.covariates_of(responses)[places].astype(np.float32)
+        self._log = log = None if q_moves or 3 * q.offsets[-1] * tile >> 32 else responses.log
+        n_codes = 0 if log else len(places) * q.n_items
         self.persons = kernels.flips.Persons(
-            aligned_zeros(len(places) * q.n_items, np.uint16),
+            aligned_zeros(n_codes, np.uint16),
             aligned_zeros(len(places) * q.n_attributes, np.uint8),
-            aligned_zeros(len(places) * q.n_items // 16, np.uint32),
+            aligned_zeros(n_codes // 16, np.uint32),
+            *(_lists(log, q, self.place_of, len(places) // tile) if log else _NO_LISTS),
             aligned_zeros(len(places), np.float32),
             rng.standard_normal(len(places), dtype=np.float32),
             covariates.reshape(len(places) // tile, tile, covariates.shape[1]).transpose(0, 2, 1).flatten(),
@@ -65,7 +84,10 @@ class Sampler:
         tiled = np.concatenate(drawn)[:, structure.order].reshape(-1, tile, q.n_attributes)
         self.persons.profiles[:] = tiled.transpose(0, 2, 1).ravel()
         self.lay_out(q)
-        person_cost = len(self.needs.entries) + structure.sweep_cost
+        of_items = (
+            LISTED_COST * int(q.entries.sum(axis=1)[log.items].sum()) / len(log) if log else len(self.needs.entries)
+        )
+        person_cost = of_items + structure.sweep_cost
         self.cost = len(places) * person_cost
         self.shards = shard_bounds(len(tiled), max(_SHARD_COST / person_cost, structure.size) / tile)
         self.n_shards = len(self.shards) - 1
@@ -75,11 +97,13 @@ class Sampler:
         self.structure = structure.sweeper(tiles)
         for own, earlier in zip(self.memory(), memory or (), strict=False):
             own[...] = earlier
-        kernels.flips.write_codes(self.persons, self.needs, responses.answers, places)
+        if not log:
+            kernels.flips.write_codes(self.persons, self.needs, np.asarray(responses.answers), places)
+        self._count = kernels.flips.count_listed if log else kernels.flips.count_answers
 
     def lay_out(self, q: QMatrix) -> None:
         """Take the items' attributes from this Q. The persons' codes must agree with it."""
-        self.needs = _needs(q, self.model.structure.order)
+        self.needs = _needs(q.distinct_rows[0] if self._log else q.entries, q.offsets, self.model.structure.order)
         self.tables = np.zeros(3 * q.offsets[-1] + 32, dtype=np.float32)
 
     def memory(self) -> list[np.ndarray]:
@@ -114,7 +138,7 @@ class Sampler:
             for key in keys:
                 yield structure.kernel(self.persons, self.needs, self.tables, first, last, key, mastery, *own[shard])
             if counting:
-                flips.count_answers(self.persons, self.needs, first, last, self._counts[shard])
+                self._count(self.persons, self.needs, first, last, self._counts[shard])
             if summarising:
                 structure.summarise(at.attributes, shard)
 

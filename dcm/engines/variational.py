@@ -48,7 +48,7 @@ class MeanField:
     def __init__(self, problem: Problem, item_prior: np.ndarray, class_prior: float) -> None:
         model, responses = problem.model, problem.responses
         self.model, items, q = model, model.items, model.q
-        twins = replace(responses, answers=_AS_TWINS.take(responses.answers).view(np.uint8))
+        twins = replace(responses, answers=_AS_TWINS.take(np.asarray(responses.answers)).view(np.uint8))
         self._likelihood = Likelihood(_twice(q), twins, problem.threads)
         first = np.arange(len(items.item_of)) + q.offsets[items.item_of]
         self._places = np.array([first, first + np.diff(q.offsets)[items.item_of]])  # of right and wrong in the twins

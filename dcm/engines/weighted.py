@@ -41,7 +41,7 @@ class CorrectedChain(Chain):
         self._powers = 1 - weights_of(responses)
         self._margins = Likelihood(model.q, replace(responses, weights=self._powers))
         self._counts = np.empty(self._margins.n_counts)
-        self._answer_places = responses.answers.astype(np.int64) * len(model.items.item_of)
+        self._answer_places = np.asarray(responses.answers, np.int64) * len(model.items.item_of)
         self._answer_powers = np.repeat(self._powers, model.q.n_items)
         constraints = model.items.constraints
         load = np.cumsum(model.items.sizes * constraints.free) * np.mean(self._powers**2)

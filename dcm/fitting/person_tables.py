@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dcm.arguments import choice
-from dcm.data import MISSING
+from dcm.data.log import of_items
 from dcm.engines import sample
 from dcm.engines.problem import Problem
 from dcm.fitting import labels, scoring
@@ -33,7 +33,7 @@ def score(fit: Fit, responses: Any, **reading: Any) -> pd.DataFrame:
     model, solution, placed = scoring.placed(fit.model, fit.solution, fit.group_sizes, data)
     # An item that nobody answered has only its starting values.
     idle = ~np.logical_or.reduceat(fit.estimable, fit.q.offsets[:-1])
-    placed = replace(placed, answers=np.where(idle, MISSING, placed.answers).astype(np.uint8)) if idle.any() else placed
+    placed = replace(placed, answers=of_items(placed.answers, ~idle, closed_up=False)) if idle.any() else placed
     mastery = fit.options.mastery(Problem(model, placed, fit.options.seed, fit.threads), solution)
     return labels.by_person(mastery, fit.q, data)
 

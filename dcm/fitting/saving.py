@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dcm.data import MISSING, QMatrix, Responses
+from dcm.data.log import Log
 from dcm.engines.solution import Solution, Start, traced
 from dcm.errors import InputError
 from dcm.estimators.base import Estimator, Size
@@ -51,7 +52,11 @@ def write(saved: Saved, path: Path) -> None:
         "n_persons": round(model.structure.n_persons * model.n_groups),
     }
     parts = {"solution": _values(saved.solution), "known": saved.known}
-    for part, values in (parts | ({"responses": _values(saved.responses)} if saved.responses else {})).items():
+    if saved.responses:
+        parts["responses"] = _values(saved.responses)
+        if isinstance(log := saved.responses.answers, Log):
+            parts["responses"] |= {"answers": np.array([log.persons, log.items, log.values]), "n_logged": len(log)}
+    for part, values in parts.items():
         header[part] = {}
         for name, value in values.items():
             if isinstance(value, np.ndarray) and value.dtype != object:
@@ -138,9 +143,15 @@ def _responses(values: dict[str, Any], model: Model) -> Responses:
         values["ids"] = np.array(values["ids"], dtype=object)
     values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
     values["covariate_terms"] = tuple(map(tuple, values.get("covariate_terms", ())))
+    answers = values["answers"]
+    if n := values.pop("n_logged", 0):
+        limits = np.array([[n], [model.q.n_items], [MISSING]])
+        _require(_is(answers, np.int64, 3, answers.shape[1]) and ((answers >= 0) & (answers < limits)).all(), "answers")
+        values["answers"] = Log.of(answers[0], answers[1], answers[2], (n, model.q.n_items))
+    else:
+        _require(_is(answers, np.uint8, len(answers), model.q.n_items) and answers.max() <= MISSING, "answers")
     data = Responses(**values)
-    n, weights, groups = len(data.answers), data.weights, data.groups
-    _require(_is(data.answers, np.uint8, n, model.q.n_items) and data.answers.max() <= MISSING, "answers")
+    n, weights, groups = data.n_persons, data.weights, data.groups
     for name, own in vars(data).items():
         _require(not isinstance(own, np.ndarray) or len(own) == n, name)
     _require(weights is None or (_is(weights, np.float64, n) and (weights >= 0).all()), "weights")

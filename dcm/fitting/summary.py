@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dcm.data import MISSING
+from dcm.data.log import tally
 from dcm.data.wording import listing
 from dcm.engines.missingness import missingness, omission_notes, share_in_words
 from dcm.engines.sample import weights_of
@@ -30,7 +30,7 @@ def _persons(count: int) -> str:
 
 
 def _person_notes(fit: Fit) -> list[str]:
-    blank = (fit.responses.answers == MISSING).all(axis=1)
+    blank = tally(fit.responses.answers, 1) == 0
     weightless, notes = int(np.count_nonzero((weights_of(fit.responses) == 0) & ~blank)), []
     if blank.any():
         notes.append(
@@ -51,8 +51,8 @@ def _person_notes(fit: Fit) -> list[str]:
 
 def _item_notes(fit: Fit) -> list[str]:
     items = np.array(fit.q.once.items, dtype=object)
-    answers = fit.problem.responses.answers.reshape(-1, len(items))  # a row for each person and occasion
-    given, right = (answers != MISSING).sum(axis=0), (answers == 1).sum(axis=0)
+    answers = fit.problem.responses.answers
+    given, right = (tally(answers, 0, right).reshape(-1, len(items)).sum(axis=0) for right in (False, True))
     varies, constraints = (right > 0) & (right < given), fit.model.items.constraints
     leader, is_estimated = constraints.leader[: len(items)], ~constraints.fixed[: len(items)]
     behind = np.bincount(leader, given)[leader]  # the answers on which an item's estimates rest

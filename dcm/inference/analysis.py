@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dcm.arguments import choice
-from dcm.data import MISSING, Responses
+from dcm.data import Responses
+from dcm.data.log import tally
 from dcm.engines.drawn import Drawn
 from dcm.engines.enumerated import Enumerated
 from dcm.engines.mastery import lists_classes
@@ -136,7 +137,7 @@ def estimable(problem: Problem, eta: np.ndarray, pi: np.ndarray | None) -> np.nd
     """Like eta: false where a probability rests on no expected answers, so that it is only a leftover start."""
     items, offsets = problem.model.items, problem.model.q.offsets
     if pi is None:
-        answers = (problem.responses.answers < MISSING).sum(axis=0)[items.item_of]
+        answers = tally(problem.responses.answers, 0)[items.item_of]
     else:
         answers = problem.likelihood.expect(eta, pi.repeat(list(map(len, problem.likelihood.covariates)) or 1, 0)).total
     cells = items.cell_of[items.constraints.source]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from dcm.data.log import Answers
 from dcm.engines.climb import Climb
 from dcm.engines.enumerated import Enumerated
 from dcm.engines.problem import Problem
@@ -36,13 +37,13 @@ class RatioTest(NamedTuple):
     samples: int
 
 
-def _climb(problem: Problem, answers: np.ndarray) -> Climb:
+def _climb(problem: Problem, answers: Answers) -> Climb:
     model = replace(problem.model, structure=problem.model.structure.unpooled())
     responses = replace(problem.responses, answers=np.ascontiguousarray(answers))
     return Climb(replace(problem, model=model, responses=responses), _MOST_ITERATIONS, accelerate=True)
 
 
-def _loglik(problem: Problem, answers: np.ndarray, start: Parameters) -> float:
+def _loglik(problem: Problem, answers: Answers, start: Parameters) -> float:
     return _climb(problem, answers).from_point([_RULE], no_tick, start)[_RULE].loglik
 
 
@@ -51,7 +52,7 @@ def ratio_test(
 ) -> RatioTest:
     """`order` says where the larger fit's items are in the smaller one. Simulated samples have no clusters."""
 
-    def ratio(answers: np.ndarray, inner: Parameters, outer: Parameters, effect: float = of_weights) -> float:
+    def ratio(answers: Answers, inner: Parameters, outer: Parameters, effect: float = of_weights) -> float:
         gain = _loglik(large.problem, answers[:, order], outer) - _loglik(small.problem, answers, inner)
         return max(2 * gain / effect, 0.0)
 

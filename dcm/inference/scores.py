@@ -34,7 +34,7 @@ def person_scores(fitted: Posterior, features: list[Any], responses: Responses) 
     cells = fitted.cells
     by_answer = np.column_stack([-1 / (1 - cells.eta), 1 / cells.eta])
     for persons, group, in_cell, of_attributes in fitted.blocks(responses, features):
-        answers = np.ascontiguousarray(responses.answers.take(persons, axis=0).T)
+        answers = np.ascontiguousarray(responses.answers[persons].T)
         scores = np.empty((len(in_cell) + len(of_attributes), len(persons)))
         of_cells, scores[len(in_cell) :] = scores[: len(in_cell)], of_attributes
         kernels.information.score_cells(answers, cells.item, by_answer, in_cell, of_cells)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from dcm.data.log import products_where
 from dcm.engines.missingness import centred_answers
 from dcm.engines.problem import Problem
 
@@ -26,7 +27,7 @@ def _rest_correlations(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     entries = problem.model.q.entries.astype(np.float32)
     sums = np.zeros((4, len(entries)))
     for centred, given, _ in centred_answers(problem.responses):
-        rest = ((centred @ entries) @ entries.T - centred * entries.sum(axis=1)) * given
+        rest = products_where(given, centred @ entries, entries) - centred * entries.sum(axis=1)
         sums += [part.sum(axis=0) for part in (centred * rest, centred**2, rest**2, given)]
     return sums[0] / np.sqrt(sums[1] * sums[2] + 1e-3), 1 / np.sqrt(np.maximum(sums[3], 1))
 

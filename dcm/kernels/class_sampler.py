@@ -57,7 +57,7 @@ def sweep(
     """Propose every flip once. Unless `masses` is empty, add to it. Like pi, that is (G, C or 16)."""
     n_attributes = len(needs.first) - 1
     ratios, current, proposed = work_space(1), work_space(1), work_space(1)
-    classes, flips = work_space(1).view(np.uint32), np.empty(TILE, np.uint8)
+    classes, flips, groups = work_space(1).view(np.uint32), np.empty(TILE, np.uint8), np.empty(TILE, np.uint16)
     for tile in range(first_tile, last_tile):
         tile_key, group = mix(key, tile), persons.groups[tile]
         for n in range(0, TILE, 16):
@@ -65,7 +65,7 @@ def sweep(
             store(classes, n, bits)
             store(current, n, _probabilities(pi, group, bits))
         for k in range(n_attributes):
-            likelihood_ratios(persons, needs, tables, tile, k, ratios)
+            likelihood_ratios(persons, needs, tables, tile, k, ratios, groups)
             for n in range(0, TILE, 16):
                 other = _probabilities(pi, group, load16(classes, n) ^ (1 << k))
                 store(proposed, n, other)

@@ -110,7 +110,7 @@ def expect(
     fill_tables(plan, memory, eta)
     zero(memory, at.sums, at.item)
     loglik, lost = splat(0, np.float64, 8), splat(0, np.float64, 8)
-    rescale = False
+    rescale = len(plan.runs) > 0
     for g in range(len(bounds) - 1):
         if bounds[g] == bounds[g + 1]:
             continue
@@ -178,7 +178,7 @@ def describe(
     attributes_u, attributes_v, places_u, places_v = sides
     fill_tables(plan, memory, eta)
     _place_pi(plan, memory, pi)
-    rescale = False
+    rescale = len(plan.runs) > 0
     for start in range(0, len(rows), at.batch):
         batch = rows[start : start + at.batch]
         rescale = _marginalise(plan, memory, batch, rescale)

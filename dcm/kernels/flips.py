@@ -2,6 +2,9 @@
 
 Persons lie in tiles of TILE. For each item a person has a code: (answer << K_j) + latent group, which indexes a
 table of log-probabilities. Flipping an attribute toggles one bit in the codes of the items that need it.
+
+A sparse log has no codes. A tile instead lists the answers to the items of each distinct row of Q, and these rows
+take the items' place in `Needs`.
 """
 
 from typing import Any, NamedTuple
@@ -27,6 +30,7 @@ from dcm.kernels.simd import (
 from dcm.kernels.vector_math import exp32
 
 TILE = 256
+_TILE = np.uint32(TILE)
 _WORDS = TILE // 32  # of a tile's bits
 _MOST_BIT_GROUPS = 128  # with more, counting person by person is quicker
 _MISSING = 2
@@ -40,6 +44,8 @@ class Persons(NamedTuple):
     codes: np.ndarray  # uint16
     profiles: np.ndarray  # uint8
     answers: np.ndarray  # uint32 bits, flat by item, tile, then wrong and right
+    listed: np.ndarray  # uint32, of a log: an answer's place in the tables at latent group 0, times TILE, plus its lane
+    lists: np.ndarray  # of a log: where those of each tile and row start. Otherwise empty
     weights: np.ndarray  # float32
     traits: np.ndarray  # float32
     covariates: np.ndarray  # float32
@@ -52,7 +58,7 @@ class Needs(NamedTuple):
     offsets: np.ndarray  # (J + 1,) of items in eta; an item's table starts at three times its offset
     first: np.ndarray  # (K + 1,) of each attribute's entries
     entries: np.ndarray  # (E, 2) an item that needs the attribute, and the attribute's bit in its groups
-    attributes: np.ndarray  # (J, most) the attribute of each of an item's bits
+    attributes: np.ndarray  # (J, most) the attribute of each of an item's bits, then -1
 
 
 @kernel
@@ -93,14 +99,33 @@ def write_tables(offsets: np.ndarray, eta: np.ndarray, tables: np.ndarray) -> No
 
 
 @inlined_step
+def _list_of(persons: Persons, needs: Needs, tile: int, row: int, groups: np.ndarray) -> Any:
+    """The range of a tile's answers to the items of one row. If there are any, `groups` gets each person's latent group."""
+    at = tile * len(needs.attributes) + row
+    first, last, bit = np.uint64(persons.lists[at]), np.uint64(persons.lists[at + 1]), 0
+    while last > first and bit < needs.attributes.shape[1] and needs.attributes[row, bit] >= 0:
+        own = (tile * (len(needs.first) - 1) + needs.attributes[row, bit]) * TILE
+        for n in range(0, TILE, 32):
+            added = convert(load32(persons.profiles, own + n), np.uint16) << bit
+            store(groups, n, added | load32(groups, n) if bit else added)
+        bit += 1
+    return range(first, last)
+
+
+@inlined_step
 def likelihood_ratios(
-    persons: Persons, needs: Needs, tables: np.ndarray, tile: int, k: int, ratios: np.ndarray
+    persons: Persons, needs: Needs, tables: np.ndarray, tile: int, k: int, ratios: np.ndarray, groups: np.ndarray
 ) -> None:
-    """For each person of a tile, the likelihood with attribute k flipped over that as it is."""
+    """For each person of a tile, the likelihood with attribute k flipped over that as it is. `groups` is work space."""
     for n in range(0, TILE, 16):
         store(ratios, n, splat(0, np.float32, 16))
     for e in range(needs.first[k], needs.first[k + 1]):
         j, bit = needs.entries[e, 0], needs.entries[e, 1]
+        if len(persons.lists):
+            for i in _list_of(persons, needs, tile, j, groups):
+                place, lane = persons.listed[i] // _TILE, persons.listed[i] % _TILE
+                ratios[lane] += tables[place + (groups[lane] ^ np.uint32(bit))] - tables[place + groups[lane]]
+            continue
         at, table = (tile * (len(needs.offsets) - 1) + j) * TILE, 3 * needs.offsets[j]
         size = needs.offsets[j + 1] - needs.offsets[j]
         if size <= 8:  # the table of changes fits one register
@@ -126,7 +151,7 @@ def likelihood_ratios(
 
 @inlined_step
 def _toggle(persons: Persons, needs: Needs, tile: int, k: int, flips: np.ndarray) -> None:
-    for e in range(needs.first[k], needs.first[k + 1]):
+    for e in range(needs.first[k], 0 if len(persons.lists) else needs.first[k + 1]):
         at, bit = (tile * (len(needs.offsets) - 1) + needs.entries[e, 0]) * TILE, needs.entries[e, 1]
         for n in range(0, TILE, 32):
             code = load32(persons.codes, at + n)
@@ -161,6 +186,18 @@ def flip(
             stay = splat(1, np.float32, 16) / (select(ratio > 0.0, ratio, 0.0) + 1.0)
             store(mastery, at + n, load16(mastery, at + n) + select(mastered != 0, stay, stay * -1.0 + 1.0))
     _toggle(persons, needs, tile, k, flips)
+
+
+@kernel
+def count_listed(persons: Persons, needs: Needs, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
+    """`count_answers` for a log."""
+    groups = np.empty(TILE, np.uint16)
+    for tile in range(first_tile, last_tile):
+        weights = persons.weights[tile * TILE :]
+        for row in range(len(needs.attributes)):
+            for i in _list_of(persons, needs, tile, row, groups):
+                place, lane = persons.listed[i] // _TILE, persons.listed[i] % _TILE
+                counts[place + groups[lane]] += weights[lane]
 
 
 @kernel

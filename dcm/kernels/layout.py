@@ -42,6 +42,8 @@ class Encoding(NamedTuple):
     first_node: np.ndarray
     tree: np.ndarray
     places: np.ndarray  # (C,) each class's place in the padded π
+    runs: np.ndarray  # of a log, and else empty: (R + 1, 2) each run's block and first answer (see runs)
+    listed: np.ndarray  # each answer's table row
 
 
 @step

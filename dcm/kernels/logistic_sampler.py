@@ -121,7 +121,7 @@ def sweep(
     n_attributes = len(model.needs)
     x, odds, unmet = work_space(n_predictors(persons, model)), work_space(n_attributes), work_space(n_attributes)
     ratios, moved, flips = work_space(1), work_space(1 + n_attributes // 16), np.empty(TILE, np.uint8)
-    factors, group = np.empty((p.shape[1], 2), np.float32), -1
+    factors, group, groups = np.empty((p.shape[1], 2), np.float32), -1, np.empty(TILE, np.uint16)
     for tile in range(first_tile, last_tile):
         tile_key = mix(key, tile)
         if persons.groups[tile] != group:
@@ -133,7 +133,7 @@ def sweep(
         if model.offsets[1] > 1 and model.predictors[1] == TRAIT:
             _move_traits(model, p[group], persons.traits[tile * TILE :], x, odds, unmet, moved, mix(tile_key, 1))
         for k in range(n_attributes):
-            likelihood_ratios(persons, needs, tables, tile, k, ratios)
+            likelihood_ratios(persons, needs, tables, tile, k, ratios, groups)
             own = (FIRST_ATTRIBUTE + k) * TILE
             for n in range(0, TILE, 16):
                 store(

@@ -6,6 +6,7 @@ import numpy as np
 
 from dcm.kernels.compiler import inlined_step, step
 from dcm.kernels.layout import Encoding, add
+from dcm.kernels.runs import add_to_runs, multiply_run, runs_of
 from dcm.kernels.simd import fma, load8, splat, store, total
 
 _ONES = 0  # the root of the first table
@@ -70,16 +71,18 @@ def multiply_rows(
 def multiply_rows_rescaled(
     plan: Encoding, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int, other: Any
 ) -> None:
-    """The same for long tests: each person's product is scaled up whenever it gets small."""
-    low, high, width = stages[0, 0], stages[-1, 1], stages[0, 2]
+    """The same for long tests and for logs: each person's product is scaled up whenever it gets small."""
+    width, is_log = stages[0, 2], len(plan.runs) > 0
     for n in range(len(rows)):
         at, scale = out + n * plan.layout.person_row, 1.0
         for i in range(width):
             store(memory, at + 8 * i, splat(1, np.float64, 8))
-        for b in range(low, high):
+        low, high = runs_of(rows, n, stages) if is_log else (stages[0, 0], stages[-1, 1])
+        for turn in range(low, high):
+            b, row = multiply_run(plan, memory, turn) if is_log else (turn, np.int64(rows[n, turn]))
             size = splat(0, np.float64, 8)
             for i in range(width):
-                product = load8(memory, at + 8 * i) * scale * load8(memory, rows[n, b] + plan.columns[b, i])
+                product = load8(memory, at + 8 * i) * scale * load8(memory, row + plan.columns[b, i])
                 store(memory, at + 8 * i, product)
                 size += product
             scale = 1.0
@@ -172,6 +175,9 @@ def add_posteriors(
 
     Without a split, this also weights u and adds it to the classes.
     """
+    if len(plan.runs):
+        add_to_runs(plan, memory, rows, stages, side, other)
+        return
     wider = 0
     for s in range(len(stages)):
         stage, width = (stages[s, 0], stages[s, 1], wider, side, other), stages[s, 2]

@@ -133,7 +133,7 @@ def data_record(data: SimulatedData) -> Row:
         "covariate_terms": responses.covariate_terms,
         **{name: value.ravel() for name in _TABLES if (value := getattr(responses, name)) is not None},
         "models": [data.model] if isinstance(data.model, str) else data.model,
-        "answers": responses.answers.tobytes(),
+        "answers": np.asarray(responses.answers).tobytes(),
         "weights": responses.weights,
         "groups": responses.groups,
         "group_names": responses.group_names,

@@ -17,6 +17,8 @@ design:
     K50: {k: 50, n_items: 300, n: 10000, missing: 0.5, booklets: 6}
 
 estimators:
-  K given: {learn: q, method: emhrm, model: gdina}
-  K learnt: {learn: k, method: emhrm, model: gdina}
-  true Q: {method: emhrm, model: gdina}
+  K given:
+    {learn: q, method: emhrm, model: gdina, overrides: &fewer [{where: {size: [K30, K50]}, replications: 10}]}
+  K learnt:
+    {learn: k, method: emhrm, model: gdina, overrides: [{where: {size: [K30, K50]}, replications: 0}]}
+  true Q: {method: emhrm, model: gdina, overrides: *fewer}

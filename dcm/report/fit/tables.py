@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dcm.data import MISSING, QMatrix, Responses
+from dcm.data import QMatrix, Responses
+from dcm.data.log import indicators, of_items, tally
 from dcm.errors import InputError
 from dcm.inference.classification import by_mastery
 
 if TYPE_CHECKING:
     from dcm.fitting.result import Fit
-
-_BLOCK_CELLS = 1 << 20
 
 
 class FitTables(NamedTuple):
@@ -36,8 +35,8 @@ def person_table(responses: Responses, q: QMatrix, mastery: pd.DataFrame) -> pd.
     about = _identity(responses)
     if responses.groups is not None:
         about["group"] = np.array(responses.group_names, dtype=object)[responses.groups]
-    about["answered"] = np.count_nonzero((responses.answers != MISSING) & (q.step_of == 1), axis=1)
-    about["score" if q.steps else "right"] = np.count_nonzero(responses.answers == 1, axis=1)
+    about["answered"] = tally(of_items(responses.answers, q.step_of == 1, closed_up=True), 1)
+    about["score" if q.steps else "right"] = tally(responses.answers, 1, right=True)
     about |= {"profile": marks.view(f"U{q.n_attributes}")[:, 0], "tied": tied}
     about |= {f"answered({name})": column for name, column in zip(q.attributes, counts.T, strict=True)}
     patterns, pattern_of = np.unique(np.ascontiguousarray(counts == 0).view(f"V{q.n_attributes}"), return_inverse=True)
@@ -66,10 +65,8 @@ def _identity(responses: Responses) -> dict[str, np.ndarray]:
 
 
 def _answers_by_attribute(responses: Responses, q: QMatrix) -> np.ndarray:
-    entries, blocks = q.entries.astype(np.float32), 1 + responses.answers.size // _BLOCK_CELLS
-    return np.concatenate([(block != MISSING) @ entries for block in np.array_split(responses.answers, blocks)]).astype(
-        int
-    )
+    entries = q.entries.astype(np.float32)
+    return np.concatenate([given @ entries for given, _ in indicators(responses.answers)]).astype(int)
 
 
 def _success_probabilities(fit: Fit, se: bool) -> pd.DataFrame:
