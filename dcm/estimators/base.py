@@ -15,6 +15,7 @@ from dcm.engines import mastery
 from dcm.engines.climb import Ascent, Climb
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, no_tick
+from dcm.engines.sampled import LISTED_COST
 from dcm.engines.solution import Solution
 from dcm.engines.stopping import Criterion, Rule
 from dcm.errors import InputError
@@ -44,11 +45,13 @@ class Size(NamedTuple):
     n_groups: int = 1
     n_covariates: int = 0
     n_occasions: int = 1
+    n_logged: int = 0  # the answers, if they form a sparse log
 
     @staticmethod
     def of(q: QMatrix, responses: Responses) -> Size:
         n_groups, n_covariates = len(responses.group_names) or 1, len(responses.covariate_terms)
-        return Size(q.n_attributes, responses.n_persons, q.n_items, n_groups, n_covariates, q.n_occasions)
+        n_logged = len(responses.log.values) if responses.log else 0
+        return Size(q.n_attributes, responses.n_persons, q.n_items, n_groups, n_covariates, q.n_occasions, n_logged)
 
     @property
     def classes(self) -> int:
@@ -56,9 +59,14 @@ class Size(NamedTuple):
         return 1 << self.k if self.k <= MAX_EXACT_ATTRIBUTES else 0
 
     @property
+    def cells(self) -> int:
+        """Persons × items, or as many as would cost what a log does."""
+        return LISTED_COST * self.n_logged or self.n * self.n_items
+
+    @property
     def sweep_seconds(self) -> float:
         """Roughly, of one iteration of a sampler."""
-        return 2e-5 + 1e-9 * self.n * (self.n_items + self.k**2 / 4)
+        return 2e-5 + 1e-9 * (self.cells + self.n * self.k**2 / 4)
 
 
 class Estimator(ModelOptions):
@@ -228,7 +236,7 @@ class Climber(Estimator):
 
     def seconds(self, size: Size) -> float:
         """Of one start."""
-        return 500 * size.n * (7.5e-10 * size.n_items + (5e-8 if size.n_covariates else 3e-10) * size.classes)
+        return 500 * (7.5e-10 * size.cells + size.n * (5e-8 if size.n_covariates else 3e-10) * size.classes)
 
     def warm_up(self, problem: Problem) -> None:
         super().warm_up(problem)

@@ -31,12 +31,15 @@ from dcm.model.model import Model
 from dcm.model.population import Population
 
 _MOST_SATURATED = 5  # attributes
+_MANY_LINKS = 1000
 _WORK = 2.8e7  # persons × items × iterations that a chain's first round is worth
 _SHORTEST_ROUND, _LONGEST_FIRST_ROUND = 128, 512
 _MOST_SECONDS = 5.0  # by a forecast, so that no clock decides a result
 _ALWAYS_AFFORDABLE, _MOST_BATCHES = 2500, 6  # iterations of a chain, short of huge data
 _DRAWS, _DRAWN_CELLS, _FEWEST_DRAWS = 512, 1e6, 64  # of a round, over all chains
 _WATCHED_PERSONS = 4000
+_LONG_SWEEP = 0.01  # seconds; such chains are large, and each can keep all threads busy
+_WORTH_A_THREAD = 1.5e-4  # seconds; of a shorter iteration, Python takes too much
 
 # Settled: the most that Monte Carlo errors and a common drift may be, also in posterior standard deviations.
 _RATE_ERROR, _RATE_ERROR_IN_SDS = 0.005, 0.15
@@ -67,10 +70,13 @@ class Bayes(Estimator):
     chains: Chains | None = None
 
     def structure_for(self, size: Size) -> str:
-        return "saturated" if size.k <= _MOST_SATURATED else "combined"
+        if size.k <= _MOST_SATURATED:
+            return "saturated"
+        # In a log few persons show both of two attributes, so many links would cost most of the time and add nothing.
+        return "higher_order" if size.n_logged and size.k**2 / 2 > max(size.n, _MANY_LINKS) else "combined"
 
     def resolved(self, size: Size) -> Estimator:
-        return super().resolved(size).changed(chains=self.chains or (4 if size.sweep_seconds < 0.01 else 2))
+        return super().resolved(size).changed(chains=self.chains or (4 if size.sweep_seconds < _LONG_SWEEP else 2))
 
     def maximiser(self, size: Size) -> Estimator | None:
         """Its structure is chosen by all persons together, so that fits with and without groups are nested."""
@@ -101,12 +107,15 @@ class Bayes(Estimator):
 
     def _first_round(self, size: Size) -> tuple[int, int]:
         """The lengths of its burn-in and of its kept part."""
-        first = int(np.clip(_WORK / size.n / max(size.n_items, 1), _SHORTEST_ROUND, _LONGEST_FIRST_ROUND))
+        first = int(np.clip(_WORK / max(size.cells, 1), _SHORTEST_ROUND, _LONGEST_FIRST_ROUND))
         return max(first // 2, _SHORTEST_ROUND) if self.burn_in is None else self.burn_in, self.kept or first
 
     def _rounds(self, problem: Problem, runner: Runner, batch: int, n_draws: int) -> Iterator[list[_Round]]:
         """A batch of chains after each further round."""
-        n_chains, (burn_in, first) = self.chains or 1, self._first_round(Size.of(problem.model.q, problem.responses))
+        n_chains, size = self.chains or 1, Size.of(problem.model.q, problem.responses)
+        burn_in, first = self._first_round(size)
+        if _iteration_seconds(size) > _WORTH_A_THREAD and size.sweep_seconds < _LONG_SWEEP:
+            runner, problem = runner.on_threads(problem, n_chains)
         last: list[_Round | None] = [None] * n_chains
         for number in count():
             draws = min(max(n_draws // n_chains, 4), first)
@@ -124,7 +133,7 @@ class Bayes(Estimator):
         affordable = _MOST_SECONDS / (self.chains or 1) / _iteration_seconds(size)  # iterations of each chain
         for number, chains in enumerate(self._rounds(problem, runner, 0, n_draws)):
             pooled, length = _Pooled(problem, chains), chains[0].iterations
-            can_go_on = 2 * length < max(affordable, _ALWAYS_AFFORDABLE * (size.sweep_seconds < 0.01))
+            can_go_on = 2 * length < max(affordable, _ALWAYS_AFFORDABLE * (size.sweep_seconds < _LONG_SWEEP))
             if pooled.is_settled or self.kept or (number and not (pooled.drifts and can_go_on)):
                 break
         for batch in range(1, 0 if self.kept else min(int(affordable / length), _MOST_BATCHES)):

@@ -13,9 +13,11 @@ from dcm.data.log import Log
 from dcm.data.steps import as_reached
 from dcm.engines.exact import Likelihood
 from dcm.engines.missingness import missingness
+from dcm.engines.problem import Problem
 from dcm.engines.sampled import Sampler
 from dcm.engines.split import split_attributes
 from dcm.inference.suspects import _rest_correlations
+from dcm.model.model import build_model
 
 LONG = ("pupil", "task", "score")
 
@@ -78,9 +80,8 @@ def test_the_notes_statistics_are_those_of_the_matrix():
     kept = np.nan_to_num(given).sum(axis=1) % 7 > 0  # so that what is missing follows success
     responses = replace(responses, answers=np.where(kept[:, None], responses.answers, np.uint8(MISSING)))
     assert missingness(q, responses) == pytest.approx(missingness(q, as_matrix(responses)), abs=1e-5)
-    problem = dcm.fit(responses, q, method="em", max_iterations=2).problem
-    twin = replace(problem, responses=as_matrix(problem.responses))
-    assert np.allclose(_rest_correlations(problem), _rest_correlations(twin), atol=1e-4)
+    listed, matrix = (_rest_correlations(Problem(build_model(q), own)) for own in (responses, as_matrix(responses)))
+    assert np.allclose(listed, matrix, atol=1e-4)
 
 
 def test_a_long_table_gives_the_wide_ones_fit_with_steps_chosen_items_and_a_saved_model(tmp_path):
