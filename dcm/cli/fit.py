@@ -36,6 +36,7 @@ def fit(
     from dcm.data import read_q
     from dcm.data.descriptions import read_descriptions
     from dcm.data.persons import ID_IF_ANY
+    from dcm.fitting.warm_up import compiling_ahead
     from dcm.report.fit import TABLES, fit_tables
     from dcm.report.tables import to_csv
 
@@ -45,10 +46,11 @@ def fit(
     if descriptions:
         described = read_descriptions(descriptions, read_q(q, encoding=encoding).attributes, encoding)
     keywords.setdefault("id", ID_IF_ANY)
-    fitted = dcm.fit(responses, q, **keywords)
-    fitted = fitted if persons else fitted.without_small_groups()
+    with compiling_ahead(keywords.get("threads")):
+        fitted = dcm.fit(responses, q, **keywords)
+        fitted = fitted if persons else fitted.without_small_groups()
+        summary, tables = fitted.summary(), fit_tables(fitted).tables
     described = _at_each_occasion(described, fitted.q)
-    summary, tables = fitted.summary(), fit_tables(fitted).tables
     with outputs.writing() as folder:
         fitted.save(folder / MODEL, persons=persons)
         write_text(folder / SUMMARY, summary + "\n")

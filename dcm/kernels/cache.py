@@ -9,12 +9,15 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from dcm.writing import write_atomically
+
+ON_FIRST_COMPILING: list[Callable[[], None]] = []
+_PATIENCE = 60  # seconds
 
 
 def cache_folder() -> Path:
@@ -38,8 +41,27 @@ def cache_path(function: Callable[..., Any], *target: Any) -> Path:
     return cache_folder() / f"{function.__name__}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.nbc"
 
 
+@cache
+def announce_compiling() -> None:
+    print("dcm: compiling kernels for this machine. This happens once.", file=sys.stderr)
+    for listener in ON_FIRST_COMPILING:
+        listener()
+
+
+@contextlib.contextmanager
+def turn_to_compile(path: Path) -> Iterator[None]:
+    """While another process compiles the same kernel, wait for that."""
+    with contextlib.ExitStack() as stack:
+        if not os.path.exists(path):  # noqa: PTH110
+            from dcm.locking import locked
+
+            announce_compiling()
+            with contextlib.suppress(OSError):
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            stack.enter_context(locked(path.with_suffix(".lock"), _PATIENCE))
+        yield
+
+
 def keep(path: Path, code: bytes) -> None:
-    with contextlib.suppress(OSError):  # without a cache the kernel still runs
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with write_atomically(path) as temporary:
-            temporary.write_bytes(code)
+    with contextlib.suppress(OSError), write_atomically(path) as temporary:  # without a cache the kernel still runs
+        temporary.write_bytes(code)

@@ -2,10 +2,12 @@
 
 There is no fastmath. Sums run in the order written and fused operations are explicit, so that estimates
 do not depend on the CPU's vector width.
+
+numba would optimise every step and make machine code of it, for each constant that it is called with, and again in each
+of its callers. Here a step is only translated, once for its arguments' types, and the kernel is optimised as a whole.
 """
 
 import pickle
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,36 +15,111 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching, cgutils, serialize
+from numba.core import caching, cgutils, codegen, compiler, serialize, typed_passes, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import PassManager
+from numba.core.imputils import lower_builtin
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
+from numba.core.typing.templates import AbstractTemplate, infer_global
 
-from dcm.kernels.cache import cache_path, keep
+from dcm.kernels.cache import announce_compiling, cache_path, keep, turn_to_compile
 
 __all__ = ["CPU_FEATURES", "cgutils", "inlined_step", "kernel", "lean_kernel", "step"]
 
-CPU_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
+_TARGET = cpu_target.target_context.codegen().magic_tuple()
+CPU_FEATURES = _TARGET[2]
+
+# Kernels have no closures, generators, `with` or array expressions, so they need few of numba's passes.
+_PASSES = (
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    untyped_passes.GenericRewrites,
+    untyped_passes.ReconstructSSA,
+    typed_passes.NopythonTypeInference,
+    typed_passes.PreLowerStripPhis,
+    typed_passes.IRLegalization,
+    typed_passes.AnnotateTypes,
+    typed_passes.NativeLowering,
+    typed_passes.NoPythonBackend,
+)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """A compiled function that Python calls. It is cached on disk."""
-    return _cached(_compile(function))
+    return _kernel(function)
 
 
 def lean_kernel(function: Callable[..., Any]) -> Any:
     """A kernel that allocates nothing, and so needs no reference counts."""
-    return _cached(_compile(function, _nrt=False))
+    return _kernel(function, _nrt=False)
 
 
 def step(function: Callable[..., Any]) -> Any:
     """A piece that only kernels call, and that allocates nothing."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+    return _step(function, inlined=False)
 
 
 def inlined_step(function: Callable[..., Any]) -> Any:
     """A step that does so little that passing its arguments would show."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+    return _step(function, inlined=True)
+
+
+class _Pipeline(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        if self.state.library is None:
+            self.state.library = _Library(cpu_target.target_context.codegen(), self.state.func_id.func_qualname)
+            self.state.library.enable_object_caching()
+        passes: Any = PassManager("nopython")
+        passes._ENFORCING = False  # checks of numba's own passes
+        for each in _PASSES:
+            passes.add_pass(each)
+        passes.finalize()
+        return [passes]
+
+
+class _Library(codegen.JITCodeLibrary):
+    """Optimised only once it is whole."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _Translation(_Library):
+    """A step's LLVM code, which is only ever linked into kernels."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _step(function: Callable[..., Any], inlined: bool) -> Any:
+    @cache
+    def translated(*arguments: Any) -> Any:
+        flags: Any = compiler.Flags()
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.enable_ssa = True
+        flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inlined
+        contexts = cpu_target.typing_context, cpu_target.target_context
+        library = _Translation(contexts[1].codegen(), function.__name__)
+        return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, library, _Pipeline)
+
+    class Call(AbstractTemplate):
+        key = function
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            return translated(*map(numba.types.unliteral, arguments)).signature
+
+    @lower_builtin(function, numba.types.VarArg(numba.types.Any))
+    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = translated(*signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, values)
+
+    infer_global(function, numba.types.Function(Call))
+    return function
 
 
 @contextmanager
@@ -58,37 +135,36 @@ def _enabled() -> Iterator[None]:
 
 
 @_enabled()
-def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return numba.njit(**options)(function)
+def _kernel(function: Callable[..., Any], **options: Any) -> Any:
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _Pipeline}
+    dispatcher = numba.njit(**options)(function)
+    dispatcher._cache, load_or_compile = _DiskCache(function), dispatcher.compile
 
+    def compile_in_turn(signature: Any) -> Any:
+        with _enabled(), turn_to_compile(_path(function, signature)):
+            return load_or_compile(signature)
 
-def _cached(dispatcher: Any) -> Any:
-    dispatcher._cache, dispatcher.compile = _DiskCache(dispatcher.py_func), _enabled()(dispatcher.compile)
+    dispatcher.compile = compile_in_turn
     return dispatcher
 
 
-@cache
-def _announce_compiling() -> None:
-    print("dcm: compiling kernels for this machine. This happens once.", file=sys.stderr)
+def _path(function: Callable[..., Any], signature: Any) -> Path:
+    return cache_path(function, signature, _TARGET, numba.__version__)
 
 
 class _DiskCache(caching.NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        return cache_path(self.function, signature, codegen.magic_tuple(), numba.__version__)
-
     def load_overload(self, signature: Any, context: Any) -> Any:
         # numba's own cache loads all of its compiler here, which is slow. Compiled code needs only the allocator.
         rtsys.initialize(context)
         try:
-            payload = pickle.loads(self._path(signature, context.codegen()).read_bytes())
+            payload = pickle.loads(_path(self.function, signature).read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):
-            _announce_compiling()
+            announce_compiling()
             return None
         return numba.core.compiler.CompileResult._rebuild(context, *payload)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        keep(self._path(signature, compiled.codegen), serialize.dumps(compiled._reduce()))
+        keep(_path(self.function, signature), serialize.dumps(compiled._reduce()))

@@ -100,7 +100,7 @@ def write_tables(offsets: np.ndarray, eta: np.ndarray, tables: np.ndarray) -> No
 
 @inlined_step
 def _list_of(persons: Persons, needs: Needs, tile: int, row: int, groups: np.ndarray) -> Any:
-    """The range of a tile's answers to the items of one row. If there are any, `groups` gets each person's latent group."""
+    """The range of a tile's answers to one row's items. If there are any, `groups` gets the persons' latent groups."""
     at = tile * len(needs.attributes) + row
     first, last, bit = np.uint64(persons.lists[at]), np.uint64(persons.lists[at + 1]), 0
     while last > first and bit < needs.attributes.shape[1] and needs.attributes[row, bit] >= 0:

@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import BaseModel
 from threadpoolctl import threadpool_limits
 
+from dcm.locking import locked
 from dcm.pipeline import replication
-from dcm.pipeline.lock import locked
 from dcm.pipeline.own_calls import own_calls
 from dcm.pipeline.replication import Order
 from dcm.study import merging, records

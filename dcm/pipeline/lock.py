@@ -1,27 +1,12 @@
-"""One run of a study at a time. The system frees a lock when its holder ends, however that happens."""
+"""One run of a study at a time."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from dcm.errors import InputError
+from dcm.locking import locked
 from dcm.study.results import FILES
-
-
-@contextmanager
-def locked(path: Path, patience: float) -> Iterator[bool]:
-    """Wait so many seconds for the lock, and say whether it was got."""
-    with ExitStack() as stack:
-        is_ours = True
-        try:
-            stack.enter_context(FileLock(path, timeout=patience))
-        except Timeout:
-            is_ours = False
-        except (OSError, NotImplementedError):
-            pass  # Some network file systems have no locks. Two runs then repeat work, but store the same numbers.
-        yield is_ours
 
 
 @contextmanager

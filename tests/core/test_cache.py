@@ -24,7 +24,7 @@ def compiles(folder, **variables):
 
 def test_the_cache_is_reused_mended_and_kept_apart_by_cpu(tmp_path):
     assert compiles(tmp_path)
-    (stored,) = tmp_path.iterdir()
+    (stored,) = tmp_path.glob("*.nbc")
     stored.write_bytes(stored.read_bytes()[:100])
     assert compiles(tmp_path)
     assert compiles(tmp_path, NUMBA_CPU_NAME="generic")
