@@ -16,6 +16,7 @@ from dcm.model.model import Model
 from dcm.model.parameters import Parameters
 
 _SHARD_VECTORS = 400_000  # about a millisecond
+_FEWEST_ROWS = 480  # of a shard, which fills its own tables
 _STEP_VECTORS = 4e7  # about 0.1 s, after which Ctrl-C gets a turn
 _POSTERIOR_CELLS = 1 << 21
 
@@ -60,7 +61,7 @@ class Likelihood:
         )
         row_cost = self.n_classes / 16 + of_items
         self.cost = len(self.rows) * row_cost + layout.sums / 4
-        self._least_shard = max(_SHARD_VECTORS / row_cost, 480)
+        self._least_shard = _SHARD_VECTORS / row_cost
         # Each shard would have its own class sizes for every value of the covariates.
         self.shards = [0, len(self.rows)] if self.covariates else self._cut(self.rows)
         self._step = 16 * max(int(_STEP_VECTORS / row_cost) // 16, 2)
@@ -71,8 +72,8 @@ class Likelihood:
             return model.class_probabilities(point)
         return np.concatenate(list(map(model.structure.given, point.attributes, self.covariates)))
 
-    def _cut(self, rows: np.ndarray) -> list[int]:
-        return shard_bounds(len(rows), self._least_shard, 16)
+    def _cut(self, rows: np.ndarray, n_points: int = 1) -> list[int]:
+        return shard_bounds(len(rows), max(self._least_shard / n_points, _FEWEST_ROWS), 16)
 
     def _steps(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         return pairwise([*range(start, stop, self._step), stop])
@@ -123,7 +124,7 @@ class Likelihood:
     def _describe(self, rows: np.ndarray, points: Sequence[Point], group: int, which: int) -> np.ndarray:
         """The mean over the points of the rows' log-likelihoods (0), mastery (1) or posteriors (2)."""
         shapes = (), (self.q.n_attributes,), (self.n_classes * (which == 2),)
-        results, cuts = [np.empty((len(rows), *shape)) for shape in shapes], self._cut(rows)
+        results, cuts = [np.empty((len(rows), *shape)) for shape in shapes], self._cut(rows, len(points))
         summed = np.zeros_like(results[which]) if len(points) > 1 else None
         own = [(np.array(eta, dtype=float), pi.reshape(-1, self.n_classes)[group].astype(float)) for eta, pi in points]
 

@@ -39,7 +39,7 @@ _ALWAYS_AFFORDABLE, _MOST_BATCHES = 2500, 6  # iterations of a chain, short of h
 _DRAWS, _DRAWN_CELLS, _FEWEST_DRAWS = 512, 1e6, 64  # of a round, over all chains
 _WATCHED_PERSONS = 4000
 _LONG_SWEEP = 0.01  # seconds; such chains are large, and each can keep all threads busy
-_WORTH_A_THREAD = 1.5e-4  # seconds; of a shorter iteration, Python takes too much
+_WORTH_A_THREAD = 4e-4  # seconds; of a shorter iteration, Python takes too much
 
 # Settled: the most that Monte Carlo errors and a common drift may be, also in posterior standard deviations.
 _RATE_ERROR, _RATE_ERROR_IN_SDS = 0.005, 0.15

@@ -4,7 +4,7 @@ An item rises from `low` (no required attribute) to `high` (all) on the scale of
 rise is the nearest that the model's design allows to a monotone template: equal steps, or random ones.
 """
 
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,8 +25,8 @@ def success_probabilities(
         if rng is None:
             template = all_profiles(size).sum(axis=1)[None]
         else:
-            template = rng.exponential(size=(len(items), 2**size)) @ _subsets(size)
-        rise = template @ _projection(name, size)
+            template = _summed_over_subsets(rng.exponential(size=(len(items), 2**size)))
+        rise = _nearest(name, size, template)
         rise = (rise - rise[:, :1]) / (rise[:, -1:] - rise[:, :1])
         bottom, top = link.apply(low[items, None]), link.apply(high[items, None])
         eta[q.offsets[items, None] + np.arange(2**size)] = link.inverse(bottom + rise * (top - bottom))
@@ -53,14 +53,18 @@ def simplest_models(values: tuple[float, ...]) -> frozenset[str]:
     return frozenset(name for name, size in sizes.items() if size == min(sizes.values()))
 
 
-@cache
-def _projection(name: str, size: int) -> np.ndarray:
-    design = np.asarray(ITEM_MODELS[name].design(all_profiles(size)), dtype=np.float64)
-    return design @ np.linalg.pinv(design)
+def _nearest(name: str, size: int, template: np.ndarray) -> np.ndarray:
+    """The rows of `template`, projected on the model's design."""
+    model = ITEM_MODELS[name]
+    if model.pool is not None and len(set(model.pool(all_profiles(size)).tolist())) == 2**size:
+        return template
+    design = np.asarray(model.design(all_profiles(size)), dtype=np.float64)
+    return template @ design @ np.linalg.pinv(design)
 
 
-@cache
-def _subsets(size: int) -> np.ndarray:
-    """[s, h] is 1 where group h has every attribute of the set s."""
-    groups = np.arange(2**size)
-    return (groups[:, None] & groups == groups[:, None]).astype(np.float64)
+def _summed_over_subsets(effects: np.ndarray) -> np.ndarray:
+    """For each row and group, the sum of the effects of every set of its attributes."""
+    for bit in range(effects.shape[1].bit_length() - 1):
+        halves = effects.reshape(len(effects), -1, 2, 1 << bit)
+        halves[:, :, 1] += halves[:, :, 0]
+    return effects

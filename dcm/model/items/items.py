@@ -110,7 +110,7 @@ class Items:
 
     @cached_property
     def _work_size(self) -> int:
-        return max(6 * len(item.stand_in) + len(item.edges) for item in self._lattices)
+        return max(6 * len(item.stand_in) + 2 * len(item.edges) for item in self._lattices)
 
     def start(self, rng: np.random.Generator, spread: float = 0.25) -> np.ndarray:
         """Random monotone probabilities, with guessing and slipping between 0.05 and 0.05 + spread."""
