@@ -32,9 +32,9 @@ def warm_up(options: Estimator, size: Size) -> None:
 
 
 def _warm_up_maximum() -> None:
-    from dcm.estimators.em import Em
+    from dcm.fitting.keywords import checked
 
-    warm_up(Em(), Size(2, 1000, 3))
+    warm_up(checked({"method": "em"}), Size(2, 1000, 3))
 
 
 def _warm_up_validation() -> None:
