@@ -30,6 +30,11 @@ def init(
 
 def run(study: StudyFile, context: typer.Context) -> None:
     """Run or resume a study. Further arguments go to Snakemake, as in --cores 4 or --profile slurm."""
+    from dcm.pipeline import nursery
+
+    if {word.partition("=")[0] for word in context.args if word.startswith("-")} <= {"--cores", "-c", "--config"}:
+        nursery.start()  # a plain run will want it, and it gets ready while Snakemake loads
+
     import snakemake.cli
 
     from dcm.pipeline.snakemake_internals import finds_profile

@@ -20,6 +20,8 @@ from dcm.study.status import RunFiles
 from dcm.study.store import Store
 from dcm.writing import write_text
 
+_AWAITED = "awaited"
+
 
 @dataclass(frozen=True)
 class Force:
@@ -33,6 +35,7 @@ class Force:
 class Agenda:
     def __init__(self, plan: Plan, job_seconds: float = math.inf, force: Force | None = None) -> None:
         self.plan, self.files, self._job_seconds = plan, RunFiles(plan.folder), job_seconds
+        self.summary_receipt = summary_receipt(plan)
         self._finished = {path.stem for path in self.files.folder.glob("estimate-*.done")}
         force, stored = force or Force(), self._backlogs(Demand())
         self._generation = max(backlog.generation for backlog in stored.values())
@@ -74,6 +77,7 @@ class Agenda:
 
     def freeze(self) -> None:
         write_text(self.files.folder / "plan.json", self.plan.model_dump_json())
+        write_text(self.files.folder / _AWAITED, self.summary_receipt.name)
         write_text(self.files.listing, json.dumps({name: job.model_dump() for name, job in self.jobs.items()}))
 
     def begin(self) -> None:
@@ -103,6 +107,11 @@ def read_jobs(results: Path) -> dict[str, Job]:
 
 def frozen_plan(results: Path) -> Plan:
     return Plan.load(RunFiles(results).folder).model_copy(update={"folder": results.absolute()})
+
+
+def frozen_receipt(results: Path) -> Path:
+    """The one that the run waits for. It differs from today's if dcm was installed again since the run began."""
+    return RunFiles(results).folder / (RunFiles(results).folder / _AWAITED).read_text("utf-8")
 
 
 def summary_state(plan: Plan) -> str:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import errno
 import itertools
-from collections.abc import Callable
-from contextlib import suppress
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import forkserver
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
+from dcm.cluster import local_cluster
 from dcm.pipeline.batches import Batch, Tally, run_batch
+from dcm.pipeline.nursery import can_have_sockets
 from dcm.pipeline.own_calls import end_own_calls
 from dcm.pipeline.queues import Work, WorkQueue
 
@@ -19,20 +23,29 @@ if TYPE_CHECKING:
 _PATIENCE_SECONDS = 60
 
 
-def count_workers(client: Client | None) -> int:
-    return max(sum(client.nthreads().values()), 1) if client else 1
+def count_workers(client: Client) -> int:
+    return max(sum(client.nthreads().values()), 1)
 
 
-def work_off(work: Work, client: Client | None, after_batch: Callable[[], None]) -> None:
-    if client is not None:
-        Dispatcher(work, client).run(after_batch)
-        return
+def work_here(work: Work, after_batch: Callable[[], None], most_seconds: float = math.inf) -> None:
+    """In this process, for as long as the work that is left seems to take at most so long."""
     try:
-        while taken := work.take(workers=1, is_idle=True):
+        while work.seconds_left <= most_seconds and (taken := work.take(workers=1, is_idle=True)):
             work.finish(*taken, run_batch(taken[1]))
             after_batch()
     finally:
         end_own_calls(work.run)
+
+
+@contextmanager
+def forked_cluster(workers: int) -> Iterator[Client]:
+    """For a process of our own. The libraries are imported once for all workers, in a process to fork them from."""
+    method = "forkserver" if can_have_sockets() else "spawn"
+    if method == "forkserver":
+        forkserver.set_forkserver_preload(["dcm.pipeline.preload"])
+        forkserver.ensure_running()
+    with local_cluster(workers, method) as client:
+        yield client
 
 
 class Dispatcher:

@@ -7,7 +7,8 @@ from dcm.study.plan import Cell, Condition, Plan
 from dcm.study.shelf import Shelf
 
 PROCESS_MB = 500
-START_SECONDS = 4.0  # of a job, until its workers have their libraries and kernels
+START_SECONDS = 2.0  # of a run, until it has its libraries and kernels
+CLUSTER_SECONDS = 2.0  # until Dask's workers have them too
 
 _STORING_SECONDS = 2e-4  # a row
 _CHILD_SECONDS = 5e-4  # a call of a user's function, there and back

@@ -2,31 +2,28 @@
 
 import os
 import sys
-import tempfile
 import traceback
-from multiprocessing import forkserver
 from pathlib import Path
 
 from dcm.cluster import ONE_THREAD
 from dcm.errors import InputError
+from dcm.pipeline import nursery
 from dcm.startup import spare_collections
 
-_LONGEST_SOCKET_FOLDER = 60  # bytes: a socket's path may have about 104, and Python adds up to 40 to the folder's
+# In the order in which a run's jobs need them.
+MODULES = (
+    "dcm.pipeline.run",
+    "dcm.study.rebuilding",
+    "dcm.kernels.compiler",
+    "scipy.special",
+    "dcm.study.aggregate",
+    "dcm.report.study",
+    "dcm.report.drawing.printing",
+    "pyarrow.dataset",
+)
 
 
-def prepare_workers() -> None:
-    """Import the libraries once for all workers, in a process to fork them from, while this one imports its own."""
-    if len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SOCKET_FOLDER:  # or else each worker starts by itself
-        os.environ["DASK_DISTRIBUTED__WORKER__MULTIPROCESSING_METHOD"] = "forkserver"
-        forkserver.set_forkserver_preload(["dcm.pipeline.preload"])
-        forkserver.ensure_running()
-
-
-def main(results: str, step: str, workers: str = "1", scheduler_file: str = "") -> int:
-    spare_collections()
-    os.environ.update(ONE_THREAD)
-    if step.startswith("estimate") and not scheduler_file:
-        prepare_workers()
+def do_job(results: str, step: str, workers: str = "1", scheduler_file: str = "") -> int:
     from dcm.pipeline.run import do_step
     from dcm.study.isolation import describe_error
     from dcm.study.status import ERROR_PREFIX
@@ -40,6 +37,15 @@ def main(results: str, step: str, workers: str = "1", scheduler_file: str = "") 
     else:
         return 0
     return 1
+
+
+def main(*arguments: str) -> int:
+    spare_collections()
+    os.environ.update(ONE_THREAD)
+    if arguments[0] == nursery.SERVE:
+        return nursery.serve(int(arguments[1]), MODULES, do_job)
+    code = nursery.hand_over(arguments)
+    return do_job(*arguments) if code is None else code
 
 
 if __name__ == "__main__":

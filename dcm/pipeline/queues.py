@@ -73,6 +73,10 @@ class Work:
         return sum(queue.left * queue.seconds(self._correction) for queue in self._queues)
 
     @property
+    def is_done(self) -> bool:
+        return not (self._queues or self._merges)
+
+    @property
     def _correction(self) -> float:
         """For the forecasts of untried queues. The first second of work says little."""
         return (self._measured_done + 1) / (self._forecast_done + 1)

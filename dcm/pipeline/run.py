@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
 from dcm.cluster import connect
-from dcm.pipeline.agenda import Agenda, forget_summaries, frozen_plan, read_jobs, summary_receipt
+from dcm.pipeline import forecast
+from dcm.pipeline.agenda import Agenda, forget_summaries, frozen_plan, frozen_receipt, read_jobs, summary_receipt
 from dcm.pipeline.backlog import cells_by_key
-from dcm.pipeline.dispatch import count_workers, work_off
+from dcm.pipeline.dispatch import Dispatcher, count_workers, forked_cluster, work_here
 from dcm.pipeline.lock import exclusive
 from dcm.pipeline.packing import Job
 from dcm.pipeline.progress import REFRESH_SECONDS, ProgressBar, Standing
@@ -68,12 +70,13 @@ def do_step(results: Path, step: str, workers: int, scheduler_file: str) -> None
     plan = frozen_plan(results)
     if step.startswith("estimate"):
         job = read_jobs(results)[step]
-        with connect(client=scheduler_file) if scheduler_file else connect(max(min(workers, job.fits), 1)) as client:
-            estimate(plan, job, client)
+        with connect(client=scheduler_file or None) as client:
+            estimate(plan, job, client, max(min(workers, job.fits), 1))
     elif step.startswith("decide"):
         decide(plan, step)
     elif step == "aggregate":
         summarise(plan)
+        write_text(frozen_receipt(results), "")
     elif step == "report":
         report(plan)
     else:
@@ -81,9 +84,9 @@ def do_step(results: Path, step: str, workers: int, scheduler_file: str) -> None
         report(plan)
 
 
-def estimate(plan: Plan, job: Job, client: Client | None) -> None:
-    """Without a client the fits run in this process."""
-    files, workers = RunFiles(plan.folder), count_workers(client)
+def estimate(plan: Plan, job: Job, client: Client | None, own_workers: int = 0) -> None:
+    """Without a client the fits run in this process, or on `own_workers` once the work is worth their start."""
+    files, workers = RunFiles(plan.folder), count_workers(client) if client else max(own_workers, 1)
     work, written = Work(plan, job, workers), 0.0
 
     def standing() -> Standing:
@@ -95,7 +98,11 @@ def estimate(plan: Plan, job: Job, client: Client | None) -> None:
             written = time.monotonic()
             standing().write(files.progress(job.name))
 
-    work_off(work, client, after_batch)
+    if client is None:
+        work_here(work, after_batch, forecast.CLUSTER_SECONDS if own_workers else math.inf)
+    if not work.is_done:
+        with nullcontext(client) if client else forked_cluster(workers) as cluster:
+            Dispatcher(work, cluster).run(after_batch)
     standing().write(files.receipt(job.name))
     files.progress(job.name).unlink(missing_ok=True)
 

@@ -18,8 +18,8 @@ from dcm.arguments import fault_of
 from dcm.data.wording import duration
 from dcm.engines.threads import available_cores
 from dcm.errors import InputError
-from dcm.pipeline import forecast
-from dcm.pipeline.agenda import Agenda, Force, read_jobs, summary_receipt
+from dcm.pipeline import forecast, nursery
+from dcm.pipeline.agenda import Agenda, Force, read_jobs
 from dcm.pipeline.limits import Limits
 from dcm.pipeline.lock import exclusive
 from dcm.pipeline.packing import Job
@@ -32,7 +32,6 @@ from dcm.study.source import read_changes
 from dcm.study.status import ERROR_PREFIX, job_failures, study_status
 
 RESULTS = "results/{study}"
-STEP_COMMAND = [sys.executable, "-P", "-m", "dcm.pipeline.job"]
 SUMMARIES = [f"{RESULTS}/{name}" for name in (*FILES, "plan.json")]
 
 _LOGIN_NODE_SECONDS = 20
@@ -128,10 +127,10 @@ class StudyWorkflow(FrozenWorkflow):
         # A queued job would wait for an input that was renamed meanwhile, and it has no use for the study file.
         self.sources = sorted({os.path.relpath(path) for x in functions for path in (x.path, *x.modules, *x.files)})
         self.sources += [] if call.is_cluster else [os.path.relpath(study_file)]
-        self.summarised = [f"{RESULTS}/jobs/{summary_receipt(plan).name}"]
+        self.summarised = [f"{RESULTS}/jobs/{self.agenda.summary_receipt.name}"]
         # Which tables and figures there are is known only where the summaries will stay as they are.
         listing = plan.folder / ".exports.json"
-        are_known = summary_receipt(plan).exists() and not self.agenda.pending and listing.exists()
+        are_known = self.agenda.summary_receipt.exists() and not self.agenda.pending and listing.exists()
         self.exports = [f"{RESULTS}/{name}" for name in json.loads(listing.read_bytes())] if are_known else []
         patterns = [*SUMMARIES, *self.summarised, f"{RESULTS}/report.html", *self.exports]
         self.targets = [pattern.format(study=plan.study.name) for pattern in patterns] + self._receipts(
@@ -159,6 +158,8 @@ class StudyWorkflow(FrozenWorkflow):
         return self._receipts(agenda.jobs)
 
     def begin(self) -> None:
+        if not self._is_cluster:
+            nursery.offer()
         self._running = ExitStack()
         atexit.register(self._running.close)  # Snakemake calls no handler after an error of its own
         with _one_message():
@@ -187,7 +188,7 @@ class StudyWorkflow(FrozenWorkflow):
             return [*lines, "For a report of what is stored, put the target `partial` after the same command."]
         files.log("partial").parent.mkdir(exist_ok=True)
         with files.log("partial").open("w") as log:
-            command = [*STEP_COMMAND, self.results, "partial"]
+            command = [*nursery.STEP_COMMAND, self.results, "partial"]
             self._has_reported = not subprocess.run(command, stdout=log, stderr=log, check=False).returncode
         return lines
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from dcm.cluster import ONE_THREAD
+from dcm.startup import spare_collections
 
 
 class CallFailed(Exception):
@@ -130,4 +131,5 @@ def _serve(descriptor: int) -> None:
 
 
 if __name__ == "__main__":
+    spare_collections()
     _serve(int(sys.argv[1]))

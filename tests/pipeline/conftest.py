@@ -1,3 +1,4 @@
+import compileall
 import contextlib
 import os
 import signal
@@ -11,12 +12,14 @@ import pytest
 import yaml
 
 import dcm
+from dcm.pipeline import nursery
 from dcm.pipeline.progress import Standing
 from dcm.pipeline.run import compute, summarise
 from dcm.study.planner import plan_study
 from dcm.study.store import Store
 
 ROOT = Path(__file__).parents[2]
+WARM = (sys.executable, "-P", str(Path(__file__).with_name("warm.py")))
 
 SMALL = {
     "name": "small",
@@ -113,9 +116,12 @@ class Project:
         compute(self.plan("undisturbed"))
         return self.estimates("undisturbed")
 
-    def start(self, *command):
+    def start(self, *command, is_warm=True):
+        """`dcm` and `snakemake` are forked from a process that has their libraries, unless not `is_warm`."""
         environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
         environment |= self.environment
+        if is_warm and command[0] in ("dcm", "snakemake"):
+            environment["DCM_NURSERY"], command = nursery.start(WARM), (*WARM, *command)
         process = subprocess.Popen(
             list(map(str, command)),
             cwd=self.folder,
@@ -134,8 +140,8 @@ class Project:
         assert (process.returncode == 0) == succeeds, output
         return output
 
-    def call(self, *command, succeeds=True):
-        return self.finish(self.start(*command), succeeds)
+    def call(self, *command, succeeds=True, is_warm=True):
+        return self.finish(self.start(*command, is_warm=is_warm), succeeds)
 
     def as_clone(self):
         """Lay the repository's workflow around the study, so that the literal `snakemake` commands apply."""
@@ -143,6 +149,12 @@ class Project:
             (self.folder / name).symlink_to(ROOT / name)
         (self.folder / "config.yaml").symlink_to(self.file)
         return self
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bytecode():
+    """Under PYTHONDONTWRITEBYTECODE each of the many processes that these tests start would compile dcm anew."""
+    compileall.compile_dir(ROOT / "dcm", quiet=2)
 
 
 @pytest.fixture

@@ -8,8 +8,9 @@ from collections import Counter
 import pandas as pd
 import psutil
 
-from dcm.cluster import local_cluster
+from dcm.pipeline import nursery
 from dcm.pipeline.agenda import Agenda
+from dcm.pipeline.dispatch import forked_cluster
 from dcm.pipeline.limits import Limits
 from dcm.pipeline.run import compute
 
@@ -20,11 +21,9 @@ def jobs_of(dry_run):
 
 def test_snakemakes_verbs_mean_what_its_manual_says(project):
     project.write(design={"q": "k3", "n": 60}, replications=2).as_clone()
-    project.environment["TMPDIR"] = str(project.folder / ("long" * 21))  # too long for a socket's path
-    (project.folder / ("long" * 21)).mkdir()
     (job,) = set(re.findall(r"estimate-\w+", project.call("snakemake", "-n")))
     assert not project.results.exists()
-    output = project.call("snakemake")
+    output = project.call("snakemake", is_warm=False)
     assert len(output.splitlines()) <= 10 and "2 of 2 fits" in output and "results/small/report.html" in output
     assert project.estimates() == project.undisturbed()
 
@@ -72,16 +71,21 @@ def test_every_way_to_name_a_cluster_gets_the_same_jobs(project):
 
 
 def test_until_resumes_after_a_kill_and_gives_the_rows_of_one_core(project):
-    project.with_gate(after=4, design={"q": "k3", "n": 60}, replications={"until": {"par": 0.007}, "min": 6, "max": 90})
-    first = project.start("dcm", "run", "study.yaml", "--cores", 2)
+    """The first six replications run on two Dask workers, and the kill comes in those that are added."""
+    project.with_gate(after=6, design={"q": "k3", "n": 60}, replications={"until": {"par": 0.011}, "min": 6, "max": 90})
+    project.environment["TMPDIR"] = str(project.folder / ("long" * 21))  # too long for a socket's path
+    (project.folder / ("long" * 21)).mkdir()
+    first = project.start("dcm", "run", "study.yaml", "--cores", 2, is_warm=False)
     project.wait_until_held()
+    assert len({line.split()[1] for line in (project.folder / "calls").read_text().splitlines()[:6]}) == 2
+    project.environment.clear()
     os.killpg(first.pid, signal.SIGKILL)
     project.finish(first, succeeds=False)
     project.release()
     project.call("dcm", "run", "study.yaml", "--cores", 2)
     assert project.estimates() == project.undisturbed()
     par = pd.read_parquet(project.results / "summary.parquet").query("metric == 'par'").iloc[0]
-    assert 6 < par["replications"] < 90 and par["mcse"] <= 0.007
+    assert 6 < par["replications"] < 90 and par["mcse"] <= 0.011
 
 
 def test_a_misspelt_key_is_one_message(project):
@@ -103,7 +107,7 @@ def test_a_second_run_is_refused_and_kills_lose_no_stored_fit(project):
     replacement = project.wait_until_held()
     assert replacement != worker
 
-    next(x for x in psutil.Process(replacement).parents() if "dcm.pipeline.job" in x.cmdline()).kill()
+    next(x for x in psutil.Process(replacement).parents() if nursery.SERVE in x.cmdline()).kill()
     assert "Incomplete" in project.finish(first, succeeds=False)
     kept = project.rows()
     assert 0 < len(kept) < 24
@@ -134,12 +138,13 @@ def test_a_fit_that_always_kills_its_worker_fails_alone(project):
             return {"loglik": 0}
     """)
     project.write(estimators={"fatal": {"function": "own.py:fatal"}}, replications=1)
-    compute(project.plan(), workers=1)
+    with forked_cluster(1) as client:
+        compute(project.plan(), client=client)
     assert [row["message"][:23] for row in project.rows().values()] == ["The worker process died", ""]
 
 
 def test_a_study_on_the_cluster_of_a_scheduler_file(project, monkeypatch):
-    with local_cluster(1) as client:
+    with forked_cluster(1) as client:
         client.write_scheduler_file(project.folder / "scheduler.json")
         files = {"CA_FILE": "tls_ca_file", "CLIENT__CERT": "tls_client_cert", "CLIENT__KEY": "tls_client_key"}
         for setting, name in files.items():
