@@ -1,4 +1,4 @@
-"""Time dcm and the installed R packages, and rewrite the tables of docs/speed.md."""
+"""Time dcm and the installed R packages, print the tables, and rewrite those that docs/speed.md shows."""
 
 import argparse
 import os

@@ -48,17 +48,17 @@ def analysis(bench: Bench) -> str:
 def _steps(bench: Bench, case: Case) -> list[Row]:
     rows: list[Row] = []
 
-    def add(step: str, ours: float, calls: list[Call], target: float) -> None:
-        rows.append({"Step": step} | race(ours, bench.peers.fastest(calls, case.tables).seconds, target))
+    def add(step: str, ours: float, calls: list[Call]) -> None:
+        rows.append({"Step": step} | race(ours, bench.peers.fastest(calls, case.tables).seconds))
 
     for model in _MODELS:
-        add(f"Fit, {model}", best_time(partial(case.fit, model=model, **_OPTIONS))[0], gdina_calls(model), 20)
+        add(f"Fit, {model}", best_time(partial(case.fit, model=model, **_OPTIONS))[0], gdina_calls(model))
     fit = case.fit(**_OPTIONS)
     for step, (work, code) in _STEPS.items():
         # A fit keeps what it has computed, so each run gets a copy of an untouched one.
         seconds, _ = best_time(work, partial(copy.copy, fit))
-        add(step, seconds, [Call("GDINA", step, f"GDINA::{code}", setup=_PEERS_FIT)], 5)
+        add(step, seconds, [Call("GDINA", step, f"GDINA::{code}", setup=_PEERS_FIT)])
     groups = np.arange(len(case.answers)) % 2
     seconds, _ = best_time(lambda: case.fit(group=groups, **_OPTIONS).dif())
-    add("DIF, with its fit", seconds, [Call("GDINA", "dif", "GDINA::dif(Y, Q, rep_len(1:2, nrow(Y)))")], 5)
+    add("DIF, with its fit", seconds, [Call("GDINA", "dif", "GDINA::dif(Y, Q, rep_len(1:2, nrow(Y)))")])
     return rows

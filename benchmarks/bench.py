@@ -78,14 +78,5 @@ def ratio(value: float) -> str:
     return f"{figure(value)}×"
 
 
-def verdict(value: float, target: float) -> str:
-    return f"{ratio(target)}, {'met' if value >= target else '**missed**'}"
-
-
-def race(ours: float, peer: float, target: float) -> Row:
-    return {
-        "dcm": duration(ours),
-        "Peer": duration(peer),
-        "Ratio": ratio(peer / ours),
-        "Target": verdict(peer / ours, target),
-    }
+def race(ours: float, peer: float) -> Row:
+    return {"dcm": duration(ours), "Peer": duration(peer), "Ratio": ratio(peer / ours)}

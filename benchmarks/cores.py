@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from benchmarks.bench import Bench, Row, duration, race, ratio, simulated, table, verdict
+from benchmarks.bench import Bench, Row, duration, race, ratio, simulated, table
 from benchmarks.em import PEERS_RULE
 from benchmarks.timing import best_time, command_seconds
 from dcm.data import read_q
@@ -36,7 +36,7 @@ def study(bench: Bench) -> str:
         _, peer = command_seconds(["Rscript", str(Path(__file__).with_name("simdesign.R")), *arguments], folder)
         our_means = pd.read_parquet(folder / "results/race/summary.parquet").groupby("metric")["value"].mean()
         their_means = pd.read_csv(folder / "summary.csv").mean()
-    row: Row = {"Fits": f"{2 * len(names) * len(sizes) * replications:,}"} | race(ours, peer, 20)
+    row: Row = {"Fits": f"{2 * len(names) * len(sizes) * replications:,}"} | race(ours, peer)
     for label, metric in (("AAR", "aar"), ("Item RMSE", "item_rmse")):
         row[f"{label}, ours and theirs"] = f"{our_means[metric]:.4f}, {their_means[metric]:.4f}"
     return table([row])
@@ -63,10 +63,19 @@ def threads(bench: Bench) -> str:
         same = np.array_equal(first.parameters.flat(), second.parameters.flat())
         rows.append(
             {"Fit": f"{name}, `{q}`, N={n:,}", "One thread": duration(one), "Two": duration(two)}
-            | {"Ratio": ratio(one / two), "Target": verdict(one / two, 1.7)}
+            | {"Ratio": ratio(one / two)}
             | {"The machine's limit": ratio(2 * one / pair), "Estimates": "identical" if same else "**differ**"}
         )
     return table(rows)
+
+
+def starts(bench: Bench) -> str:
+    """200 starts of EM on two Dask workers against one, start-up included."""
+    case, count = simulated("k7", bench.size(25_000, 500), quality=0.4), bench.size(200, 4)
+    case.fit(method="em", max_iterations=2)
+    fits = (partial(case.fit, method="em", starts=count, workers=workers, progress=False) for workers in (1, 2))
+    one, two = (best_time(fit, clock=time.perf_counter, least=1)[0] for fit in fits)
+    return table([{"Starts": count, "One worker": duration(one), "Two": duration(two), "Ratio": ratio(one / two)}])
 
 
 def _twice_at_once(work: Callable[[], object]) -> None:

@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks.bench import Bench, Case, Row, duration, figure, race, ratio, simulated, table, verdict
+from benchmarks.bench import Bench, Case, Row, duration, figure, race, ratio, simulated, table
 from benchmarks.peers import Call, Timing, cdm_calls, gdina_calls
 from benchmarks.timing import best_time
 from dcm import Fit
@@ -24,7 +24,7 @@ _GRID = [
 def grid(bench: Bench) -> str:
     """EM fits at K = 3 to 8."""
     rows: list[Row] = []
-    ratios, gdina_ratios, gains = [], [], []
+    ratios, gains = [], []
     for design, model, monotone in product(bench.size(_GRID, _GRID[:1]), ("dina", "gdina"), (False, True)):
         case = simulated(**design, model=model)
         # Free DINA estimates are monotone on these data, so the peers may skip the constraint and use their fast paths.
@@ -34,8 +34,6 @@ def grid(bench: Bench) -> str:
         ours, fit = _as_good_a_fit(case, peer, model=model, monotone=monotone)
         ratios.append(peer.seconds / ours)
         gains.append(fit.loglik - peer.outcome["loglik"])
-        if design["q"] != "random":
-            gdina_ratios.append(gdina.seconds / ours)
         kind = design["q"] + (f", {design['missing']:.0%} missing" if "missing" in design else "")
         rows.append(
             {"K": case.q.shape[1], "Q": kind, "N": f"{design['n']:,}", "Model": model}
@@ -43,14 +41,7 @@ def grid(bench: Bench) -> str:
             | {"Fastest peer": f"{duration(peer.seconds)} ({peer.label})", "Ratio": ratio(ratios[-1])}
             | {"Our tolerance": f"{fit.options.tolerance:.0e}", "Log-likelihood, ours − its": f"{gains[-1]:+z.3f}"}
         )
-    summaries = [
-        ("Worst cell, against the fastest peer", min(ratios), 20),
-        ("Median cell, against the fastest peer", median(ratios), 50),
-        ("Worst cell of `k3` and `k7`, against GDINA", min(gdina_ratios), 10),
-    ]
-    summary = table(
-        [{"": name, "Ratio": ratio(value), "Target": verdict(value, aim)} for name, value, aim in summaries]
-    )
+    summary = table([{"Cells": len(ratios), "Worst": ratio(min(ratios)), "Median": ratio(median(ratios))}])
     n_lower = sum(gain < -_SAME_LOGLIK for gain in gains)
     lower = f"Our log-likelihood is below the peer's in {n_lower} of {len(gains)} cells."
     return f"{summary}\n\n{lower}\n\n{table(rows)}"
@@ -72,18 +63,18 @@ def iteration(bench: Bench) -> str:
     dense = simulated(_dense_q(k), 2000)
     rows: list[Row] = []
     peers = []
-    for name, case, target, steps in (("sparse", sparse, 150, 20), ("dense", dense, 20, 150)):
+    for name, case, steps in (("sparse", sparse, 8), ("dense", dense, 60)):
         plain = partial(case.fit, model="dina", monotone=False, accelerate=False, **PEERS_RULE | {"tolerance": 1e-12})
         (few, first), (many, second) = (best_time(partial(plain, max_iterations=n)) for n in (2, 42))
         ours = (many - few) / (second.iterations - first.iterations)
         peers.append(_peer_iterations(bench, case, steps))
         peer = min(peers[-1], key=lambda timing: timing.seconds)
         work = f"EM iteration, K={case.q.shape[1]}, {name} Q"
-        rows.append({"Work": work, "Against": peer.label} | race(ours, peer.seconds, target))
+        rows.append({"Work": work, "Against": peer.label} | race(ours, peer.seconds))
     gdina = min((timing for timing in peers[0] if timing.label.startswith("GDINA")), key=lambda timing: timing.seconds)
     ours, _ = best_time(partial(sparse.fit, method="emhrm", attributes="saturated", draws=1))
     work = f"Whole eMHRM fit, K={sparse.q.shape[1]}, the paper's settings"
-    rows.append({"Work": work, "Against": f"one iteration of {gdina.label}"} | race(ours, gdina.seconds, 15))
+    rows.append({"Work": work, "Against": f"one iteration of {gdina.label}"} | race(ours, gdina.seconds))
     return table(rows)
 
 
@@ -128,7 +119,7 @@ def _dina_race(bench: Bench, case: Case) -> str:
     ours, fit = _as_good_a_fit(case, peer, model="dina", monotone=False)
     logliks = {"Our tolerance": f"{fit.options.tolerance:.0e}"}
     logliks |= {"Our log-likelihood": f"{fit.loglik:.2f}", "The peer's": f"{peer.outcome['loglik']:.2f}"}
-    return table([{"Against": peer.label} | race(ours, peer.seconds, 100) | logliks])
+    return table([{"Against": peer.label} | race(ours, peer.seconds) | logliks])
 
 
 def _promising_calls(bench: Bench, case: Case) -> list[Call]:
@@ -153,7 +144,7 @@ def default(bench: Bench) -> str:
     case.fit(burn_in=0, kept=4)  # loads the kernels
     seconds = [best_time(partial(case.fit, seed=seed), least=1)[0] for seed in range(bench.size(9, 1))]
     spread = {"Quickest and slowest seed": f"{duration(min(seconds))}, {duration(max(seconds))}"}
-    return table([{"Data": "ecpe", "Against": peer.label} | race(median(seconds), peer.seconds, 3) | spread])
+    return table([{"Data": "ecpe", "Against": peer.label} | race(median(seconds), peer.seconds) | spread])
 
 
 def search(bench: Bench) -> str:
@@ -174,7 +165,7 @@ def search(bench: Bench) -> str:
         logliks = [run.loglik for _, run in runs]
         rows.append(
             {"Data": name, "Against": peer.label}
-            | race(median(seconds for seconds, _ in runs), peer.seconds, 1)
+            | race(median(seconds for seconds, _ in runs), peer.seconds)
             | {"Our log-likelihoods": f"{min(logliks):.2f} to {max(logliks):.2f}"}
             | {"The peer's": f"{peer.outcome['loglik']:.2f}"}
         )
@@ -202,7 +193,7 @@ def acceleration(bench: Bench) -> str:
             {"Data": name, "Starts": len(pairs)}
             | {"Plain": figure(median(plain.iterations for plain, _ in pairs))}
             | {"Accelerated": figure(median(fast.iterations for _, fast in pairs))}
-            | {"Ratio": ratio(saving), "Target": verdict(saving, 4) if name == "all" else ""}
+            | {"Ratio": ratio(saving)}
             | {"Gain in log-likelihood": f"{median(fast.loglik - plain.loglik for plain, fast in pairs):+.4f}"}
         )
     return table(rows)

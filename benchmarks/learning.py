@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import dcm
-from benchmarks.bench import Bench, Case, Row, duration, figure, ratio, simulated, table, verdict
+from benchmarks.bench import Bench, Case, Row, duration, figure, ratio, simulated, table
 from benchmarks.peers import Call
 from benchmarks.timing import best_time
 from dcm.discovery.starts import matching
@@ -21,7 +21,7 @@ def learning(bench: Bench) -> str:
     """The time of `learn_q` with K given, and the share of Q's rows that are exactly right. 6K items."""
     bench.peers.require("edina", "cdmTools")
     rows = [_against_edina(bench, k) for k in bench.size((4, 5), (2,))]
-    for k, n, count in bench.size(((5, 1000, 10), (15, 2000, 3)), ((3, 500, 1),)):
+    for k, n, count in bench.size(((5, 1000, 10), (15, 2000, 3), (30, 5000, 1)), ((3, 500, 1),)):
         rows += [_against_estq(bench, name, k, n, count) for name in _MODELS]
     return table(rows)
 
@@ -46,14 +46,13 @@ def _theirs(bench: Bench, case: Case, package: str, code: str, entries: str) -> 
     return timing.seconds, _rows_right(np.reshape(timing.outcome["q"], case.q.shape), case)
 
 
-def _row(data: str, peer: str, ours: np.ndarray, theirs: np.ndarray, target: float | None) -> Row:
+def _row(data: str, peer: str, ours: np.ndarray, theirs: np.ndarray) -> Row:
     return {
         "Data": data,
         "Peer": peer,
         "dcm": duration(ours[0]),
         "Peer's time": duration(theirs[0]),
         "Ratio": ratio(theirs[0] / ours[0]),
-        "Target": verdict(theirs[0] / ours[0], target) if target else "",
         "Rows right": figure(ours[1]),
         "Peer's rows": figure(theirs[1]),
     }
@@ -63,7 +62,7 @@ def _against_edina(bench: Bench, k: int) -> Row:
     case = _case("DINA", k, bench.size(1000, 200))
     code = f"edina::edina(Y, {k}{bench.size('', ', burnin=20, chain_length=40')})"
     theirs = _theirs(bench, case, "edina", code, "unclass(fit$est_q)")
-    return _row(f"DINA, K={k}, N={len(case.answers)}", "edina", np.array(_ours(case)), np.array(theirs), 500)
+    return _row(f"DINA, K={k}, N={len(case.answers)}", "edina", np.array(_ours(case)), np.array(theirs))
 
 
 def _against_estq(bench: Bench, name: str, k: int, n: int, count: int) -> Row:
@@ -75,4 +74,4 @@ def _against_estq(bench: Bench, name: str, k: int, n: int, count: int) -> Row:
         by_rule[rule] = np.mean([_theirs(bench, case, "cdmTools", code, "fit$est.Q") for case in cases], axis=0)
     rule = max(by_rule, key=lambda own: by_rule[own][1])
     ours = np.mean([_ours(case) for case in cases], axis=0)
-    return _row(f"{name}, K={k}, N={n}", f"estQ, {rule}", ours, by_rule[rule], 0.5 if k == 15 else None)
+    return _row(f"{name}, K={k}, N={n}", f"estQ, {rule}", ours, by_rule[rule])

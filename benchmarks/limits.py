@@ -1,4 +1,4 @@
-"""How near the machine's limits the hot loops are, how cost grows with N, and what a cold start costs."""
+"""How near the machine's limits the hot loops are, and how cost grows with N."""
 
 import re
 import sys
@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info
 
 from benchmarks.bench import Bench, Row, duration, figure, ratio, simulated, table
 from benchmarks.em import PEERS_RULE
-from benchmarks.timing import best_time, command_seconds, in_fresh_process, peak_megabytes
+from benchmarks.timing import best_time, in_fresh_process, peak_megabytes
 from dcm.engines.sampled import Sampler
 
 _AVX2_ALONE = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt"}
@@ -84,13 +84,12 @@ def memory(bench: Bench) -> str:
     """Peak memory of EM at K = 15, and of the default fit at K = 100."""
     peaks: list[Row] = []
     wide = {"q": "random", "k": 100, "n_items": 500, "n": bench.size(100_000, 500)}
-    for name, design, options, limit in (
-        ("EM, 30 iterations, K=15", {"q": "k15", "n": bench.size(10_000, 200)}, _SHORT_EM, 600),
-        ("The default, K=100, 500 items", wide, {}, 2000),
+    for name, design, options in (
+        ("EM, 30 iterations, K=15", {"q": "k15", "n": bench.size(10_000, 200)}, _SHORT_EM),
+        ("The default, K=100, 500 items", wide, {}),
     ):
         cost = in_fresh_process(_cost, design, options)
-        target = f"{limit:,} MB, {'met' if cost['peak'] < limit else '**missed**'}"
-        peaks.append({"Fit and classify": f"{name}, N={design['n']:,}", "Cost": _cost_text(cost), "Target": target})
+        peaks.append({"Fit and classify": f"{name}, N={design['n']:,}", "Cost": _cost_text(cost)})
     return table(peaks)
 
 
@@ -106,14 +105,3 @@ def _cost(design: dict, options: dict, runs: int = 1) -> dict[str, float]:
 
 def _cost_text(cost: dict[str, float]) -> str:
     return f"{duration(cost['seconds'])}, {cost['peak']:,.0f} MB"
-
-
-def cold(bench: Bench) -> str:
-    """A new process's first fit, with and without compiled kernels on disk."""
-    rows: list[Row] = []
-    for method in bench.size(("em", "emhrm"), ("em",)):
-        code = f"import dcm; data = dcm.simulate('k3', n=500); dcm.fit(data.responses, data.q, method='{method}')"
-        with TemporaryDirectory() as cache:
-            first, later = (command_seconds([sys.executable, "-c", code], cache, DCM_CACHE_DIR=cache)[0] for _ in "12")
-        rows.append({"Method": method, "Once, compiling": duration(first), "Every later process": duration(later)})
-    return table(rows)

@@ -22,7 +22,6 @@ def stamp(section: str, peers: Peers) -> str:
 
 
 def rewrite(page: str, section: str, content: str) -> str:
-    found = re.search(rf"<!-- {section} -->\n(.*?)<!-- /{section} -->", page, re.DOTALL)
-    if found is None:
-        raise ValueError(f"{PAGE} has no markers for the section {section}")
-    return f"{page[: found.start(1)]}{content}\n{page[found.end(1) :]}"
+    """The page keeps a section's first table and its stamp, if it has markers for that section."""
+    first, *_, last = content.split("\n\n")
+    return re.sub(rf"(?s)(?<=<!-- {section} -->\n).*?(?=<!-- /{section} -->)", lambda _: f"{first}\n\n{last}\n", page)

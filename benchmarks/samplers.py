@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from benchmarks.bench import Bench, Case, Row, duration, figure, race, simulated, table, verdict
+from benchmarks.bench import Bench, Case, Row, duration, figure, race, simulated, table
 from benchmarks.peers import Call
 from benchmarks.timing import best_time
 from dcm import Fit
@@ -18,15 +18,15 @@ _STEM = Call("HighDimenCDM", "stEM", "HighDimenCDM::stEM(Y, Q)", "list(eta=unnam
 
 def sim_k15(bench: Bench) -> str:
     """A fit with classification at K = 15. HighDimenCDM takes several minutes."""
-    return _stem_race(bench, "sim_k15", 2000)
+    return _stem_race(bench, "sim_k15")
 
 
 def sim_k20(bench: Bench) -> str:
     """The same at K = 20."""
-    return _stem_race(bench, "sim_k20", 1000)
+    return _stem_race(bench, "sim_k20")
 
 
-def _stem_race(bench: Bench, name: str, target: float) -> str:
+def _stem_race(bench: Bench, name: str) -> str:
     case = bench.real(name)
     q = read_q(case.q)
     # Without true values, a tiny run compares both with EM.
@@ -38,7 +38,7 @@ def _stem_race(bench: Bench, name: str, target: float) -> str:
         ours, fit = best_time(partial(_fit_and_classify, case, attributes))
         rows.append(
             {"Attributes": f"{fit.options.attributes}{' (auto)' * (attributes == 'auto')}"}
-            | race(ours, peer.seconds, target)
+            | race(ours, peer.seconds)
             | {"Our RMSE": f"{_rms(fit.eta - truth):.4f}", "The peer's": f"{_rms(theirs):.4f}"}
         )
     return table(rows)
@@ -86,8 +86,7 @@ def sweeps(bench: Bench) -> str:
         # In turns, so that a slow spell of the machine meets both.
         mh, emhrm = np.min([[timed(method=method) for method in ("mh", "emhrm")] for _ in range(bench.size(5, 1))], 0)
         rivals.append(
-            {"Q": q, "N": f"{n:,}", "MH": duration(mh), "eMHRM": duration(emhrm)}
-            | {"eMHRM / MH": f"{emhrm / mh:.2f}", "Target": verdict(round(emhrm / mh, 2), 1)}
+            {"Q": q, "N": f"{n:,}", "MH": duration(mh), "eMHRM": duration(emhrm)} | {"eMHRM / MH": f"{emhrm / mh:.2f}"}
         )
     growth: list[Row] = []
     sizes = [

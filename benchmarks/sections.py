@@ -1,6 +1,6 @@
-"""Every section, in the order of docs/speed.md. Each takes a Bench and gives Markdown."""
+"""Every section. Each takes a Bench and gives Markdown."""
 
-from benchmarks import analysis, baseline, cores, em, learning, limits, samplers, variational, width
+from benchmarks import analysis, baseline, cores, em, learning, limits, logs, samplers, variational, waiting, width
 
 SECTIONS = {
     section.__name__: section
@@ -20,10 +20,13 @@ SECTIONS = {
         learning.learning,
         cores.study,
         cores.threads,
+        cores.starts,
         limits.loops,
         limits.growth,
         limits.memory,
-        limits.cold,
+        logs.logs,
+        logs.assistments,
+        waiting.waiting,
         width.width,
         baseline.baseline,
     )

@@ -49,12 +49,17 @@ def in_fresh_process(function: Callable[..., Any], *arguments: Any, **environmen
     return json.loads(output.splitlines()[-1])
 
 
-def command_seconds(command: list[str], folder: str | Path, **environment: str) -> tuple[float, float]:
-    """A command's CPU time, with that of the processes that it waited for, and its elapsed time."""
-    before = os.times()
+def command_output(command: list[str], folder: str | Path, **environment: str) -> str:
     done = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr[-3000:]}")
+    return done.stdout
+
+
+def command_seconds(command: list[str], folder: str | Path, **environment: str) -> tuple[float, float]:
+    """A command's CPU time, with that of the processes that it waited for, and its elapsed time."""
+    before = os.times()
+    command_output(command, folder, **environment)
     after = os.times()
     return sum(after[2:4]) - sum(before[2:4]), after.elapsed - before.elapsed
 

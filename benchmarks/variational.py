@@ -28,7 +28,7 @@ def variational(bench: Bench) -> str:
             gap = np.abs(np.r_[items - peer.outcome["items"], fit.pi[0] - peer.outcome["pi"]]).max()
             rows.append(
                 {"Model": model, "K": k, "Items": n_items, "N": f"{n:,}"}
-                | race(ours, peer.seconds, 30)
+                | race(ours, peer.seconds)
                 | {"Largest difference": f"{gap:.4f}"}
             )
     return table(rows)

@@ -1,10 +1,11 @@
-"""Every public function and command, on a small input and on a large one."""
+"""Every public function and command, on a small input and on larger ones."""
 
 import copy
 import inspect
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,15 +15,24 @@ import yaml
 
 import dcm
 from benchmarks.bench import Bench, duration, ratio, table
-from benchmarks.timing import best_time, command_seconds
+from benchmarks.timing import command_seconds
 
-_COMMON = {"q": "random", "correlation": 0.4, "missing": 0.1, "groups": 2}
-_SMALL = _COMMON | {"k": 4, "n_items": 20, "n": 300}
-_LARGE = _COMMON | {"k": 6, "n_items": 50, "n": 30_000}
+_SMALL = {"q": "random", "correlation": 0.4, "missing": 0.1, "groups": 2, "k": 4, "n_items": 20, "n": 300}
+_LARGER = {
+    "10 × persons": {"n": 3000},
+    "10 × items": {"n_items": 200},
+    "10 × groups": {"groups": 20},
+    "10 × attributes, 4 × items": {"k": 40, "n_items": 80},
+    "N=20,000, 50 items, K=6": {"k": 6, "n_items": 50, "n": 20_000},
+}
+_METHODS: dict[str, dict[str, Any]] = {"npc": {"model": "dina"}} | {
+    name: {} for name in ("auto", "search", "em", "mcdm", "emhrm", "mh", "gibbs", "stem", "vb", "gnpc")
+}
 _COMMANDS = {
     "--help": "",
     "fit": "responses.csv q.csv --group group --threads 1 --out out",
     "score": "out responses.csv --group group --out scores.csv",
+    "learn": "responses.csv --k {k} --group group --threads 1 --out learnt",
     "compare-rules": "responses.csv q.csv --threads 1",
     "init": "",
     "schema": "",
@@ -34,74 +44,83 @@ _COMMANDS = {
 
 
 def width(bench: Bench) -> str:
-    """Every public function and command, at two sizes."""
-    small = _time_everything(_SMALL, bench.size(10, 2))
-    large = small if bench.tiny else _time_everything(_LARGE, 10)
+    """Every public function and command, and how its time grows from the small input."""
+    small = _time_everything(_SMALL, 2)
+    others = {} if bench.tiny else {name: _time_everything(_SMALL | more, 1) for name, more in _LARGER.items()}
     return table(
         [
-            {"": f"`{name}`", "Small": duration(seconds), "Large": duration(large[name])}
-            | {"Growth": ratio(large[name] / seconds)}
+            {"": f"`{name}`", "Small": duration(seconds)}
+            | {size: ratio(own[name] / seconds) if name in own else "" for size, own in others.items()}
             for name, seconds in small.items()
         ]
     )
 
 
-def _time_everything(design: dict[str, Any], replications: int) -> dict[str, float]:
+class _Clock:
+    """What is refused at a size gets no time. A first round compiles and imports, so it needs two runs."""
+
+    def __init__(self, runs: int) -> None:
+        self.runs, self.seconds = runs, dict[str, float]()
+
+    def time(self, name: str, work: Callable[..., object], prepare: Callable[[], Any] | None = None) -> None:
+        with suppress(dcm.InputError):
+            self.seconds[name] = min(_once(work, prepare) for _ in range(self.runs))
+
+
+def _once(work: Callable[..., object], prepare: Callable[[], Any] | None) -> float:
+    arguments, began = () if prepare is None else (prepare(),), time.process_time()
+    work(*arguments)
+    return time.process_time() - began
+
+
+def _time_everything(design: dict[str, Any], runs: int) -> dict[str, float]:
     with TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        data = dcm.simulate(**design)
-        data.responses.to_frame().to_csv(folder / "responses.csv", index=False)
-        data.q.to_frame().to_csv(folder / "q.csv")
-        study = {"name": "width", "replications": replications, "design": design, "estimators": {"auto": {}}}
+        folder, clock, data = Path(scratch), _Clock(runs), dcm.simulate(**design)
+        files = folder / "responses.csv", folder / "q.csv"
+        data.responses.to_frame().to_csv(files[0], index=False)
+        data.q.to_frame().to_csv(files[1])
+        study = {"name": "width", "replications": 2, "design": design, "estimators": {"auto": {}}}
         (folder / "width.yaml").write_text(yaml.safe_dump(study))
 
-        fit = partial(dcm.fit, data.responses, data.q, threads=1)
-        seconds = {"dcm.simulate": best_time(partial(dcm.simulate, **design))[0]}
-        files = folder / "responses.csv", folder / "q.csv"
-        seconds["dcm.data.read_data, CSV"] = best_time(partial(dcm.data.read_data, *files, group="group"))[0]
-        for method in ("auto", "em", "mcdm", "emhrm", "mh"):
-            seconds[f"dcm.fit, {method}"] = _seconds(partial(fit, method=method))
-        seconds["dcm.fit_rules"] = _seconds(partial(dcm.fit_rules, data.responses, data.q, threads=1))
-        seconds["dcm.compare_rules"] = _seconds(partial(dcm.compare_rules, data.responses, data.q, threads=1))
+        clock.time("dcm.simulate", partial(dcm.simulate, **design))
+        clock.time("dcm.data.read_data, CSV", partial(dcm.data.read_data, *files, group="group"))
+        fit = partial(dcm.fit, data.responses, data.q, threads=1, progress=False)
+        for method, options in _METHODS.items():
+            clock.time(f"dcm.fit, {method}", partial(fit, method=method, **options))
+        for call in (dcm.fit_rules, dcm.compare_rules):
+            clock.time(f"dcm.{call.__name__}", partial(call, data.responses, data.q, threads=1))
+        clock.time("dcm.learn_q", partial(dcm.learn_q, data.responses, design["k"], threads=1, progress=False))
         fitted = fit()
-        seconds["dcm.compare"] = _seconds(partial(dcm.compare, fit(model="dina"), fitted))
+        clock.time("dcm.compare", partial(dcm.compare, fit(model="dina"), fitted))
         panel = dcm.simulate(**design | {"k": 2, "covariates": 2, "occasions": 2})
-        seconds |= _time_methods(fitted, dcm.fit(panel.responses, panel.q, method="em", threads=1), folder)
-        seconds["dcm.load"] = _seconds(partial(dcm.load, folder / "model.dcm"))
+        _time_methods(clock, fitted, dcm.fit(panel.responses, panel.q, threads=1, progress=False), folder)
+        clock.time("dcm.load", partial(dcm.load, folder / "model.dcm"))
         for name, arguments in _COMMANDS.items():
-            command = [sys.executable, "-m", "dcm.cli", name, *arguments.split()]
-            seconds[f"dcm {name}"] = command_seconds(command, folder)[0]
-        began = time.process_time()  # of one run, since a second would find nothing to do
-        dcm.run_study(folder / "width.yaml", results=folder / "direct")
-        seconds["dcm.run_study"] = time.process_time() - began
-        seconds["dcm.load_results"] = _seconds(lambda: dcm.load_results(folder / "results" / "width").summary)
-    return seconds
+            if name != "compare-rules" or "dcm.compare_rules" in clock.seconds:
+                command = [sys.executable, "-m", "dcm.cli", name, *arguments.format(**design).split()]
+                clock.seconds[f"dcm {name}"] = command_seconds(command, folder)[0]
+        # Of one run, since a second would find nothing to do.
+        clock.seconds["dcm.run_study"] = _once(
+            partial(dcm.run_study, folder / "width.yaml", results=folder / "r"), None
+        )
+        clock.time("dcm.load_results", lambda: dcm.load_results(folder / "results" / "width").summary)
+    return clock.seconds
 
 
-def _seconds(work: Callable[..., object], prepare: Callable[[], Any] | None = None) -> float:
-    """Slow steps run once, unless that run may have been spent on compiling or importing."""
-    first = best_time(work, prepare, least=1)[0]
-    return first if first < 0.1 else min(first, best_time(work, prepare, least=1)[0])
-
-
-def _time_methods(fitted: dcm.Fit, panel: dcm.Fit, folder: Path) -> dict[str, float]:
+def _time_methods(clock: _Clock, fitted: dcm.Fit, panel: dcm.Fit, folder: Path) -> None:
     """Found by inspection, so that none is left out. Each gets a fit that has computed nothing yet."""
     arguments = {
         "score": (fitted.responses,),
         "save": (folder / "model.dcm",),
         "report": (folder / "report.html",),
-        "bootstrap": (20,),
+        "bootstrap": (4,),
         "refitted": (fitted.options,),
     }
-    seconds = {}
     for name, method in inspect.getmembers(dcm.Fit, inspect.isfunction):
         if not name.startswith("_"):
 
             def call(fit: dcm.Fit, method: Any = method, name: str = name) -> object:
                 return method(fit, *arguments.get(name, ()))
 
-            try:
-                seconds[f"fit.{name}"] = _seconds(call, partial(copy.copy, fitted))
-            except dcm.InputError:  # it needs covariates or occasions
-                seconds[f"fit.{name}, K=2 on two occasions"] = _seconds(call, partial(copy.copy, panel))
-    return seconds
+            own = panel if name in ("transitions", "covariate_effects") else fitted
+            clock.time(f"fit.{name}", call, partial(copy.copy, own))

@@ -55,13 +55,13 @@ class Likelihood:
         self.n_groups, self.n_classes = len(self._ends), 1 << q.n_attributes
         self.n_counts = 2 * int(q.offsets[-1]) + self.n_groups * self.n_classes
         of_items = (
-            2 * (len(plan.runs) * int(split.side_widths.max()) + 2 * len(plan.listed)) / len(self.rows)
+            (len(plan.runs) * int(split.side_widths.max()) + 4 * len(plan.listed)) / len(self.rows)
             if len(plan.runs)
             else sum((high - low + 1) * width for low, high, width in plan.stages.tolist())
         )
         row_cost = self.n_classes / 16 + of_items
         self.cost = len(self.rows) * row_cost + layout.sums / 4
-        self._least_shard = _SHARD_VECTORS / row_cost
+        self._least_shard = max(_SHARD_VECTORS, 3 * layout.sums * bool(len(plan.runs))) / row_cost
         # Each shard would have its own class sizes for every value of the covariates.
         self.shards = [0, len(self.rows)] if self.covariates else self._cut(self.rows)
         self._step = 16 * max(int(_STEP_VECTORS / row_cost) // 16, 2)

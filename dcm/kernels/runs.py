@@ -52,10 +52,15 @@ def add_to_runs(
                 add(memory, at.classes + i, posterior)
             store(memory, own + i, posterior * load8(memory, other[0] + n * other[1] + i))
         first, last = runs_of(rows, n, stages)
+        filled = width
         for run in range(first, last):
             block = plan.runs[run, 0]
+            while filled // 2 > plan.blocks[block, 4]:  # the highest attribute is done with, so it is summed out
+                filled //= 2
+                for i in range(own, own + 8 * filled, 8):
+                    add(memory, i, load8(memory, i + 8 * filled))
             zero(memory, at.item, at.item + plan.blocks[block, 1])
-            for i in range(width):
+            for i in range(filled):
                 add(memory, at.item + plan.columns[block, np.uint64(i)], load8(memory, own + 8 * i))
             for i in range(0, plan.blocks[block, 1], 8):
                 summed = load8(memory, at.item + i)

@@ -74,15 +74,16 @@ def multiply_rows_rescaled(
     """The same for long tests and for logs: each person's product is scaled up whenever it gets small."""
     width, is_log = stages[0, 2], len(plan.runs) > 0
     for n in range(len(rows)):
-        at, scale = out + n * plan.layout.person_row, 1.0
-        for i in range(width):
-            store(memory, at + 8 * i, splat(1, np.float64, 8))
+        at, scale, filled = out + n * plan.layout.person_row, 1.0, 1
+        store(memory, at, splat(1, np.float64, 8))
         low, high = runs_of(rows, n, stages) if is_log else (stages[0, 0], stages[-1, 1])
-        for turn in range(low, high):
+        for turn in range(high - 1, low - 1, -1):
             b, row = multiply_run(plan, memory, turn) if is_log else (turn, np.int64(rows[n, turn]))
-            size = splat(0, np.float64, 8)
-            for i in range(width):
-                product = load8(memory, at + 8 * i) * scale * load8(memory, row + plan.columns[b, i])
+            size, mask, columns = splat(0, np.float64, 8), filled - 1, plan.columns[b]
+            while filled <= plan.blocks[b, 4]:
+                filled *= 2
+            for i in range(filled - 1, -1, -1):
+                product = load8(memory, at + 8 * (i & mask)) * scale * load8(memory, row + columns[np.uint64(i)])
                 store(memory, at + 8 * i, product)
                 size += product
             scale = 1.0
@@ -90,10 +91,11 @@ def multiply_rows_rescaled(
                 scale = 1 / total(size)
                 memory[plan.layout.log_scale + n] -= np.log(scale)
         marginal = splat(0, np.float64, 8)
-        for i in range(0, 8 * width, 8):
-            store(memory, at + i, load8(memory, at + i) * scale)
+        for i in range(width - 1, -1, -1):
+            product = load8(memory, at + 8 * (i & (filled - 1))) * scale
+            store(memory, at + 8 * i, product)
             if other[0]:
-                marginal = fma(load8(memory, at + i), load8(memory, other[0] + n * other[1] + i), marginal)
+                marginal = fma(product, load8(memory, other[0] + n * other[1] + 8 * i), marginal)
         memory[plan.layout.marginal + n] = total(marginal)
 
 

@@ -18,6 +18,7 @@ from dcm.engines.sampled import Sampler
 from dcm.engines.split import split_attributes
 from dcm.inference.suspects import _rest_correlations
 from dcm.model.model import build_model
+from dcm.report.fit import fit_tables
 
 LONG = ("pupil", "task", "score")
 
@@ -125,3 +126,10 @@ def test_memory_follows_the_answers(options, tmp_path):
     tracemalloc.stop()
     assert peak < n * n_items / 3
     assert scored.shape == (10, 2)
+
+
+def test_the_report_of_a_wide_log_says_which_steps_it_leaves_out():
+    data = dcm.simulate("random", 200, k=2, n_items=1001, missing=0.95)
+    found = fit_tables(dcm.fit(data.responses, data.q, burn_in=2, kept=4))
+    assert "fit.pair_fit() computes it" in found.reasons["pair_fit"]
+    assert len(found.tables["guess_slip"]) == 1001

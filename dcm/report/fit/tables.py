@@ -18,6 +18,9 @@ from dcm.inference.classification import by_mastery
 if TYPE_CHECKING:
     from dcm.fitting.result import Fit
 
+_MOST_LOGGED_ITEMS = 1000
+_BEYOND_THE_ANSWERS = ("model_fit", "item_fit", "pair_fit", "select_models", "validate_q", "dif")  # in their cost
+
 
 class FitTables(NamedTuple):
     tables: dict[str, pd.DataFrame]
@@ -112,10 +115,19 @@ def fit_tables(fit: Fit) -> FitTables:
         result.reasons["se"] = _reason(error)
     for name, step in _steps().items():
         try:
+            _check_cost(fit, name)
             result.tables[name] = step(fit, "se" not in result.reasons)
         except (InputError, MemoryError) as error:
             result.reasons[name] = _reason(error)
     return result
+
+
+def _check_cost(fit: Fit, name: str) -> None:
+    if name in _BEYOND_THE_ANSWERS and fit.q.n_items > _MOST_LOGGED_ITEMS and fit.responses.log:
+        raise InputError(
+            f"For a log of over {_MOST_LOGGED_ITEMS:,} items this takes far longer than the fit, so it is left out. "
+            f"In Python, fit.{name}() computes it."
+        )
 
 
 def _reason(error: Exception) -> str:
