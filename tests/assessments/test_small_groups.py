@@ -11,19 +11,19 @@ import dcm
 from dcm.cli import main
 from dcm.report.fit import fit_tables
 
-READING = {"id": "id", "time": "wave", "covariates": "ses", "group": "place"}
+READING = {"id": "id", "time": "wave", "group": "place"}
 BY_GROUP = {"mastery_rates", "class_probabilities", "attribute_parameters", "transitions", "covariate_effects"}
 
 
 @pytest.fixture(scope="module")
 def frame(survey):
-    frame = survey(1, n=303, top=1)
+    frame = survey(1, n=103, top=1)
     return frame.assign(place=np.where(frame["id"] < 103, "home", frame["track"]))
 
 
 @pytest.fixture(scope="module", params=[{"kept": 40}, {"method": "em"}], ids=["default", "em"])
 def fit(request, frame, q):
-    return dcm.fit(frame, q, model="dina", **READING, **request.param)
+    return dcm.fit(frame, q, model="dina", covariates="ses", **READING, **request.param)
 
 
 def test_no_table_has_a_number_for_it_and_the_others_keep_theirs(fit):

@@ -35,7 +35,7 @@ def test_fit_and_score_agree_with_the_library(run):
         np.testing.assert_allclose(table[attributes], expected.mastery())
 
     assert Path("out/dif.csv").exists()
-    assert run(f"fit data.csv q.csv --out out --missing 9 --model {'dina,gdina,' * 4}dino")[0] == 0
+    assert run(f"fit data.csv q.csv --out out --missing 9 --method em --model {'dina,gdina,' * 4}dino")[0] == 0
     assert not Path("out/dif.csv").exists()
 
 

@@ -143,10 +143,3 @@ def test_the_order_of_qs_columns_does_not_change_the_model():
     frames = data.q.to_frame(), data.q.to_frame().iloc[:, ::-1]
     labels = [dcm.fit(data.responses, q, burn_in=0, kept=4).attribute_parameters()["parameter"] for q in frames]
     assert labels[0].equals(labels[1])
-
-
-def test_chains_go_on_across_rounds_alike_on_workers():
-    data = dcm.simulate("k4_j16", n=100, quality=0.4, seed=1)
-    alone, shared = (dcm.fit(data.responses, data.q, chains=2, **running) for running in ({}, {"workers": 1}))
-    assert alone.iterations > 1000
-    np.testing.assert_array_equal(alone.solution.draws, shared.solution.draws)

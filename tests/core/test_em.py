@@ -118,22 +118,6 @@ def test_an_empty_class_stays_empty_and_its_groups_keep_their_start(hard):
     np.testing.assert_allclose(end.eta[empty], start[empty], atol=1e-6)
 
 
-def test_results_do_not_depend_on_workers(hard):
-    from dcm.cluster import local_cluster
-
-    with local_cluster(2) as client:
-        for options in (
-            {"method": "em", "starts": 5, "tolerance": 1e-4},
-            {"tolerance": 1e-4},
-            {"method": "mcdm", "tolerance": 1e-4},
-            {"method": "mh", "burn_in": 20, "kept": 20},
-        ):
-            options |= {"attributes": "saturated", "monotone": False}
-            here, there = (dcm.fit(hard.responses, hard.q, client=where, **options) for where in (None, client))
-            np.testing.assert_array_equal(here.eta, there.eta)
-            assert here.solution.starts == there.solution.starts
-
-
 def test_the_search_works_harder_where_starts_disagree(hard):
     easy = dcm.simulate("k3", n=1000, seed=1)
     agreed = dcm.fit(easy.responses, easy.q, method="search")

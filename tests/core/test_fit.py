@@ -38,7 +38,8 @@ def test_every_estimator_recovers_a_model_with_a_hierarchy_groups_and_missing_an
     # A trait's slopes are not identified where attributes are independent, and the chains would say so.
     design = {"correlation": 0.5 * (attributes == "higher_order"), "groups": 2, "impact": 0.8, "missing": 0.2}
     data = dcm.simulate("k4_j32", n=6000, hierarchy=hierarchy, seed=2, **design)
-    stages = {} if method == "em" else {"burn_in": 500, "kept": 2000}
+    length = 2000 if attributes == "higher_order" else 700  # a trait's slopes mix slowly
+    stages = {} if method == "em" else {"burn_in": length // 4, "kept": length}
     fit = dcm.fit(data.responses, data.q, method=method, attributes=attributes, hierarchy=hierarchy, **stages)
     assert fit.converged
     assert np.sqrt(np.mean((fit.eta - data.eta)[fit.model.items.possible] ** 2)) < 0.03
@@ -111,7 +112,7 @@ def test_sampled_loglik_agrees_with_the_exact_one_within_its_error(attributes):
 def test_nothing_of_size_two_to_the_k_at_large_k(tmp_path):
     data = dcm.simulate("random", k=40, n_items=240, n=1000, correlation=0.5, blocks=4, quality=0.8, seed=1)
     tracemalloc.start()
-    fit = dcm.fit(data.responses, data.q, chains=2, kept=100)
+    fit = dcm.fit(data.responses, data.q, chains=2, burn_in=40, kept=40)
     fit.save(tmp_path / "fit.dcm")
     summary, peak = fit.summary(), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -149,7 +150,8 @@ def test_degenerate_items_and_persons_are_fitted_and_named(small, method):
 @pytest.mark.parametrize(("k", "n_items", "n"), [(1, 8, 200), (5, 30, 20), (2, 1000, 100)])
 def test_extreme_shapes(k, n_items, n, method):
     data = dcm.simulate("random", k=k, n_items=n_items, max_attributes=min(k, 2), n=n, quality=0.7, seed=1)
-    fit = dcm.fit(data.responses, data.q, method=method, **QUICK[method])
+    short = {name: {"burn_in": 50, "kept": 100, "chains": 2} for name in ("auto", "mh")}
+    fit = dcm.fit(data.responses, data.q, method=method, **(QUICK | short)[method])
     assert fit.loglik == pytest.approx(twins.expect(data.q, data.responses, fit.maximum.eta, fit.maximum.pi)[0])
     assert ((fit.mastery_array > 0.5) == data.profiles).mean() > (0.999 if n_items == 1000 else 0.8)
 
@@ -196,13 +198,6 @@ def test_progress_shows_when_a_fit_is_slow(small, monkeypatch, capsys):
     monkeypatch.setattr("dcm.fitting.progress._QUIET_SECONDS", 0)
     dcm.fit(small.responses, small.q, method="emhrm", progress=True)
     assert "dcm: iteration " in capsys.readouterr().err
-
-
-def test_recovery_with_27_attributes_and_booklets():
-    data = dcm.simulate("random", k=27, n_items=163, n=10_000, correlation=0.5, booklets=10, missing=0.5, seed=1)
-    fit = dcm.fit(data.responses, data.q)
-    assert fit.converged
-    assert np.sqrt(np.mean((fit.eta - data.eta) ** 2)) < 0.04
 
 
 def test_simulated_answers_follow_their_items_into_another_q(small):

@@ -75,4 +75,6 @@ def test_structured_mstep_climbs_to_a_stationary_point(name, hierarchy):
     for _ in range(3000):
         before, p = p, family.maximise(p, counts)
         assert objective(p) >= objective(before) - 1e-10
+        if np.abs(p - before).max() < 1e-12:
+            break
     np.testing.assert_allclose(approx_fprime(p, objective, 1e-7), 0, atol=1e-3)

@@ -75,7 +75,7 @@ def test_truncated_beta_is_exact(successes, failures, low, high):
     grid = np.linspace(low, high, 2_000_001)
     log_density = successes * np.log(grid) + failures * np.log1p(-grid)
     density = np.exp(log_density - log_density.max())
-    cumulative = np.cumsum([0, *(density[1:] + density[:-1])])
+    cumulative = np.append(0, np.cumsum(density[1:] + density[:-1]))
     assert stats.kstest(np.interp(draws, grid, cumulative / cumulative[-1]), "uniform").pvalue > 1e-3
 
 
@@ -146,14 +146,15 @@ def test_regression_draws_have_the_posterior_given_profiles():
     model = build_model(q, "gdina", "pairwise")
     at = Parameters(np.tile([0.2, 0.8], 2), np.array([[0.5, 0.0, 1.0]]))
     sampler = Sampler(model, Responses(np.full((60, 2), MISSING, np.uint8)), at, rng)
-    first, second = sampler.profiles().T.astype(float)
-    chain = np.repeat(at.attributes[None], 120_000, axis=0)
+    profiles, members = np.unique(sampler.profiles(), axis=0, return_counts=True)
+    first, second = profiles.T.astype(float)
+    chain = np.repeat(at.attributes[None], 40_000, axis=0)
     for before, after in pairwise(chain):
         sampler.structure.summarise(before, 0)
         sampler.structure.draw(before, after)
     draws = rng.uniform([-1.5, -2, -2.5], [2.5, 2, 4.5], (100_000, 3))
     logits = draws[:, :1] + 0 * first, draws[:, 1:2] + draws[:, 2:] * (first - 0.5)
-    log_weights = sum((y * x - np.logaddexp(0, x)).sum(axis=1) for y, x in zip((first, second), logits, strict=True))
+    log_weights = sum((y * x - np.logaddexp(0, x)) @ members for y, x in zip((first, second), logits, strict=True))
     log_weights += stats.norm.logpdf(draws[:, :2], scale=5).sum(axis=1) + stats.t.logpdf(
         draws[:, 2], 1, scale=9.01**0.5
     )

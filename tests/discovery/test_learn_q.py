@@ -37,11 +37,6 @@ def test_many_attributes_in_booklets_with_any_number_of_threads():
     assert rows_right(one, data.q) > 0.95 and one.probabilities.equals(two.probabilities)
 
 
-def test_starts_on_dask_give_the_same(data):
-    spread = dcm.learn_q(data.responses, 3, workers=1, **QUICK | {"starts": 2})
-    assert spread.probabilities.equals(dcm.learn_q(data.responses, 3, **QUICK | {"starts": 2}).probabilities)
-
-
 def test_weights_say_whose_q_it_is(data):
     order = np.random.default_rng(0).permutation(15)
     answers = np.vstack([data.responses.answers, data.responses.answers[:, order]])

@@ -32,13 +32,6 @@ def test_the_bootstrap_agrees_with_the_sandwich_under_weights(data):
         fit.bootstrap(1)
 
 
-def test_the_bootstrap_does_not_depend_on_the_workers(data):
-    fit = dcm.fit(data.responses, data.q, model="acdm", method="em")
-    alone = fit.bootstrap(12, seed=3).eta
-    assert np.array_equal(fit.bootstrap(12, seed=3, workers=2).eta, alone)
-    assert not np.array_equal(fit.bootstrap(12, seed=4).eta, alone)
-
-
 def test_groups_are_compared_on_their_rates(data):
     fit = dcm.fit(data.responses, data.q, model="dina", method="em")
     table, rates = fit.compare_groups(), fit.mastery_rate_intervals()

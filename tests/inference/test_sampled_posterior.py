@@ -56,7 +56,7 @@ def test_louis_over_draws_agrees_with_the_exact_observed_information(attributes,
 
 def test_what_needs_every_class_says_so():
     data = dcm.simulate("random", k=22, n_items=66, n=300, model="dina", seed=1)
-    fit = dcm.fit(data.responses, data.q, model="dina")
+    fit = dcm.fit(data.responses, data.q, model="dina", burn_in=100, kept=100, chains=2)
     assert fit.pi is None
     test = fit.model_fit()
     assert np.isnan(test.m2) and "2^22 classes" in test.note and 0.03 < test.srmsr < 0.08

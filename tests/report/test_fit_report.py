@@ -13,6 +13,8 @@ from dcm.report.fit import TABLES, fit_tables
 from dcm.report.fit.notebook import overview
 from dcm.report.fit.sections import fit_page
 
+EM = {"method": "em"}
+SHORT = {"burn_in": 50, "kept": 100, "chains": 2}
 LABELS = ["<b>", "=1+1", "a_b & c", "</svg><script>alert(1)</script>", "x.y[0]"]
 
 # The labels of a chart that cover one another, or reach outside it.
@@ -88,9 +90,13 @@ def test_every_table_is_there_or_has_a_reason(fit):
 @pytest.mark.parametrize(
     ("scenario", "options", "expected"),
     [
-        ({"q": "random", "k": 30, "n_items": 90, "n": 200, "model": "dina"}, {"model": "dina"}, "M2 needs all 2^30"),
+        (
+            {"q": "random", "k": 30, "n_items": 90, "n": 200, "model": "dina"},
+            {"model": "dina"} | SHORT,
+            "M2 needs all 2^30",
+        ),
         ({"q": "k3", "n": 200}, {"method": "mh", "burn_in": 50, "kept": 100}, "Traces of the 9"),
-        ({"q": np.ones((2, 1), dtype=int), "n": 8}, {}, "M2 is not defined"),
+        ({"q": np.ones((2, 1), dtype=int), "n": 8}, SHORT, "M2 is not defined"),
     ],
 )
 def test_other_kinds_of_fit_give_a_report(scenario, options, expected, tmp_path):
@@ -142,7 +148,7 @@ def test_any_character_may_stand_in_a_name(tmp_path):
     data = dcm.simulate("k3", n=300, seed=1)
     items = names + [f"I{j}" for j in range(34)]
     q = pd.DataFrame(data.q.entries, items, names[:3])
-    fit = dcm.fit(pd.DataFrame(data.responses.answers, columns=items), q, group=np.resize(names[2:5], 300))
+    fit = dcm.fit(pd.DataFrame(data.responses.answers, columns=items), q, group=np.resize(names[2:5], 300), **EM)
     assert "分数の計算" in report_of(fit, tmp_path, title="\udcff")
     charts = fit_page(fit, "").charts
     texts = {text.text for text in ElementTree.fromstring(charts["items"].svg()).findall("{*}text")}
@@ -163,14 +169,15 @@ def test_findings_tell_a_good_test_from_a_bad_one(tmp_path):
 
     answers = np.array(data.responses.answers)
     answers[:, 4] = 1 - answers[:, 4]
-    _, _, fits, items = findings_of(dcm.fit(answers, np.array(data.q.entries)[::-1], model="dino"), tmp_path)
+    _, _, fits, items = findings_of(dcm.fit(answers, np.array(data.q.entries)[::-1], model="dino", **EM), tmp_path)
     assert fits[0] == "bad" and items[0] == "warning"
     assert re.search(
-        r">I5</td><td[^>]*>Masters do [^<]*check its key", report_of(dcm.fit(answers, data.q, model="dina"), tmp_path)
+        r">I5</td><td[^>]*>Masters do [^<]*check its key",
+        report_of(dcm.fit(answers, data.q, model="dina", **EM), tmp_path),
     )
 
     weak = dcm.simulate("k4_j16", n=1500, model="dina", quality=0.3, seed=3)
-    assert findings_of(dcm.fit(weak.responses, weak.q, model="dina"), tmp_path)[1][0] == "bad"
+    assert findings_of(dcm.fit(weak.responses, weak.q, model="dina", **EM), tmp_path)[1][0] == "bad"
 
 
 def test_descriptions_are_shown_and_checked(fit, tmp_path):
@@ -221,7 +228,7 @@ def test_a_small_sample_gets_no_praise_and_no_long_list_of_items(tmp_path):
 
 def test_many_groups_get_a_map_with_their_rates():
     data = dcm.simulate("k3", n=800, groups=8, model="dina", seed=1)
-    fit = dcm.fit(data.responses, data.q, model="dina")
+    fit = dcm.fit(data.responses, data.q, model="dina", **EM)
     texts = [
         text.text for text in ElementTree.fromstring(fit_page(fit, "").charts["mastery-rates"].svg()).findall("{*}text")
     ]
