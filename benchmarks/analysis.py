@@ -35,24 +35,35 @@ _STEPS: dict[str, tuple[Callable[[Any], object], str]] = {
 
 
 def analysis(bench: Bench) -> str:
-    """Fits of every model and each later step, on ecpe and on ten times as many persons."""
+    """Each step after the fit, on ecpe and on ten times as many persons."""
     bench.peers.require("GDINA")
     ecpe = bench.real("ecpe")
     cases = {"ecpe": ecpe}
     if not bench.tiny:
         # Drawn afresh, since copies of the same persons would collapse into the same patterns.
         cases["10 × ecpe"] = simulated(None, 10 * len(ecpe.answers), from_fit=ecpe.fit(**PEERS_RULE))
-    return table([{"Data": name} | row for name, case in cases.items() for row in _steps(bench, case)])
+    return "\n\n".join(table(_steps(bench, name, case)) for name, case in cases.items())
 
 
-def _steps(bench: Bench, case: Case) -> list[Row]:
+def families(bench: Bench) -> str:
+    """An EM fit of ecpe with every item model."""
+    bench.peers.require("GDINA")
+    case, rows = bench.real("ecpe"), list[Row]()
+    for model in _MODELS:
+        ours, peer = (
+            best_time(partial(case.fit, model=model, **_OPTIONS))[0],
+            bench.peers.fastest(gdina_calls(model), case.tables),
+        )
+        rows.append({"Model": model} | race(ours, peer.seconds))
+    return table(rows)
+
+
+def _steps(bench: Bench, name: str, case: Case) -> list[Row]:
     rows: list[Row] = []
 
     def add(step: str, ours: float, calls: list[Call]) -> None:
-        rows.append({"Step": step} | race(ours, bench.peers.fastest(calls, case.tables).seconds))
+        rows.append({f"On {name}": step} | race(ours, bench.peers.fastest(calls, case.tables).seconds))
 
-    for model in _MODELS:
-        add(f"Fit, {model}", best_time(partial(case.fit, model=model, **_OPTIONS))[0], gdina_calls(model))
     fit = case.fit(**_OPTIONS)
     for step, (work, code) in _STEPS.items():
         # A fit keeps what it has computed, so each run gets a copy of an untouched one.

@@ -19,11 +19,15 @@ _SETUP = {"edina": "set.seed(1)", "cdmTools": "assignInNamespace('is.Qid', funct
 
 def learning(bench: Bench) -> str:
     """The time of `learn_q` with K given, and the share of Q's rows that are exactly right. 6K items."""
-    bench.peers.require("edina", "cdmTools")
-    rows = [_against_edina(bench, k) for k in bench.size((4, 5), (2,))]
-    for k, n, count in bench.size(((5, 1000, 10), (15, 2000, 3), (30, 5000, 1)), ((3, 500, 1),)):
-        rows += [_against_estq(bench, name, k, n, count) for name in _MODELS]
-    return table(rows)
+    bench.peers.require("edina")
+    return table([_against_edina(bench, k) for k in bench.size((4, 5), (2,))])
+
+
+def estq(bench: Bench) -> str:
+    """The same against cdmTools' estQ, under the more accurate of its rules. Mixed items come first."""
+    bench.peers.require("cdmTools")
+    sizes = bench.size(((5, 1000, 10), (15, 2000, 3), (30, 5000, 1)), ((3, 500, 1),))
+    return "\n\n".join(table([_against_estq(bench, name, *size) for size in sizes]) for name in reversed(_MODELS))
 
 
 def _case(name: str, k: int, n: int, seed: int = 1) -> Case:

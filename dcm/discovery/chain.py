@@ -15,11 +15,12 @@ import scipy
 from dcm import kernels
 from dcm.data import QMatrix, Responses
 from dcm.data.log import tally
-from dcm.engines.sample import is_weighted, weights_of
+from dcm.engines.sample import is_weighted, kish_factor, weights_of
 from dcm.engines.sampled import Sampler
 from dcm.engines.threads import aligned_zeros, run_shards, shard_bounds
 from dcm.model.model import build_model
 from dcm.model.parameters import Parameters
+from dcm.model.population import correlations
 
 _WORD = 32  # persons
 _KIND_COUNTS = np.array([0.5, 0.25, 0.6, 0.3, 0.35, 0.2])  # Dirichlet, of the kinds in kernels.row_evidence
@@ -51,8 +52,8 @@ class Draws(NamedTuple):
 
     def reordered(self, columns: np.ndarray) -> "Draws":
         """With these attributes, in this order."""
-        correlations = self.correlations[np.ix_(columns, columns)]
-        return Draws(self.entries[..., columns], self.probabilities[:, columns], self.scores, correlations)
+        among = self.correlations[np.ix_(columns, columns)]
+        return Draws(self.entries[..., columns], self.probabilities[:, columns], self.scores, among)
 
     def likeliest(self) -> np.ndarray:
         """(J, K) uint8: for each item, the drawn row with the fewest wrong entries to expect."""
@@ -75,7 +76,7 @@ def for_chains(responses: Responses) -> Responses:
     order = np.argsort(weights_of(responses), kind="stable")
     weights, words = weights_of(responses)[order], np.arange(len(order)) // _WORD
     means = np.bincount(words, weights) / np.bincount(words)
-    return Responses(responses.answers[order], weights=means[words] * weights.sum() / (weights @ weights))
+    return Responses(responses.answers[order], weights=means[words] / kish_factor(weights))
 
 
 class QChain:
@@ -180,7 +181,8 @@ class QChain:
         visited = rows.sums[0] > 0
         probabilities = np.where(visited, rows.sums[1] / np.maximum(rows.sums[0], 1), entries.mean(axis=0))
         scores = self._scores(*(half / np.float32(n // 2) for half in inverses)) if scoring else np.zeros(0)
-        return Draws(entries, probabilities, scores, _correlations(sampler.profiles()))
+        profiles = sampler.profiles()
+        return Draws(entries, probabilities, scores, correlations(profiles, np.full(len(profiles), 1 / len(profiles))))
 
     def _scores(self, early: np.ndarray, late: np.ndarray) -> np.ndarray:
         """An answer's probability given all others is the harmonic mean of those given the draws.
@@ -202,9 +204,3 @@ def _plain_q(n_items: int, k: int) -> QMatrix:
 
 def _shares_right(responses: Responses) -> np.ndarray:
     return (tally(responses.answers, 0, right=True) + 1) / (tally(responses.answers, 0) + 2)
-
-
-def _correlations(profiles: np.ndarray) -> np.ndarray:
-    centred = profiles - profiles.mean(axis=0)
-    scaled = centred / np.sqrt((centred**2).sum(axis=0) + 1e-9)
-    return scaled.T @ scaled

@@ -13,6 +13,11 @@ def weights_of(responses: Responses) -> np.ndarray:
     return np.ones(responses.n_persons) if responses.weights is None else responses.weights
 
 
+def kish_factor(weights: np.ndarray) -> float:
+    """Weights divided by this sum to the number of equally weighted persons that they are worth (Kish, 1965)."""
+    return float(weights @ weights / weights.sum())
+
+
 def is_weighted(responses: Responses) -> bool:
     return responses.weights is not None and bool(np.ptp(responses.weights) > 0)
 

@@ -22,7 +22,7 @@ from dcm.engines.diagnostics import drift
 from dcm.engines.mastery import MOST_ATTRIBUTES_FOR_EXACT_DRAWS
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
-from dcm.engines.sample import answered, groups_of, weights_of
+from dcm.engines.sample import answered, groups_of, kish_factor, members_by_group, weights_of
 from dcm.engines.sampled import Sampler
 from dcm.engines.solution import Solution, traced
 from dcm.estimators.base import BurnIn, Chains, Estimator, Kept, Size
@@ -148,13 +148,11 @@ def _iteration_seconds(size: Size) -> float:
 
 
 def _at_effective_size(responses: Responses) -> Responses:
-    """Unequal weights are worth fewer persons (Kish, 1965). At that size the posterior is as wide as it should be."""
+    """Unequal weights are worth fewer persons. At that size the posterior is as wide as it should be."""
     if responses.weights is None:
         return responses
-    groups, weights = groups_of(responses), responses.weights
-    return replace(
-        responses, weights=weights * (np.bincount(groups, weights) / np.bincount(groups, weights**2))[groups]
-    )
+    factors = np.array([kish_factor(responses.weights[own]) for own in members_by_group(responses)])
+    return replace(responses, weights=responses.weights / factors[groups_of(responses)])
 
 
 def _walk(

@@ -22,6 +22,7 @@ from dcm.data.wording import listing
 from dcm.engines.enumerated import Enumerated
 from dcm.engines.missingness import omission_notes, share_in_words
 from dcm.engines.posterior import Posterior
+from dcm.engines.sample import kish_factor
 from dcm.errors import InputError
 from dcm.inference.completed import CompletedMoments
 from dcm.inference.item_scores import score_moments, score_products, score_srmsr
@@ -139,7 +140,7 @@ def _test(fitted: Posterior, design_effect: float) -> ModelFit:
         else:
             weights = fitted.weights[fitted.members[group]]
             targets = terms[completed.rows(group)] / weights.sum()
-            covariance *= weights @ weights / weights.sum() ** 2
+            covariance *= kish_factor(weights) / weights.sum()
         try:
             root = scipy.linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
         except scipy.linalg.LinAlgError:

@@ -9,7 +9,7 @@ parameters, as far as its answers allow (after James and Stein), and keep all pr
 import numpy as np
 
 from dcm.engines.problem import Problem
-from dcm.engines.sample import weights_of
+from dcm.engines.sample import kish_factor, weights_of
 from dcm.model.items.items import Items
 from dcm.model.parameters import Parameters
 
@@ -38,7 +38,7 @@ def _pulled(items: Items, right: np.ndarray, total: np.ndarray, design_effect: f
 
 def steadied(problem: Problem, point: Parameters) -> Parameters:
     model, items, weights = problem.model, problem.model.items, weights_of(problem.responses)
-    design_effect, work = float(weights @ weights / weights.sum()), items.work_space()
+    design_effect, work = kish_factor(weights), items.work_space()
     added = _ADDED * items.counted
     permitted = model.structure.class_probabilities(model.structure.start()) > 0
     for _ in range(_STEPS):
