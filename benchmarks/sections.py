@@ -1,6 +1,19 @@
 """Every section. Each takes a Bench and gives Markdown."""
 
-from benchmarks import analysis, baseline, cores, em, learning, limits, logs, samplers, variational, waiting, width
+from benchmarks import (
+    analysis,
+    assessments,
+    baseline,
+    cores,
+    em,
+    learning,
+    limits,
+    logs,
+    samplers,
+    variational,
+    waiting,
+    width,
+)
 
 SECTIONS = {
     section.__name__: section
@@ -18,6 +31,7 @@ SECTIONS = {
         variational.variational,
         analysis.families,
         analysis.analysis,
+        assessments.assessments,
         learning.learning,
         learning.estq,
         cores.study,

@@ -11,6 +11,7 @@ from dcm.engines.sample import weights_of
 from dcm.engines.split import Split
 
 _LONGEST_RUN = 24  # answers, so that their product cannot underflow
+_MOST_GIVEN = 1 / 16  # above this share, the matrix's tables of whole patterns are the quicker
 _NO_RUNS = np.empty((0, 2), dtype=np.uint32), np.empty(0, dtype=np.uint32)
 
 
@@ -26,6 +27,8 @@ class Encoded(NamedTuple):
 def encoded(q: QMatrix, split: Split, responses: Responses, members: np.ndarray, ends: np.ndarray) -> Encoded:
     """`members` lists the persons by group, up to `ends`."""
     log, weights = responses.log, weights_of(responses)
+    if log and len(log.values) > _MOST_GIVEN * log.size:
+        log = None
     order, first_node, first_item, scopes, tree, nodes_of = (
         _flat_trees(split)
         if log
