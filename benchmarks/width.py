@@ -22,7 +22,7 @@ _LARGER = {
     "10 × persons": {"n": 3000},
     "10 × items": {"n_items": 200},
     "10 × groups": {"groups": 20},
-    "10 × attributes, 4 × items": {"k": 40, "n_items": 80},
+    "10 × attributes, 5 × items": {"k": 40, "n_items": 100},
     "N=20,000, 50 items, K=6": {"k": 6, "n_items": 50, "n": 20_000},
 }
 _METHODS: dict[str, dict[str, Any]] = {"npc": {"model": "dina"}} | {
