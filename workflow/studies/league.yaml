@@ -24,6 +24,10 @@ design:
     lopsided rates: {difficulty: {low: -1.5, high: 1.5}}
     wrong Q: {q_errors: 0.02}
 
+exclude: # the costliest sizes get fewer cases
+  - {size: "K=3, N=30", case: [good items, weak items, wrong Q]}
+  - {size: "K=30, N=3000", case: [good items, weak items]}
+
 estimators:
   default: {model: gdina}
   em:
