@@ -18,6 +18,7 @@ from dcm.model.population import spaced
 CLASSIFYING_SWEEPS = 200  # as in Liu (2022)
 MOST_ATTRIBUTES_FOR_EXACT_DRAWS = 10
 _BURN_IN = 40
+_AVERAGED, _FEWEST_POINTS = 1e6, 64  # persons of a group × points
 _POINTS_WITH_COVARIATES = 16
 _WIDEST_EXACT_SIDE = 512  # vectors
 _SWEEP_WORK, _MOST_SWEEPS_A_DRAW = 1e9, 8  # persons × entries of Q × sweeps
@@ -51,7 +52,11 @@ def mastery(problem: Problem, points: Sequence[Parameters], exact: bool) -> np.n
     """(N, K) posterior probabilities."""
     model = problem.model
     if exact and (model.covariates is None or (len(points) == 1 and lists_classes(problem))):
-        data = problem.likelihood
+        # The larger the fitted sample, the less its draws differ. How many persons are scored has no say.
+        data, points = (
+            problem.likelihood,
+            spaced(points, max(_AVERAGED / max(model.structure.n_persons, 1), _FEWEST_POINTS)),
+        )
         return data.mean_mastery([(point.eta, data.priors(model, point)) for point in points])
     sampler = settled_sampler(problem, points[0])
     if len(points) == 1:

@@ -27,9 +27,8 @@ from dcm.model.covariates import Support
 from dcm.model.structure.base import Structure, Sweeper, Tiles
 from dcm.model.structure.regression_parts import RegressionScores, RegressionSweeper
 from dcm.model.structure.scores import ClassScores, DrawnScores
-from dcm.model.structure.shrinkage import Pooled
+from dcm.model.structure.shrinkage import CoefficientPrior, Pooled
 
-_VAGUE = 25.0  # the prior variance of an intercept that is not pooled
 _USUAL_PAST = 3.0  # the slope of an attribute's last value, as a scale for starts
 _FEWEST_POOLED_INTERCEPTS = 5
 _SLOPE_NOISE, _INTERCEPT_NOISE = 50.0, 200.0  # N times the sampling variance, roughly
@@ -71,10 +70,10 @@ class Regression(Structure):
             for later in (False, True)
         ]
         self.shape = np.sum([shape * levelled for shape, levelled in shapes], axis=0) + _USUAL_PAST * is_past
-        self.pools = [Pooled(shape, _SLOPE_NOISE / n_persons, levelled) for shape, levelled in shapes if shape.any()]
+        pools = [Pooled(shape, _SLOPE_NOISE / n_persons, levelled) for shape, levelled in shapes if shape.any()]
         if alike.any():
-            self.pools.append(Pooled(alike * 1.0, _INTERCEPT_NOISE / n_persons))
-        self._unpooled = np.flatnonzero(~self.is_slope & ~alike | self.is_own)
+            pools.append(Pooled(alike * 1.0, _INTERCEPT_NOISE / n_persons, starts_loose=True))
+        self.pooling = CoefficientPrior(self.size, pools)
         self.traits = np.linspace(-4.8, 4.8, 33) if self.has_trait else np.zeros(1)
         self.trait_weights = np.exp(-(self.traits**2) / 2) / np.exp(-(self.traits**2) / 2).sum()
         self.cost, self.sweep_cost = self.call_cost + 2.0**self.k * (5 * len(self.traits) + self.size / 2), self.size
@@ -107,7 +106,7 @@ class Regression(Structure):
 
     def notes(self, sampled: bool) -> list[str]:
         return ["The attribute distribution's coefficients have normal priors with a learnt level and spread."] * bool(
-            self.pools
+            self.pooling.pools
         )
 
     def among(self, support: Support) -> Structure:
@@ -142,10 +141,10 @@ class Regression(Structure):
         )
 
     def unpooled(self) -> Structure:
-        if not self.pools:
+        if not self.pooling.pools:
             return self
         plain = copy(self)
-        plain.pools, plain._unpooled = [], np.arange(self.size)
+        plain.pooling = CoefficientPrior(self.size, [])
         return plain
 
     def _depends(self) -> np.ndarray:
@@ -172,26 +171,12 @@ class Regression(Structure):
     def drawn_scores(self, p: np.ndarray, population: np.ndarray) -> DrawnScores:
         return RegressionScores(self, p)
 
-    def _normal_prior(self, pooled: list[tuple[np.ndarray, float]]) -> np.ndarray:
-        prior = np.zeros((2, self.size))
-        prior[1] = 1 / _VAGUE
-        for pool, (means, precision) in zip(self.pools, pooled, strict=True):
-            prior[0, pool.members], prior[1, pool.members] = means, precision
-        return prior
-
     def prior(self, p: np.ndarray) -> np.ndarray:
         """(2, size) means and precisions of a normal prior that lies below `log_prior` and touches it at p."""
-        return self._normal_prior([pool.normal_bound(p) for pool in self.pools])
-
-    def draw_prior(self, p: np.ndarray, rng: np.random.Generator, floor: float) -> np.ndarray:
-        """The same, with the pools' levels and spreads drawn. `floor` is for the intercepts' spread."""
-        return self._normal_prior(
-            [pool.draw_normal(p, rng, floor * (not self.is_slope[pool.members[0]])) for pool in self.pools]
-        )
+        return self.pooling.bound(p)[1]
 
     def log_prior(self, p: np.ndarray) -> float:
-        vague = p[self._unpooled]
-        return sum(pool.log_density(p) for pool in self.pools) - float(vague @ vague) / _VAGUE / 2
+        return self.pooling.bound(p)[0]
 
     def regress(
         self, p: np.ndarray, profiles: np.ndarray, traits: Any, covariates: Any = 0.0

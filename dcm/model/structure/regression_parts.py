@@ -56,7 +56,7 @@ class RegressionSweeper(Sweeper):
     def draw(self, attributes: np.ndarray, out: np.ndarray) -> None:
         if self._draws % self.family.prior_interval == 0 or not self._priors:
             floor = float(self._draws < _LOOSE_DRAWS)
-            self._priors = [self.family.draw_prior(p, self.tiles.rng, floor) for p in attributes]
+            self._priors = [self.family.pooling.draw(p, self.tiles.rng, floor) for p in attributes]
         self._draws += 1
         draws, regressions, keys = kernels.logistic_draws, self.family.regressions, self.tiles.keys
         priors = self._priors
