@@ -17,7 +17,7 @@ from dcm.errors import InputError
 
 MAX_CELLS = 4_000_000_000  # of a matrix of persons × items, at a byte each
 _FEWEST_ITEMS, _MOST_GIVEN = 64, 1 / 8  # otherwise a matrix is as quick
-_BLOCK_CELLS, _BLOCK_ANSWERS = 1 << 21, 1 << 16
+_BLOCK_CELLS, _BLOCK_ANSWERS = 1 << 19, 1 << 16
 
 
 @dataclass(frozen=True, eq=False)

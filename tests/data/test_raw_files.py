@@ -138,14 +138,14 @@ def test_a_log_meets_a_q_without_names_only_by_a_full_set_of_numbers():
             read_data(log[log["task"] != first], Q.to_numpy(), long=LONG)
 
 
-def test_a_sparse_log_takes_a_byte_for_each_person_and_item():
+def test_a_sparse_log_takes_less_than_a_byte_for_each_person_and_item():
     items = np.arange(2, 2002)
     q, log = read_q(pd.DataFrame({"add": 1}, items)), pd.DataFrame({"who": items, "task": items, "score": 1})
     tracemalloc.start()
     answers = read_data(log, q, long=LONG)[0].answers
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (answers.diagonal() == 1).all() and peak < 1.5 * answers.size
+    assert (np.diagonal(answers) == 1).all() and peak < 0.5 * answers.size
 
 
 @pytest.mark.parametrize("both", ["add;carry", "carry, Add", "['add', 'carry']", "add|carry", "add carry", None])
