@@ -51,7 +51,8 @@ def to_figure(shapes: Sequence[Shape], width: float, height: float, outlined: bo
         for shape in shapes:
             match shape:
                 case Strokes(lines, colour, thickness, dashes):
-                    paths[1, "none", colour, thickness, dashes] += map(Path, lines)
+                    # Thin lines lie beneath, so that a later panel's grid crosses no bar.
+                    paths[1 + thickness / 100, "none", colour, thickness, dashes] += map(Path, lines)
                 case Marks(places, outline, fill, edge):
                     paths[2, fill, edge, 0.7, ()].append(Path.make_compound_path_from_polys(places[:, None] + outline))
                 case Label(x, y, text, anchor, size, angle, colour) if outlined:
