@@ -111,10 +111,8 @@ def _add_overview(page: Page, view: StudyView, headlines: list[str]) -> None:
             means = averaged(rows, ["estimator"]).set_index("estimator").reindex(estimators)
             column = ("", describe(name).title)
             frame[column], errors[column] = means["value"].to_numpy(), means["mcse"].to_numpy()
-            bold[column], digits[column] = (
-                grids.best(frame[column][None], describe(name).ideal)[0],
-                grids.digits_for(means),
-            )
+            digits[column] = grids.digits_for(means)
+            bold[column] = grids.best(frame[column][None].round(digits[column]), describe(name).ideal)[0]
             counts.add(rows["condition"].nunique())
     notes = grids.marks(averaged(tried, ["estimator"]).set_index("estimator").loc[estimators])
     if any(notes):
@@ -164,7 +162,7 @@ def _sentence(view: StudyView, contrasts: pd.DataFrame) -> str:
     largest = ("+" if row["largest"] > 0 else "") + _with_error(row["largest"], row["largest_mcse"])
     return (
         f"{text} on average. It is clearly {counts} of the {row['conditions']} conditions; "
-        f"the largest difference is {largest}, at {row['place']}."
+        f"the largest of these is {largest}, at {row['place']}."
     )
 
 
@@ -199,4 +197,5 @@ def _contrast_table(view: StudyView, contrasts: pd.DataFrame) -> ReportTable:
         "Largest": contrasts["largest"].to_numpy(),
     } | ({"At": contrasts["place"].to_numpy()} if view.design_factors else {})
     errors = {"Mean difference": contrasts["mcse"].to_numpy(), "Largest": contrasts["largest_mcse"].to_numpy()}
-    return ReportTable(pd.DataFrame(columns), f"Each estimator minus {view.baseline}. {grids.LEGEND}", 4, errors)
+    caption = f"Each estimator minus {view.baseline}. The largest is sought among the clear differences, if any."
+    return ReportTable(pd.DataFrame(columns), f"{caption} {grids.LEGEND}", 4, errors)

@@ -79,9 +79,8 @@ def _table(
         values, mcse = np.full((2, len(places), len(series)), np.nan)
         own_notes = np.full(values.shape, "", dtype=object)
         values[at], mcse[at], own_notes[at] = rows["value"], rows["mcse"], marks(rows)
-        is_best = (
-            np.vstack([best(part.T, ideal).T for part in np.split(values, starts)]) if down else best(values, ideal)
-        )
+        shown = values.round(shown_digits)  # so that of two equal figures neither is the better
+        is_best = np.vstack([best(part.T, ideal).T for part in np.split(shown, starts)]) if down else best(shown, ideal)
         for place, name in enumerate(series):
             column = (title, name)  # as a pair, so that none collides with a factor's name
             while column in columns:
