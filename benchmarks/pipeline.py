@@ -65,7 +65,7 @@ def overhead(folder: Path, fits: int = 1_000_000, sample: int = 3000) -> None:
 
 @app.command()
 def forecast(study: Path, pilot: int = 3, replications: int = 0) -> None:
-    """On one core. `replications` shortens the study."""
+    """On one core. `replications` shortens the study. The run's progress lines bear the time at which they came."""
     from dcm.pipeline import forecast
     from dcm.pipeline.agenda import Agenda
     from dcm.study.planner import plan_study
@@ -76,7 +76,7 @@ def forecast(study: Path, pilot: int = 3, replications: int = 0) -> None:
         measure([*command, f"replications={pilot}"])
         plan = plan_study(study, changes={"replications": replications} if replications else {})
         seconds = sum(job.seconds for job in Agenda(plan).pending.values())
-        seconds += forecast.START_SECONDS + forecast.summary_seconds(plan)
+        seconds += forecast.besides_fits(plan, seconds)
         run = measure([*command, f"replications={plan.study.replications}"], shows=True)
         print(f"Forecast {seconds:.0f} s; the run took {run.wall:.0f} s, and {run.cpu:.0f} CPU s")
 
@@ -94,7 +94,10 @@ def measure(command: list[str], shows: bool = False) -> Usage:
     """Of a command and all that it starts. Processes that outlive their parent are adopted, so that they count."""
     ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1)
     start, used = time.monotonic(), []
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=None if shows else subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    for line in process.stderr or ():
+        if shows:
+            print(f"{time.monotonic() - start:6.0f} s  {line}", end="", flush=True)
     try:
         while True:
             pid, status, usage = os.wait4(-1, 0)

@@ -81,7 +81,7 @@ class Backlog:
         seconds = self.data * self.data_seconds if self.data.any() else np.zeros(len(self.data))
         for numbers, needs in self.groups(np.flatnonzero(self.fits) + 1):
             seconds[numbers - 1] += self.seconds_of(needs)
-        return seconds
+        return seconds + self.is_open * forecast.shelf_seconds(len(self._shelves)) / max(self.is_open.sum(), 1)
 
     @cached_property
     def data_seconds(self) -> float:
@@ -93,7 +93,7 @@ class Backlog:
             runs_fit = Order(need.cell.fitter, need.shelves).needs_fit and self._runs_again(need.cell)
             names = {*need.shelves, ESTIMATES} if runs_fit else need.shelves
             total += sum(self._row_seconds[need.cell.key, name] for name in names)
-        return total
+        return forecast.with_parts(total, sum(len(need.shelves) for need in needs))
 
     def _runs_again(self, cell: Cell) -> bool:
         """For an output, as far as the plan tells. Rows of format 1 that hold too little are not foreseen."""

@@ -9,8 +9,10 @@ from dcm.study.shelf import Shelf
 PROCESS_MB = 500
 START_SECONDS = 2.0  # of a run, until it has its libraries and kernels
 CLUSTER_SECONDS = 2.0  # until Dask's workers have them too
+BATCH_SECONDS = 1.5  # of the work that a worker is given at once
 
 _STORING_SECONDS = 2e-4  # a row
+_PART_SECONDS = 6e-3  # to write a file, and to read it for a merge
 _CHILD_SECONDS = 5e-4  # a call of a user's function, there and back
 _OWN_FUNCTION_SECONDS = 1.0
 _SAMPLED_ROWS = 200
@@ -38,10 +40,25 @@ def output_seconds(shelf: Shelf, fit: float) -> float:
     return _STORING_SECONDS + (times.mean() if len(times) else fit)
 
 
+def with_parts(seconds: float, shelves: int) -> float:
+    """A replication's time, with its share of the part that each shelf gets from each batch."""
+    return seconds + shelves * _PART_SECONDS * min(seconds / BATCH_SECONDS, 1)
+
+
+def shelf_seconds(shelves: int) -> float:
+    """Once for a job: looking at what they hold, a first short batch, and a merge."""
+    return 3 * shelves * _PART_SECONDS
+
+
 def summary_seconds(plan: Plan) -> float:
     """Of the summaries and the report together, on one core."""
     fits = sum(cell.replications for cell in plan.cells)
-    return 8 + 0.02 * len(plan.cells) + fits * (1e-4 + 2 * _CHILD_SECONDS * len(plan.measures))
+    return 3 + 0.04 * len(plan.cells) + fits * (1e-4 + 2 * _CHILD_SECONDS * len(plan.measures))
+
+
+def besides_fits(plan: Plan, seconds: float) -> float:
+    """What a local run adds to so many seconds of fitting."""
+    return START_SECONDS + CLUSTER_SECONDS * (seconds > CLUSTER_SECONDS) + summary_seconds(plan)
 
 
 def worker_mb(condition: Condition) -> int:

@@ -42,7 +42,7 @@ def plan_text(plan: Plan) -> str:
         lines.append(f"These are the replications decided so far. A condition may need up to {rule.max:,}.")
     if jobs:
         seconds, cores = sum(job.seconds for job in jobs), available_cores()
-        besides = forecast.START_SECONDS + forecast.summary_seconds(plan)
+        besides = forecast.besides_fits(plan, seconds)
         is_piloted = any(Store(plan.folder).fits(cell).estimates.holdings.parts for cell in plan.cells)
         basis = "from stored fits where there are any" if is_piloted else "a rough guess until a pilot has run"
         lines += [

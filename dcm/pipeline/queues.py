@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from dcm.pipeline import batches
+from dcm.pipeline import batches, forecast
 from dcm.pipeline.backlog import Backlog, cells_by_key
 from dcm.pipeline.batches import Batch, Need, Tally
 from dcm.pipeline.packing import Job
@@ -93,7 +93,7 @@ class Work:
         if queue:
             self._untried.remove(queue)
         else:
-            queue, seconds = next(filter(_can_start, self._queues), None), 0.75 * batches.FLUSH_SECONDS
+            queue, seconds = next(filter(_can_start, self._queues), None), forecast.BATCH_SECONDS
         if queue is None:
             return None
         size = seconds / queue.seconds(self._correction)

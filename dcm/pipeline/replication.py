@@ -39,19 +39,21 @@ class Order(NamedTuple):
 
 
 def draw_data(condition: Condition, replication: int) -> Row:
-    seed, start = condition.seed(replication), time.perf_counter()
+    clock = _clock(condition.generator)
+    seed, start = condition.seed(replication), clock()
     with collected_warnings() as warnings:
         if condition.generator:
             data = as_data(_call_own(condition.generator, seed, (), condition.settings)[0])
         else:
             assert condition.scenario is not None
             data = generate(condition.scenario, seed)
-    return records.data_record(data) | {"warnings": warnings, "cost": time.perf_counter() - start}
+    return records.data_record(data) | {"warnings": warnings, "cost": clock() - start}
 
 
 def fit_data(orders: Sequence[Order], data_row: Row, seed: int) -> list[dict[str, Row]]:
     """For each order, its rows by shelf. Several must differ in their stopping rule alone, and may share one run."""
-    start, data = time.perf_counter(), data_for(orders[0].fitter, data_row)
+    clock = _clock(orders[0].fitter.function)
+    start, data = clock(), data_for(orders[0].fitter, data_row)
     with collected_warnings() as warnings:
         results = [_stored_fit(order, data, seed) for order in orders]
         to_run = [index for index, order in enumerate(orders) if order.needs_fit and results[index] is None]
@@ -59,20 +61,20 @@ def fit_data(orders: Sequence[Order], data_row: Row, seed: int) -> list[dict[str
             fitted, seconds = run_fitters([orders[index].fitter for index in to_run], data, seed)
             for index, result in zip(to_run, fitted, strict=True):
                 results[index] = result
-    shared = (time.perf_counter() - start) / len(orders)
+    shared = (clock() - start) / len(orders)
     warnings += [f"Generator: {text}" for text in data_row["warnings"] or ()]
     by_order = []
     for (fitter, names, _), result in zip(orders, results, strict=True):
-        rows, began = {}, time.perf_counter()
+        rows, began = {}, clock()
         result, learnt = as_recorded(fitter, result, data)
         for name in names:
             if name == ESTIMATES:
-                row = _timed(_estimates_record, fitter, result, data) | learnt
-                row |= {"warnings": warnings + row["warnings"], "cost": shared + time.perf_counter() - began}
+                row = _timed(clock, _estimates_record, fitter, result, data) | learnt
+                row |= {"warnings": warnings + row["warnings"], "cost": shared + clock() - began}
                 rows[name] = row | {"seconds": seconds} if fitter.function or learnt else row
             else:
                 try:
-                    rows[name] = _timed(output_record, name, result, data)
+                    rows[name] = _timed(clock, output_record, name, result, data)
                 except Exception as error:  # the estimates stand
                     rows[name] = records.failure_record(describe_error(error))
         by_order.append(rows)
@@ -175,11 +177,16 @@ def _small_fit(method: str) -> tuple[Any, SimulatedData]:
     return fit(data.responses, data.q, method=method, threads=1, progress=False), data
 
 
-def _timed(record: Callable[..., Row], *arguments: Any) -> Row:
-    start = time.perf_counter()
+def _clock(function: UserFunction | None) -> Callable[[], float]:
+    """For forecasts, which a busy machine should not sway. A user's function may wait, or work in other processes."""
+    return time.perf_counter if function else time.thread_time
+
+
+def _timed(clock: Callable[[], float], record: Callable[..., Row], *arguments: Any) -> Row:
+    start = clock()
     with collected_warnings() as warnings:
         row = record(*arguments)
-    return row | {"warnings": warnings, "cost": time.perf_counter() - start}
+    return row | {"warnings": warnings, "cost": clock() - start}
 
 
 def _call_own(

@@ -48,11 +48,13 @@ class Part:
         return table["replication"].to_numpy(), are_failures(table)
 
     def tables(self, wanted: np.ndarray, schema: pa.Schema) -> Iterator[pa.Table]:
-        """These replications' rows, a row group at a time. A column that the part lacks is null."""
+        """The rows of these of its replications, a row group at a time. A column that the part lacks is null."""
         with self.opened() as file:
-            names = [name for name in schema.names if name in file.schema_arrow.names]
-            numbers, ends = self._index(file)
-            chosen = np.split(np.isin(numbers, wanted), ends[:-1])
+            held = set(file.schema_arrow.names)
+            names, chosen = [name for name in schema.names if name in held], [np.ones(1, bool)] * file.num_row_groups
+            if not self.whole or len(wanted) < len(self.whole):
+                numbers, ends = self._index(file)
+                chosen = np.split(np.isin(numbers, wanted), ends[:-1])
             for group, rows in enumerate(chosen):
                 if rows.any():
                     table = file.read_row_group(group, names, use_threads=False)
