@@ -142,7 +142,7 @@ def test_r_template(project, cli):
 
 def test_the_examples_in_the_docs(project):
     page = (Path(__file__).parents[2] / "docs" / "studies.md").read_text(encoding="utf-8")
-    section = page[page.index("### An estimator") : page.index("### A measure")]
+    section = page[page.index("### An estimator") : page.index("## What is stored")]
     project.code("\n".join(re.findall(r"```python\n(.*?)```", section, re.DOTALL)), "mine.py")
     project.write(**yaml.safe_load("".join(re.findall(r"```yaml\n(.*?)```", section, re.DOTALL))))
     assert project.compute() == 6
