@@ -39,7 +39,8 @@ def runs(monkeypatch):
 
 
 def run(project, design, estimator, outputs, results="results", **keys):
-    project.write(replications=2, design=design, estimators={"one": estimator | {"outputs": outputs}}, **keys)
+    count = 1 if "groups" in design or "learn" in estimator else 2  # these are slow
+    project.write(replications=count, design=design, estimators={"one": estimator | {"outputs": outputs}}, **keys)
     compute(project.plan(results))
     rows = project.rows(results)
     assert {row["status"] for row in rows.values()} <= {"converged", "not_converged"}
@@ -66,7 +67,7 @@ def test_a_later_output_is_the_same_and_runs_no_estimator(project, runs, design,
     method = estimator.get("method", "bayes")
     expected = run(project, design, estimator, outputs, "from the start")
     run(project, design, estimator, [])
-    assert runs.pop(method) >= 4
+    assert runs.pop(method) >= 2
     np.testing.assert_equal(run(project, design, estimator, outputs), expected)
     changed = run(project, design, estimator, OTHER_OPTIONS)
     assert not runs[method]

@@ -135,14 +135,25 @@ def test_labels_never_become_paths(project):
     assert [key[-2] for key in project.rows()] == [label] * 3
 
 
+@pytest.fixture(scope="module")
+def validator():
+    kind = jsonschema.validators.validator_for(schema := study_schema())
+    kind.check_schema(schema)
+    return kind(schema)
+
+
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: str(path.relative_to(ROOT)))
-def test_shipped_studies_plan_and_fit_the_schema(path):
+def test_shipped_studies_plan_and_fit_the_schema(path, validator):
     assert plan_study(path).cells
-    jsonschema.validate(StudyFile(path).content, study_schema())
+    validator.validate(StudyFile(path).content)
 
 
 @pytest.mark.parametrize(("old", "new"), [("seed", "sead"), ("  n:", "  m:"), ("tolerance", "tol"), ("100", "x")])
-def test_schema_refuses_mistakes(project, cli, old, new):
+def test_schema_refuses_mistakes(project, validator, old, new):
     project.file.write_text(CLEAN.replace(old, new), encoding="utf-8")
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(StudyFile(project.file).content, json.loads(cli("schema")))
+        validator.validate(StudyFile(project.file).content)
+
+
+def test_the_command_prints_that_schema(cli, validator):
+    assert json.loads(cli("schema")) == json.loads(json.dumps(validator.schema))

@@ -42,6 +42,12 @@ def first(fit, data):
     return fit.eta[0]
 """
 
+CHARTS = """charts => charts.map(chart => [
+    chart.getBoundingClientRect().height,
+    chart.querySelectorAll("path").length,
+    [...chart.querySelectorAll("text")].map(text => text.textContent),
+])"""
+
 
 def planned(folder, **changes):
     (folder / "study.yaml").write_text(STUDY)
@@ -75,11 +81,10 @@ def test_in_a_browser_charts_are_drawn_and_labels_stay_text(folder):
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: requests.append(request.url))
         page.goto((folder / "report.html").as_uri())
-        charts = page.locator(".chart svg").all()
+        charts = page.locator(".chart svg").evaluate_all(CHARTS)
         assert len(charts) >= 8
-        for chart in charts:
-            assert chart.bounding_box()["height"] > 100 and chart.locator("path").count() > 5
-            assert set(LABELS[1:]) <= set(chart.locator("text").all_text_contents())
+        for height, paths, texts in charts:
+            assert height > 100 and paths > 5 and set(LABELS[1:]) <= set(texts)
         assert set(LABELS) <= set(page.locator("td").all_text_contents())
         assert page.locator("main i, main script").count() == 0
         assert page.locator("h2").first.inner_text() == "What differs"
@@ -87,7 +92,7 @@ def test_in_a_browser_charts_are_drawn_and_labels_stay_text(folder):
         table.locator("summary").click()
         table.locator("input").fill("I17 =1+1")
         assert table.locator("tbody tr:visible").count() == 2
-        links = [link.get_attribute("href") for link in page.locator("figcaption a").all()]
+        links = page.locator("figcaption a").evaluate_all("links => links.map(link => link.getAttribute('href'))")
     assert links and all(
         (folder / link).resolve().parent.parent == folder and (folder / link).stat().st_size for link in links
     )
