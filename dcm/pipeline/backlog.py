@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from dcm.pipeline import forecast
 from dcm.pipeline.batches import Need
-from dcm.pipeline.replication import Order
+from dcm.pipeline.replication import FitRequest
 from dcm.study.plan import Cell, Plan
 from dcm.study.store import ESTIMATES, Store
 
@@ -90,7 +90,7 @@ class Backlog:
     def seconds_of(self, needs: list[Need]) -> float:
         total = 0.0
         for need in needs:
-            runs_fit = Order(need.cell.fitter, need.shelves).needs_fit and self._runs_again(need.cell)
+            runs_fit = FitRequest(need.cell.fitter, need.shelves).needs_fit and self._runs_again(need.cell)
             names = {*need.shelves, ESTIMATES} if runs_fit else need.shelves
             total += sum(self._row_seconds[need.cell.key, name] for name in names)
         return forecast.with_parts(total, sum(len(need.shelves) for need in needs))

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from dcm.locking import locked
 from dcm.pipeline import replication
 from dcm.pipeline.own_calls import own_calls
-from dcm.pipeline.replication import Order
+from dcm.pipeline.replication import FitRequest
 from dcm.study import merging, records
 from dcm.study.fitters import check_revisions
 from dcm.study.isolation import CallFailed, describe_error
@@ -116,12 +116,12 @@ def run_batch(batch: Batch) -> Tally:
         start, writer = time.perf_counter(), PartWriter(batch)
         families = by_family(batch.needs)
         latest = {family: FLUSH_SECONDS if len(batch.replications) == 1 else 0.0 for family in families}
-        orders = {need.cell.key: _orders(batch, need) for need in batch.needs}
+        requests = {need.cell.key: _requests(batch, need) for need in batch.needs}
         for data_row in _data_rows(batch, writer):
             for family, needs in families.items():
                 writer.flush_before(latest[family])
                 began = time.perf_counter()
-                _fit(batch, needs, [next(orders[need.cell.key]) for need in needs], data_row, writer)
+                _fit(batch, needs, [next(requests[need.cell.key]) for need in needs], data_row, writer)
                 latest[family] = time.perf_counter() - began
             writer.tally.replications += 1
             if time.perf_counter() - start > batch.deadline:
@@ -165,7 +165,7 @@ def _data_rows(batch: Batch, writer: PartWriter) -> Iterator[Row]:
         yield row
 
 
-def _orders(batch: Batch, need: Need) -> Iterator[Order]:
+def _requests(batch: Batch, need: Need) -> Iterator[FitRequest]:
     """One for each replication. What a user's function returned is more than its row holds, so it runs again."""
     fitter, is_stored = need.cell.fitter, np.zeros(max(batch.replications), bool)
     shelf = Store(batch.folder).fits(need.cell).estimates
@@ -173,17 +173,17 @@ def _orders(batch: Batch, need: Need) -> Iterator[Order]:
         is_stored = shelf.generations(len(is_stored)) >= 0
     stored = shelf.rows([number for number in batch.replications if is_stored[number - 1]], records.FOR_REBUILDING)
     for number in batch.replications:
-        yield Order(fitter, need.shelves, next(stored) if is_stored[number - 1] else None)
+        yield FitRequest(fitter, need.shelves, next(stored) if is_stored[number - 1] else None)
 
 
-def _fit(batch: Batch, needs: list[Need], orders: list[Order], data_row: Row, writer: PartWriter) -> None:
+def _fit(batch: Batch, needs: list[Need], requests: list[FitRequest], data_row: Row, writer: PartWriter) -> None:
     number, first = data_row["replication"], needs[0].cell
     seed = first.seed(number)
     fit = own_calls(batch.run, batch.time_limit).fit if first.fitter.function else replication.fit_data
     try:
         if data_row["status"] == FAILED:
             raise CallFailed(f"No data set: {data_row['message']}")
-        by_need = fit(orders, data_row, seed)
+        by_need = fit(requests, data_row, seed)
     except Exception as error:
         by_need = [_failure(need, describe_error(error)) for need in needs]
     for need, rows in zip(needs, by_need, strict=True):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from dcm.pipeline.replication import Order, draw_data, fit_data
+from dcm.pipeline.replication import FitRequest, draw_data, fit_data
 from dcm.study.isolation import CallFailed, Children
 from dcm.study.plan import Condition
 from dcm.study.records import Row
@@ -24,11 +24,11 @@ class OwnCalls:
     def draw(self, condition: Condition, replication: int) -> Row:
         return self._call(condition.generator, condition.settings, condition.ledger, draw_data, condition, replication)
 
-    def fit(self, orders: Sequence[Order], data_row: Row, seed: int) -> list[dict[str, Row]]:
+    def fit(self, requests: Sequence[FitRequest], data_row: Row, seed: int) -> list[dict[str, Row]]:
         """An estimator's first call in a process is its warm-up, and the times are those of the same call again."""
-        fitter = orders[0].fitter
+        fitter = requests[0].fitter
         assert fitter.function and fitter.ledger
-        arguments = (fitter.function, fitter.options, fitter.ledger, fit_data, orders, data_row, seed)
+        arguments = (fitter.function, fitter.options, fitter.ledger, fit_data, requests, data_row, seed)
         (rows,) = self._call(*arguments)
         process = (self.children[fitter.function.path].pid, fitter.ledger.key)
         if process not in self._warm:

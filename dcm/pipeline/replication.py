@@ -26,7 +26,7 @@ from dcm.study.records import Row
 from dcm.study.store import ESTIMATES
 
 
-class Order(NamedTuple):
+class FitRequest(NamedTuple):
     """A fitter, the names of the shelves that lack its row, and its row of estimates if outputs can start from that."""
 
     fitter: Fitter
@@ -50,21 +50,21 @@ def draw_data(condition: Condition, replication: int) -> Row:
     return records.data_record(data) | {"warnings": warnings, "cost": clock() - start}
 
 
-def fit_data(orders: Sequence[Order], data_row: Row, seed: int) -> list[dict[str, Row]]:
-    """For each order, its rows by shelf. Several must differ in their stopping rule alone, and may share one run."""
-    clock = _clock(orders[0].fitter.function)
-    start, data = clock(), data_for(orders[0].fitter, data_row)
+def fit_data(requests: Sequence[FitRequest], data_row: Row, seed: int) -> list[dict[str, Row]]:
+    """For each request, its rows by shelf. Several must differ in their stopping rule alone, and may share one run."""
+    clock = _clock(requests[0].fitter.function)
+    start, data = clock(), data_for(requests[0].fitter, data_row)
     with collected_warnings() as warnings:
-        results = [_stored_fit(order, data, seed) for order in orders]
-        to_run = [index for index, order in enumerate(orders) if order.needs_fit and results[index] is None]
+        results = [_stored_fit(request, data, seed) for request in requests]
+        to_run = [index for index, request in enumerate(requests) if request.needs_fit and results[index] is None]
         if to_run:
-            fitted, seconds = run_fitters([orders[index].fitter for index in to_run], data, seed)
+            fitted, seconds = run_fitters([requests[index].fitter for index in to_run], data, seed)
             for index, result in zip(to_run, fitted, strict=True):
                 results[index] = result
-    shared = (clock() - start) / len(orders)
+    shared = (clock() - start) / len(requests)
     warnings += [f"Generator: {text}" for text in data_row["warnings"] or ()]
-    by_order = []
-    for (fitter, names, _), result in zip(orders, results, strict=True):
+    by_request = []
+    for (fitter, names, _), result in zip(requests, results, strict=True):
         rows, began = {}, clock()
         result, learnt = as_recorded(fitter, result, data)
         for name in names:
@@ -77,8 +77,8 @@ def fit_data(orders: Sequence[Order], data_row: Row, seed: int) -> list[dict[str
                     rows[name] = _timed(clock, output_record, name, result, data)
                 except Exception as error:  # the estimates stand
                     rows[name] = records.failure_record(describe_error(error))
-        by_order.append(rows)
-    return by_order
+        by_request.append(rows)
+    return by_request
 
 
 def as_recorded(fitter: Fitter, result: Any, data: SimulatedData) -> tuple[Any, Row]:
@@ -100,12 +100,12 @@ def _estimates_record(fitter: Fitter, result: Any, data: SimulatedData) -> Row:
     return row | {"solution": solution_column(result, row, fitter.keeps_draws)}
 
 
-def _stored_fit(order: Order, data: SimulatedData, seed: int) -> Any:
-    if order.stored is None:
+def _stored_fit(request: FitRequest, data: SimulatedData, seed: int) -> Any:
+    if request.stored is None:
         return None
     from dcm.study.rebuilding import rebuilt
 
-    return rebuilt(order.stored, data, _keywords(order.fitter, data, seed))
+    return rebuilt(request.stored, data, _keywords(request.fitter, data, seed))
 
 
 def _keywords(fitter: Fitter, data: SimulatedData, seed: int) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import os
 import psutil
 import pytest
 
-from dcm.pipeline import agenda, forecast, nursery, run
+from dcm.pipeline import agenda, nursery, run
 from dcm.pipeline.agenda import Agenda
 
 
@@ -15,19 +15,20 @@ def begun(project):
     return planned
 
 
-@pytest.mark.parametrize("replications", [3, 5000])
-def test_dask_starts_only_once_the_work_proves_long(project, monkeypatch, replications):
+@pytest.mark.parametrize(
+    ("forecast_left", "measured_left", "fits_here"), [(1, 1, [6]), (1, 60, [1, 2, 3]), (60, 60, [0])]
+)
+def test_dask_starts_only_once_the_work_proves_long(project, monkeypatch, forecast_left, measured_left, fits_here):
     def refuse(workers):
         raise ConnectionError
 
-    for name in ("data_seconds", "fit_seconds"):
-        monkeypatch.setattr(forecast, name, lambda *_: 0.0)
-    monkeypatch.setattr(forecast, "CLUSTER_SECONDS", 1.1)
+    left = property(lambda work: measured_left if work.tally.fits else forecast_left)
+    monkeypatch.setattr(run.Work, "seconds_left", left)
     monkeypatch.setattr(run, "forked_cluster", refuse)
-    (job,) = begun(project.write(replications=replications)).pending
-    with pytest.raises(ConnectionError) if replications > 3 else contextlib.nullcontext():
+    (job,) = begun(project).pending
+    with pytest.raises(ConnectionError) if measured_left > 1 else contextlib.nullcontext():
         run.do_step(project.results, job, 2, "")
-    assert len(project.rows()) == 6 if replications == 3 else 0 < len(project.rows()) < replications
+    assert len(project.rows()) in fits_here
 
 
 def test_a_run_ends_although_dcm_was_installed_again_meanwhile(project, monkeypatch):
