@@ -127,12 +127,15 @@ def gdina_calls(model: str, monotone: bool = False, tolerance: float = 1e-4, ite
 def cdm_calls(
     model: str, monotone: bool = False, tolerance: float = 1e-4, iterations: int = 2000, weighted: bool = False
 ) -> list[Call]:
-    """CDM's `din`, and its `gdina` with and without acceleration. Their rule ignores π, so it is the looser one."""
+    """CDM's `din`, and its `gdina` with and without acceleration. Their rule ignores π, so it is the looser one.
+
+    A monotone fit needs ROI too.
+    """
     shared = f"Y, Q, rule='{model.upper()}', conv.crit={tolerance}, dev.crit=Inf, maxit={iterations}, progress=FALSE"
     shared += ", weights=W[, 1]" if weighted else ""
     outcome = "list(loglik=fit$loglike, iterations=fit$iter)"
     calls = [Call("CDM", "CDM din", f"CDM::din({shared})", outcome)] if model == "dina" and not monotone else []
     shared += f", mono.constr={str(monotone).upper()}, reduced.skillspace=FALSE, calc.se=FALSE"
     for label, pem in (("CDM gdina, PEM", "TRUE"), ("CDM gdina", "FALSE")):
-        calls.append(Call("CDM", label, f"CDM::gdina({shared}, PEM={pem})", outcome))
+        calls.append(Call("ROI" if monotone else "CDM", label, f"CDM::gdina({shared}, PEM={pem})", outcome))
     return calls
