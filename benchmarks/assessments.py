@@ -12,8 +12,8 @@ from benchmarks.peers import Call
 from benchmarks.timing import best_time
 
 _JACKKNIFE = """{
-first <- CDM::gdina(Y, Q, rule='DINA', weights=D[, 1], reduced.skillspace=FALSE, calc.se=FALSE, progress=FALSE)
-design <- CDM::IRT.repDesign(as.data.frame(D), wgt='D0', jktype='JK_TIMSS', jkzone='D1', jkrep='D2')
+first <- CDM::gdina(Y, Q, rule='DINA', weights=W[, 1], reduced.skillspace=FALSE, calc.se=FALSE, progress=FALSE)
+design <- structure(list(wgt=W[, 1], wgtrep=W[, 1] * R, fayfac=1, RR=ncol(R), N=nrow(R)), class='IRT.repDesign')
 capture.output(CDM::IRT.jackknife(first, design))
 }"""
 
@@ -33,6 +33,7 @@ def assessments(bench: Bench) -> str:
     survey = partial(fit, data, folder / "q_domains.csv", model="dina", weights=columns[0], jackknife=columns[1:])
     seconds, _ = best_time(lambda: survey().mastery_rate_intervals())
     read = survey()
-    tables = {"Y": np.asarray(read.responses), "Q": read.q.entries, "D": data[columns].to_numpy()}
+    tables = {"Y": np.asarray(read.responses), "Q": read.q.entries, "W": data[columns[:1]].to_numpy()}
+    tables["R"] = read.responses.replicates
     peer = bench.peers.fastest([Call("CDM", "CDM", _JACKKNIFE)], tables)
     return table([*rows, {"Work": "TIMSS's jackknife, against CDM"} | race(seconds, peer.seconds)])
