@@ -26,6 +26,7 @@ design:
 
 exclude: # the costliest sizes get fewer cases
   - {size: "K=3, N=30", case: [good items, weak items, wrong Q]}
+  - {size: "K=5, N=100", case: lopsided rates}
   - {size: "K=30, N=3000", case: [good items, weak items]}
 
 estimators:
