@@ -70,10 +70,13 @@ def threads(bench: Bench) -> str:
 
 
 def starts(bench: Bench) -> str:
-    """200 starts of EM on two Dask workers against one, start-up included."""
+    """200 starts of EM on two Dask workers against one, start-up included. One takes about a minute."""
     case, count = simulated("k7", bench.size(25_000, 500), quality=0.4), bench.size(200, 4)
     case.fit(method="em", max_iterations=2)
-    fits = (partial(case.fit, method="em", starts=count, workers=workers, progress=False) for workers in (1, 2))
+    fits = (
+        partial(case.fit, method="em", starts=count, max_iterations=65, workers=workers, progress=False)
+        for workers in (1, 2)
+    )
     one, two = (best_time(fit, clock=time.perf_counter, least=1)[0] for fit in fits)
     return table([{"Starts": count, "One worker": duration(one), "Two": duration(two), "Ratio": ratio(one / two)}])
 
