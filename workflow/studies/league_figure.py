@@ -16,7 +16,7 @@ for axes, (size, own) in zip(figure.subplots(2, 3, sharex=True).flat, summary.gr
         axes.plot(seconds, par, "D" if name == "default" else "o", markersize=5, **style)
         line = {"arrowstyle": "-", "color": "0.85", "linewidth": 0.6, "relpos": (0, 0.5)}
         axes.annotate(name, (seconds, par), place, textcoords="axes fraction", va="center", arrowprops=line, **style)
-    axes.set(xscale="log", title=size, ylim=(means["par"].max() - 0.135, means["par"].max() + 0.01))
+    axes.set(xscale="log", title=size, ylim=(means["par"].max() - 0.16, means["par"].max() + 0.01))
 figure.supxlabel("CPU seconds for one fit")
 figure.supylabel("Share of whole profiles that are right")
 figure.savefig(sys.argv[2], dpi=110)
