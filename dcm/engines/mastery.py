@@ -53,10 +53,8 @@ def mastery(problem: Problem, points: Sequence[Parameters], exact: bool) -> np.n
     model = problem.model
     if exact and (model.covariates is None or (len(points) == 1 and lists_classes(problem))):
         # The larger the fitted sample, the less its draws differ. How many persons are scored has no say.
-        data, points = (
-            problem.likelihood,
-            spaced(points, max(_AVERAGED / max(model.structure.n_persons, 1), _FEWEST_POINTS)),
-        )
+        points = spaced(points, max(_AVERAGED / max(model.structure.n_persons, 1), _FEWEST_POINTS))
+        data = problem.likelihood
         return data.mean_mastery([(point.eta, data.priors(model, point)) for point in points])
     sampler = settled_sampler(problem, points[0])
     if len(points) == 1:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dcm.data import MISSING, Responses
+from dcm.data import MISSING, QMatrix, Responses
 from dcm.data.log import of_persons, tally
 from dcm.errors import InputError
 
@@ -46,13 +46,13 @@ def members_by_group(responses: Responses) -> list[np.ndarray]:
     return np.split(members, ends[:-1])
 
 
-def answered(responses: Responses) -> np.ndarray:
-    """(G, J) whether anyone in a group answered an item."""
+def measured(responses: Responses, q: QMatrix) -> np.ndarray:
+    """(G, K) whether anyone in a group answered an item that needs the attribute."""
     answers = responses.answers
     groups = (
         [answers] if responses.groups is None else (of_persons(answers, own) for own in members_by_group(responses))
     )
-    return np.array([tally(own, 0) > 0 for own in groups])
+    return np.array([tally(own, 0) > 0 for own in groups]) @ q.entries.astype(bool)
 
 
 def subset(responses: Responses, rows: np.ndarray) -> Responses:

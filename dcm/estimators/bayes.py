@@ -22,7 +22,7 @@ from dcm.engines.diagnostics import drift
 from dcm.engines.mastery import MOST_ATTRIBUTES_FOR_EXACT_DRAWS
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
-from dcm.engines.sample import answered, groups_of, kish_factor, members_by_group, weights_of
+from dcm.engines.sample import groups_of, kish_factor, measured, members_by_group, weights_of
 from dcm.engines.sampled import Sampler
 from dcm.engines.solution import Solution, traced
 from dcm.estimators.base import BurnIn, Chains, Estimator, Kept, Size
@@ -206,7 +206,7 @@ class _Pooled:
         self.problem, self.model, self.chains = problem, problem.model, chains
         self.draws = np.array([chain.draws for chain in chains])
         self.rates, calls = self._sampled_rates(), self._calls_that_differ()
-        asked = answered(problem.responses).any(axis=0) @ self.model.q.entries.astype(bool)  # not at every occasion
+        asked = measured(problem.responses, self.model.q).any(axis=0)  # not at every occasion
         calls *= asked
         spreads = _spreads(self.rates * asked), _spreads(self.draws[:, :, np.flatnonzero(self.model.items.counted)])
         self.drifts = max(np.mean((change / sd) ** 2) for sd, _, change in spreads) > _DRIFT_IN_SDS**2

@@ -132,7 +132,7 @@ class Fit:
     @cached_property
     def measured(self) -> np.ndarray:
         """(groups, K) whether anyone in a group answered an item that needs the attribute."""
-        return sample.answered(self.problem.responses) @ self.q.entries.astype(bool)
+        return sample.measured(self.problem.responses, self.q)
 
     @cached_property
     def determined(self) -> np.ndarray:

@@ -9,12 +9,12 @@ import pandas as pd
 from dcm.arguments import choice
 from dcm.data import Responses
 from dcm.data.log import tally
+from dcm.engines import sample
 from dcm.engines.drawn import Drawn
 from dcm.engines.enumerated import Enumerated
 from dcm.engines.mastery import lists_classes
 from dcm.engines.posterior import Posterior
 from dcm.engines.problem import Problem
-from dcm.engines.sample import answered
 from dcm.engines.solution import Solution
 from dcm.inference import classification, m2, pairs, person_fit, q_validation, wald
 from dcm.inference.design_effects import misfit_effect
@@ -93,7 +93,7 @@ class Analysis:
     @cached_property
     def determined(self) -> np.ndarray:
         """(G, K) whether the data determine a group's mastery rate."""
-        measured = answered(self.problem.responses) @ self.model.q.entries.astype(bool)
+        measured = sample.measured(self.problem.responses, self.model.q)
         found = self._checked_covariance
         if found is None:
             return measured
