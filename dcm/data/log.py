@@ -56,8 +56,13 @@ class Log(np.lib.mixins.NDArrayOperatorsMixin):
         return Log(np.append(0, counts.cumsum()), self.items[at], self.values[at], (len(counts), self.shape[1]))
 
     def __getitem__(self, key: Any) -> np.ndarray:
-        rows, columns = key if isinstance(key, tuple) else (key, slice(None))
-        return np.asarray(self.of_persons(rows))[:, columns]
+        rows, columns, *axes = key if isinstance(key, tuple) else (key, slice(None))
+        log = self
+        if isinstance(columns, int | np.integer):  # one item needs no matrix of all
+            one = of_items(self, np.arange(self.shape[1]) == range(self.shape[1])[columns], closed_up=True)
+            assert isinstance(one, Log)
+            log, columns = one, 0
+        return np.asarray(log.of_persons(rows))[:, columns, *axes]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         matrix = all_missing(*self.shape)

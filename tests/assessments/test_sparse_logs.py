@@ -133,3 +133,10 @@ def test_the_report_of_a_wide_log_says_which_steps_it_leaves_out():
     found = fit_tables(dcm.fit(data.responses, data.q, burn_in=2, kept=4))
     assert "fit.pair_fit() computes it" in found.reasons["pair_fit"]
     assert len(found.tables["guess_slip"]) == 1001
+
+
+def test_a_log_is_indexed_as_its_matrix():
+    responses = sparse(2)[0]
+    some = np.arange(len(responses)) % 3 == 0
+    for key in (some, np.s_[5:9], np.s_[:, 7], np.s_[:, -1], np.s_[some, np.int64(7), None], np.s_[:, [3, 1]]):
+        assert np.array_equal(responses.log[key], responses.answers[key])
