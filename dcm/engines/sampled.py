@@ -1,6 +1,7 @@
 """The three steps that all samplers share (Liu, 2022): profiles, items, attribute distribution."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -38,6 +39,10 @@ def _lists(log: Log, q: QMatrix, place_of: np.ndarray, n_tiles: int) -> tuple[np
     places = 3 * q.offsets[log.items] + np.diff(q.offsets)[log.items] * log.values
     keys = np.sort((tiles * len(rows) + row_of[log.items]) << 32 | places * tile + lanes)
     return keys.astype(np.uint32), np.searchsorted(keys, np.arange(n_tiles * len(rows) + 1) << 32)
+
+
+def _each_shard(n_shards: int, threads: int, call: Callable[[int], None]) -> None:
+    run_shards(lambda shard, _: call(shard), n_shards, threads)
 
 
 class Sampler:
@@ -93,7 +98,8 @@ class Sampler:
         self.n_shards = len(self.shards) - 1
         self._counts = np.zeros((self.n_shards, 3 * len(start.eta)))
         self.items = ItemDraws(model.items, start.eta, self.keys)
-        tiles = Tiles(self.persons, self.shards, len(start.attributes), rng, self.keys, self._each_shard)
+        each_shard = partial(_each_shard, self.n_shards, threads)
+        tiles = Tiles(self.persons, self.shards, len(start.attributes), rng, self.keys, each_shard)
         self.structure = structure.sweeper(tiles)
         for own, earlier in zip(self.memory(), memory or (), strict=False):
             own[...] = earlier
@@ -113,9 +119,6 @@ class Sampler:
     def use_gibbs(self) -> None:
         """From now on, draw each attribute from its conditional distribution, in place of proposing its flip."""
         self.persons = self.persons._replace(gibbs=True)
-
-    def _each_shard(self, call: Callable[[int], None]) -> None:
-        run_shards(lambda shard, _: call(shard), self.n_shards, self.threads)
 
     def sweep(
         self,

@@ -158,11 +158,14 @@ class Fit:
         return asked.maximiser(Size.of(self.q, self.problem.responses))
 
     @cached_property
+    def other_maximum(self) -> Fit | None:
+        """Never this fit itself, whose arrays would then wait for the garbage collector."""
+        return self.refitted(self._maximiser) if self._maximiser else None
+
+    @property
     def maximum(self) -> Fit:
         """The fit that the log-likelihood and the tests refer to: for the default the best maximum, else this one."""
-        if (options := self._maximiser) is None:
-            return self
-        return self.refitted(options)
+        return self.other_maximum or self
 
     def refitted(self, options: Estimator) -> Fit:
         """The same persons, fitted by another resolved estimator."""

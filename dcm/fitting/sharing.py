@@ -47,7 +47,7 @@ def without_small_groups(fit: Fit) -> Fit:
     if not (small := np.bincount(groups_of(fit.problem.responses)) < SMALLEST_GROUP).any():
         return fit
     sizes = fit.group_sizes * (~small | small.all())
-    known = {name: getattr(fit, name) for name in (*_OF_ALL, "problem", "maximum", "mastery_array", "refits")}
+    known = {name: getattr(fit, name) for name in (*_OF_ALL, "problem", "other_maximum", "mastery_array", "refits")}
     known |= {"analysis": fit.analysis} if fit.options.has_likelihood else {}
     known |= {name: getattr(fit, name) & ~small[:, None] for name in ("measured", "determined")}
     known |= {"withheld": small, "group_sizes": sizes / sizes.sum(), "notes": [*fit.notes, withheld_note(small)]}

@@ -14,6 +14,7 @@ from dcm.locking import locked
 from dcm.pipeline import replication
 from dcm.pipeline.own_calls import own_calls
 from dcm.pipeline.replication import FitRequest
+from dcm.startup import resume_collections
 from dcm.study import merging, records
 from dcm.study.fitters import check_revisions
 from dcm.study.isolation import CallFailed, describe_error
@@ -112,6 +113,7 @@ def by_family(needs: list[Need]) -> dict[str, list[Need]]:
 def run_batch(batch: Batch) -> Tally:
     if batch.replications:
         _warm_up(batch)
+        resume_collections()
     with threadpool_limits(1):
         start, writer = time.perf_counter(), PartWriter(batch)
         families = by_family(batch.needs)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from dcm.cluster import ONE_THREAD
-from dcm.startup import spare_collections
+from dcm.startup import resume_collections, spare_collections
 
 
 class CallFailed(Exception):
@@ -128,6 +128,7 @@ def _serve(descriptor: int) -> None:
             except (Exception, SystemExit) as error:
                 outcome = False, describe_error(error)
             connection.send(outcome)
+            resume_collections()
 
 
 if __name__ == "__main__":
