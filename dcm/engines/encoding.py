@@ -1,5 +1,6 @@
 """Answers as rows of the E-step's tables: a matrix by kernels/encode, and a sparse log as kernels/runs takes it."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +19,10 @@ _NO_RUNS = np.empty((0, 2), dtype=np.uint32), np.empty(0, dtype=np.uint32)
 class Encoded(NamedTuple):
     tables: tuple[Any, ...]  # the fields of kernels.layout.Encoding after its layout
     first_side: int  # stages
-    rows: np.ndarray  # by pattern of answers. Each group is padded with weightless patterns to a multiple of 8
+    rows: np.ndarray  # these four as in kernels.encode.Patterns
     weights: np.ndarray
-    pattern_of: np.ndarray  # (N,)
-    bounds: np.ndarray  # of the groups among the patterns
+    pattern_of: np.ndarray
+    bounds: np.ndarray
 
 
 def encoded(q: QMatrix, split: Split, responses: Responses, members: np.ndarray, ends: np.ndarray) -> Encoded:
@@ -29,45 +30,67 @@ def encoded(q: QMatrix, split: Split, responses: Responses, members: np.ndarray,
     log, weights = responses.log, weights_of(responses)
     if log and len(log.values) > _MOST_GIVEN * log.size:
         log = None
-    order, first_node, first_item, scopes, tree, nodes_of = (
-        _flat_trees(split)
-        if log
-        else kernels.encode.grow_trees(
-            np.asarray(responses.answers), split.item_scopes, split.item_sides, split.item_widths
-        )
-    )
-    blocks, columns, groups, stages, first_side = kernels.encode.index_tables(
-        (order, first_node, first_item, scopes),
-        split.item_sides,
-        split.item_widths,
-        split.side_masks,
-        q.offsets,
-        split.item_places,
-    )
+    trees = _flat_trees(split) if log else _grown_trees(np.asarray(responses.answers), split)
+    index, first_side = _indexed(trees, split, q.offsets)
     if log:
         pattern_of, bounds = _padded(members, ends)
-        rows, *runs = _runs(log, split, order, blocks, pattern_of, bounds[-1])
-        patterns = rows, np.bincount(pattern_of, weights, bounds[-1]), pattern_of, bounds
+        rows, *runs = _runs(log, split, trees.order, index.blocks, pattern_of, bounds[-1])
+        weights = np.bincount(pattern_of, weights, bounds[-1])
     else:
-        patterns, runs = kernels.encode.collapse(nodes_of, blocks, weights, members, ends), list(_NO_RUNS)
-    tables = blocks, columns, groups, stages, first_node, tree, split.class_places, *runs
-    return Encoded(tables, first_side, *patterns)
+        rows, weights, pattern_of, bounds = _collapsed(trees.nodes_of, index.blocks, weights, members, ends)
+        runs = list(_NO_RUNS)
+    tables = *index, trees.first_node, trees.tree, split.class_places, *runs
+    return Encoded(tables, first_side, rows, weights, pattern_of, bounds)
 
 
-def _flat_trees(split: Split) -> tuple[Any, ...]:
-    """As `grow_trees`, with a block for each scope, in which every answer is a child of the root."""
+def _grown_trees(answers: np.ndarray, split: Split) -> Any:
+    """Of the room for the worst case, only the part in use is ever touched."""
+    encode, (n_persons, n_items) = kernels.encode, answers.shape
+    order, first_node, first_item, scopes = np.empty((4, n_items + 1), np.int64)
+    tree, nodes_of = np.empty((n_items * encode.MOST_NODES, 2), np.uint16), np.empty((n_items, n_persons), np.uint16)
+    room = encode.Trees(order, first_node, first_item, scopes, tree, nodes_of)
+    n = encode.grow_trees(answers, split.item_scopes, split.item_sides, split.item_widths, room)
+    return encode.Trees(
+        order[:-1], first_node, first_item[: n + 1], scopes[:n], tree[: first_node[-1]].copy(), nodes_of[:n]
+    )
+
+
+def _flat_trees(split: Split) -> Any:
+    """A block for each scope, in which every answer is a child of the root."""
     kinds = split.item_sides << 40 | split.item_scopes
     order = np.lexsort((kinds, -split.item_widths, split.item_sides))
     firsts = np.flatnonzero(np.diff(kinds[order], prepend=-1))
     tree = np.tile(np.array([[0, 0], [0, 1]], dtype=np.uint16), (len(order), 1))
-    return (
-        order,
-        2 * np.arange(len(order) + 1),
-        np.append(firsts, len(order)),
-        split.item_scopes[order[firsts]],
-        tree,
-        None,
+    first_node, first_item = 2 * np.arange(len(order) + 1), np.append(firsts, len(order))
+    return kernels.encode.Trees(order, first_node, first_item, split.item_scopes[order[firsts]], tree, tree[:0])
+
+
+def _indexed(trees: Any, split: Split, offsets: np.ndarray) -> tuple[Any, int]:
+    """The Index, and the number of stages on the first side."""
+    n_blocks, sizes = len(trees.scopes), pairwise(trees.first_item.tolist())
+    n_columns = sum(
+        (high - low) * 8 << scope.bit_count() for (low, high), scope in zip(sizes, trees.scopes.tolist(), strict=True)
     )
+    index = kernels.encode.Index(
+        np.zeros((n_blocks + 1, 5), np.int64),
+        np.zeros((n_blocks, max(split.side_widths.tolist())), np.uint32),
+        np.zeros(n_columns, np.uint32),
+        np.zeros((n_blocks, 3), np.int64),
+    )
+    n_stages, first_side = kernels.encode.index_tables(
+        trees, split.item_sides, split.item_widths, split.side_masks, offsets, split.item_places, index
+    )
+    return index._replace(stages=index.stages[:n_stages]), first_side
+
+
+def _collapsed(
+    nodes_of: np.ndarray, blocks: np.ndarray, weights: np.ndarray, members: np.ndarray, ends: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    most = len(members) + 8 * len(ends)
+    rows, bounds = np.empty((most, len(nodes_of)), np.uint32), np.zeros(len(ends) + 1, np.int64)
+    out = kernels.encode.Patterns(rows, np.zeros(most), np.empty(len(members), np.int64), bounds)
+    kernels.encode.collapse(nodes_of, blocks, weights, members, ends, out)
+    return rows[: bounds[-1]], out.weights[: bounds[-1]], out.pattern_of, bounds
 
 
 def _padded(members: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

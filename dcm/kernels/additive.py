@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from dcm.kernels.compiler import kernel, step
+from dcm.kernels.scratch import empty
 
 IDENTITY, LOGIT, LOG = range(3)
 LINK_CODES = {"identity": IDENTITY, "logit": LOGIT, "log": LOG}
@@ -116,12 +117,12 @@ def maximise_additive(
     layout (items, 5): an item's first row, the end of its design, the end of its rows, its coefficients, its link.
     """
     widest = rows.shape[1]
-    system = np.empty((2 * widest, 2 * widest + 1))
-    basis = np.empty((widest, widest))
-    move = np.empty(2 * widest)  # a Newton step, then the multipliers of the active constraints
-    beta = np.empty(widest)
-    lower, upper, weights = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows))
-    side = np.empty(len(rows))  # +1 for a row held at its lower limit, -1 at its upper limit, else 0
+    system = empty((2 * widest, 2 * widest + 1), np.float64)
+    basis = empty((widest, widest), np.float64)
+    move = empty(2 * widest, np.float64)  # a Newton step, then the multipliers of the active constraints
+    beta = empty(widest, np.float64)
+    lower, upper, weights = empty(len(rows), np.float64), empty(len(rows), np.float64), empty(len(rows), np.float64)
+    side = empty(len(rows), np.float64)  # +1 for a row held at its lower limit, -1 at its upper limit, else 0
 
     for item in range(len(layout)):
         first, groups_end, end = layout[item, 0], layout[item, 1], layout[item, 2]

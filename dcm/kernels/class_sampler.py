@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from dcm.kernels.compiler import inlined_step, kernel, lean_kernel
-from dcm.kernels.flips import TILE, Needs, Persons, flip, likelihood_ratios, work_space
+from dcm.kernels.compiler import inlined_step, kernel, unrolled_kernel
+from dcm.kernels.flips import TILE, Needs, Persons, flip, likelihood_ratios
 from dcm.kernels.random import mix, uniforms
+from dcm.kernels.scratch import empty
 from dcm.kernels.simd import convert, gather, load16, lookup, select, splat, store, total
 from dcm.kernels.vector_math import log32
 
@@ -33,7 +34,7 @@ def _classes(persons: Persons, n_attributes: int, tile: int, n: int) -> Any:
 @kernel
 def count_classes(persons: Persons, n_attributes: int, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
     """Add these tiles' weights to counts (G, C)."""
-    classes = np.empty(TILE, np.uint32)
+    classes = empty(TILE, np.uint32)
     for tile in range(first_tile, last_tile):
         own, weights = counts[persons.groups[tile]], persons.weights[tile * TILE :]
         for n in range(0, TILE, 16):
@@ -42,7 +43,7 @@ def count_classes(persons: Persons, n_attributes: int, first_tile: int, last_til
             own[classes[n]] += weights[n]
 
 
-@kernel
+@unrolled_kernel
 def sweep(
     persons: Persons,
     needs: Needs,
@@ -56,8 +57,8 @@ def sweep(
 ) -> None:
     """Propose every flip once. Unless `masses` is empty, add to it. Like pi, that is (G, C or 16)."""
     n_attributes = len(needs.first) - 1
-    ratios, current, proposed = work_space(1), work_space(1), work_space(1)
-    classes, flips, groups = work_space(1).view(np.uint32), np.empty(TILE, np.uint8), np.empty(TILE, np.uint16)
+    ratios, current, proposed = empty(TILE, np.float32), empty(TILE, np.float32), empty(TILE, np.float32)
+    classes, flips, groups = empty(TILE, np.uint32), empty(TILE, np.uint8), empty(TILE, np.uint16)
     for tile in range(first_tile, last_tile):
         tile_key, group = mix(key, tile), persons.groups[tile]
         for n in range(0, TILE, 16):
@@ -86,7 +87,7 @@ def sweep(
                 masses[group, classes[n]] -= ratios[n]
 
 
-@lean_kernel
+@kernel
 def draw_classes(masses: np.ndarray, permitted: np.ndarray, out: np.ndarray, key: int) -> None:
     """Dirichlet(1 + counts) over the permitted classes, from all shards' masses, which it clears."""
     n_shards, n_groups, size = masses.shape

@@ -1,4 +1,4 @@
-"""How kernels are compiled. This file alone touches numba's private parts, which is why its version is bounded.
+"""How kernels are compiled. With lowering and linking, this uses numba's private parts, so its version is bounded.
 
 There is no fastmath. Sums run in the order written and fused operations are explicit, so that estimates
 do not depend on the CPU's vector width.
@@ -15,17 +15,18 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching, cgutils, codegen, compiler, serialize, typed_passes, untyped_passes
+from numba.core import caching, cgutils, compiler, serialize, typed_passes, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager
 from numba.core.imputils import lower_builtin
 from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, infer_global
 
 from dcm.kernels.cache import announce_compiling, cache_path, keep, turn_to_compile
+from dcm.kernels.linking import KernelCode, StepCode
+from dcm.kernels.lowering import Lowering, call_step
 
-__all__ = ["CPU_FEATURES", "cgutils", "inlined_step", "kernel", "lean_kernel", "step"]
+__all__ = ["CPU_FEATURES", "cgutils", "inlined_step", "kernel", "step", "unrolled_kernel"]
 
 _TARGET = cpu_target.target_context.codegen().magic_tuple()
 CPU_FEATURES = _TARGET[2]
@@ -39,25 +40,24 @@ _PASSES = (
     untyped_passes.ReconstructSSA,
     typed_passes.NopythonTypeInference,
     typed_passes.PreLowerStripPhis,
-    typed_passes.IRLegalization,
     typed_passes.AnnotateTypes,
-    typed_passes.NativeLowering,
+    Lowering,
     typed_passes.NoPythonBackend,
 )
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """A compiled function that Python calls. It is cached on disk."""
-    return _kernel(function)
+    """A compiled function that Python calls. It is cached on disk, and returns no array (see scratch)."""
+    return _kernel(function, _Pipeline)
 
 
-def lean_kernel(function: Callable[..., Any]) -> Any:
-    """A kernel that allocates nothing, and so needs no reference counts."""
-    return _kernel(function, _nrt=False)
+def unrolled_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that gains where LLVM unrolls and vectorises its loops, though it then compiles more slowly."""
+    return _kernel(function, _UnrollingPipeline)
 
 
 def step(function: Callable[..., Any]) -> Any:
-    """A piece that only kernels call, and that allocates nothing."""
+    """A piece that only kernels call. It cannot raise an error."""
     return _step(function, inlined=False)
 
 
@@ -66,11 +66,28 @@ def inlined_step(function: Callable[..., Any]) -> Any:
     return _step(function, inlined=True)
 
 
+class _Typing:
+    """numba's typing context, which here resolves each kind of call once."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(cpu_target.typing_context, name)
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        return _resolved(function, tuple(arguments), tuple(dict(keywords).items()))
+
+
+@cache
+def _resolved(function: Any, arguments: Any, keywords: Any) -> Any:
+    return cpu_target.typing_context.resolve_function_type(function, arguments, dict(keywords))
+
+
 class _Pipeline(compiler.CompilerBase):
+    unrolls = False
+
     def define_pipelines(self) -> list[Any]:
         if self.state.library is None:
-            self.state.library = _Library(cpu_target.target_context.codegen(), self.state.func_id.func_qualname)
-            self.state.library.enable_object_caching()
+            self.state.library = KernelCode(self.state.func_id.func_qualname, self.unrolls)
+        self.state.typingctx = _Typing()
         passes: Any = PassManager("nopython")
         passes._ENFORCING = False  # checks of numba's own passes
         for each in _PASSES:
@@ -79,25 +96,8 @@ class _Pipeline(compiler.CompilerBase):
         return [passes]
 
 
-class _Library(codegen.JITCodeLibrary):
-    """Optimised only once it is whole."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager(opt=2)
-        passes.run(self._final_module, builder)
-
-
-class _Translation(_Library):
-    """A step's LLVM code, which is only ever linked into kernels."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+class _UnrollingPipeline(_Pipeline):
+    unrolls = True
 
 
 def _step(function: Callable[..., Any], inlined: bool) -> Any:
@@ -107,7 +107,7 @@ def _step(function: Callable[..., Any], inlined: bool) -> Any:
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.enable_ssa = True
         flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inlined
         contexts = cpu_target.typing_context, cpu_target.target_context
-        library = _Translation(contexts[1].codegen(), function.__name__)
+        library = StepCode(function.__name__)
         return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, library, _Pipeline)
 
     class Call(AbstractTemplate):
@@ -120,7 +120,7 @@ def _step(function: Callable[..., Any], inlined: bool) -> Any:
     def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         result = translated(*signature.args)
         context.add_linking_libs([result.library])
-        return context.call_internal(builder, result.fndesc, signature, values)
+        return call_step(context, builder, result.fndesc.mangled_name, signature.return_type, values)
 
     infer_global(function, numba.types.Function(Call))
     return function
@@ -139,9 +139,9 @@ def _enabled() -> Iterator[None]:
 
 
 @_enabled()
-def _kernel(function: Callable[..., Any], **options: Any) -> Any:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _Pipeline}
-    dispatcher = numba.njit(**options)(function)
+def _kernel(function: Callable[..., Any], pipeline: type[_Pipeline]) -> Any:
+    options: Any = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher = numba.njit(pipeline_class=pipeline, **options)(function)
     dispatcher._cache, load_or_compile = _DiskCache(function), dispatcher.compile
 
     def compile_in_turn(signature: Any) -> Any:
@@ -161,8 +161,7 @@ class _DiskCache(caching.NullCache):
         self.function = function
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # numba's own cache loads all of its compiler here, which is slow. Compiled code needs only the allocator.
-        rtsys.initialize(context)
+        # numba's own cache loads all of its compiler here, which is slow.
         try:
             payload = pickle.loads(_path(self.function, signature).read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):

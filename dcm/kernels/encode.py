@@ -4,15 +4,44 @@ Items are put into blocks. The answer patterns seen in a block form a prefix tre
 no step. Each node gets a table row, and a person is one row a block. A table spans only its block's attributes.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from dcm.kernels.compiler import kernel, step
+from dcm.kernels.scratch import empty, zeros
 
 _MAX_BLOCK_ITEMS = 24  # a row cannot underflow
 _MAX_TABLE_VECTORS = 768  # the tables stay in the cache
 _STAGE_BLOCKS = 4  # the most that the E-step multiplies in one pass
+MOST_NODES = 3 * _MAX_TABLE_VECTORS + 64  # of a block
+
+
+class Trees(NamedTuple):
+    order: np.ndarray  # (J,) the items, block by block
+    first_node: np.ndarray  # (J + 1,) of each item in that order
+    first_item: np.ndarray  # (blocks + 1,)
+    scopes: np.ndarray  # (blocks,)
+    tree: np.ndarray  # uint16 (nodes, 2) each node's parent and answer
+    nodes_of: np.ndarray  # uint16 (blocks, N) each person's node
+
+
+class Index(NamedTuple):
+    """Where everything lies in the tables."""
+
+    blocks: np.ndarray  # (blocks + 1, 5) start, width, first item, first entry of `groups`, scope within its side
+    columns: np.ndarray  # uint32: each block's place for every vector of its side
+    groups: np.ndarray  # uint32: the position in eta of every table column of every item
+    stages: np.ndarray  # (stages, 3) first block, last block, vectors: blocks that are multiplied at one width
+
+
+class Patterns(NamedTuple):
+    """Each group is padded with weightless patterns to a multiple of 8."""
+
+    rows: np.ndarray  # uint32 (patterns, blocks) in the tables
+    weights: np.ndarray
+    pattern_of: np.ndarray  # (N,)
+    bounds: np.ndarray  # of the groups among the patterns
 
 
 @step
@@ -37,29 +66,20 @@ def _extract(value: int, mask: int) -> int:
 
 
 @kernel
-def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, widths: np.ndarray) -> Any:
-    """Form blocks greedily, each as large as its table is worth.
+def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, widths: np.ndarray, out: Trees) -> int:
+    """Form blocks greedily, each as large as its table is worth, and return their number. `out` has room for J.
 
     answers (N, J); scopes (J,) each item's attributes beyond the lanes, as bits; widths (J,) the
     vectors of its side up to its highest attribute. Wide items come first, so that few blocks are wide.
-    Returns the items in order, each one's first node, each block's first item and scope, each node's parent and
-    answer, and each person's node in each block.
     """
     n_persons, n_items = answers.shape
-    order = np.empty(n_items, np.int64)
-    first_node = np.empty(n_items + 1, np.int64)
-    first_item = np.empty(n_items + 1, np.int64)
-    block_scopes = np.empty(n_items, np.int64)
-    capacity = 3 * _MAX_TABLE_VECTORS + 64
-    tree = np.empty((n_items * capacity // 4 + 2 * capacity, 2), np.uint16)
-    child = np.empty(4 * capacity, np.uint16)
-    nodes_of = np.empty((n_items, n_persons), np.uint16)  # only the rows in use are ever touched
-    columns = np.empty((n_items, n_persons), np.uint8)
+    order, first_node, first_item, block_scopes, tree, nodes_of = out
+    child, columns = empty(4 * MOST_NODES, np.uint16), empty((n_items, n_persons), np.uint8)
     for start in range(0, n_persons, 256):
         for j in range(n_items):
             for n in range(start, min(start + 256, n_persons)):
                 columns[j, np.uint64(n)] = answers[np.uint64(n), j]
-    used = np.zeros(n_items, np.bool_)
+    used = zeros(n_items, np.bool_)
     n_blocks, n_nodes, size, scope, side, budget = 0, 0, 0, 0, -1, 0
     for placed in range(n_items):
         best, best_cost = 0, 1 << 60
@@ -75,7 +95,8 @@ def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, width
         ):
             first_item[n_blocks] = placed
             budget = min(_MAX_TABLE_VECTORS, n_persons * (widths[best] + 1) // 6)
-            nodes_of[n_blocks] = 0
+            for n in range(n_persons):
+                nodes_of[n_blocks, n] = 0
             n_blocks, size, scope, side = n_blocks + 1, 1, 0, sides[best]
         used[best], order[placed], first_node[placed] = True, best, n_nodes
         scope |= scopes[best]
@@ -90,27 +111,27 @@ def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, width
                 child[slot], tree[n_nodes, 0], tree[n_nodes, 1] = size, at[n], column[n]
                 size, n_nodes = size + 1, n_nodes + 1
             at[n] = child[slot]
-        if n_nodes + capacity > len(tree):
-            tree = np.concatenate((tree, tree))
     first_node[n_items], first_item[n_blocks] = n_nodes, n_items
-    return order, first_node, first_item[: n_blocks + 1], block_scopes[:n_blocks], tree[:n_nodes], nodes_of[:n_blocks]
+    return n_blocks
 
 
 @kernel
 def index_tables(
-    trees: Any, sides: np.ndarray, widths: np.ndarray, side_masks: np.ndarray, offsets: np.ndarray, places: np.ndarray
-) -> Any:
-    """Where everything lies in the tables.
+    trees: Trees,
+    sides: np.ndarray,
+    widths: np.ndarray,
+    side_masks: np.ndarray,
+    offsets: np.ndarray,
+    places: np.ndarray,
+    out: Index,
+) -> tuple[int, int]:
+    """Fill `out`, which starts as zeros. Returns the number of stages, and of those on the first side.
 
     side_masks (2,) the attributes of each side beyond the lanes, as bits in the order of the layout;
     places (J, bits) the value of each bit of the layout, lanes included, in the item's latent group.
-    Returns blocks (start, width, first item, first entry of `groups`, scope within its side), each block's place for
-    every vector of its side, the position in eta of every table column of every item, stages (first block, last block,
-    vectors): runs of blocks that are multiplied at one width, and the number of stages on the first side.
     """
-    order, first_node, first_item, scopes = trees
-    n_blocks = len(scopes)
-    blocks = np.zeros((n_blocks + 1, 5), np.int64)
+    order, first_node, first_item, scopes = trees.order, trees.first_node, trees.first_item, trees.scopes
+    (blocks, columns, groups, stages), n_blocks = out, len(scopes)
     first_side = 0
     for b in range(n_blocks):
         low, high = first_item[b], first_item[b + 1]
@@ -119,8 +140,6 @@ def index_tables(
         blocks[b + 1, 0] = blocks[b, 0] + width * (1 + first_node[high] - first_node[low])
         blocks[b + 1, 3] = blocks[b, 3] + width * (high - low)
         first_side += sides[order[low]] == 0
-    columns = np.zeros((n_blocks, 1 << max(_bits(side_masks[0]), _bits(side_masks[1]))), np.uint32)
-    groups = np.empty(blocks[n_blocks, 3], np.uint32)
     for b in range(n_blocks):
         side_mask = side_masks[0 if b < first_side else 1]
         within = blocks[b, 4] = _extract(scopes[b], side_mask)
@@ -136,7 +155,7 @@ def index_tables(
                     for i in range(filled):
                         groups[start + filled + i] = groups[start + i] + places[j, bit]
                     filled *= 2
-    stages, n_stages, first_stages = np.empty((n_blocks, 3), np.int64), 0, 0
+    n_stages, first_stages = 0, 0
     for b in range(n_blocks):
         side_start, side_end = (0, first_side) if b < first_side else (first_side, n_blocks)
         width = 1 << _bits(side_masks[0 if b < first_side else 1]) if b == side_start else widths[order[first_item[b]]]
@@ -147,27 +166,22 @@ def index_tables(
             n_stages += 1
             first_stages += b < first_side
         stages[n_stages - 1, 1] = b + 1
-    return blocks, columns, groups, stages[:n_stages], first_stages
+    return n_stages, first_stages
 
 
 @kernel
 def collapse(
-    nodes_of: np.ndarray, blocks: np.ndarray, weights: np.ndarray, members: np.ndarray, ends: np.ndarray
-) -> Any:
+    nodes_of: np.ndarray, blocks: np.ndarray, weights: np.ndarray, members: np.ndarray, ends: np.ndarray, out: Patterns
+) -> None:
     """Merge persons of a group who gave the same answers. `members` lists persons by group, up to `ends`.
 
-    Returns each pattern's table rows and weight, each person's pattern, and the groups' bounds among the patterns.
-    Each group is padded with weightless patterns to a multiple of 8.
+    `out` has room for a pattern a person and the padding. Its weights and bounds start as zeros.
     """
-    n_blocks, n_persons = nodes_of.shape
-    rows = np.empty((n_persons + 8 * len(ends), n_blocks), np.uint32)
-    pattern_weights = np.zeros(len(rows))
-    pattern_of = np.empty(n_persons, np.int64)
-    bounds = np.zeros(len(ends) + 1, np.int64)
+    (n_blocks, n_persons), (rows, pattern_weights, pattern_of, bounds) = nodes_of.shape, out
     shift = 63
     while 1 << (64 - shift) < 2 * n_persons:
         shift -= 1
-    seen = np.zeros(1 << (64 - shift), np.uint32)  # patterns, counted from 1
+    seen = zeros(1 << (64 - shift), np.uint32)  # patterns, counted from 1
     n_patterns, position = 0, 0
     for g in range(len(ends)):
         while position < ends[g]:
@@ -194,4 +208,3 @@ def collapse(
                 rows[n_patterns, b] = blocks[b, 0]
             n_patterns += 1
         bounds[g + 1] = n_patterns
-    return rows[:n_patterns], pattern_weights[:n_patterns], pattern_of, bounds

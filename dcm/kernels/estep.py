@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from dcm.kernels.compiler import lean_kernel, step
+from dcm.kernels.compiler import kernel, step
 from dcm.kernels.layout import Encoding, Layout, zero
 from dcm.kernels.matmul import multiply
 from dcm.kernels.sides import NOWHERE, add_posteriors, multiply_rows, multiply_rows_rescaled
@@ -89,7 +89,7 @@ def _accumulate(plan: Encoding, memory: np.ndarray, rows: np.ndarray) -> None:
     add_posteriors(plan, memory, rows, plan.stages[at.first_side :], at.v, (at.pi_u, at.person_row))
 
 
-@lean_kernel
+@kernel
 def expect(
     plan: Encoding,
     memory: np.ndarray,
@@ -158,7 +158,7 @@ def _add_mastery(
             out[attributes[bit]] = min(probability, 1.0)
 
 
-@lean_kernel
+@kernel
 def describe(
     plan: Encoding,
     memory: np.ndarray,

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dcm.kernels.compiler import inlined_step, kernel, lean_kernel
+from dcm.kernels.compiler import inlined_step, kernel, unrolled_kernel
 from dcm.kernels.random import uniforms
+from dcm.kernels.scratch import empty, zeros
 from dcm.kernels.simd import (
     convert,
     count_bits,
@@ -62,13 +63,6 @@ class Needs(NamedTuple):
 
 
 @kernel
-def work_space(n_rows: int) -> np.ndarray:
-    """Rows of TILE float32, flat, from the start of a cache line."""
-    buffer = np.empty(n_rows * TILE + 16, np.float32)
-    return buffer[(64 - buffer.ctypes.data % 64) // 4 % 16 :]
-
-
-@lean_kernel
 def write_codes(persons: Persons, needs: Needs, answers: np.ndarray, members: np.ndarray) -> None:
     """`members` is the person in each place, or -1."""
     n_items, n_attributes = answers.shape[1], len(needs.first) - 1
@@ -89,7 +83,7 @@ def write_codes(persons: Persons, needs: Needs, answers: np.ndarray, members: np
             _toggle(persons, needs, tile, k, persons.profiles[(tile * n_attributes + k) * TILE :])
 
 
-@lean_kernel
+@kernel
 def write_tables(offsets: np.ndarray, eta: np.ndarray, tables: np.ndarray) -> None:
     for j in range(len(offsets) - 1):
         first, size = offsets[j], offsets[j + 1] - offsets[j]
@@ -191,7 +185,7 @@ def flip(
 @kernel
 def count_listed(persons: Persons, needs: Needs, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
     """`count_answers` for a log."""
-    groups = np.empty(TILE, np.uint16)
+    groups = empty(TILE, np.uint16)
     for tile in range(first_tile, last_tile):
         weights = persons.weights[tile * TILE :]
         for row in range(len(needs.attributes)):
@@ -200,17 +194,17 @@ def count_listed(persons: Persons, needs: Needs, first_tile: int, last_tile: int
                 counts[place + groups[lane]] += weights[lane]
 
 
-@kernel
+@unrolled_kernel
 def count_answers(persons: Persons, needs: Needs, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
     """Add these tiles' answers to `counts`, which is laid out like the tables.
 
     Without weights a latent group is an AND of the attributes' bits, and counting takes one step for a whole tile.
     """
     offsets, n_items, n_attributes = needs.offsets, len(needs.offsets) - 1, len(needs.first) - 1
-    planes = np.empty((last_tile - first_tile) * n_attributes * _WORDS, np.uint32)
+    planes = empty((last_tile - first_tile) * n_attributes * _WORDS, np.uint32)
     for i in range(len(planes)):
         planes[i] = to_bits(load32(persons.profiles, first_tile * n_attributes * TILE + 32 * i) != 0)
-    members, sums = np.empty(_MOST_BIT_GROUPS * _WORDS, np.uint32), np.zeros(2 * _MOST_BIT_GROUPS * _WORDS, np.uint32)
+    members, sums = empty(_MOST_BIT_GROUPS * _WORDS, np.uint32), zeros(2 * _MOST_BIT_GROUPS * _WORDS, np.uint32)
     for j in range(n_items):
         table, size = 3 * offsets[j], offsets[j + 1] - offsets[j]
         if persons.weighted or size > _MOST_BIT_GROUPS:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from dcm.kernels.compiler import kernel
+from dcm.kernels.compiler import kernel, unrolled_kernel
 from dcm.kernels.layout import zero
 from dcm.kernels.matmul import multiply
+from dcm.kernels.scratch import empty, zeros
 from dcm.kernels.simd import count_bits, load8, splat, store, total
 
 _NEGLIGIBLE = 1e-7  # of a posterior's square root
@@ -25,8 +26,7 @@ def add_score_products(
     row = 32 * ((n_items + 3) // 4) + 8  # a vector an item, for whole tiles, and one more to spread the cache sets
     by_answer, scores, sums = 0, 3 * row, (3 + _BATCH) * row
     end = sums + row * row // 8
-    memory = np.zeros(end + 8)
-    memory = memory[-memory.ctypes.data % 64 // 8 :]
+    memory = zeros(end, np.float64)
     for first in range(0, len(positions), 8):
         lanes = min(8, len(positions) - first)
         for j in range(n_items):
@@ -54,7 +54,7 @@ def add_score_products(
                     products[positions[first + lane, j], positions[first + lane, i]] += memory[at]
 
 
-@kernel
+@unrolled_kernel
 def add_overlaps(sets: np.ndarray, overlaps: np.ndarray) -> None:
     """Add to the lower triangle of `overlaps` how many bits each two rows of `sets` (M, 8w) uint64 have in common."""
     n_sets, width = sets.shape
@@ -66,7 +66,7 @@ def add_overlaps(sets: np.ndarray, overlaps: np.ndarray) -> None:
             overlaps[a, b] += total(common)
 
 
-@kernel
+@unrolled_kernel
 def score_cells(
     answers: np.ndarray, items: np.ndarray, by_answer: np.ndarray, in_cell: np.ndarray, scores: np.ndarray
 ) -> None:
@@ -83,7 +83,7 @@ def score_cells(
             scores[cell, n] = share * (if_right if answer == 1 else if_wrong)
 
 
-@kernel
+@unrolled_kernel
 def count_cells(
     draws: np.ndarray,
     required: np.ndarray,
@@ -96,7 +96,7 @@ def count_cells(
 
     Item j needs the attributes required[ends[j]:ends[j + 1]], and its groups' cells start at cell_of[offsets[j]].
     """
-    groups = np.empty(draws.shape[2], dtype=np.uint16)
+    groups = empty(draws.shape[2], np.uint16)
     for j in range(len(ends) - 1):
         for n in range(len(draws)):
             for d in range(len(groups)):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcm.kernels.compiler import lean_kernel
+from dcm.kernels.compiler import kernel
 from dcm.kernels.mstep import Pools
 from dcm.kernels.random import mix, truncated_beta
 
@@ -19,7 +19,7 @@ class Order(NamedTuple):
     both_ways: bool = False  # go through the moves and back again, which makes each item's step reversible
 
 
-@lean_kernel
+@kernel
 def draw_items(
     pools: Pools, order: Order, counts: np.ndarray, eta: np.ndarray, out: np.ndarray, work: np.ndarray, key: int
 ) -> None:

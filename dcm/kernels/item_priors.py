@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from dcm.kernels.compiler import lean_kernel, step
+from dcm.kernels.compiler import kernel, step
 from dcm.kernels.item_shapes import (
     BEND,
     DISCRIMINATION,
@@ -139,7 +139,7 @@ def _draw_steepness(shapes: Shapes, random: Any) -> Any:
     return random
 
 
-@lean_kernel
+@kernel
 def draw_priors(shapes: Shapes, key: int) -> None:
     state, priors, layout, random = shapes.state, shapes.priors, shapes.layout, mix(key, 0)
     for row in range(EASINESS, DISCRIMINATION + 1):

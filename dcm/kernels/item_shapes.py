@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dcm.kernels.additive import apply_link, invert_link
-from dcm.kernels.compiler import inlined_step, lean_kernel
+from dcm.kernels.compiler import inlined_step, kernel
 from dcm.kernels.item_draws import Order
 from dcm.kernels.random import mix, normal, uniform
 from dcm.kernels.simd import load8, select, splat, total
@@ -207,7 +207,7 @@ def _slice(shapes: Shapes, order: Order, work: np.ndarray, j: int, move: int, de
             low, high = (at, high) if at < 0 else (low, at)
 
 
-@lean_kernel
+@kernel
 def draw_shapes(shapes: Shapes, order: Order, work: np.ndarray, out: np.ndarray, key: int) -> None:
     """work (3, cells + 8) holds right and wrong answers, and the probabilities, which move. `out` is like eta."""
     random = mix(key, 0)

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dcm.kernels.cholesky import factorise, solve_lower, solve_upper
-from dcm.kernels.compiler import kernel, step
+from dcm.kernels.compiler import step, unrolled_kernel
 from dcm.kernels.predictors import CONSTANT, FIRST_ATTRIBUTE, TRAIT
+from dcm.kernels.scratch import empty, zeros
 
 
 class Regressions(NamedTuple):
@@ -63,23 +64,22 @@ def _shift(model: Regressions, p: np.ndarray, covariates: np.ndarray, out: np.nd
             out[last + d] = 0
 
 
-@kernel
+@unrolled_kernel
 def class_probabilities(
-    model: Regressions, p: np.ndarray, traits: np.ndarray, weights: np.ndarray, covariates: np.ndarray
-) -> np.ndarray:
-    """(U, C) for (U, D) covariates, integrating the trait over the given nodes."""
+    model: Regressions, p: np.ndarray, traits: np.ndarray, weights: np.ndarray, covariates: np.ndarray, pi: np.ndarray
+) -> None:
+    """Add to pi (U, C) those for (U, D) covariates, integrating the trait over the given nodes."""
     size = 1 << len(model.needs)
-    pi, joint, work, own = np.zeros((len(covariates), size)), np.empty(size), np.empty((2, size)), np.empty(len(p))
+    joint, work, own = empty(size, np.float64), empty((2, size), np.float64), empty(len(p), np.float64)
     for u in range(len(covariates)):
         _shift(model, p, covariates[u], own)
         for t in range(len(traits)):
             join(model, own, traits[t], weights[t], joint, work)
             for c in range(size):
                 pi[u, c] += joint[c]
-    return pi
 
 
-@kernel
+@unrolled_kernel
 def improve(
     model: Regressions,
     p: np.ndarray,
@@ -88,14 +88,16 @@ def improve(
     covariates: np.ndarray,
     ratios: np.ndarray,
     prior: np.ndarray,
-) -> np.ndarray:
+    out: np.ndarray,
+) -> None:
     """One step that cannot lower the posterior, by the quadratic bound of Jaakkola and Jordan (2000).
 
     ratios (U, C) are expected class sizes over class probabilities; prior (2, P) holds means and precisions.
     """
     n_attributes, size, n_covariates = len(model.needs), ratios.shape[1], covariates.shape[1]
-    joint, work, x = np.empty(size), np.empty((2, size)), np.empty(n_attributes + 2 + n_covariates)
-    gradient, curvature, own = np.zeros(len(p)), np.zeros((len(p), len(x))), np.empty(len(p))
+    joint, work, own = empty(size, np.float64), empty((2, size), np.float64), empty(len(p), np.float64)
+    x = empty(n_attributes + 2 + n_covariates, np.float64)
+    gradient, curvature = zeros(len(p), np.float64), zeros((len(p), len(x)), np.float64)
     for node in range(len(covariates) * len(traits)):
         u, t = divmod(node, len(traits))
         if t == 0:
@@ -141,5 +143,4 @@ def improve(
         solve_lower(curvature[first:last], gradient[first:last])
         solve_upper(curvature[first:last], gradient[first:last])
     for i in range(len(p)):
-        gradient[i] += p[i]
-    return gradient
+        out[i] = gradient[i] + p[i]

@@ -8,6 +8,7 @@ import numpy as np
 from dcm.kernels.cholesky import factorise, solve_lower, solve_upper
 from dcm.kernels.compiler import kernel
 from dcm.kernels.logistic import Regressions
+from dcm.kernels.scratch import empty, zeros
 
 
 @kernel
@@ -16,7 +17,7 @@ def ascend(
 ) -> None:
     """One group's step into `out`. `scores` is as logistic_draws.score fills it, and `prior` (2, P) is normal."""
     n_attributes, width = len(model.needs), pairs[-1, 0] + 1
-    products, factor = np.zeros((width, width)), np.empty((width, width))
+    products, factor = zeros((width, width), np.float64), empty((width, width), np.float64)
     for i in range(len(pairs)):
         products[pairs[i, 0], pairs[i, 1]] = scores[len(p) + n_attributes + i]
     for k in range(n_attributes):

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from dcm.kernels.cholesky import factorise, solve_lower, solve_upper
-from dcm.kernels.compiler import inlined_step, kernel, lean_kernel, step
-from dcm.kernels.flips import TILE, Persons, work_space
+from dcm.kernels.compiler import inlined_step, kernel, step, unrolled_kernel
+from dcm.kernels.flips import TILE, Persons
 from dcm.kernels.logistic import Regressions
 from dcm.kernels.logistic_sampler import load_tile, n_predictors
 from dcm.kernels.predictors import FIRST_ATTRIBUTE
 from dcm.kernels.random import mix, normal, uniform
+from dcm.kernels.scratch import empty
 from dcm.kernels.simd import fma, load16, select, splat, store, total
 from dcm.kernels.vector_math import log32
 
@@ -27,7 +28,7 @@ def _dot(left: np.ndarray, x: np.ndarray, row: int) -> float:
     return total(even + odd)
 
 
-@kernel
+@unrolled_kernel
 def score(
     persons: Persons,
     model: Regressions,
@@ -42,13 +43,11 @@ def score(
     `pairs` is sorted by its first column.
     """
     n_attributes, size = len(model.needs), p.shape[1]
-    x, odds, unmet, scaled = (
-        work_space(n_predictors(persons, model)),
-        work_space(n_attributes),
-        work_space(n_attributes),
-        work_space(1),
-    )
-    out[:] = 0
+    x, scaled = empty(n_predictors(persons, model) * TILE, np.float32), empty(TILE, np.float32)
+    odds, unmet = empty(n_attributes * TILE, np.float32), empty(n_attributes * TILE, np.float32)
+    for g in range(len(out)):
+        for i in range(out.shape[1]):
+            out[g, i] = 0
     for tile in range(first_tile, last_tile):
         sums = out[persons.groups[tile]]
         load_tile(persons, model, p[persons.groups[tile]], tile, x, odds, unmet)
@@ -84,7 +83,7 @@ def _whitened_gradient(
     return log_prior
 
 
-@lean_kernel
+@kernel
 def propose(
     model: Regressions,
     p: np.ndarray,
@@ -136,7 +135,7 @@ def propose(
             out[i] += p[i]
 
 
-@lean_kernel
+@kernel
 def settle(
     model: Regressions, p: np.ndarray, scores: np.ndarray, prior: np.ndarray, move: Any, out: np.ndarray, key: int
 ) -> None:

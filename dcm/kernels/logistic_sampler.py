@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from dcm.kernels.compiler import inlined_step, kernel, step
-from dcm.kernels.flips import TILE, Needs, Persons, flip, likelihood_ratios, work_space
+from dcm.kernels.compiler import inlined_step, step, unrolled_kernel
+from dcm.kernels.flips import TILE, Needs, Persons, flip, likelihood_ratios
 from dcm.kernels.logistic import Regressions
 from dcm.kernels.predictors import CONSTANT, FIRST_ATTRIBUTE, TRAIT
 from dcm.kernels.random import mix, uniforms
+from dcm.kernels.scratch import empty
 from dcm.kernels.simd import convert, fma, load16, select, splat, store
 from dcm.kernels.vector_math import exp32, log32
 
@@ -101,7 +102,7 @@ def _effect(x: np.ndarray, k: int, later: int, n: int, up: float, down: float) -
     )
 
 
-@kernel
+@unrolled_kernel
 def sweep(
     persons: Persons,
     needs: Needs,
@@ -119,9 +120,10 @@ def sweep(
     links (K, K): at [k, later], the index in p of attribute k's slope in that regression, or -1.
     """
     n_attributes = len(model.needs)
-    x, odds, unmet = work_space(n_predictors(persons, model)), work_space(n_attributes), work_space(n_attributes)
-    ratios, moved, flips = work_space(1), work_space(1 + n_attributes // 16), np.empty(TILE, np.uint8)
-    factors, group, groups = np.empty((p.shape[1], 2), np.float32), -1, np.empty(TILE, np.uint16)
+    x = empty(n_predictors(persons, model) * TILE, np.float32)
+    odds, unmet = empty(n_attributes * TILE, np.float32), empty(n_attributes * TILE, np.float32)
+    ratios, moved, flips = empty(TILE, np.float32), empty(16 * n_attributes, np.float32), empty(TILE, np.uint8)
+    factors, group, groups = empty((p.shape[1], 2), np.float32), -1, empty(TILE, np.uint16)
     for tile in range(first_tile, last_tile):
         tile_key = mix(key, tile)
         if persons.groups[tile] != group:

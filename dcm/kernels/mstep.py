@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcm.kernels.compiler import lean_kernel
+from dcm.kernels.compiler import kernel
 from dcm.kernels.isotonic import isotonic
 
 _EMPTY = 1e-10  # a pool with fewer expected answers keeps its probability
@@ -21,7 +21,7 @@ class Pools(NamedTuple):
     bound: float
 
 
-@lean_kernel
+@kernel
 def maximise_pools(
     pools: Pools, counts: np.ndarray, eta: np.ndarray, out: np.ndarray, reals: np.ndarray, integers: np.ndarray
 ) -> float:
@@ -58,7 +58,7 @@ def maximise_pools(
     return log_prior
 
 
-@lean_kernel
+@kernel
 def normalise(counts: np.ndarray, out: np.ndarray, n_classes: int) -> None:
     """Scale each run of n_classes counts to sum 1."""
     for start in range(0, len(counts), n_classes):

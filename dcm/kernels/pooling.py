@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcm.kernels.compiler import lean_kernel
+from dcm.kernels.compiler import kernel
 
 
 class Pooling(NamedTuple):
@@ -17,7 +17,7 @@ class Pooling(NamedTuple):
     vague: float  # the variance of a coefficient that is in no pool
 
 
-@lean_kernel
+@kernel
 def bound_prior(pooling: Pooling, p: np.ndarray, out: np.ndarray) -> float:
     """The log prior at p, with each pool's level and spread profiled out.
 

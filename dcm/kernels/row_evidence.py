@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dcm.kernels.cholesky import factorise, solve_lower, solve_upper
-from dcm.kernels.compiler import inlined_step, kernel, step
+from dcm.kernels.compiler import inlined_step, step
 from dcm.kernels.random import normal, uniform
 
 DINA, DINO, EVEN, UNEVEN, CONVEX, LOOSE = range(6)
@@ -34,11 +34,6 @@ class Item(NamedTuple):
     kinds: np.ndarray  # (kinds, 6) the log evidence, and the ends' posterior means and precision
     factor: np.ndarray  # (12, 12) of the leads' precision
     leads: np.ndarray  # (3, 12) their whitened products with the two ends and with the shares of right answers
-
-
-@kernel
-def new_item(n_groups: int) -> Item:
-    return Item(np.empty((4, n_groups)), np.empty((N_KINDS, 6)), np.empty((12, 12)), np.empty((3, 12)))
 
 
 @inlined_step

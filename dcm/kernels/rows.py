@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dcm.kernels.compiler import inlined_step, kernel, lean_kernel, step
+from dcm.kernels.compiler import inlined_step, kernel, step
 from dcm.kernels.flips import TILE, Needs, Persons
 from dcm.kernels.random import mix, uniform
-from dcm.kernels.row_evidence import RIGHT, WRONG, draw_item, new_item, weigh
+from dcm.kernels.row_evidence import N_KINDS, RIGHT, WRONG, Item, draw_item, weigh
+from dcm.kernels.scratch import empty
 from dcm.kernels.simd import (
     convert,
     count_bits,
@@ -47,7 +48,7 @@ class Bits(NamedTuple):
     weights: np.ndarray  # float32: the persons of a word share one
 
 
-@lean_kernel
+@kernel
 def write_bits(persons: Persons, bits: Bits) -> None:
     n_tiles = len(persons.groups)
     n_attributes = len(persons.profiles) // (n_tiles * TILE)
@@ -148,7 +149,7 @@ def _draw_row(answers: np.ndarray, bits: Bits, rows: Rows, j: int, work: Any, ra
                 row[leaving], row[coming] = 1, 0
 
 
-@lean_kernel
+@kernel
 def recode(persons: Persons, j: int, n_items: int, before: np.ndarray, row: np.ndarray) -> None:
     """Rewrite the persons' codes of an item whose row was `before`."""
     old, new = _width(before), _width(row)
@@ -170,8 +171,10 @@ def recode(persons: Persons, j: int, n_items: int, before: np.ndarray, row: np.n
 def draw_rows(persons: Persons, bits: Bits, rows: Rows, first: int, last: int, key: int) -> None:
     """For these items, draw the row and then the probabilities, and keep the persons' codes in step."""
     (n_items, n_attributes), most = rows.entries.shape, rows.eta.shape[1]
-    item, before = new_item(most), np.empty(n_attributes, np.uint8)
-    work = np.empty(n_attributes, np.int64), np.empty(8 * most, np.uint32), np.empty(16 * most, np.float32), item
+    factor, leads = empty((12, 12), np.float64), empty((3, 12), np.float64)
+    item = Item(empty((4, most), np.float64), empty((N_KINDS, 6), np.float64), factor, leads)
+    before = empty(n_attributes, np.uint8)
+    work = empty(n_attributes, np.int64), empty(8 * most, np.uint32), empty(16 * most, np.float32), item
     for j in range(first, last):
         answers, row, is_free, has_moved = persons.answers[j * len(bits.weights) :], rows.entries[j], False, False
         for k in range(n_attributes):
@@ -186,7 +189,7 @@ def draw_rows(persons: Persons, bits: Bits, rows: Rows, first: int, last: int, k
         rows.kinds[j] = draw_item(item, size, rows.shares, rows.eta[j], mix(key, 2 * j + 1))
 
 
-@lean_kernel
+@kernel
 def add_by_code(persons: Persons, needs: Needs, tables: np.ndarray, sums: np.ndarray) -> None:
     """`sums`, laid out like the codes, gains the entry of the tables that each code names."""
     n_items = len(needs.offsets) - 1

@@ -12,6 +12,7 @@ import numpy as np
 from dcm.kernels.compiler import kernel, step
 from dcm.kernels.logistic import Regressions, join
 from dcm.kernels.random import gamma, mix, normal, uniform
+from dcm.kernels.scratch import empty
 
 _LEAST_SHARE = 1e-30  # the sweep divides by it in single precision
 
@@ -53,7 +54,8 @@ def _evidence(shares: np.ndarray, weight: float, members: np.ndarray, size: floa
 def draw_classes(centres: Centres, counts: np.ndarray, first: int, n_moves: int, out: np.ndarray, key: int) -> None:
     """Move `n_moves` of each centre's values in turn, and draw out (G, C). This clears counts (shards, G, C)."""
     random, n_classes, k = mix(key, 0), out.shape[1], centres.values.shape[1] - 2
-    work, p, members, trial = np.empty((3, n_classes)), np.empty(2 * k), np.empty(n_classes), np.empty(n_classes)
+    work, p = empty((3, n_classes), np.float64), empty(2 * k, np.float64)
+    members, trial = empty(n_classes, np.float64), empty(n_classes, np.float64)
     for g in range(len(out)):
         values, shares, size, now = centres.values[g], centres.shares[g], 0.0, -np.inf
         for c in range(n_classes):

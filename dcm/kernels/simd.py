@@ -12,7 +12,8 @@ from llvmlite import ir
 from numba import extending, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from dcm.kernels.compiler import CPU_FEATURES, cgutils
+from dcm.kernels.compiler import CPU_FEATURES
+from dcm.kernels.lowering import call_c, field
 
 WIDE_REGISTERS = "+avx512f" in CPU_FEATURES
 _INT32 = ir.IntType(32)
@@ -44,8 +45,7 @@ def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
 
 
 def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), arguments)
+    return call_c(builder, f"llvm.{name}", result, *arguments)
 
 
 def fused_multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
@@ -54,7 +54,7 @@ def fused_multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
 
 def address(context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: int) -> Any:
     """A pointer to the vector that starts at a flat index of a contiguous array."""
-    first = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+    first = builder.gep(field(context, builder, kind, array, "data"), [index])
     return builder.bitcast(first, ir.VectorType(context.get_value_type(kind.dtype), lanes).as_pointer())
 
 
@@ -214,7 +214,7 @@ def gather(typing: Any, array: Any, start: Any, indices: Any) -> Any:
     """array[start + indices], for uint32 indices below 2^31."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        first = builder.gep(field(context, builder, array, values[0], "data"), [values[1]])
         result = ir.Constant(context.get_value_type(signature.return_type), None)
         if WIDE_REGISTERS and signature.return_type == Vector(types.float32, 16):
             every = ir.Constant(ir.VectorType(ir.IntType(1), 16), [1] * 16)

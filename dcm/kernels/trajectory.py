@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcm.kernels.compiler import lean_kernel, step
+from dcm.kernels.compiler import kernel, step
 from dcm.kernels.estep import expect
 from dcm.kernels.layout import Encoding
 from dcm.kernels.mstep import Pools, maximise_pools, normalise
@@ -42,7 +42,7 @@ def _to_effects(values: np.ndarray) -> None:
         bit *= 2
 
 
-@lean_kernel
+@kernel
 def count_extreme(offsets: np.ndarray, eta: np.ndarray) -> int:
     """How many identity-link parameters exceed 1 in size. This overwrites eta."""
     for j in range(len(offsets) - 1):
@@ -102,7 +102,7 @@ def _extrapolate(run: Trajectory, n_eta: int) -> bool:
     return True
 
 
-@lean_kernel
+@kernel
 def advance(run: Trajectory, offsets: np.ndarray, loglik: float, objective: float, limits: np.ndarray) -> bool:
     """Choose the next point. Returns whether all of the changes are below some row of `limits`."""
     theta, state = run.theta, run.state
@@ -134,7 +134,7 @@ def advance(run: Trajectory, offsets: np.ndarray, loglik: float, objective: floa
     return met
 
 
-@lean_kernel
+@kernel
 def iterate(
     run: Trajectory,
     pools: Pools,

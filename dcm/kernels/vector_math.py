@@ -18,9 +18,9 @@ def log64(x: Any) -> Any:
     m = view((bits & 0x000FFFFFFFFFFFFF) + 0x3FE6A09E667F3BCD, np.float64)
     z = (m - 1.0) / (m + 1.0)
     square = z * z
-    series = square * (2 / 21) + 2 / 19
-    for odd in range(17, 0, -2):
-        series = fma(series, square, 2 / odd)
+    series = fma(fma(fma(square * (2 / 21) + 2 / 19, square, 2 / 17), square, 2 / 15), square, 2 / 13)
+    series = fma(fma(fma(series, square, 2 / 11), square, 2 / 9), square, 2 / 7)
+    series = fma(fma(fma(series, square, 2 / 5), square, 2 / 3), square, 2.0)
     return fma(exponent, LN2, series * z)
 
 

@@ -115,7 +115,9 @@ class Regression(Structure):
         return placed
 
     def _by_rows(self, p: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        return kernels.logistic.class_probabilities(self.regressions, p, self.traits, self.trait_weights, covariates)
+        pi = np.zeros((len(covariates), 1 << self.k))
+        kernels.logistic.class_probabilities(self.regressions, p, self.traits, self.trait_weights, covariates, pi)
+        return pi
 
     def given(self, p: np.ndarray, covariates: np.ndarray) -> np.ndarray:
         return self._by_rows(p, covariates).take(self.row_classes, axis=1)
@@ -159,7 +161,8 @@ class Regression(Structure):
         ratios = counts.take(self._classes_by_rows, axis=1)
         ratios /= self._by_rows(p, covariates) + 1e-300
         nodes = self.traits, self.trait_weights, covariates
-        return kernels.logistic.improve(self.regressions, p, *nodes, ratios, self.prior(p))
+        kernels.logistic.improve(self.regressions, p, *nodes, ratios, self.prior(p), improved := np.empty(len(p)))
+        return improved
 
     def sweeper(self, tiles: Tiles) -> Sweeper:
         return RegressionSweeper(self, tiles)

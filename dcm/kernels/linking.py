@@ -1,0 +1,53 @@
+"""Joining a kernel's LLVM code with that of its steps, and optimising the whole once."""
+
+from typing import Any
+
+from llvmlite import binding as llvm
+from numba.core import codegen
+from numba.core.registry import cpu_target
+
+
+class _Code(codegen.JITCodeLibrary):
+    def __init__(self, name: str) -> None:
+        super().__init__(cpu_target.target_context.codegen(), name)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class StepCode(_Code):
+    """It only ever becomes part of kernels."""
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+class KernelCode(_Code):
+    def __init__(self, name: str, unrolls: bool) -> None:
+        super().__init__(name)
+        self._unrolls = unrolls
+        self.enable_object_caching()
+
+    def finalize(self) -> None:
+        module, callees = self._final_module, self._linking_libraries
+        entries = {function.name for function in module.functions if not function.is_declaration}
+        steps = set()
+        for callee in callees:  # the list grows by the steps' own callees
+            if isinstance(callee, StepCode) and callee not in steps:
+                steps.add(callee)
+                module.link_in(callee._final_module, preserve=True)
+                callees += callee._linking_libraries
+        for callee in dict.fromkeys(callee for callee in callees if callee not in steps):
+            module.link_in(callee._get_module_for_linking(), preserve=True)
+        for function in module.functions:
+            if not function.is_declaration and function.name not in entries:
+                function.linkage = "internal"
+        callees.clear()
+        super().finalize()
+
+    def _optimize_final_module(self) -> None:
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_unrolling = tuning.loop_vectorization = tuning.loop_interleaving = self._unrolls
+        tuning.slp_vectorization = False
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)

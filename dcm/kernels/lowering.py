@@ -1,0 +1,153 @@
+"""From numba's typed code to LLVM's, in far fewer instructions than numba would write, since they cost compiling time.
+
+numba keeps each variable and each use of an array on the stack, and takes tuples apart for every call. Kernels count no
+references, so here a variable that is assigned once is a plain value, and a step takes its arguments whole.
+"""
+
+import operator
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import ir as llvm
+from numba import types
+from numba.core import cgutils, ir, ir_utils, lowering, typed_passes
+from numba.core.analysis import compute_cfg_from_blocks, compute_use_defs
+from numba.core.compiler_machinery import register_pass
+
+INDEX, BYTES = llvm.IntType(64), llvm.IntType(8).as_pointer()
+
+
+def field(context: Any, builder: Any, kind: Any, array: Any, name: str, *axis: int) -> Any:
+    return builder.extract_value(array, [context.data_model_manager[kind].get_field_position(name), *axis])
+
+
+def call_c(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = llvm.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def call_step(context: Any, builder: Any, name: str, returns: Any, values: Sequence[Any]) -> Any:
+    result = cgutils.alloca_once(builder, context.call_conv.get_return_type(returns).pointee)
+    call_c(builder, name, llvm.IntType(32), result, builder.function.args[1], *values)
+    return context.get_returned_value(builder, returns, builder.load(result))
+
+
+class _Lower(lowering.Lower):
+    """`builder.allocations` are freed when the function returns (see scratch)."""
+
+    def _find_singly_assigned_variable(self) -> None:
+        blocks = self.blocks
+        uses, above = compute_use_defs(blocks).usemap, compute_cfg_from_blocks(blocks).dominators()
+        targets = [(x.target.name, label) for label, block in blocks.items() for x in block.find_insts(ir.Assign)]
+        home, times = dict(targets), Counter(name for name, _ in targets)
+        unsure = {
+            name for label, names in uses.items() for name in names if home.get(name) not in above[label] - {label}
+        }
+        self._singly_assigned_vars = {name for name in home if times[name] == 1} - unsure
+        self._blk_local_varmap: dict[str, Any] = {}
+
+    def setup_function(self, fndesc: Any) -> None:
+        if self.flags.no_cpython_wrapper:
+            usual = self.call_conv.get_function_type(fndesc.restype, [])
+            own = [*usual.args, *map(self.context.get_value_type, fndesc.argtypes)]
+            self.function = llvm.Function(self.module, llvm.FunctionType(usual.return_type, own), fndesc.mangled_name)
+            if fndesc.inline:
+                self.function.attributes.add("alwaysinline")
+            self.entry_block = self.function.append_basic_block()
+            self.builder = llvm.IRBuilder(self.entry_block)
+            self.call_helper = self.call_conv.init_call_helper(self.builder)
+        else:
+            super().setup_function(fndesc)
+        self.builder.allocations = []
+
+    def extract_function_arguments(self) -> None:
+        if self.flags.no_cpython_wrapper:
+            self.fnargs = self.function.args[2:]
+        else:
+            super().extract_function_arguments()
+
+    def lower_block(self, block: Any) -> None:
+        for statement in block.body:
+            self.loc = statement.loc
+            if isinstance(statement, ir.Assign):
+                name = statement.target.name
+                self.storevar(self.lower_assign(self.typeof(name), statement), name)
+                continue
+            for slot in self.builder.allocations if isinstance(statement, ir.Return) else ():
+                call_c(self.builder, "free", llvm.VoidType(), self.builder.load(slot))
+            self.lower_inst(statement)
+
+    def lower_expr(self, resty: Any, expr: Any) -> Any:
+        builder = self.builder
+        if expr.op in ("pair_first", "pair_second"):
+            return builder.extract_value(self.loadvar(expr.value.name), int(expr.op == "pair_second"))
+        if expr.op == "getiter" and isinstance(resty, types.RangeIteratorType):
+            start, stop, step = cgutils.unpack_tuple(builder, self.loadvar(expr.value.name), 3)
+            builder.store(start, place := cgutils.alloca_once(builder, start.type))
+            return cgutils.make_anonymous_struct(builder, [place, stop, step, place])
+        if expr.op == "iternext" and isinstance(self.typeof(expr.value.name), types.RangeIteratorType):
+            place, stop, step = cgutils.unpack_tuple(builder, self.loadvar(expr.value.name), 3)
+            builder.store(builder.add(now := builder.load(place), step, flags=["nsw"]), place)
+            rises = builder.icmp_signed(">", step, step.type(0))
+            goes_on = builder.select(rises, builder.icmp_signed("<", now, stop), builder.icmp_signed(">", now, stop))
+            return cgutils.make_anonymous_struct(builder, [now, goes_on])
+        return super().lower_expr(resty, expr)
+
+    def lower_call(self, resty: Any, expr: Any) -> Any:
+        signature, function = self.fndesc.calltypes[expr], getattr(self.typeof(expr.func.name), "typing_key", None)
+        if function is len and isinstance(kind := signature.args[0], types.Array):
+            return field(self.context, self.builder, kind, self.loadvar(expr.args[0].name), "shape", 0)
+        if function is range:
+            given = [self._cast_var(argument, resty.dtype) for argument in expr.args]
+            ends = [given[0].type(0), *given] if len(given) == 1 else given
+            return cgutils.make_anonymous_struct(self.builder, [*ends, given[0].type(1)][:3])
+        return super().lower_call(resty, expr)
+
+    def lower_binop(self, resty: Any, expr: Any, op: Any) -> Any:
+        if op is operator.pow:  # a constant exponent becomes products
+            return super().lower_binop(resty, expr, op)
+        signature = self.fndesc.calltypes[expr]
+        values = [self._cast_var(*pair) for pair in zip((expr.lhs, expr.rhs), signature.args, strict=True)]
+        result = self.context.get_function(op, signature)(self.builder, values)
+        return self.context.cast(self.builder, result, signature.return_type, resty)
+
+    def lower_getitem(self, resty: Any, expr: Any, value: Any, index: Any, signature: Any) -> Any:
+        if (place := self._element(value, index)) is None:
+            return super().lower_getitem(resty, expr, value, index, signature)
+        kind = self.typeof(value.name).dtype
+        return self.context.cast(self.builder, self.context.unpack_value(self.builder, kind, place), kind, resty)
+
+    def lower_setitem(self, target_var: Any, index_var: Any, value_var: Any, signature: Any) -> None:
+        if (place := self._element(target_var, index_var)) is None:
+            super().lower_setitem(target_var, index_var, value_var, signature)
+        else:
+            kind = self.typeof(target_var.name).dtype
+            self.context.pack_value(self.builder, kind, self._cast_var(value_var, kind), place)
+
+    def _element(self, array: Any, index: Any) -> Any:
+        """A pointer to it, if the index names a single element of a C-contiguous array."""
+        kind, given, builder = self.typeof(array.name), self.typeof(index.name), self.builder
+        parts = list(given) if isinstance(given, types.BaseTuple) else [given]
+        is_plain = isinstance(kind, types.Array) and kind.layout == "C" and kind.aligned and kind.ndim == len(parts)
+        if not (is_plain and all(isinstance(part, types.Integer) for part in parts)):
+            return None
+        whole, value, flat = self.loadvar(array.name), self.loadvar(index.name), None
+        for axis, part in enumerate(parts):
+            own = builder.extract_value(value, axis) if isinstance(given, types.BaseTuple) else value
+            own = self.context.cast(builder, own, part, types.int64 if part.signed else types.uint64)
+            if axis or part.signed:
+                length = field(self.context, builder, kind, whole, "shape", axis)
+            if part.signed:
+                own = builder.select(builder.icmp_signed("<", own, INDEX(0)), builder.add(own, length), own)
+            flat = builder.add(builder.mul(flat, length), own) if axis else own
+        return builder.gep(field(self.context, builder, kind, whole, "data"), [flat])
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class Lowering(typed_passes.BaseNativeLowering):
+    _name, lowering_class = "dcm_lowering", _Lower
+
+    def run_pass(self, state: Any) -> bool:
+        state.func_ir.blocks = ir_utils.rename_labels(state.func_ir.blocks)  # so that a value comes before its uses
+        return super().run_pass(state)
