@@ -10,9 +10,10 @@ import numpy as np
 
 from dcm.kernels.compiler import inlined_step, kernel, unrolled_kernel
 from dcm.kernels.flips import TILE, Needs, Persons, flip, likelihood_ratios
+from dcm.kernels.lookups import gather, lookup
 from dcm.kernels.random import mix, uniforms
 from dcm.kernels.scratch import empty
-from dcm.kernels.simd import convert, gather, load16, lookup, select, splat, store, total
+from dcm.kernels.simd import convert, load16, select, splat, store, store_where, total
 from dcm.kernels.vector_math import log32
 
 
@@ -73,9 +74,9 @@ def sweep(
                 store(ratios, n, load16(ratios, n) * (other / load16(current, n)))
             flip(persons, needs, tile, k, ratios, tile_key, flips, mastery)
             for n in range(0, TILE, 16):
-                flipped = load16(flips, n) != 0
-                store(classes, n, select(flipped, load16(classes, n) ^ (1 << k), load16(classes, n)))
-                store(current, n, select(flipped, load16(proposed, n), load16(current, n)))
+                flipped = convert(load16(flips, n), np.uint32)
+                store(classes, n, load16(classes, n) ^ flipped << k)
+                store_where(flipped != 0, current, n, load16(proposed, n))
         if len(masses):
             for n in range(0, TILE, 16):
                 store(

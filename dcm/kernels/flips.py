@@ -12,28 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dcm.kernels.compiler import inlined_step, kernel, unrolled_kernel
+from dcm.kernels.lookups import gather, lookup, lookup_or_zero
 from dcm.kernels.random import uniforms
 from dcm.kernels.scratch import empty, zeros
-from dcm.kernels.simd import (
-    convert,
-    count_bits,
-    gather,
-    load8,
-    load16,
-    load32,
-    lookup,
-    select,
-    splat,
-    store,
-    to_bits,
-    total,
-)
+from dcm.kernels.simd import convert, count_bits, load8, load16, load32, select, splat, store, to_bits, total
 from dcm.kernels.vector_math import exp32
 
 TILE = 256
 _TILE = np.uint32(TILE)
 _WORDS = TILE // 32  # of a tile's bits
 _MOST_BIT_GROUPS = 128  # with more, counting person by person is quicker
+_MOST_LOOKUP_GROUPS = 32  # with more, gathering is quicker
 _MISSING = 2
 _LANES = np.arange(16, dtype=np.uint32)
 _TIE = 0.4  # the acceptance probability is min(1, r, _TIE (1 + r)), so that equally likely states do not alternate
@@ -122,19 +111,12 @@ def likelihood_ratios(
             continue
         at, table = (tile * (len(needs.offsets) - 1) + j) * TILE, 3 * needs.offsets[j]
         size = needs.offsets[j + 1] - needs.offsets[j]
-        if size <= 8:  # the table of changes fits one register
-            own, lanes = load16(tables, table), load16(_LANES, 0)
-            changes = lookup(own, lanes ^ bit) - own
-            for n in range(0, TILE, 16):
-                code = convert(load16(persons.codes, at + n), np.uint32)
-                store(ratios, n, select(code < 2 * size, load16(ratios, n) + lookup(changes, code), load16(ratios, n)))
-        elif size == 16:
-            wrong, right, lanes = load16(tables, table), load16(tables, table + 16), load16(_LANES, 0) ^ bit
-            wrong, right = lookup(wrong, lanes) - wrong, lookup(right, lanes) - right
-            for n in range(0, TILE, 16):
-                code = convert(load16(persons.codes, at + n), np.uint32)
-                change = select(code < 16, lookup(wrong, code), lookup(right, code))
-                store(ratios, n, select(code < 32, load16(ratios, n) + change, load16(ratios, n)))
+        if size <= _MOST_LOOKUP_GROUPS:
+            for first in range(0, 2 * size, 16):  # a register's worth of codes
+                lanes, flipped = load16(_LANES, 0), load16(tables, table + (first ^ bit & -16))
+                changes = select(lanes < 2 * size, lookup(flipped, lanes ^ bit) - load16(tables, table + first), 0.0)
+                for n in range(0, TILE, 32):
+                    store(ratios, n, load32(ratios, n) + lookup_or_zero(changes, load32(persons.codes, at + n) ^ first))
         else:
             for n in range(0, TILE, 16):
                 code = convert(load16(persons.codes, at + n), np.uint32)
@@ -149,7 +131,7 @@ def _toggle(persons: Persons, needs: Needs, tile: int, k: int, flips: np.ndarray
         at, bit = (tile * (len(needs.offsets) - 1) + needs.entries[e, 0]) * TILE, needs.entries[e, 1]
         for n in range(0, TILE, 32):
             code = load32(persons.codes, at + n)
-            store(persons.codes, at + n, select(load32(flips, n) != 0, code ^ bit, code))
+            store(persons.codes, at + n, code ^ convert(load32(flips, n), np.uint16) * bit)
 
 
 @inlined_step

@@ -14,7 +14,7 @@ from dcm.kernels.logistic import Regressions
 from dcm.kernels.predictors import CONSTANT, FIRST_ATTRIBUTE, TRAIT
 from dcm.kernels.random import mix, uniforms
 from dcm.kernels.scratch import empty
-from dcm.kernels.simd import convert, fma, load16, select, splat, store
+from dcm.kernels.simd import convert, fma, load16, select, splat, store, store_where
 from dcm.kernels.vector_math import exp32, log32
 
 
@@ -89,9 +89,9 @@ def _move_traits(
             store(moved, 16 * k, after)
             log_ratio += select(load16(unmet, at) == 0.0, log32((before + 1.0) / (after + 1.0)), 0.0)
         accepted = log32(uniforms(key, TILE + n)) < log_ratio
-        store(traits, n, select(accepted, trait + move, trait))
+        store_where(accepted, traits, n, trait + move)
         for k in range(n_attributes):
-            store(odds, k * TILE + n, select(accepted, load16(moved, 16 * k), load16(odds, k * TILE + n)))
+            store_where(accepted, odds, k * TILE + n, load16(moved, 16 * k))
 
 
 @inlined_step
@@ -163,16 +163,10 @@ def sweep(
                 at = later * TILE
                 if model.needs[later, k]:
                     for n in range(0, TILE, 16):
-                        lacking = load16(unmet, at + n)
-                        store(
-                            unmet, at + n, select(load16(flips, n) != 0, fma(load16(x, own + n), 2.0, lacking), lacking)
-                        )
+                        lacking = fma(load16(x, own + n), 2.0, load16(unmet, at + n))
+                        store_where(load16(flips, n) != 0, unmet, at + n, lacking)
                 elif links[k, later] >= 0:
                     up, down = factors[links[k, later], 0], factors[links[k, later], 1]
                     for n in range(0, TILE, 16):
-                        before = load16(odds, at + n)
-                        store(
-                            odds,
-                            at + n,
-                            select(load16(flips, n) != 0, before * _effect(x, k, later, n, up, down), before),
-                        )
+                        after = load16(odds, at + n) * _effect(x, k, later, n, up, down)
+                        store_where(load16(flips, n) != 0, odds, at + n, after)

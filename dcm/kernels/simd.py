@@ -16,7 +16,7 @@ from dcm.kernels.compiler import CPU_FEATURES
 from dcm.kernels.lowering import call_c, field
 
 WIDE_REGISTERS = "+avx512f" in CPU_FEATURES
-_INT32 = ir.IntType(32)
+INT32 = ir.IntType(32)
 intrinsic: Any = extending.intrinsic  # numba's annotations would make callers pass the typing context
 
 
@@ -36,12 +36,12 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
     if isinstance(given, Vector):
         return value
     empty = ir.Constant(context.get_value_type(wanted), None)
-    first = builder.insert_element(empty, context.cast(builder, value, given, wanted.dtype), _INT32(0))
-    return _pick(builder, first, [0] * wanted.lanes)
+    first = builder.insert_element(empty, context.cast(builder, value, given, wanted.dtype), INT32(0))
+    return pick(builder, first, [0] * wanted.lanes)
 
 
-def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INT32, len(lanes)), list(lanes)))
+def pick(builder: Any, vector: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(INT32, len(lanes)), list(lanes)))
 
 
 def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -120,6 +120,20 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     return (types.none(array, types.intp, vector), lower) if array.dtype == vector.dtype else None
 
 
+@intrinsic
+def store_where(typing: Any, mask: Any, array: Any, index: Any, vector: Any) -> Any:
+    """The other lanes are written back. The fence keeps LLVM from a masked store, which is slow on AMD's CPUs."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        place = address(context, builder, array, values[1], values[2], vector.lanes)
+        blended = builder.select(values[0], values[3], builder.load(place, align=1))
+        builder.store(call_llvm(builder, f"arithmetic.fence.v{vector.lanes}f32", blended.type, blended), place, align=1)
+
+    return (
+        (types.none(mask, array, types.intp, vector), lower) if array.dtype == vector.dtype == types.float32 else None
+    )
+
+
 @intrinsic(prefer_literal=True)
 def splat(typing: Any, value: Any, dtype: Any, lanes: Any) -> Any:
     """A vector with the same value in every lane."""
@@ -187,8 +201,8 @@ def total(typing: Any, vector: Any) -> Any:
         rest, lanes = values[0], vector.lanes
         add = builder.fadd if isinstance(vector.dtype, types.Float) else builder.add
         while lanes := lanes // 2:
-            rest = add(_pick(builder, rest, range(lanes)), _pick(builder, rest, range(lanes, 2 * lanes)))
-        return builder.extract_element(rest, _INT32(0))
+            rest = add(pick(builder, rest, range(lanes)), pick(builder, rest, range(lanes, 2 * lanes)))
+        return builder.extract_element(rest, INT32(0))
 
     return vector.dtype(vector), lower
 
@@ -196,7 +210,7 @@ def total(typing: Any, vector: Any) -> Any:
 @intrinsic
 def to_bits(typing: Any, mask: Any) -> Any:
     """A mask of 32 lanes as the bits of a uint32."""
-    return types.uint32(mask), lambda context, builder, signature, values: builder.bitcast(values[0], _INT32)
+    return types.uint32(mask), lambda context, builder, signature, values: builder.bitcast(values[0], INT32)
 
 
 @intrinsic
@@ -207,49 +221,3 @@ def count_bits(typing: Any, vector: Any) -> Any:
         return call_llvm(builder, f"ctpop.v{vector.lanes}i{vector.dtype.bitwidth}", values[0].type, values[0])
 
     return vector(vector), lower
-
-
-@intrinsic
-def gather(typing: Any, array: Any, start: Any, indices: Any) -> Any:
-    """array[start + indices], for uint32 indices below 2^31."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.gep(field(context, builder, array, values[0], "data"), [values[1]])
-        result = ir.Constant(context.get_value_type(signature.return_type), None)
-        if WIDE_REGISTERS and signature.return_type == Vector(types.float32, 16):
-            every = ir.Constant(ir.VectorType(ir.IntType(1), 16), [1] * 16)
-            base = builder.bitcast(first, ir.IntType(8).as_pointer())
-            name = "x86.avx512.mask.gather.dps.512"
-            return call_llvm(builder, name, result.type, result, base, values[2], every, _INT32(4))
-        for lane in map(_INT32, range(indices.lanes)):
-            index = builder.zext(builder.extract_element(values[2], lane), ir.IntType(64))
-            result = builder.insert_element(result, builder.load(builder.gep(first, [index])), lane)
-        return result
-
-    return Vector(array.dtype, indices.lanes)(array, types.intp, indices), lower
-
-
-@intrinsic
-def lookup(typing: Any, table: Any, indices: Any) -> Any:
-    """The lanes of a float32 vector of 16 that the low four bits of the uint32 indices name."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        entries, wanted = values
-        if WIDE_REGISTERS:
-            return call_llvm(builder, "x86.avx512.permvar.sf.512", entries.type, entries, wanted)
-        if "+avx2" in CPU_FEATURES:
-            halves = []
-            for lanes in (range(8), range(8, 16)):
-                half = _pick(builder, wanted, lanes)
-                low, high = (_pick(builder, entries, part) for part in (range(8), range(8, 16)))
-                low, high = (call_llvm(builder, "x86.avx2.permps", part.type, part, half) for part in (low, high))
-                upper = builder.and_(half, ir.Constant(half.type, [8] * 8))
-                halves.append(builder.select(builder.icmp_unsigned("==", upper, half.type(None)), low, high))
-            return builder.shuffle_vector(*halves, ir.Constant(wanted.type, list(range(16))))
-        result = entries
-        for lane in map(_INT32, range(16)):
-            index = builder.and_(builder.extract_element(wanted, lane), _INT32(15))
-            result = builder.insert_element(result, builder.extract_element(entries, index), lane)
-        return result
-
-    return table(table, indices), lower
