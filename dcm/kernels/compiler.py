@@ -40,7 +40,6 @@ _PASSES = (
     untyped_passes.ReconstructSSA,
     typed_passes.NopythonTypeInference,
     typed_passes.PreLowerStripPhis,
-    typed_passes.AnnotateTypes,
     Lowering,
     typed_passes.NoPythonBackend,
 )
@@ -72,6 +71,10 @@ class _Typing:
     def __getattr__(self, name: str) -> Any:
         return getattr(cpu_target.typing_context, name)
 
+    def resolve_value_type(self, value: Any) -> Any:
+        """In another kernel, a kernel is a step."""
+        return cpu_target.typing_context.resolve_value_type(getattr(value, "py_func", value))
+
     def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
         return _resolved(function, tuple(arguments), tuple(dict(keywords).items()))
 
@@ -87,7 +90,7 @@ class _Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         if self.state.library is None:
             self.state.library = KernelCode(self.state.func_id.func_qualname, self.unrolls)
-        self.state.typingctx = _Typing()
+        self.state.typingctx, self.state.type_annotation = _Typing(), None
         passes: Any = PassManager("nopython")
         passes._ENFORCING = False  # checks of numba's own passes
         for each in _PASSES:
@@ -141,7 +144,7 @@ def _enabled() -> Iterator[None]:
 @_enabled()
 def _kernel(function: Callable[..., Any], pipeline: type[_Pipeline]) -> Any:
     options: Any = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    dispatcher = numba.njit(pipeline_class=pipeline, **options)(function)
+    dispatcher = numba.njit(pipeline_class=pipeline, **options)(step(function))
     dispatcher._cache, load_or_compile = _DiskCache(function), dispatcher.compile
 
     def compile_in_turn(signature: Any) -> Any:

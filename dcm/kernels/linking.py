@@ -45,6 +45,11 @@ class KernelCode(_Code):
         callees.clear()
         super().finalize()
 
+    def _get_module_for_linking(self) -> Any:
+        """Nothing links to a kernel, so of its LLVM code the cache needs only the names that it defines."""
+        symbols = (*self._final_module.functions, *self._final_module.global_variables)
+        return llvm.parse_assembly("\n".join(f'@"{x.name}" = global i8 0' for x in symbols if not x.is_declaration))
+
     def _optimize_final_module(self) -> None:
         tuning = llvm.create_pipeline_tuning_options(speed_level=2)
         tuning.loop_unrolling = tuning.loop_vectorization = tuning.loop_interleaving = self._unrolls
