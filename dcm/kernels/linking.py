@@ -42,6 +42,9 @@ class KernelCode(_Code):
         for function in module.functions:
             if not function.is_declaration and function.name not in entries:
                 function.linkage = "internal"
+            elif function.name.startswith("_ZN7cpython"):  # it only unpacks Python's arguments
+                function.add_function_attribute("noinline")
+                function.add_function_attribute("optnone")
         callees.clear()
         super().finalize()
 
@@ -51,7 +54,7 @@ class KernelCode(_Code):
         return llvm.parse_assembly("\n".join(f'@"{x.name}" = global i8 0' for x in symbols if not x.is_declaration))
 
     def _optimize_final_module(self) -> None:
-        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2 if self._unrolls else 1)
         tuning.loop_unrolling = tuning.loop_vectorization = tuning.loop_interleaving = self._unrolls
         tuning.slp_vectorization = False
         builder = llvm.create_pass_builder(self._codegen._tm, tuning)

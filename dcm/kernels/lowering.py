@@ -14,6 +14,7 @@ from numba import types
 from numba.core import cgutils, ir, ir_utils, lowering, typed_passes
 from numba.core.analysis import compute_cfg_from_blocks, compute_use_defs
 from numba.core.compiler_machinery import register_pass
+from numba.cpython import numbers
 
 INDEX, BYTES = llvm.IntType(64), llvm.IntType(8).as_pointer()
 
@@ -105,11 +106,13 @@ class _Lower(lowering.Lower):
         return super().lower_call(resty, expr)
 
     def lower_binop(self, resty: Any, expr: Any, op: Any) -> Any:
-        if op is operator.pow:  # a constant exponent becomes products
-            return super().lower_binop(resty, expr, op)
         signature = self.fndesc.calltypes[expr]
         values = [self._cast_var(*pair) for pair in zip((expr.lhs, expr.rhs), signature.args, strict=True)]
-        result = self.context.get_function(op, signature)(self.builder, values)
+        if op is operator.pow and isinstance(exponent := self.typeof(expr.rhs.name), types.IntegerLiteral):
+            constant = signature.replace(args=(signature.args[0], types.Omitted(exponent.literal_value)))
+            result = numbers.static_power_impl(self.context, self.builder, constant, values)  # as products
+        else:
+            result = self.context.get_function(op, signature)(self.builder, values)
         return self.context.cast(self.builder, result, signature.return_type, resty)
 
     def lower_getitem(self, resty: Any, expr: Any, value: Any, index: Any, signature: Any) -> Any:
