@@ -29,6 +29,6 @@ def test_no_name_serves_two_classes():
     assert [name for name, count in names.items() if count > 1] == []
 
 
-def test_one_file_touches_the_private_parts_of_numba():
-    touching = [path.name for path, source in SOURCES.items() if re.search(r"numba\.core|\b_nrt\b", source)]
-    assert touching == ["compiler.py"]
+def test_only_the_compiler_touches_the_private_parts_of_numba():
+    touching = {path.parent.name for path, source in SOURCES.items() if re.search(r"numba\.core|\b_nrt\b", source)}
+    assert touching == {"compiler"}

@@ -10,8 +10,7 @@ import math
 
 import numpy as np
 
-from dcm.kernels.compiler import kernel, step
-from dcm.kernels.scratch import empty
+from dcm.kernels.compiler import empty, kernel, step
 
 IDENTITY, LOGIT, LOG = range(3)
 LINK_CODES = {"identity": IDENTITY, "logit": LOGIT, "log": LOG}

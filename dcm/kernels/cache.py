@@ -6,6 +6,7 @@ an index that concurrent jobs race for. Here each compiled signature is one file
 
 import contextlib
 import hashlib
+import inspect
 import os
 import re
 import sys
@@ -28,16 +29,17 @@ def cache_folder() -> Path:
 
 
 @cache
-def _source_hash(module: str) -> str:
-    """A hash of a kernel file and of the kernel files that it imports."""
-    source = (Path(__file__).parent / f"{module}.py").read_text("utf-8")
-    imported = re.findall(r"^from dcm\.kernels\.(\w+) import", source, re.MULTILINE)
+def _source_hash(file: Path) -> str:
+    """A hash of a kernel file and of the kernel files that it imports, the compiler's among them."""
+    source = file.read_text("utf-8")
+    names = re.findall(r"^from (dcm\.kernels\.[\w.]+) import", source, re.MULTILINE)
+    imported = [Path(inspect.getfile(sys.modules[name])) for name in names]
     return hashlib.sha256("".join([source, *map(_source_hash, imported)]).encode()).hexdigest()
 
 
 def cache_path(function: Callable[..., Any], *target: Any) -> Path:
     """`target` is whatever else decides the machine code: the signature, the CPU, the compiler."""
-    key = (_source_hash(function.__module__.rpartition(".")[2]), *target, sys.version_info[:2])
+    key = (_source_hash(Path(inspect.getfile(function))), *target, sys.version_info[:2])
     return cache_folder() / f"{function.__name__}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.nbc"
 
 

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from dcm.kernels.compiler import inlined_step, kernel, unrolled_kernel
+from dcm.kernels.compiler import empty, inlined_step, kernel, unrolled_kernel
 from dcm.kernels.flips import TILE, Needs, Persons, flip, likelihood_ratios
 from dcm.kernels.lookups import gather, lookup
 from dcm.kernels.random import mix, uniforms
-from dcm.kernels.scratch import empty
 from dcm.kernels.simd import convert, load16, select, splat, store, store_where, total
 from dcm.kernels.vector_math import log32
 

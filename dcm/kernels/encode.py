@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcm.kernels.compiler import kernel, step
-from dcm.kernels.scratch import empty, zeros
+from dcm.kernels.compiler import empty, kernel, step, zeros
 
 _MAX_BLOCK_ITEMS = 24  # a row cannot underflow
 _MAX_TABLE_VECTORS = 768  # the tables stay in the cache

@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dcm.kernels.compiler import inlined_step, kernel, unrolled_kernel
+from dcm.kernels.compiler import empty, inlined_step, kernel, unrolled_kernel, zeros
 from dcm.kernels.lookups import gather, lookup, lookup_or_zero
 from dcm.kernels.random import uniforms
-from dcm.kernels.scratch import empty, zeros
 from dcm.kernels.simd import convert, count_bits, load8, load16, load32, select, splat, store, to_bits, total
 from dcm.kernels.vector_math import exp32
 

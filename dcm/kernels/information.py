@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from dcm.kernels.compiler import kernel, unrolled_kernel
+from dcm.kernels.compiler import empty, kernel, unrolled_kernel, zeros
 from dcm.kernels.layout import zero
 from dcm.kernels.matmul import multiply
-from dcm.kernels.scratch import empty, zeros
 from dcm.kernels.simd import count_bits, load8, splat, store, total
 
 _NEGLIGIBLE = 1e-7  # of a posterior's square root

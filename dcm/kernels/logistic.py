@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dcm.kernels.cholesky import factorise, solve_lower, solve_upper
-from dcm.kernels.compiler import step, unrolled_kernel
+from dcm.kernels.compiler import empty, step, unrolled_kernel, zeros
 from dcm.kernels.predictors import CONSTANT, FIRST_ATTRIBUTE, TRAIT
-from dcm.kernels.scratch import empty, zeros
 
 
 class Regressions(NamedTuple):

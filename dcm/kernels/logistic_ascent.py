@@ -6,9 +6,8 @@ A quarter of the predictors' cross products bounds the curvature, so a Newton st
 import numpy as np
 
 from dcm.kernels.cholesky import factorise, solve_lower, solve_upper
-from dcm.kernels.compiler import kernel
+from dcm.kernels.compiler import empty, kernel, zeros
 from dcm.kernels.logistic import Regressions
-from dcm.kernels.scratch import empty, zeros
 
 
 @kernel

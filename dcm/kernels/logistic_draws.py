@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from dcm.kernels.cholesky import factorise, solve_lower, solve_upper
-from dcm.kernels.compiler import inlined_step, kernel, step, unrolled_kernel
+from dcm.kernels.compiler import empty, inlined_step, kernel, step, unrolled_kernel
 from dcm.kernels.flips import TILE, Persons
 from dcm.kernels.logistic import Regressions
 from dcm.kernels.logistic_sampler import load_tile, n_predictors
 from dcm.kernels.predictors import FIRST_ATTRIBUTE
 from dcm.kernels.random import mix, normal, uniform
-from dcm.kernels.scratch import empty
 from dcm.kernels.simd import fma, load16, select, splat, store, total
 from dcm.kernels.vector_math import log32
 

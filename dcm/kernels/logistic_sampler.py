@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from dcm.kernels.compiler import inlined_step, step, unrolled_kernel
+from dcm.kernels.compiler import empty, inlined_step, step, unrolled_kernel
 from dcm.kernels.flips import TILE, Needs, Persons, flip, likelihood_ratios
 from dcm.kernels.logistic import Regressions
 from dcm.kernels.predictors import CONSTANT, FIRST_ATTRIBUTE, TRAIT
 from dcm.kernels.random import mix, uniforms
-from dcm.kernels.scratch import empty
 from dcm.kernels.simd import convert, fma, load16, select, splat, store, store_where
 from dcm.kernels.vector_math import exp32, log32
 

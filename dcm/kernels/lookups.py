@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 
 from dcm.kernels.compiler import CPU_FEATURES
-from dcm.kernels.lowering import field
+from dcm.kernels.compiler.lowering import field
 from dcm.kernels.simd import INT32, WIDE_REGISTERS, Vector, call_llvm, intrinsic, pick
 
 _HAS_AVX2 = "+avx2" in CPU_FEATURES

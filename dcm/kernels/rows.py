@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dcm.kernels.compiler import inlined_step, kernel, step
+from dcm.kernels.compiler import empty, inlined_step, kernel, step
 from dcm.kernels.flips import TILE, Needs, Persons
 from dcm.kernels.lookups import gather
 from dcm.kernels.random import mix, uniform
 from dcm.kernels.row_evidence import N_KINDS, RIGHT, WRONG, Item, draw_item, weigh
-from dcm.kernels.scratch import empty
 from dcm.kernels.simd import convert, count_bits, fma, load8, load16, load32, select, splat, store, to_bits, total
 
 

@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcm.kernels.compiler import kernel, step
+from dcm.kernels.compiler import empty, kernel, step
 from dcm.kernels.logistic import Regressions, join
 from dcm.kernels.random import gamma, mix, normal, uniform
-from dcm.kernels.scratch import empty
 
 _LEAST_SHARE = 1e-30  # the sweep divides by it in single precision
 

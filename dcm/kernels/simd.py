@@ -13,7 +13,7 @@ from numba import extending, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from dcm.kernels.compiler import CPU_FEATURES
-from dcm.kernels.lowering import call_c, field
+from dcm.kernels.compiler.lowering import call_c, field
 
 WIDE_REGISTERS = "+avx512f" in CPU_FEATURES
 INT32 = ir.IntType(32)

@@ -123,16 +123,12 @@ class ProgressBar:
             self._bar.stop()
 
     def _show(self) -> None:
-        tenth, due = -1, time.monotonic() + _SECONDS_BETWEEN_LINES
+        shown, due = (0, 0), time.monotonic() + _SECONDS_BETWEEN_LINES
         while not self._ended.wait(REFRESH_SECONDS):
             self.meter.update()
+            stage = self.meter.total, int(10 * self.meter.share)  # under `until` the total grows
             if self._bar:
                 self._bar.update(self._task, completed=self.meter.share, description=self.meter.text(), refresh=True)
-            elif (
-                self._writes_lines
-                and self.meter.share
-                and time.monotonic() > due
-                and int(10 * self.meter.share) > tenth
-            ):
-                tenth, due = int(10 * self.meter.share), time.monotonic() + _SECONDS_BETWEEN_LINES
+            elif self._writes_lines and self.meter.share and time.monotonic() > due and stage > shown:
+                shown, due = stage, time.monotonic() + _SECONDS_BETWEEN_LINES
                 print(self.meter.text(), file=sys.stderr, flush=True)

@@ -1,7 +1,7 @@
 """A job's work, cut into batches of a second or two.
 
-Every queue first gets one short batch, so that the time left rests on measurements early. Then the queues are worked
-off one after the other, the slowest first, and each condition's parts are merged when it is finished.
+Every queue first gets one short batch, and then a tenth of its replications, so that the time left soon rests on a fair
+sample. Then the queues are worked off, the slowest first, and each condition's parts are merged when it is finished.
 """
 
 import math
@@ -41,6 +41,11 @@ class WorkQueue:
     @property
     def left(self) -> int:
         return len(self.waiting) + self.running
+
+    @property
+    def short_of_a_tenth(self) -> int:
+        """How many more replications have to start."""
+        return max((self.measured.replications + self.left) // 10 - self.measured.replications - self.running, 0)
 
     def seconds(self, correction: float) -> float:
         """The time of one replication: as forecast, and then as measured."""
@@ -93,10 +98,13 @@ class Work:
         if queue:
             self._untried.remove(queue)
         else:
-            queue, seconds = next(filter(_can_start, self._queues), None), forecast.BATCH_SECONDS
+            ready, seconds = list(filter(_can_start, self._queues)), forecast.BATCH_SECONDS
+            queue = min(ready, key=lambda each: not each.short_of_a_tenth, default=None)
         if queue is None:
             return None
         size = seconds / queue.seconds(self._correction)
+        if queue.measured.replications and queue.short_of_a_tenth:
+            size = min(size, queue.short_of_a_tenth)
         if workers > 1 and len(self._queues) == 1:
             size = min(size, math.ceil(len(queue.waiting) / workers))
         return queue, self._batch(queue, max(int(size), 1), 2 * seconds)

@@ -5,7 +5,6 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import twins
-from numba import njit
 from scipy import stats
 
 from dcm.data import MISSING, QMatrix, Responses, all_profiles
@@ -13,6 +12,7 @@ from dcm.engines.chain import Chain
 from dcm.engines.problem import Problem
 from dcm.engines.runner import no_tick
 from dcm.engines.sampled import Sampler
+from dcm.kernels.compiler import kernel
 from dcm.kernels.random import mix, truncated_beta, uniforms
 from dcm.kernels.simd import load8, load16, store
 from dcm.kernels.vector_math import exp32, log32, log64
@@ -23,15 +23,14 @@ from dcm.model.parameters import Parameters
 HIERARCHY = (("A3", "A1"), ("A1", "A2"), ("A4", "A2"))
 
 
-@njit
+@kernel
 def beta_draws(successes, failures, low, high, out):
     state = mix(1, 2)
     for i in range(len(out)):
         out[i], state = truncated_beta(successes, failures, low, high, state)
-    return out
 
 
-@njit
+@kernel
 def vector_functions(doubles, singles, exponents, randoms):
     for i in range(0, len(doubles), 16):
         store(doubles, i, log64(load8(doubles, i)))
@@ -70,7 +69,7 @@ def test_vector_functions_equal_numpy():
     ],
 )
 def test_truncated_beta_is_exact(successes, failures, low, high):
-    draws = beta_draws(successes, failures, low, high, np.empty(100_000))
+    beta_draws(successes, failures, low, high, draws := np.empty(100_000))
     assert low <= draws.min() <= draws.max() <= high
     grid = np.linspace(low, high, 2_000_001)
     log_density = successes * np.log(grid) + failures * np.log1p(-grid)

@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+from collections import Counter
 
 import psutil
 import pytest
 
 from dcm.pipeline import agenda, nursery, run
 from dcm.pipeline.agenda import Agenda
+from dcm.pipeline.batches import Tally
 
 
 def begun(project):
@@ -29,6 +31,17 @@ def test_dask_starts_only_once_the_work_proves_long(project, monkeypatch, foreca
     with pytest.raises(ConnectionError) if measured_left > 1 else contextlib.nullcontext():
         run.do_step(project.results, job, 2, "")
     assert len(project.rows()) in fits_here
+
+
+def test_a_tenth_of_every_condition_comes_before_the_rest_of_any(project):
+    planned = begun(project.write(replications=500, design={"q": "k3", "n": [60, 70, 80]}))
+    work, done = run.Work(planned.plan, *planned.pending.values(), workers=1), Counter()
+    while done.total() < 150:
+        queue, batch = work.take(workers=1, is_idle=True)
+        count = min(len(batch.replications), 20)  # as at a deadline
+        work.finish(queue, batch, Tally(count, count, 0, 0.01 * count))
+        done[batch.condition.n] += count
+    assert done == {60: 50, 70: 50, 80: 50}
 
 
 def test_a_run_ends_although_dcm_was_installed_again_meanwhile(project, monkeypatch):

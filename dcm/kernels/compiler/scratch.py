@@ -8,7 +8,7 @@ from typing import Any
 from numba import extending, types
 from numba.core import cgutils
 
-from dcm.kernels.lowering import BYTES, INDEX, call_c
+from dcm.kernels.compiler.lowering import BYTES, INDEX, call_c
 
 _LINE = 64
 

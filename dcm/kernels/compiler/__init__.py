@@ -1,4 +1,4 @@
-"""How kernels are compiled. With lowering and linking, this uses numba's private parts, so its version is bounded.
+"""How kernels are compiled. This package alone touches numba's private parts, so its version is bounded.
 
 There is no fastmath. Sums run in the order written and fused operations are explicit, so that estimates
 do not depend on the CPU's vector width.
@@ -23,10 +23,11 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 
 from dcm.kernels.cache import announce_compiling, cache_path, keep, turn_to_compile
-from dcm.kernels.linking import KernelCode, StepCode
-from dcm.kernels.lowering import Lowering, call_step
+from dcm.kernels.compiler.linking import KernelCode, StepCode
+from dcm.kernels.compiler.lowering import Lowering, call_step
+from dcm.kernels.compiler.scratch import empty, zeros
 
-__all__ = ["CPU_FEATURES", "cgutils", "inlined_step", "kernel", "step", "unrolled_kernel"]
+__all__ = ["CPU_FEATURES", "cgutils", "empty", "inlined_step", "kernel", "step", "unrolled_kernel", "zeros"]
 
 _TARGET = cpu_target.target_context.codegen().magic_tuple()
 CPU_FEATURES = _TARGET[2]
