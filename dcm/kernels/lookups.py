@@ -51,13 +51,13 @@ def lookup_or_zero(typing: Any, table: Any, indices: Any) -> Any:
         for half in (builder.zext(half, ir.VectorType(INT32, 16)) for half in halves):
             inside = builder.icmp_unsigned("<", half, half.type([16] * 16))
             found.append(builder.select(inside, _permuted(builder, entries, half), entries.type(None)))
-        return _shuffled(builder, *found, range(32))
+        return _shuffled(builder, found, range(32))
 
     return Vector(table.dtype, 32)(table, indices), lower
 
 
-def _shuffled(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(INT32, len(lanes))(list(lanes)))
+def _shuffled(builder: Any, pair: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(*pair, ir.VectorType(INT32, len(lanes))(list(lanes)))
 
 
 def _permuted(builder: Any, entries: Any, wanted: Any) -> Any:
@@ -71,7 +71,7 @@ def _permuted(builder: Any, entries: Any, wanted: Any) -> Any:
             low, high = (call_llvm(builder, "x86.avx2.permps", part.type, part, half) for part in (low, high))
             upper = builder.and_(half, ir.Constant(half.type, [8] * 8))
             halves.append(builder.select(builder.icmp_unsigned("==", upper, half.type(None)), low, high))
-        return _shuffled(builder, *halves, range(16))
+        return _shuffled(builder, halves, range(16))
     result = entries
     for lane in map(INT32, range(16)):
         index = builder.and_(builder.extract_element(wanted, lane), INT32(15))
@@ -90,12 +90,12 @@ def _by_bytes(builder: Any, entries: Any, halves: list[Any]) -> Any:
     table = builder.bitcast(entries, ir.VectorType(ir.IntType(8), 64))
     planes = (pick(builder, table, [*range(byte, 64, 4)] * 2) for byte in range(4))
     a, b, c, d = (call_llvm(builder, "x86.avx2.pshuf.b", _OCTETS, plane, packed) for plane in planes)
-    pairs = zip(_interleaved(builder, a, b, 1), _interleaved(builder, c, d, 1), strict=True)
-    parts = [_shuffled(builder, *_interleaved(builder, *pair, 2), range(64)) for pair in pairs]
-    return builder.bitcast(_shuffled(builder, *parts, range(128)), ir.VectorType(ir.FloatType(), 32))
+    pairs = zip(_interleaved(builder, (a, b), 1), _interleaved(builder, (c, d), 1), strict=True)
+    parts = [_shuffled(builder, _interleaved(builder, pair, 2), range(64)) for pair in pairs]
+    return builder.bitcast(_shuffled(builder, parts, range(128)), ir.VectorType(ir.FloatType(), 32))
 
 
-def _interleaved(builder: Any, first: Any, second: Any, size: int) -> list[Any]:
+def _interleaved(builder: Any, pair: Any, size: int) -> list[Any]:
     """Pieces of `size` bytes in turn: those of the low half of each 16 bytes, and those of the high half."""
     order = [
         at + which + byte
@@ -104,4 +104,4 @@ def _interleaved(builder: Any, first: Any, second: Any, size: int) -> list[Any]:
         for which in (0, 32)
         for byte in range(size)
     ]
-    return [_shuffled(builder, first, second, [lane + shift for lane in order]) for shift in (0, 8)]
+    return [_shuffled(builder, pair, [lane + shift for lane in order]) for shift in (0, 8)]

@@ -23,6 +23,13 @@ def field(context: Any, builder: Any, kind: Any, array: Any, name: str, *axis: i
     return builder.extract_value(array, [context.data_model_manager[kind].get_field_position(name), *axis])
 
 
+def members(builder: Any, kind: Any, value: Any) -> list[tuple[Any, Any]]:
+    """The types and values in a tuple. Anything else counts as a tuple of one."""
+    if isinstance(kind, types.Tuple | types.UniTuple):
+        return [(part, builder.extract_value(value, i)) for i, part in enumerate(kind.types)]
+    return [(kind, value)]
+
+
 def call_c(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     kind = llvm.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
@@ -130,15 +137,14 @@ class _Lower(lowering.Lower):
 
     def _element(self, array: Any, index: Any) -> Any:
         """A pointer to it, if the index names a single element of a C-contiguous array."""
-        kind, given, builder = self.typeof(array.name), self.typeof(index.name), self.builder
-        parts = list(given) if isinstance(given, types.BaseTuple) else [given]
+        kind, builder = self.typeof(array.name), self.builder
+        parts = members(builder, self.typeof(index.name), self.loadvar(index.name))
         is_plain = isinstance(kind, types.Array) and kind.layout == "C" and kind.aligned and kind.ndim == len(parts)
-        if not (is_plain and all(isinstance(part, types.Integer) for part in parts)):
+        if not (is_plain and all(isinstance(part, types.Integer) for part, _ in parts)):
             return None
-        whole, value, flat = self.loadvar(array.name), self.loadvar(index.name), None
-        for axis, part in enumerate(parts):
-            own = builder.extract_value(value, axis) if isinstance(given, types.BaseTuple) else value
-            own = self.context.cast(builder, own, part, types.int64 if part.signed else types.uint64)
+        whole, flat = self.loadvar(array.name), None
+        for axis, (part, given) in enumerate(parts):
+            own = self.context.cast(builder, given, part, types.int64 if part.signed else types.uint64)
             if axis or part.signed:
                 length = field(self.context, builder, kind, whole, "shape", axis)
             if part.signed:
@@ -149,7 +155,8 @@ class _Lower(lowering.Lower):
 
 @register_pass(mutates_CFG=True, analysis_only=False)
 class Lowering(typed_passes.BaseNativeLowering):
-    _name, lowering_class = "dcm_lowering", _Lower
+    _name: Any = "dcm_lowering"
+    lowering_class = _Lower
 
     def run_pass(self, state: Any) -> bool:
         state.func_ir.blocks = ir_utils.rename_labels(state.func_ir.blocks)  # so that a value comes before its uses

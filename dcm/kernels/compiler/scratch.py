@@ -8,7 +8,7 @@ from typing import Any
 from numba import extending, types
 from numba.core import cgutils
 
-from dcm.kernels.compiler.lowering import BYTES, INDEX, call_c
+from dcm.kernels.compiler.lowering import BYTES, INDEX, call_c, members
 
 _LINE = 64
 
@@ -16,12 +16,10 @@ _LINE = 64
 def _allocator(is_zeroed: bool) -> Any:
     @extending.intrinsic
     def allocate(typing: Any, shape: Any, dtype: Any) -> Any:
-        parts = list(shape) if isinstance(shape, types.BaseTuple) else [shape]
-        kind = types.Array(dtype.dtype, len(parts), "C")
+        kind = types.Array(dtype.dtype, getattr(shape, "count", 1), "C")
 
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            given = cgutils.unpack_tuple(builder, values[0]) if isinstance(shape, types.BaseTuple) else values[:1]
-            lengths = [context.cast(builder, *pair, types.int64) for pair in zip(given, parts, strict=True)]
+            lengths = [context.cast(builder, n, part, types.int64) for part, n in members(builder, shape, values[0])]
             strides = [INDEX(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
             for length in reversed(lengths):
                 strides.insert(0, builder.mul(strides[0], length))
