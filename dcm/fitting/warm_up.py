@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import numpy as np
 
@@ -37,13 +38,15 @@ def _warm_up_maximum() -> None:
     warm_up(checked({"method": "em"}), Size(2, 1000, 3))
 
 
-def _warm_up_validation() -> None:
+@cache
+def warm_up_discovery() -> None:
+    """The kernels that validate and learn a Q."""
     from dcm.discovery.validation import validate
 
     validate(*_tiny(), seed=0, threads=1)
 
 
-_FOR_A_REPORT = {"maximum": _warm_up_maximum, "validation": _warm_up_validation}
+_FOR_A_REPORT = {"maximum": _warm_up_maximum, "discovery": warm_up_discovery}
 
 
 @contextmanager

@@ -28,8 +28,6 @@ from dcm.study.store import ESTIMATES, Store
 # A job that is killed loses the fit in hand and at most this much finished work on each worker.
 FLUSH_SECONDS = 2.0
 
-_warmed: set[Path] = set()
-
 
 @dataclass
 class Tally:
@@ -197,21 +195,10 @@ def _failure(need: Need, message: str) -> dict[str, Row]:
 
 
 def _warm_up(batch: Batch) -> None:
-    """One worker at a time compiles an estimator. Meanwhile the others take the next one, or wait."""
+    """Where workers have to compile, one begins with EM's kernels and the others with the samplers'."""
     for needs in by_family(batch.needs).values():
         check_revisions(needs[0].cell.fitter)
-    ours = [need.cell.fitter for need in batch.needs if not need.cell.fitter.function]
-    by_lock = {RunFiles(batch.folder).folder / f"compile-{'-'.join(x.revisions)}.lock": x for x in ours}
-    taken = []
-    for path in by_lock.keys() - _warmed:
-        with locked(path, patience=0) as is_ours:
-            if is_ours:
-                replication.warm_up(by_lock[path], batch.condition)
-            else:
-                taken.append(path)
-    for path in taken:
-        with locked(path, patience=600):
-            pass
-    _warmed.update(by_lock)
-    for need in batch.needs:
-        replication.warm_up(need.cell.fitter, batch.condition)
+    fitters = [need.cell.fitter for need in batch.needs]
+    with locked(RunFiles(batch.folder).folder / "compiling.lock", patience=0) as is_first:
+        for fitter in sorted(fitters, key=lambda fitter: replication.is_em(fitter, batch.condition) != is_first):
+            replication.warm_up(fitter, batch.condition)

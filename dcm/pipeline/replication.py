@@ -146,14 +146,21 @@ def _rule(options: str, size: Size) -> tuple[str, float] | None:
     return chosen.rule if isinstance(chosen, Climber) else None
 
 
+def is_em(fitter: Fitter, condition: Condition) -> bool:
+    return not fitter.function and _rule(json.dumps(fitter.options), condition.size) is not None
+
+
 def warm_up(fitter: Fitter, condition: Condition) -> None:
     """Compile or load the kernels of a fit and of its outputs, so that no stored time includes that."""
-    if not fitter.function:
-        _warm_up_fit(json.dumps(fitter.options), condition.size)
-        if fitter.learn:
-            _warm_up_output("validate_q", "em")  # the same kernels
-        for name in fitter.outputs:
-            _warm_up_output(name, fitter.options.get("method", "auto"))
+    if fitter.function:
+        return
+    _warm_up_fit(json.dumps(fitter.options), condition.size)
+    if fitter.learn:
+        from dcm.fitting.warm_up import warm_up_discovery
+
+        warm_up_discovery()
+    for name in fitter.outputs:
+        _warm_up_output(name, fitter.options.get("method", "auto"))
 
 
 @cache

@@ -19,6 +19,7 @@ from dcm.pipeline.slurm import SECONDS_BETWEEN_LOOKS, Fate, SlurmWatch
 
 _CLUSTER_RETRIES = 2
 _CLUSTER_LATENCY_SECONDS = 60
+_USUAL_JOBS_A_SECOND = 100
 _FREE_RETRIES = 20  # of one job, after it was preempted or lost
 _NO_CALL = Namespace(executor="local", forceall=False, forcerun=(), force=False, targets=(), retries=0, latency_wait=0)
 
@@ -66,6 +67,12 @@ class Invocation:
         self._arguments.latency_wait = max(self._arguments.latency_wait, _CLUSTER_LATENCY_SECONDS)
         if self._arguments.executor == "slurm":
             _watch_slurm_jobs(on_failure)
+
+    def prepare_local_run(self) -> None:
+        """Its few jobs never reach the usual limit on their rate, whose timer would hold up the exit for a second."""
+        limit = getattr(self._arguments, "max_jobs_per_timespan", None)
+        if limit and limit.max_jobs >= _USUAL_JOBS_A_SECOND * limit.timespan:
+            self._arguments.max_jobs_per_timespan = None
 
     def quieten(self) -> None:
         """Leave Snakemake's account of its jobs to its log file, unless the user has asked for it."""

@@ -112,6 +112,7 @@ class StudyWorkflow(FrozenWorkflow):
         if call.is_cluster:
             call.prepare_cluster(_note_failure)
         else:
+            call.prepare_local_run()
             self.cores = cores
         call.quieten()
         is_shared_out = call.is_cluster and not self.scheduler_file

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,12 +19,8 @@ _LOOSE_DRAWS = 100  # of the burn-in, in which intercepts are hardly pooled
 
 class RegressionSweeper(Sweeper):
     def __init__(self, family: Regression, tiles: Tiles) -> None:
-        self.kernel, self.family, self.tiles, self._draws = (
-            kernels.logistic_sampler.sweep,
-            family,
-            tiles,
-            np.zeros((), int),
-        )
+        self.kernel, self.family, self.tiles = kernels.logistic_sampler.sweep, family, tiles
+        self._draws = np.zeros((), int)
         self._priors: list[np.ndarray] = []
         (k, width), size = family.uses.shape, family.size
         indices = np.full((k, width), -1)
@@ -31,7 +28,7 @@ class RegressionSweeper(Sweeper):
         self._links = np.ascontiguousarray(indices[:, family.attribute_columns].T)
         involved = family.uses + np.eye(k, width, family.attribute_columns.start)
         self._pairs = np.ascontiguousarray(np.argwhere(np.tril(involved.T @ involved)))
-        self._scores = np.empty((len(tiles.shards) - 1, tiles.n_groups, size + k + len(self._pairs)))
+        self._scores = list(np.empty((len(tiles.shards) - 1, tiles.n_groups, size + k + len(self._pairs))))
         shapes = (width, width), (size, width), (size,), (2, k)
         self._moves = [tuple(np.empty(shape) for shape in shapes) for _ in range(tiles.n_groups)]
 
@@ -46,27 +43,28 @@ class RegressionSweeper(Sweeper):
         regressions, out = self.family.regressions, self._scores[shard]
         kernels.logistic_draws.score(self.tiles.persons, regressions, attributes, first, last, pairs, out)
 
+    def _summed(self) -> np.ndarray:
+        return reduce(np.add, self._scores)
+
     def summarise(self, attributes: np.ndarray, shard: int) -> None:
         self._score(attributes, self._pairs, shard)
 
     def maximise(self, attributes: np.ndarray, out: np.ndarray) -> None:
-        for p, scores, new in zip(attributes, self._scores.sum(axis=0), out, strict=True):
+        for p, scores, new in zip(attributes, self._summed(), out, strict=True):
             kernels.logistic_ascent.ascend(self.family.regressions, p, scores, self._pairs, self.family.prior(p), new)
 
     def draw(self, attributes: np.ndarray, out: np.ndarray) -> None:
-        if self._draws % self.family.prior_interval == 0 or not self._priors:
-            floor = float(self._draws < _LOOSE_DRAWS)
+        count, draws, regressions = int(self._draws), kernels.logistic_draws, self.family.regressions
+        if count % self.family.prior_interval == 0 or not self._priors:
+            floor = float(count < _LOOSE_DRAWS)
             self._priors = [self.family.pooling.draw(p, self.tiles.rng, floor) for p in attributes]
-        self._draws += 1
-        draws, regressions, keys = kernels.logistic_draws, self.family.regressions, self.tiles.keys
-        priors = self._priors
-        for g, scores in enumerate(self._scores.sum(axis=0)):
-            draws.propose(
-                regressions, attributes[g], scores, self._pairs, priors[g], self._moves[g], out[g], next(keys)
-            )
-        self.tiles.each_shard(lambda shard: self._score(out, self._pairs[:0], shard))
-        for g, scores in enumerate(self._scores.sum(axis=0)):
-            draws.settle(regressions, attributes[g], scores, priors[g], self._moves[g], out[g], next(keys))
+        self._draws[()] = count + 1
+        groups, keys = list(zip(attributes, self._priors, self._moves, out, strict=True)), self.tiles.keys
+        for (p, prior, move, new), scores in zip(groups, self._summed(), strict=True):
+            draws.propose(regressions, p, scores, self._pairs, prior, move, new, next(keys))
+        self.tiles.each_shard(partial(self._score, out, self._pairs[:0]))
+        for (p, prior, move, new), scores in zip(groups, self._summed(), strict=True):
+            draws.settle(regressions, p, scores, prior, move, new, next(keys))
 
 
 class RegressionScores(DrawnScores):

@@ -23,19 +23,6 @@ class Pooled:
         self.shape, self.noise = shape[self.members] * levelled, noise
         self.weight = float(self.shape @ self.shape) if levelled else 1e30
 
-    def draw_normal(self, p: np.ndarray, rng: np.random.Generator, floor: float) -> tuple[np.ndarray, float]:
-        """For the samplers: the means and precision, from a Gibbs draw of the spread and the level.
-
-        The spread is scaled inverse chi-squared, with 1 degree of freedom and scale _LEAST_SPREAD. Given it, the
-        level is normal around 0 with variance spread × _LEVEL_VARIANCE / _LEAST_SPREAD, which is nearly flat.
-        A chain leaves a small spread very slowly, so where it `starts_loose`, the spread is held above a `floor`.
-        """
-        values, weight = p[self.members], self.weight + _LEAST_SPREAD / _LEVEL_VARIANCE
-        level = float(values @ self.shape) / weight
-        spread = (_LEAST_SPREAD + float(values @ values) - level**2 * weight) / rng.chisquare(1 + len(values))
-        spread = max(spread, floor * self.starts_loose)
-        return (level + rng.standard_normal() * (spread / weight) ** 0.5) * self.shape, 1 / spread
-
 
 class CoefficientPrior:
     """Of all `size` coefficients. A normal prior is (2, size): means and precisions."""
@@ -49,7 +36,8 @@ class CoefficientPrior:
         for index, pool in enumerate(self.pools):
             pool_of[pool.members], shape[pool.members] = index, pool.shape
         weights, noises = np.array([pool.weight for pool in self.pools]), np.array([pool.noise for pool in self.pools])
-        return kernels.pooling.Pooling(pool_of, shape, weights, noises, _LEVEL_VARIANCE, _LEAST_SPREAD, _VAGUE)
+        loose = np.array([pool.starts_loose for pool in self.pools], dtype=bool)
+        return kernels.pooling.Pooling(pool_of, shape, weights, noises, loose, _LEVEL_VARIANCE, _LEAST_SPREAD, _VAGUE)
 
     def bound(self, p: np.ndarray) -> tuple[float, np.ndarray]:
         """The log density at p, and a normal prior that lies below it and touches it there."""
@@ -58,8 +46,6 @@ class CoefficientPrior:
 
     def draw(self, p: np.ndarray, rng: np.random.Generator, floor: float) -> np.ndarray:
         """A normal prior, with the pools' levels and spreads drawn."""
-        normal = np.zeros((2, self.size))
-        normal[1] = 1 / _VAGUE
-        for pool in self.pools:
-            normal[0, pool.members], normal[1, pool.members] = pool.draw_normal(p, rng, floor)
+        variates = np.array([(rng.chisquare(1 + len(x.members)), rng.standard_normal()) for x in self.pools])
+        kernels.pooling.draw_prior(self._pooling, p, variates.reshape(-1, 2), floor, normal := np.empty((2, self.size)))
         return normal
