@@ -110,5 +110,5 @@ def without_claims(table: pd.DataFrame, attributes: tuple[str, ...], undetermine
     notes = np.full(len(table), f"the data do not determine {listing(np.array(attributes)[undetermined])}", object)
     if "attribute" in table:
         withheld[:-1], notes[:-1] = undetermined, "the data do not determine it"
-    claims = table.columns.intersection(["accuracy", "consistency", "accuracy_map"])
+    claims = [name for name in ("accuracy", "consistency", "accuracy_map") if name in table and withheld.any()]
     return table.assign(**{name: table[name].mask(withheld) for name in claims}, note=np.where(withheld, notes, ""))
