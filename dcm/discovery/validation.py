@@ -1,14 +1,18 @@
 """Validate an expert's Q: the chain that learns Q, started at the expert's and leaning toward it."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from dcm.data import QMatrix, Responses
 from dcm.data.log import tally
 from dcm.discovery.chain import QChain, RowPrior, for_chains
 from dcm.engines.sample import subset
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _BURN_IN, _KEPT = 30, 120
 _MOST = 4  # attributes to which a row may grow, unless the expert has wider ones

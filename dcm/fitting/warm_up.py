@@ -1,18 +1,21 @@
 """Get a fit's kernels ready ahead of it, so that a study times no compiling, and a first command uses every core."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from subprocess import DEVNULL
 
 import numpy as np
 
+from dcm.cluster import ONE_THREAD
 from dcm.data import QMatrix, Responses
 from dcm.engines.problem import Problem
 from dcm.engines.threads import available_cores
 from dcm.estimators.base import Estimator, Size
-from dcm.kernels.cache import ON_FIRST_COMPILING
+from dcm.kernels.cache import ON_FIRST_COMPILING, is_empty
 from dcm.startup import spare_collections
 
 
@@ -53,15 +56,18 @@ _FOR_A_REPORT = {"maximum": _warm_up_maximum, "discovery": warm_up_discovery}
 def compiling_ahead(threads: int | None) -> Iterator[None]:
     """If the fit inside has to compile its kernels, other processes meanwhile compile those of its report."""
 
+    @cache
     def start() -> None:
         for name in _FOR_A_REPORT if (threads or available_cores()) > 1 else ():
             command = [sys.executable, "-P", "-m", __name__, name]
-            child = stack.enter_context(subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
-            stack.callback(child.kill)
+            child = subprocess.Popen(command, stdin=DEVNULL, stderr=DEVNULL, env=os.environ | ONE_THREAD)
+            stack.callback(stack.enter_context(child).kill)
 
     with ExitStack() as stack:
         ON_FIRST_COMPILING.append(start)
         stack.callback(ON_FIRST_COMPILING.remove, start)
+        if is_empty():  # then they need not wait until the fit has loaded its libraries
+            start()
         yield
 
 

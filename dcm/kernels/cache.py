@@ -37,6 +37,10 @@ def _source_hash(file: Path) -> str:
     return hashlib.sha256("".join([source, *map(_source_hash, imported)]).encode()).hexdigest()
 
 
+def is_empty() -> bool:
+    return not any(cache_folder().glob("*.nbc"))
+
+
 def cache_path(function: Callable[..., Any], *target: Any) -> Path:
     """`target` is whatever else decides the machine code: the signature, the CPU, the compiler."""
     key = (_source_hash(Path(inspect.getfile(function))), *target, sys.version_info[:2])

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import dcm
 
 PROGRAM = """
@@ -49,16 +51,20 @@ def test_kernels_compile_though_the_user_has_turned_the_jit_off(tmp_path):
     assert compiles(tmp_path, NUMBA_DISABLE_JIT="1")
 
 
-def test_editing_a_kernel_invalidates_its_callers(tmp_path):
+@pytest.mark.parametrize("kind", ["step", "kernel"])
+def test_editing_a_kernel_invalidates_its_callers(tmp_path, kind):
     shutil.copytree(Path(dcm.__file__).parent, tmp_path / "dcm", ignore=shutil.ignore_patterns("__pycache__"))
     folder, head = tmp_path / "dcm" / "kernels", "from dcm.kernels.compiler import kernel, step\n"
     (folder / "caller.py").write_text(f"{head}from dcm.kernels.callee import inner\nouter = kernel(lambda: inner())")
     command = [sys.executable, "-B", "-c", "from dcm.kernels.caller import outer; print(outer())"]
     environment = os.environ | {"DCM_CACHE_DIR": str(tmp_path / "cache")}
     for value, compiled in ((1, True), (1, False), (2, True)):
-        (folder / "callee.py").write_text(f"{head}inner = step(lambda: {value})")
+        (folder / "callee.py").write_text(f"{head}@{kind}\ndef inner():\n    return {value}")
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
         assert (int(done.stdout), "compiling" in done.stderr) == (value, compiled)
+    for callee in (tmp_path / "cache").glob("inner-*"):  # its caller stays in the cache
+        callee.unlink()
+    assert subprocess.check_output(command, cwd=tmp_path, env=environment) == b"2\n"
 
 
 def test_options_and_flags_load_no_compiler():

@@ -5,6 +5,7 @@ do not depend on the CPU's vector width.
 
 numba would optimise every step and make machine code of it, for each constant that it is called with, and again in each
 of its callers. Here a step is only translated, once for its arguments' types, and the kernel is optimised as a whole.
+A kernel that calls another kernel uses that one's machine code.
 """
 
 import pickle
@@ -36,7 +37,6 @@ CPU_FEATURES = _TARGET[2]
 _PASSES = (
     untyped_passes.TranslateByteCode,
     untyped_passes.FixupArgs,
-    untyped_passes.IRProcessing,
     untyped_passes.GenericRewrites,
     untyped_passes.ReconstructSSA,
     typed_passes.NopythonTypeInference,
@@ -71,10 +71,6 @@ class _Typing:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(cpu_target.typing_context, name)
-
-    def resolve_value_type(self, value: Any) -> Any:
-        """In another kernel, a kernel is a step."""
-        return cpu_target.typing_context.resolve_value_type(getattr(value, "py_func", value))
 
     def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
         return _resolved(function, tuple(arguments), tuple(dict(keywords).items()))
@@ -145,7 +141,7 @@ def _enabled() -> Iterator[None]:
 @_enabled()
 def _kernel(function: Callable[..., Any], pipeline: type[_Pipeline]) -> Any:
     options: Any = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    dispatcher = numba.njit(pipeline_class=pipeline, **options)(step(function))
+    dispatcher = numba.njit(pipeline_class=pipeline, **options)(function)
     dispatcher._cache, load_or_compile = _DiskCache(function), dispatcher.compile
 
     def compile_in_turn(signature: Any) -> Any:

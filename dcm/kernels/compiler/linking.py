@@ -1,5 +1,7 @@
 """Joining a kernel's LLVM code with that of its steps, and optimising the whole once."""
 
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 from llvmlite import binding as llvm
@@ -7,9 +9,17 @@ from numba.core import codegen
 from numba.core.registry import cpu_target
 
 
+def _load(module: str, name: str, arguments: Any) -> None:
+    getattr(import_module(module), name).compile(arguments)
+
+
 class _Code(codegen.JITCodeLibrary):
     def __init__(self, name: str) -> None:
         super().__init__(cpu_target.target_context.codegen(), name)
+
+    def load_first(self, kernel: Any, arguments: Any) -> None:
+        """Note a kernel that this code calls, for when it is loaded from the cache."""
+        self._reload_init.add(partial(_load, kernel.py_func.__module__, kernel.py_func.__name__, arguments))
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -37,6 +47,7 @@ class KernelCode(_Code):
                 steps.add(callee)
                 module.link_in(callee._final_module, preserve=True)
                 callees += callee._linking_libraries
+                self._reload_init |= callee._reload_init
         for callee in dict.fromkeys(callee for callee in callees if callee not in steps):
             module.link_in(callee._get_module_for_linking(), preserve=True)
         for function in module.functions:
@@ -49,7 +60,7 @@ class KernelCode(_Code):
         super().finalize()
 
     def _get_module_for_linking(self) -> Any:
-        """Nothing links to a kernel, so of its LLVM code the cache needs only the names that it defines."""
+        """Nothing copies a kernel, so of its LLVM code the cache needs only the names that it defines."""
         symbols = (*self._final_module.functions, *self._final_module.global_variables)
         return llvm.parse_assembly("\n".join(f'@"{x.name}" = global i8 0' for x in symbols if not x.is_declaration))
 

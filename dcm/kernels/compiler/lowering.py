@@ -103,7 +103,15 @@ class _Lower(lowering.Lower):
         return super().lower_expr(resty, expr)
 
     def lower_call(self, resty: Any, expr: Any) -> Any:
-        signature, function = self.fndesc.calltypes[expr], getattr(self.typeof(expr.func.name), "typing_key", None)
+        signature, callee = self.fndesc.calltypes[expr], self.typeof(expr.func.name)
+        if isinstance(callee, types.Dispatcher):
+            kernel, values = callee.dispatcher, list(map(self._cast_var, expr.args, signature.args))
+            self.library.load_first(kernel, signature.args)
+            result = self.context.call_internal(
+                self.builder, kernel.overloads[signature.args].fndesc, signature, values
+            )
+            return self.context.cast(self.builder, result, signature.return_type, resty)
+        function = getattr(callee, "typing_key", None)
         if function is len and isinstance(kind := signature.args[0], types.Array):
             return field(self.context, self.builder, kind, self.loadvar(expr.args[0].name), "shape", 0)
         if function is range:
@@ -160,4 +168,6 @@ class Lowering(typed_passes.BaseNativeLowering):
 
     def run_pass(self, state: Any) -> bool:
         state.func_ir.blocks = ir_utils.rename_labels(state.func_ir.blocks)  # so that a value comes before its uses
+        if not state.flags.no_cpython_wrapper:
+            state.func_ir.func_id.unique_id = 0  # so that other kernels find it by the same name in every process
         return super().run_pass(state)
