@@ -24,7 +24,7 @@ began = time.process_time()
 data = dcm.simulate(q, 1000, correlation=0.3)
 print(time.process_time() - began)
 options = dict(method="em", attributes="saturated", accelerate=False, threads=1)
-few, many = (dcm.fit(data.responses, q, max_iterations=n, **options) for n in (2, 6))
+_, few, many = (dcm.fit(data.responses, q, max_iterations=n, **options) for n in (1, 2, 6))  # the first loads kernels
 print((many.seconds - few.seconds) / (many.iterations - few.iterations))
 """
 _LOG = """
