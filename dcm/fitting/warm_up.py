@@ -1,12 +1,11 @@
 """Get a fit's kernels ready ahead of it, so that a study times no compiling, and a first command uses every core."""
 
 import os
-import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from subprocess import DEVNULL
+from subprocess import DEVNULL, Popen
 
 import numpy as np
 
@@ -49,7 +48,7 @@ def warm_up_discovery() -> None:
     validate(*_tiny(), seed=0, threads=1)
 
 
-_FOR_A_REPORT = {"maximum": _warm_up_maximum, "discovery": warm_up_discovery}
+_FOR_A_REPORT: dict[str, Callable[[], None]] = {"maximum": _warm_up_maximum, "discovery": warm_up_discovery}
 
 
 @contextmanager
@@ -60,7 +59,7 @@ def compiling_ahead(threads: int | None) -> Iterator[None]:
     def start() -> None:
         for name in _FOR_A_REPORT if (threads or available_cores()) > 1 else ():
             command = [sys.executable, "-P", "-m", __name__, name]
-            child = subprocess.Popen(command, stdin=DEVNULL, stderr=DEVNULL, env=os.environ | ONE_THREAD)
+            child = Popen(command, stdin=DEVNULL, stderr=DEVNULL, env=os.environ | ONE_THREAD)
             stack.callback(stack.enter_context(child).kill)
 
     with ExitStack() as stack:

@@ -44,7 +44,12 @@ def call_step(context: Any, builder: Any, name: str, returns: Any, values: Seque
 class _Lower(lowering.Lower):
     """`builder.allocations` are freed when the function returns (see scratch)."""
 
+    @property
+    def _is_step(self) -> bool:
+        return bool(self.flags.no_cpython_wrapper)
+
     def _find_singly_assigned_variable(self) -> None:
+        """Those whose one assignment lies on every path to their uses."""
         blocks = self.blocks
         uses, above = compute_use_defs(blocks).usemap, compute_cfg_from_blocks(blocks).dominators()
         targets = [(x.target.name, label) for label, block in blocks.items() for x in block.find_insts(ir.Assign)]
@@ -56,7 +61,7 @@ class _Lower(lowering.Lower):
         self._blk_local_varmap: dict[str, Any] = {}
 
     def setup_function(self, fndesc: Any) -> None:
-        if self.flags.no_cpython_wrapper:
+        if self._is_step:
             usual = self.call_conv.get_function_type(fndesc.restype, [])
             own = [*usual.args, *map(self.context.get_value_type, fndesc.argtypes)]
             self.function = llvm.Function(self.module, llvm.FunctionType(usual.return_type, own), fndesc.mangled_name)
@@ -70,7 +75,7 @@ class _Lower(lowering.Lower):
         self.builder.allocations = []
 
     def extract_function_arguments(self) -> None:
-        if self.flags.no_cpython_wrapper:
+        if self._is_step:
             self.fnargs = self.function.args[2:]
         else:
             super().extract_function_arguments()
@@ -87,6 +92,7 @@ class _Lower(lowering.Lower):
             self.lower_inst(statement)
 
     def lower_expr(self, resty: Any, expr: Any) -> Any:
+        """A loop over a range keeps only its next value in memory."""
         builder = self.builder
         if expr.op in ("pair_first", "pair_second"):
             return builder.extract_value(self.loadvar(expr.value.name), int(expr.op == "pair_second"))
@@ -105,11 +111,10 @@ class _Lower(lowering.Lower):
     def lower_call(self, resty: Any, expr: Any) -> Any:
         signature, callee = self.fndesc.calltypes[expr], self.typeof(expr.func.name)
         if isinstance(callee, types.Dispatcher):
-            kernel, values = callee.dispatcher, list(map(self._cast_var, expr.args, signature.args))
-            self.library.load_first(kernel, signature.args)
-            result = self.context.call_internal(
-                self.builder, kernel.overloads[signature.args].fndesc, signature, values
-            )
+            self.library.load_first(callee.dispatcher, signature.args)
+            values = list(map(self._cast_var, expr.args, signature.args))
+            described = callee.dispatcher.overloads[signature.args].fndesc
+            result = self.context.call_internal(self.builder, described, signature, values)
             return self.context.cast(self.builder, result, signature.return_type, resty)
         function = getattr(callee, "typing_key", None)
         if function is len and isinstance(kind := signature.args[0], types.Array):
@@ -121,6 +126,7 @@ class _Lower(lowering.Lower):
         return super().lower_call(resty, expr)
 
     def lower_binop(self, resty: Any, expr: Any, op: Any) -> Any:
+        """Without numba's search for a special case of each constant operand."""
         signature = self.fndesc.calltypes[expr]
         values = [self._cast_var(*pair) for pair in zip((expr.lhs, expr.rhs), signature.args, strict=True)]
         if op is operator.pow and isinstance(exponent := self.typeof(expr.rhs.name), types.IntegerLiteral):

@@ -1,6 +1,6 @@
-"""Work space for a kernel. It starts on a cache line, and lasts until the function that asked for it returns.
+"""Work space for a kernel. It starts on a cache line, and lasts until the kernel returns.
 
-So ask for it outside any loop, and do not return it.
+Ask for it in the kernel itself, outside any loop.
 """
 
 from typing import Any
