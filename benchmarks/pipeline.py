@@ -64,19 +64,19 @@ def overhead(folder: Path, fits: int = 1_000_000, sample: int = 3000) -> None:
 
 
 @app.command()
-def forecast(study: Path, pilot: int = 3, replications: int = 0) -> None:
-    """On one core. `replications` shortens the study. The run's progress lines bear the time at which they came."""
+def forecast(study: Path, keep: Path | None = None, pilot: int = 3, replications: int = 0, cores: int = 2) -> None:
+    """`replications` shortens the study, and `keep` is a folder for it. The run's progress lines bear the time at which they came."""
     from dcm.pipeline import forecast
     from dcm.pipeline.agenda import Agenda
     from dcm.study.planner import plan_study
 
-    command = [*DCM, "run", str(study := study.absolute()), "--cores", "1", "--config"]
+    command = [*DCM, "run", str(study := study.absolute()), "--cores", str(cores), "--config"]
     with TemporaryDirectory() as scratch:
-        os.chdir(scratch)
+        os.chdir(keep or scratch)
         measure([*command, f"replications={pilot}"])
         plan = plan_study(study, changes={"replications": replications} if replications else {})
         seconds = sum(job.seconds for job in Agenda(plan).pending.values())
-        seconds += forecast.besides_fits(plan, seconds)
+        seconds = seconds / cores + forecast.besides_fits(plan, seconds)
         run = measure([*command, f"replications={plan.study.replications}"], shows=True)
         print(f"Forecast {seconds:.0f} s; the run took {run.wall:.0f} s, and {run.cpu:.0f} CPU s")
 
