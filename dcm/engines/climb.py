@@ -42,7 +42,8 @@ class Ascent:
     def _iterate(self, limits: np.ndarray, n_steps: int) -> bool:
         model, data, path = self.model, self.likelihood, self.path
         if path.n_classes and model.items.has_closed_form and data.is_one_call:
-            patterns = data.plan, data.memory, data.rows, data.weights, data.bounds
+            space = data.counting
+            patterns = space.plan, space.memory(), space.rows, space.weights, space.bounds
             return kernels.trajectory.iterate(path, model.items.pools, *patterns, limits, n_steps)
         return self.iterate_in_python(limits, n_steps)
 

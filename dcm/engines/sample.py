@@ -34,11 +34,11 @@ def persons_by_group(responses: Responses) -> tuple[np.ndarray, np.ndarray]:
     return np.argsort(responses.groups, kind="stable"), sizes.cumsum()
 
 
-def cohorts(responses: Responses, covariates: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+def alike(responses: Responses, covariates: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
     """Like `persons_by_group`, for the persons who share a group and (N, D) covariates; and these, for each group."""
-    values, cohort = np.unique(np.column_stack([groups_of(responses), covariates]), axis=0, return_inverse=True)
+    values, kind = np.unique(np.column_stack([groups_of(responses), covariates]), axis=0, return_inverse=True)
     by_group = [np.ascontiguousarray(values[values[:, 0] == g, 1:]) for g in range(len(responses.group_names) or 1)]
-    return np.argsort(cohort, kind="stable"), np.bincount(cohort).cumsum(), by_group
+    return np.argsort(kind, kind="stable"), np.bincount(kind).cumsum(), by_group
 
 
 def members_by_group(responses: Responses) -> list[np.ndarray]:

@@ -13,14 +13,16 @@ _PADDING = 32  # doubles
 
 @dataclass(frozen=True)
 class Split:
-    """The layout's bits are, from the lowest: the lanes, B, A, the separator."""
+    """The layout's bits are, from the lowest: the lanes, B, A, the separator, those that are summed out."""
 
+    n_summed: int  # values, as are the next three
     n_separator: int
     n_a: int
     n_b: int
     pi_row: int
+    pi_size: int
     item_scopes: np.ndarray  # (J,) bits beyond the lanes
-    item_sides: np.ndarray  # (J,) 1 where the item needs B
+    item_sides: np.ndarray  # (J,) 1 where the item needs B, and 2 where π absorbs it
     item_widths: np.ndarray  # (J,) vectors of its side, up to its highest attribute
     item_places: np.ndarray  # (J, bits) each bit's value in the item's latent group
     side_masks: np.ndarray
@@ -56,7 +58,7 @@ def _separated(entries: np.ndarray) -> tuple[int, int]:
     return a, b
 
 
-def _by_use(entries: np.ndarray) -> list[int]:
+def by_use(entries: np.ndarray) -> list[int]:
     """The attributes from the lowest bit up. An item costs 2^(its highest bit), so the highest have the fewest."""
     order: list[int] = []
     while len(order) < entries.shape[1]:
@@ -68,18 +70,24 @@ def _by_use(entries: np.ndarray) -> list[int]:
 
 
 @lru_cache(maxsize=16)
-def split_attributes(q: QMatrix) -> Split:
+def split_attributes(q: QMatrix, n_summed: int = 0) -> Split:
+    """So many of the least used attributes are summed out."""
     n_bits = max(q.n_attributes, _LANE_BITS)
     entries = np.zeros((q.n_items, n_bits), dtype=np.int64)
     entries[:, : q.n_attributes] = q.entries
-    a_set, b_set = _separated(entries)
-    by_use = _by_use(entries)
-    a, b, shared = ([k for k in by_use if chosen >> k & 1] for chosen in (a_set, b_set, ~(a_set | b_set)))
+    used, n_kept = by_use(entries), n_bits - n_summed
+    kept, summed = sorted(used[:n_kept]), used[n_kept:]
+    absorbed = entries[:, summed].any(axis=1)
+    a_set, b_set = _separated(entries[~absorbed][:, kept])
+    a, b, shared = (
+        [k for k in used[:n_kept] if chosen >> kept.index(k) & 1] for chosen in (a_set, b_set, ~(a_set | b_set))
+    )
     lanes, separator = shared[:_LANE_BITS], shared[_LANE_BITS:]
     if not b:
         a, separator = separator, []
-    order, side_u, side_v = lanes + b + a + separator, lanes + a + separator, lanes + b + separator
+    order, side_u, side_v = lanes + b + a + separator + summed, lanes + a + separator, lanes + b + separator
     pi_row = (8 << len(b)) + (_PADDING if len(b) > 2 else 0)
+    reduced_size = pi_row << len(a + separator)
 
     def places(attributes: list[int], values: np.ndarray) -> np.ndarray:
         by_attribute = np.zeros(n_bits, dtype=np.int64)
@@ -89,20 +97,26 @@ def split_attributes(q: QMatrix) -> Split:
     powers = 1 << np.arange(n_bits)
     item_scopes = entries[:, order] @ powers >> _LANE_BITS
     b_mask, a_mask = (1 << len(b)) - 1, ((1 << len(a)) - 1) << len(b)
-    everything = (1 << (n_bits - _LANE_BITS)) - 1
+    everything = (1 << (n_kept - _LANE_BITS)) - 1
     on_b = (item_scopes & b_mask > 0) | ((item_scopes & a_mask == 0) & (len(b) < len(a)) & (len(b) > 0))
     reach = [(entries[:, side] * powers[: len(side)]).max(axis=1) for side in (side_u, side_v)]
     return Split(
+        n_summed=1 << n_summed,
         n_separator=1 << len(separator),
         n_a=1 << len(a),
         n_b=1 << len(b),
         pi_row=pi_row,
+        pi_size=reduced_size + (1 << n_bits if summed else 0),
         item_scopes=item_scopes,
-        item_sides=on_b.astype(np.int64),
+        item_sides=np.where(absorbed, 2, on_b),
         item_widths=np.maximum(np.where(on_b, reach[1], reach[0]) >> (_LANE_BITS - 1), 1),
         item_places=np.ascontiguousarray((entries << entries.cumsum(axis=1) >> 1)[:, order]),
-        side_masks=np.array([everything & ~b_mask, everything & ~a_mask]),
-        side_widths=np.array([1 << len(side_u), 1 << len(side_v)]) >> _LANE_BITS,
-        class_places=places(order, np.concatenate([powers[: _LANE_BITS + len(b)], pi_row * powers])),
+        side_masks=np.array([everything & ~b_mask, everything & ~a_mask, everything]),
+        side_widths=np.array([1 << len(side_u), 1 << len(side_v), bool(summed) << n_kept]) >> _LANE_BITS,
+        class_places=(
+            places(lanes + summed + b + a + separator, powers) + reduced_size
+            if summed
+            else places(order, np.concatenate([powers[: _LANE_BITS + len(b)], pi_row * powers]))
+        ),
         sides=(np.array(side_u), np.array(side_v), places(side_u, powers), places(side_v, powers)),
     )

@@ -13,6 +13,7 @@ from dcm.kernels.compiler import empty, kernel, step, zeros
 _MAX_BLOCK_ITEMS = 24  # a row cannot underflow
 _MAX_TABLE_VECTORS = 768  # the tables stay in the cache
 _STAGE_BLOCKS = 4  # the most that the E-step multiplies in one pass
+_ABSORBED = 2  # the side that has one block, and no stage
 MOST_NODES = 3 * _MAX_TABLE_VECTORS + 64  # of a block
 
 
@@ -87,11 +88,9 @@ def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, width
             if not used[j] and cost < best_cost:
                 best, best_cost = j, cost
         grown = 2 * size + 1
-        if (
-            sides[best] != side
-            or placed - first_item[n_blocks - 1] == _MAX_BLOCK_ITEMS
-            or (grown > 15 and grown << _bits(scope | scopes[best]) > budget)
-        ):
+        is_full = placed - first_item[max(n_blocks - 1, 0)] == _MAX_BLOCK_ITEMS
+        is_full |= grown > 15 and grown << _bits(scope | scopes[best]) > budget
+        if sides[best] != side or (is_full and side != _ABSORBED):
             first_item[n_blocks] = placed
             budget = min(_MAX_TABLE_VECTORS, n_persons * (widths[best] + 1) // 6)
             for n in range(n_persons):
@@ -126,12 +125,12 @@ def index_tables(
 ) -> tuple[int, int]:
     """Fill `out`, which starts as zeros. Returns the number of stages, and of those on the first side.
 
-    side_masks (2,) the attributes of each side beyond the lanes, as bits in the order of the layout;
+    side_masks (3,) the attributes of each side beyond the lanes, as bits in the order of the layout;
     places (J, bits) the value of each bit of the layout, lanes included, in the item's latent group.
     """
     order, first_node, first_item, scopes = trees.order, trees.first_node, trees.first_item, trees.scopes
     (blocks, columns, groups, stages), n_blocks = out, len(scopes)
-    first_side = 0
+    first_side, n_staged = 0, 0
     for b in range(n_blocks):
         low, high = first_item[b], first_item[b + 1]
         width = 8 << _bits(scopes[b])
@@ -139,14 +138,14 @@ def index_tables(
         blocks[b + 1, 0] = blocks[b, 0] + width * (1 + first_node[high] - first_node[low])
         blocks[b + 1, 3] = blocks[b, 3] + width * (high - low)
         first_side += sides[order[low]] == 0
-    for b in range(n_blocks):
-        side_mask = side_masks[0 if b < first_side else 1]
+        n_staged += sides[order[low]] != _ABSORBED
+        side_mask = side_masks[sides[order[low]]]
         within = blocks[b, 4] = _extract(scopes[b], side_mask)
         for i in range(1 << _bits(side_mask)):
             columns[b, i] = 8 * _extract(i, within)
-        for placed in range(first_item[b], first_item[b + 1]):
+        for placed in range(low, high):
             j = order[placed]
-            start = blocks[b, 3] + blocks[b, 1] * (placed - first_item[b])
+            start = blocks[b, 3] + blocks[b, 1] * (placed - low)
             groups[start] = offsets[j]
             filled = 1
             for bit in range(places.shape[1]):
@@ -155,8 +154,8 @@ def index_tables(
                         groups[start + filled + i] = groups[start + i] + places[j, bit]
                     filled *= 2
     n_stages, first_stages = 0, 0
-    for b in range(n_blocks):
-        side_start, side_end = (0, first_side) if b < first_side else (first_side, n_blocks)
+    for b in range(n_staged):
+        side_start, side_end = (0, first_side) if b < first_side else (first_side, n_staged)
         width = 1 << _bits(side_masks[0 if b < first_side else 1]) if b == side_start else widths[order[first_item[b]]]
         wider = stages[n_stages - 1, 2]
         is_full = b != side_start and b - stages[n_stages - 1, 0] == _STAGE_BLOCKS

@@ -3,13 +3,15 @@
 Three attributes lie in the lanes of a vector. The others are split into A, B and a separator S, so that no item
 needs both A and B. For each value of S and of the lanes, π is then a matrix and a person's marginal likelihood is
 uᵀπv, where u and v are products of a few table rows (see encode). Three matrix products per batch of persons give
-all posteriors. Where Q allows no split, B is empty and the marginal likelihood is uᵀπ.
+all posteriors. Where Q allows no split, B is empty and the marginal likelihood is uᵀπ. Before all that,
+the least used attributes may be summed out (see absorption).
 """
 
 from typing import Any
 
 import numpy as np
 
+from dcm.kernels.absorption import absorb, end_of_cohort, release
 from dcm.kernels.compiler import kernel, step
 from dcm.kernels.layout import Encoding, Layout, zero
 from dcm.kernels.matmul import multiply
@@ -116,18 +118,23 @@ def expect(
             continue
         _place_pi(plan, memory, pi[g * n_classes : (g + 1) * n_classes])
         zero(memory, at.classes, at.u)
-        for start in range(bounds[g], bounds[g + 1], at.batch):
-            batch = rows[start : min(start + at.batch, bounds[g + 1])]
-            rescale = _marginalise(plan, memory, batch, rescale)
-            term = lost
-            for n in range(0, len(batch), 8):
-                marginal, weight = load8(memory, at.marginal + n), load8(weights, start + n)
-                term = fma(weight, log64(marginal) + load8(memory, at.log_scale + n), term)
-                store(memory, at.marginal + n, weight / marginal)
-            # Kahan's summation, so that a change of 1e-8 still shows at large N.
-            lost = term - ((loglik + term) - loglik)
-            loglik += term
-            _accumulate(plan, memory, batch)
+        end = bounds[g]
+        while end < bounds[g + 1]:
+            first, end = end, end_of_cohort(plan, rows, end, bounds[g + 1])
+            absorb(plan, memory, rows[first])
+            for start in range(first, end, at.batch):
+                batch = rows[start : min(start + at.batch, end)]
+                rescale = _marginalise(plan, memory, batch, rescale)
+                term = lost
+                for n in range(0, len(batch), 8):
+                    marginal, weight = load8(memory, at.marginal + n), load8(weights, start + n)
+                    term = fma(weight, log64(marginal) + load8(memory, at.log_scale + n), term)
+                    store(memory, at.marginal + n, weight / marginal)
+                # Kahan's summation, so that a change of 1e-8 still shows at large N.
+                lost = term - ((loglik + term) - loglik)
+                loglik += term
+                _accumulate(plan, memory, batch)
+            release(plan, memory, rows[first])
         for c in range(n_classes):
             place = np.uint64(g * n_classes + c)
             counts[np.uint64(2 * len(eta)) + place] = pi[place] * memory[np.uint64(at.classes + plan.places[c])]

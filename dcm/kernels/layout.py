@@ -12,6 +12,7 @@ class Layout(NamedTuple):
     """Sizes and offsets, in doubles unless named otherwise. The tables start at 0."""
 
     first_side: int  # stages
+    n_summed: int  # values of the attributes that are summed out; 1 without any (see absorption)
     n_separator: int  # values of S
     n_a: int
     n_b: int  # 1 without a split

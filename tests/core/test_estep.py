@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import twins
@@ -38,6 +40,31 @@ def test_k15_is_split_and_exact():
     check(q, twins.random_responses(rng, q, 50, 0.1), rng)
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_cohorts_are_exact(seed):
+    rng = np.random.default_rng(seed)
+    k = 8 + seed % 5
+    q = twins.random_q(rng, k, rng.integers(k, 2 * k), most=rng.integers(1, 4))
+    responses = twins.random_responses(rng, q, 3 << 18 - k, rng.choice([0, 0.1]), seed % 2, 1 + seed % 3)
+    assert check(q, responses, rng).counting.split.n_summed > 1
+
+
+def test_cohorts_are_chosen_by_the_distinct_patterns():
+    rng = np.random.default_rng(4)
+    q = twins.random_q(rng, 10, 20)
+    few = twins.random_responses(rng, q, 300)
+    many = replace(few, answers=np.tile(few.answers, (100, 1)))
+    assert Likelihood(q, many).counting.split.n_summed == Likelihood(q, few).counting.split.n_summed > 1
+
+
+def test_cohorts_in_a_long_test_do_not_underflow():
+    rng = np.random.default_rng(3)
+    entries = np.zeros((1503, 10), dtype=int)
+    entries[:1500, :8], entries[1500:, 7:] = twins.random_q(rng, 8, 1500, 2).entries, np.tri(3)
+    q = read_q(entries)
+    assert check(q, twins.random_responses(rng, q, 600), rng).counting.split.n_summed == 4
+
+
 @pytest.mark.parametrize("free", [0, 2])
 def test_a_dense_q_with_wide_sides_is_exact(free):
     rng = np.random.default_rng(free)
@@ -45,9 +72,9 @@ def test_a_dense_q_with_wide_sides_is_exact(free):
     entries[:, :11] = rng.permuted(np.tile(np.arange(11) < 4, (130, 1)), axis=1)
     entries[:free] = np.eye(11 + free)[11:]
     q = read_q(entries)
-    likelihood = check(q, twins.random_responses(rng, q, 90, 0.1, True), rng)
-    assert likelihood.plan.stages[:, 2].max() > 64
-    assert (likelihood.plan.layout.n_b > 1) == bool(free)
+    likelihood = check(q, twins.random_responses(rng, q, 24 if free else 90, 0.1, True), rng)
+    assert likelihood.counting.plan.stages[:, 2].max() > 64
+    assert (likelihood.counting.plan.layout.n_b > 1) == bool(free)
 
 
 @pytest.mark.parametrize(("k", "most"), [(2, 2), (8, 1)])
@@ -57,11 +84,14 @@ def test_long_tests_do_not_underflow(k, most):
     check(q, twins.random_responses(rng, q, 30), rng)
 
 
-def test_shards_are_exact_and_do_not_depend_on_threads():
-    q, rng = read_q("k7"), np.random.default_rng(2)
-    responses = twins.random_responses(rng, q, 30_000, 0.1, True, 3)
+@pytest.mark.parametrize("k", [7, 10])
+def test_shards_are_exact_and_do_not_depend_on_threads(k):
+    rng = np.random.default_rng(2)
+    q = read_q("k7") if k == 7 else twins.random_q(rng, k, 30)
+    responses = twins.random_responses(rng, q, 30_000 if k == 7 else 15_000, 0.1, True, 3)
     likelihood = check(q, responses, rng, threads=2)
     assert len(likelihood.shards) > 2
-    eta, pi = rng.random(q.offsets[-1]), rng.dirichlet(np.ones(128), 3)
+    assert (likelihood.counting.split.n_summed > 1) == (k == 10)
+    eta, pi = rng.random(q.offsets[-1]), rng.dirichlet(np.ones(1 << k), 3)
     for two, one in zip(likelihood.expect(eta, pi), Likelihood(q, responses).expect(eta, pi), strict=True):
         np.testing.assert_array_equal(two, one)
