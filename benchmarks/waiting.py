@@ -24,7 +24,8 @@ began = time.process_time()
 data = dcm.simulate(q, 1000, correlation=0.3)
 print(time.process_time() - began)
 options = dict(method="em", attributes="saturated", accelerate=False, threads=1)
-_, few, many = (dcm.fit(data.responses, q, max_iterations=n, **options) for n in (1, 2, 6))  # the first loads kernels
+fits = ([dcm.fit(data.responses, q, max_iterations=n, **options) for _ in range(3)] for n in (2, 6))
+few, many = (min(runs, key=lambda fit: fit.seconds) for runs in fits)
 print((many.seconds - few.seconds) / (many.iterations - few.iterations))
 """
 _LOG = """
@@ -73,9 +74,12 @@ def _in_new_folder(work: Callable[[Bench, str, Path], Seconds], bench: Bench, tr
 
 def _fit_command(bench: Bench, folder: str, tree: Path) -> Seconds:
     command = [*_DCM, "fit", *(str(bench.folder("ecpe") / name) for name in ("responses.csv", "q.csv")), "--out", "out"]
-    cache = f"{folder}/cache"
-    first, *later = (command_seconds(command, folder, PYTHONPATH=str(tree), DCM_CACHE_DIR=cache)[1] for _ in range(4))
-    return {"The first `dcm fit` of ecpe": first, "Every later one": min(later)}
+    turns = range(bench.size(3, 1))
+    first, later = (
+        min(command_seconds(command, folder, PYTHONPATH=str(tree), DCM_CACHE_DIR=f"{folder}/{n}")[1] for n in turns)
+        for _ in range(2)
+    )
+    return {"The first `dcm fit` of ecpe": first, "Every later one": later}
 
 
 def _first_study(bench: Bench, folder: str, tree: Path) -> Seconds:

@@ -55,7 +55,7 @@ def test_the_e_step_of_a_log_is_that_of_the_matrix(k, in_halves):
         assert split_attributes(q).n_b > 1
     eta, pi = rng.uniform(0.001, 0.999, q.offsets[-1]), rng.dirichlet(np.ones(2**k), 2)
     listed, matrix = Likelihood(q, responses), Likelihood(q, as_matrix(responses))
-    assert len(listed.plan.runs) > 0 == len(matrix.plan.runs)
+    assert len(listed.counting.plan.runs) > 0 == len(matrix.counting.plan.runs)
     for ours, theirs in zip(listed.expect(eta, pi), matrix.expect(eta, pi), strict=True):
         assert np.allclose(ours, theirs, rtol=1e-9, atol=1e-9)
     assert np.allclose(listed.mastery(eta, pi), matrix.mastery(eta, pi))
