@@ -87,7 +87,7 @@ def sweep(
                 masses[group, classes[n]] -= ratios[n]
 
 
-@kernel
+@unrolled_kernel
 def draw_classes(masses: np.ndarray, permitted: np.ndarray, out: np.ndarray, key: int) -> None:
     """Dirichlet(1 + counts) over the permitted classes, from all shards' masses, which it clears."""
     n_shards, n_groups, size = masses.shape
