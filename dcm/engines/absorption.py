@@ -16,14 +16,14 @@ _COHORT_COST, _TABLE_COST = 2.6, 18  # of a class and of a double, over that of 
 
 
 class Cohorts(NamedTuple):
-    n_summed: int  # attributes
+    summed_bits: int  # how many attributes are summed out
     members: np.ndarray  # the persons by group, and within that by cohort
     ends: np.ndarray
 
 
 class _Choice(NamedTuple):
     cost: float
-    n_summed: int
+    summed_bits: int
     codes: np.ndarray  # of each pattern's cohort
 
 
@@ -34,10 +34,10 @@ def cheapest_cohorts(q: QMatrix, responses: Responses, pattern_of: np.ndarray, b
     person_of = np.zeros(bounds[-1], dtype=np.int64)
     person_of[pattern_of] = np.arange(len(pattern_of))
     best = min(_choices(q, np.asarray(responses.answers), person_of, bounds), key=lambda choice: choice.cost)
-    if not best.n_summed:
+    if not best.summed_bits:
         return None
     codes = best.codes.astype(np.min_scalar_type(best.codes.max()))[pattern_of]  # short ones sort sooner
-    return Cohorts(best.n_summed, np.argsort(codes, kind="stable"), _sizes(codes).cumsum())
+    return Cohorts(best.summed_bits, np.argsort(codes, kind="stable"), _sizes(codes).cumsum())
 
 
 def _sizes(codes: np.ndarray) -> np.ndarray:
@@ -50,7 +50,7 @@ def _choices(q: QMatrix, answers: np.ndarray, person_of: np.ndarray, bounds: np.
     needs, n_classes, absorbed = q.entries.astype(bool), 1 << q.n_attributes, np.zeros(q.n_items, dtype=bool)
     codes, n_possible = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)), 1
     most = min(_MOST_COHORTS, len(codes) / (len(bounds) - 1))
-    for n_summed, attribute in enumerate(by_use(q.entries)[: _FEWEST_KEPT - 2 : -1]):
+    for summed_bits, attribute in enumerate(by_use(q.entries)[: _FEWEST_KEPT - 2 : -1]):
         items = np.flatnonzero(needs[:, attribute] & ~absorbed)
         if not len(items):  # it goes at no cost, and could leave a side without items
             continue
@@ -58,8 +58,8 @@ def _choices(q: QMatrix, answers: np.ndarray, person_of: np.ndarray, bounds: np.
         table = min(len(sizes), n_possible) * min(8 << int(needs[absorbed].any(axis=0).sum()), n_classes)
         if table > _LARGEST_TABLE:
             return
-        of_cohorts = _COHORT_COST * len(sizes) * n_classes + _TABLE_COST * table if n_summed else 0
-        yield _Choice((sizes + -sizes % 8).sum() * (n_classes >> n_summed) + of_cohorts, n_summed, codes)
+        of_cohorts = _COHORT_COST * len(sizes) * n_classes + _TABLE_COST * table if summed_bits else 0
+        yield _Choice((sizes + -sizes % 8).sum() * (n_classes >> summed_bits) + of_cohorts, summed_bits, codes)
         if n_possible << len(items) > most:
             return
         for item in items:

@@ -70,12 +70,12 @@ def by_use(entries: np.ndarray) -> list[int]:
 
 
 @lru_cache(maxsize=16)
-def split_attributes(q: QMatrix, n_summed: int = 0) -> Split:
+def split_attributes(q: QMatrix, summed_bits: int = 0) -> Split:
     """So many of the least used attributes are summed out."""
     n_bits = max(q.n_attributes, _LANE_BITS)
     entries = np.zeros((q.n_items, n_bits), dtype=np.int64)
     entries[:, : q.n_attributes] = q.entries
-    used, n_kept = by_use(entries), n_bits - n_summed
+    used, n_kept = by_use(entries), n_bits - summed_bits
     kept, summed = sorted(used[:n_kept]), used[n_kept:]
     absorbed = entries[:, summed].any(axis=1)
     a_set, b_set = _separated(entries[~absorbed][:, kept])
@@ -101,7 +101,7 @@ def split_attributes(q: QMatrix, n_summed: int = 0) -> Split:
     on_b = (item_scopes & b_mask > 0) | ((item_scopes & a_mask == 0) & (len(b) < len(a)) & (len(b) > 0))
     reach = [(entries[:, side] * powers[: len(side)]).max(axis=1) for side in (side_u, side_v)]
     return Split(
-        n_summed=1 << n_summed,
+        n_summed=1 << summed_bits,
         n_separator=1 << len(separator),
         n_a=1 << len(a),
         n_b=1 << len(b),

@@ -22,11 +22,13 @@ class Workspace:
     """`ends` are those of the groups among the cohorts' members. Costs count passes over a vector."""
 
     def __init__(self, q: QMatrix, responses: Responses, cohorts: Cohorts, ends: np.ndarray) -> None:
-        self.split = split = split_attributes(q, cohorts.n_summed)
+        self.split = split = split_attributes(q, cohorts.summed_bits)
         tables, first_side, self.rows, self.weights, self.pattern_of, bounds = encoded(
             q, split, responses, cohorts.members, cohorts.ends
         )
-        self.bounds = bounds[np.append(0, cohorts.ends.searchsorted(ends, "right"))] if cohorts.n_summed else bounds
+        if cohorts.summed_bits:
+            bounds = bounds[np.append(0, cohorts.ends.searchsorted(ends, "right"))]
+        self.bounds = bounds  # of the groups among the patterns
         layout = _laid_out(split, tables[0], first_side)
         self.plan = plan = kernels.layout.Encoding(layout, *tables)
         self._memories: dict[int, np.ndarray] = {}
@@ -36,7 +38,7 @@ class Workspace:
             if len(plan.runs)
             else sum((high - low + 1) * width for low, high, width in plan.stages.tolist())
         )
-        of_cohorts = len(cohorts.ends) * n_classes / 8 / len(self.rows) if cohorts.n_summed else 0
+        of_cohorts = len(cohorts.ends) * n_classes / 8 / len(self.rows) if cohorts.summed_bits else 0
         row_cost = n_classes / split.n_summed / 16 + of_items + of_cohorts
         self.cost = len(self.rows) * row_cost + layout.sums / 4
         # A shard fills its own tables and π.
