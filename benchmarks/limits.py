@@ -12,6 +12,8 @@ from threadpoolctl import threadpool_info
 from benchmarks.bench import Bench, Row, duration, figure, ratio, simulated, table
 from benchmarks.em import PEERS_RULE
 from benchmarks.timing import best_time, in_fresh_process, peak_megabytes
+from dcm.data import read_data
+from dcm.engines.exact import Likelihood
 from dcm.engines.sampled import Sampler
 
 _AVX2_ALONE = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt"}
@@ -28,8 +30,11 @@ def loops(bench: Bench) -> str:
     square = np.random.default_rng(0).random((1024, 1024))
     blas_rate = 2 * len(square) ** 3 / best_time(partial(np.matmul, square, square))[0]
     blas = next((f"{pool['internal_api']} {pool.get('architecture', '')}" for pool in threadpool_info()), "BLAS")
-    # Three products of two operations for each person and class.
-    rate = 6 * n * 2**15 / native["E-step"]["seconds"]
+    # Three products of two operations for each person and each class that is not summed out.
+    case = simulated("k15", n)
+    responses, q = read_data(case.answers, case.q)
+    n_summed = Likelihood(q, responses).counting.split.n_summed
+    rate = 6 * n * 2**15 / n_summed / native["E-step"]["seconds"]
     nearness = {
         "E-step": f"{figure(rate / 1e9)} GFLOP/s, {rate / blas_rate:.0%} of the {figure(blas_rate / 1e9)} of {blas}",
         "Sweep": f"{figure(1e9 * native['Sweep']['seconds'] / (15 * n))} ns a flip",
