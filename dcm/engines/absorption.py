@@ -29,7 +29,7 @@ class _Choice(NamedTuple):
 
 def cheapest_cohorts(q: QMatrix, responses: Responses, pattern_of: np.ndarray, bounds: np.ndarray) -> Cohorts | None:
     """None where they would not pay. The last two are as in kernels.encode.Patterns."""
-    if responses.log or int(bounds[-1]) << q.n_attributes < _FEWEST_CELLS:
+    if responses.log or q.n_attributes <= _FEWEST_KEPT or int(bounds[-1]) << q.n_attributes < _FEWEST_CELLS:
         return None
     person_of = np.zeros(bounds[-1], dtype=np.int64)
     person_of[pattern_of] = np.arange(len(pattern_of))

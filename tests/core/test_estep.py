@@ -5,6 +5,7 @@ import pytest
 import twins
 
 from dcm.data import all_profiles, read_q
+from dcm.engines.absorption import _FEWEST_CELLS
 from dcm.engines.exact import Likelihood
 from dcm.engines.split import split_attributes
 
@@ -47,6 +48,14 @@ def test_cohorts_are_exact(seed):
     q = twins.random_q(rng, k, rng.integers(k, 2 * k), most=rng.integers(1, 4))
     responses = twins.random_responses(rng, q, 3 << 18 - k, rng.choice([0, 0.1]), seed % 2, 1 + seed % 3)
     assert check(q, responses, rng).counting.split.n_summed > 1
+
+
+@pytest.mark.parametrize("k", range(1, 7))
+def test_many_patterns_of_few_attributes_are_exact(k):
+    rng = np.random.default_rng(k)
+    q = twins.random_q(rng, k, 40)
+    likelihood = check(q, twins.random_responses(rng, q, 3 << 17 - k, 0.1), rng)
+    assert len(likelihood.counting.rows) << k >= _FEWEST_CELLS
 
 
 def test_cohorts_are_chosen_by_the_distinct_patterns():
