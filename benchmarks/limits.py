@@ -12,8 +12,6 @@ from threadpoolctl import threadpool_info
 from benchmarks.bench import Bench, Row, duration, figure, ratio, simulated, table
 from benchmarks.em import PEERS_RULE
 from benchmarks.timing import best_time, in_fresh_process, peak_megabytes
-from dcm.data import read_data
-from dcm.engines.exact import Likelihood
 from dcm.engines.sampled import Sampler
 
 _AVX2_ALONE = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt"}
@@ -31,10 +29,7 @@ def loops(bench: Bench) -> str:
     blas_rate = 2 * len(square) ** 3 / best_time(partial(np.matmul, square, square))[0]
     blas = next((f"{pool['internal_api']} {pool.get('architecture', '')}" for pool in threadpool_info()), "BLAS")
     # Three products of two operations for each person and each class that is not summed out.
-    case = simulated("k15", n)
-    responses, q = read_data(case.answers, case.q)
-    n_summed = Likelihood(q, responses).counting.split.n_summed
-    rate = 6 * n * 2**15 / n_summed / native["E-step"]["seconds"]
+    rate = 6 * n * native["E-step"]["classes"] / native["E-step"]["seconds"]
     nearness = {
         "E-step": f"{figure(rate / 1e9)} GFLOP/s, {rate / blas_rate:.0%} of the {figure(blas_rate / 1e9)} of {blas}",
         "Sweep": f"{figure(1e9 * native['Sweep']['seconds'] / (15 * n))} ns a flip",
@@ -56,10 +51,12 @@ def _hot_loops(n: int) -> dict[str, dict[str, float]]:
         "E-step": best_time(partial(fit.problem.likelihood.expect, fit.eta, fit.pi))[0],
         "Sweep": best_time(partial(sampler.sweep, fit.parameters, 20))[0] / 20,
     }
-    return {
+    found = {
         name: {"seconds": seconds[name], "vector share": _vector_share(getattr(sys.modules[module], kernel))}
         for name, (module, kernel) in _HOT_KERNELS.items()
     }
+    found["E-step"]["classes"] = 2**15 / fit.problem.likelihood.counting.split.n_summed
+    return found
 
 
 def _vector_share(kernel: Dispatcher) -> float:

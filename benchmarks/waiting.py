@@ -74,12 +74,12 @@ def _in_new_folder(work: Callable[[Bench, str, Path], Seconds], bench: Bench, tr
 
 def _fit_command(bench: Bench, folder: str, tree: Path) -> Seconds:
     command = [*_DCM, "fit", *(str(bench.folder("ecpe") / name) for name in ("responses.csv", "q.csv")), "--out", "out"]
-    turns = range(bench.size(3, 1))
-    first, later = (
-        min(command_seconds(command, folder, PYTHONPATH=str(tree), DCM_CACHE_DIR=f"{folder}/{n}")[1] for n in turns)
-        for _ in range(2)
-    )
-    return {"The first `dcm fit` of ecpe": first, "Every later one": later}
+    caches = [f"{folder}/cache{turn}" for turn in range(bench.size(3, 1))]
+
+    def run(cache: str) -> float:
+        return command_seconds(command, folder, PYTHONPATH=str(tree), DCM_CACHE_DIR=cache)[1]
+
+    return {"The first `dcm fit` of ecpe": min(map(run, caches)), "Every later one": min(map(run, caches))}
 
 
 def _first_study(bench: Bench, folder: str, tree: Path) -> Seconds:

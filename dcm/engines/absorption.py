@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dcm.data import MISSING, QMatrix, Responses
-from dcm.engines.split import by_use
+from dcm.engines.split import split_attributes
 
 _FEWEST_CELLS = 1 << 18  # patterns × classes, below which a second encoding costs more than it saves
 _FEWEST_KEPT = 4  # attributes
@@ -50,7 +50,7 @@ def _choices(q: QMatrix, answers: np.ndarray, person_of: np.ndarray, bounds: np.
     needs, n_classes, absorbed = q.entries.astype(bool), 1 << q.n_attributes, np.zeros(q.n_items, dtype=bool)
     codes, n_possible = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)), 1
     most = min(_MOST_COHORTS, len(codes) / (len(bounds) - 1))
-    for summed_bits, attribute in enumerate(by_use(q.entries)[: _FEWEST_KEPT - 2 : -1]):
+    for summed_bits, attribute in enumerate(split_attributes(q, 0).by_use[: _FEWEST_KEPT - 2 : -1]):
         items = np.flatnonzero(needs[:, attribute] & ~absorbed)
         if not len(items):  # it goes at no cost, and could leave a side without items
             continue
@@ -60,7 +60,7 @@ def _choices(q: QMatrix, answers: np.ndarray, person_of: np.ndarray, bounds: np.
             return
         of_cohorts = _COHORT_COST * len(sizes) * n_classes + _TABLE_COST * table if summed_bits else 0
         yield _Choice((sizes + -sizes % 8).sum() * (n_classes >> summed_bits) + of_cohorts, summed_bits, codes)
-        if n_possible << len(items) > most:
+        if n_possible << len(items) > most:  # known without reading their answers
             return
         for item in items:
             given = answers[:, item][person_of]

@@ -33,7 +33,9 @@ def exact_is_cheap(q: QMatrix, n_points: int = 1) -> bool:
     """Whether summing over all classes costs no more than the classifying sweeps would, roughly."""
     if n_points > 1:
         return q.n_attributes <= MOST_ATTRIBUTES_FOR_EXACT_DRAWS
-    return q.n_attributes <= MAX_ENUMERATED_ATTRIBUTES and split_attributes(q).side_widths.max() <= _WIDEST_EXACT_SIDE
+    return (
+        q.n_attributes <= MAX_ENUMERATED_ATTRIBUTES and split_attributes(q, 0).side_widths.max() <= _WIDEST_EXACT_SIDE
+    )
 
 
 def lists_classes(problem: Problem) -> bool:

@@ -21,6 +21,7 @@ class Split:
     n_b: int
     pi_row: int
     pi_size: int
+    by_use: list[int]  # the attributes, the least used last
     item_scopes: np.ndarray  # (J,) bits beyond the lanes
     item_sides: np.ndarray  # (J,) 1 where the item needs B, and 2 where π absorbs it
     item_widths: np.ndarray  # (J,) vectors of its side, up to its highest attribute
@@ -58,7 +59,7 @@ def _separated(entries: np.ndarray) -> tuple[int, int]:
     return a, b
 
 
-def by_use(entries: np.ndarray) -> list[int]:
+def _by_use(entries: np.ndarray) -> list[int]:
     """The attributes from the lowest bit up. An item costs 2^(its highest bit), so the highest have the fewest."""
     order: list[int] = []
     while len(order) < entries.shape[1]:
@@ -70,12 +71,12 @@ def by_use(entries: np.ndarray) -> list[int]:
 
 
 @lru_cache(maxsize=16)
-def split_attributes(q: QMatrix, summed_bits: int = 0) -> Split:
+def split_attributes(q: QMatrix, summed_bits: int) -> Split:
     """So many of the least used attributes are summed out."""
     n_bits = max(q.n_attributes, _LANE_BITS)
     entries = np.zeros((q.n_items, n_bits), dtype=np.int64)
     entries[:, : q.n_attributes] = q.entries
-    used, n_kept = by_use(entries), n_bits - summed_bits
+    used, n_kept = _by_use(entries), n_bits - summed_bits
     kept, summed = sorted(used[:n_kept]), used[n_kept:]
     absorbed = entries[:, summed].any(axis=1)
     a_set, b_set = _separated(entries[~absorbed][:, kept])
@@ -107,6 +108,7 @@ def split_attributes(q: QMatrix, summed_bits: int = 0) -> Split:
         n_b=1 << len(b),
         pi_row=pi_row,
         pi_size=reduced_size + (1 << n_bits if summed else 0),
+        by_use=used,
         item_scopes=item_scopes,
         item_sides=np.where(absorbed, 2, on_b),
         item_widths=np.maximum(np.where(on_b, reach[1], reach[0]) >> (_LANE_BITS - 1), 1),

@@ -52,7 +52,7 @@ def test_the_e_step_of_a_log_is_that_of_the_matrix(k, in_halves):
         halves = np.arange(k) < 4
         entries = q.entries * (halves == halves[q.entries.argmax(axis=1), None])
         q = q.changed(entries=entries)
-        assert split_attributes(q).n_b > 1
+        assert split_attributes(q, 0).n_b > 1
     eta, pi = rng.uniform(0.001, 0.999, q.offsets[-1]), rng.dirichlet(np.ones(2**k), 2)
     listed, matrix = Likelihood(q, responses), Likelihood(q, as_matrix(responses))
     assert len(listed.counting.plan.runs) > 0 == len(matrix.counting.plan.runs)

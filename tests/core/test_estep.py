@@ -37,7 +37,7 @@ def test_estep_equals_its_twin(seed):
 
 def test_k15_is_split_and_exact():
     q, rng = read_q("k15"), np.random.default_rng(1)
-    assert min(split_attributes(q).n_a, split_attributes(q).n_b) >= 32
+    assert min(split_attributes(q, 0).n_a, split_attributes(q, 0).n_b) >= 32
     check(q, twins.random_responses(rng, q, 50, 0.1), rng)
 
 
@@ -75,13 +75,14 @@ def test_cohorts_in_a_long_test_do_not_underflow():
 
 
 @pytest.mark.parametrize("free", [0, 2])
-def test_a_dense_q_with_wide_sides_is_exact(free):
+def test_a_dense_q_with_wide_sides_is_exact(free, monkeypatch):
+    monkeypatch.setattr("dcm.engines.exact.cheapest_cohorts", lambda *_: None)  # they would narrow the sides
     rng = np.random.default_rng(free)
     entries = np.zeros((130, 11 + free), dtype=int)
     entries[:, :11] = rng.permuted(np.tile(np.arange(11) < 4, (130, 1)), axis=1)
     entries[:free] = np.eye(11 + free)[11:]
     q = read_q(entries)
-    likelihood = check(q, twins.random_responses(rng, q, 24 if free else 90, 0.1, True), rng)
+    likelihood = check(q, twins.random_responses(rng, q, 90, 0.1, True), rng)
     assert likelihood.counting.plan.stages[:, 2].max() > 64
     assert (likelihood.counting.plan.layout.n_b > 1) == bool(free)
 
