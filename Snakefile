@@ -1,7 +1,7 @@
 # Runs or resumes a Monte Carlo study: config.yaml, or the file given with --configfile.
 
-from dcm.pipeline.nursery import STEP_COMMAND
-from dcm.pipeline.workflow import RESULTS, SUMMARIES, study_workflow
+from dcm.study.run.nursery import STEP_COMMAND
+from dcm.study.run.workflow import RESULTS, SUMMARIES, study_workflow
 
 study = study_workflow(workflow)
 

@@ -8,7 +8,7 @@ import dcm
 from benchmarks.bench import Bench, Case, Row, duration, figure, ratio, simulated, table
 from benchmarks.peers import Call
 from benchmarks.timing import best_time
-from dcm.discovery.starts import matching
+from dcm.discovery.pooled_chains import matching
 
 _NOISE = {"low": 0.1, "high": 0.3}
 _MODELS = {"DINA": "dina", "G-DINA": "gdina", "mixed": "dina+dino+acdm+gdina"}

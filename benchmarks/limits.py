@@ -12,11 +12,14 @@ from threadpoolctl import threadpool_info
 from benchmarks.bench import Bench, Row, duration, figure, ratio, simulated, table
 from benchmarks.em import PEERS_RULE
 from benchmarks.timing import best_time, in_fresh_process, peak_megabytes
-from dcm.engines.sampled import Sampler
+from dcm.engines.sampling.sampler import Sampler
 
 _AVX2_ALONE = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt"}
 _SHORT_EM = PEERS_RULE | {"tolerance": 1e-12, "max_iterations": 30}
-_HOT_KERNELS = {"E-step": ("dcm.kernels.estep", "expect"), "Sweep": ("dcm.kernels.class_sampler", "sweep")}
+_HOT_KERNELS = {
+    "E-step": ("dcm.kernels.estep.expectation", "expect"),
+    "Sweep": ("dcm.kernels.sampler.class_sampler", "sweep"),
+}
 
 
 def loops(bench: Bench) -> str:

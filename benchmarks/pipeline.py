@@ -66,9 +66,9 @@ def overhead(folder: Path, fits: int = 1_000_000, sample: int = 3000) -> None:
 @app.command()
 def forecast(study: Path, keep: Path | None = None, pilot: int = 3, replications: int = 0, cores: int = 2) -> None:
     """`replications` shortens the study, and `keep` is a folder for it. Progress lines bear their time."""
-    from dcm.pipeline import forecast
-    from dcm.pipeline.agenda import Agenda
-    from dcm.study.planner import plan_study
+    from dcm.study.run import forecast
+    from dcm.study.run.job_list import Agenda
+    from dcm.study.spec.planner import plan_study
 
     command = [*DCM, "run", str(study := study.absolute()), "--cores", str(cores), "--config"]
     with TemporaryDirectory() as scratch:

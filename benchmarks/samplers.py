@@ -10,8 +10,8 @@ from benchmarks.bench import Bench, Case, Row, duration, figure, race, simulated
 from benchmarks.peers import Call
 from benchmarks.timing import best_time
 from dcm import Fit
+from dcm.api.fit_keywords import used_by
 from dcm.data import QMatrix, read_q
-from dcm.fitting.keywords import used_by
 
 _STEM = Call("HighDimenCDM", "stEM", "HighDimenCDM::stEM(Y, Q)", "list(eta=unname(fit$ip))", "set.seed(1)")
 

@@ -6,32 +6,32 @@ from typing import TYPE_CHECKING, Any
 from dcm.errors import InputError
 
 if TYPE_CHECKING:
+    from dcm.api.fit_result import Fit
+    from dcm.api.fit_stub import fit
+    from dcm.api.fitting import fit_rules, load
+    from dcm.api.model_comparison import compare
+    from dcm.api.published_model import from_table
+    from dcm.api.q_learning import learn_q
+    from dcm.api.rule_comparison import compare_rules
     from dcm.engines.solution import Solution
     from dcm.estimators.base import Estimator
-    from dcm.fitting.comparison import compare
-    from dcm.fitting.declared import fit
-    from dcm.fitting.estimate import fit_rules, load
-    from dcm.fitting.published import from_table
-    from dcm.fitting.result import Fit
-    from dcm.fitting.rules import compare_rules
-    from dcm.learning.learn import learn_q
-    from dcm.pipeline.run import run_study
     from dcm.simulation import simulate
     from dcm.study.results import load_results
+    from dcm.study.run.steps import run_study
 
 _HOMES = {
     "Estimator": "dcm.estimators.base",
-    "Fit": "dcm.fitting.result",
+    "Fit": "dcm.api.fit_result",
     "Solution": "dcm.engines.solution",
-    "compare": "dcm.fitting.comparison",
-    "compare_rules": "dcm.fitting.rules",
-    "fit": "dcm.fitting.described",
-    "fit_rules": "dcm.fitting.estimate",
-    "from_table": "dcm.fitting.published",
-    "learn_q": "dcm.learning.learn",
-    "load": "dcm.fitting.estimate",
+    "compare": "dcm.api.model_comparison",
+    "compare_rules": "dcm.api.rule_comparison",
+    "fit": "dcm.api.fit_signature",
+    "fit_rules": "dcm.api.fitting",
+    "from_table": "dcm.api.published_model",
+    "learn_q": "dcm.api.q_learning",
+    "load": "dcm.api.fitting",
     "load_results": "dcm.study.results",
-    "run_study": "dcm.pipeline.run",
+    "run_study": "dcm.study.run.steps",
     "simulate": "dcm.simulation",
 }
 __all__ = [

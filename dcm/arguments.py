@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from dcm.data.wording import suggestion
 from dcm.errors import InputError
+from dcm.messages import suggestion
 
 if TYPE_CHECKING:
     from pydantic import ValidationError

@@ -31,4 +31,4 @@ def test_no_name_serves_two_classes():
 
 def test_only_the_compiler_touches_the_private_parts_of_numba():
     touching = {path.parent.name for path, source in SOURCES.items() if re.search(r"numba\.core|\b_nrt\b", source)}
-    assert touching == {"compiler"}
+    assert touching == {"jit"}

@@ -5,7 +5,7 @@ from typing import Any
 
 import typer
 
-from dcm.cli import fit, learn, study
+from dcm.cli import fit_commands, learn_command, study_commands
 from dcm.errors import InputError
 from dcm.startup import spare_collections
 
@@ -19,18 +19,18 @@ def dcm() -> None:
 
 # Commands are plain functions in this package's modules, listed here in the order of `--help`.
 for command in (
-    fit.fit,
-    fit.score,
-    learn.learn,
-    fit.compare_rules,
-    study.init,
-    study.plan,
-    study.status,
-    study.replay,
-    study.schema,
+    fit_commands.fit,
+    fit_commands.score,
+    learn_command.learn,
+    fit_commands.compare_rules,
+    study_commands.init,
+    study_commands.plan,
+    study_commands.status,
+    study_commands.replay,
+    study_commands.schema,
 ):
     app.command()(command)
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(study.run)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(study_commands.run)
 
 
 def main() -> None:
@@ -38,7 +38,7 @@ def main() -> None:
     spare_collections()
     try:
         name = "".join(sys.argv[1:2]).replace("-", "_")
-        chosen: Any = getattr(learn if name == "learn" else fit, name, None)
+        chosen: Any = getattr(learn_command if name == "learn" else fit_commands, name, None)
         if hasattr(chosen, "add_flags"):
             chosen.add_flags()
         app(prog_name="dcm")

@@ -9,8 +9,8 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from dcm.data.keywords import READING_KEYWORDS, Keyword
 from dcm.errors import InputError
+from dcm.io.reading_keywords import READING_KEYWORDS, Keyword
 
 Command = Callable[..., None]
 
@@ -43,8 +43,8 @@ def _flag_type(fields: dict[str, Any]) -> type:
 @cache
 def panels() -> dict[str, dict[str, Keyword]]:
     """Defaults and valid ranges stay with dcm.fit: a flag that is not given is not passed."""
+    from dcm.api.fit_keywords import option_fields, option_help
     from dcm.estimators.base import Estimator
-    from dcm.fitting.keywords import option_fields, option_help
     from dcm.model.options import ModelOptions
 
     flags = {name: Keyword(_flag_type(fields), option_help(name, fields)) for name, fields in option_fields().items()}

@@ -7,14 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dcm.data.cells import MISSING
+    from dcm.data.cell_values import MISSING
     from dcm.data.profiles import all_profiles, permitted, profile_labels, read_hierarchy
-    from dcm.data.q_reader import BUILT_IN, read_q
     from dcm.data.qmatrix import MAX_ATTRIBUTES, MAX_ATTRIBUTES_PER_ITEM, QMatrix
-    from dcm.data.response_reader import read_data, read_responses
     from dcm.data.responses import Responses
 
-_MODULES = ("cells", "profiles", "qmatrix", "responses", "q_reader", "response_reader")  # the lightest first
+# The lightest come first. The readers of `dcm.io` are offered here too, beside the values that they return.
+_MODULES = ("data.cell_values", "data.profiles", "data.qmatrix", "data.responses", "io.q_reader", "io.response_reader")
 __all__ = [
     "BUILT_IN",
     "MAX_ATTRIBUTES",
@@ -35,6 +34,6 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'dcm.data' has no attribute {name!r}")
-    modules = (import_module(f"dcm.data.{module}") for module in _MODULES)
+    modules = (import_module(f"dcm.{module}") for module in _MODULES)
     globals()[name] = next(getattr(module, name) for module in modules if hasattr(module, name))
     return globals()[name]

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dcm.data.wording import listing, suggestion
 from dcm.errors import InputError
+from dcm.messages import listing, suggestion
 
 if TYPE_CHECKING:
     from dcm.data.qmatrix import QMatrix

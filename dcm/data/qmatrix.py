@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from dcm.data.profiles import all_profiles, profile_labels
-from dcm.data.wording import listing, numbered
 from dcm.errors import InputError
+from dcm.messages import listing, numbered
 
 MAX_ATTRIBUTES = 256
 MAX_ATTRIBUTES_PER_ITEM = 12

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from dcm.data.cells import MISSING
-from dcm.data.log import Answers, Log, if_sparse, of_persons
-from dcm.data.wording import numbered
+from dcm.data.cell_values import MISSING
+from dcm.data.sparse_log import Answers, Log, if_sparse, of_persons
+from dcm.messages import numbered
 
 
 @dataclass(frozen=True, eq=False)

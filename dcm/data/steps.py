@@ -6,11 +6,11 @@ wrong or missing. While a table is read, its cells hold 0, 1, MISSING, INVALID, 
 
 import numpy as np
 
-from dcm.data.cells import INVALID, MISSING, Code, loose, number, text, texts
-from dcm.data.log import Answers, Log, counting_up
+from dcm.data.cell_values import INVALID, MISSING, Code, loose, number, text, texts
 from dcm.data.qmatrix import QMatrix
-from dcm.data.table import Table
+from dcm.data.sparse_log import Answers, Log, counting_up
 from dcm.errors import InputError
+from dcm.io.table import Table
 
 MAX_SCORE = 20
 HIGHER_SCORES: dict[Code, int] = {float(s): INVALID - 1 + s for s in range(2, MAX_SCORE + 1)}  # and their cells

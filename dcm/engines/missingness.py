@@ -13,9 +13,9 @@ import numpy as np
 import scipy
 
 from dcm.data import QMatrix, Responses
-from dcm.data.log import indicators, of_persons, tally
+from dcm.data.sparse_log import indicators, of_persons, tally
 from dcm.data.steps import as_reached
-from dcm.engines.sample import members_by_group
+from dcm.engines.counted_persons import members_by_group
 
 _LEVEL = 0.005  # of each of the two tests
 

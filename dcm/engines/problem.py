@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from dcm.data import Responses
-from dcm.engines.exact import Likelihood
+from dcm.engines.exact.likelihood import Likelihood
+from dcm.model.given_values import Values
 from dcm.model.model import Model
 from dcm.model.parameters import Parameters
-from dcm.model.values import Values
 
 
 @dataclass(frozen=True, eq=False)

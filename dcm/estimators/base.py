@@ -11,13 +11,13 @@ import numpy as np
 from pydantic import Field
 
 from dcm.data import QMatrix, Responses
-from dcm.engines import mastery
-from dcm.engines.climb import Ascent, Climb
+from dcm.engines.exact.em_run import Ascent, Climb
+from dcm.engines.exact.stopping_rules import Criterion, Rule
+from dcm.engines.posterior import mastery
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, no_tick
-from dcm.engines.sampled import LISTED_COST
+from dcm.engines.sampling.sampler import LISTED_COST
 from dcm.engines.solution import Solution
-from dcm.engines.stopping import Criterion, Rule
 from dcm.errors import InputError
 from dcm.limits import MAX_CONDITIONAL_CELLS, MAX_EXACT_ATTRIBUTES
 from dcm.model.covariates import Covariates

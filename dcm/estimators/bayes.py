@@ -1,6 +1,6 @@
 """The default: the posterior of all parameters, under priors that are learnt from the test itself.
 
-Items share priors for their easiness, discrimination and shape (kernels/item_priors), and the profiles' distribution
+Items share priors for their easiness, discrimination and shape (item_priors), and the profiles' distribution
 is shrunk toward one trait (structure/shrunk, or the `combined` regressions). Chains start apart and run in rounds, each
 twice as long as the last, until another seed would give the same rates and calls. Their last two rounds are pooled.
 Where they no longer drift but still disagree, more batches of chains follow, since no chain sees another's mode.
@@ -16,17 +16,17 @@ import numpy as np
 import scipy
 
 from dcm.data import Responses
-from dcm.data.wording import listing
-from dcm.engines.chain import estimates
-from dcm.engines.diagnostics import drift
-from dcm.engines.mastery import MOST_ATTRIBUTES_FOR_EXACT_DRAWS
+from dcm.engines.counted_persons import groups_of, kish_factor, measured, members_by_group, weights_of
+from dcm.engines.posterior.mastery import MOST_ATTRIBUTES_FOR_EXACT_DRAWS
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
-from dcm.engines.sample import groups_of, kish_factor, measured, members_by_group, weights_of
-from dcm.engines.sampled import Sampler
+from dcm.engines.sampling.convergence import drift
+from dcm.engines.sampling.markov_chain import estimates
+from dcm.engines.sampling.sampler import Sampler
 from dcm.engines.solution import Solution, traced
 from dcm.estimators.base import BurnIn, Chains, Estimator, Kept, Size
 from dcm.estimators.search import Search, em_is_affordable
+from dcm.messages import listing
 from dcm.model.model import Model
 from dcm.model.population import Population
 

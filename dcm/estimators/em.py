@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from dcm.engines.exact.stopping_rules import Rule
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner
 from dcm.engines.solution import Solution
-from dcm.engines.stopping import Rule
 from dcm.estimators.base import Climber, Size, Starts
 
 

@@ -5,10 +5,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from dcm.engines.chain import PAPERS_PRIOR, Chain, estimates
-from dcm.engines.diagnostics import drift
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner
+from dcm.engines.sampling.convergence import drift
+from dcm.engines.sampling.markov_chain import PAPERS_PRIOR, Chain, estimates
 from dcm.engines.solution import Solution
 from dcm.estimators.base import BurnIn, Estimator, Iterations, Kept, Size, Tolerance
 

@@ -1,6 +1,6 @@
 """Sequential Gibbs sampling (Wang, Shi, Zhang and Xu, 2021): each attribute in turn from its conditional distribution.
 
-An iteration then costs K steps a person, not 2^K. Item priors are flat unless given. For weights see engines/weighted.
+An iteration then costs K steps a person, not 2^K. Item priors are flat unless given. For weights see weighted_chain.
 """
 
 from dataclasses import replace
@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
-from dcm.engines.chain import Chain
-from dcm.engines.mastery import MOST_ATTRIBUTES_FOR_EXACT_DRAWS
+from dcm.engines.counted_persons import is_weighted
+from dcm.engines.posterior.mastery import MOST_ATTRIBUTES_FOR_EXACT_DRAWS
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
-from dcm.engines.sample import is_weighted
+from dcm.engines.sampling.markov_chain import Chain
+from dcm.engines.sampling.weighted_chain import CorrectedChain, in_copies
 from dcm.engines.solution import Solution
-from dcm.engines.weighted import CorrectedChain, in_copies
 from dcm.errors import InputError
 from dcm.estimators.base import BurnIn, Estimator, Kept, Size
 from dcm.estimators.mh import Mh

@@ -11,9 +11,9 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from dcm.engines.counted_persons import weights_of
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner
-from dcm.engines.sample import weights_of
 from dcm.engines.solution import Solution
 from dcm.estimators.base import Estimator, Iterations, Size, Tolerance
 from dcm.estimators.npc import Nonparametric, answer_counts, nearest, shares_right

@@ -6,10 +6,10 @@ from functools import partial
 
 from pydantic import Field
 
+from dcm.engines.exact.stopping_rules import Rule
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner
 from dcm.engines.solution import Solution
-from dcm.engines.stopping import Rule
 from dcm.estimators.base import Climber, Size
 from dcm.model.options import Bound
 

@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from dcm.engines.chain import PAPERS_PRIOR, TRACE_CELLS, Chain, estimates
-from dcm.engines.diagnostics import SETTLED_R_HAT, r_hat
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
+from dcm.engines.sampling.convergence import SETTLED_R_HAT, r_hat
+from dcm.engines.sampling.markov_chain import PAPERS_PRIOR, TRACE_CELLS, Chain, estimates
 from dcm.engines.solution import Solution
 from dcm.estimators.base import BurnIn, Chains, Estimator, Kept, Size
 from dcm.model.items.priors import PriorRule

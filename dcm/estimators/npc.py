@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from dcm.data import MISSING, all_profiles, permitted
+from dcm.engines.counted_persons import groups_of, weights_of
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick, no_tick
-from dcm.engines.sample import groups_of, weights_of
 from dcm.engines.solution import Solution
 from dcm.errors import InputError
 from dcm.estimators.base import Estimator, Size, refuse_many_classes

@@ -6,9 +6,9 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from dcm.data.wording import suggestion
 from dcm.errors import InputError
 from dcm.estimators.base import ESTIMATORS, Estimator
+from dcm.messages import suggestion
 from dcm.model.options import plain
 
 DEFAULTS = ("bayes", "search")  # `auto` is the first of these that has every option given

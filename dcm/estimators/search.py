@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from dcm.engines.climb import Ascent, Climb
+from dcm.engines.exact.em_run import Ascent, Climb
+from dcm.engines.exact.stopping_rules import Rule
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
 from dcm.engines.solution import SAME_OPTIMUM, Solution, Start
-from dcm.engines.stopping import Rule
 from dcm.engines.threads import stopwatch
 from dcm.estimators.base import BurnIn, Climber, Estimator, Kept, Size, Starts
 from dcm.estimators.em import Em

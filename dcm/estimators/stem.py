@@ -5,10 +5,10 @@ The estimates are the mean of the iterations after the burn-in.
 
 import numpy as np
 
-from dcm.engines.chain import TRACE_CELLS, Chain, estimates
-from dcm.engines.diagnostics import drift
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
+from dcm.engines.sampling.convergence import drift
+from dcm.engines.sampling.markov_chain import TRACE_CELLS, Chain, estimates
 from dcm.engines.solution import Solution
 from dcm.estimators.base import BurnIn, Estimator, Kept, Size
 from dcm.model.items.priors import PriorRule

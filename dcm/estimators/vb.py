@@ -1,4 +1,4 @@
-"""Variational Bayes (Yamaguchi and Okada, 2020); see engines/variational. The estimates are posterior means.
+"""Variational Bayes (Yamaguchi and Okada, 2020); see engines/exact/variational. The estimates are posterior means.
 
 The variational posterior is too narrow, so errors come from an information matrix.
 """
@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from dcm.engines import mastery
+from dcm.engines.exact.variational import MeanField
+from dcm.engines.posterior import mastery
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
 from dcm.engines.solution import Solution
-from dcm.engines.variational import MeanField
 from dcm.errors import InputError
 from dcm.estimators.base import Estimator, Iterations, Size, Starts, Tolerance, refuse_many_classes
 from dcm.model.items.families import ITEM_MODELS

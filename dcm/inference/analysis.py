@@ -8,20 +8,22 @@ import pandas as pd
 
 from dcm.arguments import choice
 from dcm.data import Responses
-from dcm.data.log import tally
-from dcm.engines import sample
-from dcm.engines.drawn import Drawn
-from dcm.engines.enumerated import Enumerated
-from dcm.engines.mastery import lists_classes
-from dcm.engines.posterior import Posterior
+from dcm.data.sparse_log import tally
+from dcm.engines import counted_persons
+from dcm.engines.posterior.drawn import Drawn
+from dcm.engines.posterior.enumerated import Enumerated
+from dcm.engines.posterior.interface import Posterior
+from dcm.engines.posterior.mastery import lists_classes
 from dcm.engines.problem import Problem
 from dcm.engines.solution import Solution
-from dcm.inference import classification, m2, pairs, person_fit, q_validation, wald
-from dcm.inference.design_effects import misfit_effect
-from dcm.inference.dif import dif_table
-from dcm.inference.information import KINDS, Covariance, covariance, one_step
-from dcm.inference.scores import AFFORDABLE
-from dcm.inference.steady import steadied
+from dcm.inference import classification
+from dcm.inference.checks import m2, person_fit, pvaf, wald
+from dcm.inference.checks import pair_fit as pairs
+from dcm.inference.checks.design_effects import misfit_effect
+from dcm.inference.checks.dif import dif_table
+from dcm.inference.checks.smoothed_estimates import steadied
+from dcm.inference.errors.information_matrix import KINDS, Covariance, covariance, one_step
+from dcm.inference.errors.person_scores import AFFORDABLE
 from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 
 _MOST_ATTRIBUTES_FOR_QUICK_SCORES = 10
@@ -93,7 +95,7 @@ class Analysis:
     @cached_property
     def determined(self) -> np.ndarray:
         """(G, K) whether the data determine a group's mastery rate."""
-        measured = sample.measured(self.problem.responses, self.model.q)
+        measured = counted_persons.measured(self.problem.responses, self.model.q)
         found = self._checked_covariance
         if found is None:
             return measured
@@ -120,9 +122,9 @@ class Analysis:
         return wald.wald_table(self.posterior, find, wald.at_the_estimates, models, adjustment)
 
     @cached_property
-    def candidates(self) -> q_validation.Candidates:
-        q_validation.check_one_occasion(self.model.q)
-        return q_validation.candidates(self.posterior)
+    def candidates(self) -> pvaf.Candidates:
+        pvaf.check_one_occasion(self.model.q)
+        return pvaf.candidates(self.posterior)
 
     def person_fit(self, responses: Responses, alpha: float) -> pd.DataFrame:
         return person_fit.person_table(self.scored, responses, alpha)

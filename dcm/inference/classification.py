@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from dcm.data import MISSING, Responses, profile_labels
-from dcm.data.wording import listing
-from dcm.engines.enumerated import Enumerated
-from dcm.engines.posterior import Posterior
+from dcm.engines.posterior.enumerated import Enumerated
+from dcm.engines.posterior.interface import Posterior
 from dcm.errors import InputError
-from dcm.inference.information import Covariance
+from dcm.inference.errors.information_matrix import Covariance
+from dcm.messages import listing
 
 METHODS = ("eap", "map", "mle")
 _TIE = 1e-9

@@ -1,13 +1,5 @@
-"""numba code: arrays in, arrays out.
+"""The numba code, which takes and fills arrays. Callers write `kernels.estep.expectation.expect`."""
 
-Callers write `kernels.estep.expect`. Each file loads on first use, so that options and plans never wait for numba.
-"""
+from dcm.kernels.lazy import submodules_of
 
-from importlib import import_module
-from typing import Any
-
-
-def __getattr__(name: str) -> Any:
-    if name.startswith("_"):
-        raise AttributeError(name)
-    return import_module(f"{__name__}.{name}")
+__getattr__ = submodules_of(__name__)

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dcm.data import Responses
-from dcm.data.cells import loose
-from dcm.data.wording import listing
+from dcm.data.cell_values import loose
 from dcm.errors import InputError
+from dcm.messages import listing
 
 MAX_TERMS = 48
 _CELLS, _SMALLEST_CELL = 16, 5

@@ -6,7 +6,7 @@ Passing these checks does not prove that a model is identified.
 import numpy as np
 import scipy
 
-from dcm.data.wording import listing
+from dcm.messages import listing
 from dcm.model.model import Model
 
 _LEAST_ITEMS = 3

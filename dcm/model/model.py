@@ -8,6 +8,7 @@ import numpy as np
 from dcm.data import QMatrix, Responses, read_hierarchy
 from dcm.errors import InputError
 from dcm.model.covariates import Covariates
+from dcm.model.given_values import Values
 from dcm.model.items.families import ITEM_MODELS
 from dcm.model.items.items import Items
 from dcm.model.items.priors import PriorRule
@@ -16,7 +17,6 @@ from dcm.model.structure.base import Structure
 from dcm.model.structure.regression import Combined, HigherOrder, Independent, Pairwise
 from dcm.model.structure.saturated import Saturated
 from dcm.model.structure.shrunk import Shrunk
-from dcm.model.values import Values
 
 STRUCTURES: dict[str, type[Structure]] = {
     kind.name: kind for kind in (Saturated, Independent, HigherOrder, Pairwise, Combined)

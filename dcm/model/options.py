@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
+from dcm.model.given_values import Values
 from dcm.model.items.families import ITEM_MODELS
 from dcm.model.items.priors import KINDS
 from dcm.model.model import STRUCTURES
-from dcm.model.values import Values
 
 
 def plain(name: Any) -> Any:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dcm.data import QMatrix
-from dcm.data.wording import suggestion
 from dcm.errors import InputError
+from dcm.messages import suggestion
 
 
 @dataclass(frozen=True, eq=False)

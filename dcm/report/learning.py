@@ -19,7 +19,7 @@ from dcm.report.page import Page
 from dcm.report.wording import counted
 
 if TYPE_CHECKING:
-    from dcm.learning.result import LearntQ
+    from dcm.api.learnt_q import LearntQ
 
 _ITEMS_A_MAP = 40
 _SHOWN = 0.05

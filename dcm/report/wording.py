@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from dcm.data.wording import suggestion
 from dcm.errors import InputError
+from dcm.messages import suggestion
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dcm.data import QMatrix, Responses, all_profiles, profile_labels, read_q, read_responses
-from dcm.data.frames import as_frame
+from dcm.data import QMatrix, Responses, all_profiles, profile_labels
 from dcm.errors import InputError
+from dcm.io.q_reader import read_q
+from dcm.io.response_frames import as_frame
+from dcm.io.response_reader import read_responses
 from dcm.simulation.labelled import by_attribute, by_class, by_latent_group, by_row_and_attribute, shaped
 
 if TYPE_CHECKING:
@@ -45,7 +47,7 @@ class SimulatedData:
         """The true η, in the rows of a fit's `success_probabilities()`."""
         import pandas as pd
 
-        from dcm.fitting.labels import by_step
+        from dcm.api.tables.labels import by_step
 
         items = np.repeat(self.q.items, np.diff(self.q.offsets))
         return by_step(self.q, pd.DataFrame({"item": items, "group": self.q.group_labels, "true": self.eta}))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from dcm.data import QMatrix, all_profiles, profile_labels
-from dcm.data.wording import listing
 from dcm.errors import InputError
+from dcm.messages import listing
 
 _VALUE_COLUMNS = ("estimate", "true", "probability", "rate", "model", "value")
 

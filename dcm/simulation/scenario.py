@@ -21,9 +21,10 @@ from pydantic import (
 )
 
 from dcm.arguments import fault_of
-from dcm.data import MAX_ATTRIBUTES, QMatrix, read_hierarchy, read_q
-from dcm.data.occasions import MAX_OCCASIONS
+from dcm.data import MAX_ATTRIBUTES, QMatrix, read_hierarchy
 from dcm.data.steps import MAX_SCORE
+from dcm.io.persons.occasion_columns import MAX_OCCASIONS
+from dcm.io.q_reader import read_q
 from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 from dcm.model.options import ModelName
 from dcm.simulation.qmatrix import item_sizes, random_q, with_errors
@@ -199,7 +200,7 @@ class Scenario(BaseModel):
         return self
 
     def _read_fit(self, source: Any) -> None:
-        from dcm.fitting.estimate import load
+        from dcm.api.fitting import load
 
         given = self.model_fields_set
         clash = sorted(given & _ITEM_KEYS)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from dcm.api.published_model import read_population
+from dcm.api.value_readers import find_column, labels, read_table, read_values
 from dcm.data import QMatrix, all_profiles
-from dcm.data.cells import number, text
-from dcm.data.table import Table
-from dcm.data.wording import listing, suggestion
+from dcm.data.cell_values import number, text
 from dcm.errors import InputError
-from dcm.fitting.published import read_population
-from dcm.fitting.values import find_column, labels, read_table, read_values
+from dcm.io.table import Table
+from dcm.messages import listing, suggestion
 from dcm.model.items.families import ITEM_MODELS
 
 _LEAST_EIGENVALUE = 0.01

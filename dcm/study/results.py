@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dcm.errors import InputError
-from dcm.study.identity import FORMAT_VERSION
 from dcm.study.measures.catalogue import OF_ALL_FITS
+from dcm.study.spec.keys_and_seeds import FORMAT_VERSION
 
 if TYPE_CHECKING:
     import pandas as pd

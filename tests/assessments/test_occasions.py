@@ -7,7 +7,7 @@ import pytest
 import dcm
 from dcm.cli import main
 from dcm.data import read_data
-from dcm.inference import derived
+from dcm.inference.errors import population_statistics
 
 EM = {"method": "em", "model": "dina"}
 WAVES = {"id": "id", "time": "wave"}
@@ -57,7 +57,7 @@ def test_methods_without_regressions_keep_their_classes(fit, data, q, method):
 def test_simulated_populations_match_listed_ones(data, q, monkeypatch):
     fit = dcm.fit(data, q, covariates="ses", kept=200, **WAVES)
     listed = fit.derived
-    monkeypatch.setattr(derived, "_MOST_LISTED", 0)
+    monkeypatch.setattr(population_statistics, "_MOST_LISTED", 0)
     del fit.derived
     for name, tolerance in (("transitions", 0.004), ("effects", 0.015)):
         assert np.allclose(fit.derived[name][0], listed[name][0], atol=tolerance)

@@ -8,7 +8,7 @@ import pytest
 
 import dcm
 from dcm.data import all_profiles, read_data
-from dcm.inference.item_scores import score_moments
+from dcm.inference.checks.item_scores import score_moments
 
 EM = {"method": "em", "model": "dina"}
 

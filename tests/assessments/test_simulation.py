@@ -4,8 +4,8 @@ import scipy
 
 import dcm
 from dcm.data import MISSING, read_data
-from dcm.study import records
-from dcm.study.outputs import OUTPUTS
+from dcm.study.measures.outputs import OUTPUTS
+from dcm.study.store import records
 
 ALL = {"steps": 2, "clusters": 20, "covariates": 2, "occasions": 3, "groups": 2, "impact": 0.5, "correlation": 0.4}
 

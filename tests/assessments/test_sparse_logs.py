@@ -9,14 +9,14 @@ import pytest
 
 import dcm
 from dcm.data import MISSING, read_data
-from dcm.data.log import Log
+from dcm.data.sparse_log import Log
 from dcm.data.steps import as_reached
-from dcm.engines.exact import Likelihood
+from dcm.engines.exact.attribute_split import split_attributes
+from dcm.engines.exact.likelihood import Likelihood
 from dcm.engines.missingness import missingness
 from dcm.engines.problem import Problem
-from dcm.engines.sampled import Sampler
-from dcm.engines.split import split_attributes
-from dcm.inference.suspects import _rest_correlations
+from dcm.engines.sampling.sampler import Sampler
+from dcm.inference.checks.faulty_items import _rest_correlations
 from dcm.model.model import build_model
 from dcm.report.fit import fit_tables
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import dcm
+from dcm.api.fit_keywords import option_fields
 from dcm.cli.flags import panels
-from dcm.data.keywords import READING_KEYWORDS
-from dcm.fitting.keywords import option_fields
+from dcm.io.reading_keywords import READING_KEYWORDS
 
 
 def test_every_keyword_has_a_flag():

@@ -10,7 +10,7 @@ import dcm
 
 PROGRAM = """
 import numpy as np
-from dcm.kernels.mstep import normalise
+from dcm.kernels.mstep.closed_form import normalise
 shares = np.empty(2)
 normalise(np.array([1.0, 3.0]), shares, 2)
 print(shares[1])
@@ -54,7 +54,7 @@ def test_kernels_compile_though_the_user_has_turned_the_jit_off(tmp_path):
 @pytest.mark.parametrize("kind", ["step", "kernel"])
 def test_editing_a_kernel_invalidates_its_callers(tmp_path, kind):
     shutil.copytree(Path(dcm.__file__).parent, tmp_path / "dcm", ignore=shutil.ignore_patterns("__pycache__"))
-    folder, head = tmp_path / "dcm" / "kernels", "from dcm.kernels.compiler import kernel, step\n"
+    folder, head = tmp_path / "dcm" / "kernels", "from dcm.kernels.jit.decorators import kernel, step\n"
     (folder / "caller.py").write_text(f"{head}from dcm.kernels.callee import inner\nouter = kernel(lambda: inner())")
     command = [sys.executable, "-B", "-c", "from dcm.kernels.caller import outer; print(outer())"]
     environment = os.environ | {"DCM_CACHE_DIR": str(tmp_path / "cache")}
@@ -68,5 +68,5 @@ def test_editing_a_kernel_invalidates_its_callers(tmp_path, kind):
 
 
 def test_options_and_flags_load_no_compiler():
-    code = "import sys, dcm.cli, dcm.study.planner; print('numba' in sys.modules)"
+    code = "import sys, dcm.cli, dcm.study.spec.planner; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dcm.kernels.compiler import empty, kernel, step, zeros
-from dcm.kernels.lookups import gather, lookup, lookup_or_zero
-from dcm.kernels.simd import convert, load16, load32, store, store_where
+from dcm.kernels.jit.decorators import empty, kernel, step, zeros
+from dcm.kernels.numeric.lookups import gather, lookup, lookup_or_zero
+from dcm.kernels.numeric.simd import convert, load16, load32, store, store_where
 
 
 @step

@@ -8,7 +8,7 @@ from scipy import special
 
 import dcm
 from dcm.data import QMatrix, Responses, all_profiles
-from dcm.engines.sampled import Sampler
+from dcm.engines.sampling.sampler import Sampler
 from dcm.model.items.draws import ItemDraws
 from dcm.model.model import build_model
 from dcm.model.parameters import Parameters

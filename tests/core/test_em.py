@@ -5,9 +5,9 @@ import pytest
 import twins
 
 import dcm
-from dcm.engines.climb import Ascent
+from dcm.engines.exact.em_run import Ascent
+from dcm.engines.exact.stopping_rules import Rule
 from dcm.engines.problem import Problem
-from dcm.engines.stopping import Rule
 from dcm.model.items.priors import PriorRule
 from dcm.model.model import build_model
 from dcm.model.parameters import Parameters

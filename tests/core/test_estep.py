@@ -5,9 +5,9 @@ import pytest
 import twins
 
 from dcm.data import all_profiles, read_q
-from dcm.engines.absorption import _FEWEST_CELLS
-from dcm.engines.exact import Likelihood
-from dcm.engines.split import split_attributes
+from dcm.engines.exact.attribute_split import split_attributes
+from dcm.engines.exact.cohort_depth import _FEWEST_CELLS
+from dcm.engines.exact.likelihood import Likelihood
 
 
 def check(q, responses, rng, threads=1):
@@ -76,7 +76,7 @@ def test_cohorts_in_a_long_test_do_not_underflow():
 
 @pytest.mark.parametrize("free", [0, 2])
 def test_a_dense_q_with_wide_sides_is_exact(free, monkeypatch):
-    monkeypatch.setattr("dcm.engines.exact.cheapest_cohorts", lambda *_: None)  # they would narrow the sides
+    monkeypatch.setattr("dcm.engines.exact.likelihood.cheapest_cohorts", lambda *_: None)  # they would narrow the sides
     rng = np.random.default_rng(free)
     entries = np.zeros((130, 11 + free), dtype=int)
     entries[:, :11] = rng.permuted(np.tile(np.arange(11) < 4, (130, 1)), axis=1)

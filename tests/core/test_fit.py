@@ -10,7 +10,7 @@ import twins
 
 import dcm
 from dcm.data import Responses, all_profiles
-from dcm.engines.marginal import marginal_loglik
+from dcm.engines.sampling.path_sampling import marginal_loglik
 
 QUICK = {
     "em": {},
@@ -195,7 +195,7 @@ def test_rules_are_compared_on_one_data_set(small):
 
 
 def test_progress_shows_when_a_fit_is_slow(small, monkeypatch, capsys):
-    monkeypatch.setattr("dcm.fitting.progress._QUIET_SECONDS", 0)
+    monkeypatch.setattr("dcm.api.status_line._QUIET_SECONDS", 0)
     dcm.fit(small.responses, small.q, method="emhrm", progress=True)
     assert "dcm: iteration " in capsys.readouterr().err
 

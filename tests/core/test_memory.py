@@ -36,7 +36,7 @@ def test_a_study_collects_its_garbage_as_usual(tmp_path):
     )
     code = """
 import gc
-from dcm.pipeline.run import compute, plan_study
+from dcm.study.run.steps import compute, plan_study
 from dcm.startup import spare_collections
 usual = gc.get_threshold()
 spare_collections()

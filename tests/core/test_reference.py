@@ -7,7 +7,7 @@ import pytest
 
 import dcm
 from dcm.data import MISSING, Responses, read_data
-from dcm.engines.mastery import draws
+from dcm.engines.posterior.mastery import draws
 
 SATURATED = {"attributes": "saturated", "monotone": False}
 

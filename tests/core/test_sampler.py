@@ -8,14 +8,14 @@ import twins
 from scipy import stats
 
 from dcm.data import MISSING, QMatrix, Responses, all_profiles
-from dcm.engines.chain import Chain
 from dcm.engines.problem import Problem
 from dcm.engines.runner import no_tick
-from dcm.engines.sampled import Sampler
-from dcm.kernels.compiler import kernel
-from dcm.kernels.random import mix, truncated_beta, uniforms
-from dcm.kernels.simd import load8, load16, store
-from dcm.kernels.vector_math import exp32, log32, log64
+from dcm.engines.sampling.markov_chain import Chain
+from dcm.engines.sampling.sampler import Sampler
+from dcm.kernels.jit.decorators import kernel
+from dcm.kernels.numeric.keyed_random import mix, truncated_beta, uniforms
+from dcm.kernels.numeric.simd import load8, load16, store
+from dcm.kernels.numeric.vector_math import exp32, log32, log64
 from dcm.model.items.priors import PriorRule
 from dcm.model.model import build_model
 from dcm.model.parameters import Parameters

@@ -6,7 +6,7 @@ import pytest
 
 from dcm.data import read_data, read_q
 from dcm.errors import InputError
-from dcm.learning.reading import read_answers, read_partial_q
+from dcm.io.without_q import read_answers, read_partial_q
 
 Q = {"t1": ["add"], "t2": ["add"]}
 TABLE = pd.DataFrame({"id": list("abcd"), "t1": [1, 0, 1, 0], "t2": [0, 0, 1, 1]})

@@ -8,7 +8,7 @@ import pytest
 
 import dcm
 from dcm.cli import main
-from dcm.discovery.starts import matching
+from dcm.discovery.pooled_chains import matching
 
 QUICK = {"starts": 1, "burn_in": 30, "kept": 30}
 

@@ -8,8 +8,8 @@ import scipy
 
 import dcm
 from dcm.data import Responses, all_profiles
-from dcm.discovery.chain import QChain, RowPrior, for_chains
-from dcm.kernels import row_evidence, rows
+from dcm.discovery.q_chain import QChain, RowPrior, for_chains
+from dcm.kernels.discovery import row_draws, row_evidence
 
 
 def log_evidence(wrong, right, shares):
@@ -47,7 +47,7 @@ def chain_with_known_profiles(weighted):
     placed = chain._sampler.persons.profiles.copy()
     chain = QChain(responses, data.q.entries, RowPrior(np.ones((9, 3), dtype=bool), 3), rng)
     chain._sampler.persons.profiles[:] = placed
-    rows.write_bits(chain._sampler.persons, chain._bits)
+    row_draws.write_bits(chain._sampler.persons, chain._bits)
     return chain, responses, profiles
 
 
@@ -63,7 +63,7 @@ def test_rows_are_drawn_from_their_exact_distribution_given_the_profiles(weighte
         expected.append(log_evidence(*counts, chain.rows.shares) + chain.rows.log_prior[row.sum()])
     expected, drawn = scipy.special.softmax(expected), []
     for key in range(6000):
-        rows.draw_rows(chain._sampler.persons, chain._bits, chain.rows, 0, 1, key)
+        row_draws.draw_rows(chain._sampler.persons, chain._bits, chain.rows, 0, 1, key)
         drawn.append(chain.rows.entries[0] @ [4, 2, 1] - 1)
     assert np.sort(expected)[-2] > 0.04
     assert np.bincount(drawn, minlength=7) / 6000 == pytest.approx(expected, abs=0.025)

@@ -7,9 +7,9 @@ import pytest
 
 import dcm
 from dcm.data import QMatrix
-from dcm.pipeline.run import compute, summarise
 from dcm.study.measures.learning import matched, of_hierarchy
-from dcm.study.planner import plan_study
+from dcm.study.run.steps import compute, summarise
+from dcm.study.spec.planner import plan_study
 
 NOISE = {"guess": {"low": 0.1, "high": 0.3}, "slip": {"low": 0.1, "high": 0.3}}
 QUICK = {"method": "em", "tolerance": 1e-3}

@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 import dcm
 from dcm.data import all_profiles
-from dcm.engines.diagnostics import effective_size
+from dcm.engines.sampling.convergence import effective_size
 
 DRAWS = 60_000
 Q = np.array([[1, 0], [0, 1], [1, 1], [1, 1]])

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import dcm
+from dcm.api.fit_keywords import checked
+from dcm.api.warm_up import warm_up
 from dcm.cli import main
 from dcm.estimators.base import Size
-from dcm.fitting.keywords import checked
-from dcm.fitting.warm_up import warm_up
 
 SHORT = {"burn_in": 60, "kept": 80}
 METHODS = {"vb": {}, "gibbs": SHORT, "stem": SHORT, "npc": {}, "gnpc": {}}

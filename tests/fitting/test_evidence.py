@@ -47,7 +47,7 @@ def test_an_attribute_that_is_fitted_upside_down_is_turned_over(method, options,
 def test_ctrl_c_is_heeded_within_one_long_e_step():
     code = """
 import signal, numpy as np, dcm
-from dcm.engines.exact import Likelihood
+from dcm.engines.exact.likelihood import Likelihood
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
 data = dcm.simulate("random", k=20, n_items=80, max_attributes=5, n=60_000, seed=1)
 likelihood, pi = Likelihood(data.q, data.responses, threads=2), np.full(1 << 20, 2.0**-20)

@@ -8,7 +8,7 @@ import pytest
 from scipy import optimize
 
 import dcm
-from dcm.engines.exact import Likelihood
+from dcm.engines.exact.likelihood import Likelihood
 from dcm.report.fit import fit_tables
 
 SHORT = {"burn_in": 50, "kept": 100}

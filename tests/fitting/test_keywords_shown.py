@@ -8,10 +8,10 @@ import pytest
 from pydantic import Field
 
 import dcm
-from dcm.data.keywords import READING_KEYWORDS
+from dcm.api import fit_signature
+from dcm.api.fit_keywords import RUNNING_KEYWORDS, option_fields
 from dcm.estimators import base, registry
-from dcm.fitting import described
-from dcm.fitting.keywords import RUNNING_KEYWORDS, option_fields
+from dcm.io.reading_keywords import READING_KEYWORDS
 
 
 @pytest.fixture(autouse=True)
@@ -30,10 +30,10 @@ def test_help_shows_and_describes_every_keyword():
 
 
 def test_editors_see_the_same():
-    declared = described.STUB.read_text("utf-8")
+    declared = fit_signature.STUB.read_text("utf-8")
     missing = [name for name in inspect.signature(dcm.fit).parameters if f"{name}: " not in declared]
-    advice = f"declared.pyi is out of date (missing: {missing}). Run: python -m dcm.fitting.described"
-    assert declared == described.stub(), advice
+    advice = f"declared.pyi is out of date (missing: {missing}). Run: python -m dcm.api.fit_signature"
+    assert declared == fit_signature.stub(), advice
 
 
 def test_your_own_estimator_brings_its_keywords():

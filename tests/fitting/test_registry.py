@@ -20,8 +20,8 @@ PROGRAM = """
 import pytest, dcm
 from dcm.cli.flags import panels
 from dcm.estimators.base import Size
-from dcm.fitting.keywords import checked, options_schema
-from dcm.fitting.warm_up import warm_up
+from dcm.api.fit_keywords import checked, options_schema
+from dcm.api.warm_up import warm_up
 
 data = dcm.simulate("k3", n=50, seed=1)
 dcm.fit(data.responses, data.q, method="lazy", which_start=3).save("model.dcm")

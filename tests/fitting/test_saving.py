@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dcm
-from dcm.kernels.cache import cache_folder
+from dcm.kernels.jit.cache import cache_folder
 
 SHORT = {"burn_in": 10, "kept": 10, "max_iterations": 5}
 

@@ -8,7 +8,7 @@ import pytest
 
 import dcm
 from dcm.data import all_profiles, profile_labels
-from dcm.engines.exact import Likelihood
+from dcm.engines.exact.likelihood import Likelihood
 
 FITS = {name: {"model": name} for name in ("gdina", "dina", "dino", "acdm", "llm", "rrum")} | {
     "gdina_monotone": {"monotone": True},

@@ -10,7 +10,7 @@ from test_information import EXACT, derivatives, plain_model
 
 import dcm
 from dcm.data import MISSING, all_profiles
-from dcm.inference.testing import adjust
+from dcm.inference.checks.chi_squared import adjust
 
 Q = np.array([[1, 0], [0, 1]] * 3 + [[1, 1]] * 2)
 

@@ -7,7 +7,7 @@ import pytest
 
 import dcm
 from dcm.data import MISSING, all_profiles
-from dcm.inference.completed import CompletedMoments
+from dcm.inference.checks.m2_with_routing import CompletedMoments
 
 Q = np.vstack([np.eye(3, dtype=int)] * 2 + [all_profiles(3)[1:]] * 2)
 EM = {"method": "em", "tolerance": 1e-4}

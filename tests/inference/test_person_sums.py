@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from dcm.inference.m2 import _shared_persons
-from dcm.kernels.information import add_score_products
+from dcm.inference.checks.m2 import _shared_persons
+from dcm.kernels.numeric.information_sums import add_score_products
 
 
 @pytest.mark.parametrize(("n", "n_items", "n_classes"), [(1, 2, 2), (32, 8, 8), (101, 13, 21)])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import dcm
-from dcm.engines.drawn import Drawn
+from dcm.engines.posterior.drawn import Drawn
 from dcm.errors import InputError
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 import dcm
-from dcm.engines.diagnostics import effective_size
+from dcm.engines.sampling.convergence import effective_size
 from dcm.errors import InputError
 
 

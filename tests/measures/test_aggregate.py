@@ -5,11 +5,11 @@ import pytest
 
 from dcm.data import all_profiles
 from dcm.errors import InputError
-from dcm.pipeline.run import compute, summarise
-from dcm.study import records
-from dcm.study.planner import plan_study
 from dcm.study.results import load_results
-from dcm.study.store import Store
+from dcm.study.run.steps import compute, summarise
+from dcm.study.spec.planner import plan_study
+from dcm.study.store import records
+from dcm.study.store.store import Store
 
 STUDY = """
 name: exact

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dcm.pipeline.run import compute, summarise
 from dcm.study.measures.montecarlo import Means, absolute_draws
-from dcm.study.planner import plan_study
 from dcm.study.results import load_results
+from dcm.study.run.steps import compute, summarise
+from dcm.study.spec.planner import plan_study
 
 STUDY = """
 name: repeated

@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 import dcm
-from dcm.inference import classification, information, testing, wald
-from dcm.pipeline.replication import data_for, run_fitters
-from dcm.pipeline.run import compute, summarise
-from dcm.study import output_options as options
-from dcm.study.planner import plan_study
-from dcm.study.store import Store
+from dcm.inference import classification
+from dcm.inference.checks import chi_squared, wald
+from dcm.inference.errors import information_matrix
+from dcm.study.run.replication import data_for, run_fitters
+from dcm.study.run.steps import compute, summarise
+from dcm.study.spec import output_options as options
+from dcm.study.spec.planner import plan_study
+from dcm.study.store.store import Store
 
 STUDY = """
 name: options
@@ -69,6 +71,6 @@ def test_bad_options_are_refused_when_planning(tmp_path, outputs, message):
 
 def test_the_choices_are_those_of_a_fit():
     fields = options.SelectionOptions.model_fields
-    assert get_args(fields["information"].annotation) == information.KINDS
+    assert get_args(fields["information"].annotation) == information_matrix.KINDS
     assert get_args(fields["rule"].annotation) == wald.RULES
-    assert get_args(options.Rule) == classification.METHODS and get_args(options.Adjustment) == testing.ADJUSTMENTS
+    assert get_args(options.Rule) == classification.METHODS and get_args(options.Adjustment) == chi_squared.ADJUSTMENTS

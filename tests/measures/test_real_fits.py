@@ -5,9 +5,9 @@ import pytest
 
 import dcm
 from dcm.data import all_profiles
-from dcm.pipeline.run import compute, summarise
-from dcm.study.planner import plan_study
-from dcm.study.recording import fit_record, output_record
+from dcm.study.run.steps import compute, summarise
+from dcm.study.spec.planner import plan_study
+from dcm.study.store.recording import fit_record, output_record
 
 STUDY = """
 name: outputs

@@ -5,8 +5,8 @@ import pytest
 
 from dcm.errors import InputError
 from dcm.simulation import simulate
-from dcm.study import records
-from dcm.study.recording import fit_record, output_record
+from dcm.study.store import records
+from dcm.study.store.recording import fit_record, output_record
 
 
 def stored(record, schema, path):

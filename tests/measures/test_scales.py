@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import dcm
-from dcm.pipeline.replication import data_for, run_fitters
-from dcm.pipeline.run import compute, summarise
 from dcm.report.study import write_report
-from dcm.study.planner import plan_study
-from dcm.study.store import Store
+from dcm.study.run.replication import data_for, run_fitters
+from dcm.study.run.steps import compute, summarise
+from dcm.study.spec.planner import plan_study
+from dcm.study.store.store import Store
 
 STUDY = """
 name: scales

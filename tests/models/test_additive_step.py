@@ -6,7 +6,7 @@ from scipy.optimize import nnls
 from scipy.special import expit, logit
 
 from dcm.data import all_profiles, permitted
-from dcm.kernels.additive import LINK_CODES, maximise_additive
+from dcm.kernels.mstep.main_effects import LINK_CODES, maximise_additive
 
 LINKS = {
     "identity": (lambda p: p, lambda x: x, lambda p: np.ones_like(p)),

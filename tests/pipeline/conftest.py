@@ -12,11 +12,11 @@ import pytest
 import yaml
 
 import dcm
-from dcm.pipeline import nursery
-from dcm.pipeline.progress import Standing
-from dcm.pipeline.run import compute, summarise
-from dcm.study.planner import plan_study
-from dcm.study.store import Store
+from dcm.study.run import nursery
+from dcm.study.run.progress_bar import Standing
+from dcm.study.run.steps import compute, summarise
+from dcm.study.spec.planner import plan_study
+from dcm.study.store.store import Store
 
 ROOT = Path(__file__).parents[2]
 WARM = (sys.executable, "-P", str(Path(__file__).with_name("warm.py")))

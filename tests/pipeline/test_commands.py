@@ -3,7 +3,7 @@ import pytest
 
 import dcm
 from dcm.errors import InputError
-from dcm.study import records
+from dcm.study.store import records
 
 
 def test_plan_writes_nothing_and_counts_what_is_left(project, cli):

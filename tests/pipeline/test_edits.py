@@ -5,11 +5,11 @@ import os
 import pytest
 
 import dcm
+from dcm.api import fit_keywords
 from dcm.data import read_q
 from dcm.estimators import registry
-from dcm.fitting import keywords
-from dcm.pipeline.agenda import summary_receipt
-from dcm.pipeline.run import compute
+from dcm.study.run.job_list import summary_receipt
+from dcm.study.run.steps import compute
 
 ONE = {"replications": 1, "design": {"q": "k3", "n": 30}}
 MINE = {"mine": {"function": "own.py:mine"}}
@@ -134,7 +134,7 @@ def test_new_numbers_of_an_estimator_give_new_keys_also_through_a_function(proje
         monkeypatch.setattr(*change)
         return {cell.estimator for cell in project.plan().cells if cell.key not in before}
 
-    assert changed(keywords, "DEFAULTS", ("mh",)) == {"default", "passed", "auto"}
+    assert changed(fit_keywords, "DEFAULTS", ("mh",)) == {"default", "passed", "auto"}
     assert changed(registry.named("emhrm"), "revision", 2) == {"passed", "emhrm"}
 
 

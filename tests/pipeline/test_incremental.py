@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from dcm.data import read_q
-from dcm.pipeline import batches
-from dcm.pipeline.agenda import Agenda
-from dcm.pipeline.limits import Limits
+from dcm.study.run import batches
+from dcm.study.run.job_limits import Limits
+from dcm.study.run.job_list import Agenda
 
 DESIGN = {"model": "dina", "q": "k3", "n": [60, 80]}
 EM = {"method": "em"}

@@ -7,9 +7,9 @@ from collections import Counter
 import psutil
 import pytest
 
-from dcm.pipeline import agenda, nursery, run
-from dcm.pipeline.agenda import Agenda
-from dcm.pipeline.batches import Tally
+from dcm.study.run import job_list, nursery, steps
+from dcm.study.run.batches import Tally
+from dcm.study.run.job_list import Agenda
 
 
 def begun(project):
@@ -25,17 +25,17 @@ def test_dask_starts_only_once_the_work_proves_long(project, monkeypatch, foreca
         raise ConnectionError
 
     left = property(lambda work: measured_left if work.tally.fits else forecast_left)
-    monkeypatch.setattr(run.Work, "seconds_left", left)
-    monkeypatch.setattr(run, "forked_cluster", refuse)
+    monkeypatch.setattr(steps.Work, "seconds_left", left)
+    monkeypatch.setattr(steps, "forked_cluster", refuse)
     (job,) = begun(project).pending
     with pytest.raises(ConnectionError) if measured_left > 1 else contextlib.nullcontext():
-        run.do_step(project.results, job, 2, "")
+        steps.do_step(project.results, job, 2, "")
     assert len(project.rows()) in fits_here
 
 
 def test_a_tenth_of_every_condition_comes_before_the_rest_of_any(project):
     planned = begun(project.write(replications=500, design={"q": "k3", "n": [60, 70, 80]}))
-    work, done = run.Work(planned.plan, *planned.pending.values(), workers=1), Counter()
+    work, done = steps.Work(planned.plan, *planned.pending.values(), workers=1), Counter()
     while done.total() < 150:
         queue, batch = work.take(workers=1, is_idle=True)
         count = min(len(batch.replications), 20)  # as at a deadline
@@ -46,10 +46,10 @@ def test_a_tenth_of_every_condition_comes_before_the_rest_of_any(project):
 
 def test_a_run_ends_although_dcm_was_installed_again_meanwhile(project, monkeypatch):
     planned = begun(project)
-    monkeypatch.setattr(agenda, "code_version", lambda: "9.9+other")
+    monkeypatch.setattr(job_list, "code_version", lambda: "9.9+other")
     for step in (*planned.pending, "aggregate"):
-        run.do_step(project.results, step, 1, "")
-    assert planned.summary_receipt.exists() and planned.summary_receipt != agenda.summary_receipt(project.plan())
+        steps.do_step(project.results, step, 1, "")
+    assert planned.summary_receipt.exists() and planned.summary_receipt != job_list.summary_receipt(project.plan())
 
 
 def test_a_job_runs_in_a_copy_of_the_nursery_and_is_killed_with_it(project):

@@ -7,10 +7,10 @@ import pytest
 
 import dcm
 from dcm.estimators import registry
-from dcm.pipeline import replication
-from dcm.pipeline.run import compute
-from dcm.study.outputs import OUTPUTS
-from dcm.study.store import Store
+from dcm.study.measures.outputs import OUTPUTS
+from dcm.study.run import replication
+from dcm.study.run.steps import compute
+from dcm.study.store.store import Store
 
 N = 210  # which no warm-up has
 SMALL = {"q": "random", "k": 2, "n_items": 8, "n": N, "model": "gdina+dina"}

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from dcm.pipeline.slurm import Fate, Listed, SlurmWatch
+from dcm.study.run.slurm import Fate, Listed, SlurmWatch
 
 # The first job vanishes. The second does its work, and is forgotten too.
 SBATCH = f"""#!/bin/sh
 echo "$*" | grep -o 'job=[0-9a-f]*' | head -n 1 | cut -d= -f2 >> submitted
 count=$(wc -l < submitted)
-[ "$count" = 1 ] || "{sys.executable}" -m dcm.pipeline.job results/small "estimate-$(tail -n 1 submitted)" >&2
+[ "$count" = 1 ] || "{sys.executable}" -m dcm.study.run.job_main results/small "estimate-$(tail -n 1 submitted)" >&2
 echo "$count"
 """
 

@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from dcm.errors import InputError
-from dcm.pipeline.run import compute
-from dcm.study.functions import UserFunction
+from dcm.study.run.steps import compute
+from dcm.study.user_code.functions import UserFunction
 
 TWO = """
     import numpy as np

@@ -8,11 +8,11 @@ from collections import Counter
 import pandas as pd
 import psutil
 
-from dcm.pipeline import nursery
-from dcm.pipeline.agenda import Agenda
-from dcm.pipeline.dispatch import forked_cluster
-from dcm.pipeline.limits import Limits
-from dcm.pipeline.run import compute
+from dcm.study.run import nursery
+from dcm.study.run.dispatch import forked_cluster
+from dcm.study.run.job_limits import Limits
+from dcm.study.run.job_list import Agenda
+from dcm.study.run.steps import compute
 
 
 def jobs_of(dry_run):

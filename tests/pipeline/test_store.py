@@ -7,11 +7,11 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from dcm.pipeline import replication
-from dcm.pipeline.agenda import Agenda, Force
-from dcm.pipeline.run import estimate
-from dcm.study import merging, records
-from dcm.study.shelf import Shelf
+from dcm.study.run import replication
+from dcm.study.run.job_list import Agenda, Force
+from dcm.study.run.steps import estimate
+from dcm.study.store import merging, records
+from dcm.study.store.part_folder import Shelf
 
 EXPECTED = [(1, 1), (2, 2), (3, 3), (4, None), (5, 5), (6, 6)]
 

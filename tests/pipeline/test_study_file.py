@@ -6,9 +6,9 @@ import jsonschema
 import pytest
 
 from dcm.errors import InputError
-from dcm.pipeline.schema import study_schema
-from dcm.study.planner import plan_study
-from dcm.study.source import StudyFile
+from dcm.study.run.schema import study_schema
+from dcm.study.spec.planner import plan_study
+from dcm.study.spec.study_source import StudyFile
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = [ROOT / "config.yaml", *sorted((ROOT / "workflow").rglob("*.yaml"))]

@@ -4,10 +4,10 @@ import pandas as pd
 import pytest
 
 import dcm
-from dcm.pipeline.run import compute, summarise
-from dcm.pipeline.templates import write_template
 from dcm.report.study import write_report
-from dcm.study.planner import plan_study
+from dcm.study.run.steps import compute, summarise
+from dcm.study.run.templates import write_template
+from dcm.study.spec.planner import plan_study
 
 
 def run(template, folder, **changes):

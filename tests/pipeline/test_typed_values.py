@@ -3,7 +3,7 @@
 import pytest
 
 from dcm.errors import InputError
-from dcm.study.planner import plan_study
+from dcm.study.spec.planner import plan_study
 
 CLEAN = "name: a\nreplications: 4\ndesign:\n  q: k3\n  n: 100\nestimators:\n  em: {method: em}\n"
 

@@ -7,8 +7,8 @@ import os
 import socket
 import sys
 
-from dcm.pipeline import job, nursery
 from dcm.startup import spare_collections
+from dcm.study.run import job_main, nursery
 
 
 def command(path, program, *arguments):
@@ -18,7 +18,7 @@ def command(path, program, *arguments):
     elif program == "dcm":
         from dcm.cli import main
     else:
-        return job.do_job(program, *arguments)
+        return job_main.do_job(program, *arguments)
     sys.argv = [program, *arguments]
     try:
         main()
@@ -31,7 +31,7 @@ def serve(descriptor):
     spare_collections()
     with socket.socket(fileno=os.dup(descriptor)) as listener:
         path = listener.getsockname()
-    for module in ("snakemake.cli", "dcm.cli", "dcm.pipeline.workflow", *job.MODULES):
+    for module in ("snakemake.cli", "dcm.cli", "dcm.study.run.workflow", *job_main.MODULES):
         __import__(module)
     return nursery.serve(descriptor, (), lambda *words: command(path, *words))
 

@@ -9,15 +9,15 @@ import pyarrow.parquet as pq
 import pytest
 
 import dcm
+from dcm.api import fit_keywords
 from dcm.estimators import registry
-from dcm.fitting import keywords
-from dcm.pipeline import replication
-from dcm.pipeline.agenda import Agenda, Force
-from dcm.pipeline.run import compute, estimate, summarise
 from dcm.report.study import write_report
-from dcm.study.outputs import OUTPUTS
-from dcm.study.planner import plan_study
-from dcm.study.status import study_status
+from dcm.study.measures.outputs import OUTPUTS
+from dcm.study.run import replication
+from dcm.study.run.job_list import Agenda, Force
+from dcm.study.run.steps import compute, estimate, summarise
+from dcm.study.spec.planner import plan_study
+from dcm.study.store.status import study_status
 
 RELEASED = Path(__file__).parent / "v1"
 TABLES = ("conditions", "summary", "differences", "fits", "measures", "items", "parameters", "problems")
@@ -118,7 +118,7 @@ def test_fits_count_only_for_their_own_seed_and_whatever_their_outputs(study):
 
 
 def test_fits_of_other_numbers_are_never_mixed_in(study, monkeypatch):
-    monkeypatch.setattr(keywords, "DEFAULTS", ("mh",))
+    monkeypatch.setattr(fit_keywords, "DEFAULTS", ("mh",))
     monkeypatch.setattr(registry.named("emhrm"), "revision", 2)
     plan = study(estimators=estimators(study(), em={"method": "em"}))
     assert pending(plan) == {"default": 6, "em": 0, "seeded": 0, "emhrm": 6, "subscores": 0}

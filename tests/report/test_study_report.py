@@ -6,9 +6,9 @@ import pytest
 
 import dcm
 from dcm.errors import InputError
-from dcm.pipeline.run import compute, summarise
 from dcm.report.study import write_report
-from dcm.study.planner import plan_study
+from dcm.study.run.steps import compute, summarise
+from dcm.study.spec.planner import plan_study
 
 LABELS = ["<b>", "=1+1", "a_b & c"]
 

@@ -8,7 +8,7 @@ import pytest
 
 import dcm
 from dcm.simulation import Scenario
-from dcm.study.planner import plan_study
+from dcm.study.spec.planner import plan_study
 
 Q = pd.DataFrame([[1, 0], [0, 1], [1, 1]], ["a", "b", "c"], ["add", "carry"])
 GUESS_SLIP = pd.DataFrame({"item": ["c", "a", "b"], "guess": [0.3, 0.1, 0.2], "slip": [0.05, 0.15, 0.25]})

@@ -27,11 +27,17 @@ class AdditiveItems:
             possible = start + np.flatnonzero(items.possible[start : items.q.offsets[j + 1]])
             positions.append(np.resize(possible, len(own)))
             layout.append(
-                (end, end + groups, end + len(own), width, kernels.additive.LINK_CODES[items.models[j].link.name])
+                (
+                    end,
+                    end + groups,
+                    end + len(own),
+                    width,
+                    kernels.mstep.main_effects.LINK_CODES[items.models[j].link.name],
+                )
             )
             end += len(own)
         self._problem = np.vstack(rows), np.concatenate(positions), np.array(layout), float(items.bound)
 
     def maximise(self, right: np.ndarray, total: np.ndarray, eta: np.ndarray) -> None:
         """Update the possible groups of `eta` in place. The counts include any prior's."""
-        kernels.additive.maximise_additive(*self._problem, right, total, eta)
+        kernels.mstep.main_effects.maximise_additive(*self._problem, right, total, eta)

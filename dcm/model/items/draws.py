@@ -17,7 +17,9 @@ def _order(items: Items) -> Any:
     slots = np.concatenate([2 * edges[:, 1], 2 * edges[:, 0] + 1])
     first = np.cumsum([0, *np.bincount(slots, minlength=2 * n_cells)])
     is_beta = (items.constraints.free & ~_is_shaped(items))[items.item_of[items.counted]]
-    return kernels.item_draws.Order(items.cell_of, first, edges.T.ravel()[np.argsort(slots, kind="stable")], is_beta)
+    return kernels.sampler.item_draws.Order(
+        items.cell_of, first, edges.T.ravel()[np.argsort(slots, kind="stable")], is_beta
+    )
 
 
 def _is_shaped(items: Items) -> np.ndarray:
@@ -26,10 +28,10 @@ def _is_shaped(items: Items) -> np.ndarray:
 
 def _shapes(items: Items, eta: np.ndarray) -> Any:
     """A chain's first state: the ends of `eta`, with straight lines between them."""
-    q, constraints, priors = items.q, items.constraints, kernels.item_priors.HYPERPRIORS
+    q, constraints, priors = items.q, items.constraints, kernels.sampler.item_priors.HYPERPRIORS
     none, every = q.offsets[:-1], q.offsets[1:] - 1
-    links = np.full(q.n_items, kernels.item_shapes.FREE_CELLS)
-    links[items.additive] = [kernels.additive.LINK_CODES[items.models[j].link.name] for j in items.additive]
+    links = np.full(q.n_items, kernels.sampler.item_shapes.FREE_CELLS)
+    links[items.additive] = [kernels.mstep.main_effects.LINK_CODES[items.models[j].link.name] for j in items.additive]
     # A fixed item is known only at its ends, where it tells of the others. A tied one counts once.
     last = np.where(constraints.fixed, items.cell_of[none] + 1, items.cell_of[every])
     learnt, drawn = items.learnt & (constraints.free | constraints.fixed), _is_shaped(items) & constraints.free
@@ -42,7 +44,7 @@ def _shapes(items: Items, eta: np.ndarray) -> Any:
     shared = np.column_stack([priors[:, 0], priors[:, 2] + [0.3, 0.3, 0, 0, 0, 0], priors[:, 4] / priors[:, 4].sum()])
     masks = (np.arange(len(eta)) - none[items.item_of])[items.counted]
     cells = items.height[items.counted], masks, np.zeros(len(masks))
-    return kernels.item_shapes.Shapes(layout, state, shared, *cells, items.bound, items.monotone)
+    return kernels.sampler.item_shapes.Shapes(layout, state, shared, *cells, items.bound, items.monotone)
 
 
 class ItemDraws:
@@ -74,10 +76,12 @@ class ItemDraws:
         constraints = self.items.constraints
         if constraints.any:
             constraints.fold(counts, self.places)
-        kernels.item_draws.draw_items(self.items.pools, self._order, counts, eta, out, self._work, next(self._keys))
+        kernels.sampler.item_draws.draw_items(
+            self.items.pools, self._order, counts, eta, out, self._work, next(self._keys)
+        )
         if self._shapes is not None:
-            kernels.item_shapes.draw_shapes(self._shapes, self._order, self._work, out, next(self._keys))
+            kernels.sampler.item_shapes.draw_shapes(self._shapes, self._order, self._work, out, next(self._keys))
         if self._learns:
-            kernels.item_priors.draw_priors(self._shapes, next(self._keys))
+            kernels.sampler.item_priors.draw_priors(self._shapes, next(self._keys))
         if constraints.any:
             constraints.impose(out)

@@ -67,7 +67,7 @@ class Items:
     @cached_property
     def pools(self) -> Any:
         edges = [item.edges if self.monotone else item.edges[:0] for item in self._lattices]
-        return kernels.mstep.Pools(
+        return kernels.mstep.closed_form.Pools(
             self.q.offsets,
             self.pool_of,
             np.array([item.n_parameters * item.pooled for item in self._lattices]),
@@ -121,7 +121,7 @@ class Items:
         """Write the M-step into `out`, given an E-step's flat counts. Returns the log prior density at `eta`."""
         if self.constraints.any:
             self.constraints.fold(counts, np.arange(2 * len(eta)).reshape(2, -1))
-        log_prior = kernels.mstep.maximise_pools(self.pools, counts, eta, out, *work)
+        log_prior = kernels.mstep.closed_form.maximise_pools(self.pools, counts, eta, out, *work)
         if self.additive:
             np.copyto(out, eta, where=self._additive[1])
             self._fit_additive(counts[: len(eta)], counts[len(eta) : 2 * len(eta)], out)
@@ -141,7 +141,7 @@ class Items:
 
     def count_extreme(self, eta: np.ndarray) -> int:
         """How many identity-link parameters δ exceed 1 in size."""
-        return kernels.trajectory.count_extreme(self.q.offsets, eta.copy())
+        return kernels.mstep.em_trajectory.count_extreme(self.q.offsets, eta.copy())
 
     def on_bound(self, eta: np.ndarray) -> np.ndarray:
         """Like eta: which estimated probabilities lie on a bound, or within 1e-6 of it."""

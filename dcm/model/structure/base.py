@@ -11,13 +11,13 @@ import numpy as np
 from dcm.data import QMatrix
 from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 from dcm.model.covariates import Support
-from dcm.model.structure.scores import ClassScores, DrawnScores
+from dcm.model.structure.structure_scores import ClassScores, DrawnScores
 
 
 class Tiles(NamedTuple):
     """A chain's persons, as a structure's part of a sweep meets them."""
 
-    persons: Any  # kernels.flips.Persons
+    persons: Any  # kernels.sampler.flips.Persons
     shards: list[int]  # bounds, in tiles
     n_groups: int
     rng: np.random.Generator

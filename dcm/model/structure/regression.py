@@ -26,8 +26,8 @@ from dcm.kernels.predictors import CONSTANT, FIRST_ATTRIBUTE, TRAIT
 from dcm.model.covariates import Support
 from dcm.model.structure.base import Structure, Sweeper, Tiles
 from dcm.model.structure.regression_parts import RegressionScores, RegressionSweeper
-from dcm.model.structure.scores import ClassScores, DrawnScores
 from dcm.model.structure.shrinkage import CoefficientPrior, Pooled
+from dcm.model.structure.structure_scores import ClassScores, DrawnScores
 
 _USUAL_PAST = 3.0  # the slope of an attribute's last value, as a scale for starts
 _FEWEST_POOLED_INTERCEPTS = 5
@@ -88,7 +88,9 @@ class Regression(Structure):
 
     @cached_property
     def regressions(self) -> Any:
-        return kernels.logistic.Regressions(np.cumsum([0, *self.uses.sum(axis=1)]), self.predictors.copy(), self.needs)
+        return kernels.mstep.logistic.Regressions(
+            np.cumsum([0, *self.uses.sum(axis=1)]), self.predictors.copy(), self.needs
+        )
 
     @cached_property
     def row_classes(self) -> np.ndarray:
@@ -116,7 +118,7 @@ class Regression(Structure):
 
     def _by_rows(self, p: np.ndarray, covariates: np.ndarray) -> np.ndarray:
         pi = np.zeros((len(covariates), 1 << self.k))
-        kernels.logistic.class_probabilities(self.regressions, p, self.traits, self.trait_weights, covariates, pi)
+        kernels.mstep.logistic.class_probabilities(self.regressions, p, self.traits, self.trait_weights, covariates, pi)
         return pi
 
     def given(self, p: np.ndarray, covariates: np.ndarray) -> np.ndarray:
@@ -161,7 +163,7 @@ class Regression(Structure):
         ratios = counts.take(self._classes_by_rows, axis=1)
         ratios /= self._by_rows(p, covariates) + 1e-300
         nodes = self.traits, self.trait_weights, covariates
-        kernels.logistic.improve(self.regressions, p, *nodes, ratios, self.prior(p), improved := np.empty(len(p)))
+        kernels.mstep.logistic.improve(self.regressions, p, *nodes, ratios, self.prior(p), improved := np.empty(len(p)))
         return improved
 
     def sweeper(self, tiles: Tiles) -> Sweeper:

@@ -9,7 +9,7 @@ import numpy as np
 
 from dcm import kernels
 from dcm.model.structure.base import Sweeper, Tiles
-from dcm.model.structure.scores import MOST_FEATURES, DrawnScores
+from dcm.model.structure.structure_scores import MOST_FEATURES, DrawnScores
 
 if TYPE_CHECKING:
     from dcm.model.structure.regression import Regression
@@ -19,7 +19,7 @@ _LOOSE_DRAWS = 100  # of the burn-in, in which intercepts are hardly pooled
 
 class RegressionSweeper(Sweeper):
     def __init__(self, family: Regression, tiles: Tiles) -> None:
-        self.kernel, self.family, self.tiles = kernels.logistic_sampler.sweep, family, tiles
+        self.kernel, self.family, self.tiles = kernels.sampler.logistic_sampler.sweep, family, tiles
         self._draws = np.zeros((), int)
         self._priors: list[np.ndarray] = []
         (k, width), size = family.uses.shape, family.size
@@ -41,7 +41,7 @@ class RegressionSweeper(Sweeper):
     def _score(self, attributes: np.ndarray, pairs: np.ndarray, shard: int) -> None:
         first, last = self.tiles.shards[shard : shard + 2]
         regressions, out = self.family.regressions, self._scores[shard]
-        kernels.logistic_draws.score(self.tiles.persons, regressions, attributes, first, last, pairs, out)
+        kernels.sampler.logistic_draws.score(self.tiles.persons, regressions, attributes, first, last, pairs, out)
 
     def _summed(self) -> np.ndarray:
         return reduce(np.add, self._scores)
@@ -51,10 +51,12 @@ class RegressionSweeper(Sweeper):
 
     def maximise(self, attributes: np.ndarray, out: np.ndarray) -> None:
         for p, scores, new in zip(attributes, self._summed(), out, strict=True):
-            kernels.logistic_ascent.ascend(self.family.regressions, p, scores, self._pairs, self.family.prior(p), new)
+            kernels.mstep.logistic_ascent.ascend(
+                self.family.regressions, p, scores, self._pairs, self.family.prior(p), new
+            )
 
     def draw(self, attributes: np.ndarray, out: np.ndarray) -> None:
-        count, draws, regressions = int(self._draws), kernels.logistic_draws, self.family.regressions
+        count, draws, regressions = int(self._draws), kernels.sampler.logistic_draws, self.family.regressions
         if count % self.family.prior_interval == 0 or not self._priors:
             floor = float(count < _LOOSE_DRAWS)
             self._priors = [self.family.pooling.draw(p, self.tiles.rng, floor) for p in attributes]

@@ -11,7 +11,7 @@ from dcm.data import QMatrix, all_profiles, permitted, profile_labels
 from dcm.errors import InputError
 from dcm.limits import MAX_EXACT_ATTRIBUTES
 from dcm.model.structure.base import Structure, Sweeper, Tiles
-from dcm.model.structure.scores import MOST_FEATURES, ClassScores, DrawnScores, MomentScores, moments
+from dcm.model.structure.structure_scores import MOST_FEATURES, ClassScores, DrawnScores, MomentScores, moments
 
 MAX_CLASS_PARAMETERS = 1 << 22  # over all groups
 
@@ -74,7 +74,7 @@ class Saturated(Structure):
 
     def maximise(self, p: np.ndarray, counts: np.ndarray) -> np.ndarray:
         shares = np.empty(self.size)
-        kernels.mstep.normalise(counts, shares, self.size)
+        kernels.mstep.closed_form.normalise(counts, shares, self.size)
         return shares
 
     def sweeper(self, tiles: Tiles) -> Sweeper:
@@ -104,7 +104,7 @@ class Saturated(Structure):
 
 class ClassSweeper(Sweeper):
     def __init__(self, structure: Saturated, tiles: Tiles) -> None:
-        self.kernel, self.tiles = kernels.class_sampler.sweep, tiles
+        self.kernel, self.tiles = kernels.sampler.class_sampler.sweep, tiles
         self._permitted = np.zeros(max(structure.size, 16), dtype=np.uint8)
         self._permitted[: structure.size] = structure.permitted
         self.masses = np.zeros((len(tiles.shards) - 1, tiles.n_groups, len(self._permitted)))
@@ -119,7 +119,9 @@ class ClassSweeper(Sweeper):
     def summarise(self, attributes: np.ndarray, shard: int) -> None:
         if self._is_plain:
             first, last = self.tiles.shards[shard : shard + 2]
-            kernels.class_sampler.count_classes(self.tiles.persons, self._structure.k, first, last, self.masses[shard])
+            kernels.sampler.class_sampler.count_classes(
+                self.tiles.persons, self._structure.k, first, last, self.masses[shard]
+            )
 
     def _take_shapes(self) -> np.ndarray:
         """(G, C) of the Dirichlet posterior, from plain counts."""
@@ -141,4 +143,4 @@ class ClassSweeper(Sweeper):
             gammas = self.tiles.rng.standard_gamma(self._take_shapes())
             np.divide(gammas, gammas.sum(axis=1, keepdims=True), out=out)
         else:
-            kernels.class_sampler.draw_classes(self.masses, self._permitted, out, next(self.tiles.keys))
+            kernels.sampler.class_sampler.draw_classes(self.masses, self._permitted, out, next(self.tiles.keys))

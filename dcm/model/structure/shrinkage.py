@@ -37,15 +37,19 @@ class CoefficientPrior:
             pool_of[pool.members], shape[pool.members] = index, pool.shape
         weights, noises = np.array([pool.weight for pool in self.pools]), np.array([pool.noise for pool in self.pools])
         loose = np.array([pool.starts_loose for pool in self.pools], dtype=bool)
-        return kernels.pooling.Pooling(pool_of, shape, weights, noises, loose, _LEVEL_VARIANCE, _LEAST_SPREAD, _VAGUE)
+        return kernels.sampler.pooling.Pooling(
+            pool_of, shape, weights, noises, loose, _LEVEL_VARIANCE, _LEAST_SPREAD, _VAGUE
+        )
 
     def bound(self, p: np.ndarray) -> tuple[float, np.ndarray]:
         """The log density at p, and a normal prior that lies below it and touches it there."""
         normal = np.empty((2, self.size))
-        return kernels.pooling.bound_prior(self._pooling, p, normal), normal
+        return kernels.sampler.pooling.bound_prior(self._pooling, p, normal), normal
 
     def draw(self, p: np.ndarray, rng: np.random.Generator, floor: float) -> np.ndarray:
         """A normal prior, with the pools' levels and spreads drawn."""
         variates = np.array([(rng.chisquare(1 + len(x.members)), rng.standard_normal()) for x in self.pools])
-        kernels.pooling.draw_prior(self._pooling, p, variates.reshape(-1, 2), floor, normal := np.empty((2, self.size)))
+        kernels.sampler.pooling.draw_prior(
+            self._pooling, p, variates.reshape(-1, 2), floor, normal := np.empty((2, self.size))
+        )
         return normal

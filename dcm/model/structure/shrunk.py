@@ -31,7 +31,7 @@ class _ShrunkSweeper(ClassSweeper):
         prior = np.array([_INTERCEPT] * structure.k + [_LOG_SLOPE, _LOG_WEIGHT]).T.copy()
         values = np.tile([*prior[0, :-1], np.log(structure.size)], (tiles.n_groups, 1))  # loosely held at first
         shares = np.zeros((tiles.n_groups, structure.size))
-        self._centres = kernels.shrunk.Centres(
+        self._centres = kernels.sampler.class_shrinkage.Centres(
             centre.regressions, centre.row_classes, traits, weights / weights.sum(), values, prior, shares
         )
 
@@ -39,5 +39,7 @@ class _ShrunkSweeper(ClassSweeper):
         return [self._centres.values, self._centres.shares]
 
     def draw(self, attributes: np.ndarray, out: np.ndarray) -> None:
-        kernels.shrunk.draw_classes(self._centres, self.masses, self._moves, self._n_moves, out, next(self.tiles.keys))
+        kernels.sampler.class_shrinkage.draw_classes(
+            self._centres, self.masses, self._moves, self._n_moves, out, next(self.tiles.keys)
+        )
         self._moves += self._n_moves

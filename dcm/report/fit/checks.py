@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dcm.fitting.labels import by_row
+from dcm.api.tables.labels import by_row
 from dcm.report.drawing.heat import heat_map
 from dcm.report.fit import charts
 from dcm.report.fit.evidence import LEVEL, Evidence, add_all_rows, p_value, plain_table

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from dcm.api.saving.redaction import withheld_note
+from dcm.api.tables.labels import by_row, shown_groups
 from dcm.errors import InputError
-from dcm.fitting.labels import by_row, shown_groups
-from dcm.fitting.sharing import withheld_note
 from dcm.report.fit.tables import fit_tables
 from dcm.report.page import Page
 from dcm.report.tables import ReportTable
 from dcm.report.wording import checked_descriptions
 
 if TYPE_CHECKING:
-    from dcm.fitting.result import Fit
+    from dcm.api.fit_result import Fit
 
 T = TypeVar("T")
 

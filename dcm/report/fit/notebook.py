@@ -14,7 +14,7 @@ from dcm.report.tables import ReportTable
 from dcm.report.wording import printable
 
 if TYPE_CHECKING:
-    from dcm.fitting.result import Fit
+    from dcm.api.fit_result import Fit
 
 
 def overview(fit: Fit) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from dcm.fitting.labels import shown_groups
+from dcm.api.tables.labels import shown_groups
 from dcm.report.drawing.heat import heat_map
 from dcm.report.fit import change, charts, checks
 from dcm.report.fit.evidence import Evidence, add_all_rows, criteria, plain_table
@@ -18,7 +18,7 @@ from dcm.report.tables import ReportTable
 from dcm.report.wording import counted
 
 if TYPE_CHECKING:
-    from dcm.fitting.result import Fit
+    from dcm.api.fit_result import Fit
 
 _MOST_PANELS = 48
 _PANELS_PER_CHART, _ITEMS_PER_CHART, _GROUPS_PER_CHART = 24, 120, 40  # as many as fill a printed page

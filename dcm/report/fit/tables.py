@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from dcm.data import QMatrix, Responses
-from dcm.data.log import indicators, of_items, tally
+from dcm.data.sparse_log import indicators, of_items, tally
 from dcm.errors import InputError
 from dcm.inference.classification import by_mastery
 
 if TYPE_CHECKING:
-    from dcm.fitting.result import Fit
+    from dcm.api.fit_result import Fit
 
 _MOST_LOGGED_ITEMS = 1000
 _BEYOND_THE_ANSWERS = ("model_fit", "item_fit", "pair_fit", "select_models", "validate_q", "dif")  # in their cost

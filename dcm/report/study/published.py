@@ -11,7 +11,7 @@ from dcm.report.study import grids
 from dcm.report.study.view import StudyView
 from dcm.report.tables import ReportTable, decimals
 from dcm.study.measures.catalogue import describe
-from dcm.study.published import level_key, read_published
+from dcm.study.spec.published_figures import level_key, read_published
 
 
 def add_published(page: Page, view: StudyView) -> None:

@@ -5,13 +5,13 @@ from importlib.metadata import version
 import pandas as pd
 import yaml
 
-from dcm.data.wording import duration
+from dcm.messages import duration
 from dcm.report.page import Page
 from dcm.report.study.view import StudyView
 from dcm.report.tables import ReportTable
 from dcm.report.wording import counted
 from dcm.study.measures.catalogue import PROBLEM_KINDS
-from dcm.study.status import job_failures
+from dcm.study.store.status import job_failures
 
 _LIBRARIES = ("numpy", "numba", "scipy")
 _MAX_PROBLEMS = 500

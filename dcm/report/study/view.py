@@ -11,9 +11,9 @@ import pandas as pd
 import scipy
 
 from dcm.study.measures.catalogue import METRICS, OWN_TOPIC, TOPICS, describe
-from dcm.study.plan import Plan
-from dcm.study.planner import RULE_KEYS
 from dcm.study.results import Results
+from dcm.study.spec.plan import Plan
+from dcm.study.spec.planner import RULE_KEYS
 
 ROUNDING = 1e-9
 _CELL = ["condition", "estimator"]

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from dcm.data import QMatrix
-from dcm.study import records
 from dcm.study.measures.attributes import AttributeAccuracy
 from dcm.study.measures.decisions import BY_COLUMN
 from dcm.study.measures.errors import Columns
 from dcm.study.measures.montecarlo import Summary, mean_of, sd_of
 from dcm.study.measures.recovery import Recovery
 from dcm.study.measures.truth import Truths
-from dcm.study.plan import Cell
+from dcm.study.spec.plan import Cell
+from dcm.study.store import records
 
 _ESTIMATES = (
     "q",

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from dcm.study.isolation import Children
 from dcm.study.measures.cell import COLUMNS, CellMeasures
 from dcm.study.measures.comparison import add_rankings
 from dcm.study.measures.errors import Columns
 from dcm.study.measures.own import add_own_measures
 from dcm.study.measures.truth import Truths
-from dcm.study.plan import Cell, Plan
 from dcm.study.results import COLUMNS as RESULT_COLUMNS
-from dcm.study.store import Store
+from dcm.study.spec.plan import Cell, Plan
+from dcm.study.store.store import Store
+from dcm.study.user_code.isolation import Children
 
 Rows = Callable[[str, str, Columns], None]  # takes an estimator's label, a result table's name, and rows for it
 

@@ -9,7 +9,7 @@ import numpy as np
 from dcm.data import QMatrix, read_hierarchy
 from dcm.errors import InputError
 from dcm.simulation import SimulatedData
-from dcm.study.records import Row
+from dcm.study.store.records import Row
 
 REVISION = 1  # raise it when the numbers of `learn_q` change
 _SURE = 0.95
@@ -18,7 +18,7 @@ _NOBODY = 1e-9
 
 def learn(what: str, data: SimulatedData, options: dict[str, Any]) -> Any:
     """`what` is q, where K is given, or k. The options are those of the fit under the learnt Q."""
-    from dcm.learning.learn import learn_q
+    from dcm.api.q_learning import learn_q
 
     own = {name: options[name] for name in ("seed", "threads", "progress")}
     return replace(learn_q(data.responses, data.q.n_attributes if what == "q" else None, **own), fit_keywords=options)
@@ -40,7 +40,7 @@ def matched(result: Any, data: SimulatedData) -> tuple[Any, Row]:
         return rest | statistics, {}
     if not hasattr(result, "fit_keywords"):
         return result, {}
-    from dcm.fitting.estimate import fit
+    from dcm.api.fitting import fit
 
     q = result.q
     columns, statistics = _compared(q.entries, result.probabilities.to_numpy(), data.q)
@@ -53,7 +53,7 @@ def matched(result: Any, data: SimulatedData) -> tuple[Any, Row]:
 
 def _compared(entries: np.ndarray, probabilities: np.ndarray, true: QMatrix) -> tuple[np.ndarray, dict[str, Any]]:
     """Each true attribute's column, if K is right, and the measures. A column that one side lacks counts as 0."""
-    from dcm.discovery.starts import matching
+    from dcm.discovery.pooled_chains import matching
 
     k, width = entries.shape[1], max(entries.shape[1], true.n_attributes)
     entries, probabilities, truth = (

@@ -9,15 +9,15 @@ import numpy as np
 from dcm.errors import InputError
 from dcm.simulation import SimulatedData
 from dcm.simulation.labelled import shaped
-from dcm.study import records
-from dcm.study.functions import UserFunction, loaded
-from dcm.study.isolation import CallFailed, Children, collected_warnings
 from dcm.study.measures.catalogue import own_name
 from dcm.study.measures.cell import CellMeasures
-from dcm.study.plan import Cell, Plan
-from dcm.study.records import FAILED, Row
-from dcm.study.store import Store
-from dcm.study.watching import watched
+from dcm.study.spec.plan import Cell, Plan
+from dcm.study.store import records
+from dcm.study.store.records import FAILED, Row
+from dcm.study.store.store import Store
+from dcm.study.user_code.functions import UserFunction, loaded
+from dcm.study.user_code.isolation import CallFailed, Children, collected_warnings
+from dcm.study.user_code.watching import watched
 
 
 def add_own_measures(measures: CellMeasures, plan: Plan, children: Children) -> None:

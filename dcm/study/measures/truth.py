@@ -8,8 +8,8 @@ import numpy as np
 from dcm.data import QMatrix, all_profiles
 from dcm.simulation import SimulatedData
 from dcm.simulation.items import simplest_models
-from dcm.study import records
-from dcm.study.shelf import Shelf
+from dcm.study.store import records
+from dcm.study.store.part_folder import Shelf
 
 _PER_PERSON = ("answers", "weights", "groups", "profiles", "clusters", "strata", "replicates", "covariates")
 _COLUMNS = [name for name in records.DATA_SCHEMA.names if name not in (*_PER_PERSON, *records.COMMON_SCHEMA.names)]

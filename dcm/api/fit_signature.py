@@ -1,0 +1,125 @@
+"""`dcm.fit` with a signature and a docstring that list every keyword.
+
+Both are made when they are asked for, so they cost an import nothing and include a user's own estimators.
+Editors run no code, and read `fit_stub.pyi` instead. `python -m dcm.api.fit_signature` writes it anew.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from textwrap import fill, indent
+from types import UnionType
+from typing import Annotated, Any, Literal, NamedTuple, Self, Union, get_args, get_origin
+
+from dcm.api import fitting
+from dcm.api.fit_keywords import option_fields, option_help
+from dcm.api.fit_result import Fit
+from dcm.estimators.base import Estimator
+from dcm.io.reading_keywords import READING_KEYWORDS
+from dcm.model.options import ModelOptions
+
+STUB = Path(__file__).with_name("fit_stub.pyi")
+_STUB_TEXT = '''\
+# Written by `python -m dcm.api.fit_signature`, for editors and type checkers. Do not edit it.
+from typing import Any
+
+from dcm.api.fit_result import Fit
+
+def fit(
+{parameters}
+) -> Fit:
+    """{doc}
+    """
+'''
+
+
+class _Entry(NamedTuple):
+    heading: str
+    name: str
+    annotation: Any
+    default: Any
+    text: str
+
+
+def _scalars(annotation: Any) -> set[Any]:
+    """The types that an annotation permits, without None."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        return set(map(type, parts))
+    if origin in (Annotated, Union, UnionType):
+        return set().union(*map(_scalars, parts[:1] if origin is Annotated else parts))
+    return {annotation} - {type(None)}
+
+
+def _annotation(kinds: set[Any]) -> Any:
+    """Whatever is no plain value may come in many forms, such as a list, an array, a table or a file."""
+    return next((kind | None for kind in (bool, int, float, str) if kinds == {kind}), Any)
+
+
+def _entries() -> Iterator[_Entry]:
+    for name, keyword in READING_KEYWORDS.items():  # a flag's text names a column, for which Python also takes an array
+        yield _Entry("Reading the data", name, _annotation({keyword.flag_type} - {str}), None, keyword.help)
+    options = option_fields()
+    for name in Estimator.model_fields | options:
+        fields, is_shared = options[name], name in Estimator.model_fields
+        heading = "The model" if name in ModelOptions.model_fields else "Estimation"
+        first, *others = (field.default for field in fields.values())
+        yield _Entry(
+            heading if is_shared else "Options of some methods, with those methods and their defaults",
+            name,
+            _annotation(set().union(*(_scalars(field.annotation) for field in fields.values()))),
+            first if is_shared and all(other == first for other in others) else None,
+            option_help(name, fields),
+        )
+
+
+class _Described:
+    def __init__(self, function: Callable[..., Fit]) -> None:
+        self.__wrapped__, self.__name__, self.__qualname__ = function, function.__name__, function.__name__
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Fit:
+        return self.__wrapped__(*arguments, **keywords)
+
+    def __get__(self, instance: Any, owner: Any = None) -> Self:
+        """With this, `help` takes it for a function."""
+        return self
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+    def __repr__(self) -> str:
+        return f"<function dcm.{self.__name__}>"
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        written = inspect.signature(self.__wrapped__)
+        responses, q, *running, rest = written.parameters.values()
+        listed = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+            for _, name, annotation, default, _ in _entries()
+        ]
+        by_name = {parameter.name: parameter for parameter in (responses, q, *listed, *running, rest)}
+        return written.replace(parameters=list(by_name.values()))
+
+    @property
+    def __doc__(self) -> str:  # type: ignore[override]
+        sections: dict[str, list[str]] = {}
+        for entry in _entries():
+            line = fill(f"- `{entry.name}`: {entry.text}", 116, subsequent_indent="  ", break_on_hyphens=False)
+            sections.setdefault(entry.heading, []).append(line)
+        lists = ("\n".join([f"{heading}:", "", *lines]) for heading, lines in sections.items())
+        return "\n\n".join([inspect.getdoc(self.__wrapped__) or "", *lists])
+
+
+fit = _Described(fitting.fit)
+
+
+def stub() -> str:
+    """What `fit_stub.pyi` should hold."""
+    responses, q, *keywords = (str(one).replace("'", '"') for one in inspect.signature(fit).parameters.values())
+    parameters = "\n".join(f"    {line}," for line in (responses, q, "*", *keywords))
+    return _STUB_TEXT.format(parameters=parameters, doc=indent(fit.__doc__, "    ").strip())
+
+
+if __name__ == "__main__":
+    STUB.write_text(stub(), "utf-8")

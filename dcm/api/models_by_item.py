@@ -1,0 +1,56 @@
+"""Item models that come with their items' names, put into Q's order."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from dcm.api.fit_keywords import checked
+from dcm.data import QMatrix
+from dcm.data.cell_values import text
+from dcm.errors import InputError
+from dcm.estimators.base import Estimator
+from dcm.messages import listing
+
+
+def pop_named_models(keywords: dict[str, Any]) -> Any:
+    """Take out a `model` that is a dict, a Series or a table, so that the rest can be checked before Q is read."""
+    model = keywords.get("model")
+    return keywords.pop("model") if isinstance(model, Mapping) or hasattr(model, "reindex") else None
+
+
+def with_named_models(options: Estimator, named: Any, q: QMatrix) -> Estimator:
+    if named is None:
+        return options
+    return checked(options.model_dump(exclude_unset=True) | {"model": _in_order(named, q)})
+
+
+def _in_order(model: Any, q: QMatrix) -> list[Any]:
+    if hasattr(model, "columns"):
+        if not {"item", "model"} <= set(model.columns):
+            raise InputError("model: a table needs the columns 'item' and 'model', as select_models() gives them.")
+        items = (
+            [f"{text(row['item'])} step {text(row['step'])}" for _, row in model.iterrows()]
+            if "step" in model
+            else model["item"]
+        )
+        return _by_name(list(items), list(model["model"]), q)
+    if isinstance(model, Mapping):
+        return _by_name(list(model), list(model.values()), q)
+    if model.index.dtype.kind not in "iu" or set(map(str, model.index)) == set(q.by_item.items):
+        return _by_name(list(model.index), list(model), q)
+    if not model.index.is_monotonic_increasing:
+        raise InputError(
+            "model: the rows of this Series have been reordered, and its index does not name the items. "
+            "Give the whole table, with its columns 'item' and 'model', or a list in Q's order."
+        )
+    return list(model)
+
+
+def _by_name(items: list[Any], models: list[Any], q: QMatrix) -> list[Any]:
+    named = dict(zip(map(text, items), models, strict=True))
+    if len(named) < len(items):
+        raise InputError("model: an item is named more than once.")
+    rows = zip(q.once.items, q.plain_names[0], q.step_of, strict=False)
+    found = {row: named.get(f"{item} step {step}", named.get(item)) for row, item, step in rows}
+    if absent := [row for row, model in found.items() if model is None]:
+        raise InputError(f"model: there is none for {len(absent)} of Q's {len(found)} items: {listing(absent)}.")
+    return list(found.values())

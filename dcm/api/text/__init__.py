@@ -1,0 +1,1 @@
+"""A fit in words: its printed summary and its notes."""

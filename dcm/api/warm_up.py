@@ -1,0 +1,75 @@
+"""Get a fit's kernels ready ahead of it, so that a study times no compiling, and a first command uses every core."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from subprocess import DEVNULL, Popen
+
+import numpy as np
+
+from dcm.cluster import ONE_THREAD
+from dcm.data import QMatrix, Responses
+from dcm.engines.problem import Problem
+from dcm.engines.threads import available_cores
+from dcm.estimators.base import Estimator, Size
+from dcm.kernels.jit.cache import ON_FIRST_COMPILING, is_empty
+from dcm.startup import spare_collections
+
+
+def _tiny() -> tuple[Responses, QMatrix]:
+    q = QMatrix.of(np.vstack([np.eye(2, dtype=int), np.ones((1, 2), dtype=int)]))
+    return Responses(np.random.default_rng(0).integers(2, size=(16, 3), dtype=np.uint8)), q
+
+
+def warm_up(options: Estimator, size: Size) -> None:
+    """Compile or load the kernels that a fit of this size needs, by making a tiny one."""
+    responses, q = _tiny()
+    chosen = options.resolved(size).changed(hierarchy=(), fixed=None, tied=(), prior=None)
+    for name in {chosen.model} if isinstance(chosen.model, str) else set(chosen.model):
+        tiny = chosen.changed(model=name)
+        problem = Problem(tiny.model_for(q, len(responses), ()), responses)
+        tiny.warm_up(problem)
+        problem.model.items.count_extreme(problem.start(0).eta)
+
+
+def _warm_up_maximum() -> None:
+    from dcm.api.fit_keywords import checked
+
+    warm_up(checked({"method": "em"}), Size(2, 1000, 3))
+
+
+@cache
+def warm_up_discovery() -> None:
+    """The kernels that validate and learn a Q."""
+    from dcm.discovery.q_validation import validate
+
+    validate(*_tiny(), seed=0, threads=1)
+
+
+_FOR_A_REPORT: dict[str, Callable[[], None]] = {"maximum": _warm_up_maximum, "discovery": warm_up_discovery}
+
+
+@contextmanager
+def compiling_ahead(threads: int | None) -> Iterator[None]:
+    """If the fit inside has to compile its kernels, other processes meanwhile compile those of its report."""
+
+    @cache
+    def start() -> None:
+        for name in _FOR_A_REPORT if (threads or available_cores()) > 1 else ():
+            command = [sys.executable, "-P", "-m", __name__, name]
+            child = Popen(command, stdin=DEVNULL, stderr=DEVNULL, env=os.environ | ONE_THREAD)
+            stack.callback(stack.enter_context(child).kill)
+
+    with ExitStack() as stack:
+        ON_FIRST_COMPILING.append(start)
+        stack.callback(ON_FIRST_COMPILING.remove, start)
+        if is_empty():  # then they need not wait until the fit has loaded its libraries
+            start()
+        yield
+
+
+if __name__ == "__main__":
+    spare_collections()
+    _FOR_A_REPORT[sys.argv[1]]()

@@ -1,0 +1,93 @@
+"""The commands for studies: init, run, plan, status, replay and schema."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+StudyFile = Annotated[Path, typer.Argument(help="The study file.", metavar="STUDY.yaml")]
+
+
+def init(
+    template: Annotated[
+        str,
+        typer.Argument(
+            help="recovery, misspecification, dina_2009, q_validation, dif, planning, own, r, gdina, "
+            "a paper's study, or slurm for a profile to edit."
+        ),
+    ] = "recovery",
+) -> None:
+    """Write a commented study file into this folder."""
+    from dcm.study.run.templates import write_template
+
+    written = write_template(template, Path())
+    print(f"Wrote {', '.join(map(str, written))}.")
+    if written[0].parent == Path():
+        print(f"Next: dcm plan {written[0]}, then dcm run {written[0]}")
+
+
+def run(study: StudyFile, context: typer.Context) -> None:
+    """Run or resume a study. Further arguments go to Snakemake, as in --cores 4 or --profile slurm."""
+    from dcm.study.run import nursery
+
+    if {word.partition("=")[0] for word in context.args if word.startswith("-")} <= {"--cores", "-c", "--config"}:
+        nursery.start()  # a plain run will want it, and it gets ready while Snakemake loads
+
+    import snakemake.cli
+
+    from dcm.study.run.snakemake_internals import finds_profile
+    from dcm.study.run.templates import STUDY_VARIABLE, WORKFLOW_ROOT
+
+    arguments, profiles = list(context.args), WORKFLOW_ROOT / "profiles"
+    for index, word in enumerate(arguments):
+        names_slurm = word == "--profile=slurm" or (word == "slurm" and arguments[index - 1] == "--profile")
+        if names_slurm and not finds_profile("slurm"):
+            arguments[index] = word.replace("slurm", str(profiles / "slurm"))
+    os.environ[STUDY_VARIABLE] = str(study.absolute())
+    # Named here, since Snakemake would prefer any ./profiles/default, even one of another workflow.
+    workflow = [
+        f"--snakefile={WORKFLOW_ROOT / 'Snakefile'}",
+        f"--workflow-profile={profiles / 'default' / 'config.yaml'}",
+    ]
+    snakemake.cli.main([*workflow, *arguments])
+
+
+def plan(study: StudyFile) -> None:
+    """Check a study file, and show its conditions, its jobs, and a forecast of time and memory."""
+    from dcm.study.run.plan_text import plan_text
+    from dcm.study.spec.planner import plan_study
+
+    print(plan_text(plan_study(study)))
+
+
+def status(study: StudyFile) -> None:
+    """Show which fits are done, failed and pending, with the reasons."""
+    from dcm.study.run.plan_text import status_text
+    from dcm.study.spec.planner import plan_study
+
+    print(status_text(plan_study(study)))
+
+
+def replay(
+    study: StudyFile,
+    condition: Annotated[int | None, typer.Option(min=1, help="Its number in `dcm plan`.")] = None,
+    where: Annotated[list[str] | None, typer.Option(help="A factor's level, as n=500. May be repeated.")] = None,
+    estimator: Annotated[str | None, typer.Option(help="Its label.")] = None,
+    replication: Annotated[int | None, typer.Option(min=1)] = None,
+    out: Annotated[Path | None, typer.Option(help="Write responses.csv and q.csv into this folder.")] = None,
+) -> None:
+    """Run one fit in the foreground, with any traceback: the first that failed among those chosen, or the first."""
+    from dcm.study.run.replay import choose_fit, replay_fit
+    from dcm.study.spec.planner import plan_study
+
+    checked = plan_study(study)
+    replay_fit(checked, *choose_fit(checked, condition, where or [], estimator, replication), out)
+
+
+def schema() -> None:
+    """Print the JSON schema of study files, for editors."""
+    from dcm.study.run.schema import study_schema
+
+    print(json.dumps(study_schema(), indent=1))

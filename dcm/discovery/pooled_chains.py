@@ -1,0 +1,119 @@
+"""Learn Q at one K: a chain from each of several starts, of which those that predict about equally well are pooled."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from dcm.data import Responses
+from dcm.discovery.factor_starts import Factors
+from dcm.discovery.q_chain import Draws, QChain, RowPrior
+from dcm.engines.runner import Runner
+
+_WORSE_START = 3.0  # standard errors
+_SMALL = 1e6  # persons × entries of Q
+
+
+class Settings(NamedTuple):
+    most: int = 4  # attributes of an item
+    starts: int | None = None
+    burn_in: int = 80
+    kept: int = 80
+    seed: int = 0
+    threads: int = 1
+
+
+class PooledStarts(NamedTuple):
+    draws: Draws
+    starts: int
+    pooled: int
+    disagreement: float  # the share of rows with an entry that one pooled chain is sure of, and another denies
+
+
+@dataclass(frozen=True)
+class Learner:
+    """`responses` come from `for_chains`. `fixed` is (J, K): 0, 1, or NaN where an entry is free."""
+
+    responses: Responses
+    factors: Factors
+    settings: Settings
+    runner: Runner
+    fixed: np.ndarray | None = None
+
+    def at(self, ks: list[int]) -> dict[int, PooledStarts]:
+        tasks = [(k, number) for k in ks for number in range(self._n_starts(k))]
+        settings = self.settings if self.runner.at_once == 1 else self.settings._replace(threads=1)
+        self.runner.tick(f"K = {', '.join(map(str, ks))}")
+        starts = [(number, *self._start(k, number)) for k, number in tasks]
+        chains = self.runner.spread(partial(_run, self.responses, settings), starts)
+        return {k: _pool([c for c, task in zip(chains, tasks, strict=True) if task[0] == k], self._held(k)) for k in ks}
+
+    def _n_starts(self, k: int) -> int:
+        return self.settings.starts or (3 if self.responses.answers.size * k <= _SMALL else 2)
+
+    def _held(self, k: int) -> np.ndarray:
+        return np.full((self.responses.shape[1], k), np.nan) if self.fixed is None else self.fixed
+
+    def _start(self, k: int, number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """The entries, which of them are free, and the rows that set the first profiles, if not all."""
+        rng = np.random.default_rng((self.settings.seed, k, number)) if number else None
+        start, held = self.factors.start(k, self.settings.most, rng), self._held(k)
+        free = np.isnan(held)
+        if free.all():
+            return start, free, None
+        start = np.where(free, start[:, matching(start, np.where(free, 0.5, held))], held).astype(np.uint8)
+        for j in np.flatnonzero(start.sum(axis=1) > self.settings.most):
+            start[j] &= ~free[j]
+        for j in np.flatnonzero(~start.any(axis=1)):
+            start[j, free[j].argmax()] = 1
+        anchored = (held == 1).any(axis=0).all() and number % 2 == 0
+        return start, free, (held == 1).any(axis=1) if anchored else None
+
+
+def _run(
+    responses: Responses, settings: Settings, task: tuple[int, np.ndarray, np.ndarray, np.ndarray | None]
+) -> Draws:
+    number, start, free, trusted = task
+    rng = np.random.default_rng((settings.seed, start.shape[1], number, 1))
+    chain = QChain(responses, start, RowPrior(free, settings.most), rng, settings.threads, trusted)
+    chain.settle(settings.burn_in)
+    return chain.keep(settings.kept)
+
+
+def matching(entries: np.ndarray, target: np.ndarray, barred: np.ndarray | None = None) -> np.ndarray:
+    """For each column of `target`, the column of `entries` that makes the two agree best, or -1 if none is left.
+
+    Both are (J, any K) of 0 and 1, or of probabilities. `barred` is (target's columns, entries' columns).
+    """
+    agreement = (target - 0.5).T @ (entries - 0.5) + (0 if barred is None else -len(target) * barred)
+    columns, (own, other) = np.full(target.shape[1], -1), scipy.optimize.linear_sum_assignment(-agreement)
+    columns[own] = other
+    return columns
+
+
+def gap(better: np.ndarray, other: np.ndarray) -> tuple[float, float]:
+    """The difference of two sums of persons' scores, and its standard error."""
+    differences = better - other
+    return float(differences.sum()), float(differences.std() * np.sqrt(len(differences)))
+
+
+def is_clearly_worse(scores: np.ndarray, best: np.ndarray, errors: float) -> bool:
+    difference, error = gap(best, scores)
+    return difference > errors * error
+
+
+def _pool(chains: list[Draws], held: np.ndarray) -> PooledStarts:
+    """Only attributes whose held entries are the same may change places."""
+    best, stated = max(chains, key=lambda chain: chain.scores.sum()), np.nan_to_num(held, nan=2)
+    kinds = np.unique(stated, axis=1, return_inverse=True)[1].ravel()
+    good = [
+        chain.reordered(matching(chain.probabilities, best.probabilities, kinds != kinds[:, None]))
+        for chain in chains
+        if not is_clearly_worse(chain.scores, best.scores, _WORSE_START)
+    ]
+    entries, *others = zip(*good, strict=True)
+    draws = Draws(np.concatenate(entries), *(np.mean(own, axis=0) for own in others))
+    apart = np.ptp([chain.probabilities for chain in good], axis=0).max(axis=1) > 0.8
+    return PooledStarts(draws, len(chains), len(good), float(apart.mean()))

@@ -1,0 +1,50 @@
+"""Validate an expert's Q: the chain that learns Q, started at the expert's and leaning toward it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from dcm.data import QMatrix, Responses
+from dcm.data.sparse_log import tally
+from dcm.discovery.q_chain import QChain, RowPrior, for_chains
+from dcm.engines.counted_persons import subset
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BURN_IN, _KEPT = 30, 120
+_MOST = 4  # attributes to which a row may grow, unless the expert has wider ones
+_WIDEST = 8  # wider rows are left as they are
+_ENOUGH = 20_000  # answers to the median item; a larger sample is thinned to this
+
+
+class RowVerdict(NamedTuple):
+    suggested: np.ndarray  # (J, K) uint8
+    probabilities: np.ndarray  # (J, K) of the entries
+    of_own: np.ndarray  # (J,) the probability of the expert's row
+    of_suggested: np.ndarray  # (J,)
+
+    def added_to(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table with a row per item gains the probabilities of both rows."""
+        table.insert(table.columns.get_loc("q") + 1, "probability", self.of_own)
+        table.insert(table.columns.get_loc("suggested") + 1, "suggested_probability", self.of_suggested)
+        return table
+
+
+def validate(responses: Responses, q: QMatrix, seed: int, threads: int) -> RowVerdict:
+    rng, expert, widths = np.random.default_rng((seed, 16)), q.entries, q.entries.sum(axis=1)
+    if (answers := np.median(tally(responses.answers, 0))) > _ENOUGH:
+        responses = subset(responses, np.flatnonzero(rng.random(responses.n_persons) < _ENOUGH / answers))
+    free = np.repeat(widths[:, None] <= _WIDEST, q.n_attributes, axis=1)
+    prior = RowPrior(free, int(np.clip(widths.max(), _MOST, _WIDEST)), expert)
+    chain = QChain(for_chains(responses), expert, prior, rng, threads)
+    chain.settle(_BURN_IN)
+    draws = chain.keep(_KEPT, scoring=False)
+    likeliest, of_own = draws.likeliest(), draws.share_with(expert)
+    suggested = np.where((draws.share_with(likeliest) > of_own)[:, None], likeliest, expert)
+    while (lost := ~suggested.any(axis=0)).any():  # an attribute keeps its items rather than have none
+        restored = expert[:, lost].any(axis=1)
+        suggested[restored] = expert[restored]
+    return RowVerdict(suggested, draws.probabilities, of_own, draws.share_with(suggested))

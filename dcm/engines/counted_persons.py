@@ -1,0 +1,89 @@
+"""The persons of a sample: who counts, and who is in which group."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dcm.data import MISSING, QMatrix, Responses
+from dcm.data.sparse_log import of_persons, tally
+from dcm.errors import InputError
+
+
+def weights_of(responses: Responses) -> np.ndarray:
+    return np.ones(responses.n_persons) if responses.weights is None else responses.weights
+
+
+def kish_factor(weights: np.ndarray) -> float:
+    """Weights divided by this sum to the number of equally weighted persons that they are worth (Kish, 1965)."""
+    return float(weights @ weights / weights.sum())
+
+
+def is_weighted(responses: Responses) -> bool:
+    return responses.weights is not None and bool(np.ptp(responses.weights) > 0)
+
+
+def groups_of(responses: Responses) -> np.ndarray:
+    return np.zeros(responses.n_persons, dtype=np.int64) if responses.groups is None else responses.groups
+
+
+def persons_by_group(responses: Responses) -> tuple[np.ndarray, np.ndarray]:
+    """The persons in order of their group, and where each group ends."""
+    if responses.groups is None:
+        return np.arange(responses.n_persons), np.array([responses.n_persons])
+    sizes = np.bincount(responses.groups, minlength=len(responses.group_names))
+    return np.argsort(responses.groups, kind="stable"), sizes.cumsum()
+
+
+def alike(responses: Responses, covariates: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """Like `persons_by_group`, for the persons who share a group and (N, D) covariates; and these, for each group."""
+    values, kind = np.unique(np.column_stack([groups_of(responses), covariates]), axis=0, return_inverse=True)
+    by_group = [np.ascontiguousarray(values[values[:, 0] == g, 1:]) for g in range(len(responses.group_names) or 1)]
+    return np.argsort(kind, kind="stable"), np.bincount(kind).cumsum(), by_group
+
+
+def members_by_group(responses: Responses) -> list[np.ndarray]:
+    members, ends = persons_by_group(responses)
+    return np.split(members, ends[:-1])
+
+
+def measured(responses: Responses, q: QMatrix) -> np.ndarray:
+    """(G, K) whether anyone in a group answered an item that needs the attribute."""
+    answers = responses.answers
+    groups = (
+        [answers] if responses.groups is None else (of_persons(answers, own) for own in members_by_group(responses))
+    )
+    return np.array([tally(own, 0) > 0 for own in groups]) @ q.entries.astype(bool)
+
+
+def subset(responses: Responses, rows: np.ndarray) -> Responses:
+    """These persons, without their ids, and with their weights scaled to mean 1 again."""
+    taken = responses.take(rows)
+    return taken if taken.weights is None else replace(taken, weights=taken.weights / taken.weights.mean())
+
+
+def reweighted(responses: Responses, factors: np.ndarray) -> Responses:
+    """Nobody is left out altogether, so that every group keeps its estimates."""
+    weights = weights_of(responses) * np.maximum(factors, 1e-9)
+    return replace(responses, weights=weights / weights.mean())
+
+
+def counted_rows(responses: Responses) -> np.ndarray | slice:
+    """The persons who bear on the estimates: those with an answer and a weight above 0."""
+    answers = responses.answers
+    if responses.weights is None and isinstance(answers, np.ndarray) and answers[:, 0].max() < MISSING:
+        return slice(None)
+    counts = (weights_of(responses) > 0) & (tally(answers, 1) > 0)
+    return slice(None) if counts.all() else np.flatnonzero(counts)
+
+
+def counted(responses: Responses) -> Responses:
+    rows = counted_rows(responses)
+    if isinstance(rows, slice):
+        return responses
+    sizes = np.bincount(groups_of(responses)[rows], minlength=len(responses.group_names) or 1)
+    if not sizes.all():
+        where = f" in group {responses.group_names[sizes.argmin()]!r}" if responses.group_names else ""
+        raise InputError(
+            f"Nobody{where} has both an answer and a weight above 0, so there is nothing to estimate from."
+        )
+    return subset(responses, rows)

@@ -1,0 +1,124 @@
+"""Choose how the E-step arranges the attributes of a Q-matrix (see dcm.kernels.estep.expectation)."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from dcm.data import QMatrix
+
+_LANE_BITS = 3
+_PADDING = 32  # doubles
+
+
+@dataclass(frozen=True)
+class Split:
+    """The layout's bits are, from the lowest: the lanes, B, A, the separator, those that are summed out."""
+
+    n_summed: int  # values, as are the next three
+    n_separator: int
+    n_a: int
+    n_b: int
+    pi_row: int
+    pi_size: int
+    by_use: list[int]  # the attributes, the least used last
+    item_scopes: np.ndarray  # (J,) bits beyond the lanes
+    item_sides: np.ndarray  # (J,) 1 where the item needs B, and 2 where π absorbs it
+    item_widths: np.ndarray  # (J,) vectors of its side, up to its highest attribute
+    item_places: np.ndarray  # (J, bits) each bit's value in the item's latent group
+    side_masks: np.ndarray
+    side_widths: np.ndarray  # vectors
+    class_places: np.ndarray  # (C,) in the padded π
+    sides: tuple[np.ndarray, ...]  # as `describe` takes them
+
+
+def _doubled(values: np.ndarray, combine: np.ufunc = np.add) -> np.ndarray:
+    """For every subset of the values, by bits, their combination."""
+    table = np.zeros(1 << len(values), dtype=np.int64)
+    for bit, value in enumerate(values):
+        combine(table[: 1 << bit], value, out=table[1 << bit : 2 << bit])
+    return table
+
+
+def _separated(entries: np.ndarray) -> tuple[int, int]:
+    """As bits, the sets A and B that no item joins and that leave the least work; (0, 0) where none pay."""
+    k = entries.shape[1]
+    if k < _LANE_BITS + 4:
+        return 0, 0
+    neighbours = (entries.T @ entries > 0) @ (1 << np.arange(k))
+    b_sets = ~_doubled(neighbours, np.bitwise_or) & ((1 << k) - 1)
+    a_sizes = np.bitwise_count(np.arange(1 << k)).astype(np.int8)
+    b_sizes = np.minimum(np.bitwise_count(b_sets).astype(np.int8), k - _LANE_BITS - a_sizes)
+    usable = np.flatnonzero((a_sizes >= 2) & (b_sizes >= 2))
+    if not len(usable):
+        return 0, 0
+    a = int(usable[np.argmin(0.5 ** a_sizes[usable] + 0.5 ** b_sizes[usable])])
+    b = int(b_sets[a])
+    while b.bit_count() > b_sizes[a]:
+        b &= b - 1
+    return a, b
+
+
+def _by_use(entries: np.ndarray) -> list[int]:
+    """The attributes from the lowest bit up. An item costs 2^(its highest bit), so the highest have the fewest."""
+    order: list[int] = []
+    while len(order) < entries.shape[1]:
+        uses = entries.sum(axis=0)
+        uses[order] = len(entries) + 1
+        order.insert(0, len(uses) - 1 - int(uses[::-1].argmin()))
+        entries = entries[entries[:, order[0]] == 0]
+    return order
+
+
+@lru_cache(maxsize=16)
+def split_attributes(q: QMatrix, summed_bits: int) -> Split:
+    """So many of the least used attributes are summed out."""
+    n_bits = max(q.n_attributes, _LANE_BITS)
+    entries = np.zeros((q.n_items, n_bits), dtype=np.int64)
+    entries[:, : q.n_attributes] = q.entries
+    used, n_kept = _by_use(entries), n_bits - summed_bits
+    kept, summed = sorted(used[:n_kept]), used[n_kept:]
+    absorbed = entries[:, summed].any(axis=1)
+    a_set, b_set = _separated(entries[~absorbed][:, kept])
+    a, b, shared = (
+        [k for k in used[:n_kept] if chosen >> kept.index(k) & 1] for chosen in (a_set, b_set, ~(a_set | b_set))
+    )
+    lanes, separator = shared[:_LANE_BITS], shared[_LANE_BITS:]
+    if not b:
+        a, separator = separator, []
+    order, side_u, side_v = lanes + b + a + separator + summed, lanes + a + separator, lanes + b + separator
+    pi_row = (8 << len(b)) + (_PADDING if len(b) > 2 else 0)
+    reduced_size = pi_row << len(a + separator)
+
+    def places(attributes: list[int], values: np.ndarray) -> np.ndarray:
+        by_attribute = np.zeros(n_bits, dtype=np.int64)
+        by_attribute[attributes] = values[: len(attributes)]
+        return _doubled(by_attribute[: q.n_attributes]).astype(np.uint32)
+
+    powers = 1 << np.arange(n_bits)
+    item_scopes = entries[:, order] @ powers >> _LANE_BITS
+    b_mask, a_mask = (1 << len(b)) - 1, ((1 << len(a)) - 1) << len(b)
+    everything = (1 << (n_kept - _LANE_BITS)) - 1
+    on_b = (item_scopes & b_mask > 0) | ((item_scopes & a_mask == 0) & (len(b) < len(a)) & (len(b) > 0))
+    reach = [(entries[:, side] * powers[: len(side)]).max(axis=1) for side in (side_u, side_v)]
+    return Split(
+        n_summed=1 << summed_bits,
+        n_separator=1 << len(separator),
+        n_a=1 << len(a),
+        n_b=1 << len(b),
+        pi_row=pi_row,
+        pi_size=reduced_size + (1 << n_bits if summed else 0),
+        by_use=used,
+        item_scopes=item_scopes,
+        item_sides=np.where(absorbed, 2, on_b),
+        item_widths=np.maximum(np.where(on_b, reach[1], reach[0]) >> (_LANE_BITS - 1), 1),
+        item_places=np.ascontiguousarray((entries << entries.cumsum(axis=1) >> 1)[:, order]),
+        side_masks=np.array([everything & ~b_mask, everything & ~a_mask, everything]),
+        side_widths=np.array([1 << len(side_u), 1 << len(side_v), bool(summed) << n_kept]) >> _LANE_BITS,
+        class_places=(
+            places(lanes + summed + b + a + separator, powers) + reduced_size
+            if summed
+            else places(order, np.concatenate([powers[: _LANE_BITS + len(b)], pi_row * powers]))
+        ),
+        sides=(np.array(side_u), np.array(side_v), places(side_u, powers), places(side_v, powers)),
+    )

@@ -1,0 +1,70 @@
+"""Choose how many attributes the E-step sums out, for cohorts of persons (see dcm.kernels.estep.cohorts)."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dcm.data import MISSING, QMatrix, Responses
+from dcm.engines.exact.attribute_split import split_attributes
+
+_FEWEST_CELLS = 1 << 18  # patterns × classes, below which a second encoding costs more than it saves
+_FEWEST_KEPT = 4  # attributes
+_MOST_COHORTS = 1024  # possible ones in a group, so that their tree fits one block
+_LARGEST_TABLE = 1 << 19  # doubles
+_COHORT_COST, _TABLE_COST = 2.6, 18  # of a class and of a double, over that of a class for one pattern
+
+
+class Cohorts(NamedTuple):
+    summed_bits: int  # how many attributes are summed out
+    members: np.ndarray  # the persons by group, and within that by cohort
+    ends: np.ndarray
+
+
+class _Choice(NamedTuple):
+    cost: float
+    summed_bits: int
+    codes: np.ndarray  # of each pattern's cohort
+
+
+def cheapest_cohorts(q: QMatrix, responses: Responses, pattern_of: np.ndarray, bounds: np.ndarray) -> Cohorts | None:
+    """None where they would not pay. The last two are as in kernels.estep.encode.Patterns."""
+    if responses.log or q.n_attributes <= _FEWEST_KEPT or int(bounds[-1]) << q.n_attributes < _FEWEST_CELLS:
+        return None
+    person_of = np.zeros(bounds[-1], dtype=np.int64)
+    person_of[pattern_of] = np.arange(len(pattern_of))
+    best = min(_choices(q, np.asarray(responses.answers), person_of, bounds), key=lambda choice: choice.cost)
+    if not best.summed_bits:
+        return None
+    codes = best.codes.astype(np.min_scalar_type(best.codes.max()))[pattern_of]  # short ones sort sooner
+    return Cohorts(best.summed_bits, np.argsort(codes, kind="stable"), _sizes(codes).cumsum())
+
+
+def _sizes(codes: np.ndarray) -> np.ndarray:
+    counts = np.bincount(codes)
+    return counts[counts > 0]
+
+
+def _choices(q: QMatrix, answers: np.ndarray, person_of: np.ndarray, bounds: np.ndarray) -> Iterator[_Choice]:
+    """To sum out no attribute, then the least used one, and so on, until the cohorts are too many."""
+    needs, n_classes, absorbed = q.entries.astype(bool), 1 << q.n_attributes, np.zeros(q.n_items, dtype=bool)
+    codes, n_possible = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)), 1
+    most = min(_MOST_COHORTS, len(codes) / (len(bounds) - 1))
+    for summed_bits, attribute in enumerate(split_attributes(q, 0).by_use[: _FEWEST_KEPT - 2 : -1]):
+        items = np.flatnonzero(needs[:, attribute] & ~absorbed)
+        if not len(items):  # it goes at no cost, and could leave a side without items
+            continue
+        sizes = _sizes(codes)
+        table = min(len(sizes), n_possible) * min(8 << int(needs[absorbed].any(axis=0).sum()), n_classes)
+        if table > _LARGEST_TABLE:
+            return
+        of_cohorts = _COHORT_COST * len(sizes) * n_classes + _TABLE_COST * table if summed_bits else 0
+        yield _Choice((sizes + -sizes % 8).sum() * (n_classes >> summed_bits) + of_cohorts, summed_bits, codes)
+        if n_possible << len(items) > most:  # known without reading their answers
+            return
+        for item in items:
+            given = answers[:, item][person_of]
+            n_answers = 3 if given.max() == MISSING else 2
+            codes, n_possible, absorbed[item] = n_answers * codes + given, n_answers * n_possible, True
+        if n_possible > most:
+            return

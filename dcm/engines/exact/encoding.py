@@ -1,0 +1,119 @@
+"""Answers as rows of the E-step's tables: a matrix by `encode`, and a sparse log as `log_passes` takes it."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dcm import kernels
+from dcm.data import QMatrix, Responses
+from dcm.data.sparse_log import Log, counting_up
+from dcm.engines.counted_persons import weights_of
+from dcm.engines.exact.attribute_split import Split
+
+_LONGEST_RUN = 24  # answers, so that their product cannot underflow
+_MOST_GIVEN = 1 / 16  # above this share, the matrix's tables of whole patterns are the quicker
+_NO_RUNS = np.empty((0, 2), dtype=np.uint32), np.empty(0, dtype=np.uint32)
+
+
+class Encoded(NamedTuple):
+    tables: tuple[Any, ...]  # the fields of kernels.estep.memory_layout.Encoding after its layout
+    first_side: int  # stages
+    rows: np.ndarray  # these four as in kernels.estep.encode.Patterns
+    weights: np.ndarray
+    pattern_of: np.ndarray
+    bounds: np.ndarray
+
+
+def encoded(q: QMatrix, split: Split, responses: Responses, members: np.ndarray, ends: np.ndarray) -> Encoded:
+    """`members` lists the persons by group, up to `ends`."""
+    log, weights = responses.log, weights_of(responses)
+    if log and len(log.values) > _MOST_GIVEN * log.size:
+        log = None
+    trees = _flat_trees(split) if log else _grown_trees(np.asarray(responses.answers), split)
+    index, first_side = _indexed(trees, split, q.offsets)
+    if log:
+        pattern_of, bounds = _padded(members, ends)
+        rows, *runs = _runs(log, split, trees.order, index.blocks, pattern_of, bounds[-1])
+        weights = np.bincount(pattern_of, weights, bounds[-1])
+    else:
+        rows, weights, pattern_of, bounds = _collapsed(trees.nodes_of, index.blocks, weights, members, ends)
+        runs = list(_NO_RUNS)
+    tables = *index, trees.first_node, trees.tree, split.class_places, *runs
+    return Encoded(tables, first_side, rows, weights, pattern_of, bounds)
+
+
+def _grown_trees(answers: np.ndarray, split: Split) -> Any:
+    """Of the room for the worst case, only the part in use is ever touched."""
+    encode, (n_persons, n_items) = kernels.estep.encode, answers.shape
+    order, first_node, first_item, scopes = np.empty((4, n_items + 1), np.int64)
+    tree, nodes_of = np.empty((n_items * encode.MOST_NODES, 2), np.uint16), np.empty((n_items, n_persons), np.uint16)
+    room = encode.Trees(order, first_node, first_item, scopes, tree, nodes_of)
+    n = encode.grow_trees(answers, split.item_scopes, split.item_sides, split.item_widths, room)
+    return encode.Trees(
+        order[:-1], first_node, first_item[: n + 1], scopes[:n], tree[: first_node[-1]].copy(), nodes_of[:n]
+    )
+
+
+def _flat_trees(split: Split) -> Any:
+    """A block for each scope, in which every answer is a child of the root."""
+    kinds = split.item_sides << 40 | split.item_scopes
+    order = np.lexsort((kinds, -split.item_widths, split.item_sides))
+    firsts = np.flatnonzero(np.diff(kinds[order], prepend=-1))
+    tree = np.tile(np.array([[0, 0], [0, 1]], dtype=np.uint16), (len(order), 1))
+    first_node, first_item = 2 * np.arange(len(order) + 1), np.append(firsts, len(order))
+    return kernels.estep.encode.Trees(order, first_node, first_item, split.item_scopes[order[firsts]], tree, tree[:0])
+
+
+def _indexed(trees: Any, split: Split, offsets: np.ndarray) -> tuple[Any, int]:
+    """The Index, and the number of stages on the first side."""
+    n_blocks, sizes = len(trees.scopes), pairwise(trees.first_item.tolist())
+    n_columns = sum(
+        (high - low) * 8 << scope.bit_count() for (low, high), scope in zip(sizes, trees.scopes.tolist(), strict=True)
+    )
+    index = kernels.estep.encode.Index(
+        np.zeros((n_blocks + 1, 5), np.int64),
+        np.zeros((n_blocks, max(split.side_widths.tolist())), np.uint32),
+        np.zeros(n_columns, np.uint32),
+        np.zeros((n_blocks, 3), np.int64),
+    )
+    n_stages, first_side = kernels.estep.encode.index_tables(
+        trees, split.item_sides, split.item_widths, split.side_masks, offsets, split.item_places, index
+    )
+    return index._replace(stages=index.stages[:n_stages]), first_side
+
+
+def _collapsed(
+    nodes_of: np.ndarray, blocks: np.ndarray, weights: np.ndarray, members: np.ndarray, ends: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    most = len(members) + 8 * len(ends)
+    rows, bounds = np.empty((most, len(nodes_of)), np.uint32), np.zeros(len(ends) + 1, np.int64)
+    out = kernels.estep.encode.Patterns(rows, np.zeros(most), np.empty(len(members), np.int64), bounds)
+    kernels.estep.encode.collapse(nodes_of, blocks, weights, members, ends, out)
+    return rows[: bounds[-1]], out.weights[: bounds[-1]], out.pattern_of, bounds
+
+
+def _padded(members: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every person is a pattern: which, and the groups' bounds."""
+    sizes = np.diff(ends, prepend=0)
+    bounds, pattern_of = np.append(0, (sizes + -sizes % 8).cumsum()), np.empty(len(members), dtype=np.int64)
+    pattern_of[members] = counting_up(bounds[:-1], sizes)
+    return pattern_of, bounds
+
+
+def _runs(
+    log: Log, split: Split, order: np.ndarray, blocks: np.ndarray, pattern_of: np.ndarray, n_patterns: int
+) -> tuple[np.ndarray, ...]:
+    """The patterns' rows, and `runs` and `listed` of the Encoding."""
+    placed, n_blocks = np.argsort(order), len(blocks) - 1
+    block = np.searchsorted(blocks[:, 2], placed, side="right") - 1  # of each item
+    start, width, first_item = blocks[block, :3].T
+    places = (start + width * (1 + 2 * (placed - first_item)))[log.items] + width[log.items] * log.values
+    keys = np.sort((pattern_of[log.persons] * n_blocks + block[log.items]) << 32 | places)
+    owners = keys >> 32
+    within = np.arange(len(keys)) - np.maximum.accumulate(np.arange(len(keys)) * (np.diff(owners, prepend=-1) > 0))
+    firsts = np.flatnonzero(within % _LONGEST_RUN == 0)
+    sides = np.searchsorted(split.item_sides[order[blocks[:-1, 2]]], range(3))
+    rows = np.searchsorted(owners[firsts], np.arange(n_patterns)[:, None] * n_blocks + sides)
+    runs = np.column_stack([np.append(owners[firsts] % n_blocks, 0), np.append(firsts, len(keys))])
+    return rows.astype(np.uint32), runs.astype(np.uint32), keys.astype(np.uint32)

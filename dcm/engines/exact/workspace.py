@@ -1,0 +1,68 @@
+"""A data set as the E-step's kernels take it: its patterns, the memory that they work in, and how the work is cut."""
+
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from dcm import kernels
+from dcm.data import QMatrix, Responses
+from dcm.engines.exact.attribute_split import Split, split_attributes
+from dcm.engines.exact.cohort_depth import Cohorts
+from dcm.engines.exact.encoding import encoded
+from dcm.engines.threads import aligned_zeros, shard_bounds
+
+_SHARD_VECTORS = 400_000  # about a millisecond
+_FEWEST_ROWS = 480  # of a shard
+_STEP_VECTORS = 4e7  # about 0.1 s, after which Ctrl-C gets a turn
+
+
+class Workspace:
+    """`ends` are those of the groups among the cohorts' members. Costs count passes over a vector."""
+
+    def __init__(self, q: QMatrix, responses: Responses, cohorts: Cohorts, ends: np.ndarray) -> None:
+        self.split = split = split_attributes(q, cohorts.summed_bits)
+        tables, first_side, self.rows, self.weights, self.pattern_of, bounds = encoded(
+            q, split, responses, cohorts.members, cohorts.ends
+        )
+        if cohorts.summed_bits:
+            bounds = bounds[np.append(0, cohorts.ends.searchsorted(ends, "right"))]
+        self.bounds = bounds  # of the groups among the patterns
+        layout = _laid_out(split, tables[0], first_side)
+        self.plan = plan = kernels.estep.memory_layout.Encoding(layout, *tables)
+        self._memories: dict[int, np.ndarray] = {}
+        n_classes = 1 << q.n_attributes
+        of_items = (
+            (len(plan.runs) * int(split.side_widths.max()) + 4 * len(plan.listed)) / len(self.rows)
+            if len(plan.runs)
+            else sum((high - low + 1) * width for low, high, width in plan.stages.tolist())
+        )
+        of_cohorts = len(cohorts.ends) * n_classes / 8 / len(self.rows) if cohorts.summed_bits else 0
+        row_cost = n_classes / split.n_summed / 16 + of_items + of_cohorts
+        self.cost = len(self.rows) * row_cost + layout.sums / 4
+        # A shard fills its own tables and π.
+        self._least_shard = max(_SHARD_VECTORS, 3 * layout.sums + 12 * n_classes) / row_cost
+        self.step = 16 * max(int(_STEP_VECTORS / row_cost) // 16, 2)
+
+    def memory(self, thread: int = 0) -> np.ndarray:
+        if thread not in self._memories:
+            self._memories[thread] = aligned_zeros(self.plan.layout.size)
+        return self._memories[thread]
+
+    def shards(self, n_rows: int, n_points: int = 1) -> list[int]:
+        return shard_bounds(n_rows, max(self._least_shard / n_points, _FEWEST_ROWS), 16)
+
+    def steps(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        return pairwise([*range(start, stop, self.step), stop])
+
+
+def _laid_out(split: Split, blocks: np.ndarray, first_side: int) -> Any:
+    side = 8 * split.n_separator * max(split.n_a, split.n_b)
+    person_row = side + (32 if side > 64 else 0)
+    batch = 64 if side <= 16 else 32 if side <= 512 else 16 if split.n_b > 1 else 8
+    tables, item = int(blocks[-1, 0]), 2 * max(side, int(blocks[-2, 1]))
+    pi, persons = split.pi_size, batch * person_row
+    offsets = accumulate((tables, tables, item, pi, pi, persons, persons, persons, persons, batch, batch))
+    sizes = first_side, split.n_summed, split.n_separator, split.n_a, split.n_b, batch, split.pi_row, person_row
+    return kernels.estep.memory_layout.Layout(*sizes, *offsets)

@@ -1,0 +1,1 @@
+"""The posterior of persons' profiles, as inference asks for it."""

@@ -1,0 +1,90 @@
+"""Persons' posteriors, at one point or over draws of the parameters: exact where that is cheap, and else sampled."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dcm.data import QMatrix
+from dcm.engines.counted_persons import groups_of
+from dcm.engines.exact.attribute_split import split_attributes
+from dcm.engines.exact.likelihood import Likelihood
+from dcm.engines.problem import Problem
+from dcm.engines.sampling.sampler import Sampler
+from dcm.limits import MAX_CONDITIONAL_CELLS, MAX_ENUMERATED_ATTRIBUTES
+from dcm.model.parameters import Parameters
+from dcm.model.population import spaced
+
+CLASSIFYING_SWEEPS = 200  # as in Liu (2022)
+MOST_ATTRIBUTES_FOR_EXACT_DRAWS = 10
+_BURN_IN = 40
+_AVERAGED, _FEWEST_POINTS = 1e6, 64  # persons of a group × points
+_POINTS_WITH_COVARIATES = 16
+_WIDEST_EXACT_SIDE = 512  # vectors
+_SWEEP_WORK, _MOST_SWEEPS_A_DRAW = 1e9, 8  # persons × entries of Q × sweeps
+
+
+class ProfileDraws(NamedTuple):
+    profiles: np.ndarray  # (D, n, K) uint8
+    traits: np.ndarray  # (D, n)
+
+
+def exact_is_cheap(q: QMatrix, n_points: int = 1) -> bool:
+    """Whether summing over all classes costs no more than the classifying sweeps would, roughly."""
+    if n_points > 1:
+        return q.n_attributes <= MOST_ATTRIBUTES_FOR_EXACT_DRAWS
+    return (
+        q.n_attributes <= MAX_ENUMERATED_ATTRIBUTES and split_attributes(q, 0).side_widths.max() <= _WIDEST_EXACT_SIDE
+    )
+
+
+def lists_classes(problem: Problem) -> bool:
+    """Whether there is room for each person's own class probabilities, which covariates need."""
+    size = problem.responses.n_persons << problem.model.q.n_attributes
+    return problem.model.covariates is None or size <= MAX_CONDITIONAL_CELLS
+
+
+def settled_sampler(problem: Problem, parameters: Parameters) -> Sampler:
+    sampler = Sampler(problem.model, problem.responses, parameters, problem.rng(2), problem.threads)
+    sampler.sweep(parameters, _BURN_IN)
+    return sampler
+
+
+def mastery(problem: Problem, points: Sequence[Parameters], exact: bool) -> np.ndarray:
+    """(N, K) posterior probabilities."""
+    model = problem.model
+    if exact and (model.covariates is None or (len(points) == 1 and lists_classes(problem))):
+        # The larger the fitted sample, the less its draws differ. How many persons are scored has no say.
+        points = spaced(points, max(_AVERAGED / max(model.structure.n_persons, 1), _FEWEST_POINTS))
+        data = problem.likelihood
+        return data.mean_mastery([(point.eta, data.priors(model, point)) for point in points])
+    sampler = settled_sampler(problem, points[0])
+    if len(points) == 1:
+        return sampler.mastery(points, CLASSIFYING_SWEEPS)
+    sweeps = int(np.clip(_SWEEP_WORK / sampler.cost / len(points), 2, _MOST_SWEEPS_A_DRAW))
+    return sampler.mastery(points, sweeps - sweeps // 3, settling=max(sweeps // 3, 1))
+
+
+def posteriors_given(
+    problem: Problem, likelihood: Likelihood, points: Sequence[Parameters]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """As `Likelihood.posteriors`, where each person's covariates give the prior. `likelihood` knows none of them."""
+    model, points = problem.model, spaced(points, _POINTS_WITH_COVARIATES)
+    covariates, groups = model.covariates_of(problem.responses), groups_of(problem.responses)
+    flat = np.full((model.n_groups, likelihood.n_classes), 1 / likelihood.n_classes)
+    for blocks in zip(*(likelihood.posteriors([(point.eta, flat)]) for point in points), strict=True):
+        persons, total = blocks[0][0], np.zeros_like(blocks[0][1])
+        for point, (_, joint) in zip(points, blocks, strict=True):
+            joint = (joint + 1e-200) * model.structure.given(point.attributes[groups[persons[0]]], covariates[persons])
+            total += joint / joint.sum(axis=1, keepdims=True)
+        yield persons, total / len(points)
+
+
+def draws(problem: Problem, points: Sequence[Parameters], n: int) -> ProfileDraws:
+    """n draws of every profile, two sweeps apart, or more where the parameters move between them."""
+    sampler, profiles, traits = settled_sampler(problem, points[0]), [], []
+    for i in range(n):
+        sampler.sweep(points[i * len(points) // n], 2 if len(points) == 1 else 3)
+        profiles.append(sampler.profiles())
+        traits.append(sampler.traits())
+    return ProfileDraws(np.array(profiles), np.array(traits))

@@ -1,0 +1,1 @@
+"""The engines that draw profiles and parameters in Markov chains."""

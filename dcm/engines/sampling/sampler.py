@@ -1,0 +1,198 @@
+"""The three steps that all samplers share (Liu, 2022): profiles, items, attribute distribution."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from dcm import kernels
+from dcm.data import QMatrix, Responses
+from dcm.data.sparse_log import Log
+from dcm.engines.counted_persons import members_by_group, weights_of
+from dcm.engines.threads import aligned_zeros, run_shards, shard_bounds
+from dcm.model.items.draws import ItemDraws
+from dcm.model.model import Model
+from dcm.model.parameters import Parameters
+from dcm.model.structure.base import Tiles
+
+LISTED_COST = 5  # of an answer in a log, over that of a code
+_SHARD_COST = 1.5e6  # persons × (entries of Q + parameters), about half a millisecond
+_NO_MASTERY = np.empty(0, dtype=np.float32)
+_NO_LISTS = np.empty(0, dtype=np.uint32), np.empty(0, dtype=np.int64)
+
+
+def _needs(entries: np.ndarray, offsets: np.ndarray, order: np.ndarray) -> Any:
+    rows, items = np.nonzero(entries.T[order])
+    bits = entries.cumsum(axis=1, dtype=np.int64)[items, order[rows]] - 1
+    attributes = np.full((len(entries), bits.max() + 1), -1)
+    attributes[items, bits] = rows
+    first = np.searchsorted(rows, np.arange(len(order) + 1))
+    return kernels.sampler.flips.Needs(offsets, first, np.column_stack([items, 1 << bits]), attributes)
+
+
+def _lists(log: Log, q: QMatrix, place_of: np.ndarray, n_tiles: int) -> tuple[np.ndarray, np.ndarray]:
+    """`listed` and `lists` of flips.Persons."""
+    (rows, row_of), tile = q.distinct_rows, kernels.sampler.flips.TILE
+    tiles, lanes = (part.repeat(np.diff(log.starts)) for part in np.divmod(place_of, tile))
+    places = 3 * q.offsets[log.items] + np.diff(q.offsets)[log.items] * log.values
+    keys = np.sort((tiles * len(rows) + row_of[log.items]) << 32 | places * tile + lanes)
+    return keys.astype(np.uint32), np.searchsorted(keys, np.arange(n_tiles * len(rows) + 1) << 32)
+
+
+def _each_shard(n_shards: int, threads: int, call: Callable[[int], None]) -> None:
+    run_shards(lambda shard, _: call(shard), n_shards, threads)
+
+
+class Sampler:
+    """Every person's present profile, at first drawn from the structure at `start`. They lie in its `order`."""
+
+    def __init__(
+        self,
+        model: Model,
+        responses: Responses,
+        start: Parameters,
+        rng: np.random.Generator,
+        threads: int = 1,
+        memory: list[np.ndarray] | None = None,
+        q_moves: bool = False,
+    ) -> None:
+        """With the `memory` of an earlier sampler of the same problem, it goes on where that stopped.
+
+        Where `q_moves`, every item keeps its codes, however sparse the answers are.
+        """
+        self.model, self.threads, self._flips = model, threads, kernels.sampler.flips
+        q, structure, tile = model.q, model.structure, kernels.sampler.flips.TILE
+        self.keys = count(int(rng.integers(1 << 62)))
+        padded = [np.concatenate([part, np.full(-len(part) % tile, -1)]) for part in members_by_group(responses)]
+        places = np.concatenate(padded)
+        self.place_of = np.empty(responses.n_persons, dtype=np.int64)
+        self.place_of[places[places >= 0]] = np.flatnonzero(places >= 0)
+        covariates = model.covariates_of(responses)[places].astype(np.float32)
+        self._log = log = None if q_moves or 3 * q.offsets[-1] * tile >> 32 else responses.log
+        n_codes = 0 if log else len(places) * q.n_items
+        self.persons = kernels.sampler.flips.Persons(
+            aligned_zeros(n_codes, np.uint16),
+            aligned_zeros(len(places) * q.n_attributes, np.uint8),
+            aligned_zeros(n_codes // 16, np.uint32),
+            *(_lists(log, q, self.place_of, len(places) // tile) if log else _NO_LISTS),
+            aligned_zeros(len(places), np.float32),
+            rng.standard_normal(len(places), dtype=np.float32),
+            covariates.reshape(len(places) // tile, tile, covariates.shape[1]).transpose(0, 2, 1).flatten(),
+            np.repeat(np.arange(len(padded)), [len(part) // tile for part in padded]),
+            responses.weights is not None,
+            False,
+        )
+        self.persons.weights[self.place_of] = weights_of(responses)
+        drawn = [structure.draw_profiles(p, len(part), rng) for p, part in zip(start.attributes, padded, strict=False)]
+        tiled = np.concatenate(drawn)[:, structure.order].reshape(-1, tile, q.n_attributes)
+        self.persons.profiles[:] = tiled.transpose(0, 2, 1).ravel()
+        self.lay_out(q)
+        of_items = (
+            LISTED_COST * int(q.entries.sum(axis=1)[log.items].sum()) / len(log) if log else len(self.needs.entries)
+        )
+        person_cost = of_items + structure.sweep_cost
+        self.cost = len(places) * person_cost
+        self.shards = shard_bounds(len(tiled), max(_SHARD_COST / person_cost, structure.size) / tile)
+        self.n_shards = len(self.shards) - 1
+        self._counts = np.zeros((self.n_shards, 3 * len(start.eta)))
+        self.items = ItemDraws(model.items, start.eta, self.keys)
+        each_shard = partial(_each_shard, self.n_shards, threads)
+        tiles = Tiles(self.persons, self.shards, len(start.attributes), rng, self.keys, each_shard)
+        self.structure = structure.sweeper(tiles)
+        for own, earlier in zip(self.memory(), memory or (), strict=False):
+            own[...] = earlier
+        if not log:
+            kernels.sampler.flips.write_codes(self.persons, self.needs, np.asarray(responses.answers), places)
+        self._count = kernels.sampler.flips.count_listed if log else kernels.sampler.flips.count_answers
+
+    def lay_out(self, q: QMatrix) -> None:
+        """Take the items' attributes from this Q. The persons' codes must agree with it."""
+        self.needs = _needs(q.distinct_rows[0] if self._log else q.entries, q.offsets, self.model.structure.order)
+        self.tables = np.zeros(3 * q.offsets[-1] + 32, dtype=np.float32)
+
+    def memory(self) -> list[np.ndarray]:
+        """All that a chain holds beside its parameters."""
+        return [self.persons.profiles, self.persons.traits, *self.items.memory(), *self.structure.memory()]
+
+    def use_gibbs(self) -> None:
+        """From now on, draw each attribute from its conditional distribution, in place of proposing its flip."""
+        self.persons = self.persons._replace(gibbs=True)
+
+    def sweep(
+        self,
+        at: Parameters,
+        times: int = 1,
+        counting: bool = False,
+        mastery: np.ndarray = _NO_MASTERY,
+        power: float = 1.0,
+        summarising: bool = False,
+    ) -> None:
+        """Move every profile, with the likelihood raised to `power`."""
+        flips, structure = self._flips, self.structure
+        flips.write_tables(self.needs.offsets, at.eta, self.tables)
+        if power != 1:
+            self.tables *= power
+        own, keys = structure.arguments(at.attributes, counting), [next(self.keys) for _ in range(times)]
+
+        def work(shard: int, thread: int) -> Iterator[None]:
+            first, last = self.shards[shard : shard + 2]
+            for key in keys:
+                yield structure.kernel(self.persons, self.needs, self.tables, first, last, key, mastery, *own[shard])
+            if counting:
+                self._count(self.persons, self.needs, first, last, self._counts[shard])
+            if summarising:
+                structure.summarise(at.attributes, shard)
+
+        run_shards(work, self.n_shards, self.threads)
+
+    def draw(self, at: Parameters, out: Parameters, mastery: np.ndarray = _NO_MASTERY) -> None:
+        """Move the profiles at the given parameters, then draw new parameters into `out`, which is another array."""
+        self.sweep(at, 1, True, mastery, summarising=True)
+        self.items.draw(self._counts, at.eta, out.eta)
+        self.structure.draw(at.attributes, out.attributes)
+
+    def take_counts(self) -> np.ndarray:
+        """(2, like eta) the weighted wrong and right answers that counting sweeps have met since the last call."""
+        counts = self._counts.sum(axis=0)[self.items.places]
+        self._counts[:] = 0
+        return counts
+
+    def tempered_loglik(self, at: Parameters, power: float) -> float:
+        """The answers' log-likelihood given the profiles, after a sweep at a power above 0."""
+        self.sweep(at, counting=True, power=power)
+        return float((self.take_counts() * self.tables[self.items.places]).sum()) / power
+
+    def by_person(self, tiled: np.ndarray) -> np.ndarray:
+        """(N, K) from an array laid out like the profiles."""
+        order = self.model.structure.order
+        rows = tiled.reshape(len(self.persons.groups), len(order), -1)[:, np.argsort(order)].transpose(0, 2, 1)
+        return rows.reshape(-1, len(order))[self.place_of]
+
+    def profiles(self) -> np.ndarray:
+        """(N, K) uint8."""
+        return self.by_person(self.persons.profiles)
+
+    def traits(self) -> np.ndarray:
+        return self.persons.traits[self.place_of]
+
+    def masters(self) -> np.ndarray:
+        """(G, K) the weight of those who now have each attribute."""
+        persons, order = self.persons, self.model.structure.order
+        weights = persons.weights.reshape(len(persons.groups), -1)
+        by_tile = np.einsum("tkn,tn->tk", persons.profiles.reshape(len(weights), len(order), -1), weights)
+        firsts = np.searchsorted(persons.groups, np.arange(self.model.n_groups))
+        return np.add.reduceat(by_tile, firsts, dtype=float)[:, np.argsort(order)]
+
+    def new_sums(self) -> np.ndarray:
+        """What a sweep takes as `mastery`. It gains each attribute's probability given the others."""
+        return aligned_zeros(len(self.persons.profiles), np.float32)
+
+    def mastery(self, points: Sequence[Parameters], n_sweeps: int, settling: int = 0) -> np.ndarray:
+        """(N, K), over so many further sweeps at each point, after `settling` ones."""
+        summed = self.new_sums()
+        for point in points:
+            self.sweep(point, settling)
+            self.sweep(point, n_sweeps, mastery=summed)
+        return np.minimum(self.by_person(summed) / np.float64(n_sweeps * len(points)), 1.0)

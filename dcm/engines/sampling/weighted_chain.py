@@ -1,0 +1,88 @@
+"""A Gibbs chain whose target is the prior times Π L_n(θ)^w_n, for persons' weights w.
+
+Weighted counts of one drawn profile a person miss that target, since they add w² times a draw's variance in place of
+w times. Drawing a profile for each of round(w) copies mends most of this, and all of it where the weights are whole.
+Metropolis mends the rest. The joint density Π L_n^w_n p(α_n | y_n, θ) has the target as its margin. Given the
+profiles, it is the density that weighted counts draw from, times Π p(α_n | y_n, θ)^(1 − w_n). So such draws serve as
+proposals, and are accepted by the ratio of that last product, block by block.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dcm.data import MISSING, Responses
+from dcm.engines.counted_persons import members_by_group, weights_of
+from dcm.engines.exact.likelihood import Likelihood
+from dcm.engines.problem import Problem
+from dcm.engines.runner import Tick
+from dcm.engines.sampling.markov_chain import Chain
+from dcm.model.parameters import Parameters
+
+_BLOCK_VARIANCE = 3.0  # parameters in a block × the mean of (1 − w)², at which about half of the proposals pass
+
+
+def in_copies(responses: Responses) -> Responses:
+    """Each person as often as the weight rounds to, and at least once. The copies share the weight."""
+    weights = weights_of(responses)
+    copies = np.maximum(np.rint(weights), 1).astype(np.int64)
+    rows = np.repeat(np.arange(len(copies)), copies)
+    return replace(responses.take(rows), weights=(weights / copies)[rows])
+
+
+class CorrectedChain(Chain):
+    """Each block costs a sum over all classes."""
+
+    def __init__(self, problem: Problem, number: int, draws: int, tick: Tick) -> None:
+        super().__init__(problem, number, draws, tick)
+        self.sampler.items.make_reversible()
+        model, responses = self.model, problem.responses
+        self._rng, self._members = problem.rng(8, number), members_by_group(responses)
+        self._powers = 1 - weights_of(responses)
+        self._margins = Likelihood(model.q, replace(responses, weights=self._powers))
+        self._counts = np.empty(self._margins.n_counts)
+        self._answer_places = np.asarray(responses.answers, np.int64) * len(model.items.item_of)
+        self._answer_powers = np.repeat(self._powers, model.q.n_items)
+        constraints = model.items.constraints
+        load = np.cumsum(model.items.sizes * constraints.free) * np.mean(self._powers**2)
+        block_of = (load // _BLOCK_VARIANCE)[constraints.leader]
+        self._blocks = [block_of == block for block in np.unique(block_of[constraints.free])]
+
+    def _log_margins(self, eta: np.ndarray, pi: np.ndarray) -> float:
+        """Σ (1 − w_n) log L_n"""
+        return self._margins.count(eta, pi.ravel(), self._counts)
+
+    def _accepts(self, log_ratio: float) -> bool:
+        return -self._rng.standard_exponential() < log_ratio
+
+    def _item_gains(self, profiles: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """Like eta: the change in Σ (1 − w_n) log p(y_n | α_n)."""
+        places = (self.model.q.groups_of(profiles) + self._answer_places).ravel()
+        wrong, right, _ = np.bincount(places, self._answer_powers, (MISSING + 1) * len(old)).reshape(-1, len(old))
+        return right * np.log(new / old) + wrong * np.log((1 - new) / (1 - old))
+
+    def step(self, at: Parameters, out: Parameters, *sums: np.ndarray) -> None:
+        sampler, structure, item_of = self.sampler, self.model.structure, self.model.items.item_of
+        earlier = [part.copy() for part in sampler.items.memory()]
+        super().step(at, out, *sums)
+        profiles, traits = sampler.profiles(), sampler.traits()
+        eta, pi, gains = at.eta, self.model.class_probabilities(at), self._item_gains(profiles, at.eta, out.eta)
+        margins, refused = self._log_margins(eta, pi), np.zeros(self.model.q.n_items, dtype=bool)
+        for block in self._blocks:
+            tried = np.where(block[item_of], out.eta, eta)
+            new_margins = self._log_margins(tried, pi)
+            if self._accepts(gains @ block[item_of] - new_margins + margins):
+                eta, margins = tried, new_margins
+            else:
+                refused |= block
+        out.eta[:] = eta
+        sampler.items.undo(refused, earlier)
+        for g, (own, old, new) in enumerate(zip(self._members, at.attributes, out.attributes, strict=True)):
+            before, after = (structure.log_probabilities(p, profiles[own], traits[own]) for p in (old, new))
+            tried = pi.copy()
+            tried[g] = structure.class_probabilities(new)
+            new_margins = self._log_margins(eta, tried)
+            if self._accepts(self._powers[own] @ (after - before) - new_margins + margins):
+                pi, margins = tried, new_margins
+            else:
+                new[:] = old

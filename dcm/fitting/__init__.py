@@ -1,1 +1,0 @@
-"""`dcm.fit`, its options and its labelled result."""

@@ -1,0 +1,1 @@
+"""Tests of the model, of its items and of Q."""

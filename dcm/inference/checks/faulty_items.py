@@ -1,0 +1,51 @@
+"""Reversed, flat and falling items. A monotone fit or a prior can hide them, so the answers are asked as well."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from dcm.data.sparse_log import products_where
+from dcm.engines.missingness import centred_answers
+from dcm.engines.problem import Problem
+
+FALL = 0.1  # in the chance of success
+_FLAT, _FLAT_IN_LOG_ODDS = 0.05, 0.5
+_CLEAR = 3.0  # standard errors
+
+
+class Suspects(NamedTuple):
+    """(J,) each. An item has at most one of these faults."""
+
+    backward: np.ndarray
+    flat: np.ndarray
+    falling: np.ndarray  # somewhere, with one more attribute
+
+
+def _rest_correlations(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's correlation with the other items of its attributes, and its standard error where there is none."""
+    entries = problem.model.q.entries.astype(np.float32)
+    sums = np.zeros((4, len(entries)))
+    for centred, given, _ in centred_answers(problem.responses):
+        rest = products_where(given, centred @ entries, entries) - centred * entries.sum(axis=1)
+        sums += [part.sum(axis=0) for part in (centred * rest, centred**2, rest**2, given)]
+    return sums[0] / np.sqrt(sums[1] * sums[2] + 1e-3), 1 / np.sqrt(np.maximum(sums[3], 1))
+
+
+def suspect_items(problem: Problem, eta: np.ndarray, estimable: np.ndarray) -> Suspects:
+    q, items = problem.model.q, problem.model.items
+    correlations, errors = _rest_correlations(problem)
+    eta = np.where(estimable, eta, np.nan)
+    none, every, typical = eta[q.offsets[:-1]], eta[q.offsets[1:] - 1], np.median(correlations)
+    backward = (correlations < -_CLEAR * errors) | ((every < none - FALL) & (correlations < 0))
+    log_odds = scipy.special.logit(every) - scipy.special.logit(none)
+    flat = (np.abs(every - none) < _FLAT) & (np.abs(log_odds) < _FLAT_IN_LOG_ODDS)
+    flat |= (correlations < np.minimum(errors, typical - _CLEAR * errors)) & (every - none < 4 * _FLAT)
+    falls = np.zeros(len(eta), dtype=bool)
+    if not items.monotone:
+        within = np.arange(len(eta)) - q.offsets[items.item_of]
+        for bit in range(max(map(len, q.required))):
+            without = np.arange(len(eta)) - (within & 1 << bit)
+            falls |= items.possible & items.possible[without] & (eta < eta[without] - FALL)
+    falling = np.logical_or.reduceat(falls, q.offsets[:-1]) & ~backward
+    return Suspects(backward, flat & ~backward & ~falling, falling)

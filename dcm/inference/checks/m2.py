@@ -1,0 +1,238 @@
+"""The limited-information test of fit M2 (Maydeu-Olivares & Joe 2006; Hansen, Cai, Monroe & Li 2016).
+
+The moments are the shares of right answers to each item, and to both items of each pair. With residuals r, their
+covariance Σ, and the moments' derivatives Δ by the parameters,
+
+    M2 = min over b of (r − Δb)ᵀ Σ⁻¹ (r − Δb),    df = moments − rank Δ.
+
+Each moment is a weighted mean over the persons who answered its items. Σ_ab is therefore the covariance for one person
+times Σ w² over the persons whom a and b share, divided by the two sums of weights. Groups have moments of their own.
+That is valid for booklets and for answers missing by chance. Elsewhere the moments are completed (completed.py).
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from dcm import kernels
+from dcm.data import MISSING
+from dcm.engines.counted_persons import kish_factor
+from dcm.engines.missingness import omission_notes, share_in_words
+from dcm.engines.posterior.enumerated import Enumerated
+from dcm.engines.posterior.interface import Posterior
+from dcm.errors import InputError
+from dcm.inference.checks.item_scores import score_moments, score_products, score_srmsr
+from dcm.inference.checks.m2_with_routing import CompletedMoments
+from dcm.inference.checks.pair_fit import FEWEST_PERSONS, PairFit, count_pairs, effective_size, in_parts
+from dcm.messages import listing
+
+MAX_MOMENTS = 8000  # a group; time grows with their cube
+_MOST_DERIVATIVES = 1 << 26
+_BLOCK_CELLS = 1 << 22
+_BLOCK_PERSONS = 4096
+
+
+@dataclass(frozen=True)
+class ModelFit:
+    """Where M2 is not defined, it and what follows from it are NaN, and `note` says why."""
+
+    m2: float = np.nan
+    df: int = 0
+    p_value: float = np.nan
+    rmsea2: float = np.nan
+    rmsea2_lower: float = np.nan  # of a 90% interval
+    rmsea2_upper: float = np.nan
+    srmsr: float = np.nan
+    note: str = ""
+    persons: float = np.nan  # the N of RMSEA2: the mean effective number behind a moment
+
+
+def model_fit(fitted: Posterior, pairs: PairFit) -> ModelFit:
+    result, n_items, n_judged = _test(fitted, pairs.design_effect), fitted.q.n_items, pairs.n_judged.sum() // 2
+    notes, share, grouped = [result.note], fitted.missingness.share, len(fitted.members) > 1
+    if share:
+        notes.append(f"{share_in_words(share)} of the answers are missing.")
+    if result.df and (share or grouped or fitted.is_weighted):
+        notes.append(
+            f"M2 and RMSEA2 rest on N = {result.persons:,.0f}, the mean {'effective ' * fitted.is_weighted}number of "
+            f"persons behind an item or a pair{' in a group' * grouped}."
+        )
+    if pairs.design_effect > 1.005:
+        notes.append(f"The statistics of fit are divided by a design effect of {pairs.design_effect:.2f}.")
+    if n_judged < (n_pairs := int(n_items * (n_items - 1) // 2 - (fitted.q.step_of - 1).sum())):
+        notes.append(
+            f"Fit is judged on {n_judged:,} of the {n_pairs:,} item pairs: "
+            f"those with at least {FEWEST_PERSONS} persons, whose answers vary."
+        )
+    if left_out := [fitted.q.items[j] for j in np.flatnonzero(pairs.n_judged == 0)]:
+        notes.append(f"No pair holds {listing(left_out)}.")
+    if fitted.missingness.follows_success:
+        notes.append(
+            "Which answers are missing depends on success, so the tests of fit rest on the likelihood's scores."
+        )
+    notes += omission_notes(fitted.missingness)
+    by_scores = fitted.q.steps and not fitted.missingness.follows_success
+    return replace(result, srmsr=score_srmsr(fitted) if by_scores else pairs.srmsr, note=" ".join(filter(None, notes)))
+
+
+class _Moments(NamedTuple):
+    """One group's. A single item is paired with itself."""
+
+    first: np.ndarray
+    second: np.ndarray
+    size: np.ndarray  # the weights of those who answered both
+    persons: np.ndarray
+    observed: np.ndarray
+
+
+def _usable_moments(fitted: Posterior, group: int) -> _Moments | None:
+    """None if they are too many."""
+    answers = fitted.responses.answers[fitted.members[group]]
+    varies, parts = (answers == 0).any(axis=0) & (answers == 1).any(axis=0), []
+    varies = np.bincount(fitted.q.first_step, varies, len(varies)) > 0  # an item's score goes by its first step
+    for rows in in_parts(len(varies), len(varies)):
+        size, squared_weights, _, _, both = count_pairs(fitted, group, rows)
+        persons = effective_size(size, squared_weights)
+        at = np.nonzero(np.triu((persons >= FEWEST_PERSONS) & varies & varies[rows, None], rows.start))
+        parts.append((at[0] + rows.start, at[1], size[at], persons[at], both[at] / size[at]))
+        if sum(len(part[0]) for part in parts) > MAX_MOMENTS:
+            return None
+    found = _Moments(*map(np.concatenate, zip(*parts, strict=True)))
+    return found._replace(observed=score_products(fitted, group, *found[:2]) / found.size) if fitted.q.steps else found
+
+
+def _test(fitted: Posterior, design_effect: float) -> ModelFit:
+    if not isinstance(fitted, Enumerated):
+        return ModelFit(note=f"M2 needs all 2^{fitted.q.n_attributes} classes, which are too many; see SRMSR.")
+    moments, n_items = [], fitted.cells.n_parameters
+    for group in range(len(fitted.members)):
+        if (usable := _usable_moments(fitted, group)) is None:
+            return ModelFit(note=f"M2 would have more moments than its limit of {MAX_MOMENTS}; see SRMSR.")
+        moments.append(usable)
+    sizes = [len(own.first) for own in moments]
+    n_parameters = n_items + fitted.model.structure.n_free * np.count_nonzero(sizes)
+    if sum(sizes) <= n_parameters:
+        return ModelFit(
+            note=f"M2 is not defined: the model has {n_parameters} parameters, and the items and pairs give only "
+            f"{sum(sizes)} moments. A simpler item model or attribute distribution has fewer parameters."
+        )
+    if sum(sizes) * n_items > _MOST_DERIVATIVES:
+        return ModelFit(note=f"M2 would have {sum(sizes):,} moments of {n_items:,} parameters: too many; see SRMSR.")
+
+    completed = None
+    if fitted.missingness.follows_success:
+        try:
+            completed = CompletedMoments(fitted, [(own.first, own.second) for own in moments])
+        except InputError as error:
+            return ModelFit(note=f"M2 needs scores here. {error}")
+    terms = np.zeros((0, 1)) if completed is None else completed.residuals()
+
+    # Each group's own parameters are projected out first, and then the items', which all groups share.
+    parts, rank, scale, width = [], 0, np.zeros(n_items), terms.shape[1]
+    for group in np.flatnonzero(sizes).tolist():
+        at, size = moments[group][:2], moments[group].size
+        expected, covariance, by_items, by_attributes = _implied(fitted, group, *at)
+        if completed is None:
+            targets = moments[group].observed - expected
+            covariance *= _shared_weights(fitted, group, *at) / np.outer(size, size)
+        else:
+            weights = fitted.weights[fitted.members[group]]
+            targets = terms[completed.rows(group)] / weights.sum()
+            covariance *= kish_factor(weights) / weights.sum()
+        try:
+            root = scipy.linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+        except scipy.linalg.LinAlgError:
+            return ModelFit(note="M2 is not defined: under the fit, some answers follow from others with certainty.")
+        columns = np.column_stack([targets, by_items, by_attributes])
+        columns = scipy.linalg.solve_triangular(root, columns, lower=True, overwrite_b=True, check_finite=False)
+        shared, own = np.hsplit(columns, [width + n_items])
+        scale += (shared[:, width:] ** 2).sum(axis=0)
+        rest, own_rank = _residuals(shared, own, (own**2).sum(axis=0).max(initial=0))
+        parts.append(rest)
+        rank += own_rank
+    stacked = np.vstack(parts)
+    residuals, item_rank = _residuals(stacked[:, :width], stacked[:, width:], scale)
+    df = int(sum(sizes) - rank - item_rank)
+    m2 = float((residuals**2).sum()) if completed is None else completed.chi_squared(residuals, df)
+    m2 /= design_effect
+
+    mean_persons = float(np.concatenate([own.persons for own in moments]).mean())
+    limits = [
+        scipy.special.chndtrinc(m2, df, tail) if scipy.special.chndtr(m2, df, 0) > tail else 0 for tail in (0.95, 0.05)
+    ]
+    rmsea2, lower, upper = np.sqrt(np.array([max(m2 - df, 0), *limits]) / (mean_persons * df)).tolist()
+    return ModelFit(m2, df, float(scipy.special.chdtrc(df, m2)), rmsea2, lower, upper, persons=mean_persons)
+
+
+def _implied(fitted: Enumerated, group: int, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The moments' expectations, one person's covariance, and derivatives by item and by attribute parameters."""
+    cells, n_items = fitted.cells, fitted.q.n_items
+    second = np.where(first == second, n_items, second)  # an item that everyone gets right
+    shares, jacobian = fitted.shares[group], fitted.jacobian(group)
+    holding = [np.flatnonzero((first == j) | (second == j)) for j in range(n_items)]
+    expected, covariance = np.zeros(len(first)), np.zeros((len(first), len(first)))
+    by_cells, by_attributes = np.zeros((len(cells.eta), len(first))), np.zeros((len(first), jacobian.shape[1]))
+    size = max(1, _BLOCK_CELLS // len(first))
+    for start in range(0, len(shares), size):
+        classes = slice(start, start + size)
+        cell_of, share = fitted.cells_of_classes[classes], shares[classes, None]
+        mean, variance, slopes = score_moments(cells.eta[cell_of], fitted.q)
+        mean, variance = np.column_stack([mean, np.ones(len(share))]), np.pad(variance, ((0, 0), (0, 1)))
+        products = mean[:, first] * mean[:, second]
+        by_attributes += products.T @ jacobian[classes]
+        expected += share[:, 0] @ products
+        products *= np.sqrt(share)
+        covariance += products.T @ products
+        # Within a class, only moments that share an item covary.
+        covariance[np.diag_indices(len(first))] += ((variance * share).T @ variance)[first, second]
+        for j, item in enumerate(fitted.q.first_step):
+            at = holding[item]
+            partners = mean[:, first[at] + second[at] - item]
+            if j == item:
+                covariance[at[:, None], at] += (partners * (share * variance[:, j, None])).T @ partners
+            own = np.arange(cells.offsets[j], cells.offsets[j + 1])[:, None]
+            by_cells[own, at] += (own == cell_of[:, j]) @ (partners * (share * slopes[:, j, None]))
+    covariance -= np.outer(expected, expected)
+    return expected, covariance, cells.to_parameters(by_cells).T, by_attributes
+
+
+def _shared_weights(fitted: Posterior, group: int, first: np.ndarray, second: np.ndarray) -> np.ndarray | float:
+    """Σ w² over the persons who count toward both of two moments."""
+    members = fitted.members[group]
+    given, squares = fitted.responses.answers[members] != MISSING, fitted.weights[members] ** 2
+    if given.all():
+        return float(squares.sum())
+    if not fitted.is_weighted:
+        return squares[0] * _shared_persons(given, first, second)
+    packed = np.packbits(given, axis=1)
+    _, examples, booklet = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
+    given, roots = given[examples], np.sqrt(np.bincount(booklet, squares))
+    shared = np.zeros((len(first), len(first)))
+    size = max(1, _BLOCK_CELLS // len(first))
+    for start in range(0, len(given), size):
+        rows = slice(start, start + size)
+        counted = (given[rows, first] & given[rows, second]) * roots[rows, None]
+        shared += counted.T @ counted
+    return shared
+
+
+def _shared_persons(given: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The same without weights, where a person is one bit."""
+    shared = np.zeros((len(first), len(first)))
+    for start in range(0, len(given), _BLOCK_PERSONS):
+        block = given[start : start + _BLOCK_PERSONS]
+        answered = np.packbits(np.pad(block, ((0, -len(block) % 512), (0, 0))).T.copy(), axis=1).view(np.uint64)
+        kernels.numeric.information_sums.add_overlaps(answered[first] & answered[second], shared)
+    return shared + np.tril(shared, -1).T
+
+
+def _residuals(targets: np.ndarray, columns: np.ndarray, scale: np.ndarray | float) -> tuple[np.ndarray, int]:
+    """What the columns leave of the targets, and the columns' rank relative to the squared lengths `scale`."""
+    if not columns.size:
+        return targets, 0
+    columns = columns / np.sqrt(np.maximum(scale, 1e-200))
+    basis, triangle, _ = scipy.linalg.qr(columns, mode="economic", pivoting=True, check_finite=False)
+    basis = basis[:, np.abs(triangle.diagonal()) > 1e-10]
+    return targets - basis @ (basis.T @ targets), basis.shape[1]

@@ -1,0 +1,222 @@
+"""Observed against expected answers to single items and to pairs, over the persons who gave them.
+
+The tests are those of Chen, de la Torre & Zhang (2013), with exact expectations in place of simulated ones.
+
+Where it depends on success which answers are missing, those who answered a pair are not like the population. The
+posterior mean of (x_j − η_j)(x_l − η_l) is a score of the likelihood, and still has mean 0. So the expected table is
+then the observed one with this residual taken out.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from dcm.data import MISSING
+from dcm.engines.posterior.enumerated import Enumerated
+from dcm.engines.posterior.interface import Posterior
+from dcm.errors import InputError
+from dcm.inference.checks.chi_squared import adjust
+
+FEWEST_PERSONS = 10  # of a pair or an item whose fit is judged
+MAX_LISTED_PAIRS = 2_000_000
+_BLOCK_CELLS = 1 << 20
+_RESIDUAL_DRAWS = 16
+
+
+def effective_size(size: np.ndarray, squared_weights: np.ndarray) -> np.ndarray:
+    """The number of equally weighted persons who would give the same precision."""
+    return np.divide(size**2, squared_weights, out=np.zeros(size.shape), where=squared_weights > 0)
+
+
+def in_parts(count: int, width: int) -> Iterator[slice]:
+    size = max(_BLOCK_CELLS // width, 1)
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+def count_pairs(fitted: Posterior, group: int, rows: slice = slice(None)) -> np.ndarray:
+    """(5, rows, J) sums over a group's persons who answered both items. Where the two are one, they describe it.
+
+    They are of the weights, their squares, and the weights of those right on the row's item, the column's, and both.
+    """
+    members, n_items = fitted.members[group], fitted.q.n_items
+    sums = np.zeros((5, len(range(n_items)[rows]), n_items))
+    for part in in_parts(len(members), n_items):
+        answers, weights = fitted.responses.answers[members[part]], fitted.weights[members[part], None]
+        right = (answers == 1).astype(float)
+        if answers.max() == MISSING:
+            given = (answers != MISSING).astype(float)
+            row_given = given[:, rows] * weights
+        else:  # one column of ones stands for all items
+            given, row_given = np.ones((len(answers), 1)), weights
+        row_right = right[:, rows] * weights
+        factors = (row_given, given), (row_given * weights, given), (row_right, given), (row_given, right)
+        for total, (left, other) in zip(sums, [*factors, (row_right, right)], strict=True):
+            total += left.T @ other
+    return sums
+
+
+def _two_by_two(first: np.ndarray, second: np.ndarray, both: np.ndarray) -> np.ndarray:
+    return np.maximum([both, first - both, second - both, 1 - first - second + both], 0)
+
+
+def _correlation(cells: np.ndarray) -> np.ndarray:
+    a, b, c, d = cells
+    spread = (a + b) * (c + d) * (a + c) * (b + d)
+    return (a * d - b * c) / np.sqrt(np.where(spread > 1e-14, spread, np.nan))
+
+
+def _log_odds_ratio(cells: np.ndarray) -> np.ndarray:
+    return np.log(cells[0] * cells[3] / (cells[1] * cells[2]))
+
+
+def _measures(persons: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> dict[str, np.ndarray]:
+    """The columns of the table of pairs, from their shares right on the first item, the second, and both."""
+    observed, expected = _two_by_two(*observed), _two_by_two(*expected)
+    n = np.where(persons >= FEWEST_PERSONS, persons, np.nan)
+    observed_r, expected_r = _correlation(observed), _correlation(expected)
+    # A perfect correlation, or an empty cell, is moved by half a person so that its statistic is finite.
+    fisher = [np.arctanh(np.clip(r, 0.5 / n - 1, 1 - 0.5 / n)) for r in (observed_r, expected_r)]
+    n[np.isnan(observed_r)] = np.nan
+    observed, expected = np.maximum(observed, 0.5 / n), np.maximum(expected, 0.5 / n)
+    observed_log_or, expected_log_or = _log_odds_ratio(observed), _log_odds_ratio(expected)
+    return {
+        "persons": persons,
+        "observed_r": observed_r,
+        "expected_r": expected_r,
+        "z_r": (fisher[0] - fisher[1]) * np.sqrt(n - 3),
+        "observed_log_or": observed_log_or,
+        "expected_log_or": expected_log_or,
+        "z_log_or": (observed_log_or - expected_log_or) / np.sqrt((1 / expected).sum(axis=0) / n),
+    }
+
+
+class PairFit:
+    """All pairs, worked through some items at a time. The attributes are (J,), but for `listed` and `srmsr`."""
+
+    def __init__(self, fitted: Posterior, design_effect: float = 1.0) -> None:
+        self.design_effect = design_effect
+        self._fitted, n_items = fitted, fitted.q.n_items
+        self.persons, self.observed_p, self.expected_p, self.worst_z = np.full((4, n_items), np.nan)
+        self.n_judged, self.worst = np.zeros((2, n_items), dtype=np.int64)
+        self.listed: list[dict[str, np.ndarray]] = []  # the columns of the pairs that anyone answered, if few enough
+        self.n_answered, squares = 0, 0.0
+        for rows in in_parts(n_items, n_items):
+            persons, observed, expected = self._shares(rows)
+            items = np.arange(n_items)[rows]
+            own = np.arange(len(items)), items
+            self.persons[rows], self.observed_p[rows] = persons[own], observed[0][own]
+            self.expected_p[rows], persons[own] = expected[0][own], 0
+            columns = _measures(persons, observed, expected)
+            columns |= {name: columns[name] / design_effect**0.5 for name in ("z_r", "z_log_or")}
+            judged = ~np.isnan(z := columns["z_r"])
+            self.n_judged[rows], self.worst[rows] = judged.sum(axis=1), np.where(judged, np.abs(z), -1).argmax(axis=1)
+            self.worst_z[rows] = z[own[0], self.worst[rows]]
+            squares += ((columns["observed_r"] - columns["expected_r"])[judged] ** 2).sum()
+            at = np.nonzero((persons > 0) & (items[:, None] < np.arange(n_items)))
+            self.n_answered += len(at[0])
+            if self.n_answered <= MAX_LISTED_PAIRS:
+                self.listed.append({"item": items[at[0]], "other": at[1]} | {k: v[at] for k, v in columns.items()})
+        self.srmsr = float(np.sqrt(squares / self.n_judged.sum())) if self.n_judged.any() else np.nan
+
+    def _shares(self, rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The pairs' persons, and their observed and expected shares right on the first item, the second, and both."""
+        fitted, by_residuals = self._fitted, self._fitted.missingness.follows_success or self._fitted.q.steps
+        counts: Any = 0.0
+        implied: Any = 0.0
+        for group in range(len(fitted.members)):
+            own = count_pairs(fitted, group, rows)
+            counts += own
+            if not by_residuals:
+                implied += own[0] * self._implied(group, rows)
+        size = np.where(counts[0] > 0, counts[0], np.nan)
+        observed = counts[2:] / size
+        expected = _without(observed, self._residuals(rows) / size) if by_residuals else implied / size
+        return effective_size(counts[0], counts[1]), observed, expected
+
+    def _implied(self, group: int, rows: slice) -> np.ndarray:
+        (profiles, shares), n_items = self._fitted.population(group), self._fitted.q.n_items
+        singles: Any = 0.0
+        both: Any = 0.0
+        for part in in_parts(len(shares), n_items):
+            success = self._fitted.success_of(profiles[part])
+            singles += shares[part] @ success
+            both += (success[:, rows].T * shares[part]) @ success
+        return np.array(np.broadcast_arrays(singles[rows, None], singles, both))
+
+    @cached_property
+    def _draws(self) -> np.ndarray:
+        return self._fitted.drawn_profiles(_RESIDUAL_DRAWS)
+
+    def _residuals(self, rows: slice) -> np.ndarray:
+        """Weighted sums of the posterior means of x − η for the first item, for the second, and of their product."""
+        fitted, n_items = self._fitted, self._fitted.q.n_items
+        sums = np.zeros((3, len(range(n_items)[rows]), n_items))
+        for part in in_parts(fitted.n_persons, n_items):
+            answers, weights = fitted.responses.answers[part], fitted.weights[part, None] / _RESIDUAL_DRAWS
+            given, total = (answers != MISSING).astype(float), np.zeros(answers.shape)
+            for profiles in self._draws[:, part]:
+                residuals = (answers - fitted.success_of(profiles)) * given
+                sums[2] += (residuals[:, rows] * weights).T @ residuals
+                total += residuals
+            sums[0] += (total[:, rows] * weights).T @ given
+            sums[1] += (given[:, rows] * weights).T @ total
+        return sums
+
+
+def _without(observed: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """The shares that are left when the residuals are taken from the two means and from the covariance."""
+    first, second = (observed[:2] - residuals[:2]).clip(0, 1)
+    return np.array([first, second, first * second + observed[2] - observed[0] * observed[1] - residuals[2]])
+
+
+def _two_sided(z: np.ndarray) -> np.ndarray:
+    return 2 * scipy.special.ndtr(-np.abs(z))
+
+
+def pair_table(items: tuple[str, ...], pairs: PairFit, adjustment: str) -> pd.DataFrame:
+    """A row per pair that anyone answered. The p-values are those of the correlation."""
+    if pairs.n_answered > MAX_LISTED_PAIRS:
+        raise InputError(
+            f"There are {pairs.n_answered:,} pairs of items, and at most {MAX_LISTED_PAIRS:,} are listed. "
+            "item_fit() gives each item's worst pair."
+        )
+    table = {name: np.concatenate([part[name] for part in pairs.listed]) for name in pairs.listed[0]}
+    names, p_values = np.array(items, dtype=object), _two_sided(table["z_r"])
+    notes = np.array(["", "the answers to one item do not vary", "too few persons"], dtype=object)
+    return pd.DataFrame(
+        table
+        | {"item": names[table["item"]], "other": names[table["other"]]}
+        | {"p_value": p_values, "p_adjusted": adjust(p_values, adjustment)}
+        | {"note": notes[np.isnan(p_values) * (1 + (table["persons"] < FEWEST_PERSONS))]}
+    )
+
+
+def item_table(fitted: Posterior, pairs: PairFit, adjustment: str) -> pd.DataFrame:
+    """A row per item, judged by its worst pair; `p_value` allows for its pairs, and `p_adjusted` for all items."""
+    names = np.array(fitted.q.items, dtype=object)
+    tested, worst, z = pairs.n_judged, pairs.worst, pairs.worst_z
+    p_values = np.minimum(_two_sided(z) * tested, 1)
+    table = {"item": names, "persons": pairs.persons, "observed": pairs.observed_p}
+    table["expected"] = pairs.expected_p
+    if isinstance(fitted, Enumerated):
+        table["rmsd"] = _class_residuals(fitted)
+    notes = np.select(
+        [tested > 0, table["persons"] < FEWEST_PERSONS, np.abs(pairs.observed_p - 0.5) > 0.5 - 1e-12],
+        ["", "too few answers", "the answers do not vary"],
+        "no pair with this item can be judged",
+    )
+    table |= {"worst_pair": np.where(tested > 0, names[worst], ""), "z": z, "p_value": p_values}
+    return pd.DataFrame(table | {"p_adjusted": adjust(p_values, adjustment), "note": notes})
+
+
+def _class_residuals(fitted: Enumerated) -> np.ndarray:
+    """The root mean squared difference, over classes, between expected shares of right answers and η."""
+    profiles, _, right, total = fitted.profile_counts
+    residuals = right - total * fitted.eta[fitted.q.groups_of(profiles)]
+    squares = np.divide(residuals**2, total, out=np.zeros(total.shape), where=total > 0).sum(axis=0)
+    answers = total.sum(axis=0)
+    return np.sqrt(squares / np.where(answers > 0, answers, np.nan))

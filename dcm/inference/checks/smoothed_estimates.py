@@ -1,0 +1,54 @@
+"""A point near the estimates with less of their noise, at which tests of single items are made.
+
+A score test with the other scores regressed out (Neyman's C(α)) holds at any point near the truth. At the maximum
+itself, thin latent groups have been fitted to their noise, the posteriors follow them, and a probability at a bound
+claims to have no variance. So a few EM steps first pull each item toward the nearest of three shapes with two
+parameters, as far as its answers allow (after James and Stein), and keep all probabilities off their bounds.
+"""
+
+import numpy as np
+
+from dcm.engines.counted_persons import kish_factor, weights_of
+from dcm.engines.problem import Problem
+from dcm.model.items.items import Items
+from dcm.model.parameters import Parameters
+
+_STEPS = 8
+_PULL = 2.0  # an item takes a shape whose chi-square is within this many times its degrees of freedom
+_ADDED = 0.22  # right and wrong answers to each probability, and persons to each class
+_MOST_ADDED = 0.02  # to the classes, as a share of the persons
+
+
+def _pulled(items: Items, right: np.ndarray, total: np.ndarray, design_effect: float) -> np.ndarray:
+    """Like eta: the right answers, moved toward the best of an even rise, DINA and DINO."""
+
+    def summed(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, items.q.offsets[:-1], axis=-1)[..., items.item_of]
+
+    total = total + 1e-9
+    shapes = np.array([items.height, items.height == 1, items.height > 0])
+    shapes -= summed(total * shapes) / summed(total)
+    slopes = summed(right * shapes) / (summed(total * shapes**2) + 1e-12)
+    fits = (summed(right) / summed(total) + slopes * shapes).clip(0, 1)
+    misfits = summed((right - total * fits) ** 2 / (total * fits * (1 - fits) + 0.25)) / design_effect
+    best = misfits.argmin(axis=0), np.arange(len(total))
+    allowed = _PULL * np.maximum(summed(items.counted.astype(float)) - 2, 0)
+    return right + np.minimum(allowed / (misfits[best] + 1e-12), 1) * (total * fits[best] - right)
+
+
+def steadied(problem: Problem, point: Parameters) -> Parameters:
+    model, items, weights = problem.model, problem.model.items, weights_of(problem.responses)
+    design_effect, work = kish_factor(weights), items.work_space()
+    added = _ADDED * items.counted
+    permitted = model.structure.class_probabilities(model.structure.start()) > 0
+    for _ in range(_STEPS):
+        _, right, total, classes = problem.likelihood.expect(point.eta, problem.likelihood.priors(model, point))
+        counts = np.concatenate([_pulled(items, right, total, design_effect) + added, total + 2 * added])
+        eta = np.empty(len(right))
+        items.maximise(counts, point.eta, eta, work)
+        if model.covariates is not None:  # their regressions leave no class empty
+            point = Parameters(eta, point.attributes)
+            continue
+        classes += permitted * np.minimum(_ADDED, _MOST_ADDED * classes.sum(axis=1, keepdims=True) / permitted.sum())
+        point = Parameters(eta, np.array(list(map(model.structure.maximise, point.attributes, classes))))
+    return point

@@ -1,0 +1,115 @@
+"""Wald tests of simpler models for saturated items (de la Torre & Lee 2013; Ma, Iaconangelo & de la Torre 2016).
+
+A simpler model says that the item's linked probabilities lie in the span of its design. Estimates under constraints or
+priors are first moved one Newton step toward the plain maximum. The textbook test takes their variance and the link's
+slope at the estimates, and rejects too often in thin latent groups. Ours takes both at the simpler model, as Pearson's
+statistic does, and starts from a steadied point (steady.py).
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from dcm.arguments import choice, fraction
+from dcm.engines.posterior.interface import Posterior
+from dcm.errors import InputError
+from dcm.inference.checks.chi_squared import adjust, chi_squared, principal_axes, tail
+from dcm.inference.errors.information_matrix import Covariance
+from dcm.inference.errors.item_estimates import group_profiles, possible_groups
+from dcm.model.items.families import ITEM_MODELS, Link
+
+RULES = ("simpler", "largest_p")
+_ROUNDS = 2
+_LEAST_CHANCE = 0.02  # of either answer, where a variance or a slope is taken
+
+ItemTest = Callable[[Link, np.ndarray, np.ndarray, np.ndarray, np.ndarray], tuple[float, int, float]]
+
+
+@lru_cache(maxsize=1024)
+def _restrictions(model: str, groups: tuple[int, ...], estimable: tuple[bool, ...]) -> tuple[np.ndarray, int]:
+    """The contrasts of the estimable groups that the model sets to 0, and its number of parameters."""
+    design = ITEM_MODELS[model].design(group_profiles(np.array(groups))).astype(float)
+    rows = design[list(estimable)]
+    return scipy.linalg.null_space(rows.T).T if len(rows) else np.empty((0, 0)), design.shape[1]
+
+
+def at_the_estimates(
+    link: Link, restrictions: np.ndarray, p: np.ndarray, step: np.ndarray, variance: np.ndarray
+) -> tuple[float, int, float]:
+    slopes = restrictions / link.slope(p)
+    return chi_squared(restrictions @ link.apply(p) + slopes @ step, slopes @ variance @ slopes.T)
+
+
+def at_the_model(
+    link: Link, restrictions: np.ndarray, p: np.ndarray, step: np.ndarray, variance: np.ndarray
+) -> tuple[float, int, float]:
+    """The least chi-squared distance from the stepped estimates to the model, by Gauss-Newton."""
+    floor = np.minimum(np.minimum(p, 1 - p), _LEAST_CHANCE)
+    nearest, scaled = p, variance
+    for _ in range(_ROUNDS):
+        slopes = restrictions / link.slope(nearest)
+        axes = principal_axes(slopes @ scaled @ slopes.T)[0]
+        contrast = restrictions @ link.apply(nearest) + slopes @ (p + step - nearest)
+        nearest = (p + step - scaled @ slopes.T @ axes @ (contrast @ axes)).clip(floor, 1 - floor)
+        ratios = np.sqrt(nearest * (1 - nearest) / (p * (1 - p)))
+        scaled = variance * ratios * ratios[:, None]
+    return at_the_estimates(link, restrictions, nearest, p + step - nearest, scaled)
+
+
+def wald_table(
+    fitted: Posterior,
+    find_covariance: Callable[[], Covariance],
+    test: ItemTest,
+    models: Sequence[str] | None,
+    adjustment: str,
+) -> pd.DataFrame:
+    models = [models] if isinstance(models, str) else list(ITEM_MODELS if models is None else models)
+    names = [choice("models", name, tuple(ITEM_MODELS)) for name in models]
+    rows, designs = [], fitted.model.items.designs
+    if any(len(design) > design.shape[1] for design in designs) and not any(map(_can_be_simpler, designs)):
+        raise InputError("Wald tests simplify saturated items, and this fit has none. Fit with model='gdina'.")
+    for j in filter(
+        lambda j: _can_be_simpler(designs[j]),
+        np.flatnonzero(~fitted.model.items.constraints.fixed[: fitted.q.once.n_items]).tolist(),
+    ):
+        (groups, cell), covariance = possible_groups(fitted.cells, j), find_covariance()
+        estimable = covariance.estimable[cell]
+        cell = cell[estimable]
+        p, step, root = fitted.cells.eta[cell], covariance.step[cell], covariance.root[cell]
+        variance = root @ root.T
+        for name in names:
+            restrictions, size = _restrictions(name, tuple(groups.tolist()), tuple(estimable.tolist()))
+            if size < len(groups):
+                statistic, df, _ = test(ITEM_MODELS[name].link, restrictions, p, step, variance)
+                rows.append((fitted.q.items[j], name, size, statistic, df, tail(statistic, df, covariance.dof)))
+    columns = ("item", "model", "n_parameters", "statistic", "df", "p_value")
+    table = {name: [row[i] for row in rows] for i, name in enumerate(columns)}
+    p_values = np.array(table["p_value"], dtype=float)
+    note = np.where(np.isnan(p_values), "too few latent groups are estimable", "")
+    return pd.DataFrame(table | {"p_adjusted": adjust(p_values, adjustment), "note": note})
+
+
+def _can_be_simpler(design: np.ndarray) -> bool:
+    return len(design) == design.shape[1] > 2
+
+
+def selection_table(fitted: Posterior, tests: pd.DataFrame, alpha: float, rule: str) -> pd.DataFrame:
+    """Of the models that are not rejected, take the one with the largest p-value, or first the fewest parameters."""
+    alpha, by_size = fraction("alpha", alpha), choice("rule", rule, RULES) == "simpler"
+    items = fitted.model.items
+    chosen = {
+        item: (model.name, np.nan, "nothing to simplify" if design.shape[1] <= 2 else "not saturated")
+        for item, model, design in zip(fitted.q.items, items.models, items.designs, strict=True)
+    }
+    ranks: dict[str, tuple[int, float]] = {}
+    columns = (tests[name].tolist() for name in ("item", "model", "n_parameters", "p_value", "note"))
+    for item, model, size, p_value, note in zip(*columns, strict=True):
+        rank = (size * by_size, -p_value)
+        if p_value > alpha and (item not in ranks or rank < ranks[item]):
+            chosen[item], ranks[item] = (model, p_value, ""), rank
+        elif item not in ranks:
+            chosen[item] = (chosen[item][0], np.nan, note or "every simpler model is rejected")
+    return pd.DataFrame([(item, *row) for item, row in chosen.items()], columns=["item", "model", "p_value", "note"])

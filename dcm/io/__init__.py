@@ -1,0 +1,1 @@
+"""Read users' files, frames and arrays into the checked values of `dcm.data`."""

@@ -1,0 +1,74 @@
+"""Split a text file into rows of cells, at commas, semicolons, tabs, bars or spaces."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import webencodings
+
+from dcm.data.cell_values import loose, number
+from dcm.errors import InputError
+from dcm.io.formats.table_layout import HEAD_ROWS, Row
+
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
+# Spaces also occur within names and beside other separators, so they win only by a wide margin.
+_SEPARATOR_WEIGHTS = {",": 2, ";": 2, "\t": 2, "|": 2, " ": 1}
+_MARK = re.compile(r"[,;\t|]")
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """A byte-order mark decides the encoding; without one it is `encoding`, or UTF-8. Other bytes become U+FFFD."""
+    name = encoding or "utf-8"
+    try:
+        codec = webencodings.Encoding(name, codecs.lookup(name))
+    except LookupError:
+        raise InputError(f"encoding: {name!r} is not known. Examples are utf-8, cp1252 and gbk.") from None
+    return webencodings.decode(path.read_bytes(), codec)[0]
+
+
+def read_rows(path: Path, encoding: str | None, expected: Collection[str] = ()) -> Iterator[Row]:
+    content = read_text(path, encoding)
+    if "\0" in content:
+        raise InputError(
+            f"{path} has NUL bytes, so it is not a text table. If it is UTF-16 without a byte-order mark, give the "
+            "`encoding` option (utf-16-le or utf-16-be). A file of another format needs that format's extension."
+        )
+    head = [line for line in islice(_lines(content), HEAD_ROWS) if 1 < len(line) < csv.field_size_limit()]
+    names = set(map(loose, expected))
+    separator = max(_SEPARATOR_WEIGHTS, key=lambda mark: _merit(head, mark, names))
+    # Strict, because an unclosed quote would otherwise swallow the persons below it.
+    reader = _reader(_lines(content), separator, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if cells:
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: a quotation mark is unclosed or out of place ({error}).") from None
+
+
+def _lines(content: str) -> Iterator[str]:
+    return (match[1].strip(" ") + "\n" for match in _LINE.finditer(content))
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _merit(lines: list[str], separator: str, names: set[str]) -> tuple[bool, bool, int]:
+    """Whether it gives expected names, whether it splits all lines alike, and how many cells it leaves whole."""
+    rows = [cells for line in lines for cells in _reader([line], separator) if len(cells) > 1]
+    even = Counter(map(len, rows)).most_common(1)
+    whole = sum(not _MARK.search(cell) or number(cell) is not None for cells in rows for cell in cells)
+    headed = separator != " " and any(len(names.intersection(map(loose, cells))) > 1 for cells in rows[:5])
+    return headed, bool(whole) and even[0][1] == len(lines), _SEPARATOR_WEIGHTS[separator] * whole

@@ -1,0 +1,127 @@
+"""Find the table in the rows of a text file or a sheet: below any title, with or without a header."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dcm.data.cell_values import Code, Unstored, code_of, is_absent, loose, number, text
+from dcm.errors import InputError
+from dcm.io.table import Table, from_array, with_row_names
+
+HEAD_ROWS = 60  # the header is looked for among these
+_TOO_FEW = "Every row needs a cell for each column, with NA for a missing answer."
+_TOO_MANY = "A cell that holds the separator, such as a name or a list of skills, needs quotation marks."
+
+Row = tuple[int, Sequence[Any]]  # its line number and its cells
+
+
+class Clues(NamedTuple):
+    """What tells a table's header from its title and from its first row."""
+
+    names: Collection[str] = ()  # that the header probably has
+    options: Collection[Code] = ()  # answers besides 0 and 1
+
+
+def from_rows(rows: Iterator[Row], label: str, clues: Clues) -> Table:
+    head = list(islice(rows, HEAD_ROWS))
+    typed = [[text(cell) for cell in cells] for _, cells in head]
+    if not any(map(any, typed)):
+        raise InputError(f"{label} is empty.")
+    clues = Clues(set(map(loose, clues.names)), {0, 1} | (set(clues.options) - set(map(code_of, clues.names))))
+    at = _header_position(typed, clues)
+    start = 0 if at is None else at + 1
+    filled = [cells for cells in typed[start:] if any(cells)]
+    if not filled:
+        raise InputError(f"{label} has a header and no rows below it.")
+    widths = Counter(map(len, reversed(filled)))
+    width = widths.most_common(1)[0][0]
+    header = None
+    if at is None:
+        while len(typed[start]) != width and not _has_answers(typed[start], clues):
+            start += 1
+    else:
+        if unstored := next((cell for cell in head[at][1] if isinstance(cell, Unstored) and text(cell) == "NA"), None):
+            raise InputError(f"{label}, line {head[at][0]}: {unstored.cause}")
+        if len(typed[at]) in widths and typed[at][-1]:
+            width = len(typed[at])
+        header = _fit_header(typed[at], width, ends_empty=not any(cells[-1] for cells in filled))
+        width = len(header)
+
+    lines: list[int] = []
+    body = _even_rows(chain(head[start:], rows), width, lines, label)
+    cells = np.fromiter(chain.from_iterable(body), dtype=object).reshape(-1, width)
+    if header is not None:
+        used = [column for column, name in enumerate(header) if name or (cells[:, column] != "").any()]
+        if len(used) < width:
+            cells, header = cells[:, used], [header[column] for column in used]
+    empty = np.flatnonzero(cells[:, 0] == "")
+    empty = empty[(cells[empty] == "").all(axis=1)]
+    table = from_array(cells, label, header)
+    table.lines, table.empty_rows = np.array(lines), empty
+    return table
+
+
+def without_rows(table: Table, rows: np.ndarray) -> Table:
+    """Leave out empty rows, once the caller knows which of them cannot be persons."""
+    return with_row_names(table.only_rows(np.delete(np.arange(table.n_rows), rows)) if len(rows) else table)
+
+
+def _header_position(rows: list[list[str]], clues: Clues) -> int | None:
+    """The row above the first answers that has the most expected names, and then the most names of any kind."""
+    widest = max(sum(map(bool, cells)) for cells in rows)
+    best, position = (0, 0), None
+    for index, cells in enumerate(rows):
+        names = _names(cells, clues)
+        score = (sum(loose(name) in clues.names for name in names), len(names))
+        if 2 * len(names) >= widest and score > best:
+            best, position = score, index
+        elif _has_answers(cells, clues) and sum(map(bool, cells)) >= min(3, widest):  # shorter may be "Version, 1"
+            break
+    return position
+
+
+def _names(cells: list[str], clues: Clues) -> set[str]:
+    """The distinct names in a row, were it the header. A row of answers has none."""
+    present = [cell for cell in cells if not is_absent(cell)]
+    if len(clues.names) > 2 and set(map(loose, present)).issuperset(clues.names):
+        return set(present)
+    numbers = [value for cell in present if (value := number(cell)) is not None]
+    steps = [after - before for before, after in pairwise(numbers)]
+    # Items may be named by numbers. Unlike answers and codes for no answer, those do not repeat.
+    counts_up = len(numbers) > 1 and set(steps) == {1}
+    expected = len(numbers) > 1 and all(loose(text(value)) in clues.names for value in numbers)
+    distinct = len(set(numbers)) == len(numbers) and (counts_up or expected or len(numbers) >= 5)
+    if distinct and not all(value in clues.options for value in numbers):
+        return set(present)
+    return set() if _has_answers(cells, clues) else {cell for cell in present if number(cell) is None}
+
+
+def _has_answers(cells: list[str], clues: Clues) -> bool:
+    return any(code_of(cell) in clues.options for cell in cells)
+
+
+def _fit_header(header: list[str], width: int, ends_empty: bool) -> list[str]:
+    while len(header) > width and not header[-1]:
+        header = header[:-1]
+    # R's write.table gives the column of row names no cell in the header.
+    return ["", *header] if len(header) == width - 1 and not ends_empty else header
+
+
+def _even_rows(rows: Iterable[Row], width: int, lines: list[int], label: str) -> Iterator[Sequence[Any]]:
+    for line, cells in rows:
+        if len(cells) != width:
+            if not any(map(text, cells)) or (len(cells) == 1 and cells[0].startswith("#")):
+                continue
+            if len(cells) < width or any(map(text, cells[width:])):
+                raise InputError(
+                    f"{label}, line {line}: the table has {width} columns, but this row has {len(cells)}. "
+                    + (_TOO_FEW if len(cells) < width else _TOO_MANY)
+                )
+            cells = cells[:width]
+        lines.append(line)
+        yield cells

@@ -1,0 +1,199 @@
+"""Gibbs steps over the entries of Q, given the persons' profiles (see flips), each weighed by row_evidence.
+
+A latent group is an AND of its attributes' bits. One vector holds a tile's wrong and right answers to an item, so
+a row that is tried costs one step for each latent group and 256 persons.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dcm.kernels.discovery.row_evidence import N_KINDS, RIGHT, WRONG, Item, draw_item, weigh
+from dcm.kernels.jit.decorators import empty, inlined_step, kernel, step
+from dcm.kernels.numeric.keyed_random import mix, uniform
+from dcm.kernels.numeric.lookups import gather
+from dcm.kernels.numeric.simd import (
+    convert,
+    count_bits,
+    fma,
+    load8,
+    load16,
+    load32,
+    select,
+    splat,
+    store,
+    to_bits,
+    total,
+)
+from dcm.kernels.sampler.flips import TILE, Needs, Persons
+
+
+class Rows(NamedTuple):
+    entries: np.ndarray  # uint8 (J, K)
+    centre: np.ndarray  # uint8 (J, K). A row's prior depends on how many of its entries differ from these
+    log_prior: np.ndarray  # (K + 1,) of one row at each such distance
+    shares: np.ndarray  # (kinds,) their prior probabilities
+    visits: np.ndarray  # (J, K) the chance that an entry is drawn anew; 0 for one that is held
+    most: int  # no row grows past this many attributes
+    kinds: np.ndarray  # (J,)
+    eta: np.ndarray  # (J, most latent groups)
+    sums: np.ndarray  # (2, J, K) gain 1 at each visit, and the entry's probability given all else
+
+
+class Bits(NamedTuple):
+    """By tile, 8 words of 32 persons, written twice: for wrong answers and for right ones."""
+
+    profiles: np.ndarray  # uint32, flat by attribute first
+    weights: np.ndarray  # float32: the persons of a word share one
+
+
+@kernel
+def write_bits(persons: Persons, bits: Bits) -> None:
+    n_tiles = len(persons.groups)
+    n_attributes = len(persons.profiles) // (n_tiles * TILE)
+    for tile in range(n_tiles):
+        for k in range(n_attributes):
+            at = (k * n_tiles + tile) * 16
+            for i in range(8):
+                word = to_bits(load32(persons.profiles, (tile * n_attributes + k) * TILE + 32 * i) != 0)
+                bits.profiles[at + i] = bits.profiles[at + 8 + i] = word
+
+
+@step
+def _count(answers: np.ndarray, bits: Bits, row: np.ndarray, work: Any) -> int:
+    """Fill the cells with the weighted answers of the row's latent groups. Returns how many these are."""
+    planes, members, sums, item = work
+    cells, length, width = item.cells, len(bits.weights), 0
+    for k in range(len(row)):
+        if row[k]:
+            planes[width], width = k * length, width + 1
+    half = 8 << width
+    for h in range(0, 2 * half, 16):
+        store(sums, h, splat(0, np.float32, 16))
+    for at in range(0, length, 16):
+        store(members, 0, load16(answers, at))
+        for bit in range(width - 1):
+            plane = load16(bits.profiles, planes[bit] + at)
+            for h in range(0, 16 << bit, 16):
+                masters = load16(members, h) & plane
+                store(members, (16 << bit) + h, masters)
+                store(members, h, load16(members, h) ^ masters)
+        plane, weights = load16(bits.profiles, planes[width - 1] + at), load16(bits.weights, at)
+        for h in range(0, half, 16):
+            masters = load16(members, h) & plane
+            others = load16(members, h) ^ masters
+            store(sums, h, fma(convert(count_bits(others), np.float32), weights, load16(sums, h)))
+            store(sums, half + h, fma(convert(count_bits(masters), np.float32), weights, load16(sums, half + h)))
+    for group in range(1 << width):
+        cells[WRONG, group], cells[RIGHT, group] = total(load8(sums, 16 * group)), total(load8(sums, 16 * group + 8))
+    return 1 << width
+
+
+@step
+def _log_posterior(answers: np.ndarray, bits: Bits, rows: Rows, j: int, work: Any) -> float:
+    distance = 0
+    for k in range(rows.entries.shape[1]):
+        distance += rows.entries[j, k] != rows.centre[j, k]
+    size = _count(answers, bits, rows.entries[j], work)
+    return weigh(work[3], size, rows.shares) + rows.log_prior[distance]
+
+
+@inlined_step
+def _width(row: np.ndarray) -> int:
+    width = 0
+    for entry in row:
+        width += entry != 0
+    return width
+
+
+@inlined_step
+def _pick(row: np.ndarray, value: int, count: int, random: Any) -> Any:
+    """One of the `count` entries that have this value."""
+    share, random = uniform(random)
+    left, k = int(share * count), -1
+    while left >= 0:
+        k += 1
+        left -= row[k] == value
+    return k, random
+
+
+@step
+def _draw_row(answers: np.ndarray, bits: Bits, rows: Rows, j: int, work: Any, random: Any) -> None:
+    """Visit the entries in turn. Then propose to exchange one attribute for another."""
+    row, now = rows.entries[j], _log_posterior(answers, bits, rows, j, work)
+    width = _width(row)
+    for k in range(len(row)):
+        chance, random = uniform(random)
+        if chance >= rows.visits[j, k]:
+            continue
+        had, flipping = np.int64(row[k]), 0.0
+        if width > 1 if had else width < rows.most:
+            row[k] = 1 - had
+            other = _log_posterior(answers, bits, rows, j, work)
+            flipping = 1 / (1 + np.exp(now - other))
+            chance, random = uniform(random)
+            if chance < flipping:
+                now, width = other, width + 1 - 2 * had
+            else:
+                row[k] = had
+        rows.sums[0, j, k] += 1
+        rows.sums[1, j, k] += 1 - flipping if had else flipping
+    if width < len(row):
+        leaving, random = _pick(row, 1, width, random)
+        coming, random = _pick(row, 0, len(row) - width, random)
+        if rows.visits[j, leaving] > 0 and rows.visits[j, coming] > 0:
+            row[leaving], row[coming] = 0, 1
+            chance, random = uniform(random)
+            if not np.log(chance) < _log_posterior(answers, bits, rows, j, work) - now:
+                row[leaving], row[coming] = 1, 0
+
+
+@kernel
+def recode(persons: Persons, j: int, n_items: int, before: np.ndarray, row: np.ndarray) -> None:
+    """Rewrite the persons' codes of an item whose row was `before`."""
+    old, new = _width(before), _width(row)
+    for tile in range(len(persons.groups)):
+        at, bit = (tile * n_items + j) * TILE, 1
+        for n in range(at, at + TILE, 32):
+            store(persons.codes, n, load32(persons.codes, n) >> old << new)
+        for k in range(len(row)):
+            for n in range(0, TILE * np.int64(row[k]), 32):
+                code, mastered = (
+                    load32(persons.codes, at + n),
+                    load32(persons.profiles, (tile * len(row) + k) * TILE + n),
+                )
+                store(persons.codes, at + n, select(mastered != 0, code | bit, code))
+            bit <<= row[k] != 0
+
+
+@kernel
+def draw_rows(persons: Persons, bits: Bits, rows: Rows, first: int, last: int, key: int) -> None:
+    """For these items, draw the row and then the probabilities, and keep the persons' codes in step."""
+    (n_items, n_attributes), most = rows.entries.shape, rows.eta.shape[1]
+    factor, leads = empty((12, 12), np.float64), empty((3, 12), np.float64)
+    item = Item(empty((4, most), np.float64), empty((N_KINDS, 6), np.float64), factor, leads)
+    before = empty(n_attributes, np.uint8)
+    work = empty(n_attributes, np.int64), empty(8 * most, np.uint32), empty(16 * most, np.float32), item
+    for j in range(first, last):
+        answers, row, is_free, has_moved = persons.answers[j * len(bits.weights) :], rows.entries[j], False, False
+        for k in range(n_attributes):
+            before[k], is_free = row[k], is_free or rows.visits[j, k] > 0
+        if is_free:
+            _draw_row(answers, bits, rows, j, work, mix(key, 2 * j))
+        for k in range(n_attributes):
+            has_moved |= before[k] != row[k]
+        if has_moved:
+            recode(persons, j, n_items, before, row)
+        size = _count(answers, bits, row, work)
+        rows.kinds[j] = draw_item(item, size, rows.shares, rows.eta[j], mix(key, 2 * j + 1))
+
+
+@kernel
+def add_by_code(persons: Persons, needs: Needs, tables: np.ndarray, sums: np.ndarray) -> None:
+    """`sums`, laid out like the codes, gains the entry of the tables that each code names."""
+    n_items = len(needs.offsets) - 1
+    for tile in range(len(persons.groups)):
+        for j in range(n_items):
+            for at in range((tile * n_items + j) * TILE, (tile * n_items + j + 1) * TILE, 16):
+                code = convert(load16(persons.codes, at), np.uint32)
+                store(sums, at, load16(sums, at) + gather(tables, 3 * needs.offsets[j], code))

@@ -1,0 +1,5 @@
+"""The exact E-step."""
+
+from dcm.kernels.lazy import submodules_of
+
+__getattr__ = submodules_of(__name__)

@@ -1,0 +1,208 @@
+"""Turn answers into rows of shared likelihood tables, for the E-step.
+
+Items are put into blocks. The answer patterns seen in a block form a prefix tree, in which a missing answer takes
+no step. Each node gets a table row, and a person is one row a block. A table spans only its block's attributes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dcm.kernels.jit.decorators import empty, kernel, step, zeros
+
+_MAX_BLOCK_ITEMS = 24  # a row cannot underflow
+_MAX_TABLE_VECTORS = 768  # the tables stay in the cache
+_STAGE_BLOCKS = 4  # the most that the E-step multiplies in one pass
+_ABSORBED = 2  # the side that has one block, and no stage
+MOST_NODES = 3 * _MAX_TABLE_VECTORS + 64  # of a block
+
+
+class Trees(NamedTuple):
+    order: np.ndarray  # (J,) the items, block by block
+    first_node: np.ndarray  # (J + 1,) of each item in that order
+    first_item: np.ndarray  # (blocks + 1,)
+    scopes: np.ndarray  # (blocks,)
+    tree: np.ndarray  # uint16 (nodes, 2) each node's parent and answer
+    nodes_of: np.ndarray  # uint16 (blocks, N) each person's node
+
+
+class Index(NamedTuple):
+    """Where everything lies in the tables."""
+
+    blocks: np.ndarray  # (blocks + 1, 5) start, width, first item, first entry of `groups`, scope within its side
+    columns: np.ndarray  # uint32: each block's place for every vector of its side
+    groups: np.ndarray  # uint32: the position in eta of every table column of every item
+    stages: np.ndarray  # (stages, 3) first block, last block, vectors: blocks that are multiplied at one width
+
+
+class Patterns(NamedTuple):
+    """Each group is padded with weightless patterns to a multiple of 8."""
+
+    rows: np.ndarray  # uint32 (patterns, blocks) in the tables
+    weights: np.ndarray
+    pattern_of: np.ndarray  # (N,)
+    bounds: np.ndarray  # of the groups among the patterns
+
+
+@step
+def _bits(mask: int) -> int:
+    n = 0
+    while mask:
+        mask &= mask - 1
+        n += 1
+    return n
+
+
+@step
+def _extract(value: int, mask: int) -> int:
+    """The bits of `value` that `mask` selects, packed together."""
+    packed, place = 0, 1
+    while mask:
+        if value & mask & -mask:
+            packed |= place
+        mask &= mask - 1
+        place <<= 1
+    return packed
+
+
+@kernel
+def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, widths: np.ndarray, out: Trees) -> int:
+    """Form blocks greedily, each as large as its table is worth, and return their number. `out` has room for J.
+
+    answers (N, J); scopes (J,) each item's attributes beyond the lanes, as bits; widths (J,) the
+    vectors of its side up to its highest attribute. Wide items come first, so that few blocks are wide.
+    """
+    n_persons, n_items = answers.shape
+    order, first_node, first_item, block_scopes, tree, nodes_of = out
+    child, columns = empty(4 * MOST_NODES, np.uint16), empty((n_items, n_persons), np.uint8)
+    for start in range(0, n_persons, 256):
+        for j in range(n_items):
+            for n in range(start, min(start + 256, n_persons)):
+                columns[j, np.uint64(n)] = answers[np.uint64(n), j]
+    used = zeros(n_items, np.bool_)
+    n_blocks, n_nodes, size, scope, side, budget = 0, 0, 0, 0, -1, 0
+    for placed in range(n_items):
+        best, best_cost = 0, 1 << 60
+        for j in range(n_items):
+            cost = (sides[j] << 40) - (widths[j] << 12) + 32 * _bits(scopes[j] & ~scope) - _bits(scopes[j])
+            if not used[j] and cost < best_cost:
+                best, best_cost = j, cost
+        grown = 2 * size + 1
+        is_full = placed - first_item[max(n_blocks - 1, 0)] == _MAX_BLOCK_ITEMS
+        is_full |= grown > 15 and grown << _bits(scope | scopes[best]) > budget
+        if sides[best] != side or (is_full and side != _ABSORBED):
+            first_item[n_blocks] = placed
+            budget = min(_MAX_TABLE_VECTORS, n_persons * (widths[best] + 1) // 6)
+            for n in range(n_persons):
+                nodes_of[n_blocks, n] = 0
+            n_blocks, size, scope, side = n_blocks + 1, 1, 0, sides[best]
+        used[best], order[placed], first_node[placed] = True, best, n_nodes
+        scope |= scopes[best]
+        block_scopes[n_blocks - 1] = scope
+        for node in range(size):
+            child[4 * node] = child[4 * node + 1] = 0xFFFF
+            child[4 * node + 2] = node
+        at, column = nodes_of[n_blocks - 1], columns[best]
+        for n in range(n_persons):
+            slot = np.uint64(4 * at[n] + column[n])
+            if child[slot] == 0xFFFF:
+                child[slot], tree[n_nodes, 0], tree[n_nodes, 1] = size, at[n], column[n]
+                size, n_nodes = size + 1, n_nodes + 1
+            at[n] = child[slot]
+    first_node[n_items], first_item[n_blocks] = n_nodes, n_items
+    return n_blocks
+
+
+@kernel
+def index_tables(
+    trees: Trees,
+    sides: np.ndarray,
+    widths: np.ndarray,
+    side_masks: np.ndarray,
+    offsets: np.ndarray,
+    places: np.ndarray,
+    out: Index,
+) -> tuple[int, int]:
+    """Fill `out`, which starts as zeros. Returns the number of stages, and of those on the first side.
+
+    side_masks (3,) the attributes of each side beyond the lanes, as bits in the order of the layout;
+    places (J, bits) the value of each bit of the layout, lanes included, in the item's latent group.
+    """
+    order, first_node, first_item, scopes = trees.order, trees.first_node, trees.first_item, trees.scopes
+    (blocks, columns, groups, stages), n_blocks = out, len(scopes)
+    first_side, n_staged = 0, 0
+    for b in range(n_blocks):
+        low, high = first_item[b], first_item[b + 1]
+        width = 8 << _bits(scopes[b])
+        blocks[b, 1], blocks[b + 1, 2] = width, high
+        blocks[b + 1, 0] = blocks[b, 0] + width * (1 + first_node[high] - first_node[low])
+        blocks[b + 1, 3] = blocks[b, 3] + width * (high - low)
+        first_side += sides[order[low]] == 0
+        n_staged += sides[order[low]] != _ABSORBED
+        side_mask = side_masks[sides[order[low]]]
+        within = blocks[b, 4] = _extract(scopes[b], side_mask)
+        for i in range(1 << _bits(side_mask)):
+            columns[b, i] = 8 * _extract(i, within)
+        for placed in range(low, high):
+            j = order[placed]
+            start = blocks[b, 3] + blocks[b, 1] * (placed - low)
+            groups[start] = offsets[j]
+            filled = 1
+            for bit in range(places.shape[1]):
+                if (scopes[b] << 3 | 7) >> bit & 1:
+                    for i in range(filled):
+                        groups[start + filled + i] = groups[start + i] + places[j, bit]
+                    filled *= 2
+    n_stages, first_stages = 0, 0
+    for b in range(n_staged):
+        side_start, side_end = (0, first_side) if b < first_side else (first_side, n_staged)
+        width = 1 << _bits(side_masks[0 if b < first_side else 1]) if b == side_start else widths[order[first_item[b]]]
+        wider = stages[n_stages - 1, 2]
+        is_full = b != side_start and b - stages[n_stages - 1, 0] == _STAGE_BLOCKS
+        if b == side_start or is_full or (side_end - b) * (wider - width) > wider + 2:
+            stages[n_stages, 0], stages[n_stages, 2] = b, width
+            n_stages += 1
+            first_stages += b < first_side
+        stages[n_stages - 1, 1] = b + 1
+    return n_stages, first_stages
+
+
+@kernel
+def collapse(
+    nodes_of: np.ndarray, blocks: np.ndarray, weights: np.ndarray, members: np.ndarray, ends: np.ndarray, out: Patterns
+) -> None:
+    """Merge persons of a group who gave the same answers. `members` lists persons by group, up to `ends`.
+
+    `out` has room for a pattern a person and the padding. Its weights and bounds start as zeros.
+    """
+    (n_blocks, n_persons), (rows, pattern_weights, pattern_of, bounds) = nodes_of.shape, out
+    shift = 63
+    while 1 << (64 - shift) < 2 * n_persons:
+        shift -= 1
+    seen = zeros(1 << (64 - shift), np.uint32)  # patterns, counted from 1
+    n_patterns, position = 0, 0
+    for g in range(len(ends)):
+        while position < ends[g]:
+            n, key = np.uint64(members[position]), np.uint64(0)
+            position += 1
+            for b in range(n_blocks):
+                rows[n_patterns, b] = blocks[b, 0] + blocks[b, 1] * nodes_of[b, n]
+                key = (key + nodes_of[b, n] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+            slot = np.int64(key >> np.uint64(shift))
+            while seen[slot] > bounds[g]:
+                b = 0
+                while b < n_blocks and rows[seen[slot] - 1, b] == rows[n_patterns, b]:
+                    b += 1
+                if b == n_blocks:
+                    break
+                slot = (slot + 1) & (len(seen) - 1)
+            if seen[slot] <= bounds[g]:
+                n_patterns += 1
+                seen[slot] = n_patterns
+            pattern_of[n] = seen[slot] - 1
+            pattern_weights[seen[slot] - 1] += weights[n]
+        while n_patterns % 8:
+            for b in range(n_blocks):
+                rows[n_patterns, b] = blocks[b, 0]
+            n_patterns += 1
+        bounds[g + 1] = n_patterns

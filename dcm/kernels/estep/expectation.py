@@ -1,0 +1,204 @@
+"""The exact E-step, without an N × 2^K array.
+
+Three attributes lie in the lanes of a vector. The others are split into A, B and a separator S, so that no item
+needs both A and B. For each value of S and of the lanes, π is then a matrix and a person's marginal likelihood is
+uᵀπv, where u and v are products of a few table rows (see encode). Three matrix products per batch of persons give
+all posteriors. Where Q allows no split, B is empty and the marginal likelihood is uᵀπ. Before all that,
+the least used attributes may be summed out (see absorption).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from dcm.kernels.estep.cohorts import absorb, end_of_cohort, release
+from dcm.kernels.estep.likelihood_tables import fill_tables, fold_tables
+from dcm.kernels.estep.matmul import multiply
+from dcm.kernels.estep.memory_layout import Encoding, Layout, zero
+from dcm.kernels.estep.side_passes import NOWHERE, add_posteriors, multiply_rows, multiply_rows_rescaled
+from dcm.kernels.jit.decorators import kernel, step
+from dcm.kernels.numeric.simd import fma, load8, splat, store, total
+from dcm.kernels.numeric.vector_math import log64
+
+_UNDERFLOW = 1e-200
+
+
+@step
+def _place_pi(plan: Encoding, memory: np.ndarray, pi: np.ndarray) -> None:
+    for c in range(len(pi)):
+        memory[np.uint64(plan.layout.pi + plan.places[c])] = pi[c]
+
+
+@step
+def _multiply_side(
+    plan: Encoding, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int, other: Any, rescale: bool
+) -> None:
+    if rescale:
+        multiply_rows_rescaled(plan, memory, rows, stages, out, other)
+    else:
+        multiply_rows(plan, memory, rows, stages, out, other)
+
+
+@step
+def _multiply_pi_v(at: Layout, memory: np.ndarray, s: int, n_rows: int) -> None:
+    pi_v, v = (at.pi_v + 8 * s * at.n_a, at.person_row, 8), (at.v + 8 * s * at.n_b, at.person_row, 8)
+    multiply(memory, pi_v, v, (at.pi + s * at.n_a * at.pi_row, 8, at.pi_row), n_rows, at.n_a, at.n_b, False)
+
+
+@step
+def _marginalise(plan: Encoding, memory: np.ndarray, rows: np.ndarray, rescale: bool) -> bool:
+    """Fill v, πv, u and the marginal likelihoods of a batch. Returns whether to rescale from now on."""
+    at, n_rows = plan.layout, len(rows)
+    while True:
+        zero(memory, at.log_scale, at.log_scale + n_rows)
+        if at.n_b > 1:
+            _multiply_side(plan, memory, rows, plan.stages[at.first_side :], at.v, NOWHERE, rescale)
+            for s in range(at.n_separator):
+                _multiply_pi_v(at, memory, s, n_rows)
+        other = (at.pi_v, at.person_row) if at.n_b > 1 else (at.pi, 0)
+        _multiply_side(plan, memory, rows, plan.stages[: at.first_side], at.u, other, rescale)
+        small = 0
+        for n in range(np.uint64(at.marginal), np.uint64(at.marginal + n_rows)):
+            small += memory[n] <= _UNDERFLOW
+            memory[n] = max(memory[n], 1e-290)
+        if rescale or not small:
+            return rescale
+        rescale = True
+
+
+@step
+def _multiply_pi_u(at: Layout, memory: np.ndarray, s: int, n_rows: int) -> None:
+    pi_u, u = (at.pi_u + 8 * s * at.n_b, at.person_row, 8), (at.u + 8 * s * at.n_a, at.person_row, 8)
+    multiply(memory, pi_u, u, (at.pi + s * at.n_a * at.pi_row, at.pi_row, 8), n_rows, at.n_b, at.n_a, False)
+
+
+@step
+def _accumulate(plan: Encoding, memory: np.ndarray, rows: np.ndarray) -> None:
+    """Add a batch's posteriors to the sums and the classes. `marginal` holds weight / marginal likelihood."""
+    at, n_rows = plan.layout, len(rows)
+    if at.n_b == 1:
+        add_posteriors(plan, memory, rows, plan.stages, at.u, (at.pi, np.int64(0)))
+        return
+    for n in range(n_rows):
+        u, weight = at.u + n * at.person_row, memory[np.uint64(at.marginal + n)]
+        for i in range(u, u + 8 * at.n_separator * at.n_a, 8):
+            store(memory, i, load8(memory, i) * weight)
+    for s in range(at.n_separator):
+        _multiply_pi_u(at, memory, s, n_rows)
+        left, right = (at.u + 8 * s * at.n_a, 8, at.person_row), (at.v + 8 * s * at.n_b, at.person_row, 8)
+        multiply(memory, (at.classes + s * at.n_a * at.pi_row, at.pi_row, 8), left, right, at.n_a, at.n_b, n_rows, True)
+    add_posteriors(plan, memory, rows, plan.stages[: at.first_side], at.u, (at.pi_v, at.person_row))
+    add_posteriors(plan, memory, rows, plan.stages[at.first_side :], at.v, (at.pi_u, at.person_row))
+
+
+@kernel
+def expect(
+    plan: Encoding,
+    memory: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    bounds: np.ndarray,
+    eta: np.ndarray,
+    pi: np.ndarray,
+    counts: np.ndarray,
+) -> float:
+    """The log-likelihood of patterns bounds[g]:bounds[g + 1] of each group g, with pi flat by group.
+
+    `counts` receives the expected right answers and answers (each like eta), then the class sizes (like pi).
+    """
+    at, n_classes = plan.layout, len(plan.places)
+    for i in range(len(counts)):
+        counts[i] = 0
+    fill_tables(plan, memory, eta)
+    zero(memory, at.sums, at.item)
+    loglik, lost = splat(0, np.float64, 8), splat(0, np.float64, 8)
+    rescale = len(plan.runs) > 0
+    for g in range(len(bounds) - 1):
+        if bounds[g] == bounds[g + 1]:
+            continue
+        _place_pi(plan, memory, pi[g * n_classes : (g + 1) * n_classes])
+        zero(memory, at.classes, at.u)
+        end = bounds[g]
+        while end < bounds[g + 1]:
+            first, end = end, end_of_cohort(plan, rows, end, bounds[g + 1])
+            absorb(plan, memory, rows[first])
+            for start in range(first, end, at.batch):
+                batch = rows[start : min(start + at.batch, end)]
+                rescale = _marginalise(plan, memory, batch, rescale)
+                term = lost
+                for n in range(0, len(batch), 8):
+                    marginal, weight = load8(memory, at.marginal + n), load8(weights, start + n)
+                    term = fma(weight, log64(marginal) + load8(memory, at.log_scale + n), term)
+                    store(memory, at.marginal + n, weight / marginal)
+                # Kahan's summation, so that a change of 1e-8 still shows at large N.
+                lost = term - ((loglik + term) - loglik)
+                loglik += term
+                _accumulate(plan, memory, batch)
+            release(plan, memory, rows[first])
+        for c in range(n_classes):
+            place = np.uint64(g * n_classes + c)
+            counts[np.uint64(2 * len(eta)) + place] = pi[place] * memory[np.uint64(at.classes + plan.places[c])]
+    fold_tables(plan, memory, counts[: len(eta)], counts[len(eta) :])
+    return total(loglik)
+
+
+@step
+def _add_mastery(
+    memory: np.ndarray, own: int, other: int, attributes: np.ndarray, scale: float, out: np.ndarray
+) -> None:
+    """Sum one side's posterior over each of its attributes, halving it as it goes. This overwrites `own`."""
+    size = 1 << len(attributes)
+    for i in range(0, size, 8):
+        store(memory, own + i, load8(memory, own + i) * load8(memory, other + i) * scale)
+    for bit in range(len(attributes) - 1, 2, -1):
+        size >>= 1
+        summed = splat(0, np.float64, 8)
+        for i in range(own, own + size, 8):
+            summed += load8(memory, i + size)
+            store(memory, i, load8(memory, i) + load8(memory, i + size))
+        out[attributes[bit]] = min(total(summed), 1.0)
+    for bit in range(3):
+        if attributes[bit] < len(out):
+            probability = 0.0
+            for lane in range(8):
+                probability += memory[own + lane] * (lane >> bit & 1)
+            out[attributes[bit]] = min(probability, 1.0)
+
+
+@kernel
+def describe(
+    plan: Encoding,
+    memory: np.ndarray,
+    rows: np.ndarray,
+    sides: Any,
+    eta: np.ndarray,
+    pi: np.ndarray,
+    logliks: np.ndarray,
+    mastery: np.ndarray,
+    posteriors: np.ndarray,
+) -> None:
+    """Each row's log-likelihood (n,), mastery probabilities (n, K) and, unless it has no columns, posterior (n, C).
+
+    `sides` holds each side's attributes in the order of its bits, and each class's place on each side.
+    """
+    at = plan.layout
+    attributes_u, attributes_v, places_u, places_v = sides
+    fill_tables(plan, memory, eta)
+    _place_pi(plan, memory, pi)
+    rescale = len(plan.runs) > 0
+    for start in range(0, len(rows), at.batch):
+        batch = rows[start : start + at.batch]
+        rescale = _marginalise(plan, memory, batch, rescale)
+        for s in range(at.n_separator if at.n_b > 1 else 0):
+            _multiply_pi_u(at, memory, s, len(batch))
+        for n in range(len(batch)):
+            person, marginal = n * at.person_row, memory[at.marginal + n]
+            logliks[start + n] = np.log(marginal) + memory[at.log_scale + n]
+            scale = 1 / marginal
+            for c in range(posteriors.shape[1]):
+                v = memory[np.uint64(at.v + person + places_v[c])] if at.n_b > 1 else 1.0
+                posteriors[start + n, c] = memory[np.uint64(at.u + person + places_u[c])] * scale * v * pi[c]
+            other = at.pi_v + person if at.n_b > 1 else at.pi
+            _add_mastery(memory, at.u + person, other, attributes_u, scale, mastery[start + n])
+            if at.n_b > 1:
+                _add_mastery(memory, at.v + person, at.pi_u + person, attributes_v, scale, mastery[start + n])

@@ -1,0 +1,50 @@
+"""The tables of `encode`: filled from the items before an E-step, and their sums folded back to the items after it."""
+
+import numpy as np
+
+from dcm.kernels.estep.memory_layout import Encoding, add, zero
+from dcm.kernels.jit.decorators import step
+from dcm.kernels.numeric.simd import load8, splat, store
+
+
+@step
+def fill_tables(plan: Encoding, memory: np.ndarray, eta: np.ndarray) -> None:
+    blocks, item = plan.blocks, plan.layout.item
+    for b in range(len(blocks) - 1):
+        start, width, entry = blocks[b, 0], blocks[b, 1], blocks[b, 3]
+        for i in range(0, width, 8):
+            store(memory, start + i, splat(1, np.float64, 8))
+        row = start
+        for placed in range(blocks[b, 2], blocks[b + 1, 2]):
+            for i in range(width):
+                probability = eta[plan.groups[np.uint64(entry + i)]]
+                memory[np.uint64(item + i)], memory[np.uint64(item + width + i)] = 1 - probability, probability
+            entry += width
+            for node in range(plan.first_node[placed], plan.first_node[placed + 1]):
+                row += width
+                parent, factor = start + width * plan.tree[node, 0], item + width * plan.tree[node, 1]
+                for i in range(0, width, 8):
+                    store(memory, row + i, load8(memory, parent + i) * load8(memory, factor + i))
+
+
+@step
+def fold_tables(plan: Encoding, memory: np.ndarray, right: np.ndarray, answered: np.ndarray) -> None:
+    """Pass the posteriors summed at each node down to its parent and its item."""
+    blocks, item = plan.blocks, plan.layout.item
+    for b in range(len(blocks) - 1):
+        start, width = plan.layout.sums + blocks[b, 0], blocks[b, 1]
+        row, entry = plan.layout.sums + blocks[b + 1, 0], blocks[b + 1, 3]
+        for placed in range(blocks[b + 1, 2] - 1, blocks[b, 2] - 1, -1):
+            zero(memory, item, item + 2 * width)
+            for node in range(plan.first_node[placed + 1] - 1, plan.first_node[placed] - 1, -1):
+                row -= width
+                parent, answer = start + width * plan.tree[node, 0], item + width * plan.tree[node, 1]
+                for i in range(0, width, 8):
+                    summed = load8(memory, row + i)
+                    add(memory, parent + i, summed)
+                    add(memory, answer + i, summed)
+            entry -= width
+            for i in range(width):
+                group, successes = plan.groups[np.uint64(entry + i)], memory[np.uint64(item + width + i)]
+                right[group] += successes
+                answered[group] += successes + memory[np.uint64(item + i)]

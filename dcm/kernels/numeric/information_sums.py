@@ -1,0 +1,108 @@
+"""Sums over persons for the information matrix and for M2."""
+
+import numpy as np
+
+from dcm.kernels.estep.matmul import multiply
+from dcm.kernels.estep.memory_layout import zero
+from dcm.kernels.jit.decorators import empty, kernel, unrolled_kernel, zeros
+from dcm.kernels.numeric.simd import count_bits, load8, splat, store, total
+
+_NEGLIGIBLE = 1e-7  # of a posterior's square root
+_BATCH = 32  # persons
+
+
+@kernel
+def add_score_products(
+    answers: np.ndarray, roots: np.ndarray, positions: np.ndarray, eta: np.ndarray, products: np.ndarray
+) -> None:
+    """Add Σ_n Σ_c posterior_nc u_njc u_nic to products[group of j in c, group of i in c], for items i < j.
+
+    u is the score of an answer given the class: 1/η if right, −1/(1 − η) if wrong, 0 if missing. Eight classes lie in
+    the lanes of a vector. answers (n, J); positions (C, J) in eta; roots (n, C padded to a multiple of 8), the square
+    roots of the weighted posteriors.
+    """
+    n_persons, n_items = answers.shape
+    row = 32 * ((n_items + 3) // 4) + 8  # a vector an item, for whole tiles, and one more to spread the cache sets
+    by_answer, scores, sums = 0, 3 * row, (3 + _BATCH) * row
+    end = sums + row * row // 8
+    memory = zeros(end, np.float64)
+    for first in range(0, len(positions), 8):
+        lanes = min(8, len(positions) - first)
+        for j in range(n_items):
+            for lane in range(lanes):
+                success, at = eta[positions[first + lane, j]], by_answer + 24 * j + lane
+                memory[at], memory[at + 8] = -1 / (1 - success), 1 / success
+        zero(memory, sums, end)
+        filled = 0
+        for n in range(n_persons):
+            root = load8(roots, n * roots.shape[1] + first)
+            if total(root) > _NEGLIGIBLE:
+                for j in range(n_items):
+                    score = load8(memory, by_answer + 24 * j + 8 * answers[np.uint64(n), np.uint64(j)])
+                    store(memory, scores + filled * row + 8 * j, root * score)
+                filled += 1
+            if filled == _BATCH or n == n_persons - 1:
+                for i in range(0, n_items, 4):
+                    out, left = (sums + i * row + 8 * i, 8, row), (scores + 8 * i, 8, row)
+                    multiply(memory, out, left, (scores + 8 * i, row, 8), row // 8 - 1 - i, 4, filled, True)
+                filled = 0
+        for i in range(n_items):
+            for j in range(i + 1, n_items):
+                for lane in range(lanes):
+                    at = sums + i * row + 8 * j + lane
+                    products[positions[first + lane, j], positions[first + lane, i]] += memory[at]
+
+
+@unrolled_kernel
+def add_overlaps(sets: np.ndarray, overlaps: np.ndarray) -> None:
+    """Add to the lower triangle of `overlaps` how many bits each two rows of `sets` (M, 8w) uint64 have in common."""
+    n_sets, width = sets.shape
+    for a in range(n_sets):
+        for b in range(a + 1):
+            common = splat(0, np.uint64, 8)
+            for i in range(0, width, 8):
+                common += count_bits(load8(sets, a * width + i) & load8(sets, b * width + i))
+            overlaps[a, b] += total(common)
+
+
+@unrolled_kernel
+def score_cells(
+    answers: np.ndarray, items: np.ndarray, by_answer: np.ndarray, in_cell: np.ndarray, scores: np.ndarray
+) -> None:
+    """Fill scores (cells, n) with the posterior of each cell times u, and set that posterior to 0 where u is missing.
+
+    answers (J, n); items (cells,); by_answer (cells, 2): u for a wrong and for a right answer.
+    """
+    for cell in range(len(items)):
+        if_wrong, if_right, item = by_answer[cell, 0], by_answer[cell, 1], np.uint64(items[cell])
+        for n in range(answers.shape[1]):
+            answer = answers[item, n]
+            share = in_cell[cell, n] if answer < 2 else 0.0
+            in_cell[cell, n] = share
+            scores[cell, n] = share * (if_right if answer == 1 else if_wrong)
+
+
+@unrolled_kernel
+def count_cells(
+    draws: np.ndarray,
+    required: np.ndarray,
+    ends: np.ndarray,
+    offsets: np.ndarray,
+    cell_of: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """Add to counts (cells, n) how often each person's draws (n, K, D) fall into each cell.
+
+    Item j needs the attributes required[ends[j]:ends[j + 1]], and its groups' cells start at cell_of[offsets[j]].
+    """
+    groups = empty(draws.shape[2], np.uint16)
+    for j in range(len(ends) - 1):
+        for n in range(len(draws)):
+            for d in range(len(groups)):
+                groups[d] = 0
+            for bit in range(ends[j + 1] - ends[j]):
+                attribute = required[ends[j] + bit]
+                for d in range(len(groups)):
+                    groups[d] += draws[n, attribute, d] << bit
+            for d in range(len(groups)):
+                counts[cell_of[offsets[j] + groups[d]], n] += 1

@@ -1,0 +1,105 @@
+"""The sampler under a saturated attribute distribution: a sweep over profiles, and the Dirichlet draw.
+
+A Gamma(1 + n) variate is a sum of 1 + n exponentials. So each person adds one exponential to their class, in
+place of a count, and no gamma variates are needed. Under weights this is the weighted Bayesian bootstrap.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from dcm.kernels.jit.decorators import empty, inlined_step, kernel, unrolled_kernel
+from dcm.kernels.numeric.keyed_random import mix, uniforms
+from dcm.kernels.numeric.lookups import gather, lookup
+from dcm.kernels.numeric.simd import convert, load16, select, splat, store, store_where, total
+from dcm.kernels.numeric.vector_math import log32
+from dcm.kernels.sampler.flips import TILE, Needs, Persons, flip, likelihood_ratios
+
+
+@inlined_step
+def _probabilities(pi: np.ndarray, group: int, classes: Any) -> Any:
+    if pi.shape[1] == 16:
+        return lookup(load16(pi, 16 * group), classes)
+    return gather(pi, group * pi.shape[1], classes)
+
+
+@inlined_step
+def _classes(persons: Persons, n_attributes: int, tile: int, n: int) -> Any:
+    bits = splat(0, np.uint32, 16)
+    for k in range(n_attributes):
+        bits |= convert(load16(persons.profiles, (tile * n_attributes + k) * TILE + n), np.uint32) << k
+    return bits
+
+
+@kernel
+def count_classes(persons: Persons, n_attributes: int, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
+    """Add these tiles' weights to counts (G, C)."""
+    classes = empty(TILE, np.uint32)
+    for tile in range(first_tile, last_tile):
+        own, weights = counts[persons.groups[tile]], persons.weights[tile * TILE :]
+        for n in range(0, TILE, 16):
+            store(classes, n, _classes(persons, n_attributes, tile, n))
+        for n in range(TILE):
+            own[classes[n]] += weights[n]
+
+
+@unrolled_kernel
+def sweep(
+    persons: Persons,
+    needs: Needs,
+    tables: np.ndarray,
+    first_tile: int,
+    last_tile: int,
+    key: int,
+    mastery: np.ndarray,
+    pi: np.ndarray,
+    masses: np.ndarray,
+) -> None:
+    """Propose every flip once. Unless `masses` is empty, add to it. Like pi, that is (G, C or 16)."""
+    n_attributes = len(needs.first) - 1
+    ratios, current, proposed = empty(TILE, np.float32), empty(TILE, np.float32), empty(TILE, np.float32)
+    classes, flips, groups = empty(TILE, np.uint32), empty(TILE, np.uint8), empty(TILE, np.uint16)
+    for tile in range(first_tile, last_tile):
+        tile_key, group = mix(key, tile), persons.groups[tile]
+        for n in range(0, TILE, 16):
+            bits = _classes(persons, n_attributes, tile, n)
+            store(classes, n, bits)
+            store(current, n, _probabilities(pi, group, bits))
+        for k in range(n_attributes):
+            likelihood_ratios(persons, needs, tables, tile, k, ratios, groups)
+            for n in range(0, TILE, 16):
+                other = _probabilities(pi, group, load16(classes, n) ^ (1 << k))
+                store(proposed, n, other)
+                store(ratios, n, load16(ratios, n) * (other / load16(current, n)))
+            flip(persons, needs, tile, k, ratios, tile_key, flips, mastery)
+            for n in range(0, TILE, 16):
+                flipped = convert(load16(flips, n), np.uint32)
+                store(classes, n, load16(classes, n) ^ flipped << k)
+                store_where(flipped != 0, current, n, load16(proposed, n))
+        if len(masses):
+            for n in range(0, TILE, 16):
+                store(
+                    ratios,
+                    n,
+                    log32(uniforms(tile_key, n_attributes * TILE + n)) * load16(persons.weights, tile * TILE + n),
+                )
+            for n in range(TILE):
+                masses[group, classes[n]] -= ratios[n]
+
+
+@unrolled_kernel
+def draw_classes(masses: np.ndarray, permitted: np.ndarray, out: np.ndarray, key: int) -> None:
+    """Dirichlet(1 + counts) over the permitted classes, from all shards' masses, which it clears."""
+    n_shards, n_groups, size = masses.shape
+    for g in range(n_groups):
+        group_key, summed, gammas = mix(key, g), splat(0, np.float64, 16), masses[0, g]
+        for c in range(0, size, 16):
+            gamma = convert(select(load16(permitted, c) != 0, log32(uniforms(group_key, c)) * -1.0, 0.0), np.float64)
+            for shard in range(n_shards):
+                gamma += load16(masses, (shard * n_groups + g) * size + c)
+                store(masses, (shard * n_groups + g) * size + c, splat(0, np.float64, 16))
+            store(gammas, c, gamma)
+            summed += gamma
+        scale = 1 / total(summed)
+        for c in range(out.shape[1]):
+            out[g, c], gammas[c] = gammas[c] * scale, 0.0

@@ -1,0 +1,214 @@
+"""The items' part of a sweep over profiles, 16 persons at a time.
+
+Persons lie in tiles of TILE. For each item a person has a code: (answer << K_j) + latent group, which indexes a
+table of log-probabilities. Flipping an attribute toggles one bit in the codes of the items that need it.
+
+A sparse log has no codes. A tile instead lists the answers to the items of each distinct row of Q, and these rows
+take the items' place in `Needs`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dcm.kernels.jit.decorators import empty, inlined_step, kernel, unrolled_kernel, zeros
+from dcm.kernels.numeric.keyed_random import uniforms
+from dcm.kernels.numeric.lookups import gather, lookup, lookup_or_zero
+from dcm.kernels.numeric.simd import convert, count_bits, load8, load16, load32, select, splat, store, to_bits, total
+from dcm.kernels.numeric.vector_math import exp32
+
+TILE = 256
+_TILE = np.uint32(TILE)
+_WORDS = TILE // 32  # of a tile's bits
+_MOST_BIT_GROUPS = 128  # with more, counting person by person is quicker
+_MOST_LOOKUP_GROUPS = 32  # with more, gathering is quicker
+_MISSING = 2
+_LANES = np.arange(16, dtype=np.uint32)
+_TIE = 0.4  # the acceptance probability is min(1, r, _TIE (1 + r)), so that equally likely states do not alternate
+
+
+class Persons(NamedTuple):
+    """Flat by tile, then item or attribute, then person. Padding has no answers and no weight."""
+
+    codes: np.ndarray  # uint16
+    profiles: np.ndarray  # uint8
+    answers: np.ndarray  # uint32 bits, flat by item, tile, then wrong and right
+    listed: np.ndarray  # uint32, of a log: an answer's place in the tables at latent group 0, times TILE, plus its lane
+    lists: np.ndarray  # of a log: where those of each tile and row start. Otherwise empty
+    weights: np.ndarray  # float32
+    traits: np.ndarray  # float32
+    covariates: np.ndarray  # float32
+    groups: np.ndarray  # of each tile
+    weighted: bool
+    gibbs: bool  # draw each attribute from its conditional, which flips less often than the rule of _TIE
+
+
+class Needs(NamedTuple):
+    offsets: np.ndarray  # (J + 1,) of items in eta; an item's table starts at three times its offset
+    first: np.ndarray  # (K + 1,) of each attribute's entries
+    entries: np.ndarray  # (E, 2) an item that needs the attribute, and the attribute's bit in its groups
+    attributes: np.ndarray  # (J, most) the attribute of each of an item's bits, then -1
+
+
+@kernel
+def write_codes(persons: Persons, needs: Needs, answers: np.ndarray, members: np.ndarray) -> None:
+    """`members` is the person in each place, or -1."""
+    n_items, n_attributes = answers.shape[1], len(needs.first) - 1
+    for place in range(len(members)):
+        tile, lane = divmod(place, TILE)
+        for j in range(n_items):
+            answer = answers[members[place], j] if members[place] >= 0 else _MISSING
+            persons.codes[np.uint64((tile * n_items + j) * TILE + lane)] = answer * (
+                needs.offsets[j + 1] - needs.offsets[j]
+            )
+    for tile in range(len(persons.groups)):
+        for j in range(n_items):
+            at, size = (j * len(persons.groups) + tile) * 2 * _WORDS, needs.offsets[j + 1] - needs.offsets[j]
+            for i in range(_WORDS):
+                codes = load32(persons.codes, (tile * n_items + j) * TILE + 32 * i)
+                persons.answers[at + i], persons.answers[at + _WORDS + i] = to_bits(codes == 0), to_bits(codes == size)
+        for k in range(n_attributes):
+            _toggle(persons, needs, tile, k, persons.profiles[(tile * n_attributes + k) * TILE :])
+
+
+@kernel
+def write_tables(offsets: np.ndarray, eta: np.ndarray, tables: np.ndarray) -> None:
+    for j in range(len(offsets) - 1):
+        first, size = offsets[j], offsets[j + 1] - offsets[j]
+        for h in range(size):
+            tables[3 * first + h] = np.log(np.float32(1 - eta[first + h]))
+            tables[3 * first + size + h] = np.log(np.float32(eta[first + h]))
+
+
+@inlined_step
+def _list_of(persons: Persons, needs: Needs, tile: int, row: int, groups: np.ndarray) -> Any:
+    """The range of a tile's answers to one row's items. If there are any, `groups` gets the persons' latent groups."""
+    at = tile * len(needs.attributes) + row
+    first, last, bit = np.uint64(persons.lists[at]), np.uint64(persons.lists[at + 1]), 0
+    while last > first and bit < needs.attributes.shape[1] and needs.attributes[row, bit] >= 0:
+        own = (tile * (len(needs.first) - 1) + needs.attributes[row, bit]) * TILE
+        for n in range(0, TILE, 32):
+            added = convert(load32(persons.profiles, own + n), np.uint16) << bit
+            store(groups, n, added | load32(groups, n) if bit else added)
+        bit += 1
+    return range(first, last)
+
+
+@inlined_step
+def likelihood_ratios(
+    persons: Persons, needs: Needs, tables: np.ndarray, tile: int, k: int, ratios: np.ndarray, groups: np.ndarray
+) -> None:
+    """For each person of a tile, the likelihood with attribute k flipped over that as it is. `groups` is work space."""
+    for n in range(0, TILE, 16):
+        store(ratios, n, splat(0, np.float32, 16))
+    for e in range(needs.first[k], needs.first[k + 1]):
+        j, bit = needs.entries[e, 0], needs.entries[e, 1]
+        if len(persons.lists):
+            for i in _list_of(persons, needs, tile, j, groups):
+                place, lane = persons.listed[i] // _TILE, persons.listed[i] % _TILE
+                ratios[lane] += tables[place + (groups[lane] ^ np.uint32(bit))] - tables[place + groups[lane]]
+            continue
+        at, table = (tile * (len(needs.offsets) - 1) + j) * TILE, 3 * needs.offsets[j]
+        size = needs.offsets[j + 1] - needs.offsets[j]
+        if size <= _MOST_LOOKUP_GROUPS:
+            for first in range(0, 2 * size, 16):  # a register's worth of codes
+                lanes, flipped = load16(_LANES, 0), load16(tables, table + (first ^ bit & -16))
+                changes = select(lanes < 2 * size, lookup(flipped, lanes ^ bit) - load16(tables, table + first), 0.0)
+                for n in range(0, TILE, 32):
+                    store(ratios, n, load32(ratios, n) + lookup_or_zero(changes, load32(persons.codes, at + n) ^ first))
+        else:
+            for n in range(0, TILE, 16):
+                code = convert(load16(persons.codes, at + n), np.uint32)
+                store(ratios, n, load16(ratios, n) + (gather(tables, table, code ^ bit) - gather(tables, table, code)))
+    for n in range(0, TILE, 16):
+        store(ratios, n, exp32(load16(ratios, n)))
+
+
+@inlined_step
+def _toggle(persons: Persons, needs: Needs, tile: int, k: int, flips: np.ndarray) -> None:
+    for e in range(needs.first[k], 0 if len(persons.lists) else needs.first[k + 1]):
+        at, bit = (tile * (len(needs.offsets) - 1) + needs.entries[e, 0]) * TILE, needs.entries[e, 1]
+        for n in range(0, TILE, 32):
+            code = load32(persons.codes, at + n)
+            store(persons.codes, at + n, code ^ convert(load32(flips, n), np.uint16) * bit)
+
+
+@inlined_step
+def flip(
+    persons: Persons,
+    needs: Needs,
+    tile: int,
+    k: int,
+    ratios: np.ndarray,
+    key: Any,
+    flips: np.ndarray,
+    mastery: np.ndarray,
+) -> None:
+    """Accept or refuse each flip of attribute k, given its posterior ratio, and note it in `flips`.
+
+    Unless empty, `mastery` (like the profiles) gains the probability of mastery given all else.
+    """
+    at = (tile * (len(needs.first) - 1) + k) * TILE
+    for n in range(0, TILE, 16):
+        ratio, chance, mastered = load16(ratios, n), uniforms(key, k * TILE + n), load16(persons.profiles, at + n)
+        if persons.gibbs:
+            accepted = convert(chance * ratio + chance < ratio, np.uint8)
+        else:
+            accepted = convert((chance < ratio) & (chance < (ratio + 1.0) * _TIE), np.uint8)
+        store(flips, n, accepted)
+        store(persons.profiles, at + n, mastered ^ accepted)
+        if len(mastery):
+            stay = splat(1, np.float32, 16) / (select(ratio > 0.0, ratio, 0.0) + 1.0)
+            store(mastery, at + n, load16(mastery, at + n) + select(mastered != 0, stay, stay * -1.0 + 1.0))
+    _toggle(persons, needs, tile, k, flips)
+
+
+@kernel
+def count_listed(persons: Persons, needs: Needs, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
+    """`count_answers` for a log."""
+    groups = empty(TILE, np.uint16)
+    for tile in range(first_tile, last_tile):
+        weights = persons.weights[tile * TILE :]
+        for row in range(len(needs.attributes)):
+            for i in _list_of(persons, needs, tile, row, groups):
+                place, lane = persons.listed[i] // _TILE, persons.listed[i] % _TILE
+                counts[place + groups[lane]] += weights[lane]
+
+
+@unrolled_kernel
+def count_answers(persons: Persons, needs: Needs, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
+    """Add these tiles' answers to `counts`, which is laid out like the tables.
+
+    Without weights a latent group is an AND of the attributes' bits, and counting takes one step for a whole tile.
+    """
+    offsets, n_items, n_attributes = needs.offsets, len(needs.offsets) - 1, len(needs.first) - 1
+    planes = empty((last_tile - first_tile) * n_attributes * _WORDS, np.uint32)
+    for i in range(len(planes)):
+        planes[i] = to_bits(load32(persons.profiles, first_tile * n_attributes * TILE + 32 * i) != 0)
+    members, sums = empty(_MOST_BIT_GROUPS * _WORDS, np.uint32), zeros(2 * _MOST_BIT_GROUPS * _WORDS, np.uint32)
+    for j in range(n_items):
+        table, size = 3 * offsets[j], offsets[j + 1] - offsets[j]
+        if persons.weighted or size > _MOST_BIT_GROUPS:
+            for tile in range(first_tile, last_tile):
+                codes, weights = persons.codes[(tile * n_items + j) * TILE :], persons.weights[tile * TILE :]
+                for n in range(TILE):
+                    counts[np.uint64(table + codes[n])] += weights[n]
+            continue
+        for tile in range(first_tile, last_tile):
+            store(members, 0, splat(0xFFFFFFFF, np.uint32, 8))
+            filled, bit = _WORDS, 0
+            while filled < size * _WORDS:
+                plane = load8(planes, ((tile - first_tile) * n_attributes + needs.attributes[j, bit]) * _WORDS)
+                for h in range(0, filled, _WORDS):
+                    masters = load8(members, h) & plane
+                    store(members, filled + h, masters)
+                    store(members, h, load8(members, h) ^ masters)
+                filled, bit = 2 * filled, bit + 1
+            at = (j * len(persons.groups) + tile) * 2 * _WORDS
+            wrong, right = load8(persons.answers, at), load8(persons.answers, at + _WORDS)
+            for h in range(0, filled, _WORDS):
+                store(sums, h, load8(sums, h) + count_bits(load8(members, h) & wrong))
+                store(sums, filled + h, load8(sums, filled + h) + count_bits(load8(members, h) & right))
+        for code in range(2 * size):
+            counts[table + code] += total(load8(sums, code * _WORDS))
+            store(sums, code * _WORDS, splat(0, np.uint32, 8))

@@ -1,0 +1,52 @@
+"""Step 2 of the sampler: each free probability from its Beta posterior, truncated by its neighbours."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dcm.kernels.jit.decorators import kernel
+from dcm.kernels.mstep.closed_form import Pools
+from dcm.kernels.numeric.keyed_random import mix, truncated_beta
+
+
+class Order(NamedTuple):
+    """A cell is a pool, counted over all items."""
+
+    cell_of: np.ndarray  # like eta
+    first: np.ndarray  # (2 cells + 1,) of the neighbours below cell i at 2 i, and of those above at 2 i + 1
+    neighbours: np.ndarray
+    is_beta: np.ndarray  # (cells,) the others only get their counts here
+    both_ways: bool = False  # go through the moves and back again, which makes each item's step reversible
+
+
+@kernel
+def draw_items(
+    pools: Pools, order: Order, counts: np.ndarray, eta: np.ndarray, out: np.ndarray, work: np.ndarray, key: int
+) -> None:
+    """counts (shards, 3 groups) as flips.count_answers adds them; this clears them. work (3, cells)."""
+    state, (successes, failures, values) = mix(key, 0), (work[0], work[1], work[2])
+    for i in range(len(order.is_beta)):
+        successes[i] = failures[i] = 0
+    for j in range(len(pools.sizes)):
+        first, last = pools.offsets[j], pools.offsets[j + 1]
+        for g in range(first, last):
+            i = order.cell_of[g]
+            values[i] = eta[g]
+            successes[i] += pools.prior[0, g]
+            failures[i] += pools.prior[1, g]
+            for shard in range(len(counts)):
+                failures[i] += counts[shard, 2 * first + g]
+                successes[i] += counts[shard, first + last + g]
+                counts[shard, 2 * first + g] = counts[shard, first + last + g] = 0
+    for turn in range(len(order.is_beta) * (1 + order.both_ways)):
+        i = min(turn, 2 * len(order.is_beta) - 1 - turn)
+        if not order.is_beta[i]:
+            continue
+        low, high = pools.bound, 1 - pools.bound
+        for e in range(order.first[2 * i], order.first[2 * i + 1]):
+            low = max(low, values[order.neighbours[e]])
+        for e in range(order.first[2 * i + 1], order.first[2 * i + 2]):
+            high = min(high, values[order.neighbours[e]])
+        values[i], state = truncated_beta(successes[i], failures[i], low, high, state)
+    for g in range(len(order.cell_of)):
+        out[g] = values[order.cell_of[g]]

@@ -1,1 +1,0 @@
-"""`dcm.learn_q`: its input, and the record that it gives. The methods are in `discovery`."""

@@ -1,0 +1,192 @@
+"""A job's work, cut into batches of a second or two.
+
+Every queue first gets one short batch, and then a tenth of its replications, so that the time left soon rests on a fair
+sample. Then the queues are worked off, the slowest first, and each condition's parts are merged when it is finished.
+"""
+
+import math
+import uuid
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dcm.study.run import batches, forecast
+from dcm.study.run.batches import Batch, Need, Tally
+from dcm.study.run.missing_work import Backlog, cells_by_key
+from dcm.study.run.packing import Job
+from dcm.study.spec.plan import Plan
+from dcm.study.store.store import Store
+
+_FIRST_BATCH_SECONDS = 0.3
+_BATCHES_PER_MERGE = 40
+_SLOW_SECONDS = 1.0
+
+
+@dataclass(eq=False)
+class WorkQueue:
+    """Replications of one condition that lack the same rows. `after` is the queue that draws their data sets."""
+
+    backlog: Backlog
+    needs: list[Need]
+    waiting: np.ndarray
+    forecast: float  # seconds a replication
+    after: "WorkQueue | None" = None
+    is_suspect: bool = False  # of having killed a worker
+    running: int = 0  # replications
+    measured: Tally = field(default_factory=Tally)
+
+    @property
+    def left(self) -> int:
+        return len(self.waiting) + self.running
+
+    @property
+    def short_of_a_tenth(self) -> int:
+        """How many more replications have to start."""
+        return max((self.measured.replications + self.left) // 10 - self.measured.replications - self.running, 0)
+
+    def seconds(self, correction: float) -> float:
+        """The time of one replication: as forecast, and then as measured."""
+        count = self.measured.replications
+        return max(self.measured.seconds / count if count else self.forecast * correction, 1e-4)
+
+
+class Work:
+    def __init__(self, plan: Plan, job: Job, workers: int) -> None:
+        self.run, self.tally = uuid.uuid4().hex, Tally()
+        self._plan, self._job, self._cells = plan, job, cells_by_key(plan)
+        self._forecast_done = self._measured_done = 0.0
+        wanted: dict[str, list[np.ndarray]] = {}
+        for span in job.spans:
+            if span.condition in self._cells:
+                wanted.setdefault(span.condition, []).append(np.arange(span.first, span.last + 1))
+        queues = [queue for key, numbers in wanted.items() for queue in self._queues_of(key, np.concatenate(numbers))]
+        # One replication of all estimators must not keep a worker busy long after the others have finished.
+        long = max(sum(queue.forecast * queue.left for queue in queues) / workers / 30, _SLOW_SECONDS)
+        queues = [x for queue in queues for x in (_split(queue) if workers > 1 and queue.forecast > long else [queue])]
+        self._queues = deque(sorted(queues, key=lambda queue: (bool(queue.needs), -queue.forecast)))
+        self._untried = deque(self._queues)
+        self._open = Counter(queue.backlog.condition.key for queue in queues)
+        self._unmerged: Counter[str] = Counter()
+        self._merges: deque[Batch] = deque()
+        self.fits = sum(queue.left * len(queue.needs) for queue in queues)
+
+    @property
+    def seconds_left(self) -> float:
+        return sum(queue.left * queue.seconds(self._correction) for queue in self._queues)
+
+    @property
+    def is_done(self) -> bool:
+        return not (self._queues or self._merges)
+
+    @property
+    def _correction(self) -> float:
+        """For the forecasts of untried queues. The first second of work says little."""
+        return (self._measured_done + 1) / (self._forecast_done + 1)
+
+    def take(self, workers: int, is_idle: bool) -> tuple[WorkQueue | None, Batch] | None:
+        """The next batch and its queue, if one can start now. A merge has no queue."""
+        if suspects := [queue for queue in self._queues if queue.is_suspect]:
+            # Dask blames every task that a dead worker held, so a suspect runs alone.
+            return (suspects[0], self._batch(suspects[0], 1, 0)) if is_idle else None
+        if self._merges:
+            return None, self._merges.popleft()
+        seconds = _FIRST_BATCH_SECONDS
+        queue = next(filter(_can_start, self._untried), None)
+        if queue:
+            self._untried.remove(queue)
+        else:
+            ready, seconds = list(filter(_can_start, self._queues)), forecast.BATCH_SECONDS
+            queue = min(ready, key=lambda each: not each.short_of_a_tenth, default=None)
+        if queue is None:
+            return None
+        size = seconds / queue.seconds(self._correction)
+        if queue.measured.replications and queue.short_of_a_tenth:
+            size = min(size, queue.short_of_a_tenth)
+        if workers > 1 and len(self._queues) == 1:
+            size = min(size, math.ceil(len(queue.waiting) / workers))
+        return queue, self._batch(queue, max(int(size), 1), 2 * seconds)
+
+    def finish(self, queue: WorkQueue | None, batch: Batch, tally: Tally) -> None:
+        self.tally.add(tally)
+        if queue is None:
+            return
+        if not queue.measured.replications:  # each queue counts once, so that no long one drowns the others
+            self._forecast_done += queue.forecast * tally.replications
+            self._measured_done += tally.seconds
+        queue.measured.add(tally)
+        queue.waiting = np.concatenate([np.array(batch.replications[tally.replications :], int), queue.waiting])
+        self._release(queue, batch)
+
+    def recover(self, queue: WorkQueue | None, batch: Batch) -> None:
+        """Try the fits of a batch whose worker died one by one. One that kills its worker even then is a failure."""
+        if queue is None:
+            return
+        keys = {need.cell.key for need in queue.needs}
+        lacking = self._queues_of(batch.condition.key, np.array(batch.replications))
+        suspects = [x for each in lacking for x in _split(each) if not x.needs or x.needs[0].cell.key in keys]
+        suspects = [x for x in suspects if x.needs or not queue.needs or not queue.is_suspect]
+        lost = sum(x.left * len(x.needs) for x in suspects)
+        self.tally.fits += len(batch.replications) * len(queue.needs) - lost
+        if queue.is_suspect and suspects:
+            self.tally.add(batches.store_failure(batch))
+        else:
+            for suspect in reversed(suspects):
+                suspect.is_suspect = True
+                self._queues.appendleft(suspect)
+                self._open[batch.condition.key] += 1
+        self._release(queue, batch)
+
+    def abandon(self, queue: WorkQueue | None, batch: Batch) -> None:
+        if queue is not None:
+            queue.waiting = queue.waiting[:0]
+            self._release(queue, batch)
+
+    def _release(self, queue: WorkQueue, batch: Batch) -> None:
+        key = batch.condition.key
+        queue.running -= len(batch.replications)
+        self._unmerged[key] += 1
+        if not queue.left:
+            self._queues.remove(queue)
+            self._open[key] -= 1
+        if not self._open[key] or self._unmerged[key] >= _BATCHES_PER_MERGE:
+            needs = [Need(cell=cell, shelves=()) for cell in queue.backlog.cells.values()]
+            changes: dict[str, Any] = {"needs": needs, "replications": [], "merge": "new" if self._open[key] else "all"}
+            self._merges.append(batch.model_copy(update=changes))
+            del self._unmerged[key]
+
+    def _batch(self, queue: WorkQueue, size: int, deadline: float) -> Batch:
+        taken, queue.waiting = np.sort(queue.waiting[:size]), queue.waiting[size:]
+        queue.running += len(taken)
+        return Batch(
+            run=self.run,
+            folder=self._plan.folder,
+            condition=queue.backlog.condition,
+            needs=queue.needs,
+            replications=taken.tolist(),
+            generation=self._job.generation,
+            data_generation=self._job.demand.data_generation,
+            time_limit=self._plan.study.time_limit,
+            deadline=deadline,
+        )
+
+    def _queues_of(self, key: str, numbers: np.ndarray) -> Iterator[WorkQueue]:
+        backlog = Backlog(Store(self._plan.folder), self._cells[key], self._job.demand)
+        numbers = np.unique(numbers[numbers <= len(backlog.is_open)])
+        for own, needs in backlog.groups(numbers[backlog.is_open[numbers - 1]]):
+            yield WorkQueue(backlog, needs, own, float(backlog.seconds[own - 1].mean()))
+
+
+def _can_start(queue: WorkQueue) -> bool:
+    return len(queue.waiting) > 0 and not (queue.after and queue.after.left)
+
+
+def _split(queue: WorkQueue) -> list[WorkQueue]:
+    """A queue for each family of estimators, after one for the data sets, which they must share."""
+    backlog, families = queue.backlog, batches.by_family(queue.needs)
+    undrawn = queue.waiting[backlog.data[queue.waiting - 1]]
+    data = WorkQueue(backlog, [], undrawn, backlog.data_seconds) if len(undrawn) else None
+    fits = [WorkQueue(backlog, needs, queue.waiting, backlog.seconds_of(needs), data) for needs in families.values()]
+    return [data, *fits] if data else fits

@@ -1,0 +1,105 @@
+"""Sharing out the work that is left among jobs of about equal length."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel
+
+from dcm.study.run import forecast
+from dcm.study.run.missing_work import Backlog, Demand
+from dcm.study.spec.keys_and_seeds import digest
+
+
+class Span(BaseModel):
+    """Replications `first` to `last` of the condition with this key."""
+
+    condition: str
+    first: int
+    last: int
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.first - 1, self.last)
+
+
+class Job(BaseModel):
+    """It computes what its spans lack, and writes rows of `generation`. `seconds` is the forecast on one core."""
+
+    name: str
+    spans: list[Span]
+    demand: Demand
+    generation: int
+    fits: int
+    seconds: float
+    worker_mb: int
+
+
+@dataclass(frozen=True)
+class _Piece:
+    span: Span
+    backlog: Backlog
+    seconds: float
+
+
+def pack(
+    backlogs: Iterable[Backlog],
+    job_seconds: float,
+    demand: Demand,
+    generation: int,
+    covered: Collection[Span] = (),
+    taken: Collection[str] = (),
+) -> list[Job]:
+    """Jobs of up to `job_seconds` for all that is lacking outside the `covered` spans. None has a `taken` name."""
+    pieces = [piece for backlog in backlogs for piece in _pieces(backlog, covered, job_seconds)]
+    pieces.sort(key=lambda piece: -forecast.worker_mb(piece.backlog.condition))
+    return [
+        Job(
+            name=_name(group, demand, taken),
+            spans=[piece.span for piece in group],
+            demand=demand,
+            generation=generation,
+            fits=sum(int(piece.backlog.fits[piece.span.rows].sum()) for piece in group),
+            seconds=sum(piece.seconds for piece in group),
+            worker_mb=forecast.worker_mb(group[0].backlog.condition),
+        )
+        for group in _fill(pieces, job_seconds)
+    ]
+
+
+def _pieces(backlog: Backlog, covered: Collection[Span], job_seconds: float) -> Iterator[_Piece]:
+    """Cut a condition's replications where their forecast cost reaches a job's length, and at covered spans."""
+    is_covered = np.zeros(len(backlog.is_open), bool)
+    for span in covered:
+        is_covered[span.rows] |= span.condition == backlog.condition.key
+    rows = np.flatnonzero(backlog.is_open & ~is_covered)
+    if not len(rows):
+        return
+    seconds = backlog.seconds[rows]
+    jobs_before, covered_before = (np.cumsum(seconds) - seconds) // job_seconds, np.cumsum(is_covered)[rows]
+    for own in np.split(rows, np.flatnonzero(np.diff(jobs_before) + np.diff(covered_before)) + 1):
+        span = Span(condition=backlog.condition.key, first=own[0] + 1, last=own[-1] + 1)
+        yield _Piece(span, backlog, float(backlog.seconds[own].sum()))
+
+
+def _fill(pieces: list[_Piece], job_seconds: float) -> list[list[_Piece]]:
+    """Put each piece into the first job with room, so that cheap conditions fill the gaps that dear ones leave."""
+    groups: list[list[_Piece]] = []
+    room = np.full(len(pieces), float(job_seconds))
+    for piece in pieces:
+        seconds = min(piece.seconds, job_seconds)
+        index = int(np.argmax(room >= seconds))
+        room[index] -= seconds
+        if index == len(groups):
+            groups.append([])
+        groups[index].append(piece)
+    return groups
+
+
+def _name(pieces: list[_Piece], demand: Demand, taken: Collection[str]) -> str:
+    """A digest of the job's replications and shelves. Work that was done once and is lacking again gets another."""
+    content = sorted([*dict(piece.span).values(), sorted(piece.backlog.lacking)] for piece in pieces)
+    name = digest([content, demand.model_dump()])
+    while f"estimate-{name[:12]}" in taken:
+        name = digest(name)
+    return f"estimate-{name[:12]}"

@@ -1,0 +1,108 @@
+"""Crossing a study's factors into combinations of levels."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dcm.messages import listing, suggestion
+from dcm.simulation import Scenario
+from dcm.simulation.values import Range
+from dcm.study.results import COLUMNS, WITH_FACTORS
+from dcm.study.spec.study_keys import MAX_CONDITIONS
+from dcm.study.spec.study_source import StudyFile
+from dcm.study.spec.yaml_text import DottedNumber, SwitchWord, read_value
+
+Label = bool | int | float | str
+
+KEYWORDS = (*Scenario.model_fields, "generator")
+
+# Columns of the result files, which a factor's column would collide with.
+_RESERVED = {"condition", "condition_key", "estimator"}.union(*(COLUMNS[name] for name in WITH_FACTORS))
+
+
+@dataclass(frozen=True)
+class Level:
+    label: Label
+    settings: dict[str, Any]
+
+
+class Design:
+    def __init__(self, factors: dict[str, Any], file: StudyFile) -> None:
+        self._file = file
+        self.levels = {name: self._levels(name, value) for name, value in factors.items()}
+        if math.prod(map(len, self.levels.values())) > MAX_CONDITIONS:
+            raise file.error(["design"], f"the lists cross to more than {MAX_CONDITIONS:,} conditions, the limit")
+
+    def combinations(self) -> Iterator[tuple[dict[str, Label], dict[str, Any]]]:
+        """Yield the label of each factor, and the keywords that these levels set together."""
+        for chosen in itertools.product(*self.levels.values()):
+            settings: dict[str, Any] = {}
+            for name, level in zip(self.levels, chosen, strict=True):
+                if twice := settings.keys() & level.settings.keys():
+                    raise self._file.error(["design", name], f"{min(twice)} is already set by another factor")
+                settings |= level.settings
+            yield {name: level.label for name, level in zip(self.levels, chosen, strict=True)}, settings
+
+    def selection(self, wanted: dict[str, Any], *place: Any) -> dict[str, list[Label]]:
+        """Check that `wanted` names factors and levels, and give their labels."""
+        selected: dict[str, list[Label]] = {}
+        for name, values in wanted.items():
+            if name not in self.levels:
+                raise self._file.error(
+                    [*place, name], f"{name!r} is not a factor. {suggestion(name, list(self.levels))}"
+                )
+            labels = [level.label for level in self.levels[name]]
+            selected[name] = []
+            for value in values if isinstance(values, list) else [values]:
+                read = read_value(value) if isinstance(value, str) else value
+                matching = [x for x in labels if x == value] or [x for x in labels if _is_level(x, read)]
+                if not matching:
+                    cause = f"{name} has no level {read!r}. Its levels are {listing([_text(x) for x in labels])}"
+                    raise self._file.error([*place, name], cause)
+                selected[name] += matching
+        return selected
+
+    def _levels(self, name: str, value: Any) -> list[Level]:
+        place = ["design", name]
+        if name in _RESERVED:
+            raise self._file.error(place, f"{name!r} is a column of the results, and cannot be a factor")
+        if isinstance(value, dict) and value.keys() != Range.model_fields.keys():
+            levels = [
+                Level(label, (content or {}) if _is_bundle(name, content) else {name: content})
+                for label, content in value.items()
+            ]
+        else:
+            values = value if isinstance(value, list) else [value]
+            # A column of the results has one type.
+            plain = all(type(x) in (int, float, DottedNumber) for x in values) or all(type(x) is bool for x in values)
+            levels = [Level(x if plain else _text(x), {name: x}) for x in values]
+        if not levels:
+            raise self._file.error(place, "a factor needs at least one level")
+        if len({level.label for level in levels}) < len(levels):
+            raise self._file.error(place, "a level is listed twice")
+        return levels
+
+
+def matches(labels: dict[str, Label], selection: dict[str, list[Label]]) -> bool:
+    return all(labels[name] in selected for name, selected in selection.items())
+
+
+def describe(labels: dict[str, Label]) -> str:
+    return ", ".join(f"{name}={label}" for name, label in labels.items())
+
+
+def _is_level(label: Label, value: Any) -> bool:
+    value = value.value if isinstance(value, SwitchWord) and isinstance(label, bool) else value
+    return (label == value and isinstance(label, bool) == isinstance(value, bool)) or _text(label) == _text(value)
+
+
+def _is_bundle(factor: str, content: Any) -> bool:
+    """A factor that is no keyword itself has levels that each set any number of keywords."""
+    return factor not in KEYWORDS and (content is None or isinstance(content, dict))
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

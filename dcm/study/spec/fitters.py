@@ -1,0 +1,148 @@
+"""From an estimator's keywords in one condition to its fitters, each with the key that its fits are stored under."""
+
+import itertools
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from dcm.api import fit_keywords
+from dcm.arguments import fault_of
+from dcm.data import read_hierarchy
+from dcm.errors import InputError
+from dcm.estimators import registry
+from dcm.estimators.base import Estimator
+from dcm.model.options import plain
+from dcm.study.measures import learning
+from dcm.study.measures.outputs import OUTPUTS, spelt
+from dcm.study.spec.keys_and_seeds import derive_seed, digest
+from dcm.study.spec.plan import Condition, Fitter
+from dcm.study.spec.study_keys import EstimatorEntry
+from dcm.study.user_code.functions import UserFunction
+from dcm.study.user_code.ledger import Ledger, file_digest
+
+RULE_KEYS = ("criterion", "tolerance")
+
+
+class KeyedFitter(NamedTuple):
+    suffix: str  # of the label
+    key: str
+    fitter: Fitter
+
+
+def revisions(methods: Iterable[str]) -> dict[str, int]:
+    """The estimators that these texts stand for as a `method`, if any, each with the revision of its numbers."""
+    names = [
+        name for method in map(plain, methods) for name in (fit_keywords.DEFAULTS if method == "auto" else [method])
+    ]
+    known = registry.estimators() if names else {}
+    return {name: _revision(known[name]) for name in names if name in known}
+
+
+def check_revisions(fitter: Fitter) -> None:
+    """Refuse to fit in a process whose estimators are not those that the run was planned with."""
+    if fitter.function:
+        is_same = own_revisions(fitter.function, fitter.options) == fitter.revisions
+    else:
+        is_same = revisions([fit_keywords.checked(fitter.options).name, *fitter.revisions]) == fitter.revisions
+    if not is_same:
+        raise InputError("dcm, or an estimator, is not the same here as where this run began. Start the run again.")
+
+
+def _revision(kind: type[Estimator]) -> int:
+    """Ours state theirs. For another package's, any edit of its file counts too."""
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    if kind.__module__.startswith("dcm.") or file is None:
+        return kind.revision
+    return derive_seed(kind.revision, file_digest(Path(file)))
+
+
+def own_revisions(function: UserFunction, given: dict[str, Any]) -> dict[str, int]:
+    """A user's function that calls `dcm.fit` gives other numbers when the estimator does."""
+    passed_on = [value for value in given.values() if isinstance(value, str)] if "auto" in function.methods else []
+    return revisions([*function.methods, *passed_on])
+
+
+def own_fitter(
+    entry: EstimatorEntry, options: dict[str, Any], function: UserFunction, results: Path, source: Path
+) -> KeyedFitter:
+    if entry.learn:
+        raise InputError("learn is for dcm's own estimators. Let your function return what dcm.learn_q gives.")
+    used = own_revisions(function, options)
+    ledger = Ledger.open(results, digest([options, function.code, function.context, entry.true_q, used]), source)
+    fitter = _fitter(entry, options=options, function=function, revisions=used, ledger=ledger)
+    return KeyedFitter("", ledger.key, fitter)
+
+
+def with_generating(options: dict[str, Any], condition: Condition) -> dict[str, Any]:
+    """The options with what they take from the condition."""
+    scenario = condition.scenario
+    options = ({"model": scenario.item_models} if scenario else {}) | options
+    if options.get("hierarchy") == "generating":
+        if scenario is None:
+            raise InputError("hierarchy: generating cannot be used with your own generator. List the pairs.")
+        options["hierarchy"] = scenario.hierarchy
+        if not scenario.hierarchy:
+            del options["hierarchy"]
+    return options
+
+
+def fitters_by_rule(
+    entry: EstimatorEntry,
+    options: dict[str, Any],
+    condition: Condition,
+    keeps_draws: bool,
+    check: Callable[[Any, Any], None],
+) -> list[KeyedFitter]:
+    """One for each stopping rule that the options list. `check` sees the options before and after validation."""
+    listed = {name: options[name] for name in RULE_KEYS if isinstance(options.get(name), list)}
+    fitters = []
+    for values in itertools.product(*listed.values()):
+        rule = options | dict(zip(listed, values, strict=True))
+        checked = fit_keywords.checked(rule, condition.source)
+        check(rule, checked)
+        _check_against(checked, condition)
+        stated = checked.model_dump(mode="json", exclude_unset=True)
+        used = revisions([checked.name, checked.resolved(condition.size).name])  # it may hand over to another
+        # Naming the default model differs from fitting the generating one, and `seed: 0` from no seed.
+        content = checked.model_dump(mode="json", exclude_defaults=True, exclude={"method"})
+        content |= {name: stated.get(name) for name in ("model", "seed")}
+        content |= {"learn": [entry.learn, learning.REVISION]} if entry.learn else {}
+        fitter = _fitter(entry, options=stated, function=None, revisions=used, keeps_draws=keeps_draws)
+        suffix = "".join(f" {stated[name]}" for name in listed)
+        fitters.append(KeyedFitter(suffix, digest([content, entry.true_q, used]), fitter))
+    if not fitters:
+        raise InputError("a list of criteria or tolerances cannot be empty.")
+    return fitters
+
+
+def _fitter(entry: EstimatorEntry, **fields: Any) -> Fitter:
+    return Fitter(outputs=_outputs(entry.outputs), true_q=entry.true_q, learn=entry.learn, **fields)
+
+
+def _outputs(listed: list[Any]) -> tuple[str, ...]:
+    chosen: dict[str, str] = {}
+    for each in listed:
+        for name, given in each.items() if isinstance(each, dict) else [(str(each), None)]:
+            if not isinstance(given, dict | None):
+                raise InputError(f"outputs: {name} takes options by name, as in {{se: {{information: sandwich}}}}.")
+            try:
+                text = spelt(name, given or {})
+            except ValidationError as error:
+                raise InputError(fault_of(error, OUTPUTS[name].takes.model_fields).sentence("outputs", name)) from error
+            if chosen.setdefault(name, text) != text:
+                raise InputError(f"outputs: {name} is listed twice. Give each choice an estimator; they share fits.")
+    return tuple(sorted(chosen.values()))
+
+
+def _check_against(options: Estimator, condition: Condition) -> None:
+    scenario = condition.scenario
+    if scenario and not isinstance(options.model, str) and len(options.model) != condition.n_items:
+        raise InputError(
+            f"model takes one name, or one for each of {condition.n_items} items, not {len(options.model)}. "
+            "To compare models, give each an estimator of its own."
+        )
+    if scenario and scenario.fixed_q is not None:
+        read_hierarchy(options.hierarchy, scenario.fixed_q)

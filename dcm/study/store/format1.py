@@ -1,0 +1,131 @@
+"""Stores of format 1, which dcm 0.1.0 wrote. Their rows are read where they lie, and count as far as they are valid.
+
+What this file says of that format is frozen: it must not follow later changes of options, keys or outputs.
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from dcm.study.measures.outputs import output_named
+from dcm.study.spec.keys_and_seeds import digest
+from dcm.study.store import records
+from dcm.study.store.parts import Part, are_failures, conformed, list_parts
+from dcm.study.user_code.functions import UserFunction, named_files
+
+if TYPE_CHECKING:
+    from dcm.study.spec.plan import Cell, Condition
+
+# Today's estimators, at revision 1, by the name under which format 1 stored their fits.
+_METHODS = {"search": "auto", "em": "em", "mcdm": "mcdm", "emhrm": "emhrm", "mh": "mh"}
+_DEFAULTS = {"method": "auto", "attributes": "auto", "monotone": True, "hierarchy": [], "seed": 0, "criterion": "comp"}
+_DEFAULTS |= {"accelerate": True, "restarts": 30, "chains": 2, "gain": 1.0, "gain_power": 1.0, "restart_gain": False}
+# Outputs were part of a fit's key and row: the columns of each, and how the names of its statistics begin.
+_OUTPUTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "dif": ((), ("p_dif",)),
+    "item_fit": ((), ("p_item_fit",)),
+    "loglik": ((), ()),
+    "model_fit": ((), ("p_m2", "rmsea2", "srmsr")),
+    "oracle": ((), ("oracle_",)),
+    "se": (("se", "lower", "upper"), ()),
+    "select_models": (("selected_models",), ("p_wald_",)),
+    "validate_q": (("suggested_q",), ()),
+}
+_SKIPPED = re.compile(rf"(?:^| )No ({'|'.join(_OUTPUTS)}): ")
+
+
+@dataclass(eq=False)
+class _FitPart(Part):
+    """Shows the estimates of a part, or with `output` what that added to them."""
+
+    cell: Cell
+    outputs: tuple[str, ...]
+    output: str | None
+
+    @cached_property
+    def outcomes(self) -> tuple[np.ndarray, np.ndarray]:
+        """`seed: 0` and no seed shared a key, so only the rows with this estimator's seed are its own."""
+        with self.opened() as file:
+            table = file.read(["replication", "status", "seed"], use_threads=False)
+        numbers, failed = table["replication"].to_numpy(), are_failures(table)
+        own = table["seed"].to_numpy() == [self.cell.seed(number) for number in numbers.tolist()]
+        own &= ~(failed & bool(self.output))
+        return numbers[own], failed[own]
+
+    def tables(self, wanted: np.ndarray, schema: pa.Schema) -> Iterator[pa.Table]:
+        needed = [name for name in records.FIT_SCHEMA.names if name in (*schema.names, "message", "statistics")]
+        for table in super().tables(wanted, pa.schema(map(records.FIT_SCHEMA.field, needed))):
+            yield conformed(pa.Table.from_pylist([self._row(row) for row in records.rows(table)], table.schema), schema)
+
+    def _row(self, row: records.Row) -> records.Row:
+        row["message"], *rest = _SKIPPED.split(row["message"] or "")
+        skipped = dict(zip(rest[::2], rest[1::2], strict=True))
+        outputs = {name: {"message": message} for name, message in skipped.items()}
+        for name in set(self.outputs) - skipped.keys():
+            columns, beginnings = _OUTPUTS[name]
+            statistics = [pair for pair in row["statistics"] or () if pair[0].startswith(beginnings)]
+            row["statistics"] = [pair for pair in row["statistics"] or () if not pair[0].startswith(beginnings)]
+            outputs[name] = {column: row.pop(column, None) for column in columns} | {"statistics": statistics}
+        if self.output:
+            return {"replication": row["replication"], "status": "done"} | outputs[self.output]
+        options = {} if self.cell.fitter.function else self.cell.fitter.options
+        return row | {"bound": options.get("bound") or (1e-10 if options.get("method") == "mcdm" else 1e-4)}
+
+
+def data_parts(results: Path, condition: Condition) -> list[Part]:
+    parts = list_parts(results / "store" / "v1" / "data" / condition.seed_key)
+    return parts if _is_sound(condition.generator, condition.settings, condition, parts) else []
+
+
+def fit_parts(results: Path, cell: Cell, output: str | None = None) -> list[Part]:
+    condition, fitter = cell.condition, cell.fitter
+    folder = results / "store" / "v1" / "estimates" / condition.seed_key
+    if not folder.is_dir() or fitter.learn or (output and output_named(output).revision != 1):
+        return []
+    if any(name not in _METHODS or revision != 1 for name, revision in fitter.revisions.items()):
+        return []
+    if fitter.function:
+        content, code = fitter.options, fitter.function.code
+    else:
+        content, code = _content(fitter.options | {"method": _METHODS[next(iter(fitter.revisions))]}), None
+    outputs = _keys(json.dumps(content), code, fitter.true_q)
+    parts: list[Part] = [
+        _FitPart(**vars(part), cell=cell, outputs=outputs[shelf.name], output=output)
+        for shelf in sorted(folder.iterdir())
+        if shelf.name in outputs and output in (None, *outputs[shelf.name])
+        for part in list_parts(shelf)
+    ]
+    has_sound_data = not condition.generator or data_parts(results, condition)
+    return parts if has_sound_data and _is_sound(fitter.function, fitter.options, condition, parts) else []
+
+
+def _content(options: dict[str, Any]) -> dict[str, Any]:
+    """What entered the key, from the options that the study file states."""
+    stated = {name: value for name, value in options.items() if value is not None and value != _DEFAULTS.get(name)}
+    return stated | {"model": options.get("model")}
+
+
+@lru_cache(maxsize=256)
+def _keys(content: str, code: str | None, true_q: bool) -> dict[str, tuple[str, ...]]:
+    """The key of these fits under every choice of outputs."""
+    choices = (outputs for size in range(len(_OUTPUTS) + 1) for outputs in itertools.combinations(_OUTPUTS, size))
+    return {digest([json.loads(content), code, outputs, true_q]): outputs for outputs in choices}
+
+
+def _is_sound(function: UserFunction | None, keywords: dict[str, Any], condition: Condition, parts: list[Part]) -> bool:
+    """Format 1 did not follow all that a user's function depends on. Where that may have mattered, compute again."""
+    if function is None or not parts:
+        return True
+    written = max(part.path.stat().st_mtime for part in parts)
+    files = named_files(keywords, condition.source, function.path.parent) - {x.resolve() for x in function.files}
+    return not function.is_doubtful and all(path.stat().st_mtime <= written for path in files)

@@ -1,0 +1,62 @@
+"""How many replications each condition has come to under the study's `until`, as last decided.
+
+store/v2/counts/<digest of the condition's estimators and the rule>.json
+"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from dcm.study.measures.catalogue import own_labels
+from dcm.study.spec.keys_and_seeds import digest
+from dcm.study.spec.plan import Cell, Plan
+from dcm.study.store.store import Store
+from dcm.writing import write_text
+
+
+class Decision(NamedTuple):
+    """After `made` replications, whose stored rows have the digest `rows`, the condition needs `following`."""
+
+    made: int
+    rows: str
+    following: int
+
+
+def read_decisions(plan: Plan, cells: Sequence[Cell]) -> list[Decision]:
+    path = _path(plan, cells)
+    return [Decision(*each) for each in json.loads(path.read_bytes())] if path.exists() else []
+
+
+def write_decisions(plan: Plan, cells: Sequence[Cell], decisions: list[Decision]) -> None:
+    write_text(_path(plan, cells), json.dumps(decisions))
+
+
+def with_count(cells: Sequence[Cell], count: int) -> list[Cell]:
+    return [cell.model_copy(update={"replications": count}) if cell.is_open_ended else cell for cell in cells]
+
+
+def with_decided_counts(plan: Plan) -> Plan:
+    if not (rule := plan.study.precision):
+        return plan
+    decided: dict[int, Cell] = {}
+    for cells in filter(None, plan.cells_by_condition()):
+        decisions = read_decisions(plan, cells)
+        count = decisions[-1].following if decisions else rule.min
+        decided |= dict(zip(map(id, cells), with_count(cells, count), strict=True))
+    return plan.model_copy(update={"cells": [decided[id(cell)] for cell in plan.cells]})
+
+
+def with_needed_measures(plan: Plan) -> Plan:
+    """The plan with only those of the user's measures that `until` names."""
+    names = plan.study.precision.until if plan.study.precision else ()
+    labels = [label for name in names for label in own_labels(name, plan.measures)]
+    return plan.model_copy(update={"measures": {label: plan.measures[label] for label in labels}})
+
+
+def _path(plan: Plan, cells: Sequence[Cell]) -> Path:
+    assert plan.study.precision
+    estimators = sorted([x.key, x.fitter.outputs, 0 if x.is_open_ended else x.replications] for x in cells)
+    measures = {label: plan.measure_ledgers[label].key for label in with_needed_measures(plan).measures}
+    content = [cells[0].condition.key, estimators, plan.study.precision.model_dump(), measures]
+    return Store(plan.folder).folder / "counts" / f"{digest(content)}.json"
