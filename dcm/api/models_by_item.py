@@ -6,6 +6,7 @@ from typing import Any
 from dcm.api.fit_keywords import checked
 from dcm.data import QMatrix
 from dcm.data.cell_values import text
+from dcm.data.coding import step_name
 from dcm.errors import InputError
 from dcm.estimators.base import Estimator
 from dcm.messages import listing
@@ -28,14 +29,14 @@ def _in_order(model: Any, q: QMatrix) -> list[Any]:
         if not {"item", "model"} <= set(model.columns):
             raise InputError("model: a table needs the columns 'item' and 'model', as select_models() gives them.")
         items = (
-            [f"{text(row['item'])} step {text(row['step'])}" for _, row in model.iterrows()]
+            [step_name(text(row["item"]), text(row["step"])) for _, row in model.iterrows()]
             if "step" in model
             else model["item"]
         )
         return _by_name(list(items), list(model["model"]), q)
     if isinstance(model, Mapping):
         return _by_name(list(model), list(model.values()), q)
-    if model.index.dtype.kind not in "iu" or set(map(str, model.index)) == set(q.by_item.items):
+    if model.index.dtype.kind not in "iu" or set(map(str, model.index)) == set(q.coding.items):
         return _by_name(list(model.index), list(model), q)
     if not model.index.is_monotonic_increasing:
         raise InputError(
@@ -49,8 +50,10 @@ def _by_name(items: list[Any], models: list[Any], q: QMatrix) -> list[Any]:
     named = dict(zip(map(text, items), models, strict=True))
     if len(named) < len(items):
         raise InputError("model: an item is named more than once.")
-    rows = zip(q.once.items, q.plain_names[0], q.step_of, strict=False)
-    found = {row: named.get(f"{item} step {step}", named.get(item)) for row, item, step in rows}
+    coding = q.coding.once
+    of_column = {coding.column_index[name]: model for name, model in named.items() if name in coding.column_index}
+    columns = enumerate(zip(coding.column_names, coding.chains.chain_of, strict=True))
+    found = {name: of_column.get(column, named.get(coding.items[item])) for column, (name, item) in columns}
     if absent := [row for row, model in found.items() if model is None]:
         raise InputError(f"model: there is none for {len(absent)} of Q's {len(found)} items: {listing(absent)}.")
     return list(found.values())

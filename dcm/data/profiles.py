@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dcm.errors import InputError
 from dcm.messages import listing, suggestion
-
-if TYPE_CHECKING:
-    from dcm.data.qmatrix import QMatrix
 
 
 def all_profiles(k: int) -> np.ndarray:
@@ -34,21 +30,22 @@ def permitted(profiles: np.ndarray, prerequisites: np.ndarray) -> np.ndarray:
     return allowed
 
 
-def read_hierarchy(pairs: Iterable[Sequence[str]] | None, q: QMatrix) -> np.ndarray:
+def read_hierarchy(pairs: Iterable[Sequence[str]] | None, attributes: Sequence[str]) -> np.ndarray:
     """The (K, K) matrix that is true at [a, b] where a is a prerequisite of b, directly or through others."""
-    prerequisites = np.zeros((q.n_attributes, q.n_attributes), dtype=bool)
+    attributes = getattr(attributes, "attributes", attributes)  # OLD: a QMatrix, until its users have switched
+    prerequisites = np.zeros((len(attributes), len(attributes)), dtype=bool)
     for pair in () if pairs is None else pairs:
         if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
             raise InputError(f"hierarchy: expected pairs (prerequisite, dependent) of attribute names, not {pair!r}.")
         for name in map(str, pair):
-            if name not in q.attributes:
-                raise InputError(f"hierarchy: Q has no attribute {name!r}. {suggestion(name, q.attributes)}")
-        prerequisites[q.attributes.index(str(pair[0])), q.attributes.index(str(pair[1]))] = True
+            if name not in attributes:
+                raise InputError(f"hierarchy: Q has no attribute {name!r}. {suggestion(name, attributes)}")
+        prerequisites[attributes.index(str(pair[0])), attributes.index(str(pair[1]))] = True
     if not prerequisites.any():
         return prerequisites
-    for between in range(q.n_attributes):
+    for between in range(len(attributes)):
         prerequisites |= np.outer(prerequisites[:, between], prerequisites[between])
     if prerequisites.diagonal().any():
-        cycle = listing(q.attributes[k] for k in np.flatnonzero(prerequisites.diagonal()))
+        cycle = listing(attributes[k] for k in np.flatnonzero(prerequisites.diagonal()))
         raise InputError(f"hierarchy: the pairs form a cycle, in which each of {cycle} is its own prerequisite.")
     return prerequisites

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from dcm.data.cell_values import INVALID, MISSING, encode, loose, text, texts, without_point
+from dcm.data.cell_values import INVALID, MISSING, encode, loose, number, text, texts, without_point
+from dcm.data.coding import step_name
 from dcm.data.qmatrix import QMatrix
-from dcm.data.steps import read_steps, step_column
+from dcm.data.steps import MAX_SCORE
 from dcm.errors import InputError
 from dcm.io.formats.opening import holds_ones, read_file, split_path
 from dcm.io.formats.table_layout import without_rows
@@ -19,6 +20,7 @@ from dcm.io.skill_lists import HEADINGS, ITEM_HEADINGS, from_lists, from_mapping
 from dcm.io.table import Table, from_memory, is_path
 from dcm.messages import listing
 
+_STEP_HEADINGS = ("step", "cat", "category")
 _BUILT_IN_FOLDER = Path(__file__).parent / "builtin"
 BUILT_IN = tuple(sorted(path.stem for path in _BUILT_IN_FOLDER.glob("*.csv")))
 
@@ -73,10 +75,10 @@ def _with_a_row_per_step(table: Table, column: int) -> QMatrix:
         raise InputError(f"{table.source}, {table.row(items.index(''))}: the item has no name. Repeat it in each row.")
     order, steps = read_steps(table, column, items)
     assert items is not None
-    unique = np.array([f"{item} step {text(step)}" for item, step in zip(items, table.column(column), strict=True)])
+    unique = np.array([step_name(item, text(step)) for item, step in zip(items, table.column(column), strict=True)])
     rest = replace(table, names=tuple(names), take=lambda columns: cells[:, columns], row_names=unique)
     q = from_lists(rest, cells, encode(cells)) or _from_matrix(rest, cells, encode(cells))
-    return QMatrix.of(q.entries[order], [items[row] for row in order], q.attributes, table.source, steps)
+    return QMatrix.of(q.entries[order], [items[row] for row in order], q.attributes, table.source, steps=steps)
 
 
 def _from_matrix(table: Table, cells: np.ndarray, codes: np.ndarray) -> QMatrix:
@@ -117,3 +119,29 @@ def _from_matrix(table: Table, cells: np.ndarray, codes: np.ndarray) -> QMatrix:
 def _holds_names(cells: np.ndarray, codes: np.ndarray) -> bool:
     """Tell a column of item names or numbers from an attribute's column with a mistake in it."""
     return 2 * int((codes == INVALID).sum()) >= len(cells) and 2 * len(set(texts(cells))) > len(cells)
+
+
+def step_column(table: Table, codes: np.ndarray) -> int | None:
+    """Q's column of steps. One of 0 and 1 is an attribute, and one without a 1 describes the items."""
+    named = (k for k, name in enumerate(table.names) if loose(name) in _STEP_HEADINGS)
+    stepped = (k for k in named if (codes[:, k] == 1).all() or 2 in map(number, texts(table.column(k))))
+    return next((k for k in stepped if (codes[:, k] == 1).any()), None)
+
+
+def read_steps(table: Table, column: int, items: list[str] | None) -> tuple[np.ndarray, list[int]]:
+    """The order of Q's rows that puts each item's steps together, and their steps in that order."""
+    if items is None:
+        raise InputError(f"{table.source} has a column of steps, so it needs a column that names each row's item.")
+    rows_of: dict[str, dict[int, int]] = {}
+    for row, (item, cell) in enumerate(zip(items, table.column(column), strict=True)):
+        if (step := number(cell)) not in range(1, MAX_SCORE + 1):
+            cause = f"found {text(cell)!r}, but a step is a whole number from 1 to {MAX_SCORE}."
+            raise InputError(f"{table.place(row, column)}: {cause}")
+        if (first := rows_of.setdefault(item, {}).setdefault(int(step or 0), row)) != row:
+            raise InputError(f"{table.place(row, column)}: this step of {item!r} is also in {table.row(first)}.")
+    for item, rows in rows_of.items():
+        if max(rows) > len(rows):
+            absent = min(set(range(1, max(rows))) - rows.keys())
+            raise InputError(f"{table.source}: item {item!r} has a row for step {max(rows)}, but none for {absent}.")
+    order, steps = zip(*((rows[step], step) for rows in rows_of.values() for step in sorted(rows)), strict=True)
+    return np.array(order), list(steps)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from dcm.data.coding import Coding
 from dcm.data.qmatrix import QMatrix
 from dcm.data.responses import Responses
 from dcm.data.sparse_log import of_items
-from dcm.data.steps import with_steps
 from dcm.errors import InputError
 from dcm.io.q_reader import read_q
 from dcm.io.table_reader import Reader, Reading
@@ -26,22 +27,25 @@ def read_data(responses: Any, q: Any, **options: Any) -> tuple[Responses, QMatri
     try:
         checked_q = read_q(q, encoding=options.get("encoding"))
         reader = Reader.of(checked_q, False, options, may_grow=True)
-        if isinstance(responses, Responses) and (checked_q.steps or checked_q.occasions):
+        if isinstance(responses, Responses) and not checked_q.coding.is_plain:
             return reader.expanded(responses), checked_q
         read = reader.read(responses)
     except InputError as error:
         if _fit_when_swapped(responses, q, options):
             raise InputError(f"The responses and Q seem to be swapped: the responses come first. ({error})") from None
         raise
-    checked, (final, notes) = read.responses, _as_read(checked_q, read)
-    if notes:
-        answers = of_items(checked.answers, np.tile(_rows_of(read), final.n_occasions), closed_up=True)
-        checked = replace(checked, answers=answers, notes=checked.notes + notes)
-    return _named(checked, final, renamed=bool(notes)), final
+    coding, checked = _as_read(checked_q.coding, read), read.responses
+    if some_left_out := len(read.present) < len(coding.items):
+        coding, checked = _of_chosen_items(coding, checked, read.present)
+    try:
+        final = QMatrix.from_coding(coding)
+    except InputError as error:
+        raise InputError(f"Q: {error}") from None
+    return _named(checked, final, renamed=some_left_out), final
 
 
 def _named(responses: Responses, q: QMatrix, renamed: bool = False) -> Responses:
-    return replace(responses, items=q.items) if renamed or q.steps or q.occasions else responses
+    return replace(responses, items=q.items) if renamed or not q.coding.is_plain else responses
 
 
 def read_responses(source: Any, q: QMatrix, *, short_form: bool = False, **options: Any) -> Responses:
@@ -51,32 +55,30 @@ def read_responses(source: Any, q: QMatrix, *, short_form: bool = False, **optio
     column was not given, and one person may come as a Series, a dict or a flat list.
     """
     reader = Reader.of(q, short_form, options)
-    if isinstance(source, Responses) and (q.steps or q.occasions):
+    if isinstance(source, Responses) and not q.coding.is_plain:
         return reader.expanded(source)
     return _named(reader.read(source).responses, q)
 
 
-def _as_read(q: QMatrix, read: Reading) -> tuple[QMatrix, tuple[str, ...]]:
-    """Q with the responses' names, steps and occasions, and only the items that were read; and a note on those."""
-    names, notes = read.responses.items, []
-    if names is not None and (names != q.by_item.items or not q.names_items):
-        q = q.changed(items=np.repeat(np.array(names, dtype=object), q.n_steps).tolist())
-    if not np.array_equal(read.n_steps, q.n_steps):
-        q = with_steps(q.once, read.n_steps)
-    if len(read.present) < len(q.n_steps):
-        rows, (items, attributes) = _rows_of(read), (np.array(own, dtype=object) for own in q.plain_names)
-        entries, note = q.once.entries[rows], f"`items` chooses {len(read.present)} of Q's {len(q.n_steps)} items."
-        if not (measured := entries.any(axis=0)).all():
-            note += f" None of them measures {listing(attributes[~measured])}, which are left out."
-        steps = q.once.step_of[rows].tolist()
-        q = QMatrix.of(entries[:, measured], items[rows].tolist(), attributes[measured].tolist(), steps=steps)
-        notes.append(note)
-    return q if read.occasions == q.occasions else q.changed(occasions=read.occasions), tuple(notes)
+def _as_read(coding: Coding, read: Reading) -> Coding:
+    """Give Q's coding the names of items, the highest scores and the occasions that the responses have shown."""
+    names = read.responses.items
+    if names is not None and (names != coding.items or not coding.names_items):
+        coding = coding.with_item_names(names)
+    if not np.array_equal(read.n_steps, coding.top_scores):
+        coding = coding.with_top_scores(read.n_steps)
+    return coding if read.occasions == coding.occasions else coding.changed(occasions=read.occasions)
 
 
-def _rows_of(read: Reading) -> np.ndarray:
-    """Which rows of one occasion belong to the items that were read."""
-    return np.isin(np.arange(len(read.n_steps)), read.present).repeat(read.n_steps)
+def _of_chosen_items(coding: Coding, responses: Responses, chosen: Sequence[int]) -> tuple[Coding, Responses]:
+    """Keep only the chosen items in the coding and in the responses, and add a note that says so."""
+    kept = np.isin(np.arange(len(coding.items)), chosen)
+    fewer, note = coding.of_items(kept), f"`items` chooses {len(chosen)} of Q's {len(kept)} items."
+    if unmeasured := [name for name in coding.attributes if name not in fewer.attributes]:
+        note += f" None of them measures {listing(unmeasured)}, which are left out."
+    columns = np.tile(kept, coding.n_occasions)[coding.chains.chain_of]
+    answers = of_items(responses.answers, columns, closed_up=True)
+    return fewer, replace(responses, answers=answers, notes=(*responses.notes, note))
 
 
 def _fit_when_swapped(responses: Any, q: Any, options: dict[str, Any]) -> bool:

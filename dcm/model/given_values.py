@@ -61,11 +61,9 @@ class Values(BaseModel):
 
     def eta(self, q: QMatrix, models: Sequence[ItemModel], prerequisites: np.ndarray, option: str) -> np.ndarray:
         """Like eta, with NaN for the items that are not named. Named items that Q lacks are passed over."""
-        if q.occasions:
-            return np.tile(self.eta(q.once, models, prerequisites, option), q.n_occasions)
-        eta, index = np.full(q.offsets[-1], np.nan), {name: j for j, name in enumerate(q.items)}
-        # Where nobody scored above 1, the first step bears the name of its item.
-        index |= {f"{name} step 1": j for name, j in index.items() if f"{name} step 1" not in index}
+        if q.once is not q:
+            return np.resize(self.eta(q.once, models, prerequisites, option), q.offsets[-1])
+        eta, index = np.full(q.offsets[-1], np.nan), q.coding.column_index
         index = {loose(name).replace(" ", ""): j for name, j in index.items()} | index
         found = [(index.get(own.item, index.get(loose(own.item).replace(" ", ""))), own) for own in self.items]
         shared = {j: own for j, own in found if j is not None}

@@ -5,8 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from dcm.data import QMatrix, Responses, read_hierarchy
-from dcm.errors import InputError
+from dcm.data import QMatrix, Responses
 from dcm.model.covariates import Covariates
 from dcm.model.given_values import Values
 from dcm.model.items.families import ITEM_MODELS
@@ -99,13 +98,8 @@ def build_model(
     covariates: tuple[str, ...] = (),
 ) -> Model:
     """Models are never changed once built, so equal arguments share one. Under `learnt`, samplers learn the priors."""
-    names, n_items = (models,) * len(q.n_steps) if isinstance(models, str) else models, len(q.n_steps)
-    if len(names) == n_items:
-        names = tuple(np.repeat(names, q.n_steps).tolist())
-    if len(names) != q.once.n_items:
-        raise InputError(f"model: there are {len(names)} names for {n_items} items. Give one, or one for each item.")
-    prerequisites = np.kron(np.eye(q.n_occasions, dtype=bool), read_hierarchy(hierarchy, q.once))
-    families = [ITEM_MODELS[name] for name in names] * q.n_occasions
+    names = (models,) * q.n_items if isinstance(models, str) else q.coding.for_each_column(models, "model")
+    families, prerequisites = [ITEM_MODELS[name] for name in names], q.coding.prerequisites(hierarchy)
     held = None if fixed is None else fixed.eta(q, families, prerequisites, "fixed")
     items = Items(q, families, prerequisites, monotone, bound, prior, held, tied, learnt)
     kind = (_WITH_LEARNT_PRIORS if learnt else STRUCTURES)[attributes]

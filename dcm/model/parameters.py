@@ -9,7 +9,6 @@ import numpy as np
 
 from dcm.data import QMatrix
 from dcm.errors import InputError
-from dcm.messages import suggestion
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +20,9 @@ class Parameters:
         return np.concatenate([self.eta, self.attributes.ravel()])
 
 
+# OLD NAME, until its users have switched to `q.coding`.
 def item_rows(q: QMatrix, name: str, option: str) -> list[int]:
-    """The rows, at the first occasion, of an item's steps or of one step."""
-    names = zip(q.plain_names[0], q.once.items, strict=True)
-    if not (rows := [j for j, own in enumerate(names) if name in own]):
-        raise InputError(f"{option}: Q has no item {name!r}. {suggestion(name, q.by_item.items)}")
-    return rows
+    return q.coding.columns_of(name, option)
 
 
 class Constraints:
@@ -43,7 +39,7 @@ class Constraints:
         self.fixed = ~np.isnan(values[starts])
         self.leader = np.arange(q.n_items)
         for names in filter(None, tied):
-            rows, listed = [item_rows(q, name, "tied") for name in names], ", ".join(names)
+            rows, listed = [q.coding.columns_of(name, "tied") for name in names], ", ".join(names)
             if len(set(map(len, rows))) > 1:
                 raise InputError(f"tied: {listed} must have equally many steps.")
             for step in zip(*rows, strict=True):
@@ -51,7 +47,7 @@ class Constraints:
                 if np.ptp(sizes[members]) or self.fixed[members].any():
                     raise InputError(f"tied: {listed} must need equally many attributes, and none may be fixed.")
                 self.leader[members] = members.argmax()
-        self.leader = np.where(self.fixed, self.leader, np.tile(self.leader[: q.once.n_items], q.n_occasions))
+        self.leader = np.where(self.fixed, self.leader, self.leader[q.coding.original_column])
         self.free = ~self.fixed & (self.leader == np.arange(q.n_items))
         self.any = not self.free.all()
         places = np.arange(len(values))

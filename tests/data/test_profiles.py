@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
-from dcm.data import BUILT_IN, all_profiles, permitted, profile_labels, read_hierarchy, read_q
+from dcm.data import BUILT_IN, all_profiles, permitted, profile_labels, read_q
 from dcm.errors import InputError
 
 
@@ -32,7 +32,7 @@ def test_equal_contents_share_one_object():
 
 
 def test_a_hierarchy_is_transitive():
-    prerequisites = read_hierarchy([("A2", "A3"), ("A1", "A2")], read_q("k3"))
+    prerequisites = read_q("k3").coding.prerequisites([("A2", "A3"), ("A1", "A2")])
     assert (prerequisites == np.triu(np.ones((3, 3)), 1)).all()
     profiles = all_profiles(3)
     assert profile_labels(profiles[permitted(profiles, prerequisites)]) == ["000", "100", "110", "111"]
@@ -49,4 +49,4 @@ def test_a_hierarchy_is_transitive():
 )
 def test_bad_hierarchies(pairs, message):
     with pytest.raises(InputError, match=message):
-        read_hierarchy(pairs, read_q("k3"))
+        read_q("k3").coding.prerequisites(pairs)

@@ -59,31 +59,13 @@ def by_latent_group(model: Model, columns: dict[str, np.ndarray]) -> pd.DataFram
     return table
 
 
+# OLD NAMES, until their users have switched to `q.coding`.
 def by_step(q: QMatrix, table: pd.DataFrame, each_occasion: bool = False) -> pd.DataFrame:
-    """Turn a first column of Q's rows into `item`, and `step` and `time` where Q has them.
-
-    An item is alike at all occasions, so only the first is kept, unless the table tells of `each_occasion`.
-    """
-    if not q.steps and not q.occasions:
-        return table
-    occasion, row = np.divmod(pd.Index(q.items).get_indexer(table["item"]), q.once.n_items)
-    table = table.assign(item=np.array(q.plain_names[0], dtype=object)[row])
-    if q.occasions and each_occasion:
-        table.insert(1, "time", np.array(q.occasions, dtype=object)[occasion])
-    if q.steps:
-        table.insert(1, "step", q.step_of[row])
-    return table if each_occasion else table[occasion == 0].reset_index(drop=True)
+    return q.coding.label_items(table, each_occasion)
 
 
 def by_row(q: QMatrix, table: pd.DataFrame) -> pd.DataFrame:
-    """The reverse, with one name for a step at an occasion."""
-    if "item" not in table or not (parts := [name for name in ("step", "time") if name in table]):
-        return table
-    names = table["item"]
-    if "step" in table:
-        row_of = dict(zip(zip(q.plain_names[0], q.steps, strict=True), q.once.items, strict=True))
-        names = pd.Series([row_of[key] for key in zip(names, table["step"], strict=True)], table.index)
-    return table.drop(columns=parts).assign(item=names + " at " + table["time"] if "time" in table else names)
+    return q.coding.name_columns(table)
 
 
 def _moving(model: Model, solution: Solution) -> tuple[np.ndarray, np.ndarray]:

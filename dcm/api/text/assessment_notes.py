@@ -16,20 +16,13 @@ if TYPE_CHECKING:
 _FEW_CLUSTERS = 15  # degrees of freedom
 
 
+# OLD NAME, until its users have switched to `q.coding`.
 def sizes(q: QMatrix) -> str:
-    steps, occasions = (
-        f" with {q.once.n_items} steps" * bool(q.steps),
-        f", {q.n_occasions} occasions" * bool(q.occasions),
-    )
-    return f"{len(q.n_steps)} items{steps}, {q.once.n_attributes} attributes{occasions}"
+    return q.coding.describe()
 
 
 def assessment_notes(fit: Fit) -> list[str]:
-    q, covariates, notes = fit.q, fit.model.covariates, []
-    if q.steps:
-        notes.append("Under partial credit, each probability is that of passing a step, given all steps before it.")
-    if q.occasions:
-        notes.append(f"The occasions are taken in the order {', '.join(q.occasions)}. Items are alike at all of them.")
+    covariates, notes = fit.model.covariates, fit.q.coding.notes()
     if covariates is not None:
         against = [f"{column}={category}" for column, category in covariates.references]
         notes.append(

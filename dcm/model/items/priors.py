@@ -7,7 +7,6 @@ import numpy as np
 
 from dcm.data import QMatrix
 from dcm.errors import InputError
-from dcm.model.parameters import item_rows
 
 KINDS = ("guess", "slip", "middle")
 
@@ -47,7 +46,8 @@ def pseudo_counts(
     for rule in rules:
         if rule.kind in q.once.items and not rule.item:
             raise InputError(f"prior: {rule.kind!r} is both a kind and an item. Rename the item.")
-        in_item = np.isin(leader[item_of], leader[item_rows(q, rule.item, "prior")]) if rule.item else item_of >= 0
+        named = leader[q.coding.columns_of(rule.item, "prior")] if rule.item else leader
+        in_item = np.isin(leader[item_of], named)
         shapes = (rule.b, rule.a) if rule.kind == "slip" else (rule.a, rule.b)
         counts[:, in_item & kinds[rule.kind]] = np.subtract(shapes, 1.0)[:, None]
     return counts

@@ -46,12 +46,11 @@ class Regression(Structure):
         self, q: QMatrix, prerequisites: np.ndarray, n_persons: float, covariates: tuple[str, ...] = ()
     ) -> None:
         super().__init__(q, prerequisites, n_persons, covariates)
-        each = self.k // q.n_occasions
-        occasion = np.arange(self.k) // each  # of attributes, and of rows too
+        occasion = q.coding.period  # of attributes, and of rows too
         self.order = np.lexsort((self._precedence(), prerequisites.sum(axis=0), occasion))
         self.needs = needs = np.ascontiguousarray(prerequisites[np.ix_(self.order, self.order)].T)
         links = np.tri(self.k, k=-1, dtype=bool) & ~needs & (occasion[:, None] - occasion <= 1) & self.has_links
-        past = self.order[:, None] - each == self.order
+        past = q.coding.past[self.order, None] == self.order
         constant, trait = np.ones((self.k, 1), dtype=bool), np.full(self.k, self.has_trait)
         self.uses = np.column_stack([constant, trait, links | past, constant.repeat(len(covariates), axis=1)])
         self.attribute_columns = slice(FIRST_ATTRIBUTE, FIRST_ATTRIBUTE + self.k)

@@ -1,0 +1,120 @@
+"""One answer with several possible values is written exactly as a chain of binary columns.
+
+A score of s passes steps 1 to s and fails the next, as in the sequential model of Ma and de la Torre (2016). If p_c is
+the chance of a 1 in the chain's column c for a person who reaches that column, then
+
+    P(score = s) = p_1 ... p_s (1 - p_{s+1})
+
+A column that is not reached counts as missing. So the product over the binary columns is the answer's likelihood, and
+the engines need not know of chains. An item that is only right or wrong is a chain of one column.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dcm.data.cell_values import MISSING
+from dcm.data.sparse_log import Answers, Log, counting_up, of_items
+from dcm.data.steps import SCORE_OF
+
+
+@dataclass(frozen=True, eq=False)
+class AnswerChains:
+    """The J binary columns of a test, in chains that each hold one answer of a person."""
+
+    lengths: np.ndarray  # The number of columns in each chain, in the order of the columns.
+
+    @cached_property
+    def any_long(self) -> bool:
+        """Whether any answer takes more than one column."""
+        return bool(self.lengths.max() > 1)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """The first column of each chain."""
+        return self.lengths.cumsum() - self.lengths
+
+    @cached_property
+    def chain_of(self) -> np.ndarray:
+        """The (J,) number of the chain to which each column belongs."""
+        return np.arange(len(self.lengths)).repeat(self.lengths)
+
+    @cached_property
+    def start_of(self) -> np.ndarray:
+        """The (J,) first column of the chain to which each column belongs."""
+        return self.starts[self.chain_of]
+
+    @cached_property
+    def place(self) -> np.ndarray:
+        """The (J,) place of each column in its chain, counted from 0."""
+        return np.arange(len(self.chain_of)) - self.start_of
+
+    @cached_property
+    def is_start(self) -> np.ndarray:
+        """The (J,) mask of the columns that begin a chain. Such a column is missing only if the answer is."""
+        return self.place == 0
+
+    def encode(self, cells: Answers) -> Answers:
+        """Turn (N, chains) cells, which hold scores as `dcm.data.steps` describes, into (N, J) binary columns."""
+        if not self.any_long:
+            return cells
+        if not isinstance(cells, Log):
+            return self._column_values(cells.repeat(self.lengths, axis=1), np.arange(len(self.place)))
+        counts = self.lengths[cells.items]
+        columns = counting_up(self.starts[cells.items], counts)
+        values = self._column_values(cells.values.repeat(counts), columns)
+        return Log.of(cells.persons.repeat(counts), columns, values, (len(cells), len(self.place)))
+
+    def _column_values(self, cells: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Give the 0, 1 or MISSING that each cell puts into the column with that index."""
+        scores, place = SCORE_OF[cells], self.place[columns]
+        return np.where(scores < place, MISSING, scores > place).astype(np.uint8, order="C")
+
+    def scores(self, answers: np.ndarray) -> np.ndarray:
+        """Turn (N, J) binary columns into (N, chains) scores, with NaN where an answer is missing."""
+        points = np.add.reduceat(answers == 1, self.starts, axis=1, dtype=float)
+        return np.where(answers[:, self.starts] == MISSING, np.nan, points)
+
+    def first_columns(self, answers: Answers) -> Answers:
+        """Keep only the first column of each chain, so that counting what is not missing counts whole answers."""
+        return of_items(answers, self.is_start, closed_up=True) if self.any_long else answers
+
+    def with_unreached(self, answers: Answers) -> Answers:
+        """Put 0 into the columns that an answer did not reach, so that only missing answers leave columns missing."""
+        if not self.any_long:
+            return answers
+        if not isinstance(answers, Log):
+            return np.where((answers == MISSING) & (answers[:, self.start_of] != MISSING), np.uint8(0), answers)
+        persons, chains = answers.persons, self.chain_of[answers.items]
+        is_last = np.append((np.diff(persons) != 0) | (np.diff(chains) != 0), True)[: len(chains)]
+        counts = np.where(is_last, self.lengths[chains] - self.place[answers.items], 1)
+        columns = counting_up(answers.items, counts)
+        values = answers.values.repeat(counts) * (columns == answers.items.repeat(counts))
+        return Log.of(persons.repeat(counts), columns, values, answers.shape)
+
+    def hide_unreached(self, answers: np.ndarray) -> None:
+        """Make missing, in place, those of the simulated (N, J) columns that a person would not have reached."""
+        for column in np.flatnonzero(~self.is_start):
+            answers[answers[:, column - 1] != 1, column] = MISSING
+
+    def reach(self, success: np.ndarray) -> np.ndarray:
+        """Give the (n, J) chances of reaching each column, from the chances of a 1 in each for those who reach it."""
+        reached = np.ones_like(success)
+        for column in np.flatnonzero(~self.is_start):
+            reached[:, column] = reached[:, column - 1] * success[:, column - 1]
+        return reached
+
+    def score_moments(self, success: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give the means and variances of the scores, and the derivative of a mean by the chance of each column.
+
+        `success` holds the (n, J) chances of a 1. The results have that shape too, and a chain's mean and variance
+        stand in its first column.
+        """
+        mean, square, slopes = success.copy(), success.copy(), np.ones_like(success)
+        # Going backward, each column collects the points that it and all later columns bring to those who reach it.
+        for column in np.flatnonzero(~self.is_start)[::-1]:
+            slopes[:, column - 1] = 1 + mean[:, column]
+            square[:, column - 1] *= 1 + 2 * mean[:, column] + square[:, column]
+            mean[:, column - 1] *= 1 + mean[:, column]
+        return mean, square - mean**2, slopes * self.reach(success)

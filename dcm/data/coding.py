@@ -1,0 +1,335 @@
+"""`Coding` turns the user's items and attributes into binary columns, and results back into the user's terms.
+
+The engines fit binary attributes to binary columns and know of nothing else. Richer tests are written exactly so:
+
+    partial credit    An item becomes a chain of columns, one for each step, such as "I1 step 2".
+    occasions         Every column and attribute recurs at each occasion, as in "I1 at post" and "A1 at post".
+
+No other file builds or parses such names. Here an *item* and an *attribute* are the user's, a *row* is one of the
+user's Q, and a *column* and a *binary attribute* are what the engines see. There are J columns and K binary attributes.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dcm.data.answer_chains import AnswerChains
+from dcm.data.profiles import read_hierarchy
+from dcm.data.sparse_log import counting_up
+from dcm.errors import InputError
+from dcm.messages import numbered, suggestion
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def step_name(item: str, step: int | str) -> str:
+    """Give the name by which a user picks one step of an item, as in `fixed`, `prior` and `tied`."""
+    return f"{item} step {step}"
+
+
+def _at(name: str, occasion: str) -> str:
+    return f"{name} at {occasion}"
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """The user's Q with its steps and occasions, and the binary columns that follow from it.
+
+    `Coding.of` makes one, and every `QMatrix` holds one as `coding`. Codings with the same content are equal.
+    """
+
+    entries: np.ndarray  # The user's Q, as read-only uint8 of shape (rows, attributes).
+    row_items: tuple[str, ...]  # The item of each row. An item repeats if it has several steps.
+    attributes: tuple[str, ...]
+    names_items: bool = True  # This is false if we made up the items' names, so that answers are matched by position.
+    steps: tuple[int, ...] = ()  # The step of each row. It is empty unless some item has several.
+    occasions: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(
+        entries: Any,
+        items: Sequence[str] | None = None,
+        attributes: Sequence[str] | None = None,
+        steps: Sequence[int] = (),
+        occasions: Sequence[str] = (),
+    ) -> Coding:
+        """Make a coding from the parts of a `definition`. `items` names the item of each row of `entries`."""
+        entries = np.array(entries, dtype=np.uint8, order="C")
+        entries.flags.writeable = False
+        row_items = numbered("I", len(entries)) if items is None else tuple(items)
+        attributes = numbered("A", entries.shape[1]) if attributes is None else tuple(attributes)
+        steps = tuple(steps) if max(steps, default=1) > 1 else ()
+        if steps and steps != tuple(step + 1 for count in Counter(row_items).values() for step in range(count)):
+            raise InputError("each item's steps must stand together, and count from 1.")
+        return Coding(entries, row_items, attributes, items is not None, steps, tuple(occasions))
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        """The keywords of `Coding.of` and `QMatrix.of` that give this coding again.
+
+        `entries` is an array, which may come back as nested lists. All other values can be written as JSON.
+        """
+        return {
+            "entries": self.entries,
+            "items": self.row_items if self.names_items else None,
+            "attributes": self.attributes,
+            "steps": self.steps,
+            "occasions": self.occasions,
+        }
+
+    @cached_property
+    def _content(self) -> tuple[object, ...]:
+        return tuple((self.definition | {"entries": self.entries.tobytes()}).values())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Coding) and self._content == other._content
+
+    def __hash__(self) -> int:
+        return hash(self._content)
+
+    # The test in the user's terms
+
+    @cached_property
+    def _first_rows(self) -> np.ndarray:
+        """The first row of each item."""
+        return np.flatnonzero(np.equal(self.steps, 1)) if self.steps else np.arange(len(self.row_items))
+
+    @cached_property
+    def _row_counts(self) -> np.ndarray:
+        """The number of rows of each item."""
+        return np.diff(self._first_rows, append=len(self.row_items))
+
+    @cached_property
+    def items(self) -> tuple[str, ...]:
+        """The names of the items, each once. A table of answers has a column for each."""
+        return tuple(self.row_items[row] for row in self._first_rows)
+
+    @property
+    def top_scores(self) -> np.ndarray:
+        """The highest score of each item."""
+        return self._row_counts
+
+    @property
+    def n_occasions(self) -> int:
+        """The number of occasions, which is 1 for a test that was taken once."""
+        return len(self.occasions) or 1
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the columns and the binary attributes are simply the user's items and attributes."""
+        return not self.steps and not self.occasions
+
+    @property
+    def unit(self) -> str:
+        """The word for what a row of a table of item parameters describes, which is "item" or "step"."""
+        return "step" if self.steps else "item"
+
+    def describe(self) -> str:
+        """Give the size of the test in words, such as "10 items with 25 steps, 3 attributes, 2 occasions"."""
+        steps = f" with {len(self.steps)} steps" if self.steps else ""
+        occasions = f", {self.n_occasions} occasions" if self.occasions else ""
+        return f"{len(self.items)} items{steps}, {len(self.attributes)} attributes{occasions}"
+
+    def notes(self) -> list[str]:
+        """Give the sentences that a reader of the results needs in order to understand this coding."""
+        notes = []
+        if self.steps:
+            notes.append("Under partial credit, each probability is that of passing a step, given all steps before it.")
+        if self.occasions:
+            order = ", ".join(self.occasions)
+            notes.append(f"The occasions are taken in the order {order}. Items are alike at all of them.")
+        return notes
+
+    def to_frame(self) -> pd.DataFrame:
+        """Give the user's Q as the table that `dcm.fit` reads."""
+        import pandas as pd
+
+        frame = pd.DataFrame(self.entries.astype(int), pd.Index(self.row_items, name="item"), list(self.attributes))
+        if self.steps:
+            frame.insert(0, "step", self.steps, allow_duplicates=True)
+        return frame
+
+    # Related codings
+
+    def changed(self, **parts: Any) -> Coding:
+        """Give the coding in which these parts of the `definition` are replaced."""
+        return Coding.of(**self.definition | parts)
+
+    @cached_property
+    def once(self) -> Coding:
+        """The coding of a single occasion. Its columns are the first ones of this coding."""
+        return replace(self, occasions=()) if self.occasions else self
+
+    @cached_property
+    def by_item(self) -> Coding:
+        """The coding with one column for each item, which needs the attributes of all the item's rows."""
+        if not self.steps:
+            return self.once
+        return self.once.changed(
+            entries=np.maximum.reduceat(self.entries, self._first_rows), items=self.items, steps=()
+        )
+
+    def with_item_names(self, names: Sequence[str]) -> Coding:
+        """Give the coding in which the items have these names."""
+        return self.changed(items=np.array(names, dtype=object).repeat(self._row_counts).tolist())
+
+    def with_top_scores(self, top_scores: np.ndarray) -> Coding:
+        """Give each item as many steps as its highest score. Every step needs what its item's one row needs."""
+        items = np.array(self.items, dtype=object).repeat(top_scores).tolist()
+        steps = counting_up(np.ones_like(top_scores), top_scores).tolist()
+        return self.changed(entries=self.entries.repeat(top_scores, axis=0), items=items, steps=steps)
+
+    def of_items(self, kept: np.ndarray) -> Coding:
+        """Keep only the items that the mask `kept` marks, and only the attributes that these measure."""
+        rows = np.flatnonzero(kept.repeat(self._row_counts))
+        measured = np.flatnonzero(self.entries[rows].any(axis=0))
+        return self.changed(
+            entries=self.entries[np.ix_(rows, measured)],
+            items=[self.row_items[row] for row in rows],
+            attributes=[self.attributes[k] for k in measured],
+            steps=[self.steps[row] for row in rows] if self.steps else (),
+        )
+
+    # The binary columns
+
+    @cached_property
+    def chains(self) -> AnswerChains:
+        """The columns in chains, one for each item at each occasion. The chains turn answers into columns and back."""
+        return AnswerChains(np.tile(self._row_counts, self.n_occasions))
+
+    @cached_property
+    def column_entries(self) -> np.ndarray:
+        """The read-only (J, K) matrix that has a 1 where a column needs a binary attribute."""
+        entries = np.kron(np.eye(self.n_occasions, dtype=np.uint8), self.entries) if self.occasions else self.entries
+        entries.flags.writeable = False
+        return entries
+
+    @cached_property
+    def column_names(self) -> tuple[str, ...]:
+        """The names of the J columns."""
+        if self.occasions:
+            return tuple(_at(name, occasion) for occasion in self.occasions for name in self.once.column_names)
+        if not self.steps:
+            return self.row_items
+        rows = zip(self.row_items, self.steps, self._row_counts.repeat(self._row_counts), strict=True)
+        return tuple(step_name(item, step) if count > 1 else item for item, step, count in rows)
+
+    @cached_property
+    def binary_attributes(self) -> tuple[str, ...]:
+        """The names of the K binary attributes."""
+        if self.occasions:
+            return tuple(_at(name, occasion) for occasion in self.occasions for name in self.once.binary_attributes)
+        return self.attributes
+
+    @cached_property
+    def original_column(self) -> np.ndarray:
+        """The (J,) column whose probabilities each column repeats. At the first occasion that is the column itself."""
+        return np.tile(np.arange(len(self.once.column_names)), self.n_occasions)
+
+    @cached_property
+    def period(self) -> np.ndarray:
+        """The (K,) number of the occasion to which each binary attribute belongs, counted from 0."""
+        return np.arange(self.n_occasions).repeat(len(self.once.binary_attributes))
+
+    @cached_property
+    def past(self) -> np.ndarray:
+        """The (K,) binary attribute that holds each one's value at the previous occasion, or -1 if there is none."""
+        return np.maximum(np.arange(len(self.period)) - len(self.once.binary_attributes), -1)
+
+    @property
+    def has_past(self) -> bool:
+        """Whether some binary attributes continue earlier ones, and so depend strongly on them."""
+        return self.n_occasions > 1
+
+    def prerequisites(self, hierarchy: Iterable[Sequence[str]] | None = None) -> np.ndarray:
+        """Give the (K, K) matrix that is true at [a, b] where binary attribute a is a prerequisite of b.
+
+        `hierarchy` holds the user's pairs of a prerequisite and a dependent attribute, which hold at every occasion.
+        """
+        return np.kron(np.eye(self.n_occasions, dtype=bool), read_hierarchy(hierarchy, self.once.binary_attributes))
+
+    # From the user's terms to columns
+
+    @cached_property
+    def column_index(self) -> dict[str, int]:
+        """The column of the first occasion that each name picks. An item with one step also goes by "I1 step 1"."""
+        index = {name: column for column, name in enumerate(self.once.column_names)}
+        return {step_name(name, 1): column for name, column in index.items()} | index
+
+    def columns_of(self, name: str, keyword: str) -> list[int]:
+        """Give the first occasion's columns of the named item or step. An unknown name is blamed on `keyword`."""
+        if name in self.items:
+            return np.flatnonzero(self.once.chains.chain_of == self.items.index(name)).tolist()
+        if name not in self.column_index:
+            raise InputError(f"{keyword}: Q has no item {name!r}. {suggestion(name, self.items)}")
+        return [self.column_index[name]]
+
+    def for_each_column(self, values: Sequence[Any], keyword: str) -> list[Any]:
+        """Spread values that were given for each item, or for each step, over the J columns."""
+        chains = self.once.chains
+        if len(values) == len(self.items):
+            values = [values[item] for item in chains.chain_of]
+        if len(values) != len(chains.chain_of):
+            cause = f"there are {len(values)} names for {len(self.items)} items. Give one, or one for each item."
+            raise InputError(f"{keyword}: {cause}")
+        return list(values) * self.n_occasions
+
+    def for_each_attribute(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Turn values by the user's attribute, such as descriptions, into values by binary attribute."""
+        pairs = zip(self.binary_attributes, self.attributes * self.n_occasions, strict=True)
+        return {binary: values[attribute] for binary, attribute in pairs if attribute in values}
+
+    # From columns to the user's terms
+
+    def label_items(self, table: pd.DataFrame, each_occasion: bool = False) -> pd.DataFrame:
+        """Replace the names of columns in a table's first column `item` by `item`, and by `step` and `time` if any.
+
+        An item's parameters are alike at all occasions, so only the first occasion's rows are kept, unless the table
+        says something of `each_occasion`.
+        """
+        if self.is_plain:
+            return table
+        occasion, column = np.divmod(_positions(self.column_names, table["item"]), len(self.once.column_names))
+        table = table.assign(item=np.array(self.items, dtype=object)[self.chains.chain_of[column]])
+        if self.occasions and each_occasion:
+            table.insert(1, "time", np.array(self.occasions, dtype=object)[occasion])
+        if self.steps:
+            table.insert(1, "step", self.chains.place[column] + 1)
+        return table if each_occasion else table[occasion == 0].reset_index(drop=True)
+
+    def name_columns(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Undo `label_items`, so that `item` alone names a step at an occasion, as charts and sentences need it."""
+        if "item" not in table or not (parts := [name for name in ("step", "time") if name in table]):
+            return table
+        columns = self.chains.starts[_positions(self.items, table["item"])]
+        if "step" in table:
+            columns = columns + table["step"].to_numpy() - 1
+        if "time" in table:
+            columns = columns + _positions(self.occasions, table["time"]) * len(self.once.column_names)
+        names = self.column_names if "time" in table else self.once.column_names
+        return table.drop(columns=parts).assign(item=np.array(names, dtype=object)[columns])
+
+    def label_attributes(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Split the names in a table's column `attribute` into `attribute` and `occasion`, which may be empty text."""
+        names = np.array(self.once.binary_attributes, dtype=object)
+        occasion, k = np.divmod(_positions(self.binary_attributes, table["attribute"]), len(names))
+        return table.assign(attribute=names[k], occasion=np.array(self.occasions or [""], dtype=object)[occasion])
+
+    def label_transitions(self) -> dict[str, np.ndarray]:
+        """Give the columns `attribute`, `from` and `to`, with a row for each binary attribute that has a `past`."""
+        names, later = self.once.binary_attributes, self.period[self.past >= 0]
+        occasions = np.array(self.occasions, dtype=str)
+        return {"attribute": np.resize(names, len(later)), "from": occasions[later - 1], "to": occasions[later]}
+
+
+def _positions(known: Sequence[str], names: Iterable[str]) -> np.ndarray:
+    """Give the index in `known` of each of the names."""
+    index = {name: position for position, name in enumerate(known)}
+    return np.array([index[name] for name in names], dtype=np.int64)
