@@ -4,8 +4,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
-from dcm.kernels.jit.decorators import cgutils, step
+from dcm.kernels.jit.decorators import step
 from dcm.kernels.numeric.simd import WIDE_REGISTERS, address, fused_multiply_add, intrinsic
 
 # The rows, columns and lanes of the sums that stay in registers.

@@ -1,4 +1,4 @@
-"""How kernels are compiled, and how their machine code is cached."""
+"""This package compiles the kernels and caches their machine code. Start reading at `decorators`."""
 
 from dcm.kernels.lazy import submodules_of
 

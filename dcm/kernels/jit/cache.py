@@ -1,73 +1,101 @@
-"""The disk cache of compiled kernels.
+"""Name, check and lock the files of compiled kernels on disk. Both ways of compiling share these rules.
 
-numba's own cache returns stale code when a kernel in another file changes, fails on read-only installs, and has
-an index that concurrent jobs race for. Here each compiled signature is one file, named by all that it depends on.
+Cached code is used only if nothing that it depends on has changed and not one of its bits has. Its name is a hash of
+the source, the CPU, the compiler's version and the compiler's settings. Its checksum covers that name too, so a sound
+file of another kernel is refused like a damaged one. Whatever is refused is compiled again.
 """
 
-import contextlib
 import hashlib
 import inspect
 import os
 import re
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from dcm.writing import write_atomically
 
-ON_FIRST_COMPILING: list[Callable[[], None]] = []
-_PATIENCE = 60  # seconds
+ON_FIRST_COMPILING: list[Callable[[], None]] = []  # these are called when a process first has to compile
+_LONGEST_WAIT = 60  # seconds for another process's lock
+_CHECKSUM_BYTES = 32
+_COMPILER_FOLDER = Path(__file__).parent
 
 
 def cache_folder() -> Path:
-    """DCM_CACHE_DIR, or else dcm in the user's cache folder."""
+    """Return the folder that DCM_CACHE_DIR names, or else the folder dcm in the user's cache folder."""
     if chosen := os.environ.get("DCM_CACHE_DIR"):
         return Path(chosen)
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "dcm"  # noqa: PTH111
 
 
-@cache
-def _source_hash(file: Path) -> str:
-    """A hash of a kernel file and of the kernel files that it imports, the compiler's among them."""
-    source = file.read_text("utf-8")
-    names = re.findall(r"^from (dcm\.kernels\.[\w.]+) import", source, re.MULTILINE)
-    imported = [Path(inspect.getfile(sys.modules[name])) for name in names]
-    return hashlib.sha256("".join([source, *map(_source_hash, imported)]).encode()).hexdigest()
-
-
 def is_empty() -> bool:
-    return not any(cache_folder().glob("*.nbc"))
+    """Return whether the cache holds no compiled kernel yet."""
+    return not any(cache_folder().rglob("*.nbc"))
 
 
-def cache_path(function: Callable[..., Any], *target: Any) -> Path:
-    """`target` is whatever else decides the machine code: the signature, the CPU, the compiler."""
-    key = (_source_hash(Path(inspect.getfile(function))), *target, sys.version_info[:2])
-    return cache_folder() / f"{function.__name__}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.nbc"
+@cache
+def _compiler_hash() -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(_COMPILER_FOLDER.rglob("*.py")))).hexdigest()
+
+
+@cache
+def _file_hash(file: Path) -> str:
+    if file.is_relative_to(_COMPILER_FOLDER):
+        return _compiler_hash()
+    source = file.read_text("utf-8")
+    names = re.findall(r"^from (dcm\.[\w.]+) import", source, re.MULTILINE)
+    imported = [Path(inspect.getfile(sys.modules[name])) for name in names if name in sys.modules]
+    return hashlib.sha256("".join([source, *map(_file_hash, imported)]).encode()).hexdigest()
+
+
+def source_hash(function: Callable[..., Any]) -> str:
+    """Hash a kernel's file and all of dcm's files that it imports, directly or not, including the compiler's."""
+    return _file_hash(Path(inspect.getfile(function)))
+
+
+def cache_path(name: str, *dependencies: Any) -> Path:
+    """Return the place in the cache for a kernel's code, given all that decides this code."""
+    key = hashlib.sha256(repr(dependencies).encode()).hexdigest()[:24]
+    return cache_folder() / f"{name.strip('<>')}-{key}"  # Windows refuses the brackets of "<lambda>"
+
+
+def checksum(path: Path, content: bytes) -> bytes:
+    """Return a checksum that holds only for this content under this name."""
+    return hashlib.sha256(path.name.encode() + content).digest()
+
+
+def read_checked(path: Path) -> bytes | None:
+    """Return the code that `write_checked` stored here, or None if the file is missing, damaged or foreign."""
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:_CHECKSUM_BYTES] == checksum(path, code := stored[_CHECKSUM_BYTES:]):
+            return code
+    return None
+
+
+def write_checked(path: Path, code: bytes) -> None:
+    """Store code behind its checksum. A failure is ignored, since the kernel runs without a cache too."""
+    with suppress(OSError), write_atomically(path) as temporary:
+        temporary.write_bytes(checksum(path, code) + code)
 
 
 @cache
 def announce_compiling() -> None:
+    """Tell the user why they wait, once in a process."""
     print("dcm: compiling kernels for this machine. This happens once.", file=sys.stderr)
     for listener in ON_FIRST_COMPILING:
         listener()
 
 
-@contextlib.contextmanager
-def turn_to_compile(path: Path) -> Iterator[None]:
-    """While another process compiles the same kernel, wait for that."""
-    with contextlib.ExitStack() as stack:
-        if not os.path.exists(path):  # noqa: PTH110
-            from dcm.locking import locked
+@contextmanager
+def turn_to_write(path: Path) -> Iterator[None]:
+    """Wait while another process writes this place in the cache, and then keep other writers out of it."""
+    from dcm.locking import locked  # filelock is slow to import, and a process that compiles nothing needs no lock
 
-            announce_compiling()
-            with contextlib.suppress(OSError):
-                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            stack.enter_context(locked(path.with_suffix(".lock"), _PATIENCE))
+    with suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with locked(path.with_suffix(".lock"), _LONGEST_WAIT):
         yield
-
-
-def keep(path: Path, code: bytes) -> None:
-    with contextlib.suppress(OSError), write_atomically(path) as temporary:  # without a cache the kernel still runs
-        temporary.write_bytes(code)

@@ -1,4 +1,7 @@
-"""Small symmetric systems, solved in place. LAPACK's call overhead would exceed the work."""
+"""Solve small positive definite systems A x = b in place, where calling LAPACK would cost more than the work.
+
+A = L Lᵀ,    x = L⁻ᵀ (L⁻¹ b)
+"""
 
 import numpy as np
 
@@ -18,7 +21,7 @@ def factorise(matrix: np.ndarray, n: int) -> None:
 
 @step
 def solve_lower(factor: np.ndarray, vector: np.ndarray) -> None:
-    """vector ← L⁻¹ vector."""
+    """Replace the vector v by L⁻¹ v, where L is the lower triangle of `factor`."""
     for i in range(len(vector)):
         for m in range(i):
             vector[i] -= factor[i, m] * vector[m]
@@ -27,7 +30,7 @@ def solve_lower(factor: np.ndarray, vector: np.ndarray) -> None:
 
 @step
 def solve_upper(factor: np.ndarray, vector: np.ndarray) -> None:
-    """vector ← L⁻ᵀ vector."""
+    """Replace the vector v by L⁻ᵀ v, where L is the lower triangle of `factor`."""
     for i in range(len(vector) - 1, -1, -1):
         vector[i] /= factor[i, i]
         for m in range(i):

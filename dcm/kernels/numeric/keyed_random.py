@@ -1,7 +1,11 @@
-"""Random numbers from a key, so that a draw does not depend on threads or on the order of work.
+"""Draw random numbers from a key, so that a draw depends neither on threads nor on the order of the work.
 
-The scalar stream is SplitMix64 (Steele, Lea and Flood, 2014); a function takes its state and returns the next.
-Vectors hash a counter.
+`mix(key, part)` gives each part of the work a stream of its own. A scalar function takes the stream's state, and
+returns a variate together with the next state. The stream is SplitMix64 (Steele, Lea and Flood, 2014):
+
+    state ← state + 0x9E3779B97F4A7C15 (mod 2^64),    uniform = (top 52 bits of hash(state) + 1/2) / 2^52
+
+Vectors of variates instead hash a key together with a counter.
 """
 
 from typing import Any
@@ -16,7 +20,7 @@ _LANE_COUNTERS = np.arange(16, dtype=np.uint32) * np.uint32(0x9E3779B9)
 
 @inlined_step
 def mix(key: Any, part: Any) -> Any:
-    """A new key for one part of the work."""
+    """Derive a new key for the numbered part of the work. It also serves as the first state of a stream."""
     z = np.uint64(key) + np.uint64(part) * np.uint64(0xD1342543DE82EF95)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -25,12 +29,14 @@ def mix(key: Any, part: Any) -> Any:
 
 @inlined_step
 def uniform(state: Any) -> Any:
+    """Return a uniform variate in (0, 1), and the stream's next state."""
     state += np.uint64(0x9E3779B97F4A7C15)
     return (np.int64(mix(state, 0) >> np.uint64(12)) + 0.5) * 2.0**-52, state
 
 
 @inlined_step
 def normal(state: Any) -> Any:
+    """Return a standard normal variate, by Box and Muller's method, and the stream's next state."""
     radius, state = uniform(state)
     angle, state = uniform(state)
     return np.sqrt(-2 * np.log(radius)) * np.cos(2 * np.pi * angle), state
@@ -38,7 +44,7 @@ def normal(state: Any) -> Any:
 
 @inlined_step
 def uniforms(key: Any, counter: int) -> Any:
-    """float32 in (0, 1) for counters `counter` to `counter + 15`."""
+    """Return a vector of 16 uniform float32 variates in (0, 1), one for each counter from `counter` on."""
     x = load16(_LANE_COUNTERS, 0) + (np.uint64(counter) * np.uint64(0x9E3779B9) + key)
     x = (x ^ (x >> 16)) * 0x21F0AAAD ^ (key >> np.uint64(32))
     x = (x ^ (x >> 15)) * 0x735A2D97
@@ -47,9 +53,10 @@ def uniforms(key: Any, counter: int) -> Any:
 
 @inlined_step
 def _tail(a: float, b: float, mode: float, point: float, end: float) -> Any:
-    """The envelope from the mode toward `end`: flat up to a corner, then the tangent at `point`.
+    """Build one side of the envelope of a Beta density, from its mode toward `end`.
 
-    Returns the corner, the tangent's slope, and the mass beyond the corner as a share of an endless tail's.
+    The log of the envelope is flat up to a corner, and then follows the tangent at `point`. The results are the corner,
+    the tangent's slope, and the mass beyond the corner as a share of an endless tail's.
     """
     if (end - point) * (point - mode) <= 0:
         return end, 1.0, 0.0
@@ -60,9 +67,10 @@ def _tail(a: float, b: float, mode: float, point: float, end: float) -> Any:
 
 @inlined_step
 def truncated_beta(successes: float, failures: float, low: float, high: float, state: Any) -> Any:
-    """An exact draw from Beta(1 + successes, 1 + failures) on [low, high] within (0, 1), however far in a tail.
+    """Draw from Beta(1 + successes, 1 + failures) restricted to [low, high], and return the stream's next state too.
 
-    The density is log-concave, so it lies below its highest value and below its tangents.
+    The draw is exact however far in a tail the interval lies. It is made by rejection: the density is log-concave, so
+    it lies below its highest value and below its tangents.
     """
     if high - low < 1e-14:
         return low, state
@@ -94,7 +102,7 @@ def truncated_beta(successes: float, failures: float, low: float, high: float, s
 
 @step
 def gamma(shape: float, state: Any) -> Any:
-    """A Gamma(shape, 1) variate, by Marsaglia and Tsang (2000)."""
+    """Return a Gamma(shape, 1) variate, by Marsaglia and Tsang's (2000) method, and the stream's next state."""
     factor = 1.0
     if shape < 1:
         share, state = uniform(state)

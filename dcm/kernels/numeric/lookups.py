@@ -1,12 +1,13 @@
-"""A vector's lanes from a table, by whichever instructions the CPU has. All give the same values."""
+"""Fill a vector's lanes from a table, by whichever instructions the CPU has. All of them give the same values."""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 
-from dcm.kernels.jit.decorators import CPU_FEATURES
-from dcm.kernels.jit.lowering import field
+from dcm.kernels.jit.decorators import array_field
+from dcm.kernels.jit.instructions import check_span
+from dcm.kernels.jit.settings import CHECKS_BOUNDS, CPU_FEATURES
 from dcm.kernels.numeric.simd import INT32, WIDE_REGISTERS, Vector, call_llvm, intrinsic, pick
 
 _HAS_AVX2 = "+avx2" in CPU_FEATURES
@@ -15,18 +16,21 @@ _OCTETS = ir.VectorType(ir.IntType(8), 32)
 
 @intrinsic
 def gather(typing: Any, array: Any, start: Any, indices: Any) -> Any:
-    """array[start + indices], for uint32 indices below 2^31."""
+    """Return the vector array[start + indices], for a vector of uint32 indices below 2^31."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.gep(field(context, builder, array, values[0], "data"), [values[1]])
+        first = builder.gep(array_field(context, builder, array, values[0], "data"), [values[1]])
         result = ir.Constant(context.get_value_type(signature.return_type), None)
-        if WIDE_REGISTERS and signature.return_type == Vector(types.float32, 16):
+        if WIDE_REGISTERS and not CHECKS_BOUNDS and signature.return_type == Vector(types.float32, 16):
             every = ir.Constant(ir.VectorType(ir.IntType(1), 16), [1] * 16)
             base = builder.bitcast(first, ir.IntType(8).as_pointer())
             name = "x86.avx512.mask.gather.dps.512"
             return call_llvm(builder, name, result.type, result, base, values[2], every, INT32(4))
         for lane in map(INT32, range(indices.lanes)):
             index = builder.zext(builder.extract_element(values[2], lane), ir.IntType(64))
+            if CHECKS_BOUNDS:
+                size = array_field(context, builder, array, values[0], "nitems")
+                check_span(context, builder, builder.add(values[1], index), 1, size)
             result = builder.insert_element(result, builder.load(builder.gep(first, [index])), lane)
         return result
 
@@ -35,13 +39,13 @@ def gather(typing: Any, array: Any, start: Any, indices: Any) -> Any:
 
 @intrinsic
 def lookup(typing: Any, table: Any, indices: Any) -> Any:
-    """The lanes of a float32 vector of 16 that the low four bits of 16 uint32 indices name."""
+    """Return table[indices % 16], where the table is a vector of 16 float32 and the indices are 16 uint32."""
     return table(table, indices), lambda context, builder, signature, values: _permuted(builder, *values)
 
 
 @intrinsic
 def lookup_or_zero(typing: Any, table: Any, indices: Any) -> Any:
-    """The same for 32 uint16 indices below 2^15, with 0 for those past the table's end."""
+    """Return table[indices] for a vector of 16 float32 and 32 uint16 indices below 2^15, with 0 past its end."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         entries, halves = values[0], [pick(builder, values[1], range(first, first + 16)) for first in (0, 16)]
@@ -80,9 +84,10 @@ def _permuted(builder: Any, entries: Any, wanted: Any) -> Any:
 
 
 def _by_bytes(builder: Any, entries: Any, halves: list[Any]) -> Any:
-    """AVX2 looks up 32 bytes at once. So find each of a float's four bytes, and interleave them.
+    """Look up 32 floats with AVX2, which can look up 32 bytes at once: find each of their four bytes, and interleave
+    them.
 
-    Its instructions work on each 16 bytes apart, so the indices are first put into the order that this undoes.
+    AVX2's instructions work on each 16 bytes apart, so the indices are first put into the order that this undoes.
     """
     packed = builder.bitcast(call_llvm(builder, "x86.avx2.packuswb", _OCTETS, *halves), ir.VectorType(INT32, 8))
     packed = builder.bitcast(pick(builder, packed, (0, 4, 2, 6, 1, 5, 3, 7)), _OCTETS)
@@ -96,7 +101,10 @@ def _by_bytes(builder: Any, entries: Any, halves: list[Any]) -> Any:
 
 
 def _interleaved(builder: Any, pair: Any, size: int) -> list[Any]:
-    """Pieces of `size` bytes in turn: those of the low half of each 16 bytes, and those of the high half."""
+    """Merge two vectors of bytes in alternating pieces of `size` bytes, as AVX2's unpack instructions do.
+
+    The first result comes from the low half of each 16 bytes, and the second from the high half.
+    """
     order = [
         at + which + byte
         for half in (0, 16)

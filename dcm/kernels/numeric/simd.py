@@ -1,7 +1,9 @@
-"""Short vectors as numba values, so that the hot loops say how they vectorise.
+"""Make short vectors values in numba, so that the hot loops say themselves how they are vectorised.
 
-A vector supports arithmetic, bit operations and comparisons, with another vector or a scalar on the right.
-LLVM maps it to whatever registers the CPU has. Indices are not checked.
+A vector holds 8, 16 or 32 numbers, called its lanes. `load8(array, i)` reads 8 elements from flat index i of a
+contiguous array, and `store` writes a vector back. Arithmetic, bit operations and comparisons work lane by lane, with
+another vector or a scalar on the right. LLVM maps a vector to whatever registers the CPU has. Indices are checked only
+under NUMBA_BOUNDSCHECK=1.
 """
 
 import operator
@@ -12,8 +14,9 @@ from llvmlite import ir
 from numba import extending, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from dcm.kernels.jit.decorators import CPU_FEATURES
-from dcm.kernels.jit.lowering import call_c, field
+from dcm.kernels.jit.decorators import array_field
+from dcm.kernels.jit.instructions import call_c, check_span
+from dcm.kernels.jit.settings import CHECKS_BOUNDS, CPU_FEATURES
 
 WIDE_REGISTERS = "+avx512f" in CPU_FEATURES
 INT32 = ir.IntType(32)
@@ -21,6 +24,8 @@ intrinsic: Any = extending.intrinsic  # numba's annotations would make callers p
 
 
 class Vector(types.Type):
+    """The numba type of a vector that has `lanes` numbers of type `dtype`."""
+
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
         super().__init__(f"Vector({dtype}, {lanes})")
@@ -33,6 +38,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
+    """Emit the code that copies a scalar into every lane. A vector is returned as it is."""
     if isinstance(given, Vector):
         return value
     empty = ir.Constant(context.get_value_type(wanted), None)
@@ -41,6 +47,7 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
 
 
 def pick(builder: Any, vector: Any, lanes: Any) -> Any:
+    """Emit the code that makes a new vector from the listed lanes of another."""
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(INT32, len(lanes)), list(lanes)))
 
 
@@ -53,12 +60,16 @@ def fused_multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 def address(context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: int) -> Any:
-    """A pointer to the vector that starts at a flat index of a contiguous array."""
-    first = builder.gep(field(context, builder, kind, array, "data"), [index])
+    """Emit a pointer to the vector that starts at a flat index of a contiguous array."""
+    if CHECKS_BOUNDS:
+        check_span(context, builder, index, lanes, array_field(context, builder, kind, array, "nitems"))
+    first = builder.gep(array_field(context, builder, kind, array, "data"), [index])
     return builder.bitcast(first, ir.VectorType(context.get_value_type(kind.dtype), lanes).as_pointer())
 
 
 def _define(functions: tuple[Any, ...], emit: Callable[..., Any], compares: bool = False) -> None:
+    """Teach numba an operator on vectors, whose instruction `emit` writes."""
+
     def typer(context: Any) -> Any:
         def result(a: Any, b: Any) -> Any:
             if isinstance(a, Vector) and (a == b or isinstance(b, types.Number)):
@@ -114,6 +125,8 @@ load8, load16, load32 = _loader(8), _loader(16), _loader(32)
 
 @intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write a vector into a contiguous array of the same type, from a flat index on."""
+
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], address(context, builder, array, values[0], values[1], vector.lanes), align=1)
 
@@ -122,7 +135,11 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def store_where(typing: Any, mask: Any, array: Any, index: Any, vector: Any) -> Any:
-    """The other lanes are written back. The fence keeps LLVM from a masked store, which is slow on AMD's CPUs."""
+    """Write those lanes of a float32 vector into an array for which the mask holds.
+
+    The other lanes are written back unchanged. The fence keeps LLVM from using a masked store, which is slow on AMD's
+    CPUs.
+    """
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         place = address(context, builder, array, values[1], values[2], vector.lanes)
@@ -136,7 +153,7 @@ def store_where(typing: Any, mask: Any, array: Any, index: Any, vector: Any) -> 
 
 @intrinsic(prefer_literal=True)
 def splat(typing: Any, value: Any, dtype: Any, lanes: Any) -> Any:
-    """A vector with the same value in every lane."""
+    """Return a vector with the same value in every lane."""
     vector = Vector(dtype.dtype, lanes.literal_value)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -157,20 +174,20 @@ def _with_scalars(emit: Callable[..., Any], result: Vector, first: int = 0) -> C
 
 @intrinsic
 def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c."""
+    """Return a * b + c, in one fused instruction where the CPU has one."""
     return a(a, b, c), _with_scalars(fused_multiply_add, a)
 
 
 @intrinsic
 def select(typing: Any, mask: Any, a: Any, b: Any) -> Any:
-    """a where the mask holds, else b. With two scalars the result is float32."""
+    """Return the lanes of `a` where the mask holds, and those of `b` elsewhere. Two scalars give float32 lanes."""
     result = next((kind for kind in (a, b) if isinstance(kind, Vector)), Vector(types.float32, mask.lanes))
     return result(mask, a, b), _with_scalars(lambda builder, *values: builder.select(*values), result, first=1)
 
 
 @intrinsic
 def convert(typing: Any, vector: Any, dtype: Any) -> Any:
-    """The same values in another type: between floats, between unsigned integers, or from an integer below 2^31."""
+    """Convert the lanes between two float types, between two unsigned types, or from integers below 2^31 to floats."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         wider = dtype.dtype.bitwidth > getattr(vector.dtype, "bitwidth", 1)
@@ -185,7 +202,7 @@ def convert(typing: Any, vector: Any, dtype: Any) -> Any:
 
 @intrinsic
 def view(typing: Any, vector: Any, dtype: Any) -> Any:
-    """The same bits as another type of the same width."""
+    """Read the bits of each lane as another type of the same width."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.bitcast(values[0], context.get_value_type(signature.return_type))
@@ -195,7 +212,7 @@ def view(typing: Any, vector: Any, dtype: Any) -> Any:
 
 @intrinsic
 def total(typing: Any, vector: Any) -> Any:
-    """The sum of the lanes of a vector, by halving."""
+    """Return the sum of a vector's lanes, found by adding its two halves again and again."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         rest, lanes = values[0], vector.lanes
@@ -209,13 +226,13 @@ def total(typing: Any, vector: Any) -> Any:
 
 @intrinsic
 def to_bits(typing: Any, mask: Any) -> Any:
-    """A mask of 32 lanes as the bits of a uint32."""
+    """Return a mask of 32 lanes as the bits of one uint32."""
     return types.uint32(mask), lambda context, builder, signature, values: builder.bitcast(values[0], INT32)
 
 
 @intrinsic
 def count_bits(typing: Any, vector: Any) -> Any:
-    """The number of set bits in each lane."""
+    """Return the number of set bits in each lane."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return call_llvm(builder, f"ctpop.v{vector.lanes}i{vector.dtype.bitwidth}", values[0].type, values[0])

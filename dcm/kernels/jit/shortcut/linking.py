@@ -1,4 +1,4 @@
-"""Joining a kernel's LLVM code with that of its steps, and optimising the whole once."""
+"""Join a kernel's LLVM code with that of its steps, and optimise the whole once."""
 
 from functools import partial
 from importlib import import_module
@@ -18,7 +18,7 @@ class _Code(codegen.JITCodeLibrary):
         super().__init__(cpu_target.target_context.codegen(), name)
 
     def load_first(self, kernel: Any, arguments: Any) -> None:
-        """Note a kernel that this code calls, for when it is loaded from the cache."""
+        """Record a kernel that this code calls, so that it is loaded first when this code comes from the cache."""
         self._reload_init.add(partial(_load, kernel.py_func.__module__, kernel.py_func.__name__, arguments))
 
     def _optimize_functions(self, module: Any) -> None:
@@ -26,13 +26,15 @@ class _Code(codegen.JITCodeLibrary):
 
 
 class StepCode(_Code):
-    """It only ever becomes part of kernels."""
+    """The LLVM code of a step. It never becomes machine code of its own, but only a part of kernels."""
 
     def finalize(self) -> None:
         self._finalized = True
 
 
 class KernelCode(_Code):
+    """The LLVM code of a kernel, which takes in that of all its steps before it is optimised."""
+
     def __init__(self, name: str, unrolls: bool) -> None:
         super().__init__(name)
         self._unrolls = unrolls
@@ -60,7 +62,7 @@ class KernelCode(_Code):
         super().finalize()
 
     def _get_module_for_linking(self) -> Any:
-        """Nothing copies a kernel, so of its LLVM code the cache needs only the names that it defines."""
+        """Return only the names that the kernel defines, since callers link to its machine code and never copy it."""
         symbols = (*self._final_module.functions, *self._final_module.global_variables)
         return llvm.parse_assembly("\n".join(f'@"{x.name}" = global i8 0' for x in symbols if not x.is_declaration))
 

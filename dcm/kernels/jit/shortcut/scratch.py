@@ -1,6 +1,6 @@
-"""Work space for a kernel. It starts on a cache line, and lasts until the kernel returns.
+"""Give kernels work space without numba's reference counting.
 
-Ask for it in the kernel itself, outside any loop.
+An array from `empty` or `zeros` starts on a cache line, and is freed when the function that asked for it returns.
 """
 
 from typing import Any
@@ -8,7 +8,8 @@ from typing import Any
 from numba import extending, types
 from numba.core import cgutils
 
-from dcm.kernels.jit.lowering import BYTES, INDEX, call_c, members
+from dcm.kernels.jit.instructions import call_c
+from dcm.kernels.jit.shortcut.lowering import BYTES, INDEX, members
 
 _LINE = 64
 
@@ -46,4 +47,5 @@ def _allocator(is_zeroed: bool) -> Any:
     return allocate
 
 
-empty, zeros = _allocator(is_zeroed=False), _allocator(is_zeroed=True)
+empty: Any = _allocator(is_zeroed=False)
+zeros: Any = _allocator(is_zeroed=True)

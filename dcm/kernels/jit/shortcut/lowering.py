@@ -1,4 +1,4 @@
-"""From numba's typed code to LLVM's, in far fewer instructions than numba would write, since they cost compiling time.
+"""Translate numba's typed code to LLVM's in few instructions, since each one costs compiling time.
 
 numba keeps each variable and each use of an array on the stack, and takes tuples apart for every call. Kernels count no
 references, so here a variable that is assigned once is a plain value, and a step takes its arguments whole.
@@ -13,43 +13,46 @@ from llvmlite import ir as llvm
 from numba import types
 from numba.core import cgutils, ir, ir_utils, lowering, typed_passes
 from numba.core.analysis import compute_cfg_from_blocks, compute_use_defs
+from numba.core.callconv import RETCODE_NONE, RETCODE_OK
 from numba.core.compiler_machinery import register_pass
 from numba.cpython import numbers
+
+from dcm.kernels.jit.instructions import call_c
 
 INDEX, BYTES = llvm.IntType(64), llvm.IntType(8).as_pointer()
 
 
-def field(context: Any, builder: Any, kind: Any, array: Any, name: str, *axis: int) -> Any:
-    return builder.extract_value(array, [context.data_model_manager[kind].get_field_position(name), *axis])
+def array_field(context: Any, builder: Any, kind: Any, array: Any, name: str) -> Any:
+    """Emit the code that reads a field of an array, such as "data" or "shape"."""
+    return builder.extract_value(array, context.data_model_manager[kind].get_field_position(name))
 
 
 def members(builder: Any, kind: Any, value: Any) -> list[tuple[Any, Any]]:
-    """The types and values in a tuple. Anything else counts as a tuple of one."""
+    """Return the type and value of each member of a tuple. Any other value counts as a tuple of one."""
     if isinstance(kind, types.Tuple | types.UniTuple):
         return [(part, builder.extract_value(value, i)) for i, part in enumerate(kind.types)]
     return [(kind, value)]
 
 
-def call_c(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    kind = llvm.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
-
-
 def call_step(context: Any, builder: Any, name: str, returns: Any, values: Sequence[Any]) -> Any:
+    """Emit the call of a step. If the step raises an error, its caller returns at once with that error."""
     result = cgutils.alloca_once(builder, context.call_conv.get_return_type(returns).pointee)
-    call_c(builder, name, llvm.IntType(32), result, builder.function.args[1], *values)
+    status = call_c(builder, name, llvm.IntType(32), result, builder.function.args[1], *values)
+    has_raised = builder.and_(*(builder.icmp_signed("!=", status, fine) for fine in (RETCODE_OK, RETCODE_NONE)))
+    with builder.if_then(has_raised):
+        builder.ret(status)
     return context.get_returned_value(builder, returns, builder.load(result))
 
 
 class _Lower(lowering.Lower):
-    """`builder.allocations` are freed when the function returns (see scratch)."""
+    """This lowers one function. It lists the work space from `scratch` in `builder.allocations`, to free it."""
 
     @property
     def _is_step(self) -> bool:
         return bool(self.flags.no_cpython_wrapper)
 
     def _find_singly_assigned_variable(self) -> None:
-        """Those whose one assignment lies on every path to their uses."""
+        """Find the variables that need no stack slot, since their one assignment lies on every path to their uses."""
         blocks = self.blocks
         uses, above = compute_use_defs(blocks).usemap, compute_cfg_from_blocks(blocks).dominators()
         targets = [(x.target.name, label) for label, block in blocks.items() for x in block.find_insts(ir.Assign)]
@@ -86,13 +89,20 @@ class _Lower(lowering.Lower):
             if isinstance(statement, ir.Assign):
                 name = statement.target.name
                 self.storevar(self.lower_assign(self.typeof(name), statement), name)
-                continue
-            for slot in self.builder.allocations if isinstance(statement, ir.Return) else ():
-                call_c(self.builder, "free", llvm.VoidType(), self.builder.load(slot))
-            self.lower_inst(statement)
+            else:
+                self.lower_inst(statement)
+
+    def post_lower(self) -> None:
+        """Free the work space on every way out of the function, including those that an error takes."""
+        for block in self.function.blocks:
+            if isinstance(block.terminator, llvm.Ret):
+                self.builder.position_before(block.terminator)
+                for slot in self.builder.allocations:
+                    call_c(self.builder, "free", llvm.VoidType(), self.builder.load(slot))
+        super().post_lower()
 
     def lower_expr(self, resty: Any, expr: Any) -> Any:
-        """A loop over a range keeps only its next value in memory."""
+        """Lower an expression, such that a loop over a range keeps only its next value in memory."""
         builder = self.builder
         if expr.op in ("pair_first", "pair_second"):
             return builder.extract_value(self.loadvar(expr.value.name), int(expr.op == "pair_second"))
@@ -118,7 +128,8 @@ class _Lower(lowering.Lower):
             return self.context.cast(self.builder, result, signature.return_type, resty)
         function = getattr(callee, "typing_key", None)
         if function is len and isinstance(kind := signature.args[0], types.Array):
-            return field(self.context, self.builder, kind, self.loadvar(expr.args[0].name), "shape", 0)
+            shape = array_field(self.context, self.builder, kind, self.loadvar(expr.args[0].name), "shape")
+            return self.builder.extract_value(shape, 0)
         if function is range:
             given = [self._cast_var(argument, resty.dtype) for argument in expr.args]
             ends = [given[0].type(0), *given] if len(given) == 1 else given
@@ -126,7 +137,7 @@ class _Lower(lowering.Lower):
         return super().lower_call(resty, expr)
 
     def lower_binop(self, resty: Any, expr: Any, op: Any) -> Any:
-        """Without numba's search for a special case of each constant operand."""
+        """Lower an operator without numba's slow search for a special case of each constant operand."""
         signature = self.fndesc.calltypes[expr]
         values = [self._cast_var(*pair) for pair in zip((expr.lhs, expr.rhs), signature.args, strict=True)]
         if op is operator.pow and isinstance(exponent := self.typeof(expr.rhs.name), types.IntegerLiteral):
@@ -150,7 +161,7 @@ class _Lower(lowering.Lower):
             self.context.pack_value(self.builder, kind, self._cast_var(value_var, kind), place)
 
     def _element(self, array: Any, index: Any) -> Any:
-        """A pointer to it, if the index names a single element of a C-contiguous array."""
+        """Return a pointer to the element if the index names a single one of a C-contiguous array, or else None."""
         kind, builder = self.typeof(array.name), self.builder
         parts = members(builder, self.typeof(index.name), self.loadvar(index.name))
         is_plain = isinstance(kind, types.Array) and kind.layout == "C" and kind.aligned and kind.ndim == len(parts)
@@ -160,11 +171,11 @@ class _Lower(lowering.Lower):
         for axis, (part, given) in enumerate(parts):
             own = self.context.cast(builder, given, part, types.int64 if part.signed else types.uint64)
             if axis or part.signed:
-                length = field(self.context, builder, kind, whole, "shape", axis)
+                length = builder.extract_value(array_field(self.context, builder, kind, whole, "shape"), axis)
             if part.signed:
                 own = builder.select(builder.icmp_signed("<", own, INDEX(0)), builder.add(own, length), own)
             flat = builder.add(builder.mul(flat, length), own) if axis else own
-        return builder.gep(field(self.context, builder, kind, whole, "data"), [flat])
+        return builder.gep(array_field(self.context, builder, kind, whole, "data"), [flat])
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
