@@ -1,18 +1,22 @@
-"""What our own lowering makes of a function, against Python running the same source."""
+"""What the compiler makes of a function. CI runs this file under the short cut and under plain numba."""
 
+import inspect
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dcm.kernels.jit.decorators import empty, kernel, step, zeros
+from dcm.kernels.jit.decorators import empty, inlined_step, kernel, step, zeros
+from dcm.kernels.jit.settings import CHECKS_BOUNDS, SHORTCUT_IS_ALLOWED, TESTED_WITH_SHORTCUT, compiler_fingerprint
 from dcm.kernels.numeric.lookups import gather, lookup, lookup_or_zero
-from dcm.kernels.numeric.simd import convert, load16, load32, store, store_where
+from dcm.kernels.numeric.simd import convert, load16, load32, splat, store, store_where
 
 
 @step
@@ -54,11 +58,93 @@ def use_scratch(n):
     return before, cleared[-1][2] + other[-1], cleared.ctypes.data % 64
 
 
+@pytest.mark.skipif(not SHORTCUT_IS_ALLOWED, reason="plain numba takes its work space from NumPy")
 def test_scratch_is_cleared_aligned_freed_and_refused():
     # Kept, these would take more addresses than a process has.
     assert {use_scratch(1 << 26) for _ in range(100_000)} == {(0, 8, 0)}
     with pytest.raises(MemoryError):
         use_scratch(1 << 55)
+
+
+@step
+def _checked(value):
+    if value < 0:
+        raise ValueError("negative")
+    return value
+
+
+@inlined_step
+def _doubled(value):
+    return 2 * _checked(value)
+
+
+@kernel
+def doubled(value, n):
+    space = empty(n, np.float64)
+    space[0] = _doubled(value)
+    return space[0], space.ctypes.data  # the address keeps LLVM from removing the allocation
+
+
+@kernel
+def doubled_by_another_kernel(value, n):
+    return doubled(value, n)
+
+
+def test_an_error_in_a_step_reaches_python_and_frees_the_work_space():
+    assert doubled_by_another_kernel(1.5, 1)[0] == 3
+    for _ in range(100_000 if SHORTCUT_IS_ALLOWED else 1):  # kept, these would take more addresses than a process has
+        try:
+            doubled_by_another_kernel(-1.0, 1 << 28 if SHORTCUT_IS_ALLOWED else 1)
+        except ValueError as error:
+            assert str(error) == "negative"
+        else:
+            pytest.fail("The error was lost.")
+
+
+@kernel
+def reach(values, element, vector, gathered):
+    store(values, 0, load16(values, vector) + gather(values, gathered, splat(1, np.uint32, 16)) + values[element])
+
+
+@pytest.mark.skipif(not CHECKS_BOUNDS, reason="needs NUMBA_BOUNDSCHECK=1")
+@pytest.mark.parametrize("places", [(20, 0, 0), (0, 5, 0), (0, -1, 0), (0, 0, 19)])
+def test_bounds_checks_cover_elements_and_vectors(places):
+    reach(np.zeros(20, "f4"), 19, 4, 18)
+    with pytest.raises(IndexError):
+        reach(np.zeros(20, "f4"), *places)
+
+
+@pytest.mark.parametrize(
+    ("variables", "version", "is_allowed"),
+    [
+        ({}, "0.68.1", True),
+        ({}, "0.68.2", False),
+        ({"NUMBA_BOUNDSCHECK": "1"}, "0.68.1", False),
+        ({"DCM_PLAIN_NUMBA": "1"}, "0.68.1", False),
+    ],
+)
+def test_the_short_cut_runs_only_behind_its_gate(monkeypatch, variables, version, is_allowed):
+    monkeypatch.setattr(os, "environ", variables)
+    monkeypatch.setattr(numba, "__version__", version)
+    monkeypatch.setattr(numba.config, "BOUNDSCHECK", None)
+    assert runpy.run_path(inspect.getfile(compiler_fingerprint))["SHORTCUT_IS_ALLOWED"] == is_allowed
+
+
+FITS = """
+import dcm
+data = dcm.simulate("k3", n=200, missing=0.1, seed=1)
+for options in ({"method": "em"}, {"method": "mh", "burn_in": 20, "kept": 20}):
+    print(dcm.fit(data.responses, data.q, **options).solution.parameters.flat().tolist())
+"""
+
+
+@pytest.mark.skipif(SHORTCUT_IS_ALLOWED, reason="plain numba compiles slowly, so its own run compares the two")
+def test_plain_numba_and_the_short_cut_give_identical_estimates():
+    if numba.__version__ not in TESTED_WITH_SHORTCUT:
+        pytest.skip("the short cut does not run on this version")
+    usual = {name: value for name, value in os.environ.items() if name not in ("NUMBA_BOUNDSCHECK", "DCM_PLAIN_NUMBA")}
+    plain, shortcut = (subprocess.check_output([sys.executable, "-c", FITS], env=env) for env in (os.environ, usual))
+    assert plain == shortcut
 
 
 @kernel
