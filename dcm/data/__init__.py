@@ -1,6 +1,7 @@
-"""Checked responses and Q-matrices, read from arrays, frames and files.
+"""Checked responses and Q-matrices, and the `Coding` that turns the user's terms into binary columns.
 
-Names load on first use, so that the command line can list the reading keywords without NumPy.
+Names load on first use, so that the command line can start without NumPy. The readers live in `dcm.io`, which builds on
+this package. They are only offered here as well, for users, beside the values that they return.
 """
 
 from importlib import import_module
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from dcm.data.qmatrix import MAX_ATTRIBUTES, MAX_ATTRIBUTES_PER_ITEM, QMatrix
     from dcm.data.responses import Responses
 
-# The lightest come first. The readers of `dcm.io` are offered here too, beside the values that they return.
+# A name is looked for in these modules, of which the quickest to load come first.
 _MODULES = ("data.cell_values", "data.profiles", "data.qmatrix", "data.responses", "io.q_reader", "io.response_reader")
 __all__ = [
     "BUILT_IN",

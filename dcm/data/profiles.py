@@ -11,19 +11,64 @@ from dcm.messages import listing, suggestion
 
 
 def all_profiles(k: int) -> np.ndarray:
-    """The (2^k, k) profiles of 0 and 1. Class c has attribute i where bit i of c is set."""
+    """List all profiles of k attributes, in the order in which this library numbers its classes.
+
+    Parameters
+    ----------
+    k : int
+        The number of attributes.
+
+    Returns
+    -------
+    ndarray of shape (2^k, k)
+        Row c is class c, which has attribute i where bit i of c is set.
+
+    Examples
+    --------
+    >>> all_profiles(2).tolist()
+    [[0, 0], [1, 0], [0, 1], [1, 1]]
+    """
     classes = np.arange(1 << k, dtype="<u4").view(np.uint8).reshape(-1, 4)
     return np.unpackbits(classes, axis=1, count=k, bitorder="little")
 
 
 def profile_labels(profiles: np.ndarray) -> list[str]:
-    """A label such as "101" for each row, with the first attribute first."""
+    """Give each profile the label by which tables show it.
+
+    Parameters
+    ----------
+    profiles : ndarray of shape (n, K)
+        Rows of 0 and 1.
+
+    Returns
+    -------
+    list of str
+        Each label has a digit for each attribute, with the first attribute first.
+
+    Examples
+    --------
+    >>> profile_labels(all_profiles(2))
+    ['00', '10', '01', '11']
+    """
     digits = np.ascontiguousarray(profiles, dtype=np.uint32) + np.uint32(ord("0"))
     return digits.view(f"U{digits.shape[1]}").ravel().tolist()
 
 
 def permitted(profiles: np.ndarray, prerequisites: np.ndarray) -> np.ndarray:
-    """Which of the (n, K) profiles have every prerequisite of each attribute that they have."""
+    """Mark the profiles that have every prerequisite of each of their attributes.
+
+    Parameters
+    ----------
+    profiles : ndarray of shape (n, K)
+        Rows of 0 and 1.
+    prerequisites : ndarray of shape (K, K)
+        It is true at [a, b] where attribute a is a prerequisite of b.
+
+    Examples
+    --------
+    >>> permitted(all_profiles(2), np.array([[0, 1], [0, 0]])).tolist()
+    [True, True, False, True]
+    """
     allowed = np.ones(len(profiles), dtype=bool)
     for prerequisite, dependent in np.argwhere(prerequisites):
         allowed &= profiles[:, prerequisite] >= profiles[:, dependent]
@@ -31,7 +76,10 @@ def permitted(profiles: np.ndarray, prerequisites: np.ndarray) -> np.ndarray:
 
 
 def read_hierarchy(pairs: Iterable[Sequence[str]] | None, attributes: Sequence[str]) -> np.ndarray:
-    """The (K, K) matrix that is true at [a, b] where a is a prerequisite of b, directly or through others."""
+    """Turn pairs of the names of a prerequisite and a dependent attribute into a matrix, and refuse a cycle.
+
+    The (K, K) result is true at [a, b] where a is a prerequisite of b, directly or through other attributes.
+    """
     attributes = getattr(attributes, "attributes", attributes)  # OLD: a QMatrix, until its users have switched
     prerequisites = np.zeros((len(attributes), len(attributes)), dtype=bool)
     for pair in () if pairs is None else pairs:

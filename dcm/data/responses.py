@@ -15,53 +15,103 @@ from dcm.messages import numbered
 
 @dataclass(frozen=True, eq=False)
 class Responses:
-    """What `read_responses` gives. The constructor itself checks nothing."""
+    """The answers of N persons, and what else is known of them. `read_data` checks them; the constructor does not.
 
-    answers: Answers  # uint8 (N, J), C order, in Q's item order: 0, 1 or MISSING; a Log from a sparse long table
+    Attributes
+    ----------
+    answers : uint8 array of shape (N, J), or Log
+        Each is 0, 1 or MISSING. The array is in C order, and its columns are in the order of Q's items.
+    ids : ndarray of shape (N,), optional
+        The user's name for each person.
+    weights : ndarray of shape (N,), optional
+        The sampling weights, scaled to mean 1.
+    groups : int64 array of shape (N,), optional
+        Each person's index into `group_names`.
+    group_codes : tuple of str
+        The groups' codes, where `group_names` holds labels of SPSS or Stata.
+    unused_columns : tuple of str
+        The columns of the source that were not read.
+    items : tuple of str, optional
+        The names of the columns of `answers`, if the source had any.
+    notes : tuple of str
+        What the reader decided that the user should know.
+    rows : int64 array of shape (N,), optional
+        Each person's row below the header, counted from 1. It is given only if some row was skipped.
+    clusters, strata : int64 array of shape (N,), optional
+        Each person's place in the survey's design. The same number in another stratum is another cluster.
+    replicates : float32 array of shape (N, R), optional
+        The factors by which each replicate multiplies the weights.
+    replicate_factor : float
+        A variance is this times the sum of the replicates' squared differences from the estimate.
+    covariates : ndarray of shape (N, terms), optional
+        The value of each of `covariate_terms`. A term is a column's name with a category, or with empty text if the
+        column holds numbers.
+
+    Examples
+    --------
+    >>> np.asarray(Responses(np.array([[1, 0, MISSING]], dtype=np.uint8))).tolist()
+    [[1.0, 0.0, nan]]
+    """
+
+    answers: Answers
     ids: np.ndarray | None = None
-    weights: np.ndarray | None = None  # float64 (N,), mean 1
-    groups: np.ndarray | None = None  # int64 (N,), indices into group_names
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
     group_names: tuple[str, ...] = ()
     unused_columns: tuple[str, ...] = ()
-    items: tuple[str, ...] | None = None  # the names of the answers' columns, where the source had any
-    notes: tuple[str, ...] = ()  # what the reader decided that the user should know
-    rows: np.ndarray | None = None  # int64 (N,), each person's row below the header, from 1, if any row was skipped
-    group_codes: tuple[str, ...] = ()  # like group_names, where those are SPSS's or Stata's labels of these
-    clusters: np.ndarray | None = None  # int64 (N,); the same number in another stratum is another cluster
-    strata: np.ndarray | None = None  # int64 (N,)
-    replicates: np.ndarray | None = None  # float32 (N, R), by which each replicate multiplies the weights
-    replicate_factor: float = 1.0  # a variance is this times the sum of the replicates' squared differences
-    covariates: np.ndarray | None = None  # float64 (N, terms)
-    covariate_terms: tuple[tuple[str, str], ...] = ()  # a column's name, and a category or else nothing
+    items: tuple[str, ...] | None = None
+    notes: tuple[str, ...] = ()
+    rows: np.ndarray | None = None
+    group_codes: tuple[str, ...] = ()
+    clusters: np.ndarray | None = None
+    strata: np.ndarray | None = None
+    replicates: np.ndarray | None = None
+    replicate_factor: float = 1.0
+    covariates: np.ndarray | None = None
+    covariate_terms: tuple[tuple[str, str], ...] = ()
 
     def take(self, rows: np.ndarray) -> Responses:
-        """These persons, who may repeat, without what tells who they are."""
+        """Give the responses of the persons at these indices, which may repeat, without their ids and row numbers."""
         by_person = (name for name, own in vars(self).items() if isinstance(own, np.ndarray) and name != "answers")
         kept: Any = {name: getattr(self, name)[rows] for name in by_person}
         return replace(self, **kept | {"answers": of_persons(self.answers, rows), "ids": None, "rows": None})
 
     @cached_property
     def log(self) -> Log | None:
-        """The answers as a list, if they are sparse."""
+        """The answers as a list of those that were given, or None if they are too many for that to be quicker."""
         return if_sparse(self.answers)
 
     @property
     def n_persons(self) -> int:
+        """The number of persons, whether or not they gave any answer."""
         return len(self.answers)
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The numbers of persons and of binary columns."""
         return self.answers.shape
 
     def __len__(self) -> int:
         return len(self.answers)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        """The answers as floats, with NaN where one is missing."""
+        """Give the answers as floats, with NaN where one is missing."""
         return np.array([0, 1, np.nan]).take(np.asarray(self.answers)).astype(dtype, copy=False)
 
     def to_frame(self) -> Any:
-        """A pandas DataFrame of the answers, indexed by id, with columns `group` and `weight` where there are any."""
+        """Give the answers as a pandas DataFrame.
+
+        Returns
+        -------
+        DataFrame
+            It has a row for each person, indexed by id. The items' columns are followed by `group` and `weight`, if
+            the persons have these.
+
+        Examples
+        --------
+        >>> Responses(np.array([[1, 0]], dtype=np.uint8)).to_frame().to_dict("records")
+        [{'I1': 1, 'I2': 0}]
+        """
         import pandas as pd
 
         index = None if self.ids is None else pd.Index(self.ids, name="id")

@@ -1,7 +1,6 @@
-"""Partial credit as the sequential model of Ma and de la Torre (2016).
+"""The *cells* in which scores of partial credit are held while a table is read, before they become binary columns.
 
-A score of s passes steps 1 to s and fails the next. Later steps are not tried, so each step is an item that is right,
-wrong or missing. While a table is read, its cells hold 0, 1, MISSING, INVALID, and then the scores from 2 up.
+A cell is a byte. The values 0, 1, MISSING and INVALID have their usual meanings, and the scores from 2 up follow.
 """
 
 import numpy as np
@@ -10,12 +9,15 @@ from dcm.data.cell_values import INVALID, MISSING, Code
 from dcm.data.sparse_log import Answers, Log
 
 MAX_SCORE = 20
-HIGHER_SCORES: dict[Code, int] = {float(s): INVALID - 1 + s for s in range(2, MAX_SCORE + 1)}  # and their cells
-SCORE_OF = np.array([0, 1, -1, -1, *range(2, MAX_SCORE + 1)], dtype=np.int8)  # by cell; -1 for none
+# This maps each score above 1 to its cell.
+HIGHER_SCORES: dict[Code, int] = {float(s): INVALID - 1 + s for s in range(2, MAX_SCORE + 1)}
+SCORE_OF = np.array(
+    [0, 1, -1, -1, *range(2, MAX_SCORE + 1)], dtype=np.int8
+)  # This maps each cell to its score, or to -1.
 
 
 def top_scores(cells: Answers) -> np.ndarray:
-    """(items,) from the (N, items) cells of scores."""
+    """Give each item's highest score in (N, items) cells, or -1 for an item without any."""
     if not isinstance(cells, Log):
         return SCORE_OF[cells].max(axis=0)
     tops = np.full(cells.shape[1], -1, dtype=np.int8)
@@ -24,7 +26,10 @@ def top_scores(cells: Answers) -> np.ndarray:
 
 
 def unbroken_tops(cells: np.ndarray, items: np.ndarray, n_items: int) -> np.ndarray:
-    """Each item's highest score below which every score from 1 occurs. Anything above a gap may be a code."""
+    """Give each item's highest score below which every score from 1 occurs, since one above a gap may be a code.
+
+    `items` holds the item of each cell, and broadcasts to `cells`.
+    """
     seen = np.zeros((n_items, len(SCORE_OF) + 1), dtype=bool)
     seen[items, cells] = True
     return np.maximum(np.delete(seen, [0, MISSING, INVALID], axis=1).argmin(axis=1), 1)

@@ -1,42 +1,47 @@
-"""A model's covariates: how they are coded, and how they are distributed in each group.
+"""A model's covariates: how they are turned into predictors, and how they are distributed in each group.
 
-The model holds no person. So a group's distribution is a few made-up points, which lie around the means of cells of at
-least five persons, and have the group's means and covariances. The population's rates are averages over them.
+A number is one *term*, and so is each category of a column but the first. A term x enters the regressions as
+
+    z = (x - centre) / scale
+
+A population's rates are averages over its distribution of z. Since a model holds no person, that distribution is kept
+as a few made-up points. The persons of a group that is too small to show have no part in the centre, in the scale or in
+any group's points. Otherwise, subtracting the other groups' means from the overall one would give their values away.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from dcm.data import Responses
 from dcm.data.cell_values import loose
 from dcm.errors import InputError
+from dcm.limits import SMALLEST_GROUP
 from dcm.messages import listing
+from dcm.model.made_up_points import Support, covariance_of, support_of
+
+__all__ = ["MAX_TERMS", "Covariates", "Support", "covariance_of", "undetermined"]
 
 MAX_TERMS = 48
-_CELLS, _SMALLEST_CELL = 16, 5
 
-Term = tuple[str, str]  # a column's name, and a category or else nothing
-
-
-class Support(NamedTuple):
-    points: np.ndarray  # (U, D) standardised
-    shares: np.ndarray  # (U,)
+Term = tuple[str, str]  # A term is a column's name with a category, or with empty text if the column holds numbers.
 
 
 @dataclass(frozen=True, eq=False)
 class Covariates:
+    """The D terms of a model, with what is needed to standardise those of new persons."""
+
     terms: tuple[Term, ...]
-    references: tuple[Term, ...]  # each column's first category, with which the others are compared
+    references: tuple[Term, ...]  # These are the columns' first categories, with which their others are compared.
     centre: np.ndarray
     scale: np.ndarray
-    supports: tuple[Support, ...] = ()  # by group
+    supports: tuple[Support, ...] = ()  # These are the distributions of the standardised terms, one for each group.
 
     @staticmethod
     def of(responses: Responses) -> Covariates | None:
+        """Choose and standardise the terms of these persons' covariates. The result is None if they have none."""
         if responses.covariates is None:
             return None
         terms, values = responses.covariate_terms, responses.covariates
@@ -48,28 +53,31 @@ class Covariates:
         if len(used) > MAX_TERMS:
             raise InputError(f"covariates: there are {len(used)} numbers and categories; the limit is {MAX_TERMS}.")
         references, values = tuple(terms[i] for i in sorted(firsts.values())), values[:, used]
-        found = Covariates(tuple(terms[i] for i in used), references, values.mean(axis=0), values.std(axis=0))
-        standardised = found.values(responses)
-        if (repeated := undetermined(standardised.T @ standardised / len(values))).any():
+        shown = values[_in_large_groups(responses)]
+        scale = np.where(np.ptp(shown, axis=0) > 0, shown.std(axis=0), 1.0)
+        found = Covariates(tuple(terms[i] for i in used), references, shown.mean(axis=0), scale)
+        if (repeated := undetermined(np.atleast_2d(np.corrcoef(values, rowvar=False)))).any():
             names = listing(np.array(found.names)[repeated])
             raise InputError(f"covariates: {names} follow from each other, so their effects cannot be told apart.")
         return found.over(responses)
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The name of each term, such as "ses" or "gender=girl"."""
         return tuple(f"{column}={category}" if category else column for column, category in self.terms)
 
     @property
     def columns(self) -> list[str]:
+        """The names of the user's columns from which the terms come."""
         return list(dict.fromkeys(column for column, _ in self.terms))
 
     def values(self, responses: Responses) -> np.ndarray:
-        """(N, D) standardised, for the fit's own persons or for new ones."""
-        given = {(loose(column), loose(category)): i for i, (column, category) in enumerate(responses.covariate_terms)}
+        """Give the (N, D) standardised terms of these persons, who may be the fit's own or new ones."""
+        given = {_key(term): i for i, term in enumerate(responses.covariate_terms)}
         columns = {column for column, _ in given}
         if responses.covariates is None or any(loose(column) not in columns for column in self.columns):
             raise InputError(f"This model has the covariates {listing(self.columns)}: give them as `covariates`.")
-        known = {(loose(column), loose(category)) for column, category in self.terms + self.references}
+        known = set(map(_key, self.terms + self.references))
         for term, i in given.items():
             if term not in known and term[0] in map(loose, self.columns) and responses.covariates[:, i].any():
                 column, category = responses.covariate_terms[i]
@@ -77,63 +85,36 @@ class Covariates:
                 found = repr(category) if category else "numbers"
                 raise InputError(f"covariates: {column} has {found}, but in the model it has {listing(own)}.")
         values = np.zeros((responses.n_persons, len(self.terms)))
-        for d, (column, category) in enumerate(self.terms):
-            if (place := given.get((loose(column), loose(category)))) is not None:
+        for d, term in enumerate(self.terms):
+            if (place := given.get(_key(term))) is not None:
                 values[:, d] = responses.covariates[:, place]
         return (values - self.centre) / self.scale
 
     def over(self, responses: Responses) -> Covariates:
-        """With the distribution that they have among these persons."""
+        """Give a copy with the distributions among these persons. A small group gets that of all large groups."""
         values = self.values(responses)
         weights = np.ones(len(values)) if responses.weights is None else responses.weights
         groups = np.zeros(len(values)) if responses.groups is None else responses.groups
         members = (groups == g for g in range(len(responses.group_names) or 1))
-        # A tiny group's distribution would show its persons, so it takes everyone's.
-        members = (own if own.sum() >= _SMALLEST_CELL else np.ones_like(own) for own in members)
-        return replace(self, supports=tuple(_support(values[own], weights[own]) for own in members))
+        large = _in_large_groups(responses)
+        members = (own if own.sum() >= SMALLEST_GROUP else large for own in members)
+        return replace(self, supports=tuple(support_of(values[own], weights[own]) for own in members))
+
+
+def _key(term: Term) -> Term:
+    """Give what two spellings of one term have in common. The grades "B" and "B-" stay apart."""
+    column, category = term
+    return loose(column), loose(category) + ("-" if category.endswith("-") else "")
+
+
+def _in_large_groups(responses: Responses) -> np.ndarray:
+    """Mark the persons whose group is large enough to show. If no group is, all persons count as one group."""
+    groups = np.zeros(responses.n_persons, dtype=int) if responses.groups is None else responses.groups
+    large = np.bincount(groups)[groups] >= SMALLEST_GROUP
+    return large if large.any() else ~large
 
 
 def undetermined(covariance: np.ndarray) -> np.ndarray:
-    """Which standardised covariates are constant, or part of a sum that is."""
+    """Mark the standardised covariates that are constant, or that are part of a weighted sum which is constant."""
     variances, directions = np.linalg.eigh(covariance)
     return np.abs(directions[:, variances < 1e-9]).max(axis=1, initial=0) > 1e-4
-
-
-def covariance_of(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    centred = points - shares @ points
-    return centred.T * shares @ centred
-
-
-def _power(covariance: np.ndarray, power: float) -> np.ndarray:
-    variances, directions = np.linalg.eigh(covariance)
-    kept = variances > 1e-10
-    return directions[:, kept] * variances[kept] ** power @ directions[:, kept].T
-
-
-def _support(values: np.ndarray, weights: np.ndarray) -> Support:
-    weights, cells = weights / weights.sum(), _cells(values)
-    shares = np.array([weights[cell].sum() for cell in cells])
-    means = np.array([weights[cell] @ values[cell] for cell in cells]) / shares[:, None]
-    total = covariance_of(values, weights)
-    if not (within := _power(total - covariance_of(means, shares), 0.5)).any():
-        return Support(means, shares)
-    copies = -(-max(_CELLS, values.shape[1] + 2) // len(cells))
-    moves = np.random.default_rng(0).choice([-1.0, 1.0], (copies, *means.shape)) @ within
-    points = np.concatenate([*(means + moves), *(means - moves)])
-    shares, mean = np.tile(shares / (2 * copies), 2 * copies), shares @ means
-    return Support(mean + (points - mean) @ _power(covariance_of(points, shares), -0.5) @ _power(total, 0.5), shares)
-
-
-def _cells(values: np.ndarray) -> list[np.ndarray]:
-    """Halve the cell that varies most, at the mean of its widest covariate, again and again."""
-    open_cells = [np.arange(len(values))]
-    closed: list[np.ndarray] = []
-    while open_cells and len(open_cells) + len(closed) < _CELLS:
-        cell = open_cells.pop(int(np.argmax([len(own) * values[own].var(axis=0).sum() for own in open_cells])))
-        above = values[cell] > values[cell].mean(axis=0) + 1e-9
-        spreads = values[cell].var(axis=0) * (np.minimum(above.sum(axis=0), (~above).sum(axis=0)) >= _SMALLEST_CELL)
-        if spreads.any():
-            open_cells += [cell[above[:, spreads.argmax()]], cell[~above[:, spreads.argmax()]]]
-        else:
-            closed.append(cell)
-    return open_cells + closed

@@ -1,4 +1,4 @@
-"""Values of parameters that the user gives, to fix them or to start from. They go by their items' names."""
+"""Values of parameters that the user gives, to fix them or to start from. They are matched to Q by the items' names."""
 
 from collections.abc import Sequence
 
@@ -13,9 +13,11 @@ from dcm.model.items.families import ItemModel
 
 
 class ItemValues(BaseModel):
-    """`groups` labels the probabilities, with a digit for each of `attributes`; by default those of Q, in its order.
+    """The success probabilities of one item.
 
-    Without labels they are the low and the high one of an item that has only two.
+    `groups` has a label such as "01" for each probability, with a digit for each of `attributes`. By default those are
+    the attributes that the item needs, in Q's order. Without labels there are two probabilities, the low and the high
+    one of an item that has only two.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -26,7 +28,10 @@ class ItemValues(BaseModel):
     attributes: tuple[str, ...] = ()
 
     def placed(self, needed: list[str], prerequisites: np.ndarray, model: ItemModel) -> np.ndarray:
-        """Over the latent groups of an item that needs these attributes. NaN where an impossible one is not given."""
+        """Lay out the probabilities over the latent groups of an item that needs these attributes.
+
+        A group that the item's `prerequisites` rule out need not be given, and is then NaN.
+        """
         attributes = list(self.attributes) or needed
         if sorted(attributes) != sorted(needed):
             raise InputError(f"its values are for {listing(attributes)}, but in Q it needs {listing(needed)}.")
@@ -50,36 +55,47 @@ class ItemValues(BaseModel):
 
 
 class Values(BaseModel):
-    """`population` holds a fit's attribute parameters, a row for each group, and `labels` its signature."""
+    """The given values of some items, and perhaps of the profiles' distribution.
+
+    `population` describes groups of persons, however small they are, so it must never be written into a saved model.
+    """
 
     model_config = ConfigDict(frozen=True)
 
     items: tuple[ItemValues, ...]
-    order: tuple[str, ...] = ()  # of the attributes in the labels of items that do not name theirs
-    labels: tuple[str, ...] = ()
-    population: tuple[tuple[float, ...], ...] = ()
+    order: tuple[str, ...] = ()  # This is the order of the attributes in the labels of items that do not name theirs.
+    labels: tuple[str, ...] = ()  # This is the `signature()` of the structure to which `population` belongs.
+    population: tuple[tuple[float, ...], ...] = ()  # These are that structure's parameters, with a row for each group.
 
     def eta(self, q: QMatrix, models: Sequence[ItemModel], prerequisites: np.ndarray, option: str) -> np.ndarray:
-        """Like eta, with NaN for the items that are not named. Named items that Q lacks are passed over."""
-        if q.once is not q:
-            return np.resize(self.eta(q.once, models, prerequisites, option), q.offsets[-1])
-        eta, index = np.full(q.offsets[-1], np.nan), q.coding.column_index
-        index = {loose(name).replace(" ", ""): j for name, j in index.items()} | index
-        found = [(index.get(own.item, index.get(loose(own.item).replace(" ", ""))), own) for own in self.items]
-        shared = {j: own for j, own in found if j is not None}
-        for j, own in found:
-            if j is not None and shared[j] is not own:
-                raise InputError(f"{option}: item {q.items[j]!r} is given twice.")
-        if not shared:
-            given = listing(own.item for own in self.items)
-            raise InputError(f"{option}: none of its items ({given}) is in Q, which has {listing(q.items)}.")
-        for j, own in shared.items():
-            needed, names = q.required[j], [q.attributes[k] for k in q.required[j]]
+        """Lay out the items' values like eta, with NaN for the items of Q that have none.
+
+        Given items that Q lacks are passed over. `option` is the keyword that an error message blames.
+        """
+        eta = np.full(q.once.offsets[-1], np.nan)
+        for j, own in self._by_column(q, option).items():
+            needed = q.required[j]
+            names = [q.once.attributes[k] for k in needed]
             if not own.attributes and set(names) <= set(self.order):
                 own = own.model_copy(update={"attributes": sorted(names, key=self.order.index)})
             try:
                 placed = own.placed(names, prerequisites[np.ix_(needed, needed)], models[j])
             except InputError as error:
                 raise InputError(f"{option}, item {own.item!r}: {error}") from None
-            eta[q.offsets[j] : q.offsets[j + 1]] = np.nan_to_num(placed, nan=0.5)  # stand-ins replace these
-        return eta
+            # An impossible group later takes its stand-in's value, so any number will do for it.
+            eta[q.offsets[j] : q.offsets[j + 1]] = np.nan_to_num(placed, nan=0.5)
+        return np.resize(eta, q.offsets[-1])  # Columns that repeat earlier ones repeat their values.
+
+    def _by_column(self, q: QMatrix, option: str) -> dict[int, ItemValues]:
+        """Match the given items to Q's columns by their names, or else by these without case, spaces and marks."""
+        exact, names = q.coding.column_index, q.once.items
+        rough = {loose(name).replace(" ", ""): j for name, j in exact.items()}
+        found: dict[int, ItemValues] = {}
+        for own in self.items:
+            j = exact.get(own.item, rough.get(loose(own.item).replace(" ", "")))
+            if j is not None and found.setdefault(j, own) is not own:
+                raise InputError(f"{option}: item {names[j]!r} is given twice.")
+        if not found:
+            given = listing(own.item for own in self.items)
+            raise InputError(f"{option}: none of its items ({given}) is in Q, which has {listing(names)}.")
+        return found

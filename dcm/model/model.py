@@ -1,4 +1,12 @@
-"""A model is items and a structure. Each group of persons has its own parameters of the structure."""
+"""A whole model, which joins the items to a distribution of profiles.
+
+The answers y of a person in group g have the probability
+
+    P(y) = Σ_α π_g(α) Π_j η_j(α)^y_j (1 - η_j(α))^(1 - y_j)
+
+where α runs over the profiles and j over the items that were answered. `Items` describes η, which all groups share,
+and a `Structure` describes π, of which each group has its own parameters. A new structure is listed in `STRUCTURES`.
+"""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -25,58 +33,67 @@ _WITH_LEARNT_PRIORS = STRUCTURES | {Shrunk.name: Shrunk}
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """The form of a model, without values for its parameters and without any person. `build_model` makes one."""
+
     q: QMatrix
     items: Items
     structure: Structure
     groups: tuple[str, ...] = ()
     covariates: Covariates | None = None
-    group_codes: tuple[str, ...] = ()  # like groups, where those are SPSS's or Stata's labels of these
+    group_codes: tuple[str, ...] = ()  # These are the groups' codes, where `groups` holds labels of SPSS or Stata.
 
     @property
     def prerequisites(self) -> np.ndarray:
+        """The (K, K) matrix that is true at [a, b] where attribute a is a prerequisite of b."""
         return self.structure.prerequisites
 
     @property
     def n_groups(self) -> int:
+        """The number of groups of persons, which is 1 if the user gave none."""
         return len(self.groups) or 1
 
     @property
     def n_parameters(self) -> int:
+        """The number of free parameters, of the items and of all groups' distributions."""
         return self.items.n_parameters + self.n_groups * self.structure.n_free
 
     @property
     def listing_cost(self) -> float:
-        """Of a group's `class_probabilities`, in the units of Structure.cost."""
+        """The rough cost of computing one group's class probabilities, in the units of `Structure.cost`."""
         return self.structure.cost * (1 if self.covariates is None else len(self.covariates.supports[0].shares))
 
     def unflatten(self, theta: np.ndarray) -> Parameters:
-        """Views of a flat vector."""
+        """Take apart a vector that `Parameters.flat` gave. The result shares its memory."""
         size = len(self.items.item_of)
         return Parameters(theta[:size], theta[size:].reshape(-1, self.structure.size))
 
     def structure_of(self, group: int) -> Structure:
-        """Over the group's distribution of any covariates."""
+        """Give the structure whose class probabilities are averages over this group's covariates, if there are any."""
         return self.structure if self.covariates is None else self.structure.among(self.covariates.supports[group])
 
     def covariates_of(self, responses: Responses) -> np.ndarray:
-        """(N, D) standardised."""
+        """Give the (N, D) standardised covariates of these persons. D is 0 if the model has none."""
         return np.zeros((responses.n_persons, 0)) if self.covariates is None else self.covariates.values(responses)
 
     def over(self, responses: Responses) -> "Model":
-        """For a population like these persons."""
+        """Give the same model for a population whose covariates are distributed like those of these persons."""
         return self if self.covariates is None else replace(self, covariates=self.covariates.over(responses))
 
     def class_probabilities(self, parameters: Parameters) -> np.ndarray:
-        """(groups, C)"""
+        """Give the probability of each of the 2^K classes under these parameters, with a row for each group."""
         return np.array([self.structure_of(g).class_probabilities(p) for g, p in enumerate(parameters.attributes)])
 
     def overlay(self, parameters: Parameters, values: Values, option: str) -> Parameters:
-        """With given values in place of these. A population is taken only from the same structure and groups."""
+        """Give a copy of `parameters` in which the user's `values` replace those that they cover.
+
+        The distribution of profiles is replaced only if the values come from the same structure and number of groups.
+        `option` is the keyword that an error message blames.
+        """
         given = self.items.bounded(values.eta(self.q, self.items.models, self.prerequisites, option))
         eta = self.items.constraints.impose(np.where(np.isnan(given), parameters.eta, given))
         if len(values.population) != self.n_groups or values.labels != self.structure.signature():
             return Parameters(eta, parameters.attributes)
-        # Not quite all the way, since EM could never fill an empty class.
+        # The values are not taken quite whole, since EM could never fill a class that starts empty.
         return Parameters(eta, parameters.attributes + (1 - 1e-9) * (values.population - parameters.attributes))
 
 
@@ -97,7 +114,12 @@ def build_model(
     learnt: bool = False,
     covariates: tuple[str, ...] = (),
 ) -> Model:
-    """Models are never changed once built, so equal arguments share one. Under `learnt`, samplers learn the priors."""
+    """Build a model from the keywords that `ModelOptions` describes. Equal arguments share one unchanging model.
+
+    `models` names one item model, or one for each item, and `attributes` names the structure. `n_persons` sets the
+    scale of the structure's prior. `covariates` names the terms of the regressions. Under `learnt`, the samplers learn
+    the priors of the items and of the classes from the data.
+    """
     names = (models,) * q.n_items if isinstance(models, str) else q.coding.for_each_column(models, "model")
     families, prerequisites = [ITEM_MODELS[name] for name in names], q.coding.prerequisites(hierarchy)
     held = None if fixed is None else fixed.eta(q, families, prerequisites, "fixed")

@@ -11,14 +11,16 @@ from dcm.model.model import STRUCTURES
 
 
 def plain(name: Any) -> Any:
+    """Forgive case, hyphens and spaces in a name, so that "G-DINA" becomes "gdina". Other values pass unchanged."""
     return name.strip().lower().replace("-", "").replace(" ", "") if isinstance(name, str) else name
 
 
 def joined(name: Any) -> Any:
+    """Join the words of a name, so that "Higher-order" becomes "higher_order". Other values pass unchanged."""
     return name.strip().lower().replace("-", "_").replace(" ", "_") if isinstance(name, str) else name
 
 
-if TYPE_CHECKING:  # it cannot follow names that come from a registry
+if TYPE_CHECKING:  # A type checker cannot follow names that come from a registry.
     ModelName = str
     StructureName = str
     Kind = str
@@ -32,6 +34,8 @@ Bound = Annotated[float, Field(ge=1e-10, le=0.04, description="Probabilities sta
 
 
 class ModelOptions(BaseModel):
+    """The checked keywords of `dcm.fit` that choose the model. Every estimator adds its own options to these."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
     model: ModelName | tuple[ModelName, ...] = Field(

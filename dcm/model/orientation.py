@@ -1,4 +1,12 @@
-"""Without monotonicity, the likelihood cannot tell an attribute from its opposite. Mastery is what succeeds."""
+"""Turn attributes the right way up, so that mastery is the state that brings more right answers.
+
+Without monotonicity, the likelihood stays the same when an attribute's 0 and 1 change places. The effect of attribute k
+is a sum over the pairs of latent groups, of all items, that differ in k alone:
+
+    effect_k = Σ (η_1 - η_0) n_1 n_0 / (n_1 + n_0)
+
+Here n is a group's share of the population, so a pair counts only if both of its groups have members.
+"""
 
 import numpy as np
 
@@ -10,7 +18,7 @@ _MOST_PROFILES = 4096
 
 
 def effects(model: Model, parameters: Parameters) -> np.ndarray:
-    """(K,) how many more right answers mastery brings, compared where both latent groups have members."""
+    """Give the (K,) effects of mastering each attribute on the chance of a right answer."""
     structure, items, p = model.structure, model.items, parameters.attributes.mean(axis=0)
     if 1 << structure.k <= _MOST_PROFILES:
         rows, shares = all_profiles(structure.k), structure.class_probabilities(p)
@@ -23,7 +31,7 @@ def effects(model: Model, parameters: Parameters) -> np.ndarray:
 
 
 def upside_down(model: Model, parameters: Parameters) -> list[int]:
-    """The attributes that point toward failure, and that the model allows to be turned over."""
+    """List the attributes whose mastery brings fewer right answers, and which the model allows to be turned over."""
     if model.items.monotone:
         return []
     related = model.prerequisites.any(axis=0) | model.prerequisites.any(axis=1)
@@ -32,7 +40,7 @@ def upside_down(model: Model, parameters: Parameters) -> list[int]:
 
 
 def turn_over(model: Model, theta: np.ndarray, attribute: int) -> np.ndarray:
-    """Flat parameters, on the last axis, with an attribute's 0 and 1 in each other's place."""
+    """Give the flat parameters, on the last axis, of the same fit with an attribute's 0 and 1 exchanged."""
     eta, attributes = np.split(theta, [len(model.items.item_of)], axis=-1)
     by_group = attributes.reshape(*theta.shape[:-1], -1, model.structure.size)
     turned = model.structure.opposite(by_group, attribute).reshape(attributes.shape)

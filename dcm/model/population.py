@@ -1,4 +1,8 @@
-"""The profiles that a model implies, by group: all of them with their probabilities, or at large K a seeded sample."""
+"""The distribution of profiles that a fitted model implies for each group, and summaries of it.
+
+Over the D draws θ_d of a posterior it is their mixture, π(α) = Σ_d π(α | θ_d) / D. Where K is small, all profiles are
+listed with their probabilities. Otherwise a seeded sample of profiles stands for them.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -7,27 +11,34 @@ from typing import NamedTuple
 import numpy as np
 
 from dcm.data import all_profiles, permitted
+from dcm.model.made_up_points import covariance_of
 from dcm.model.model import Model
 from dcm.model.parameters import Parameters
 
 SIMULATED_PERSONS = 50_000
-_LISTING_COST = 3e8  # in the units of Structure.cost
+_LISTING_COST = 3e8  # This much may be spent on listing classes, in the units of `Structure.cost`.
 
 
 class Profiles(NamedTuple):
-    rows: np.ndarray  # (R, K)
-    shares: np.ndarray  # (R,)
+    """Some profiles, each with its share of a population."""
+
+    rows: np.ndarray  # The shape is (R, K), and the values are 0 and 1.
+    shares: np.ndarray  # The shape is (R,).
 
 
 def spaced(points: Sequence[Parameters], most: float) -> Sequence[Parameters]:
-    """At most so many of a posterior's draws, evenly from all of its chains."""
-    return (
-        points if most >= len(points) else [points[int((i + 0.5) * len(points) / int(most))] for i in range(int(most))]
-    )
+    """Thin the draws of a posterior to at most so many, which are evenly spaced and so come from all chains."""
+    if most >= len(points):
+        return points
+    return [points[int((i + 0.5) * len(points) / int(most))] for i in range(int(most))]
 
 
 class Population:
-    """Over several `points`, the draws of a posterior, it is their mixture."""
+    """The profiles of G groups under `points`, which are a model's estimates alone or the draws of its posterior.
+
+    Under `listed`, all 2^K classes are gone through. Otherwise `n` profiles are drawn for each group, from `seed`.
+    A sampler may give its own (draws, G, K) mastery rates as `rate_draws`, which are then used for `rates()`.
+    """
 
     def __init__(
         self,
@@ -43,7 +54,7 @@ class Population:
 
     @cached_property
     def pi(self) -> np.ndarray | None:
-        """(G, C), or None where the classes are not listed."""
+        """The (G, 2^K) class probabilities, or None where the classes are not listed."""
         if not self.listed:
             return None
         points = spaced(self.points, max(_LISTING_COST / self.model.listing_cost, 16))
@@ -51,6 +62,7 @@ class Population:
 
     @cached_property
     def groups(self) -> list[Profiles]:
+        """Each group's profiles with their shares. They are all the permitted ones, or else a sample."""
         structure = self.model.structure
         if self.pi is not None:
             profiles = all_profiles(structure.k)
@@ -65,21 +77,22 @@ class Population:
         return groups
 
     def rates(self) -> np.ndarray:
-        """(G, K)"""
+        """Give the (G, K) share of each group that masters each attribute."""
         if self._rate_draws is not None:
             return self._rate_draws.mean(axis=0)
         return np.array([shares @ rows for rows, shares in self.groups])
 
     def rates_by_point(self) -> np.ndarray:
-        """(points, G, K), by listing the classes."""
+        """Give the (points, G, K) mastery rates under each of the points, by going through all classes."""
         pi = np.array([self.model.class_probabilities(point) for point in self.points])
         return pi @ all_profiles(self.model.structure.k)
 
     def correlations(self) -> np.ndarray:
-        """(G, K, K) of the 0/1 attributes."""
+        """Give each group's (K, K) correlations between the attributes, taken as 0 and 1."""
         return np.array([correlations(*profiles) for profiles in self.groups])
 
     def commonest(self, group: int, n: int) -> Profiles:
+        """Give the n most frequent profiles of a group, in falling order of their shares."""
         rows, shares = self.groups[group]
         if not self.listed:
             keys = np.ascontiguousarray(rows).view(f"V{rows.shape[1]}").ravel()
@@ -90,9 +103,8 @@ class Population:
 
 
 def correlations(rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """(K, K) of the attributes of profiles that have these shares."""
-    centred = rows - shares @ rows
-    covariance = centred.T * shares @ centred
+    """Give the (K, K) correlations between the attributes, in a population of these profiles with these shares."""
+    covariance = covariance_of(rows, shares)
     spread = np.sqrt(np.maximum(covariance.diagonal(), 1e-12))
     result = covariance / np.outer(spread, spread)
     np.fill_diagonal(result, 1)

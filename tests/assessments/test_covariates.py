@@ -111,3 +111,16 @@ def test_comparison_and_groups(fit, data, q):
 def test_refusals(data, q, change, options, message):
     with pytest.raises(dcm.InputError, match=message):
         dcm.fit(data.assign(x=change(data["ses"])), q, covariates=["ses", "x"], **options)
+
+
+def test_a_tiny_group_leaves_no_trace_in_the_covariates_distribution():
+    """Subtracting the other groups' means from the overall one once gave a lone person's income exactly."""
+    data = dcm.simulate("k3", 200, seed=1)
+    table, kept = data.to_frame(), []
+    for income in (31_000, 987_654):
+        table["income"] = [income, *np.random.default_rng(0).normal(30_000, 8000, 199)]
+        table["school"] = ["lone", *np.resize(["north", "south"], 199)]
+        fitted = dcm.fit(table, data.q, group="school", covariates="income", method="em", max_iterations=2)
+        own = fitted.model.covariates
+        kept.append(np.concatenate([own.centre, own.scale, *(np.ravel(x) for points in own.supports for x in points)]))
+    assert np.array_equal(*kept)

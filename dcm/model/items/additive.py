@@ -1,43 +1,46 @@
-"""The M-step of items whose probabilities are tied by main effects: A-CDM, LLM and R-RUM."""
+"""The M-step of items whose probabilities are tied together by main effects: A-CDM, LLM and R-RUM.
 
-from __future__ import annotations
+Given r_α expected right answers out of n_α in each latent group α, it finds the coefficients δ that maximise
+
+    Σ_α r_α log η_α + (n_α - r_α) log(1 - η_α),    where link(η_α) = δ_0 + Σ_k δ_k α_k
+
+with every η within its bounds, and with δ_k ≥ 0 if the item is monotone.
+"""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
 from dcm import kernels
-
-if TYPE_CHECKING:
-    from dcm.model.items.items import Items
+from dcm.model.items.families import Link
 
 
-class AdditiveItems:
-    """Some of a model's items, laid out for the kernel."""
+class AdditiveItem(NamedTuple):
+    """What the M-step needs to know of one item."""
 
-    def __init__(self, items: Items, indices: Sequence[int]) -> None:
-        widest = max(items.designs[j].shape[1] for j in indices)
+    link: Link
+    design: np.ndarray  # It has a row for each possible latent group, and a column for each coefficient.
+    positions: np.ndarray  # These are the places of those groups in eta.
+
+
+class AdditiveStep:
+    """The M-step of several additive items, whose designs are stacked into one matrix for the kernel."""
+
+    def __init__(self, items: Sequence[AdditiveItem], monotone: bool, bound: float) -> None:
+        widest = max(item.design.shape[1] for item in items)
         rows, positions, layout, end = [], [], [], 0
-        for j in indices:
-            design, start = items.designs[j], items.q.offsets[j]
-            groups, width = design.shape
-            own = np.vstack([design, np.eye(width)[1:]]) if items.monotone else design
+        for item in items:
+            n_groups, width = item.design.shape
+            # Below the design come the rows that pick out each main effect, which must not be negative.
+            own = np.vstack([item.design, np.eye(width)[1:]]) if monotone else item.design
             rows.append(np.pad(own, ((0, 0), (0, widest - width))))
-            possible = start + np.flatnonzero(items.possible[start : items.q.offsets[j + 1]])
-            positions.append(np.resize(possible, len(own)))
-            layout.append(
-                (
-                    end,
-                    end + groups,
-                    end + len(own),
-                    width,
-                    kernels.mstep.main_effects.LINK_CODES[items.models[j].link.name],
-                )
-            )
+            positions.append(np.resize(item.positions, len(own)))
+            link = kernels.mstep.main_effects.LINK_CODES[item.link.name]
+            layout.append((end, end + n_groups, end + len(own), width, link))
             end += len(own)
-        self._problem = np.vstack(rows), np.concatenate(positions), np.array(layout), float(items.bound)
+        self._problem = np.vstack(rows), np.concatenate(positions), np.array(layout), float(bound)
 
     def maximise(self, right: np.ndarray, total: np.ndarray, eta: np.ndarray) -> None:
-        """Update the possible groups of `eta` in place. The counts include any prior's."""
+        """Update these items' possible groups in `eta`, from counts of right and of all answers that are like eta."""
         kernels.mstep.main_effects.maximise_additive(*self._problem, right, total, eta)

@@ -1,8 +1,11 @@
-"""The distinct success probabilities of a model, and the directions in which they can move.
+"""The distinct success probabilities of a model, and how they move with the parameters of inference.
 
-A *cell* is a set of an item's possible latent groups that the model gives one probability: a DINA item has two.
-The parameters of inference are the probabilities of a free item's cells, and the coefficients of an additive item.
-A fixed item has none, and tied items share theirs.
+A *cell* is a set of an item's possible latent groups to which its model gives one probability, so a DINA item has two.
+The parameters of inference are the probabilities of a free item's cells, and the coefficients δ of an additive item:
+
+    ∂η / ∂δ = slope(η) · design
+
+A fixed item has no parameters, and tied items share those of their leader.
 """
 
 import numpy as np
@@ -12,16 +15,34 @@ from dcm.model.items.items import Items
 
 
 class Cells:
+    """The cells of all items at the probabilities `eta`.
+
+    Attributes
+    ----------
+    of_group : ndarray like eta
+        The cell of each latent group, or -1 if the group is impossible.
+    item, eta : ndarray by cell
+        The item to which each cell belongs, and its probability.
+    offsets : ndarray of shape (J + 1,)
+        The bounds of each item's cells.
+    item_of_parameter : ndarray by parameter
+        The item to which each parameter belongs.
+    are_parameters : bool
+        Whether the cells' probabilities are themselves the parameters.
+    bend : ndarray by cell
+        The curvature η″ / η′² of the inverse link. It is 0 where a cell's probability is free.
+    """
+
     def __init__(self, items: Items, eta: np.ndarray) -> None:
         self.items = items
-        self.of_group = np.where(items.possible, items.cell_of, -1)  # like eta
+        self.of_group = np.where(items.possible, items.cell_of, -1)
         self.item = items.item_of[items.counted]
         self.offsets = np.searchsorted(self.item, np.arange(items.q.n_items + 1))
         self.eta = eta[items.counted]
         self.n_parameters, constraints = items.n_parameters, items.constraints
         self.item_of_parameter = np.repeat(np.arange(items.q.n_items), items.sizes * constraints.free)
-        self.are_parameters = items.has_closed_form
-        self.bend = np.zeros(len(self.eta))  # η″/η′² along the link
+        self.are_parameters = not items.additive and not constraints.any
+        self.bend = np.zeros(len(self.eta))
         if not self.are_parameters:
             blocks = [np.eye(size) for size in np.diff(self.offsets)]
             for j in items.additive:
@@ -30,20 +51,21 @@ class Cells:
                 self.bend[self.of_item(j)] = (slope(p + 1e-6) - slope(p - 1e-6)) / 2e-6 / slope(p)
             unconstrained = scipy.sparse.csr_array(scipy.sparse.block_diag(blocks))
             leaders = items.cell_of[constraints.source[items.counted]]
-            self._tangent = unconstrained[leaders][:, np.repeat(constraints.free, items.sizes)]  # ∂η/∂parameters
-            self._tangent.eliminate_zeros()
+            self._jacobian = unconstrained[leaders][:, np.repeat(constraints.free, items.sizes)]
+            self._jacobian.eliminate_zeros()
 
     def of_item(self, j: int) -> slice:
+        """Give the range of item j's cells."""
         return slice(self.offsets[j], self.offsets[j + 1])
 
     def by_group(self, values: np.ndarray) -> np.ndarray:
-        """The cells' values laid out like eta, with NaN for impossible groups."""
+        """Lay out one value for each cell like eta, with NaN for impossible latent groups."""
         return np.append(values, np.nan)[self.of_group]
 
     def to_parameters(self, by_cells: np.ndarray) -> np.ndarray:
-        """Turn derivatives by cells, on the first axis, into derivatives by parameters."""
-        return by_cells if self.are_parameters else self._tangent.T @ by_cells
+        """Turn derivatives by the cells, on the first axis, into derivatives by the parameters."""
+        return by_cells if self.are_parameters else self._jacobian.T @ by_cells
 
     def from_parameters(self, moves: np.ndarray) -> np.ndarray:
-        """Turn moves of the parameters, on the first axis, into moves of the cells."""
-        return moves if self.are_parameters else self._tangent @ moves
+        """Turn small moves of the parameters, on the first axis, into the moves of the cells that they cause."""
+        return moves if self.are_parameters else self._jacobian @ moves

@@ -1,4 +1,12 @@
-"""The items' step of a sampler: from counts of answers by latent group to new success probabilities."""
+"""The items' step of a sampler, which draws new success probabilities from the counts of answers by latent group.
+
+A free probability with r right and w wrong answers and a Beta(a, b) prior is drawn from
+
+    η ~ Beta(r + a, w + b),    truncated to lie between its neighbours if the item is monotone.
+
+Additive items, and items whose prior is learnt, are *shaped*: they are drawn as a guess, a top and a shape between the
+two. The formulas for these are in the kernels `item_shapes` and `item_priors`.
+"""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -10,78 +18,84 @@ from dcm import kernels
 from dcm.model.items.items import Items
 
 
-@lru_cache(maxsize=16)
-def _order(items: Items) -> Any:
-    pools, n_cells = items.pools, int(items.counted.sum())
-    edges = pools.edges + np.repeat(items.cell_of[pools.offsets[:-1]], np.diff(pools.edge_offsets))[:, None]
-    slots = np.concatenate([2 * edges[:, 1], 2 * edges[:, 0] + 1])
-    first = np.cumsum([0, *np.bincount(slots, minlength=2 * n_cells)])
-    is_beta = (items.constraints.free & ~_is_shaped(items))[items.item_of[items.counted]]
-    return kernels.sampler.item_draws.Order(
-        items.cell_of, first, edges.T.ravel()[np.argsort(slots, kind="stable")], is_beta
-    )
-
-
 def _is_shaped(items: Items) -> np.ndarray:
     return items.learnt | np.isin(np.arange(items.q.n_items), items.additive)
 
 
-def _shapes(items: Items, eta: np.ndarray) -> Any:
-    """A chain's first state: the ends of `eta`, with straight lines between them."""
+@lru_cache(maxsize=16)
+def _neighbours(items: Items) -> Any:
+    """List the cells below and above each cell, and mark those with a Beta posterior, as the kernels' `Order`."""
+    pools, n_cells = items.pools, int(items.counted.sum())
+    edges = pools.edges + np.repeat(items.cell_of[pools.offsets[:-1]], np.diff(pools.edge_offsets))[:, None]
+    # Cell i has the list 2 i of the cells below it, and the list 2 i + 1 of those above it.
+    lists = np.concatenate([2 * edges[:, 1], 2 * edges[:, 0] + 1])
+    first = np.cumsum([0, *np.bincount(lists, minlength=2 * n_cells)])
+    neighbours = edges.T.ravel()[np.argsort(lists, kind="stable")]
+    is_beta = (items.constraints.free & ~_is_shaped(items))[items.item_of[items.counted]]
+    return kernels.sampler.item_draws.Order(items.cell_of, first, neighbours, is_beta)
+
+
+def _first_shapes(items: Items, eta: np.ndarray) -> Any:
+    """Make the kernels' `Shapes` from which a chain starts. Each item runs straight from its guess to its top."""
     q, constraints, priors = items.q, items.constraints, kernels.sampler.item_priors.HYPERPRIORS
-    none, every = q.offsets[:-1], q.offsets[1:] - 1
+    lowest, highest = q.offsets[:-1], q.offsets[1:] - 1
     links = np.full(q.n_items, kernels.sampler.item_shapes.FREE_CELLS)
     links[items.additive] = [kernels.mstep.main_effects.LINK_CODES[items.models[j].link.name] for j in items.additive]
-    # A fixed item is known only at its ends, where it tells of the others. A tied one counts once.
-    last = np.where(constraints.fixed, items.cell_of[none] + 1, items.cell_of[every])
+    # A fixed item informs the common prior by its two ends alone, and tied items inform it once.
+    last = np.where(constraints.fixed, items.cell_of[lowest] + 1, items.cell_of[highest])
     learnt, drawn = items.learnt & (constraints.free | constraints.fixed), _is_shaped(items) & constraints.free
-    layout = np.column_stack([items.cell_of[none], last, q.entries.sum(axis=1), links, learnt, drawn]).astype(np.int64)
-    ends = np.column_stack([eta[none], eta[every]]).clip(2 * items.bound, 1 - 2 * items.bound)
+    layout = np.column_stack([items.cell_of[lowest], last, q.entries.sum(axis=1), links, learnt, drawn])
+
+    ends = np.column_stack([eta[lowest], eta[highest]]).clip(2 * items.bound, 1 - 2 * items.bound)
     logits = np.log(ends / (1 - ends))
-    state = np.column_stack(
-        [np.sort(logits) if items.monotone else logits, np.tile([0, 1, 0.02, 1, 1], (q.n_items, 1))]
-    )
+    straight = np.tile([0, 1, 0.02, 1, 1], (q.n_items, 1))  # These are the state's columns from BEND on.
+    state = np.column_stack([np.sort(logits) if items.monotone else logits, straight])
     shared = np.column_stack([priors[:, 0], priors[:, 2] + [0.3, 0.3, 0, 0, 0, 0], priors[:, 4] / priors[:, 4].sum()])
-    masks = (np.arange(len(eta)) - none[items.item_of])[items.counted]
+    masks = (np.arange(len(eta)) - lowest[items.item_of])[items.counted]
     cells = items.height[items.counted], masks, np.zeros(len(masks))
-    return kernels.sampler.item_shapes.Shapes(layout, state, shared, *cells, items.bound, items.monotone)
+    return kernels.sampler.item_shapes.Shapes(
+        layout.astype(np.int64), state, shared, *cells, items.bound, items.monotone
+    )
 
 
 class ItemDraws:
-    """One chain's. Free probabilities under a Beta prior are drawn directly, and other items by their shapes."""
+    """The items' part of one Markov chain, which starts at the probabilities `start`.
+
+    `keys` seeds the random numbers of the kernels. The two rows of `places`, which are like eta, say where in a
+    sampler's counts the wrong and the right answers of each latent group stand.
+    """
 
     def __init__(self, items: Items, start: np.ndarray, keys: Iterator[int]) -> None:
-        self.items, self._keys, self._order = items, keys, _order(items)
-        self._work = np.zeros((3, len(self._order.is_beta) + 8))  # vectors read past the last cell
-        self._shapes = _shapes(items, start) if _is_shaped(items).any() else None
+        self.items, self._keys, self._order = items, keys, _neighbours(items)
+        self._work = np.zeros((3, len(self._order.is_beta) + 8))  # Vector loads read past the last cell.
+        self._shapes = _first_shapes(items, start) if _is_shaped(items).any() else None
         self._learns = items.learnt.any()
         wrong = np.arange(len(start)) + 2 * items.q.offsets[items.item_of]
-        self.places = np.array([wrong, wrong + np.diff(items.q.offsets)[items.item_of]])  # in the counts
+        self.places = np.array([wrong, wrong + np.diff(items.q.offsets)[items.item_of]])
 
     def memory(self) -> list[np.ndarray]:
+        """Give the arrays, beside eta, that carry over from one draw to the next. Filling them resumes a chain."""
         return [] if self._shapes is None else [self._shapes.state, self._shapes.priors, self._shapes.residuals]
 
     def make_reversible(self) -> None:
-        """From now on, each item's draw can serve as a Metropolis proposal, unless its prior is learnt."""
+        """Make each item's draw fit to serve as a Metropolis proposal from now on, unless its prior is learnt."""
         self._order = self._order._replace(both_ways=True)
 
     def undo(self, refused: np.ndarray, earlier: list[np.ndarray]) -> None:
-        """Put back the state of the (J,) refused items, from a copy of `memory`."""
+        """Put back the state of the items that the (J,) mask `refused` marks, from an earlier copy of `memory()`."""
         if self._shapes is not None:
             cells = refused[self.items.item_of[self.items.counted]]
             self._shapes.state[refused], self._shapes.residuals[cells] = earlier[0][refused], earlier[2][cells]
 
     def draw(self, counts: np.ndarray, eta: np.ndarray, out: np.ndarray) -> None:
-        """`counts` (shards, 3 × like eta) is as flips.count_answers fills it, and is cleared."""
-        constraints = self.items.constraints
+        """Draw the probabilities that follow `eta` into `out`, and clear `counts`, which has a row for each shard."""
+        constraints, sampler = self.items.constraints, kernels.sampler
         if constraints.any:
             constraints.fold(counts, self.places)
-        kernels.sampler.item_draws.draw_items(
-            self.items.pools, self._order, counts, eta, out, self._work, next(self._keys)
-        )
+        sampler.item_draws.draw_items(self.items.pools, self._order, counts, eta, out, self._work, next(self._keys))
         if self._shapes is not None:
-            kernels.sampler.item_shapes.draw_shapes(self._shapes, self._order, self._work, out, next(self._keys))
+            sampler.item_shapes.draw_shapes(self._shapes, self._order, self._work, out, next(self._keys))
         if self._learns:
-            kernels.sampler.item_priors.draw_priors(self._shapes, next(self._keys))
+            sampler.item_priors.draw_priors(self._shapes, next(self._keys))
         if constraints.any:
             constraints.impose(out)

@@ -1,4 +1,19 @@
-"""Item models: link(η) = design @ coefficients, over an item's possible latent groups."""
+"""The item models. Each ties together the success probabilities η of an item's latent groups α:
+
+    link(η_α) = design(α) · coefficients
+
+    gdina         η_α = Σ δ_S, over every set S of the attributes in α, so that each η is free (de la Torre, 2011)
+    lcdm          the same on the logit scale (Henson, Templin and Willse, 2009)
+    dina          η_α = δ_0 + δ_1 [α has all of the item's attributes]
+    dino          η_α = δ_0 + δ_1 [α has any of them]
+    acdm          η_α = δ_0 + Σ δ_k α_k
+    llm, rrum     the same on the logit scale and on the log scale
+
+To add an item model, add an `ItemModel` to `ITEM_MODELS` below. Fitting, inference, simulation and the command line all
+find it there. For example, this one asks for more than half of an item's attributes:
+
+    _two_valued("majority", lambda groups: groups.mean(axis=1) > 0.5)
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,10 +25,12 @@ ArrayMap = Callable[[np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Link:
+    """The scale on which an item model is linear."""
+
     name: str
-    apply: ArrayMap  # of a probability
-    inverse: ArrayMap
-    slope: ArrayMap  # d probability / d link, at a probability
+    apply: ArrayMap  # It takes probabilities to the scale.
+    inverse: ArrayMap  # It takes values on the scale back to probabilities.
+    slope: ArrayMap  # It gives the derivative of `inverse`, as a function of the probability.
 
 
 IDENTITY = Link("identity", np.positive, np.positive, np.ones_like)
@@ -24,24 +41,33 @@ LINKS = {link.name: link for link in (IDENTITY, LOGIT, LOG)}
 
 @dataclass(frozen=True)
 class ItemModel:
-    """Both functions take the (H, K_j) possible groups as rows of 0 and 1, in the order of eta."""
+    """A family of success probabilities for one item.
+
+    `design` and `pool` take the item's H possible latent groups, as rows of 0 and 1 with a column for each attribute
+    that the item needs. `design` returns a matrix with H rows, and with a column for each coefficient.
+
+    Give `pool` if the model only says which groups have equal probabilities. It returns the number of each group's
+    pool, from 0 for the least able upward, and the M-step is then in closed form. Without `pool`, the coefficients are
+    found numerically, and an item is monotone if all of them but the intercept are 0 or more.
+    """
 
     name: str
     link: Link
-    design: ArrayMap  # (H, coefficients)
-    pool: ArrayMap | None = None  # (H,) numbers the sets of groups that share a free probability, low to high
+    design: ArrayMap
+    pool: ArrayMap | None = None
 
     def holds(self, groups: np.ndarray, probabilities: np.ndarray) -> bool:
-        """Whether the groups' probabilities are of this model's form."""
+        """Tell whether some coefficients of this model give exactly these probabilities to the latent groups."""
         design, linked = self.design(groups), self.link.apply(probabilities)
         return design.shape[1] == len(groups) or np.allclose(design @ np.linalg.lstsq(design, linked)[0], linked)
 
     def __reduce__(self) -> tuple[object, ...]:
+        # A lambda cannot be pickled, so a model travels to other processes by its name.
         return _named, (self.name,)
 
 
 def _all_effects(groups: np.ndarray) -> np.ndarray:
-    """A column for each group: the effect of having all of its attributes."""
+    """Give the saturated design, with a column for each group that marks the groups which have all its attributes."""
     codes = groups @ (1 << np.arange(groups.shape[1]))
     return (codes[:, None] & codes == codes).astype(float)
 
@@ -55,6 +81,7 @@ def _with_intercept(columns: np.ndarray) -> np.ndarray:
 
 
 def _two_valued(name: str, is_high: ArrayMap) -> ItemModel:
+    """Make a model with one probability for the groups that `is_high` marks, and one for all others."""
     return ItemModel(name, IDENTITY, lambda groups: _with_intercept(is_high(groups)), is_high)
 
 

@@ -1,4 +1,4 @@
-"""One item's latent groups: which are possible, which share a probability, and which lie below which."""
+"""The latent groups of one item: which are possible, which share a probability, and which lie below which."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,19 +10,24 @@ from dcm.model.items.families import ItemModel
 
 
 class Lattice(NamedTuple):
-    """An impossible group stands for the largest possible one within it."""
+    """An item's 2^n latent groups under its model and a hierarchy.
 
-    stand_in: np.ndarray
-    groups: np.ndarray  # (H, K_j) the possible ones
-    pool_of: np.ndarray
+    A group is impossible if it has an attribute without a prerequisite. It then takes the probability of its
+    *stand-in*, which is the group that remains when such attributes are taken away.
+    """
+
+    stand_in: np.ndarray  # The (2^n,) stand-in of each group. A possible group is its own.
+    groups: np.ndarray  # The (H, n) possible groups, as rows of 0 and 1.
+    pool_of: np.ndarray  # The (2^n,) pool of each group.
     n_parameters: int
-    pooled: bool
-    edges: np.ndarray
-    height: np.ndarray  # from 0 for no attribute to 1 for all
-    counted: np.ndarray  # one group of each pool
+    pooled: bool  # This is true if every pool has a free probability, and false if a design ties them together.
+    edges: np.ndarray  # The (E, 2) pairs of a lower and a higher pool, which a monotone item keeps in order.
+    height: np.ndarray  # The (2^n,) share of the attributes that a group's pool has, scaled to run from 0 to 1.
+    counted: np.ndarray  # A (2^n,) mask of the first group in each pool.
 
 
 def lattice(model: ItemModel, needed: np.ndarray, prerequisites: np.ndarray) -> Lattice:
+    """Give the lattice of an item that needs these attributes. Items that are alike get the same object."""
     return _lattice(model, len(needed), prerequisites[needed[:, None], needed].tobytes())
 
 
@@ -36,18 +41,12 @@ def _lattice(model: ItemModel, size: int, prerequisites: bytes) -> Lattice:
     pool_of = (model.pool(groups).astype(int) if model.pool else np.arange(len(groups)))[rank]
     n_pools = int(pool_of.max()) + 1
     n_parameters = n_pools if model.pool else model.design(groups).shape[1]
-    low, bit = np.nonzero(profiles == 0)
-    edges = np.unique(np.column_stack([pool_of[low], pool_of[low | 1 << bit]]), axis=0)
-    height = np.bincount(pool_of, profiles[stand_in].mean(axis=1)) / np.bincount(pool_of)
     counted = np.zeros(len(profiles), dtype=bool)
     counted[np.unique(pool_of, return_index=True)[1]] = True
-    return Lattice(
-        stand_in,
-        groups,
-        pool_of,
-        n_parameters,
-        n_parameters == n_pools,
-        edges[edges[:, 0] != edges[:, 1]],
-        ((height - height[0]) / (height[-1] - height[0]))[pool_of],
-        counted,
-    )
+
+    lower, lacked = np.nonzero(profiles == 0)
+    edges = np.unique(np.column_stack([pool_of[lower], pool_of[lower | 1 << lacked]]), axis=0)
+    edges = edges[edges[:, 0] != edges[:, 1]]
+    share = np.bincount(pool_of, profiles[stand_in].mean(axis=1)) / np.bincount(pool_of)
+    height = (share - share[0]) / (share[-1] - share[0])
+    return Lattice(stand_in, groups, pool_of, n_parameters, n_parameters == n_pools, edges, height[pool_of], counted)

@@ -1,4 +1,8 @@
-"""Beta priors on success probabilities, given for all, by kind, or by item."""
+"""Beta priors on success probabilities, which the user gives for all of them, by kind, or by item.
+
+A Beta(a, b) prior acts like a - 1 further right answers and b - 1 further wrong ones, which are its *pseudo-counts*.
+A prior on the slip is one on 1 - η, so its a and b change places.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -12,7 +16,7 @@ KINDS = ("guess", "slip", "middle")
 
 
 class PriorRule(NamedTuple):
-    """Beta(a, b) on the probabilities of one kind in one item. An empty name stands for all."""
+    """A Beta(a, b) prior on the probabilities of one kind in one item. An empty kind or item stands for all."""
 
     a: float
     b: float
@@ -21,14 +25,16 @@ class PriorRule(NamedTuple):
 
     def __str__(self) -> str:
         what = {"": "each success probability", "middle": "each partial master's chance"}.get(self.kind, self.kind)
-        return f"Beta({self.a:g}, {self.b:g}) on {what}" + f" of {self.item}" * bool(self.item)
+        where = f" of {self.item}" if self.item else ""
+        return f"Beta({self.a:g}, {self.b:g}) on {what}{where}"
 
 
 def prior_rules(prior: Any) -> tuple[PriorRule, ...]:
-    """The `prior` keyword as rules, in which the more particular come later."""
+    """Turn the keyword `prior` into rules. Those for single items come last, so that they override those by kind."""
     if not isinstance(prior, Mapping):
         return () if prior is None else (PriorRule(*prior),)
-    rules = [PriorRule(*prior[kind], kind) for kind in KINDS if kind in prior and not isinstance(prior[kind], Mapping)]  # type: ignore[call-arg]
+    kinds = [kind for kind in KINDS if kind in prior and not isinstance(prior[kind], Mapping)]
+    rules = [PriorRule(prior[kind][0], prior[kind][1], kind) for kind in kinds]
     for item, own in prior.items():
         if isinstance(own, Mapping):
             rules += [PriorRule(a, b, kind, item) for kind, (a, b) in own.items()]
@@ -40,14 +46,16 @@ def prior_rules(prior: Any) -> tuple[PriorRule, ...]:
 def pseudo_counts(
     rules: Iterable[PriorRule], q: QMatrix, leader: np.ndarray, item_of: np.ndarray, height: np.ndarray
 ) -> np.ndarray:
-    """(2, like eta) right and wrong answers that the rules add. NaN where none applies. Tied items share a rule."""
+    """Give the right and the wrong answers that the rules add, as two rows like eta, with NaN where no rule applies.
+
+    A rule for one item holds for all items with the same `leader`. `item_of` and `height` are those of `Items`.
+    """
     counts = np.full((2, len(height)), np.nan)
     kinds = {"": True, "guess": height == 0, "slip": height == 1, "middle": (height > 0) & (height < 1)}
     for rule in rules:
         if rule.kind in q.once.items and not rule.item:
             raise InputError(f"prior: {rule.kind!r} is both a kind and an item. Rename the item.")
         named = leader[q.coding.columns_of(rule.item, "prior")] if rule.item else leader
-        in_item = np.isin(leader[item_of], named)
         shapes = (rule.b, rule.a) if rule.kind == "slip" else (rule.a, rule.b)
-        counts[:, in_item & kinds[rule.kind]] = np.subtract(shapes, 1.0)[:, None]
+        counts[:, np.isin(leader[item_of], named) & kinds[rule.kind]] = np.subtract(shapes, 1.0)[:, None]
     return counts

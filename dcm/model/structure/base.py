@@ -1,4 +1,7 @@
-"""What a structure offers to the engines and to inference."""
+"""The interface between a distribution of profiles, called a structure, and the engines and inference that use it.
+
+To add a structure, subclass `Structure` or `Regression`, and list it in `STRUCTURES` of `dcm/model/model.py`.
+"""
 
 from __future__ import annotations
 
@@ -10,153 +13,164 @@ import numpy as np
 
 from dcm.data import QMatrix
 from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
-from dcm.model.covariates import Support
+from dcm.model.made_up_points import Support
 from dcm.model.structure.structure_scores import ClassScores, DrawnScores
 
 
 class Tiles(NamedTuple):
-    """A chain's persons, as a structure's part of a sweep meets them."""
+    """What a sampler hands to a structure: its persons, which lie in tiles of equal size, and its means to work."""
 
-    persons: Any  # kernels.sampler.flips.Persons
-    shards: list[int]  # bounds, in tiles
+    persons: Any  # This is the kernels' record `Persons`, which holds the present profiles.
+    shards: list[int]  # These are the bounds of the shards, counted in tiles. A shard is one thread's piece of work.
     n_groups: int
     rng: np.random.Generator
-    keys: Iterator[int]  # of the kernels' random numbers
-    each_shard: Callable[[Callable[[int], None]], None]  # shares a call for every shard among the threads
+    keys: Iterator[int]  # These seed the random numbers of the kernels.
+    each_shard: Callable[[Callable[[int], None]], None]  # It calls a function for every shard, on several threads.
 
 
 class Sweeper(ABC):
-    """A structure's part of one chain. `attributes` is (G, size)."""
+    """A structure's part of one Markov chain. It redraws the persons' profiles in a *sweep*, and then its parameters.
 
-    kernel: Any  # moves the profiles of a range of tiles
+    In all methods, `attributes` holds the structure's present parameters, with a row for each group.
+    """
+
+    kernel: Any  # This compiled function redraws the profiles in a range of tiles.
 
     @abstractmethod
     def arguments(self, attributes: np.ndarray, counting: bool) -> list[tuple[Any, ...]]:
-        """For each shard, what the kernel takes beyond the common arguments."""
+        """Give each shard's further arguments for `kernel`. `counting` says that a draw follows the sweep."""
 
     def summarise(self, attributes: np.ndarray, shard: int) -> None:  # noqa: B027
-        """What `draw` needs of a shard that has just moved. Doing it within the sweep spares the threads a wait."""
+        """Collect what `draw` needs from a shard that was just swept, while still on that shard's thread."""
 
     @abstractmethod
     def draw(self, attributes: np.ndarray, out: np.ndarray) -> None:
-        """Draw new parameters given the profiles."""
+        """Draw new parameters into `out`, given the present profiles."""
 
     def count_plainly(self) -> None:  # noqa: B027
-        """From now on take no shortcut in counting, as `maximise` needs, and as an exact draw under weights does."""
+        """From now on count just the drawn profiles, as `maximise` and an exact draw under weights need it."""
 
     @abstractmethod
     def maximise(self, attributes: np.ndarray, out: np.ndarray) -> None:
-        """In place of `draw`: the parameters that fit the profiles best under the prior, or a step toward them."""
+        """Write into `out` the parameters that best fit the present profiles under the prior, or a step toward them."""
 
     def memory(self) -> list[np.ndarray]:
-        """What it carries from one draw to the next."""
+        """Give the arrays, beside the parameters, that carry over from one draw to the next."""
         return []
 
 
 class Structure(ABC):
-    """A family of distributions over profiles. `p` is one group's vector of `size` parameters."""
+    """A family of distributions over the profiles of K attributes. In all methods, `p` is one group's parameters.
+
+    `prerequisites` is true at [a, b] where attribute a is a prerequisite of b. `n_persons` is the size of a typical
+    group, which sets the scale of a prior. `covariates` names the D terms that predict the attributes.
+    """
 
     name: ClassVar[str]
-    limits: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # of a parameter
-    most_listed: ClassVar[int] = MAX_ENUMERATED_ATTRIBUTES  # up to which K listing the classes costs little
+    limits: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # Every parameter lies between these.
+    most_listed: ClassVar[int] = MAX_ENUMERATED_ATTRIBUTES  # Up to this K, going through all classes costs little.
     takes_covariates: ClassVar[bool] = False
-    size: int
-    n_free: int
-    n_shares = 0  # `size` where the M-step is to scale the class sizes to sum 1, which the compiled loop can do
-    cost: float  # of an M-step, roughly, in the units of Likelihood.cost
-    call_cost: ClassVar[float] = 0  # the part of `cost` that does not recur for each value of the covariates
-    sweep_cost: float  # of a person, in entries of Q
+    size: int  # This is the length of `p`.
+    n_free: int  # This is the number of free parameters.
+    n_shares = 0  # This is `size` if the M-step only scales the classes' counts to sum 1, as compiled EM can do.
+    cost: float  # This is the rough cost of an M-step, in the units of `Likelihood.cost`.
+    call_cost: ClassVar[float] = 0  # This part of `cost` does not recur for each value of the covariates.
+    sweep_cost: float  # This is the rough cost of a person in a sweep, where each 1 in Q costs 1.
 
     def __init__(
         self, q: QMatrix, prerequisites: np.ndarray, n_persons: float, covariates: tuple[str, ...] = ()
     ) -> None:
-        """`n_persons`, those of a group, sets the scale of a prior."""
         self.covariates = covariates
         self.q, self.prerequisites, self.n_persons, self.k = q, prerequisites, n_persons, q.n_attributes
-        self.order = np.arange(self.k)  # of the attributes in the samplers
+        self.order = np.arange(self.k)  # The samplers go through the attributes in this order.
 
     @classmethod  # noqa: B027
     def check_size(cls, k: int, n_groups: int) -> None:
-        """Refuse a size that it cannot hold."""
+        """Raise an InputError if the family cannot hold so many attributes and groups."""
 
     @abstractmethod
     def start(self, rng: np.random.Generator | None = None) -> np.ndarray:
-        """Neutral parameters, or random ones."""
+        """Give starting parameters, which are neutral without `rng` and random with it."""
 
     @abstractmethod
     def labels(self) -> list[str]:
-        """A name for each parameter."""
+        """Give a name for each parameter, for tables of estimates and of diagnostics."""
 
     def signature(self) -> tuple[str, ...]:
-        """Equal for structures whose parameters mean the same."""
+        """Give a value that is equal for two structures only if their parameters mean the same."""
         return self.name, str(self.size), *self.q.attributes, str(np.argwhere(self.prerequisites).tolist())
 
     @abstractmethod
     def notes(self, sampled: bool) -> list[str]:
-        """Sentences on its prior, under a sampler or else under EM."""
+        """Give the sentences that describe its prior, under a sampler if `sampled` and otherwise under EM."""
 
     @abstractmethod
     def class_probabilities(self, p: np.ndarray) -> np.ndarray:
-        """(C,)"""
+        """Give the probability of each of the 2^K classes."""
 
     def log_probabilities(self, p: np.ndarray, profiles: np.ndarray, traits: np.ndarray) -> np.ndarray:
-        """(n,) of (n, K) profiles, given their traits where it has one."""
+        """Give the log probability of each of (n, K) profiles, given the (n,) traits if the family has a trait."""
         return np.log(self.class_probabilities(p)[profiles @ (1 << np.arange(self.k))])
 
     def among(self, support: Support) -> Structure:
-        """For a population whose covariates have this distribution."""
+        """Give the same family for a population whose covariates have this distribution."""
         return self
 
     def given(self, p: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        """(U, C) class probabilities of persons with these (U, D) covariates."""
+        """Give the (U, 2^K) class probabilities of persons with these (U, D) covariates."""
         return np.tile(self.class_probabilities(p), (len(covariates), 1))
 
     def maximise_given(self, p: np.ndarray, covariates: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """`maximise` for such persons' (U, C) counts."""
+        """Do the M-step from the (U, 2^K) expected class sizes of persons with these (U, D) covariates."""
         return self.maximise(p, counts.sum(axis=0))
 
     def draw_given(self, p: np.ndarray, covariates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """`draw_profiles` for such persons."""
+        """Draw a profile for each of the persons with these (U, D) covariates."""
         return self.draw_profiles(p, len(covariates), rng)
 
     @abstractmethod
     def draw_profiles(self, p: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-        """(n, K) uint8."""
+        """Draw n profiles, as uint8 of shape (n, K)."""
 
     @abstractmethod
     def opposite(self, p: np.ndarray, attribute: int) -> np.ndarray:
-        """The parameters, on the last axis, of the distribution in which an attribute's 0 and 1 have changed places."""
+        """Give the parameters, on the last axis, of the distribution with an attribute's 0 and 1 exchanged."""
 
     @abstractmethod
     def contains(self, other: Structure) -> bool:
-        """Whether every distribution of another family is one of this, or a limit of them."""
+        """Tell whether every distribution of the other family belongs to this family, or is a limit of its members."""
 
     def unpooled(self) -> Structure:
-        """The same family without a prior that pulls its parameters together. It is `self` where there is none."""
+        """Give the same family without the prior that pulls its parameters together, or `self` if it has none."""
         return self
 
     def has_gaps(self, p: np.ndarray) -> bool:
-        """Whether some permitted classes are empty, so that single flips may not reach all others."""
+        """Tell whether some permitted classes are empty, so that a sampler's single flips may not reach all others."""
         return False
 
     @abstractmethod
     def maximise(self, p: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Parameters under which the (C,) expected class sizes, with the prior, are at least as likely."""
+        """Do the M-step from the (2^K,) expected class sizes. The result fits them, with the prior, no worse than p."""
 
     def log_prior(self, p: np.ndarray) -> float:
+        """Give the log density of the prior that EM uses, up to a constant."""
         return 0.0
 
     @abstractmethod
-    def sweeper(self, tiles: Tiles) -> Sweeper: ...
+    def sweeper(self, tiles: Tiles) -> Sweeper:
+        """Make this family's part of a new Markov chain over these persons."""
 
     @abstractmethod
     def jacobian(self, p: np.ndarray) -> np.ndarray:
-        """(C, n_free) derivatives of the class probabilities."""
+        """Give the (2^K, n_free) derivatives of the class probabilities by the free parameters."""
 
     @abstractmethod
     def class_scores(self, p: np.ndarray, classes: np.ndarray, shares: np.ndarray, n: int, hold: bool) -> ClassScores:
-        """Over the permitted classes, which have these shares of n persons. With `hold`, empty ones stay empty."""
+        """Give the derivatives of the log probabilities of the permitted `classes`, for the information matrix.
+
+        The classes have these `shares` of n persons. Under `hold`, those that are empty count as fixed at 0.
+        """
 
     @abstractmethod
     def drawn_scores(self, p: np.ndarray, population: np.ndarray) -> DrawnScores:
-        """For drawn profiles. `population` (n, K) is a sample of the distribution."""
+        """Give the like of `class_scores` for drawn profiles. `population` is an (n, K) sample of the distribution."""

@@ -16,84 +16,27 @@ transition model of Madison and Bradshaw (2018), and links reach back one occasi
 from copy import copy
 from functools import cached_property
 from itertools import product
-from typing import Any, ClassVar
 
 import numpy as np
 
 from dcm import kernels
-from dcm.data import QMatrix, all_profiles
+from dcm.data import all_profiles
 from dcm.kernels.predictors import CONSTANT, FIRST_ATTRIBUTE, TRAIT
-from dcm.model.covariates import Support
+from dcm.model.made_up_points import Support
 from dcm.model.structure.base import Structure, Sweeper, Tiles
-from dcm.model.structure.regression_parts import RegressionScores, RegressionSweeper
-from dcm.model.structure.shrinkage import CoefficientPrior, Pooled
+from dcm.model.structure.regression_design import RegressionDesign
+from dcm.model.structure.regression_scores import RegressionScores
+from dcm.model.structure.regression_sweeper import RegressionSweeper
+from dcm.model.structure.shrinkage import CoefficientPrior
 from dcm.model.structure.structure_scores import ClassScores, DrawnScores
 
-_USUAL_PAST = 3.0  # the slope of an attribute's last value, as a scale for starts
-_FEWEST_POOLED_INTERCEPTS = 5
-_SLOPE_NOISE, _INTERCEPT_NOISE = 50.0, 200.0  # N times the sampling variance, roughly
 
-
-class Regression(Structure):
-    """Row r of the regressions is attribute order[r]. `uses` (K, K + 2 + D) says which predictors each has."""
-
-    takes_covariates, call_cost = True, 20_000
-    has_trait: ClassVar[bool] = False
-    has_links: ClassVar[bool] = False
-    prior_interval: ClassVar[int] = 1  # a sampler draws the pools' levels and spreads once in so many iterations
-
-    def __init__(
-        self, q: QMatrix, prerequisites: np.ndarray, n_persons: float, covariates: tuple[str, ...] = ()
-    ) -> None:
-        super().__init__(q, prerequisites, n_persons, covariates)
-        occasion = q.coding.period  # of attributes, and of rows too
-        self.order = np.lexsort((self._precedence(), prerequisites.sum(axis=0), occasion))
-        self.needs = needs = np.ascontiguousarray(prerequisites[np.ix_(self.order, self.order)].T)
-        links = np.tri(self.k, k=-1, dtype=bool) & ~needs & (occasion[:, None] - occasion <= 1) & self.has_links
-        past = q.coding.past[self.order, None] == self.order
-        constant, trait = np.ones((self.k, 1), dtype=bool), np.full(self.k, self.has_trait)
-        self.uses = np.column_stack([constant, trait, links | past, constant.repeat(len(covariates), axis=1)])
-        self.attribute_columns = slice(FIRST_ATTRIBUTE, FIRST_ATTRIBUTE + self.k)
-        self.rows, self.predictors = np.nonzero(self.uses)
-        self.size = self.n_free = len(self.predictors)
-        self.support = Support(np.zeros((1, len(covariates))), np.ones(1))
-        self.is_slope, is_later = self.predictors != CONSTANT, occasion[self.rows] > 0
-        is_past = np.pad(past, ((0, 0), (FIRST_ATTRIBUTE, len(covariates))))[self.uses]
-        self.is_own = is_past | (self.predictors >= self.attribute_columns.stop)  # slopes that are not pooled
-        # An intercept that holds only given prerequisites is not like the others.
-        alike = ~self.is_slope & ~needs[self.rows].any(axis=1) & ~is_later
-        alike &= (self.is_slope & ~self.is_own).any() and alike.sum() >= _FEWEST_POOLED_INTERCEPTS
-        shapes = [
-            (shape * ~self.is_own * (is_later == later), levelled and (self.has_trait or not later))
-            for shape, levelled in self._slope_shapes()
-            for later in (False, True)
-        ]
-        self.shape = np.sum([shape * levelled for shape, levelled in shapes], axis=0) + _USUAL_PAST * is_past
-        pools = [Pooled(shape, _SLOPE_NOISE / n_persons, levelled) for shape, levelled in shapes if shape.any()]
-        if alike.any():
-            pools.append(Pooled(alike * 1.0, _INTERCEPT_NOISE / n_persons, starts_loose=True))
-        self.pooling = CoefficientPrior(self.size, pools)
-        self.traits = np.linspace(-4.8, 4.8, 33) if self.has_trait else np.zeros(1)
-        self.trait_weights = np.exp(-(self.traits**2) / 2) / np.exp(-(self.traits**2) / 2).sum()
-        self.cost, self.sweep_cost = self.call_cost + 2.0**self.k * (5 * len(self.traits) + self.size / 2), self.size
-
-    def _precedence(self) -> np.ndarray:
-        """Ranks the attributes where the hierarchy leaves their order open."""
-        return np.arange(self.k)
-
-    def _slope_shapes(self) -> list[tuple[np.ndarray, bool]]:
-        """For each pool of slopes, its shape and whether it has a level. A slope falls with those beside it."""
-        return [(self.is_slope * 3 / (self.uses[:, : self.attribute_columns.stop].sum(axis=1)[self.rows] + 1), True)]
-
-    @cached_property
-    def regressions(self) -> Any:
-        return kernels.mstep.logistic.Regressions(
-            np.cumsum([0, *self.uses.sum(axis=1)]), self.predictors.copy(), self.needs
-        )
+class Regression(RegressionDesign):
+    """The distribution that the regressions give. A family subclasses it, and sets `has_trait` and `has_links`."""
 
     @cached_property
     def row_classes(self) -> np.ndarray:
-        """Each class's number when its bits are in the order of the rows."""
+        """The number that each class has when its bits are in the order of the rows, as the kernels have them."""
         return all_profiles(self.k)[:, self.order] @ (1 << np.arange(self.k))
 
     @cached_property
@@ -106,9 +49,8 @@ class Regression(Structure):
         return self.shape * rng.uniform(0.2, 2) + rng.normal(0, 0.5, self.size) * ~self.is_slope
 
     def notes(self, sampled: bool) -> list[str]:
-        return ["The attribute distribution's coefficients have normal priors with a learnt level and spread."] * bool(
-            self.pooling.pools
-        )
+        pooled = "The attribute distribution's coefficients have normal priors with a learnt level and spread."
+        return [pooled] if self.pooling.pools else []
 
     def among(self, support: Support) -> Structure:
         placed = copy(self)
@@ -116,6 +58,7 @@ class Regression(Structure):
         return placed
 
     def _by_rows(self, p: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+        """Give the class probabilities at each of (U, D) covariates, with the classes numbered as in `row_classes`."""
         pi = np.zeros((len(covariates), 1 << self.k))
         kernels.mstep.logistic.class_probabilities(self.regressions, p, self.traits, self.trait_weights, covariates, pi)
         return pi
@@ -132,7 +75,7 @@ class Regression(Structure):
         return np.where((self.rows == row) | (self.predictors == FIRST_ATTRIBUTE + row), -p, p)
 
     def contains(self, other: Structure) -> bool:
-        """A prerequisite is the limit of a link, and so is no special case of a family without that link."""
+        # A prerequisite is the limit of a link, and so is no special case of a family without that link.
         if not isinstance(other, Regression) or other.has_trait > self.has_trait:
             return False
         if not set(other.covariates) <= set(self.covariates):
@@ -151,7 +94,7 @@ class Regression(Structure):
         return plain
 
     def _depends(self) -> np.ndarray:
-        """(K, K) true at [a, b] where a is a predictor or a prerequisite of b."""
+        """Give the (K, K) matrix that is true at [a, b] where attribute a is a predictor or a prerequisite of b."""
         rows = np.argsort(self.order)
         return self.uses[:, self.attribute_columns][np.ix_(rows, rows)].T | self.prerequisites
 
@@ -175,33 +118,9 @@ class Regression(Structure):
     def drawn_scores(self, p: np.ndarray, population: np.ndarray) -> DrawnScores:
         return RegressionScores(self, p)
 
-    def prior(self, p: np.ndarray) -> np.ndarray:
-        """(2, size) means and precisions of a normal prior that lies below `log_prior` and touches it at p."""
-        return self.pooling.bound(p)[1]
-
-    def log_prior(self, p: np.ndarray) -> float:
-        return self.pooling.bound(p)[0]
-
-    def regress(
-        self, p: np.ndarray, profiles: np.ndarray, traits: Any, covariates: Any = 0.0
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """For (n, K) profiles in the order of the rows: the predictors, and each attribute's probability."""
-        x, attributes = np.empty((len(profiles), self.uses.shape[1])), self.attribute_columns
-        x[:, CONSTANT], x[:, TRAIT], x[:, attributes], x[:, attributes.stop :] = 1, traits, profiles - 0.5, covariates
-        probabilities = 1 / (1 + np.exp(-x @ self.coefficients(p).T))
-        if self.prerequisites.any():
-            probabilities *= (0.5 - x[:, attributes]) @ self.needs.T == 0
-        return x, probabilities
-
     def log_probabilities(self, p: np.ndarray, profiles: np.ndarray, traits: np.ndarray) -> np.ndarray:
         ordered = profiles[:, self.order]
         return np.log(np.abs(self.regress(p, ordered, traits)[1] + ordered - 1)).sum(axis=1)
-
-    def coefficients(self, p: np.ndarray) -> np.ndarray:
-        """Like `uses`."""
-        matrix = np.zeros(self.uses.shape)
-        matrix[self.rows, self.predictors] = p
-        return matrix
 
     def jacobian(self, p: np.ndarray) -> np.ndarray:
         profiles = all_profiles(self.k)[:, self.order]
@@ -221,9 +140,8 @@ class Regression(Structure):
 
     def draw_profiles(self, p: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
         points, shares = self.support
-        return self.draw_given(
-            p, points[rng.choice(len(shares), n, p=shares) if self.covariates else np.zeros(n, int)], rng
-        )
+        chosen = rng.choice(len(shares), n, p=shares) if self.covariates else np.zeros(n, int)
+        return self.draw_given(p, points[chosen], rng)
 
     def draw_given(self, p: np.ndarray, covariates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         n, attributes = len(covariates), self.attribute_columns
@@ -237,28 +155,34 @@ class Regression(Structure):
 
 
 class Independent(Regression):
+    """Each attribute has its own rate, and tells nothing of the others."""
+
     name = "independent"
 
 
 class HigherOrder(Regression):
+    """The attributes are independent given one normal trait."""
+
     name = "higher_order"
     has_trait = True
 
 
 class Pairwise(Regression):
+    """Each attribute is linked to all attributes before it."""
+
     name = "pairwise"
     has_links = True
 
 
 class Combined(Regression):
-    """The trait takes what all attributes share, so the links are pooled around 0."""
+    """It has a trait and links. The trait takes what all attributes share, so the links are pooled around 0."""
 
     name = "combined"
     has_trait = has_links = True
     prior_interval = 4
 
     def _precedence(self) -> np.ndarray:
-        """By their items, the best measured first, so that the order of Q's columns does not matter."""
+        """Rank the attributes by their items, the best measured first, so that Q's order of them does not matter."""
         return np.argsort(np.lexsort((*self.q.entries, -self.q.entries.sum(axis=0, dtype=np.int64))))
 
     def _slope_shapes(self) -> list[tuple[np.ndarray, bool]]:

@@ -1,4 +1,7 @@
-"""A free probability for every class that the hierarchy permits."""
+"""The saturated structure, which has a free probability π_c for every class that the hierarchy permits.
+
+With n_c persons in class c, the M-step sets π_c = n_c / Σ n, and a sampler draws π ~ Dirichlet(n + 1).
+"""
 
 from functools import cached_property
 from typing import Any
@@ -13,11 +16,11 @@ from dcm.limits import MAX_EXACT_ATTRIBUTES
 from dcm.model.structure.base import Structure, Sweeper, Tiles
 from dcm.model.structure.structure_scores import MOST_FEATURES, ClassScores, DrawnScores, MomentScores, moments
 
-MAX_CLASS_PARAMETERS = 1 << 22  # over all groups
+MAX_CLASS_PARAMETERS = 1 << 22  # This counts the classes of all groups together.
 
 
 class Saturated(Structure):
-    """The last class is the reference. The samplers give the classes a Dirichlet(1) prior."""
+    """The parameters are the 2^K class probabilities, of which the last follows from the others."""
 
     name = "saturated"
     limits = (0.0, 1.0)
@@ -41,6 +44,7 @@ class Saturated(Structure):
 
     @cached_property
     def permitted(self) -> np.ndarray:
+        """The mask of the classes that have all prerequisites of each of their attributes."""
         if not self.prerequisites.any():
             return np.ones(self.size, dtype=bool)
         return permitted(all_profiles(self.k), self.prerequisites)
@@ -55,7 +59,7 @@ class Saturated(Structure):
         return profile_labels(all_profiles(self.k))
 
     def notes(self, sampled: bool) -> list[str]:
-        return ["The class probabilities have a Dirichlet(1) prior."] * sampled
+        return ["The class probabilities have a Dirichlet(1) prior."] if sampled else []
 
     def class_probabilities(self, p: np.ndarray) -> np.ndarray:
         return p
@@ -89,6 +93,7 @@ class Saturated(Structure):
     def class_scores(self, p: np.ndarray, classes: np.ndarray, shares: np.ndarray, n: int, hold: bool) -> ClassScores:
         free = np.flatnonzero(shares * n > (0.01 if hold else -1))
         free = free[free != shares.argmax()]
+        # Too many classes for the sample are stood in for by the moments of single attributes and of pairs.
         if len(free) > min(MOST_FEATURES, max(n / 4, 64)):
             return ClassScores(moments(all_profiles(self.k)[classes]).astype(float))
         if len(shares) <= 64:
@@ -103,6 +108,8 @@ class Saturated(Structure):
 
 
 class ClassSweeper(Sweeper):
+    """The saturated structure's part of a chain. `masses` holds the classes' sizes, by shard and by group."""
+
     def __init__(self, structure: Saturated, tiles: Tiles) -> None:
         self.kernel, self.tiles = kernels.sampler.class_sampler.sweep, tiles
         self._permitted = np.zeros(max(structure.size, 16), dtype=np.uint8)
@@ -124,13 +131,13 @@ class ClassSweeper(Sweeper):
             )
 
     def _take_shapes(self) -> np.ndarray:
-        """(G, C) of the Dirichlet posterior, from plain counts."""
+        """Give each group's shapes of the Dirichlet posterior, and clear the counts from which they come."""
         shapes = (self.masses.sum(axis=0) + self._permitted)[:, : self._structure.size]
         self.masses[:] = 0
         return shapes
 
     def maximise(self, attributes: np.ndarray, out: np.ndarray) -> None:
-        """The mode of the classes' logits, since a class that once had probability 0 would stay empty."""
+        """Take the mode on the scale of the logits, since a class that once had probability 0 would stay empty."""
         shapes = self._take_shapes()
         np.divide(shapes, shapes.sum(axis=1, keepdims=True), out=out)
 

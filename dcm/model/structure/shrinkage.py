@@ -1,4 +1,9 @@
-"""A prior that pools coefficients: each is normal around level × shape, and the level and spread are learnt."""
+"""A prior that pulls the coefficients of the regressions toward each other. Within one pool,
+
+    coefficient_i ~ Normal(level × shape_i, spread)
+
+where the shapes are given, and the level and the spread are learnt. A coefficient outside all pools has a vague prior.
+"""
 
 from functools import cached_property
 from typing import Any
@@ -8,14 +13,15 @@ import numpy as np
 from dcm import kernels
 
 _LEVEL_VARIANCE = 9.0
-_LEAST_SPREAD = 0.01  # a variance
-_VAGUE = 25.0  # the prior variance of a coefficient that is not pooled
+_LEAST_SPREAD = 0.01  # This is a variance.
+_VAGUE = 25.0  # This is the prior variance of a coefficient that is not pooled.
 
 
 class Pooled:
-    """`shape` is positive for the coefficients that it covers, and 0 for the others.
+    """One pool of coefficients. `shape` has a value for every coefficient, which is 0 for those outside the pool.
 
-    `noise` is about the sampling variance of one. Too high a guess only pools less. Unless `levelled`, the level is 0.
+    `noise` is a guess at the sampling variance of a coefficient, and too high a guess only pools less. Unless the pool
+    is `levelled`, its level is 0. Under `starts_loose`, a sampler hardly pools it during its first draws.
     """
 
     def __init__(self, shape: np.ndarray, noise: float, levelled: bool = True, starts_loose: bool = False) -> None:
@@ -25,7 +31,10 @@ class Pooled:
 
 
 class CoefficientPrior:
-    """Of all `size` coefficients. A normal prior is (2, size): means and precisions."""
+    """The prior of all `size` coefficients.
+
+    Its methods return independent normal priors, as an array with a row of means and a row of precisions.
+    """
 
     def __init__(self, size: int, pools: list[Pooled]) -> None:
         self.size, self.pools = size, pools
@@ -42,12 +51,12 @@ class CoefficientPrior:
         )
 
     def bound(self, p: np.ndarray) -> tuple[float, np.ndarray]:
-        """The log density at p, and a normal prior that lies below it and touches it there."""
+        """Give the log density at p, and a normal prior for the M-step that lies below it and touches it at p."""
         normal = np.empty((2, self.size))
         return kernels.sampler.pooling.bound_prior(self._pooling, p, normal), normal
 
     def draw(self, p: np.ndarray, rng: np.random.Generator, floor: float) -> np.ndarray:
-        """A normal prior, with the pools' levels and spreads drawn."""
+        """Draw each pool's level and spread, and give the normal prior. A loose pool's spread is at least `floor`."""
         variates = np.array([(rng.chisquare(1 + len(x.members)), rng.standard_normal()) for x in self.pools])
         kernels.sampler.pooling.draw_prior(
             self._pooling, p, variates.reshape(-1, 2), floor, normal := np.empty((2, self.size))

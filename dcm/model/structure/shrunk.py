@@ -1,4 +1,9 @@
-"""Saturated classes whose sampler shrinks them toward one trait, by as much as the data allow."""
+"""Saturated classes that a sampler shrinks toward a structure with one trait, by as much as the data allow.
+
+    π ~ Dirichlet(w · centre),    where the centre is higher-order: logit P(α_k | θ) = b_k + a θ
+
+The intercepts b, the slope a and the weight w are learnt for each group. The b, log a and log w have normal priors.
+"""
 
 import numpy as np
 
@@ -7,12 +12,15 @@ from dcm.model.structure.base import Sweeper, Tiles
 from dcm.model.structure.regression import HigherOrder
 from dcm.model.structure.saturated import ClassSweeper, Saturated
 
-_INTERCEPT, _LOG_SLOPE, _LOG_WEIGHT = (0.0, 3.0), (0.0, 1.0), (5.0, 4.0)  # means and variances of normal priors
-_NODES = 9
-_CLASSES_MOVED = 128  # an iteration moves as many of the centres' values as this many classes afford
+# These are the means and the variances of the normal priors.
+_INTERCEPT, _LOG_SLOPE, _LOG_WEIGHT = (0.0, 3.0), (0.0, 1.0), (5.0, 4.0)
+_NODES = 9  # The trait is integrated out over so many points.
+_CLASSES_MOVED = 128  # An iteration moves up to three of the centre's values, but fewer beyond so many classes.
 
 
 class Shrunk(Saturated):
+    """The saturated structure with a learnt prior, which the default estimator uses."""
+
     def notes(self, sampled: bool) -> list[str]:
         return ["The class probabilities are shrunk toward one trait, by a learnt amount."]
 
@@ -29,7 +37,8 @@ class _ShrunkSweeper(ClassSweeper):
         centre = HigherOrder(structure.q, structure.prerequisites, structure.n_persons)
         traits, weights = np.polynomial.hermite_e.hermegauss(_NODES)
         prior = np.array([_INTERCEPT] * structure.k + [_LOG_SLOPE, _LOG_WEIGHT]).T.copy()
-        values = np.tile([*prior[0, :-1], np.log(structure.size)], (tiles.n_groups, 1))  # loosely held at first
+        # A chain starts with a weight of one person for each class, which holds the classes loosely.
+        values = np.tile([*prior[0, :-1], np.log(structure.size)], (tiles.n_groups, 1))
         shares = np.zeros((tiles.n_groups, structure.size))
         self._centres = kernels.sampler.class_shrinkage.Centres(
             centre.regressions, centre.row_classes, traits, weights / weights.sum(), values, prior, shares

@@ -1,4 +1,10 @@
-"""A structure's scores: the derivatives of the log-probability of a known profile, for one group."""
+"""The scores of a structure, from which inference builds the information matrix.
+
+The score of a profile α is s(α) = ∂ log π(α) / ∂φ. The *features* φ are the directions in which one group's
+distribution may move. They are its parameters, unless these are too many. Then they tilt the distribution by moments:
+
+    π_φ(α) ∝ π(α) exp(Σ_kl φ_kl α_k α_l)
+"""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -10,9 +16,10 @@ MOST_FEATURES = 1024
 
 
 class Features:
-    """The directions in which inference lets a distribution move.
+    """The `size` directions in which inference lets a distribution move.
 
-    They stand for the parameters `reported`, which move by `slopes` (reported, size). A prior gives each a `precision`.
+    `reported` lists the structure's parameters that get errors, and `slopes` has a row for each with its derivatives by
+    the features. `precision` is that of each feature's prior.
     """
 
     def __init__(
@@ -24,14 +31,18 @@ class Features:
 
 
 class ClassScores(Features):
+    """The scores of all classes. `values` is dense or sparse, with a row for each class and a column for each feature.
+
+    Each column may be off by a constant. The further arguments are those of `Features`.
+    """
+
     def __init__(self, values: Any, *meaning: Any, **named: Any) -> None:
-        """`values` (C, size), dense or sparse, are the scores but for a constant in each column."""
         super().__init__(values.shape[1], *meaning, **named)
         self.values = values
 
 
 class DrawnScores(Features, ABC):
-    """A profile's scores are left[rows] * right[columns] - centre."""
+    """The scores of drawn profiles, as products: a profile's scores are `left[rows] * right[columns] - centre`."""
 
     rows: np.ndarray
     columns: np.ndarray
@@ -41,11 +52,11 @@ class DrawnScores(Features, ABC):
     def factors(
         self, profiles: np.ndarray, traits: np.ndarray, covariates: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Left and right, for (m, K) profiles with their (m,) traits and (m, D) covariates."""
+        """Give `left` and `right`, with a row for each of (m, K) profiles with (m,) traits and (m, D) covariates."""
 
     @abstractmethod
     def curvature(self, left: np.ndarray, right: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Minus the Hessian, summed over known profiles."""
+        """Give minus the Hessian of the log probability, as a weighted sum over the profiles with these factors."""
 
 
 def _moment_pairs(k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -54,13 +65,13 @@ def _moment_pairs(k: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def moments(profiles: np.ndarray) -> np.ndarray:
-    """Each attribute, and each pair if those are few enough. They stand in for a distribution that is too large."""
+    """Give each profile's attributes, and their products in pairs too if the pairs are few enough."""
     first, second = _moment_pairs(profiles.shape[1])
     return profiles[:, first] & profiles[:, second]
 
 
 class MomentScores(DrawnScores):
-    """The exponential tilts by `moments`."""
+    """The scores of tilting a distribution by its `moments`. `population` is an (n, K) sample of it."""
 
     def __init__(self, population: np.ndarray) -> None:
         self.rows, self.columns = _moment_pairs(population.shape[1])

@@ -1,24 +1,26 @@
-"""A chain of regressions in the samplers, and its scores for drawn profiles."""
+"""The part of a Markov chain that belongs to a regression structure.
 
-from __future__ import annotations
+Given the profiles, each attribute's coefficients have the posterior of a logistic regression. A Langevin step along
+their score proposes new values, which are then accepted or refused by the rule of Metropolis and Hastings.
+That needs two passes over the persons, of which the first is part of the sweep.
+"""
 
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from dcm import kernels
 from dcm.model.structure.base import Sweeper, Tiles
-from dcm.model.structure.structure_scores import MOST_FEATURES, DrawnScores
+from dcm.model.structure.regression_design import RegressionDesign
 
-if TYPE_CHECKING:
-    from dcm.model.structure.regression import Regression
-
-_LOOSE_DRAWS = 100  # of the burn-in, in which intercepts are hardly pooled
+_LOOSE_DRAWS = 100  # During so many draws of the burn-in, the intercepts are hardly pooled.
 
 
 class RegressionSweeper(Sweeper):
-    def __init__(self, family: Regression, tiles: Tiles) -> None:
+    """It redraws the profiles, and then all groups' coefficients and the prior that pools them."""
+
+    def __init__(self, family: RegressionDesign, tiles: Tiles) -> None:
         self.kernel, self.family, self.tiles = kernels.sampler.logistic_sampler.sweep, family, tiles
         self._draws = np.zeros((), int)
         self._priors: list[np.ndarray] = []
@@ -26,6 +28,7 @@ class RegressionSweeper(Sweeper):
         indices = np.full((k, width), -1)
         indices[family.rows, family.predictors] = np.arange(size)
         self._links = np.ascontiguousarray(indices[:, family.attribute_columns].T)
+        # The proposal's scale needs the sums of products of any two predictors that meet in a row.
         involved = family.uses + np.eye(k, width, family.attribute_columns.start)
         self._pairs = np.ascontiguousarray(np.argwhere(np.tril(involved.T @ involved)))
         self._scores = list(np.empty((len(tiles.shards) - 1, tiles.n_groups, size + k + len(self._pairs))))
@@ -39,6 +42,7 @@ class RegressionSweeper(Sweeper):
         return [(attributes, self.family.regressions, self._links)] * len(self._scores)
 
     def _score(self, attributes: np.ndarray, pairs: np.ndarray, shard: int) -> None:
+        """Sum up a shard's scores and log-likelihoods, and the products of these `pairs` of predictors."""
         first, last = self.tiles.shards[shard : shard + 2]
         regressions, out = self.family.regressions, self._scores[shard]
         kernels.sampler.logistic_draws.score(self.tiles.persons, regressions, attributes, first, last, pairs, out)
@@ -67,39 +71,3 @@ class RegressionSweeper(Sweeper):
         self.tiles.each_shard(partial(self._score, out, self._pairs[:0]))
         for (p, prior, move, new), scores in zip(groups, self._summed(), strict=True):
             draws.settle(regressions, p, scores, prior, move, new, next(keys))
-
-
-class RegressionScores(DrawnScores):
-    """A residual times a predictor. Too many slopes are held fixed.
-
-    The covariates' own distribution is estimated too, so their deviations from its means are further scores.
-    """
-
-    def __init__(self, family: Regression, p: np.ndarray) -> None:
-        self._family, self._p = family, p
-        free = np.flatnonzero(~family.is_slope | family.is_own | (family.size <= MOST_FEATURES))
-        covariates = np.arange(family.attribute_columns.stop, family.uses.shape[1])
-        super().__init__(
-            len(free) + len(covariates), free, precision=np.pad(family.prior(p)[1][free], (0, len(covariates)))
-        )
-        self.rows = np.append(family.rows[free], np.full(len(covariates), family.k))  # a last row of ones
-        self.columns = np.append(family.predictors[free], covariates)
-        self.centre = np.append(np.zeros(len(free)), family.support.shares @ family.support.points).astype(np.float32)
-
-    def factors(
-        self, profiles: np.ndarray, traits: np.ndarray, covariates: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        ordered = profiles.take(self._family.order, axis=1)
-        predictors, probabilities = self._family.regress(self._p, ordered, traits, covariates)
-        residuals = np.ones((len(ordered), self._family.k + 1), dtype=np.float32)
-        residuals[:, :-1] = ordered - probabilities
-        return residuals, predictors.astype(np.float32)
-
-    def curvature(self, left: np.ndarray, right: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        result, variances = np.zeros((self.size, self.size)), np.abs(left) * (1 - np.abs(left)) * weights[:, None]
-        variances[:, -1] = weights
-        for row in range(left.shape[1]):
-            at = np.flatnonzero(self.rows == row)
-            own = right[:, self.columns[at]] - self.centre[at]
-            result[at[:, None], at] = (own.T * variances[:, row]) @ own
-        return result
