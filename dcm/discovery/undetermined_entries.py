@@ -53,3 +53,6 @@ def _independent_scores(learner: Learner) -> np.ndarray:
         others = np.maximum(counts - weights.mean(), 0) + 0.5
         scores += np.append(np.log(others / (max(counts.sum() - weights.mean(), 0) + 1)), 0)[column]
     return scores * weights
+
+
+undetermined_notes = doubts

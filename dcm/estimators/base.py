@@ -46,6 +46,7 @@ class Size(NamedTuple):
     n_covariates: int = 0
     n_occasions: int = 1
     n_logged: int = 0  # the answers, if they form a sparse log
+    has_linked_attributes: bool = False
 
     @staticmethod
     def of(q: QMatrix, responses: Responses) -> Size:
@@ -105,7 +106,9 @@ class Estimator(ModelOptions):
     def resolved(self, size: Size) -> Estimator:
         """The estimator with every choice made. It refuses here, before any work, what it cannot do."""
         attributes = self.structure_for(size) if self.attributes == "auto" else self.attributes
-        wants_regressions = self.takes_covariates and (size.n_covariates or size.n_occasions > 1)
+        wants_regressions = self.takes_covariates and (
+            size.n_covariates or size.n_occasions > 1 or size.has_linked_attributes
+        )
         if self.attributes == "auto" and attributes == "saturated" and wants_regressions:
             attributes = "pairwise"
         if size.n_covariates and not (self.takes_covariates and STRUCTURES[attributes].takes_covariates):
