@@ -18,8 +18,7 @@ import scipy
 from dcm.discovery.q_chain import for_chains
 from dcm.engines.counted_persons import weights_of
 from dcm.engines.problem import Problem
-from dcm.engines.runner import no_tick
-from dcm.engines.sampling.markov_chain import Chain
+from dcm.engines.sampling.profile_chain import ProfileChain
 from dcm.model.model import build_model
 
 _BURN_IN, _DRAWS, _THIN = 200, 192, 2
@@ -86,12 +85,12 @@ def learn_hierarchy(fitted: Problem) -> Hierarchy:
 
 def _draws(problem: Problem, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(K, N, words) each person's draws as bits, and (draws, K, K) the share who have both of two attributes."""
-    chain, k = Chain(problem, 0, 1, no_tick), problem.model.q.n_attributes
-    chain.run(_BURN_IN, averaging=False)
+    chain, k = ProfileChain(problem), problem.model.q.n_attributes
+    chain.run(_BURN_IN)
     bits, both = np.zeros((_DRAWS // 8, len(weights), k), dtype=np.uint8), np.empty((_DRAWS, k, k))
     shares = (weights / weights.sum()).astype(np.float32)
     for i in range(_DRAWS):
-        chain.run(_THIN, averaging=False)
+        chain.run(_THIN)
         profiles = chain.sampler.profiles()
         bits[i // 8] |= profiles * np.uint8(1 << i % 8)
         both[i] = (profiles.T * shares) @ profiles.astype(np.float32)

@@ -6,7 +6,6 @@ entries differ from its centre, which is the expert's row, or else all 0. How of
 from the test, and so is how often each kind of item does.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,10 @@ import scipy
 
 from dcm import kernels
 from dcm.data import QMatrix, Responses
+from dcm.data.coding import Coding
 from dcm.data.sparse_log import tally
 from dcm.engines.counted_persons import is_weighted, kish_factor, weights_of
+from dcm.engines.sampling.markov_chain import MarkovChain
 from dcm.engines.sampling.sampler import Sampler
 from dcm.engines.threads import aligned_zeros, run_shards, shard_bounds
 from dcm.model.model import build_model
@@ -79,7 +80,7 @@ def for_chains(responses: Responses) -> Responses:
     return Responses(responses.answers[order], weights=means[words] / kish_factor(weights))
 
 
-class QChain:
+class QChain(MarkovChain):
     """`responses` come from `for_chains`. Rows that are not `trusted` have no say in the first profiles."""
 
     def __init__(
@@ -91,6 +92,7 @@ class QChain:
         threads: int = 1,
         trusted: np.ndarray | None = None,
     ) -> None:
+        super().__init__()
         (n_items, k), self._rng, self._prior, self._responses = start.shape, rng, prior, responses
         self._plain = _plain_q(n_items, k)
         model = build_model(self._plain, "dina", "pairwise", n_persons=responses.n_persons)
@@ -128,7 +130,7 @@ class QChain:
     def _parameters(self) -> Parameters:
         entries, eta = self.rows.entries, self.rows.eta
         if entries.tobytes() != self._laid_out:
-            self._laid_out, q = entries.tobytes(), replace(self._plain, entries=entries)
+            self._laid_out, q = entries.tobytes(), QMatrix(Coding.of(entries))
             self._sampler.lay_out(q)
             self._in_use = np.flatnonzero(np.arange(eta.shape[1]) < np.diff(q.offsets)[:, None])
         return Parameters(eta.take(self._in_use), self._populations[0])
@@ -162,8 +164,7 @@ class QChain:
     def settle(self, n: int) -> None:
         """Burn in, and learn which entries are so clearly 0 that they need few visits."""
         rows = self.rows
-        for i in range(n):
-            self.iterate()
+        for i in self.steps(n):
             if i % 5 == 4:
                 chance = rows.sums[1] / np.maximum(rows.sums[0], 1e-9)
                 rows.visits[:] = np.clip(100 * chance + rows.entries, _FEWEST_VISITS, 1) * self._prior.free
@@ -175,8 +176,7 @@ class QChain:
         entries = np.empty((n, *rows.entries.shape), dtype=np.uint8)
         inverses = [aligned_zeros(len(persons.codes) * scoring, np.float32) for _ in range(2)]
         rows.sums[:] = 0
-        for i in range(n):
-            self.iterate()
+        for i in self.steps(n):
             entries[i] = rows.entries
             if scoring:
                 kernels.discovery.row_draws.add_by_code(

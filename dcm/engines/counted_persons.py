@@ -18,6 +18,14 @@ def kish_factor(weights: np.ndarray) -> float:
     return float(weights @ weights / weights.sum())
 
 
+def at_effective_size(responses: Responses) -> Responses:
+    """Scale each group's weights to sum to its effective size, so that a posterior is as wide as it should be."""
+    if responses.weights is None:
+        return responses
+    factors = np.array([kish_factor(responses.weights[own]) for own in members_by_group(responses)])
+    return replace(responses, weights=responses.weights / factors[groups_of(responses)])
+
+
 def is_weighted(responses: Responses) -> bool:
     return responses.weights is not None and bool(np.ptp(responses.weights) > 0)
 

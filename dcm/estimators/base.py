@@ -5,21 +5,21 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
 
-from dcm.data import QMatrix, Responses
-from dcm.engines.exact.em_run import Ascent, Climb
+from dcm.data import QMatrix
+from dcm.engines.exact.em_run import EmRun, EmTasks
 from dcm.engines.exact.stopping_rules import Criterion, Rule
 from dcm.engines.posterior import mastery
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, no_tick
-from dcm.engines.sampling.sampler import LISTED_COST
 from dcm.engines.solution import Solution
 from dcm.errors import InputError
-from dcm.limits import MAX_CONDITIONAL_CELLS, MAX_EXACT_ATTRIBUTES
+from dcm.estimators.option_types import Iterations, Tolerance
+from dcm.estimators.size import Size, refuse_many_classes
 from dcm.model.covariates import Covariates
 from dcm.model.items.priors import PriorRule, prior_rules
 from dcm.model.model import STRUCTURES, Model, build_model
@@ -28,46 +28,7 @@ from dcm.model.population import Population
 
 ESTIMATORS: dict[str, type[Estimator]] = {}  # those whose classes exist so far; see registry
 
-Iterations = Annotated[int, Field(ge=1, le=10_000_000, description="The most iterations of one run or last stage.")]
-Tolerance = Annotated[float, Field(gt=0, allow_inf_nan=False, description="Of the stopping rule.")]
-BurnIn = Annotated[int, Field(ge=0, le=1_000_000, description="Iterations that are discarded.")]
-Kept = Annotated[int, Field(ge=4, le=1_000_000, description="Iterations that are averaged.")]
-Chains = Annotated[int, Field(ge=1, le=64, description="How many chains.")]
-Starts = Annotated[int, Field(ge=1, le=100_000, description="How many starts.")]
-
 _PERSONS_PER_CLASS = 25
-
-
-class Size(NamedTuple):
-    k: int
-    n: int
-    n_items: int
-    n_groups: int = 1
-    n_covariates: int = 0
-    n_occasions: int = 1
-    n_logged: int = 0  # the answers, if they form a sparse log
-    has_linked_attributes: bool = False
-
-    @staticmethod
-    def of(q: QMatrix, responses: Responses) -> Size:
-        n_groups, n_covariates = len(responses.group_names) or 1, len(responses.covariate_terms)
-        n_logged = len(responses.log.values) if responses.log else 0
-        return Size(q.n_attributes, responses.n_persons, q.n_items, n_groups, n_covariates, q.n_occasions, n_logged)
-
-    @property
-    def classes(self) -> int:
-        """0 where they are never listed."""
-        return 1 << self.k if self.k <= MAX_EXACT_ATTRIBUTES else 0
-
-    @property
-    def cells(self) -> int:
-        """Persons × items, or as many as would cost what a log does."""
-        return LISTED_COST * self.n_logged or self.n * self.n_items
-
-    @property
-    def sweep_seconds(self) -> float:
-        """Roughly, of one iteration of a sampler."""
-        return 2e-5 + 1e-9 * (self.cells + self.n * self.k**2 / 4)
 
 
 class Estimator(ModelOptions):
@@ -78,7 +39,7 @@ class Estimator(ModelOptions):
     maximises: ClassVar[bool] = False  # the estimates are a maximum of the exact likelihood, with any prior
     has_likelihood: ClassVar[bool] = True  # errors, tests and accuracy all rest on one
     learns_priors: ClassVar[bool] = False
-    takes_covariates: ClassVar[bool] = False  # it can fit regressions, which `auto` then chooses for occasions too
+    takes_covariates: ClassVar[bool] = False  # it can fit regressions, which linked attributes use too
     own_prior: ClassVar[tuple[PriorRule, ...]] = ()  # where `prior` is silent
 
     method: str = "auto"
@@ -214,8 +175,8 @@ class Climber(Estimator):
     def rule(self) -> Rule:
         return Rule(self.criterion, self.tolerance)
 
-    def climb(self, problem: Problem) -> Climb:
-        return Climb(problem, self.max_iterations, self.accelerate)
+    def tasks(self, problem: Problem) -> EmTasks:
+        return EmTasks(problem, self.max_iterations, self.accelerate)
 
     @abstractmethod
     def run_rules(self, problem: Problem, rules: Sequence[Rule], runner: Runner) -> dict[Rule, Solution]: ...
@@ -228,11 +189,11 @@ class Climber(Estimator):
         return super().resolved(size)
 
     def refit(self, problem: Problem, solution: Solution) -> Solution:
-        return self.climb(problem).from_point([self.rule], no_tick, solution.parameters)[self.rule]
+        return self.tasks(problem).from_point([self.rule], no_tick, solution.parameters)[self.rule]
 
     def notes(self, solution: Solution) -> list[str]:
         stopped = f"EM did not converge in {solution.iterations} iterations. Raise max_iterations."
-        return [stopped] * (not solution.converged) + solution.notes
+        return solution.notes if solution.converged else [stopped, *solution.notes]
 
     def stopping(self) -> str:
         return f"rule {self.criterion}, tolerance {self.tolerance:g}"
@@ -244,23 +205,5 @@ class Climber(Estimator):
     def warm_up(self, problem: Problem) -> None:
         super().warm_up(problem)
         # Large data take the same steps one by one, from Python.
-        ascent = Ascent(problem.model, problem.likelihood, problem.start(0), self.accelerate)
-        ascent.iterate_in_python(np.zeros((1, 4)), 1)
-
-
-def refuse_many_classes(method: str, size: Size) -> None:
-    if size.n_covariates and size.n * size.classes > MAX_CONDITIONAL_CELLS:
-        raise InputError(
-            f"With covariates, method {method} keeps {size.classes:,} class probabilities for each of {size.n:,} "
-            f"persons, and the limit is {MAX_CONDITIONAL_CELLS:,} in all. Use method emhrm or the default."
-        )
-    if not size.classes and size.n_occasions > 1:
-        raise InputError(
-            f"{size.k // size.n_occasions} attributes at {size.n_occasions} occasions have 2^{size.k} classes. "
-            f"Method {method} goes through all, up to 2^{MAX_EXACT_ATTRIBUTES}. Use method emhrm or the default."
-        )
-    if not size.classes:
-        raise InputError(
-            f"K = {size.k} is too large for method {method}, which goes through all 2^K classes: the limit is K = "
-            f"{MAX_EXACT_ATTRIBUTES}. Use method emhrm or the default. If K is a surprise, Q may be transposed."
-        )
+        run = EmRun(problem.model, problem.likelihood, problem.start(0), self.accelerate)
+        run.iterate_in_python(np.zeros((1, 4)), 1)

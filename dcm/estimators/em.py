@@ -6,16 +6,18 @@ from dcm.engines.exact.stopping_rules import Rule
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner
 from dcm.engines.solution import Solution
-from dcm.estimators.base import Climber, Size, Starts
+from dcm.estimators.em_base import EmEstimator
+from dcm.estimators.option_types import Starts
+from dcm.estimators.size import Size
 
 
-class Em(Climber):
+class Em(EmEstimator):
     name = "em"
 
     starts: Starts = 1
 
     def run_rules(self, problem: Problem, rules: Sequence[Rule], runner: Runner) -> dict[Rule, Solution]:
-        return self.climb(problem).best_of(rules, self.starts, runner)
+        return self.tasks(problem).best_of(rules, self.starts, runner)
 
     def seconds(self, size: Size) -> float:
         return self.starts * super().seconds(size)

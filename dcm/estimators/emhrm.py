@@ -1,5 +1,6 @@
 """eMHRM (Liu, 2022): burn in, average, and then take Robbins-Monro steps with the gain b / (t + 1)^w."""
 
+from itertools import count
 from typing import Annotated
 
 import numpy as np
@@ -7,25 +8,25 @@ from pydantic import Field
 
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner
-from dcm.engines.sampling.convergence import drift
-from dcm.engines.sampling.markov_chain import PAPERS_PRIOR, Chain, estimates
+from dcm.engines.sampling.profile_chain import ProfileChain, average_after_burn_in
 from dcm.engines.solution import Solution
-from dcm.estimators.base import BurnIn, Estimator, Iterations, Kept, Size, Tolerance
+from dcm.estimators.base import Estimator
+from dcm.estimators.mh import LIU_PRIOR
+from dcm.estimators.option_types import BurnIn, Iterations, Kept, Tolerance
+from dcm.estimators.size import Size
 
 Draws = Annotated[int | None, Field(ge=1, le=1000, description="M, the draws that an iteration averages.")]
 Gain = Annotated[float, Field(gt=0, allow_inf_nan=False, description="b in the gain b / (t + 1)^w.")]
 GainPower = Annotated[float, Field(gt=0.5, le=1, description="w in the gain.")]
 RestartGain = Annotated[bool, Field(description="Count t from the last stage, not from the averaging stage.")]
 
-_SUCCESSIVE = 3
-_MOST_EXTENSIONS = 4
-_DRIFT = 1.0
+_SMALL_CHANGES_IN_A_ROW = 3
 
 
 class Emhrm(Estimator):
     name = "emhrm"
     takes_covariates = True
-    own_prior = PAPERS_PRIOR
+    own_prior = LIU_PRIOR
 
     draws: Draws = None
     burn_in: BurnIn = 200
@@ -42,33 +43,31 @@ class Emhrm(Estimator):
         return chosen.changed(draws=self.draws or (2 if size.k <= 7 and chosen.attributes == "saturated" else 1))
 
     def run(self, problem: Problem, runner: Runner) -> Solution:
-        model = problem.model
-        chain, n_cells = Chain(problem, 0, self.draws or 1, runner.tick), model.items.counted.sum()
-        stages = [chain.run(self.burn_in, averaging=False)[1]]
-        for extension in range(1 + _MOST_EXTENSIONS * self.extend):
-            estimate, trace = chain.run(self.kept << extension)
-            stages.append(trace)
-            if settled := all(drift(part) < _DRIFT for part in np.hsplit(trace, [n_cells]) if part.size):
-                break
-        burn_in, chain.theta[:], calm = chain.iterations - len(trace), estimate, 0
-        first_step = 0 if self.restart_gain else len(trace)
-        for t in range(self.max_iterations):
-            chain.iterate(min(self.gain / (first_step + t + 1) ** self.gain_power, 1.0))
-            change = (chain.theta - estimate) / (t + 1)
-            estimate += change
-            calm = calm + 1 if np.abs(change[: len(model.items.counted)]).max() < self.tolerance else 0
-            if calm == _SUCCESSIVE:
-                break
+        chain = ProfileChain(problem, 0, runner.tick, draws=self.draws or 1)
+        average = average_after_burn_in(chain, self.burn_in, self.kept, extend=self.extend)
+        estimate, has_converged = self._robbins_monro(chain, average.mean, len(average.trace) - average.burn_in)
         notes = []
-        if not settled:
+        if not average.has_settled:
             notes.append(
                 "The run had not settled: the estimates drifted while they were averaged. Raise burn_in and kept."
             )
-        if calm < _SUCCESSIVE:
+        if not has_converged:
             notes.append(f"The Robbins-Monro stage did not converge in {self.max_iterations} iterations.")
-        solution = Solution(estimates(model, estimate), not notes, chain.iterations, notes=notes)
-        solution.trace, solution.burn_in = np.concatenate(stages)[None], burn_in
-        return solution
+        return average.solution(chain, estimate, notes)
+
+    def _robbins_monro(self, chain: ProfileChain, start: np.ndarray, n_averaged: int) -> tuple[np.ndarray, bool]:
+        """Run the last stage from a mean of `n_averaged` iterations. Return its own mean, and whether it converged."""
+        chain.theta[:], estimate = start, start.copy()
+        first = 1 if self.restart_gain else n_averaged + 1
+        chain.gains = (min(self.gain / t**self.gain_power, 1.0) for t in count(first))
+        n_eta, small_changes = len(chain.model.items.counted), 0
+        for t in chain.steps(self.max_iterations):
+            change = (chain.theta - estimate) / (t + 1)
+            estimate += change
+            small_changes = small_changes + 1 if np.abs(change[:n_eta]).max() < self.tolerance else 0
+            if small_changes == _SMALL_CHANGES_IN_A_ROW:
+                return estimate, True
+        return estimate, False
 
     def seconds(self, size: Size) -> float:
         return (self.draws or 1) * (self.burn_in + self.kept + 50) * size.sweep_seconds

@@ -12,13 +12,15 @@ from dcm.engines.counted_persons import is_weighted
 from dcm.engines.posterior.mastery import MOST_ATTRIBUTES_FOR_EXACT_DRAWS
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
-from dcm.engines.sampling.markov_chain import Chain
+from dcm.engines.sampling.profile_chain import ProfileChain
 from dcm.engines.sampling.weighted_chain import CorrectedChain, in_copies
 from dcm.engines.solution import Solution
 from dcm.errors import InputError
-from dcm.estimators.base import BurnIn, Estimator, Kept, Size
+from dcm.estimators.base import Estimator
+from dcm.estimators.drawn_rates import with_exact_rates
 from dcm.estimators.mh import Mh
-from dcm.model.population import Population
+from dcm.estimators.option_types import BurnIn, Kept
+from dcm.estimators.size import Size
 
 _POINTS, _POINT_CELLS, _FEWEST_POINTS = 512, 1e6, 16  # over all chains
 _CHEAP_ATTRIBUTES, _CHEAP_ANSWERS = 5, 20_000  # up to which the correction takes seconds, and passes often
@@ -47,27 +49,25 @@ class Gibbs(Mh):
             super().resolved(size).changed(exact_weights=is_cheap if self.exact_weights is None else self.exact_weights)
         )
 
-    def chain(self, problem: Problem, number: int, tick: Tick) -> Chain:
+    def chain(self, problem: Problem, number: int, tick: Tick) -> ProfileChain:
         weighted = is_weighted(problem.responses)
         if weighted:
             problem = replace(problem, responses=in_copies(problem.responses))
-        chain = (CorrectedChain if weighted and self.exact_weights else Chain)(problem, number, 1, tick)
+        chain = (CorrectedChain if weighted and self.exact_weights else ProfileChain)(problem, number, tick)
         chain.sampler.use_gibbs()
         if weighted:
             chain.sampler.structure.count_plainly()
         return chain
 
-    def n_points(self, n_parameters: int) -> int:
+    def n_whole_draws(self, n_parameters: int) -> int:
         wanted = int(np.clip(_POINT_CELLS / n_parameters, _FEWEST_POINTS, _POINTS))
         return min(-(-wanted // self.chains), self.kept)
 
     def run(self, problem: Problem, runner: Runner) -> Solution:
-        solution, model = super().run(problem, runner), problem.model
+        solution = super().run(problem, runner)
         if is_weighted(problem.responses) and not self.exact_weights:
             solution.notes.append("Under these weights the draws follow the weighted posterior only approximately.")
-        if model.q.n_attributes <= MOST_ATTRIBUTES_FOR_EXACT_DRAWS and model.covariates is None:
-            solution.rates = Population(model, solution.points(model), listed=True).rates_by_point()
-        return solution
+        return with_exact_rates(problem.model, solution)
 
     def warm_up(self, problem: Problem) -> None:
         super().warm_up(problem)

@@ -15,8 +15,10 @@ from dcm.engines.counted_persons import weights_of
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner
 from dcm.engines.solution import Solution
-from dcm.estimators.base import Estimator, Iterations, Size, Tolerance
+from dcm.estimators.base import Estimator
 from dcm.estimators.npc import Nonparametric, answer_counts, nearest, shares_right
+from dcm.estimators.option_types import Iterations, Tolerance
+from dcm.estimators.size import Size
 from dcm.model.options import plain
 from dcm.model.parameters import Parameters
 

@@ -10,11 +10,12 @@ from dcm.engines.exact.stopping_rules import Rule
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner
 from dcm.engines.solution import Solution
-from dcm.estimators.base import Climber, Size
+from dcm.estimators.em_base import EmEstimator
+from dcm.estimators.size import Size
 from dcm.model.options import Bound
 
 
-class Mcdm(Climber):
+class Mcdm(EmEstimator):
     name = "mcdm"
 
     bound: Bound = 1e-10
@@ -29,13 +30,13 @@ class Mcdm(Climber):
         Restarts are judged in order, so running several at once changes the time alone.
         """
         kept: dict[Rule, Solution] = {}
-        climb, waiting, number = self.climb(problem), list(rules), 0
+        tasks, waiting, number = self.tasks(problem), list(rules), 0
         while waiting and number <= self.restarts:
             numbers = range(number, min(number + runner.at_once, self.restarts + 1) if number else 1)
-            for solutions in runner.spread(partial(climb.from_start, tuple(waiting), runner.tick), numbers):
+            for solutions in runner.spread(partial(tasks.from_start, tuple(waiting), runner.tick), numbers):
                 for rule in list(waiting):
                     new = solutions[rule]
-                    record = climb.record(new)
+                    record = tasks.record(new)
                     old = kept.setdefault(rule, replace(new, seconds=0.0, starts=[]))
                     old.seconds += new.seconds
                     old.starts.append(record)

@@ -8,38 +8,45 @@ import numpy as np
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
 from dcm.engines.sampling.convergence import SETTLED_R_HAT, r_hat
-from dcm.engines.sampling.markov_chain import PAPERS_PRIOR, TRACE_CELLS, Chain, estimates
+from dcm.engines.sampling.markov_chain import Mean, Snapshots, evenly_spaced
+from dcm.engines.sampling.profile_chain import ProfileChain, estimates
 from dcm.engines.solution import Solution
-from dcm.estimators.base import BurnIn, Chains, Estimator, Kept, Size
+from dcm.estimators.base import Estimator
+from dcm.estimators.option_types import BurnIn, Chains, Kept
+from dcm.estimators.size import Size
 from dcm.model.items.priors import PriorRule
+
+LIU_PRIOR = (PriorRule(1.05, 1.05),)  # the Beta prior that Liu (2022) gives every success probability
 
 
 class Mh(Estimator):
     name = "mh"
     takes_covariates = True
-    own_prior: ClassVar[tuple[PriorRule, ...]] = PAPERS_PRIOR
+    own_prior: ClassVar[tuple[PriorRule, ...]] = LIU_PRIOR
 
     burn_in: BurnIn = 2000
     kept: Kept = 3000
     chains: Chains = 2
 
-    def chain(self, problem: Problem, number: int, tick: Tick) -> Chain:
-        return Chain(problem, number, 1, tick)
+    def chain(self, problem: Problem, number: int, tick: Tick) -> ProfileChain:
+        return ProfileChain(problem, number, tick)
 
-    def n_points(self, n_parameters: int) -> int:
+    def n_whole_draws(self, n_parameters: int) -> int:
         """How many whole draws a chain keeps, over which mastery is then averaged."""
         return 0
 
-    def _walk(self, problem: Problem, tick: Tick, number: int) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    def _run_chain(self, problem: Problem, tick: Tick, number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Run one chain, and return the mean, the trace and the whole draws of its kept iterations."""
         chain = self.chain(problem, number, tick)
-        for _ in range(self.burn_in):
-            chain.iterate()
-        thin = -(-self.kept * len(chain.traced) // TRACE_CELLS)
-        return *chain.run(self.kept, thin, n_points=self.n_points(len(chain.theta))), chain.points
+        chain.run(self.burn_in)
+        mean, trace = Mean(lambda: chain.theta), chain.new_trace(self.kept, chain.thinning(self.kept))
+        draws = Snapshots(lambda: chain.theta, evenly_spaced(self.kept, self.n_whole_draws(len(chain.theta))))
+        chain.run(self.kept, mean, trace, draws)
+        return mean.value, trace.values, draws.values
 
     def run(self, problem: Problem, runner: Runner) -> Solution:
-        model, walk = problem.model, partial(self._walk, problem, runner.tick)
-        means, traces, points = zip(*runner.spread(walk, range(self.chains)), strict=True)
+        model, run_chain = problem.model, partial(self._run_chain, problem, runner.tick)
+        means, traces, points = zip(*runner.spread(run_chain, range(self.chains)), strict=True)
         trace, notes = np.array(traces), []
         factors = r_hat(trace)
         if not factors.max() < SETTLED_R_HAT:
@@ -48,7 +55,7 @@ class Mh(Estimator):
             fault = "The chains disagree" if self.chains > 1 else "The chain has not settled"
             notes.append(f"{fault}: R-hat is {factors.max():.2f} for {place}. Raise burn_in and kept.")
         parameters = estimates(model, np.mean(means, axis=0))
-        draws = np.concatenate(points) if points[0] else None
+        draws = np.concatenate(points) if len(points[0]) else None
         return Solution(parameters, not notes, self.burn_in + self.kept, notes=notes, trace=trace, draws=draws)
 
     def has_posterior(self, weighted: bool) -> bool:

@@ -15,7 +15,8 @@ from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick, no_tick
 from dcm.engines.solution import Solution
 from dcm.errors import InputError
-from dcm.estimators.base import Estimator, Size, refuse_many_classes
+from dcm.estimators.base import Estimator
+from dcm.estimators.size import Size, refuse_many_classes
 from dcm.model.model import Model
 from dcm.model.options import plain
 from dcm.model.parameters import Parameters

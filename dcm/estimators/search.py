@@ -8,15 +8,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from dcm.engines.exact.em_run import Ascent, Climb
+from dcm.engines.exact.em_run import EmRun, EmTasks
 from dcm.engines.exact.stopping_rules import Rule
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
 from dcm.engines.solution import SAME_OPTIMUM, Solution, Start
 from dcm.engines.threads import stopwatch
-from dcm.estimators.base import BurnIn, Climber, Estimator, Kept, Size, Starts
+from dcm.estimators.base import Estimator
 from dcm.estimators.em import Em
+from dcm.estimators.em_base import EmEstimator
 from dcm.estimators.emhrm import Draws, Emhrm, Gain, GainPower, RestartGain
+from dcm.estimators.option_types import BurnIn, Kept, Starts
+from dcm.estimators.size import Size
 from dcm.model.items.families import ITEM_MODELS
 from dcm.model.parameters import Parameters
 
@@ -40,7 +43,7 @@ def em_is_affordable(size: Size) -> bool:
     return size.k <= _ALWAYS_AFFORDABLE or (size.k <= 12 and size.n * size.classes <= _AFFORDABLE_CELLS)
 
 
-class Search(Climber):
+class Search(EmEstimator):
     """Where EM is not affordable it hands over to eMHRM, whose options it therefore takes too."""
 
     name = "search"
@@ -67,7 +70,7 @@ class Search(Climber):
         clock, solutions = stopwatch(problem.threads), {}
         for rule in rules:
             began = clock()
-            solutions[rule] = _search(self.climb(problem), rule, runner)
+            solutions[rule] = _search(self.tasks(problem), rule, runner)
             solutions[rule].seconds = clock() - began
         return solutions
 
@@ -83,26 +86,26 @@ def _blended(problem: Problem, number: int, parent: Parameters) -> Parameters:
     return Parameters(parent.eta + share * (noisy - parent.eta), 0.7 * parent.attributes + 0.3 * fresh.attributes)
 
 
-def _explore(climb: Climb, to_beat: float, tick: Tick, start: Parameters) -> tuple[Solution, bool]:
+def _explore(tasks: EmTasks, to_beat: float, tick: Tick, start: Parameters) -> tuple[Solution, bool]:
     """Where a start leads, and whether it was dropped on the way."""
-    run = Ascent(climb.problem.model, climb.problem.likelihood, start, climb.accelerate)
-    rough = run.until([_ROUGH], climb.max_iterations, tick)[_ROUGH]
+    run = EmRun(tasks.problem.model, tasks.problem.likelihood, start, tasks.accelerate)
+    rough = run.until([_ROUGH], tasks.max_iterations, tick)[_ROUGH]
     if rough.objective < to_beat - _HOPELESS:
         return rough, True
-    return run.until([_CLOSE], climb.max_iterations, tick)[_CLOSE], False
+    return run.until([_CLOSE], tasks.max_iterations, tick)[_CLOSE], False
 
 
-def _search(climb: Climb, rule: Rule, runner: Runner) -> Solution:
+def _search(tasks: EmTasks, rule: Rule, runner: Runner) -> Solution:
     spread, _, tick = runner
     records: list[Start] = []
-    problem, objectives, fresh = climb.problem, [], []
+    problem, objectives, fresh = tasks.problem, [], []
     leaders: list[tuple[Solution, int]] = []  # the two best distinct optima, and their starts' numbers
     starts, stale = [problem.start(number) for number in range(_FIRST_STARTS)], 0
     while True:
         to_beat = leaders[0][0].objective if leaders else -float("inf")
-        for solution, dropped in spread(partial(_explore, climb, to_beat, tick), starts):
+        for solution, dropped in spread(partial(_explore, tasks, to_beat, tick), starts):
             number = len(records)
-            records.append(climb.record(solution, "dropped" if dropped else ""))
+            records.append(tasks.record(solution, "dropped" if dropped else ""))
             objectives.append(solution.objective)
             fresh.append(number < _FIRST_STARTS or _BLENDS[number % len(_BLENDS)] == 1)
             ranked = sorted([*leaders, (solution, number)], key=lambda leader: -leader[0].objective)
@@ -111,7 +114,7 @@ def _search(climb: Climb, rule: Rule, runner: Runner) -> Solution:
         best, winner = leaders[0]
         stale = 0 if best.objective > to_beat + SAME_OPTIMUM else stale + 1
         hits = sum(new and value > best.objective - SAME_OPTIMUM for new, value in zip(fresh, objectives, strict=True))
-        work = sum(record.iterations for record in records) * climb.cost
+        work = sum(record.iterations for record in records) * tasks.cost
         if (
             hits >= min(len(records), _ENOUGH_HITS)
             or stale == _PATIENCE
@@ -122,9 +125,9 @@ def _search(climb: Climb, rule: Rule, runner: Runner) -> Solution:
         tick(f"{len(records)} starts, best log-likelihood {best.loglik:.2f}")
         numbers = range(len(records), len(records) + _ROUND)
         starts = [_blended(problem, n, leaders[-(i == _ROUND - 1)][0].parameters) for i, n in enumerate(numbers)]
-    rest = replace(climb, max_iterations=max(climb.max_iterations - best.iterations, 1))
+    rest = replace(tasks, max_iterations=max(tasks.max_iterations - best.iterations, 1))
     final = rest.from_point([rule], tick, best.parameters)[rule] if best.converged else best
     if final is not best:
         final.iterations += best.iterations
-    records[winner] = climb.record(final)
+    records[winner] = tasks.record(final)
     return replace(final, starts=records)

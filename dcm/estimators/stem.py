@@ -7,25 +7,23 @@ import numpy as np
 
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
-from dcm.engines.sampling.convergence import drift
-from dcm.engines.sampling.markov_chain import TRACE_CELLS, Chain, estimates
+from dcm.engines.sampling.profile_chain import ProfileChain, average_after_burn_in
 from dcm.engines.solution import Solution
-from dcm.estimators.base import BurnIn, Estimator, Kept, Size
+from dcm.estimators.base import Estimator
+from dcm.estimators.option_types import BurnIn, Kept
+from dcm.estimators.size import Size
 from dcm.model.items.priors import PriorRule
 from dcm.model.parameters import Parameters
 
-_MOST_EXTENSIONS = 4
-_DRIFT = 1.0
 
-
-class _MaximisingChain(Chain):
+class _MaximisingChain(ProfileChain):
     def __init__(self, problem: Problem, tick: Tick) -> None:
-        super().__init__(problem, 0, 1, tick)
+        super().__init__(problem, 0, tick)
         self.sampler.use_gibbs()
         self.sampler.structure.count_plainly()
         self._work = self.model.items.work_space()
 
-    def step(self, at: Parameters, out: Parameters, *sums: np.ndarray) -> None:
+    def draw(self, at: Parameters, out: Parameters) -> None:
         self.sampler.sweep(at, counting=True, summarising=True)
         wrong, right = self.sampler.take_counts()
         self.model.items.maximise(np.concatenate([right, right + wrong]), at.eta, out.eta, self._work)
@@ -42,20 +40,11 @@ class Stem(Estimator):
     kept: Kept = 400
 
     def run(self, problem: Problem, runner: Runner) -> Solution:
-        """An averaging stage that drifts becomes burn-in, and one twice as long follows it."""
-        model, chain = problem.model, _MaximisingChain(problem, runner.tick)
-        thin = -(-(self.burn_in + self.kept) * len(chain.traced) // TRACE_CELLS)
-        stages = [chain.run(self.burn_in, thin, averaging=False)[1]]
-        for extension in range(1 + _MOST_EXTENSIONS):
-            mean, trace = chain.run(self.kept << extension, thin)
-            stages.append(trace)
-            parts = np.hsplit(trace, [model.items.counted.sum()])
-            if settled := all(drift(part) < _DRIFT for part in parts if part.size):
-                break
-        notes = ["The estimates still drifted while they were averaged. Raise burn_in and kept."] * (not settled)
-        solution = Solution(estimates(model, mean), settled, chain.iterations, notes=notes)
-        solution.trace, solution.burn_in = np.concatenate(stages)[None], sum(map(len, stages[:-1]))
-        return solution
+        chain = _MaximisingChain(problem, runner.tick)
+        thin = chain.thinning(self.burn_in + self.kept)
+        average = average_after_burn_in(chain, self.burn_in, self.kept, extend=True, thin=thin)
+        drifted = "The estimates still drifted while they were averaged. Raise burn_in and kept."
+        return average.solution(chain, average.mean, [] if average.has_settled else [drifted])
 
     def seconds(self, size: Size) -> float:
         return (self.burn_in + self.kept) * (size.sweep_seconds + 3e-5)

@@ -14,7 +14,9 @@ from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
 from dcm.engines.solution import Solution
 from dcm.errors import InputError
-from dcm.estimators.base import Estimator, Iterations, Size, Starts, Tolerance, refuse_many_classes
+from dcm.estimators.base import Estimator
+from dcm.estimators.option_types import Iterations, Starts, Tolerance
+from dcm.estimators.size import Size, refuse_many_classes
 from dcm.model.items.families import ITEM_MODELS
 from dcm.model.items.items import Items
 from dcm.model.model import Model

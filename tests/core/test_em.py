@@ -5,7 +5,7 @@ import pytest
 import twins
 
 import dcm
-from dcm.engines.exact.em_run import Ascent
+from dcm.engines.exact.em_run import EmRun
 from dcm.engines.exact.stopping_rules import Rule
 from dcm.engines.problem import Problem
 from dcm.model.items.priors import PriorRule
@@ -35,7 +35,7 @@ def test_em_never_lowers_the_objective_and_keeps_the_constraints(seed, attribute
     }
     model = build_model(q, models, attributes, n_persons=200, **settings)
     problem = Problem(model, twins.random_responses(rng, q, 200, 0.1, seed > 2, model.n_groups), seed)
-    run, never = Ascent(model, problem.likelihood, problem.start(1), accelerate), Rule("ll", 0.0)
+    run, never = EmRun(model, problem.likelihood, problem.start(1), accelerate), Rule("ll", 0.0)
     path = [run.until([never], n)[never] for n in range(1, 60)]
     assert np.diff([point.objective for point in path]).min() > -1e-9
     assert path[-1].objective > path[0].objective + 1
@@ -112,7 +112,7 @@ def test_an_empty_class_stays_empty_and_its_groups_keep_their_start(hard):
     model = build_model(hard.q, monotone=False)
     problem = Problem(model, hard.responses)
     start, rule = problem.start(0).eta, Rule("comp", 1e-6)
-    end = Ascent(model, problem.likelihood, Parameters(start, hard.pi), True).until([rule], 5000)[rule].parameters
+    end = EmRun(model, problem.likelihood, Parameters(start, hard.pi), True).until([rule], 5000)[rule].parameters
     assert not end.attributes[hard.pi == 0].any()
     empty = ~build_model(hard.q, hierarchy=CHAIN).items.possible
     np.testing.assert_allclose(end.eta[empty], start[empty], atol=1e-6)

@@ -23,7 +23,7 @@ def _cost_of_covariates(model: Model, data: Likelihood) -> float:
     return (data.n_groups - model.n_groups) * (model.structure.cost - model.structure.call_cost + 300)
 
 
-class Ascent:
+class EmRun:
     """`iterations` counts E-steps after the first, so extrapolations that were rejected count too."""
 
     def __init__(self, model: Model, likelihood: Likelihood, start: Parameters, accelerate: bool) -> None:
@@ -100,7 +100,7 @@ class Ascent:
 
 
 @dataclass(frozen=True)
-class Climb:
+class EmTasks:
     """EM on a problem, as tasks that depend on their arguments alone."""
 
     problem: Problem
@@ -115,7 +115,7 @@ class Climb:
         return data.cost + 10 * len(model.items.counted) + of_structure
 
     def from_point(self, rules: Sequence[Rule], tick: Tick, start: Parameters) -> dict[Rule, Solution]:
-        run = Ascent(self.problem.model, self.problem.likelihood, start, self.accelerate)
+        run = EmRun(self.problem.model, self.problem.likelihood, start, self.accelerate)
         return run.until(rules, self.max_iterations, tick)
 
     def from_start(self, rules: Sequence[Rule], tick: Tick, number: int) -> dict[Rule, Solution]:
@@ -139,4 +139,4 @@ class Climb:
         return Start(solution.loglik, solution.iterations, status, extreme)
 
 
-EmTasks = Climb
+Climb = EmTasks

@@ -1,72 +1,88 @@
-"""One Markov chain over profiles and parameters, which can also move by stochastic approximation."""
+"""The one loop that runs every sampler, and the recorders that keep what it passes through.
+
+A sampler subclasses `MarkovChain` and writes `iterate`. Whoever runs it chooses what to keep:
+
+    chain.run(burn_in)
+    mean, trace = Mean(lambda: chain.theta), Snapshots(lambda: chain.theta, range(0, n, thin))
+    chain.run(n, mean, trace)
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 
-from dcm.engines.problem import Problem
-from dcm.engines.runner import Tick
-from dcm.engines.sampling.sampler import Sampler
-from dcm.engines.solution import traced
-from dcm.model.items.priors import PriorRule
-from dcm.model.model import Model
-from dcm.model.parameters import Parameters
+from dcm.engines.runner import Tick, no_tick
 
-TRACE_CELLS = 4_000_000
-PAPERS_PRIOR = (PriorRule(1.05, 1.05),)  # of Liu (2022)
+_ITERATIONS_BETWEEN_TICKS = 8
 
 
-def estimates(model: Model, mean: np.ndarray) -> Parameters:
-    """A flat mean of draws, as parameters of the model."""
-    parameters = model.unflatten(mean)
-    model.items.project(parameters.eta)
-    return parameters
+class Recorder(Protocol):
+    """Anything that looks at a chain after each iteration of a run."""
+
+    def record(self, iteration: int) -> None:
+        """Take note of the chain's state after this iteration, counted from 0 within the run."""
 
 
-class Chain:
-    """An iteration is the mean of `draws` draws, all made at the present parameters θ."""
+class MarkovChain(ABC):
+    """A state that moves at random, one iteration at a time. `iterations` counts those made so far."""
 
-    def __init__(self, problem: Problem, number: int, draws: int, tick: Tick) -> None:
-        self.model, self.draws, self.tick, self.iterations = problem.model, draws, tick, 0
-        start = problem.start(number)
-        self.sampler = Sampler(self.model, problem.responses, start, problem.rng(1, number), problem.threads)
-        self._vectors = [start.flat() for _ in range(3)]  # θ, the mean of the draws, a further draw
-        self._views = [self.model.unflatten(vector) for vector in self._vectors]
-        self.traced = traced(self.model)
-        self.points: list[np.ndarray] = []  # whole draws of θ that `run` has kept
+    def __init__(self, tick: Tick = no_tick) -> None:
+        self.tick, self.iterations = tick, 0
+
+    @abstractmethod
+    def iterate(self) -> None:
+        """Move the state by one iteration. Only `steps` calls this."""
+
+    def steps(self, n: int) -> Iterator[int]:
+        """Make n iterations, and yield the number of each, from 0, when it is done. The caller may leave early."""
+        for iteration in range(n):
+            self.iterate()
+            self.iterations += 1
+            if self.iterations % _ITERATIONS_BETWEEN_TICKS == 0:
+                self.tick(f"iteration {self.iterations}")
+            yield iteration
+
+    def run(self, n: int, *recorders: Recorder) -> None:
+        """Make n iterations, and show each of them to the recorders."""
+        for iteration in self.steps(n):
+            for recorder in recorders:
+                recorder.record(iteration)
+
+
+class Mean:
+    """A recorder that averages the array which `read` returns over all iterations of a run."""
+
+    def __init__(self, read: Callable[[], np.ndarray]) -> None:
+        self._read, self._sum, self._count = read, np.zeros(read().shape), 0
+
+    def record(self, iteration: int) -> None:
+        self._sum += self._read()
+        self._count += 1
 
     @property
-    def theta(self) -> np.ndarray:
-        return self._vectors[0]
+    def value(self) -> np.ndarray:
+        """The mean of the iterations so far."""
+        return self._sum / self._count
 
-    def step(self, at: Parameters, out: Parameters, *sums: np.ndarray) -> None:
-        """One draw. Other kinds of chain replace it."""
-        self.sampler.draw(at, out, *sums)
 
-    def iterate(self, gain: float = 1.0, *sums: np.ndarray) -> None:
-        """The sweep adds to `sums`, if given, which come from `sampler.new_sums`."""
-        (theta, mean, further), views = self._vectors, self._views
-        self.step(views[0], views[1], *sums)
-        if self.draws > 1:
-            for _ in range(self.draws - 1):
-                self.step(views[0], views[2])
-                mean += further
-            mean /= self.draws
-        if gain == 1:
-            self._vectors[:2], views[:2] = (mean, theta), (views[1], views[0])
-        else:
-            theta += gain * (mean - theta)
-        self.iterations += 1
-        if self.iterations % 8 == 0:
-            self.tick(f"iteration {self.iterations}")
+class Snapshots:
+    """A recorder that copies the array which `read` returns at the listed iterations, into the rows of `values`."""
 
-    def run(self, n: int, thin: int = 1, averaging: bool = True, n_points: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """n iterations with gain 1. Returns their mean, if asked for, and the trace of every `thin`-th."""
-        summed, trace = np.zeros(len(self.theta)), np.empty((-(-n // thin), len(self.traced)), dtype=np.float32)
-        for i in range(n):
-            self.iterate()
-            if averaging:
-                summed += self.theta
-            if i % thin == 0:
-                trace[i // thin] = self.theta[self.traced]
-            if (i + 1) * n_points // n > len(self.points):
-                self.points.append(self.theta.copy())
-        return summed / max(n, 1), trace
+    def __init__(self, read: Callable[[], np.ndarray], iterations: Sequence[int], dtype: type = float) -> None:
+        self._read, self._row_of = read, {iteration: row for row, iteration in enumerate(iterations)}
+        self.values: np.ndarray = np.empty((len(iterations), *read().shape), dtype)
+
+    def record(self, iteration: int) -> None:
+        if iteration in self._row_of:
+            self.values[self._row_of[iteration]] = self._read()
+
+
+def evenly_spaced(n: int, count: int) -> list[int]:
+    """Choose `count` of the iterations 0 to n − 1 at even distances, ending with the last one.
+
+    >>> evenly_spaced(10, 4)
+    [2, 4, 7, 9]
+    """
+    return [(n * number - 1) // count for number in range(1, count + 1)]

@@ -19,7 +19,7 @@ from dcm.model.structure.base import Tiles
 
 LISTED_COST = 5  # of an answer in a log, over that of a code
 _SHARD_COST = 1.5e6  # persons × (entries of Q + parameters), about half a millisecond
-_NO_MASTERY = np.empty(0, dtype=np.float32)
+NO_MASTERY = np.empty(0, dtype=np.float32)
 _NO_LISTS = np.empty(0, dtype=np.uint32), np.empty(0, dtype=np.int64)
 
 
@@ -125,7 +125,7 @@ class Sampler:
         at: Parameters,
         times: int = 1,
         counting: bool = False,
-        mastery: np.ndarray = _NO_MASTERY,
+        mastery: np.ndarray = NO_MASTERY,
         power: float = 1.0,
         summarising: bool = False,
     ) -> None:
@@ -147,7 +147,7 @@ class Sampler:
 
         run_shards(work, self.n_shards, self.threads)
 
-    def draw(self, at: Parameters, out: Parameters, mastery: np.ndarray = _NO_MASTERY) -> None:
+    def draw(self, at: Parameters, out: Parameters, mastery: np.ndarray = NO_MASTERY) -> None:
         """Move the profiles at the given parameters, then draw new parameters into `out`, which is another array."""
         self.sweep(at, 1, True, mastery, summarising=True)
         self.items.draw(self._counts, at.eta, out.eta)

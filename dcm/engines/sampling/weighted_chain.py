@@ -16,7 +16,7 @@ from dcm.engines.counted_persons import members_by_group, weights_of
 from dcm.engines.exact.likelihood import Likelihood
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Tick
-from dcm.engines.sampling.markov_chain import Chain
+from dcm.engines.sampling.profile_chain import ProfileChain
 from dcm.model.parameters import Parameters
 
 _BLOCK_VARIANCE = 3.0  # parameters in a block × the mean of (1 − w)², at which about half of the proposals pass
@@ -30,11 +30,11 @@ def in_copies(responses: Responses) -> Responses:
     return replace(responses.take(rows), weights=(weights / copies)[rows])
 
 
-class CorrectedChain(Chain):
+class CorrectedChain(ProfileChain):
     """Each block costs a sum over all classes."""
 
-    def __init__(self, problem: Problem, number: int, draws: int, tick: Tick) -> None:
-        super().__init__(problem, number, draws, tick)
+    def __init__(self, problem: Problem, number: int, tick: Tick) -> None:
+        super().__init__(problem, number, tick)
         self.sampler.items.make_reversible()
         model, responses = self.model, problem.responses
         self._rng, self._members = problem.rng(8, number), members_by_group(responses)
@@ -61,10 +61,10 @@ class CorrectedChain(Chain):
         wrong, right, _ = np.bincount(places, self._answer_powers, (MISSING + 1) * len(old)).reshape(-1, len(old))
         return right * np.log(new / old) + wrong * np.log((1 - new) / (1 - old))
 
-    def step(self, at: Parameters, out: Parameters, *sums: np.ndarray) -> None:
+    def draw(self, at: Parameters, out: Parameters) -> None:
         sampler, structure, item_of = self.sampler, self.model.structure, self.model.items.item_of
         earlier = [part.copy() for part in sampler.items.memory()]
-        super().step(at, out, *sums)
+        super().draw(at, out)
         profiles, traits = sampler.profiles(), sampler.traits()
         eta, pi, gains = at.eta, self.model.class_probabilities(at), self._item_gains(profiles, at.eta, out.eta)
         margins, refused = self._log_margins(eta, pi), np.zeros(self.model.q.n_items, dtype=bool)

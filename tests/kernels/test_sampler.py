@@ -9,8 +9,7 @@ from scipy import stats
 
 from dcm.data import MISSING, QMatrix, Responses, all_profiles
 from dcm.engines.problem import Problem
-from dcm.engines.runner import no_tick
-from dcm.engines.sampling.markov_chain import Chain
+from dcm.engines.sampling.profile_chain import ProfileChain
 from dcm.engines.sampling.sampler import Sampler
 from dcm.kernels.jit.decorators import kernel
 from dcm.kernels.numeric.keyed_random import mix, truncated_beta, uniforms
@@ -134,7 +133,9 @@ def test_chain_has_the_joint_posterior(weighted):
     logliks = sum(np.log((np.choose(row, [1 - p, p, 1]).prod(axis=2) * pi).sum(axis=1)) for row in answers)
     mean, sd = posterior_moments(logliks, np.column_stack([eta, pi]))
     responses = Responses(answers, weights=np.ones(10) if weighted else None)
-    trace = Chain(Problem(build_model(q, prior=(PriorRule(1.5, 2),)), responses), 0, 1, no_tick).run(30_000)[1]
+    chain = ProfileChain(Problem(build_model(q, prior=(PriorRule(1.5, 2),)), responses))
+    chain.run(30_000, recorder := chain.new_trace(30_000))
+    trace = recorder.values
     np.testing.assert_allclose(trace.mean(axis=0), mean, atol=0.01)
     np.testing.assert_allclose(trace.std(axis=0), sd, atol=0.01)
 

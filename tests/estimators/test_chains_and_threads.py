@@ -1,0 +1,125 @@
+"""The parts that all samplers share: the loop, its diagnostics, the rule that ends the rounds, and threads."""
+
+import threading
+
+import numpy as np
+import pytest
+
+from dcm.data import QMatrix, Responses
+from dcm.engines.problem import Problem
+from dcm.engines.runner import Runner
+from dcm.engines.sampling.convergence import SplitChains, has_settled, r_hat
+from dcm.engines.sampling.markov_chain import MarkovChain, Mean, Snapshots, evenly_spaced
+from dcm.engines.sampling.rounds import Schedule, sample_in_rounds
+from dcm.engines.threads import run_shards
+from dcm.model.model import build_model
+
+N = 100
+
+
+@pytest.fixture(scope="module")
+def problem():
+    return Problem(build_model(QMatrix.of(np.eye(2, dtype=int))), Responses(np.ones((N, 2), np.uint8)), threads=4)
+
+
+class Counter(MarkovChain):
+    theta = np.zeros(1)
+
+    def iterate(self):
+        self.theta = self.theta + 1
+
+
+def test_recorders_see_the_iterations_of_their_own_run():
+    chain = Counter((ticks := []).append)
+    chain.run(7)
+    mean, kept = Mean(lambda: chain.theta), Snapshots(lambda: chain.theta, evenly_spaced(10, 4))
+    chain.run(10, mean, kept)
+    assert (mean.value[0], kept.values[:, 0].tolist()) == (12.5, [10, 12, 15, 17])
+    assert ticks == ["iteration 8", "iteration 16"]
+
+
+def test_the_diagnostics_of_independent_draws_have_their_known_values():
+    trace = np.random.default_rng(0).normal(size=(4, 200, 2000))
+    split = SplitChains(trace)
+    assert np.mean(split.monte_carlo_error() ** 2) == pytest.approx(1 / 800, rel=0.05)
+    assert split.drift().var() == pytest.approx(4 / 800, rel=0.1)
+    assert r_hat(trace).mean() == pytest.approx(1, abs=0.001)
+    assert has_settled(trace[:1] + 0.8 * (np.arange(200) < 100)[:, None])
+    assert not has_settled(trace[:1] + 1.2 * (np.arange(200) < 100)[:, None])
+
+
+class NormalChain(MarkovChain):
+    """A sampler that shares no code with the binary one. It draws independently around a centre."""
+
+    def __init__(self, problem, number, tick, *, rng, memory):
+        super().__init__(tick)
+        self.number, self.rng, self.age = number, rng, memory[0] if memory else 0
+        self.theta, self.rates = np.zeros(3), np.array([0.8, 0.8])
+
+    def iterate(self):
+        self.age += 1
+        self.theta = self.rng.normal(size=3)
+
+    def masters(self):
+        return N * self.rates[None]
+
+    def begin_summing_mastery(self):
+        self.began = self.age
+
+    def summed_mastery(self):
+        return np.tile(self.rates, (N, 1)) * (self.age - self.began)
+
+    def memory(self):
+        return [self.age]
+
+
+class SlowChain(NormalChain):
+    def iterate(self):
+        super().iterate()
+        self.theta += max(400 - self.age, 0) / 10
+
+
+class TwoModeChain(NormalChain):
+    def iterate(self):
+        super().iterate()
+        self.rates[1] = 0.8 if self.number % 2 else 0.2
+
+
+@pytest.mark.parametrize(
+    ("chain", "iterations", "n_chains", "unsure"),
+    [(NormalChain, 100, 4, []), (SlowChain, 3100, 4, []), (TwoModeChain, 300, 24, [1])],
+)
+def test_rounds_go_on_while_chains_drift_and_add_chains_where_they_disagree(
+    problem, chain, iterations, n_chains, unsure
+):
+    schedule = Schedule(4, 0, 100, False, iteration_seconds=1e-4, is_huge=False, n_draws=400)
+    pooled = sample_in_rounds(problem, Runner(), schedule, chain, np.arange(3))
+    assert (pooled.iterations, len(pooled.rounds)) == (iterations, n_chains)
+    assert np.flatnonzero(pooled.unsure).tolist() == unsure
+    assert pooled.is_settled == (not unsure) == (not pooled.notes(False))
+    assert np.abs(pooled.mean()).max() < 0.2
+
+
+def test_tasks_side_by_side_keep_their_order_and_may_share_shards_themselves(problem):
+    runner, shared = Runner().on_threads(problem, 2)
+
+    def task(number):
+        parts = np.zeros(8)
+        run_shards(lambda shard, _: parts.put(shard, number), 8, shared.threads)
+        return parts.sum()
+
+    assert (shared.threads, runner.spread(task, range(5))) == (2, [0, 8, 16, 24, 32])
+
+
+@pytest.mark.parametrize("failing", [0, 1])
+def test_a_failed_task_ends_the_others_and_its_own_error_is_raised(problem, failing):
+    runner, both_began = Runner().on_threads(problem, 2)[0], threading.Barrier(2, timeout=60)
+
+    def task(number):
+        both_began.wait()
+        while number != failing:
+            runner.tick("running")
+        raise ValueError("the cause")
+
+    with pytest.raises(ValueError, match="the cause"):
+        runner.spread(task, range(2))
