@@ -8,8 +8,8 @@ import numpy as np
 import scipy
 
 from dcm.data import MISSING, QMatrix
-from dcm.data.steps import with_steps
 from dcm.simulation.population import Traits
+from dcm.simulation.streams import Streams
 
 if TYPE_CHECKING:
     from dcm.simulation.scenario import Scenario
@@ -22,9 +22,14 @@ def cluster_of(scenario: Scenario) -> np.ndarray:
     return np.arange(scenario.n) * max(scenario.clusters, 1) // scenario.n
 
 
-def _standard_normal(scenario: Scenario, width: int, rng: np.random.Generator) -> np.ndarray:
+def _standard_normal(scenario: Scenario, width: int, streams: Streams, stage: str) -> np.ndarray:
     """(N, width) independent columns, whose share `icc` of variance lies between any clusters."""
-    own, icc = rng.standard_normal((scenario.n, width)), scenario.icc * bool(scenario.clusters)
+
+    def draw(n: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.standard_normal((n, width))
+
+    own = np.vstack([streams.persons(stage, group, draw) for group in range(scenario.groups)])
+    icc, rng = scenario.icc if scenario.clusters else 0, streams.stage(f"{stage} of clusters")
     shared = rng.standard_normal((max(scenario.clusters, 1), width))[cluster_of(scenario)]
     return np.sqrt(1 - icc) * own + np.sqrt(icc) * shared
 
@@ -34,25 +39,25 @@ def _intercepts(traits: Traits) -> np.ndarray:
     return scipy.special.logit(scipy.special.ndtr(-np.array(traits.difficulty)))
 
 
-def draw_persons(
-    scenario: Scenario, traits: list[Traits], groups: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def draw_persons(scenario: Scenario, traits: list[Traits], streams: Streams) -> tuple[np.ndarray, np.ndarray]:
     """First profiles, and covariates. These move the traits' thresholds so that each attribute is logistic in them."""
     if (correlations := scenario.calibration.correlations) is None:
         block = np.repeat(np.arange(len(scenario.block_sizes)), scenario.block_sizes)
         correlations = np.where(block[:, None] == block, scenario.correlation, scenario.between)
         np.fill_diagonal(correlations, 1)
-    theta = _standard_normal(scenario, scenario.k, rng) @ np.linalg.cholesky(correlations).T
-    covariates = _standard_normal(scenario, scenario.covariates, rng)
-    logits = np.array([_intercepts(own) for own in traits])[groups] + scenario.effect * covariates.sum(1, keepdims=True)
+    theta = _standard_normal(scenario, scenario.k, streams, "traits") @ np.linalg.cholesky(correlations).T
+    covariates = _standard_normal(scenario, scenario.covariates, streams, "covariates")
+    intercepts = np.array([_intercepts(own) for own in traits])[streams.groups]
+    logits = intercepts + scenario.effect * covariates.sum(1, keepdims=True)
     return (scipy.special.ndtr(-theta) < scipy.special.expit(logits)).astype(np.uint8), covariates
 
 
-def over_time(scenario: Scenario, first: np.ndarray, moves: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+def over_time(scenario: Scenario, first: np.ndarray, moves: np.ndarray, streams: Streams) -> list[np.ndarray]:
     """The profiles at each occasion. `moves` (2, K) holds the gains and losses."""
     profiles = [first]
-    for _ in range(1, scenario.occasions):
-        profiles.append(profiles[-1] ^ (rng.random(first.shape) < np.where(profiles[-1], moves[1], moves[0])))
+    for occasion in range(1, scenario.occasions):
+        chance = streams.uniform(f"moves {occasion}", scenario.k)
+        profiles.append(profiles[-1] ^ (chance < np.where(profiles[-1], moves[1], moves[0])))
     return profiles
 
 
@@ -92,7 +97,7 @@ def expanded_truth(
 
 
 def _expanded(scenario: Scenario, q: QMatrix) -> QMatrix:
-    q = with_steps(q, np.full(q.n_items, scenario.steps)) if scenario.steps > 1 else q
+    q = QMatrix.from_coding(q.coding.with_top_scores(np.full(q.n_items, scenario.steps))) if scenario.steps > 1 else q
     return q.changed(occasions=[str(t + 1) for t in range(scenario.occasions)]) if scenario.occasions > 1 else q
 
 

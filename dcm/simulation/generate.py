@@ -7,8 +7,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from dcm.arguments import fault_of
-from dcm.data import MISSING, QMatrix, Responses, read_hierarchy
-from dcm.data.steps import stop_at_failure
+from dcm.data import MISSING, QMatrix, Responses
 from dcm.errors import InputError
 from dcm.simulation import assessment
 from dcm.simulation.dataset import SimulatedData
@@ -16,12 +15,11 @@ from dcm.simulation.items import possible_groups, success_probabilities
 from dcm.simulation.population import ClassPopulation, FactorPopulation, Traits, correlations, population
 from dcm.simulation.qmatrix import random_q, with_errors
 from dcm.simulation.scenario import Scenario
+from dcm.simulation.streams import CommonStreams, Seed, Streams
 from dcm.simulation.values import draw_values
 
 _ANSWERS_PER_BLOCK = 12_000  # temporaries this small are reused by the allocator, and stay in the cache
 _DIF_BOUND = 0.01  # keeps shifted probabilities off 0 and 1
-
-Seed = int | np.random.SeedSequence | np.random.Generator
 
 
 class _Truth(NamedTuple):
@@ -32,7 +30,7 @@ class _Truth(NamedTuple):
     fields: dict[str, Any]  # of SimulatedData
 
 
-_latest: list[tuple[Scenario, _Truth]] = []
+_latest: list[tuple[Scenario, type[Streams], _Truth]] = []
 
 
 def simulate(q: Any = None, n: int = 1000, *, seed: Seed = 0, **design: Any) -> SimulatedData:
@@ -44,23 +42,26 @@ def simulate(q: Any = None, n: int = 1000, *, seed: Seed = 0, **design: Any) -> 
     return generate(scenario, seed)
 
 
-def generate(scenario: Scenario, seed: Seed) -> SimulatedData:
-    """Simulates one data set of a scenario that is already checked."""
-    rng = np.random.default_rng(seed)
-    populations, traits, moves, plain, truth = _truth(scenario, rng)
+def generate(scenario: Scenario, seed: Seed, common: bool = False) -> SimulatedData:
+    """Simulate one data set of a scenario that is already checked.
+
+    With `common`, the data sets of one seed share all that their scenarios do not differ in: see `streams`.
+    """
     groups, about = np.arange(scenario.groups).repeat(scenario.group_sizes), dict[str, Any]()
+    streams = (CommonStreams if common else Streams)(seed, groups)
+    populations, traits, moves, plain, truth = _truth(scenario, streams)
     if scenario.clusters or scenario.covariates:
-        first, covariates = assessment.draw_persons(scenario, traits, groups, rng)
+        first, covariates = assessment.draw_persons(scenario, traits, streams)
         about["clusters"] = assessment.cluster_of(scenario) if scenario.clusters else None
         about["covariates"] = covariates if scenario.covariates else None
         about["covariate_terms"] = tuple((f"X{d + 1}", "") for d in range(scenario.covariates))
     else:
-        first = np.vstack([each.draw(n, rng) for each, n in zip(populations, np.bincount(groups), strict=True)])
+        first = np.vstack([streams.persons("profiles", g, each.draw) for g, each in enumerate(populations)])
     eta = np.stack([plain["eta"], plain["eta" if plain["focal_eta"] is None else "focal_eta"]])
-    over_time = assessment.over_time(scenario, first, moves, rng)
-    by_occasion = [_steps(scenario, plain["q"], own, groups, eta, rng) for own in over_time]
+    over_time = assessment.over_time(scenario, first, moves, streams)
+    by_occasion = [_steps(scenario, plain["q"], own, eta, streams, t) for t, own in enumerate(over_time)]
     profiles, answers = (parts[0] if len(parts) == 1 else np.hstack(parts) for parts in (over_time, by_occasion))
-    stop_at_failure(answers, truth["q"])
+    truth["q"].coding.chains.hide_unreached(answers)
     responses = Responses(answers, items=truth["q"].items if truth["q"].names_items else None, **about)
     if scenario.groups > 1:
         responses = replace(responses, groups=groups, group_names=tuple(f"G{g + 1}" for g in range(scenario.groups)))
@@ -68,24 +69,26 @@ def generate(scenario: Scenario, seed: Seed) -> SimulatedData:
     return SimulatedData(responses, profiles=profiles, **copies)
 
 
-def _truth(scenario: Scenario, rng: np.random.Generator) -> _Truth:
-    """Working out a truth takes longer than drawing a small sample, so one that took nothing from `rng` is kept."""
-    for known, truth in _latest:
-        if known is scenario:
+def _truth(scenario: Scenario, streams: Streams) -> _Truth:
+    """Working out a truth takes longer than drawing a small sample, so one that took no random number is kept."""
+    kind = type(streams)
+    for known, known_kind, truth in _latest:
+        if known is scenario and known_kind is kind:
             return truth
-    state = repr(rng.bit_generator.state)
-    truth = _draw_truth(scenario, rng if scenario.truth_seed is None else np.random.default_rng(scenario.truth_seed))
-    if repr(rng.bit_generator.state) == state:
-        _latest[:] = [(scenario, truth)]
+    state = streams.state()
+    truth = _draw_truth(scenario, streams if scenario.truth_seed is None else kind(scenario.truth_seed, streams.groups))
+    if streams.state() == state:
+        _latest[:] = [(scenario, kind, truth)]
     return truth
 
 
-def _draw_truth(scenario: Scenario, rng: np.random.Generator) -> _Truth:
-    q = scenario.fixed_q or random_q(scenario.k, scenario.n_items, scenario.max_attributes, rng)
-    prerequisites = read_hierarchy(scenario.hierarchy, q) if scenario.hierarchy else None
-    eta = _items(scenario, q, rng)
-    populations, traits = _populations(scenario, prerequisites, rng)
+def _draw_truth(scenario: Scenario, streams: Streams) -> _Truth:
+    q = scenario.fixed_q or random_q(scenario.k, scenario.n_items, scenario.max_attributes, streams.stage("q"))
+    prerequisites = q.coding.prerequisites(scenario.hierarchy) if scenario.hierarchy else None
+    eta = _items(scenario, q, streams.stage("items"))
+    populations, traits = _populations(scenario, prerequisites, streams.stage("population"))
     moments = np.stack([each.moments for each in populations])
+    rng = streams.stage("q errors")
     plain = {
         "q": q,
         "fitted_q": with_errors(q, scenario.q_errors, scenario.q_error_kind, rng) if scenario.q_errors else q,
@@ -97,7 +100,7 @@ def _draw_truth(scenario: Scenario, rng: np.random.Generator) -> _Truth:
         "possible": None if prerequisites is None else possible_groups(q, prerequisites),
         "focal_eta": _with_dif(scenario, q, eta) if scenario.has_dif else None,
     }
-    moves = np.array([draw_values(own, scenario.k, rng) for own in (scenario.gain, scenario.loss)])
+    moves = np.array([draw_values(own, scenario.k, streams.stage("moves")) for own in (scenario.gain, scenario.loss)])
     return _Truth(populations, traits, moves, plain, assessment.expanded_truth(scenario, plain, traits, moves))
 
 
@@ -138,35 +141,38 @@ def _populations(
     return list(map(population, traits)), traits
 
 
-def _steps(scenario: Scenario, *given: Any) -> np.ndarray:
-    """One occasion's answers to every step, also those after a failed one. `given` is as `_answers` takes it."""
-    first = _answers(scenario, *given)
+def _steps(
+    scenario: Scenario, q: QMatrix, profiles: np.ndarray, eta: np.ndarray, streams: Streams, occasion: int
+) -> np.ndarray:
+    """Draw one occasion's answers to every step, also to those after a failed one."""
+    first = _answers(scenario, q, profiles, eta, streams, f"{occasion}, 0")
     if scenario.routing:
         assessment.route(first, scenario.routing)
     if scenario.steps == 1:
         return first
     whole = scenario.model_copy(update={"missing": 0, "booklets": 0})
-    later = [_answers(whole, *given) for _ in range(1, scenario.steps)]
+    later = [_answers(whole, q, profiles, eta, streams, f"{occasion}, {step}") for step in range(1, scenario.steps)]
     return np.stack([first, *later], axis=2).reshape(scenario.n, -1)
 
 
 def _answers(
-    scenario: Scenario, q: QMatrix, profiles: np.ndarray, groups: np.ndarray, eta: np.ndarray, rng: np.random.Generator
+    scenario: Scenario, q: QMatrix, profiles: np.ndarray, eta: np.ndarray, streams: Streams, stage: str
 ) -> np.ndarray:
-    """`eta` has a row for the first group and a row for the others."""
+    """Draw everyone's answers. `eta` has a row for the first group and a row for the others."""
     answers = np.empty((scenario.n, scenario.n_items), dtype=np.uint8)
     step = max(_ANSWERS_PER_BLOCK // scenario.n_items, 1)
     for start in range(0, scenario.n, step):
         rows = slice(start, start + step)
         positions = q.groups_of(profiles[rows])
         if scenario.has_dif:
-            positions = positions + eta.shape[1] * (groups[rows, None] > 0)
-        answers[rows] = rng.random(positions.shape) < eta.take(positions)
+            positions = positions + eta.shape[1] * (streams.groups[rows, None] > 0)
+        answers[rows] = streams.uniform(f"answers {stage}", scenario.n_items, rows) < eta.take(positions)
         if scenario.missing and not scenario.booklets:
-            answers[rows][rng.random(positions.shape) < scenario.missing] = MISSING
+            answers[rows][streams.uniform(f"missing {stage}", scenario.n_items, rows) < scenario.missing] = MISSING
     # Booklets are overlapping windows on a ring of the items, shuffled once so that each has all kinds of item.
     for booklet in range(scenario.booklets):
         ring = np.random.default_rng(0).permutation(scenario.n_items)
         window = np.roll(ring, -(booklet * scenario.n_items // scenario.booklets))
-        answers[booklet :: scenario.booklets, window[round(scenario.n_items * (1 - scenario.missing)) :]] = MISSING
+        persons = np.flatnonzero(streams.places() % scenario.booklets == booklet)
+        answers[np.ix_(persons, window[round(scenario.n_items * (1 - scenario.missing)) :])] = MISSING
     return answers

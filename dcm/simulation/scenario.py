@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from dcm.arguments import fault_of
-from dcm.data import MAX_ATTRIBUTES, QMatrix, read_hierarchy
+from dcm.data import MAX_ATTRIBUTES, QMatrix
 from dcm.data.steps import MAX_SCORE
 from dcm.io.persons.occasion_columns import MAX_OCCASIONS
 from dcm.io.q_reader import read_q
@@ -207,7 +207,7 @@ class Scenario(BaseModel):
         _require(not clash, f"from_fit gives Q and the items, so {' and '.join(clash)} cannot be set too")
         fit: Any = load(source) if isinstance(source, str | Path) else source
         _require(hasattr(fit, "eta"), "from_fit must be a fit, or the file of a saved one")
-        _require(not (fit.q.steps or fit.q.occasions), "from_fit takes a fit without partial credit or occasions")
+        _require(fit.q.coding.is_plain, "from_fit takes a fit without partial credit or occasions")
         pi = None
         if not given & {*_DISTRIBUTION_KEYS, "class_table", "correlation_table"}:
             _require(
@@ -227,7 +227,7 @@ class Scenario(BaseModel):
             _require(not clash, f"{name} takes the place of {clash}, so give only one")
         _require(self._q is not None or self.item_table is None, "item_table needs a q that is not random")
         q = self._q or random_q(self.k, self.n_items, self.max_attributes, np.random.default_rng(0))  # for its names
-        prerequisites, found = read_hierarchy(self.hierarchy, q), dict[str, Any]()
+        prerequisites, found = q.coding.prerequisites(self.hierarchy), dict[str, Any]()
         if self.item_table is not None:
             models = np.resize(self.item_models, self.n_items).tolist()
             found["eta"] = tables.read_items(_located(self.item_table, folder), q, models, prerequisites)
@@ -271,7 +271,7 @@ class Scenario(BaseModel):
             _require(self.correlation == 0 and len(sizes) == 1, "higher_order excludes correlation and blocks")
             _require(np.abs(limits(self.higher_order)).max() <= 10, "higher_order slopes must lie within ±10")
         if self.hierarchy:
-            read_hierarchy(self.hierarchy, self._q or read_q(np.eye(self.k, dtype=np.uint8)))
+            (self._q or read_q(np.eye(self.k, dtype=np.uint8))).coding.prerequisites(self.hierarchy)
             linked = len({name for pair in self.hierarchy for name in pair})
             _require(
                 linked <= MAX_ENUMERATED_ATTRIBUTES,
