@@ -3,28 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, count
-from pathlib import Path
 from typing import Any, Literal
-
-import jinja2
 
 from dcm.report.drawing.chart import Chart
 from dcm.report.tables import ReportTable
-from dcm.report.wording import counted, percent, printable
+from dcm.report.templating import render
 
 Level = Literal["good", "warning", "bad"]
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-    autoescape=True,
-    trim_blocks=True,
-    auto_reload=False,
-)
-_TEMPLATES.filters |= {"counted": counted, "percent": percent}
-
-
-def render(template: str, **content: Any) -> str:
-    return printable(_TEMPLATES.get_template(template).render(**content))
 
 
 class Page:

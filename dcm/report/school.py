@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from hashlib import sha256
@@ -12,15 +13,18 @@ import numpy as np
 import pandas as pd
 
 from dcm.errors import InputError
+from dcm.report.class_range import likely_masters
 from dcm.report.exports import export
-from dcm.report.page import render
+from dcm.report.templating import render
 from dcm.report.wording import checked_descriptions
 
-SURE = 0.8  # the probability from which a result is called, either way
-_RESERVED_NAMES = re.compile(r"con|prn|aux|nul|(com|lpt)\w", re.IGNORECASE)  # of Windows
+SURE = 0.8  # A result is called, either way, from this probability.
+_RESERVED_NAMES = re.compile(r"con|prn|aux|nul|(com|lpt)\w", re.IGNORECASE)  # Windows forbids these.
 
 
 class Verdict(NamedTuple):
+    """How a page shows one kind of result: its CSS class, its sign and its words."""
+
     style: str
     sign: str
     text: str
@@ -35,10 +39,12 @@ VERDICTS = MASTERED, UNCLEAR, NOT_YET, UNTESTED = (
 
 
 class Student(NamedTuple):
+    """What the pages show of one student. `results` has a probability and a verdict for each attribute."""
+
     name: str
     file: str
     answered: int | None
-    results: list[tuple[float, Verdict]]  # by attribute
+    results: list[tuple[float, Verdict]]
 
 
 def write_pages(
@@ -47,59 +53,129 @@ def write_pages(
     folder: str | Path,
     *,
     classes: Iterable[Any] | None = None,
+    schools: Iterable[Any] | None = None,
+    rates: Mapping[str, float] | None = None,
     descriptions: Mapping[str, str] | None = None,
     title: str = "Test results",
 ) -> Path:
-    """Write students/<id>.html, classes/<class>.html and index.html into `folder`, and give the path of the last.
+    """Write a page for each student and each class, and an index of the classes.
 
-    `table` has a row per student: `id` (or else `row`, or its index), and each attribute's probability of mastery in
-    the column `P(<attribute>)` or `<attribute>`. A result counts as not tested where that is NaN, or where a column
-    `answered` or `answered(<attribute>)` is 0. `classes` has a name per row; by default the column `group` does.
+    Parameters
+    ----------
+    table : DataFrame
+        It has a row per student, who is named by the column `id`, or else by `row` or the index. An attribute's
+        probability of mastery is in the column `P(<attribute>)` or `<attribute>`. A result counts as not tested where
+        that is NaN, or where the column `answered` or `answered(<attribute>)` is 0.
+    attributes : list of str
+        The attributes to show.
+    folder : str or Path
+        It gets students/<id>.html, classes/<class>.html and index.html.
+    classes : list, optional
+        Each student's class. By default the column `group` names it.
+    schools : list, optional
+        Each student's school. Classes of the same name in different schools are different classes. Where `classes`
+        is given, the column `group` names the school by default.
+    rates : dict, optional
+        By attribute, the model's mastery rate, which a class's likely number of masters is corrected for. By default
+        it is the mean over the table, which suits a table of many classes from the model's population.
+    descriptions : dict, optional
+        What each attribute means.
+    title : str
+        It opens the heading of every page.
+
+    Returns
+    -------
+    Path
+        The path of index.html.
+
+    Examples
+    --------
+    >>> import pandas as pd, tempfile
+    >>> table = pd.DataFrame({"id": ["ann", "bob"], "adding": [0.95, 0.4]})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     index = write_pages(table, ["adding"], folder, classes=["5A", "5B"])
+    ...     sorted(page.name for page in index.parent.glob("*/*.html"))
+    ['5A.html', '5B.html', 'ann.html', 'bob.html']
     """
     folder, described = Path(folder).expanduser(), checked_descriptions(descriptions, attributes)
-    students = _students(table, attributes)
-    given = _about(table, attributes, "group") if classes is None else list(classes)
-    if given is not None and len(given) != len(table):
-        raise InputError(f"classes: there are {len(given):,} names for {len(table):,} students.")
-    members: dict[str, list[Student]] = {}
-    for row, student in enumerate(students):
-        name = "All students" if given is None else "No class" if pd.isna(given[row]) else str(given[row])
-        members.setdefault(name, []).append(student)
+    chances = _chances_of_the_tested(table, attributes)
+    students, population = _students(table, attributes, chances), _population_rates(rates, attributes, chances)
+    members = _classes(table, attributes, classes, schools)
+    names = [name or "All students" for name, _ in members]
+    files = file_names(names)
     skills = [(name, described.get(name, "")) for name in attributes]
     page = partial(render, title=title, skills=skills, verdicts=VERDICTS, sure=SURE)
-    paths = dict(zip(members, file_names(members), strict=True))
-    pages = {"index.html": page("school/index.html", members=members, paths=paths)}
-    for name, own in members.items():
-        tallies = [_tally([student.results[k] for student in own]) for k in range(len(attributes))]
-        pages[f"classes/{paths[name]}"] = page("school/class.html", name=name, students=own, tallies=tallies)
+    listing = [(name, file, len(rows)) for name, file, (_, rows) in zip(names, files, members, strict=True)]
+    pages = {"index.html": page("school/index.html", classes=listing)}
+    for name, file, (class_name, rows) in zip(names, files, members, strict=True):
+        own = [students[row] for row in rows]
+        tallies = [_tally([student.results[k] for student in own], rate) for k, rate in enumerate(population)]
+        pages[f"classes/{file}"] = page("school/class.html", name=name, students=own, tallies=tallies)
         for student in own:
-            class_name = "" if given is None else name
             pages[f"students/{student.file}"] = page("school/student.html", student=student, class_name=class_name)
     export({path: text.encode() for path, text in pages.items()}, folder)
     return folder / "index.html"
 
 
 def file_names(names: Iterable[str]) -> list[str]:
-    """A name of a page for each, which is safe, and distinct on every file system. A plain name stays as it is."""
+    """Give each name a file name that is safe, and distinct on every file system. A plain name stays as it is."""
     files: dict[str, str] = {}
     for name in names:
         stem = re.sub(r"[^\w-]+", "_", unicodedata.normalize("NFKC", name))[:40].strip("_-")
         if stem != name or not stem or _RESERVED_NAMES.fullmatch(stem) or stem.upper().casefold() in files:
             stem = f"{stem or 'x'}-{sha256(name.encode(errors='surrogatepass')).hexdigest()[:8]}"
-        if stem.upper().casefold() in files:  # as for a repeated id; no other stem has a dot
+        if stem.upper().casefold() in files:  # An id may be repeated. No other stem has a dot.
             stem += f".{len(files) + 1}"
         files[stem.upper().casefold()] = f"{stem}.html"
     return list(files.values())
 
 
-def _students(table: pd.DataFrame, attributes: Sequence[str]) -> list[Student]:
+def _classes(
+    table: pd.DataFrame, attributes: Sequence[str], classes: Iterable[Any] | None, schools: Iterable[Any] | None
+) -> list[tuple[str, list[int]]]:
+    """Give each class's name and its students' rows. The name includes the school, where there are several."""
+    groups = _about(table, attributes, "group")
+    given = {"classes": groups if classes is None else list(classes)}
+    given["schools"] = list(schools) if schools is not None else None if classes is None else groups
+    columns = []
+    for keyword, lacking in (("schools", "No school"), ("classes", "No class")):
+        if (names := given[keyword]) is None:
+            continue
+        if len(names) != len(table):
+            raise InputError(f"{keyword}: there are {len(names):,} names for {len(table):,} students.")
+        columns.append([lacking if pd.isna(name) else str(name) for name in names])
+    if len(columns) == 2 and (len(set(columns[0])) == 1 or columns[0] == columns[1]):
+        del columns[0]
+    members: dict[tuple[str, ...], list[int]] = {}
+    for row in range(len(table)):
+        members.setdefault(tuple(column[row] for column in columns), []).append(row)
+    shared = Counter(key[-1:] for key in members)
+    # A class whose name occurs in one school only keeps that name.
+    return [(", ".join(key if shared[key[-1:]] > 1 else key[-1:]), rows) for key, rows in members.items()]
+
+
+def _population_rates(rates: Mapping[str, float] | None, attributes: Sequence[str], chances: np.ndarray) -> list[float]:
+    means = pd.DataFrame(chances).mean().fillna(0.5)
+    given = {} if rates is None else {name: rate for name, rate in rates.items() if not pd.isna(rate)}
+    for name, rate in given.items():
+        if name not in attributes or not 0 <= rate <= 1:
+            raise InputError(f"rates: {name!r} must be one of the attributes, and have a rate from 0 to 1.")
+    return [given.get(name, mean) for name, mean in zip(attributes, means, strict=True)]
+
+
+def _chances_of_the_tested(table: pd.DataFrame, attributes: Sequence[str]) -> np.ndarray:
+    """Give the probabilities of mastery as (students, attributes), with NaN where a student was not tested."""
+    chances = np.column_stack([_chances(table, name) for name in attributes])
+    if (answered := _about(table, attributes, "answered")) is not None:
+        chances[np.equal(answered, 0)] = np.nan
+    return chances
+
+
+def _students(table: pd.DataFrame, attributes: Sequence[str], chances: np.ndarray) -> list[Student]:
     ids, answered = _about(table, attributes, "id"), _about(table, attributes, "answered")
     rows = _about(table, attributes, "row")
     names = [str(name) for name in ids or (table.index if rows is None else [f"row-{row}" for row in rows])]
-    chances = np.column_stack([_chances(table, name) for name in attributes])
-    if answered is not None:
-        chances[np.equal(answered, 0)] = np.nan
-    shown = chances.round(2)  # so that a verdict agrees with the percentage beside it
+    shown = chances.round(2)  # A verdict must agree with the percentage that is printed beside it.
     kinds = np.select([shown >= SURE, shown <= round(1 - SURE, 2), shown >= 0], [0, 2, 1], 3)
     columns = zip(
         names, file_names(names), answered or [None] * len(names), chances.tolist(), kinds.tolist(), strict=True
@@ -111,7 +187,7 @@ def _students(table: pd.DataFrame, attributes: Sequence[str]) -> list[Student]:
 
 
 def _about(table: pd.DataFrame, attributes: Sequence[str], name: str) -> list[Any] | None:
-    """A column about the students, if there is one and it is not an attribute's."""
+    """Give a column about the students, if there is one and it is not an attribute's."""
     is_there = name in table and (name not in attributes or f"P({name})" in table)
     return table[name].tolist() if is_there else None
 
@@ -126,12 +202,9 @@ def _chances(table: pd.DataFrame, attribute: str) -> np.ndarray:
     return np.where(table.get(f"answered({attribute})", 1) == 0, np.nan, chances)
 
 
-def _tally(results: list[tuple[float, Verdict]]) -> dict[str, Any]:
-    """How many have each verdict, and the exact 95% range of the number of masters among the tested."""
-    chances = [min(max(chance, 0), 1) for chance, verdict in results if verdict is not UNTESTED]
-    distribution = np.ones(1)
-    for chance in chances:
-        distribution = np.convolve(distribution, [1 - chance, chance])
-    low, high = np.searchsorted(distribution.cumsum(), [0.025, 0.975])
+def _tally(results: list[tuple[float, Verdict]], population_rate: float) -> dict[str, Any]:
+    """Count a class's students by verdict, and give the 95% range of the number of masters among the tested."""
+    chances = np.array([chance for chance, verdict in results if verdict is not UNTESTED])
+    low, high = likely_masters(chances, population_rate)
     counts = [sum(verdict is kind for _, verdict in results) for kind in VERDICTS]
     return {"counts": counts, "tested": len(chances), "low": low, "high": high}

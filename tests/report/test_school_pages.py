@@ -1,9 +1,11 @@
 import re
+from itertools import product
 from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import beta, expit
 
 from dcm.errors import InputError
 from dcm.report.school import write_pages
@@ -43,12 +45,48 @@ def test_a_students_page_shows_nobody_else_and_a_class_page_no_other_class(tmp_p
     assert named == {name: {name} for name in table["id"]} | classes
 
 
-def test_the_likely_number_of_masters_is_the_binomial_range(tmp_path):
-    write_pages(scores(range(20)), SKILLS, tmp_path, classes=["7b"] * 20)
-    assert re.findall(r"(\d+ to \d+) of 20", (tmp_path / "classes/7b.html").read_text("utf-8")) == [
-        "15 to 20",
-        "6 to 14",
-    ]
+def ranges(path):
+    """Each skill's likely number of masters on a class's page."""
+    found = re.findall(r">(\d+)(?: to (\d+))? of \d+<", path.read_text("utf-8"))
+    return [(int(low), int(high or low)) for low, high in found]
+
+
+def test_the_likely_number_of_masters_agrees_with_a_sum_over_all_profiles(tmp_path):
+    chances = np.random.default_rng(1).beta(2, 1, (12, 2))
+    write_pages(scores(range(12), chances), SKILLS, tmp_path, classes=["7b"] * 12, rates={"add": 0.3, "<carry>": 0.8})
+    patterns, expected = np.array(list(product((0, 1), repeat=12))), []
+    for own, rate in zip(chances.T, (0.3, 0.8), strict=True):
+        masters = patterns.sum(axis=1)
+        likelihood = np.where(patterns, own / rate, (1 - own) / (1 - rate)).prod(axis=1)
+        posterior = np.bincount(masters, likelihood * beta(masters + 0.5, 12.5 - masters))
+        expected.append(tuple(np.searchsorted(posterior.cumsum() / posterior.sum(), [0.025, 0.975])))
+    assert ranges(tmp_path / "classes/7b.html") == expected
+
+
+def test_the_range_of_masters_holds_in_strong_and_weak_classes_too(tmp_path):
+    rng, size = np.random.default_rng(1), 25
+    strength = np.sort(rng.normal(size=150))
+    masters = np.sqrt(0.2) * strength.repeat(size)[:, None] + np.sqrt(0.8) * rng.normal(size=(150 * size, 2)) > 0
+    right = rng.binomial(3, np.where(masters, 0.7, 0.3))
+    table = scores(range(len(right)), expit((2 * right - 3) * np.log(7 / 3)), group=np.arange(150).repeat(size))
+    write_pages(table, SKILLS, tmp_path)
+    low, high = np.array([ranges(tmp_path / f"classes/{number}.html") for number in range(150)]).T
+    true = masters.reshape(150, size, 2).sum(axis=1).T
+    holds = (low <= true) & (true <= high)
+    assert 0.92 < holds.mean() < 0.99 and min(holds[:, :15].mean(), holds[:, -15:].mean()) > 0.85
+
+
+@pytest.mark.parametrize("given_as", ["group", "schools"])
+def test_a_class_lies_within_its_school(tmp_path, given_as):
+    schools, classes = ["Elm", "Elm", "Oak", "Oak", "Oak"], ["5A", "5A", "5A", "5A", "5B"]
+    table = scores([f"pupil{n}" for n in range(5)])
+    if given_as == "group":
+        write_pages(table.assign(group=schools), SKILLS, tmp_path, classes=classes)
+    else:
+        write_pages(table, SKILLS, tmp_path, classes=classes, schools=schools)
+    texts = [path.read_text("utf-8") for path in tmp_path.glob("classes/*")]
+    pages = {re.findall("<h1>.*: (.*)</h1>", text)[0]: set(re.findall(r"pupil(\d)", text)) for text in texts}
+    assert pages == {"Elm, 5A": {"0", "1"}, "Oak, 5A": {"2", "3"}, "5B": {"4"}}
 
 
 def test_any_id_gets_a_page_of_its_own_inside_the_folder(tmp_path):
