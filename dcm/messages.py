@@ -1,4 +1,4 @@
-"""Names and figures in messages: made up, listed, suggested and rounded."""
+"""Helpers that word messages: they list names, suggest a near one, and round durations."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -7,6 +7,7 @@ from functools import lru_cache
 
 @lru_cache(maxsize=64)
 def numbered(prefix: str, count: int) -> tuple[str, ...]:
+    """Make up names such as A1, A2, A3."""
     return tuple(f"{prefix}{index + 1}" for index in range(count))
 
 
@@ -18,12 +19,13 @@ def listing(names: Iterable[object], most: int = 8) -> str:
 
 
 def suggestion(name: str, known: Sequence[str]) -> str:
-    """A sentence that offers the nearest known name, or else lists the known ones."""
+    """Return a sentence that offers the nearest known name, or else lists the known ones."""
     folded = {candidate.casefold(): candidate for candidate in known}
     nearest = get_close_matches(name.casefold(), folded, n=1)
     return f"Did you mean {folded[nearest[0]]!r}?" if nearest else f"There are {listing(known)}."
 
 
 def duration(seconds: float) -> str:
+    """Word a time in seconds, minutes or hours, whichever reads best."""
     size, unit = (3600, "h") if seconds >= 5400 else (60, "min") if seconds >= 120 else (1, "s")
     return f"{seconds / size:.1f} {unit}"

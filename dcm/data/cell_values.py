@@ -1,87 +1,119 @@
-"""What a cell means: a name, a number, an answer or nothing."""
+"""What a cell of a user's table means: a name, a number, an answer or nothing.
+
+These functions take cells of any type, so that a value means the same whichever format stored it.
+"""
 
 from __future__ import annotations
 
 import math
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+# An array of answers holds 0 for wrong, 1 for right, and these two values.
 MISSING = 2
 INVALID = 3
 
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(["", ".", "na", "n/a", "#n/a", "<na>", "nan", "null"], math.nan)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
-_BLOCK_CELLS = 1 << 16  # temporaries of this size stay in the cache
+_BLOCK_CELLS = 1 << 16  # Temporary arrays of this size stay in the processor's cache.
 
-Code = float | str  # a cell's number, or else its text in lower case
+Code = float | str  # A code is a cell's number, or else its text in lower case.
 
 
 @dataclass(frozen=True)
 class Unstored:
-    """A workbook's cell that shows a value and holds none."""
+    """A workbook's cell that shows a value on screen but stores none, such as a merged cell."""
 
     cause: str
-    shown: str  # what stands in for it while the header is looked for
+    shown: str  # This text stands in for the cell while the header is looked for.
 
     def __str__(self) -> str:
         return self.shown
 
 
+@dataclass(frozen=True)
+class DeclaredMissing:
+    """A cell whose code the file itself declares as missing, such as 9 in SPSS or .a in Stata.
+
+    It reads as an empty cell, but keeps its code so that the options `wrong` and `scores` can name it.
+    """
+
+    code: Code
+
+    def __str__(self) -> str:
+        return ""
+
+
 def text(cell: Any) -> str:
-    """The cell as a person would type it. Spreadsheets store 7 as 7.0, and systems differ on how to store é."""
+    """Return the cell as a person would type it: 7 for the float 7.0, and é as one character."""
     if isinstance(cell, float | np.floating):
         if math.isnan(cell):
             return ""
         if cell.is_integer():
             return str(int(cell))
+    elif isinstance(cell, bytes):
+        cell = cell.decode(errors="replace")
     return "" if cell is None else unicodedata.normalize("NFC", str(cell)).strip()
 
 
 def number(cell: Any) -> float | None:
-    """The cell's value, NaN where it says that there is none, and None for any other text."""
+    """Return the cell's number. The result is NaN for an empty cell or a word such as NA, and None for other text."""
     word = unicodedata.normalize("NFKC", text(cell)).casefold().replace("\N{MINUS SIGN}", "-")
     return float(word.replace(",", ".")) if _NUMBER.fullmatch(word) else _WORDS.get(word)
 
 
 def loose(name: str) -> str:
-    """What is left of a name apart from case, width and the marks between its words."""
+    """Reduce a name to a form that ignores case, character width and the punctuation between its words."""
     return re.sub(r"[\s._-]+", " ", unicodedata.normalize("NFKC", name).casefold()).rstrip()
 
 
+def label_key(label: str) -> str:
+    """Reduce a category's label as `loose` does, but keep a final minus, since B and B- are two grades."""
+    return loose(label) + ("-" if label.endswith("-") else "")
+
+
 def natural_order(name: str) -> list[Any]:
-    """A sort key that puts A2 before A10."""
+    """Return a sort key that puts A2 before A10."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name.casefold()))]
 
 
 def is_absent(cell: Any) -> bool:
+    """Tell whether the cell is empty, or holds a word for no value such as NA."""
     value = number(cell)
     return value is not None and math.isnan(value)
 
 
 def distinct(cells: np.ndarray) -> tuple[np.ndarray, list[Any]]:
-    """Each cell's index into a list of the distinct values. The last value is None, for every kind of null."""
+    """Return each cell's index into a list of the distinct values, and that list.
+
+    The list always ends with None, and every kind of null has the index -1.
+    """
     import pandas as pd
 
     try:
         indices, values = pd.factorize(cells.ravel())
-    except TypeError:  # cells that hold lists or arrays
+    except TypeError:  # Some cells hold lists or arrays.
         plain = (cell if isinstance(cell, Hashable) else str([text(part) for part in cell]) for cell in cells.ravel())
         indices, values = pd.factorize(np.fromiter(plain, object))
     return indices.reshape(cells.shape), [*values, None]
 
 
 def texts(cells: np.ndarray) -> list[str]:
+    """Return the `text` of every cell."""
     indices, values = distinct(cells)
     return np.array([text(value) for value in values], dtype=object)[indices].tolist()
 
 
 def without_point(labels: list[str]) -> list[str]:
-    """7 for 7.0, which is how pandas writes ids and codes beside a missing one. Not where 7.1 occurs too."""
+    """Turn labels such as 7.0 into 7, unless one such as 7.1 occurs too.
+
+    pandas writes whole numbers with a point when their column has a missing value.
+    """
     dotted = [label for label in labels if "." in label]
     if not dotted or not all(re.fullmatch(r"\d+\.0+", label) for label in dotted):
         return labels
@@ -89,57 +121,37 @@ def without_point(labels: list[str]) -> list[str]:
 
 
 def several(given: Any) -> list[Any]:
-    """An option's values, whether it was given one or a list."""
+    """Return an option's values as a list, whether the user gave one value or many."""
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def code_of(cell: Any) -> Code:
+    """Return the form in which cells are compared with keys and codes, so that "9", 9 and "9,0" are equal."""
     value = number(cell)
     return text(cell).casefold() if value is None else value
 
 
-def encode(cells: np.ndarray, meanings: Mapping[Code, int] | None = None) -> np.ndarray:
-    """A new C-ordered uint8 array of 0, 1, MISSING and INVALID for a 2-D array of any type.
-
-    `meanings` gives the answers for which further codes stand.
-    """
+def encode(cells: np.ndarray) -> np.ndarray:
+    """Turn a 2-D array of any type into a new C-ordered uint8 array of 0, 1, MISSING and INVALID."""
     answers = np.empty(cells.shape, dtype=np.uint8)
     encode_block = _encode_numbers if cells.dtype.kind in "biuf" else _encode_objects
     step = max(1, _BLOCK_CELLS // max(1, cells.shape[1]))
     for start in range(0, len(cells), step):
-        answers[start : start + step] = encode_block(cells[start : start + step], meanings or {})
+        answers[start : start + step] = encode_block(cells[start : start + step])
     return answers
 
 
-def _encode_numbers(cells: np.ndarray, meanings: Mapping[Code, int]) -> np.ndarray:
+def _encode_numbers(cells: np.ndarray) -> np.ndarray:
     # Seen as unsigned, a negative integer is large, so one pass shows that all are 0 or 1.
     if cells.dtype.kind != "f" and cells.view(cells.dtype.str.replace("i", "u")).max(initial=0) <= 1:
         return cells
-    right = cells == 1
-    absent = cells != cells
-    other = cells != 0
+    right, absent, other = cells == 1, cells != cells, cells != 0
     other ^= right
-    scores = {code: meaning for code, meaning in meanings.items() if meaning > INVALID}
-    for code, meaning in meanings.items():
-        if isinstance(code, str) or code in (0, 1) or code in scores:
-            continue
-        if meaning == MISSING:
-            absent |= cells == code
-        else:
-            other &= cells != code
     # `other` marks the absent cells too, which get INVALID - 1 = MISSING.
-    answers = other.view(np.uint8) * np.uint8(INVALID) - absent.view(np.uint8) + right.view(np.uint8)
-    for code, meaning in scores.items():
-        answers[cells == code] = meaning
-    return answers
+    return other.view(np.uint8) * np.uint8(INVALID) - absent.view(np.uint8) + right.view(np.uint8)
 
 
-def _encode_objects(cells: np.ndarray, meanings: Mapping[Code, int]) -> np.ndarray:
+def _encode_objects(cells: np.ndarray) -> np.ndarray:
     indices, values = distinct(cells)
-    return np.array([answer_of(code_of(value), meanings) for value in values], dtype=np.uint8)[indices]
-
-
-def answer_of(code: Code, meanings: Mapping[Code, int]) -> int:
-    if code in (0, 1):
-        return int(code)
-    return MISSING if code != code else meanings.get(code, INVALID)
+    answers = [int(code) if code in (0, 1) else MISSING if code != code else INVALID for code in map(code_of, values)]
+    return np.array(answers, dtype=np.uint8)[indices]

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dcm.data.cell_values import texts
 from dcm.errors import InputError
 from dcm.io.formats.opening import read_file
-from dcm.io.item_matching import find_names
+from dcm.io.name_lookup import find_names
 from dcm.messages import suggestion
 
 
 def read_descriptions(path: str, attributes: Sequence[str], encoding: str | None = None) -> dict[str, str]:
-    """From a file with two columns: an attribute's name and its description."""
+    """Read a file with two columns: an attribute's name and its description."""
     table = read_file(path, ("attribute", "skill", "description"), encoding)
     if len(table.names) != 2:
         raise InputError(f"{table.source} has {len(table.names)} columns. It needs two: attribute and description.")
     names, descriptions = map(texts, table.cells([0, 1]).T)
-    if table.names[0] in attributes:  # the first row was no header
+    if table.names[0] in attributes:  # The first row was no header.
         names, descriptions = [table.names[0], *names], [table.names[1], *descriptions]
     table.check_decoded([*names, *descriptions])
     given = {name: description for name, description in zip(names, descriptions, strict=True) if name}

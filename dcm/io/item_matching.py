@@ -1,124 +1,101 @@
-"""Decide which column of the responses belongs to each item of Q."""
+"""Decide which column of the responses belongs to each item of Q.
+
+Columns go by position only where their names say nothing else. If the names or their numbers suggest another pairing,
+that pairing is used or the table is refused.
+"""
 
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Sequence
-from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dcm.data.cell_values import loose, natural_order, several, text, texts
+from dcm.data.cell_values import natural_order, several, texts
 from dcm.data.qmatrix import QMatrix
 from dcm.errors import InputError
 from dcm.io import mismatch_messages
+from dcm.io.name_lookup import choose, find_items, pair_by_stems, stems
 from dcm.io.table import Table, only_count
-from dcm.messages import listing, suggestion
+from dcm.messages import listing
+
+FEWEST_IDS = 6  # A column with this many values, all different, holds ids and not answers.
 
 
 class Match(NamedTuple):
-    columns: Sequence[int]  # of the table
-    items: Sequence[int]  # for each of them, its item's index in Q
-    names: tuple[str, ...] | None  # what all of Q's items are called from now on; None without a header
+    """The columns of a table that hold answers.
+
+    Attributes
+    ----------
+    items
+        For each of the `columns`, the index of its item in Q.
+    names
+        What all of Q's items are called from now on, or None if the table has no header.
+    unused
+        The columns that are neither items nor claimed by an option.
+    """
+
+    columns: Sequence[int]
+    items: Sequence[int]
+    names: tuple[str, ...] | None
     notes: tuple[str, ...] = ()
-
-
-def spelling(name: str) -> str:
-    """What R, SPSS and Excel leave of a name: they change case and marks, put an X before digits, and drop zeros."""
-    return re.sub(r"^x?0*(?=\d+$)|^x(?=\d)", "", loose(re.sub(r"^(\d+)\.0$", r"\1", name)))
-
-
-def find_names(names: Sequence[str], among: Sequence[str], source: str) -> list[int | None]:
-    """Each name's position. Failing an exact match, its spelling may differ."""
-    exact = _positions(among)
-    spare: dict[str, list[int]] = {}
-    if not all(name in exact for name in names):
-        taken = set(names)
-        spare = _positions([None if name in taken else spelling(name) for name in among])
-    positions = []
-    for name in names:
-        found = exact.get(name) or spare.pop(spelling(name), None)
-        if found and len(found) > 1:
-            places = " and ".join(str(column + 1) for column in found)
-            raise InputError(f"{source}: columns {places} are all named {name!r}. Keep one of them.")
-        positions.append(found[0] if found else None)
-    return positions
-
-
-def find_column(table: Table, name: str, option: str) -> int:
-    [column] = find_names([text(name)], table.names, table.source)
-    if column is None:
-        table.check_decoded(table.names)
-        raise InputError(f"{option}: {table.source} has no column {name!r}. {suggestion(name, table.names)}")
-    return column
-
-
-def find_items(items: Sequence[str], among: Sequence[str], source: str) -> list[int | None]:
-    """Like `find_names`. Items that are numbers are also found in names of one pattern, such as item_731_score."""
-    found = find_names(items, among, source)
-    if found.count(None) < len(found) or not all(map(str.isdecimal, items)):
-        return found
-    patterns: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
-    for position, name in enumerate(among):
-        for digits in re.finditer(r"\d+", name):
-            patterns[loose(name[: digits.start()]), loose(name[digits.end() :])][int(digits[0])] = position
-    choices = [[numbers.get(int(item)) for item in items] for numbers in patterns.values()]
-    if len(whole := [choice for choice in choices if None not in choice]) > 1:
-        firsts = listing(among[choice[0] or 0] for choice in whole)
-        raise InputError(f"{source}: Q's item {items[0]} may be any of {firsts}. Choose the columns with `items`.")
-    return min(choices, key=lambda choice: choice.count(None), default=found)
-
-
-def choose(wanted: Any, among: Sequence[str], source: str, option: str = "items") -> list[int]:
-    """The positions that an option names: by names, ranges such as first:last, and patterns with *."""
-    entries, chosen = [text(entry) for entry in several(wanted)], []
-    for entry, found in zip(entries, find_names(entries, among, source), strict=True):
-        if found is not None:
-            chosen.append(found)
-        elif entry.count(":") == 1:
-            first, last = (choose(end, among, source, option)[0] for end in entry.split(":"))
-            if first > last:
-                raise InputError(f"{option}: in {source}, {among[last]!r} comes before {among[first]!r}.")
-            chosen += range(first, last + 1)
-        elif like := [i for i, name in enumerate(among) if fnmatchcase(name.casefold(), entry.casefold())]:
-            chosen += like
-        else:
-            raise InputError(f"{option}: {source} has no {entry!r}. {suggestion(entry, among)}")
-    if not chosen:
-        raise InputError(f"{option}: give at least one.")
-    return list(dict.fromkeys(chosen))
+    unused: Sequence[int] = ()
 
 
 def match_columns(
-    table: Table, q: QMatrix, claimed: Collection[int] = (), items: Any = None, short_form: bool = False
+    table: Table, q: QMatrix, claimed: Collection[int], items: Any, short_form: bool, keyed: bool = False
 ) -> Match:
-    """`claimed` columns are no items. Under `items` or `short_form`, some of Q's items may have no column."""
-    if table.names == q.items and q.names_items and items is None:
+    """Pair the table's columns with Q's items. The `claimed` columns are no items.
+
+    Some of Q's items may have no column if `items` chooses the columns, or under `short_form`.
+    """
+    if table.names == q.items and q.names_items and items is None and not claimed:
         return Match(range(q.n_items), range(q.n_items), q.items)
+    match = _match(table, q, claimed, items, short_form)
+    match = match._replace(unused=sorted(set(range(len(table.names))).difference(claimed, match.columns)))
+    if short_form and (absent := sorted(set(range(q.n_items)).difference(match.items))):
+        if items is None:
+            pairs = dict(zip(match.columns, match.items, strict=True))
+            mismatch_messages.check_no_misspelling(table, q, pairs, match.unused, keyed)
+        note = f"These items have no column, and count as not given: {listing(q.items[j] for j in absent)}."
+        match = match._replace(notes=(*match.notes, note))
+    return match
+
+
+def _match(table: Table, q: QMatrix, claimed: Collection[int], items: Any, short_form: bool) -> Match:
     free = range(len(table.names)) if items is None else choose(items, table.names, table.source)
     if claimed:
         free = [column for column in free if column not in claimed]
     if not table.has_header or not (q.names_items or short_form):
-        return _by_position(table, q, free)
-    found = find_items(q.items, [table.names[column] for column in free], table.source)
+        return _by_position(table, q, _answer_columns(table, q, free))
+    names = [table.names[column] for column in free]
+    is_listed = items is not None and len(several(items)) == len(free)
+    # Columns that were chosen by their places may share a name, which then says nothing of their items.
+    found = [None] * q.n_items if items is not None and len(set(names)) == 1 < len(names) else None
+    found = found or find_items(q.items, names, table.source)
     pairs = {free[position]: item for item, position in enumerate(found) if position is not None}
-    counts = not q.names_items or only_count(np.array(q.items))
+    q_only_counts = not q.names_items or only_count(np.array(q.items))
     if len(pairs) < q.n_items:
-        exact = any(table.names[column] == q.items[item] for column, item in pairs.items())
-        unrelated = counts and not exact and len(free) >= q.n_items
-        if unrelated or (not pairs and (counts or items is not None)):
+        some_exact = any(table.names[column] == q.items[item] for column, item in pairs.items())
+        others = [column for column in free if column not in pairs]
+        if items is not None and others and not some_exact and q.names_items:
+            stem_items = pair_by_stems(names, q.items)
+            # Fewer columns than items are paired so only where no column was found in another way.
+            if stem_items and (len(free) == q.n_items or not pairs or not q_only_counts or len(pairs) == 1):
+                return _by_stems(table, q, free, stem_items, is_listed)
+        unrelated = q_only_counts and not some_exact and len(free) >= q.n_items
+        if unrelated or (not pairs and (q_only_counts or items is not None)):
             if items is None and 2 * len(pairs) > q.n_items:
                 _check_ascending(table, q, pairs, free)
-            return _by_position(table, q, free)
-        others = [column for column in free if column not in pairs]
+            return _by_stems_or_position(table, q, _answer_columns(table, q, free), is_listed)
         if not pairs or (others if items is not None else not short_form):
             raise mismatch_messages.by_name(table, q, pairs, others)
-    return _by_name(table, q, pairs, rename=counts and not short_form and len(pairs) == q.n_items)
+    return _by_name(table, q, pairs, rename=q_only_counts and not short_form and len(pairs) == q.n_items)
 
 
 def _by_name(table: Table, q: QMatrix, pairs: dict[int, int], rename: bool) -> Match:
+    """Make the match of `pairs`, which gives each column's item. Under `rename`, the items take the columns' names."""
     headers = tuple(table.names[column] for column in pairs)
     respelt = {header: q.items[item] for header, item in zip(headers, pairs.values(), strict=True)}
     respelt = {header: item for header, item in respelt.items() if header != item}
@@ -130,24 +107,80 @@ def _by_name(table: Table, q: QMatrix, pairs: dict[int, int], rename: bool) -> M
     return Match(list(pairs), list(pairs.values()), headers if rename else q.items, notes)
 
 
+def _by_stems_or_position(table: Table, q: QMatrix, columns: Sequence[int], is_listed: bool) -> Match:
+    """Match as many columns as Q has items, none of which bears an item's name."""
+    names = [table.names[column] for column in columns]
+    if items := pair_by_stems(names, q.items):
+        return _by_stems(table, q, columns, items, is_listed)
+    if not is_listed:
+        _check_stems_agree(table, q, names)
+    return _by_position(table, q, columns)
+
+
+def _by_stems(table: Table, q: QMatrix, columns: Sequence[int], items: list[int], is_listed: bool) -> Match:
+    """Match columns such as Points3 to items such as Q3. `is_listed` says that the user named them one by one."""
+    names = [table.names[column] for column in columns]
+    if items == list(range(q.n_items)):
+        return _by_position(table, q, columns)
+    if is_listed and len(columns) == q.n_items:
+        if list(columns) != sorted(columns) and names != sorted(names, key=natural_order):
+            return _by_position(table, q, columns)  # The user has put them into an order of their own, which is Q's.
+        at = next(position for position, item in enumerate(items) if item != position)
+        raise InputError(
+            f"items: by its place in the list, {names[at]!r} is Q's item {q.items[at]!r}, but by its name it is "
+            f"{q.items[items[at]]!r}. To go by name, give a pattern or a range. To go by place, rename Q's items."
+        )
+    order = np.argsort(items).tolist()
+    note = f"The columns were matched to Q's items by their names' numbers or endings: {names[order[0]]!r} is "
+    note += f"{q.items[items[order[0]]]!r}, {names[order[1]]!r} is {q.items[items[order[1]]]!r}, and so on."
+    return Match([columns[position] for position in order], sorted(items), q.items, (note,))
+
+
+def _check_stems_agree(table: Table, q: QMatrix, names: Sequence[str]) -> None:
+    """Refuse to go by position where most columns have the number or stem of an item, but that of another one."""
+    for own in stems(names):
+        for other in stems(q.items):
+            shared = set(own) & set(other)
+            misplaced = [at for at, stem in enumerate(own) if stem in shared and stem != other[at]]
+            numbers = all(map(str.isdecimal, own + other))
+            is_shifted = numbers and len({int(a) - int(b) for a, b in zip(own, other, strict=True)}) == 1
+            if 2 * len(shared) > len(names) and misplaced and not is_shifted:
+                at = misplaced[0]
+                raise InputError(
+                    f"{table.source}: by its place, the column {names[at]!r} is Q's item {q.items[at]!r}, but by its "
+                    f"name it is {q.items[other.index(own[at])]!r}. Name them alike in both, or list the columns one "
+                    "by one in Q's order with `items`."
+                )
+
+
 def _check_ascending(table: Table, q: QMatrix, pairs: dict[int, int], free: Sequence[int]) -> None:
-    """Columns that are numbered otherwise than Q's rows go by position only if their numbers are in order."""
+    """Let columns that are numbered otherwise than Q's rows go by position only if their numbers are in order."""
     pattern = re.sub(r"\d+", "#", table.names[next(iter(pairs))])
     names = [table.names[column] for column in free if re.sub(r"\d+", "#", table.names[column]) == pattern]
     if names != sorted(names, key=natural_order):
         raise mismatch_messages.by_name(table, q, pairs, [column for column in free if column not in pairs])
 
 
-def _by_position(table: Table, q: QMatrix, free: Sequence[int]) -> Match:
-    """The columns in order, apart from those that cannot be items if there are too many."""
-    columns = free if len(free) == q.n_items else [column for column in free if not _is_id_or_padding(table, column)]
+def _answer_columns(table: Table, q: QMatrix, free: Sequence[int]) -> Sequence[int]:
+    """Return one column for each of Q's items. If there are too many, those that cannot be items are left out."""
+    if len(free) == q.n_items:
+        return free
+    table.preload(free)
+    columns = [column for column in free if not _is_id_or_padding(table, column)]
     if len(columns) != q.n_items:
         raise mismatch_messages.by_position(table, q, free)
+    return columns
+
+
+def _by_position(table: Table, q: QMatrix, columns: Sequence[int]) -> Match:
     note, names = "The columns were matched to Q's rows by position", None
     if table.has_header:
         names = tuple(table.names[column] for column in columns)
-        _check_item_names(table, names)
-        note += f", from {names[0]!r} to {names[-1]!r}"
+        if q.names_items and len(set(names) - {""}) < len(names):
+            names, note = q.items, f"{note}, from column {columns[0] + 1} to column {columns[-1] + 1}"
+        else:
+            _check_item_names(table, names)
+            note += f", from {names[0]!r} to {names[-1]!r}"
     return Match(columns, range(q.n_items), names, (f"{note}.",))
 
 
@@ -160,16 +193,7 @@ def _check_item_names(table: Table, names: tuple[str, ...]) -> None:
 
 
 def _is_id_or_padding(table: Table, column: int) -> bool:
-    if table.lines is None and not table.has_header:
-        return False  # in a bare array, no name could tell the user what was left out
+    if table.is_bare_array:
+        return False  # No name could tell the user what was left out.
     values = set(texts(table.column(column)))
-    is_id = len(values) == table.n_rows > 5  # more values than answers and codes for no answer would have
-    return is_id or (values == {""} and not table.has_header)
-
-
-def _positions(names: Sequence[str | None]) -> dict[str, list[int]]:
-    positions = defaultdict(list)
-    for column, name in enumerate(names):
-        if name is not None:
-            positions[name].append(column)
-    return positions
+    return len(values) == table.n_rows >= FEWEST_IDS or (values == {""} and not table.has_header)

@@ -1,4 +1,4 @@
-"""A table with a row per answer: whose each row is, of which item, and which of several answers counts."""
+"""Read a table with a row per answer: whose each row is, of which item, and which of several answers counts."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dcm.data.cell_values import MISSING, several, text
 from dcm.data.qmatrix import QMatrix
 from dcm.data.steps import SCORE_OF
 from dcm.errors import InputError
-from dcm.io.item_matching import choose, find_items, spelling
+from dcm.io.name_lookup import choose, find_items, spelling
 from dcm.io.persons.person_columns import PersonColumn
 from dcm.io.table import Table
 from dcm.messages import listing, suggestion
@@ -19,6 +19,8 @@ _RULES = ("first", "last", "best")
 
 
 class Long(NamedTuple):
+    """The names of the three columns that the option `long` gives."""
+
     person: str
     item: str
     score: str
@@ -38,7 +40,7 @@ def column_of(table: Table, column: int) -> PersonColumn:
 
 
 def items_of(table: Table, column: int, q: QMatrix, chosen: Any) -> np.ndarray:
-    """Each row's index in Q, or -1 where `chosen`, the `items` option, leaves its item out."""
+    """Return each row's index in Q, or -1 where `chosen`, the `items` option, leaves its item out."""
     indices, labels = column_of(table, column).labelled("item")
     item_of = _item_of_labels(labels, q, table.source)
     if chosen is not None:
@@ -62,7 +64,7 @@ def _item_of_labels(labels: list[str], q: QMatrix, source: str) -> np.ndarray:
     # Spellings of one item may be mixed in a log, so each is looked up apart from the others.
     spellings = list(dict.fromkeys(spelling(label) for label in labels if label not in exact))
     items = q.items
-    if not q.names_items:  # only a full set of numbers shows whether they count from 0 or from 1
+    if not q.names_items:  # Only a full set of numbers shows whether they count from 0 or from 1.
         first = int("0" not in spellings)
         items = tuple(str(first + row) for row in range(q.n_items) if len(spellings) >= q.n_items)
     found = find_items([spelling(item) for item in items], spellings, source)
@@ -71,7 +73,7 @@ def _item_of_labels(labels: list[str], q: QMatrix, source: str) -> np.ndarray:
 
 
 def counted_rows(table: Table, cells: np.ndarray, answers: np.ndarray, rule: str | None) -> np.ndarray:
-    """The rows that count. `cells` numbers each row's pair of person and item."""
+    """Return the rows that count under the `repeated` rule. `cells` numbers each row's pair of person and item."""
     if rule is not None and rule not in _RULES:
         raise InputError(f"repeated: expected first, last or best, not {rule!r}.")
     rows = np.arange(len(cells)) if rule is None else np.flatnonzero(answers != MISSING)

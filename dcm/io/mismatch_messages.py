@@ -1,4 +1,4 @@
-"""Why the columns of the responses do not fit the items of Q, and the way on."""
+"""Explain why the columns of the responses do not fit the items of Q, and name the option that would read them."""
 
 from __future__ import annotations
 
@@ -16,11 +16,12 @@ from dcm.messages import listing
 
 _TRANSPOSED_Q = "Q seems to be transposed: it needs a row per item and a column per attribute."
 _TRANSPOSED = "The responses seem to be transposed: they need a row per person and a column per item."
-_SAMPLE = 2000  # rows that are enough to tell a table's form
+_SAMPLE = 2000  # This many rows are enough to tell a table's form.
+_SAMPLE_COLUMNS = 40
 
 
 def by_name(table: Table, q: QMatrix, pairs: Mapping[int, int], others: Sequence[int]) -> InputError:
-    """`pairs` gives the item of each column that has one."""
+    """Explain why some items have no column of their name. `pairs` gives the item of each column that has one."""
     if len(set(q.attributes) & set(table.names)) > max(len(pairs), q.n_attributes // 2):
         if q.n_attributes > q.n_items:
             return InputError(f"{table.source}: the columns are named like Q's attributes. {_TRANSPOSED_Q}")
@@ -30,10 +31,12 @@ def by_name(table: Table, q: QMatrix, pairs: Mapping[int, int], others: Sequence
     if pairs:
         advice = "Items are matched by name. Rename the columns, or fit only some of Q's items with `items`."
     else:
-        example = f" If they are in that order, this is --items '{names[0]}:{names[-1]}'." if names else ""
+        example = (
+            f" If they are in that order, this is --items '{names[0]}:{names[-1]}'." if len(names) == q.n_items else ""
+        )
         advice = _other_form(table, q) or (
             "Items are matched by name. Rename the columns, or list them in Q's order with `items`, which then matches "
-            "them by position." + example * (len(names) == q.n_items)
+            "them by position." + example
         )
     return InputError(
         f"{table.source} has no column for {len(absent)} of Q's {q.n_items} items: {listing(absent)}. "
@@ -43,6 +46,7 @@ def by_name(table: Table, q: QMatrix, pairs: Mapping[int, int], others: Sequence
 
 
 def by_position(table: Table, q: QMatrix, columns: Sequence[int]) -> InputError:
+    """Explain why the columns cannot be matched by position, since their number is not that of the items."""
     lacking = "The columns have no names"
     if table.has_header:
         lacking = "Q has other names for its items" if q.names_items else "Q does not name its items"
@@ -59,6 +63,8 @@ def by_position(table: Table, q: QMatrix, columns: Sequence[int]) -> InputError:
         advice = _TRANSPOSED
     else:
         advice = f"{lacking}, so they are matched by position. Choose the columns with `items`, or name them in both."
+    if table.has_header and columns:
+        advice += f" The columns are {listing(table.names[column] for column in columns)}."
     return InputError(f"{table.source} has {len(columns)} columns of answers, but Q has {q.n_items} items. {advice}")
 
 
@@ -68,12 +74,17 @@ def check_no_misspelling(
     """Refuse to take an item as not given, while a column of answers with a name like its own goes unused."""
     absent = {loose(item): item for item in _absent(q, pairs)}
     numbered = {_digits(name): name for name in absent if _digits(name)}
+    alike = {}
     for column in unused:
-        name, answers = loose(table.names[column]), encode(table.take([column]))
-        if (answers == MISSING).all() or (not keyed and (answers == INVALID).sum() > (answers < MISSING).sum()):
-            continue
-        like = numbered.get(_digits(name)) or next(iter(get_close_matches(name, absent, n=1) if name else absent), None)
-        if like is not None:
+        name = loose(table.names[column])
+        if like := numbered.get(_digits(name)) or next(
+            iter(get_close_matches(name, absent, 1) if name else absent), ""
+        ):
+            alike[column] = like
+    table.preload(list(alike))
+    for column, like in alike.items():
+        answers = encode(table.take([column]))
+        if (answers != MISSING).any() and (keyed or (answers == INVALID).sum() <= (answers < MISSING).sum()):
             raise InputError(
                 f"{table.source}: the column {table.names[column]!r} is no item, and the item {absent[like]!r} has no "
                 "column. If they are the same, rename it. If not, remove it, or choose the columns with `items`."
@@ -89,15 +100,33 @@ def _absent(q: QMatrix, pairs: Mapping[int, int]) -> list[str]:
     return [item for index, item in enumerate(q.items) if index not in present]
 
 
+def _occasion_labels(table: Table, q: QMatrix) -> list[str]:
+    """List the prefixes, or else the suffixes, that occur with every item's name among the columns."""
+    names, first = set(table.names), q.items[0]
+    prefixes = [name.removesuffix(first) for name in table.names if name.endswith(first)]
+    suffixes = [name.removeprefix(first) for name in table.names if name.startswith(first)]
+    labels = [prefix for prefix in prefixes if all(prefix + item in names for item in q.items)]
+    labels = labels or [suffix for suffix in suffixes if all(item + suffix in names for item in q.items)]
+    return [label.strip(" ._-:") for label in labels]
+
+
 def _other_form(table: Table, q: QMatrix) -> str | None:
-    """Whether the items are in the rows, or all in one cell."""
+    """Return advice if the table seems to have another layout: transposed, long, packed, or with several occasions."""
+    if len(labels := _occasion_labels(table, q)) > 1:
+        return (
+            f"Each item has a column for each of {listing(labels)}. If these are occasions, list them from first to "
+            f"last, as in --occasions {','.join(labels)}. To read only one set, choose its columns with `items`."
+        )
     items = set(q.items)
     if table.row_names is not None and 2 * len(items.intersection(texts(table.row_names))) > q.n_items:
         return _TRANSPOSED
     sample = table.only_rows(np.arange(min(table.n_rows, _SAMPLE)))
-    columns = [texts(sample.column(column)) for column in range(min(len(table.names), 40))]
-    if any(all(re.fullmatch(rf"[0-9A-Ea-e.*-]{{{q.n_items}}}", cell) for cell in cells) for cells in columns):
-        return "One column seems to hold all of a person's answers. Split it into a column per item."
+    first_columns = range(min(len(table.names), _SAMPLE_COLUMNS))
+    table.preload(first_columns)
+    columns = [texts(sample.column(column)) for column in first_columns]
+    for name, cells in zip(table.names, columns, strict=False):
+        if 2 * sum(bool(re.fullmatch(rf"[0-9A-Ha-h .*-]{{{q.n_items}}}", cell)) for cell in cells) > len(cells):
+            return f"One column seems to hold all of a person's answers. Split it with --answer-string {name!r}."
     varied = [cells for cells in columns if len(set(cells) - {"0", "1", ""}) > 1]
     named = [cells for cells in varied if 2 * sum(cell in items for cell in cells) > len(cells)]
     if any(len(set(cells)) == len(cells) <= q.n_items for cells in named):

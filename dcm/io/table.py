@@ -14,28 +14,63 @@ from dcm.data.cell_values import Unstored, text, texts
 from dcm.errors import InputError
 from dcm.messages import numbered
 
-_ROW_NAME_HEADER = re.compile(r"|Unnamed: 0")  # R's and pandas' CSV files, and pandas' reading of them
+_ROW_NAME_HEADER = re.compile(r"|Unnamed: 0")  # R and pandas head a column of row names in these ways.
 
 
 @dataclass
 class Table:
-    source: str  # how messages name it
+    """Named columns of cells, as every file format and every kind of frame is turned into.
+
+    Attributes
+    ----------
+    source
+        The name by which messages call the table.
+    names
+        The columns' names, which are V1, V2, ... where there is no header.
+    take
+        A function that returns the 2-D cells of some columns.
+    row_names
+        The rows' own names. They are None if there are none, or if they only count the rows.
+    lines
+        Each row's line number, for a text file or a sheet.
+    empty_rows
+        The rows of a text file or sheet whose cells are all empty, until the caller has dealt with them.
+    positions
+        Each row's index in the source, once rows have been left out.
+    has_unstored
+        Whether any cell may be `Unstored`.
+    value_labels
+        A function that returns the labels which SPSS or Stata give a column's codes, by the column's name.
+    is_lazy
+        Whether columns are read from the file only when they are taken, so that taking an unused one has a cost.
+    preload
+        A function that reads several columns in one pass over the file, before they are taken one by one.
+    """
+
+    source: str
     n_rows: int
-    names: tuple[str, ...]  # V1, V2, ... where there is no header
-    take: Callable[[Sequence[int]], np.ndarray]  # the 2-D cells of some columns
+    names: tuple[str, ...]
+    take: Callable[[Sequence[int]], np.ndarray]
     has_header: bool = True
-    row_names: np.ndarray | None = None  # None also where they only count the rows
-    lines: np.ndarray | None = None  # each row's number in a text file or a sheet
-    empty_rows: np.ndarray | None = None  # in those, the rows whose cells are all empty
-    positions: np.ndarray | None = None  # each row's index in the source, where rows were left out
-    has_unstored: bool = False  # whether any cell may be `Unstored`
-    value_labels: Callable[[str], Mapping[Any, Any]] = lambda _: {}  # SPSS's and Stata's, by a column's name
+    row_names: np.ndarray | None = None
+    lines: np.ndarray | None = None
+    empty_rows: np.ndarray | None = None
+    positions: np.ndarray | None = None
+    has_unstored: bool = False
+    value_labels: Callable[[str], Mapping[Any, Any]] = lambda _: {}
+    is_lazy: bool = False
+    preload: Callable[[Sequence[int]], None] = lambda _: None
+
+    @property
+    def is_bare_array(self) -> bool:
+        """Tell whether the table came from an array in memory, which holds nothing but answers."""
+        return self.lines is None and not self.has_header
 
     def column(self, index: int) -> np.ndarray:
         return self.take([index])[:, 0]
 
     def cells(self, columns: Sequence[int]) -> np.ndarray:
-        """Like `take`, for the columns that we use: there, a cell whose value the file does not hold is refused."""
+        """Return the cells of columns that are used, and refuse any whose value the file does not store."""
         cells = self.take(columns)
         for index, cell in enumerate(cells.flat if self.has_unstored else ()):
             if isinstance(cell, Unstored):
@@ -54,17 +89,31 @@ class Table:
             positions=kept if self.positions is None else self.positions[kept],
         )
 
-    def row(self, row: int) -> str:
+    def only_columns(self, kept: Sequence[int]) -> Table:
+        return replace(
+            self,
+            names=tuple(self.names[column] for column in kept),
+            take=lambda columns: self.take([kept[column] for column in columns]),
+            preload=lambda columns: self.preload([kept[column] for column in columns]),
+        )
+
+    def row_numbers(self) -> np.ndarray:
+        """Return the number by which the user knows each row: its line in a file, or else its place from 1."""
         if self.lines is not None:
-            return f"line {self.lines[row]}"
-        return f"row {(row if self.positions is None else self.positions[row]) + 1}"
+            return self.lines
+        return (np.arange(self.n_rows) if self.positions is None else self.positions) + 1
+
+    def row(self, row: int) -> str:
+        """Name a row for a message."""
+        return f"{'row' if self.lines is None else 'line'} {self.row_numbers()[row]}"
 
     def place(self, row: int, column: int) -> str:
+        """Name a cell for a message."""
         name = repr(self.names[column]) if self.has_header and self.names[column] else column + 1
         return f"{self.source}, {self.row(row)}, column {name}"
 
     def check_decoded(self, labels: Iterable[str]) -> None:
-        """Bytes of another encoding do harm only in the names and labels that we use, so only those are refused."""
+        """Refuse labels with bytes of another encoding. Such bytes do no harm in cells that are never used."""
         if garbled := next((label for label in labels if "\ufffd" in label), None):
             raise InputError(
                 f"{self.source}: {garbled!r} has characters that are not in the expected encoding (UTF-8 by default). "
@@ -77,12 +126,12 @@ def is_path(source: Any) -> bool:
 
 
 def from_memory(source: Any, label: str, expected: Collection[str] = ()) -> Table:
-    """The table of an array, nested lists, a dict of columns, or a pandas, polars, Arrow or xarray frame.
+    """Make a table of an array, nested lists, a dict of columns, or a pandas, polars, Arrow or xarray frame.
 
     A Series, or a dict of single values, is one row. Columns 0, 1, 2, ... have no names, unless those are `expected`.
     """
-    if isinstance(source, list | tuple) and not any(isinstance(row, dict) for row in source[:1]):
-        source = np.array(source, dtype=object)
+    if isinstance(source, list | tuple):
+        source = _from_rows(source)
     if isinstance(source, np.ndarray) and source.dtype.names is None:
         return from_array(source, label)
     import pandas as pd
@@ -96,10 +145,25 @@ def from_memory(source: Any, label: str, expected: Collection[str] = ()) -> Tabl
     if not isinstance(source, pd.DataFrame | dict | list | np.ndarray):
         raise InputError(f"{label}: expected a path, a data frame or a 2-D array, not {type(source).__name__}.")
     try:
-        frame = source if isinstance(source, pd.DataFrame) else pd.DataFrame(source)
+        frame = source if isinstance(source, pd.DataFrame) else pd.DataFrame(_columns_of(source))
     except ValueError as error:
         raise InputError(f"{label}: these columns do not form a table ({error}).") from None
     return _from_frame(frame, label, expected)
+
+
+def _columns_of(source: Any) -> Any:
+    """Turn a structured array into a dict of its columns, because pandas would drop its mask."""
+    return {name: unmasked(source[name]) for name in source.dtype.names} if isinstance(source, np.ndarray) else source
+
+
+def _from_rows(rows: Sequence[Any]) -> Any:
+    """Turn a list of rows into an array, or into a list of dicts if the rows label their cells."""
+    if rows and all(hasattr(row, "keys") for row in rows):
+        return [dict(row) for row in rows]
+    cells = np.array([unmasked(row) if np.ma.isMaskedArray(row) else row for row in rows], dtype=object)
+    if type(np.ma.masked) in set(map(type, cells.flat)):  # Iterating over a masked array leaves this in a list.
+        cells[np.frompyfunc(lambda cell: cell is np.ma.masked, 1, 1)(cells).astype(bool)] = None
+    return cells
 
 
 def from_array(cells: np.ndarray, label: str, header: Sequence[str] | None = None) -> Table:
@@ -116,7 +180,7 @@ def from_array(cells: np.ndarray, label: str, header: Sequence[str] | None = Non
 
 
 def unmasked(values: Any) -> np.ndarray:
-    """A plain array, with None for what was masked."""
+    """Return a plain array, with None in place of every masked value."""
     return np.where(values.mask, np.array(None), values.data) if np.ma.is_masked(values) else np.asarray(values)
 
 
@@ -148,14 +212,12 @@ def with_row_names(table: Table) -> Table:
         return table
     first = np.array(texts(table.cells([0])[:, 0]), dtype=object)
     if len(set(first)) == table.n_rows:
-        take = table.take
-        table.take = lambda columns: take([column + 1 for column in columns])
-        table.names, table.row_names = table.names[1:], None if only_count(first) else first
+        return replace(table.only_columns(range(1, len(table.names))), row_names=None if only_count(first) else first)
     return table
 
 
 def only_count(names: np.ndarray, starts: Collection[str] = ("0", "1")) -> bool:
-    """Whether the names are 0, 1, 2, ... as in pandas, or 1, 2, 3, ... as in R."""
+    """Tell whether the names are 0, 1, 2, ... as in pandas, or 1, 2, 3, ... as in R."""
     if not len(names) or str(names[0]) not in tuple(starts):
         return not len(names)
     counts = np.arange(len(names)) + int(names[0])

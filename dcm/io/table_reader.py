@@ -1,248 +1,423 @@
-"""Turn a table into answers, whether it has a row per person or a row per answer."""
+"""Turn a table into answers, whether it has a row per person or a row per answer.
+
+Reading has five stages: open the source as a `Table`, match its columns with Q's items, check that its rows are
+persons, score the cells, and arrange the scores by person, occasion and item.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dcm.data.cell_values import MISSING, several, text
+from dcm.data.answer_chains import AnswerChains
+from dcm.data.cell_values import MISSING, loose, several, text, texts
 from dcm.data.qmatrix import QMatrix
 from dcm.data.responses import Responses
-from dcm.data.sparse_log import Log, all_missing, held, tally
-from dcm.data.steps import as_steps, top_scores
+from dcm.data.sparse_log import Answers, Log, all_missing, held, tally
+from dcm.data.steps import top_scores
 from dcm.errors import InputError
-from dcm.io.answer_codes import Scoring, unchosen_keys
-from dcm.io.answer_key import Key, read_key
+from dcm.io import non_person_rows
+from dcm.io.answers.choices import Choices, read_choices
+from dcm.io.answers.item_rules import Right
+from dcm.io.answers.key_reader import VERSION_HEADINGS, Keys, read_keys
+from dcm.io.answers.stated_codes import read_stated_codes
+from dcm.io.answers.table_scoring import ItemCells, Scored, Scoring
 from dcm.io.formats.opening import read_file
-from dcm.io.formats.table_layout import without_rows
-from dcm.io.item_matching import Match, choose, find_column, match_columns
+from dcm.io.formats.table_layout import Clues
+from dcm.io.item_matching import Match, match_columns
 from dcm.io.long_tables import Long, column_of, counted_rows, items_of
-from dcm.io.mismatch_messages import check_no_misspelling
+from dcm.io.name_lookup import choose, find_column, find_names
+from dcm.io.packed_columns import match_side_by_side, with_string_split
 from dcm.io.persons import survey_columns
 from dcm.io.persons.occasion_columns import read_occasions, side_by_side
 from dcm.io.persons.person_columns import ID_IF_ANY, PersonColumn, as_labels
-from dcm.io.persons.person_options import PERSON_OPTIONS, names_a_column, person_columns, with_persons
+from dcm.io.persons.person_options import PERSON_OPTIONS, ROW_OPTIONS, names_a_column, person_columns, with_persons
 from dcm.io.reading_keywords import READING_KEYWORDS
 from dcm.io.table import Table, from_array, from_memory, is_path
 from dcm.messages import listing, suggestion
 
 
 class Reading(NamedTuple):
-    """The answers have a column for each step at each occasion. Their `items` name the table's own items."""
+    """What was read from a table.
+
+    Attributes
+    ----------
+    responses
+        The answers, with a column for each step at each occasion. Their `items` are the table's own names.
+    present
+        The indices of the items of Q that were read.
+    n_steps
+        The highest score of each item.
+    choices
+        A function that returns the options which the persons chose. It returns None where there is no key.
+    """
 
     responses: Responses
-    present: Sequence[int]  # the items that were read
+    present: Sequence[int]
     n_steps: np.ndarray
     occasions: tuple[str, ...] = ()
+    choices: Callable[[], Choices | None] = lambda: None
+
+
+class _ReadTable(NamedTuple):
+    """A table's responses while each item still has one column of scores at each occasion."""
+
+    responses: Responses
+    present: Sequence[int]
+    occasions: tuple[str, ...]
+    scored: Scored
+    arrange: Callable[[np.ndarray], Answers]  # This turned `scored.answers` into `responses.answers`.
 
 
 @dataclass
 class Reader:
+    """Q and the checked reading keywords, with which any number of tables can be read.
+
+    `whole_q` has a row for each step at each occasion, and `q` has one for each item. Under `short_form`, an item
+    without a column counts as not given.
+    """
+
     whole_q: QMatrix
-    q: QMatrix  # with a row for each item
+    q: QMatrix
     short_form: bool
     options: dict[str, Any]
     scoring: Scoring
-    key: Key | None
+    keys: Keys | None
     long: Long | None
 
     @staticmethod
     def of(q: QMatrix, short_form: bool, options: dict[str, Any], may_grow: bool = False) -> Reader:
-        """Under `may_grow`, the responses may have steps and occasions that Q lacks."""
-        if unknown := [name for name in options if name not in READING_KEYWORDS]:
-            raise InputError(f"There is no option {unknown[0]!r}. {suggestion(unknown[0], list(READING_KEYWORDS))}")
-        options = {name: given for name, given in options.items() if given is not None}
-        if "repeated" in options and "long" not in options:
-            raise InputError("repeated: this is for a table with a row per answer, so give `long` too.")
-        if "occasions" in options and "time" not in options:
-            raise InputError("occasions: this orders the values of a column, so name that as `time` too.")
-        if "time" in options and not (may_grow or q.occasions):
-            raise InputError("time: this model has one occasion. Leave out `time`, and `id` too if it repeats.")
-        if isinstance(pair := options.get("replicate_weights"), tuple) and isinstance(pair[-1], float):
-            options |= {"replicate_weights": pair[0] if len(pair) == 2 else pair[:-1], "fay": pair[-1]}
-        survey_columns.check_options(options)
-        key = read_key(options["key"], q.by_item.items, options.get("encoding")) if "key" in options else None
-        n_steps = None if may_grow and options.get("partial_credit") and not q.steps else q.n_steps
-        scoring = Scoring.of(options.get("missing", ()), options.get("wrong", ()), key is not None, n_steps)
+        """Check the options. Under `may_grow`, the responses may have steps and occasions that Q lacks."""
+        options = _checked_options(options, allows_occasions=may_grow or bool(q.coding.occasions))
+        scoring = Scoring.of(options, q.coding.top_scores, may_grow, is_whole_sample=not short_form)
         long = Long.of(options["long"]) if "long" in options else None
-        return Reader(q, q.by_item, short_form, options, scoring, key, long)
+        return Reader(q, q.by_item, short_form, options, scoring, read_keys(options, q.coding.items), long)
 
     def read(self, source: Any) -> Reading:
+        """Read a path, a frame, an array, or `Responses` that were read for another Q."""
         if isinstance(source, Responses):
-            return Reading(*self._again(source), self.q.n_steps)
-        if self.whole_q.occasions and "time" not in self.options:
-            raise InputError(f"There are the occasions {listing(self.whole_q.occasions)}: give their column as `time`.")
-        table, notes = self._open(source)
-        if table.n_rows == 0:
-            raise InputError(f"{table.source} has no rows, so there are no persons.")
+            return Reading(*self._rematched(source), self.q.coding.top_scores)
+        if (known := self.whole_q.coding.occasions) and self.options.keys().isdisjoint({"time", "occasions"}):
+            raise InputError(
+                f"There are the occasions {listing(known)}: give their column as `time`, or list them as `occasions` "
+                "if their columns stand side by side."
+            )
+        if self.short_form and isinstance(source, list | tuple | np.ndarray) and all(map(_is_single, source[:1])):
+            source = [source]
+        table, notes = open_responses(source, self.options, self.keys, self.q)
+        if "answer_string" in self.options:
+            table = with_string_split(table, self.options["answer_string"], self.q)
         index = source.index if hasattr(source, "reindex") and source.ndim == 2 else None
-        responses, present, occasions = self._long(table, self.long, index) if self.long else self._wide(table, index)
-        cells = responses.answers
+        if index is not None and table.positions is not None:
+            index = index[table.positions]
+        options = with_version_column(self.options, self.keys, table)
+        read = self._long(table, self.long, options, index) if self.long else self._wide(table, options, index)
+        responses, cells = read.responses, read.responses.answers
         if not self.short_form and not tally(cells, None):
             raise InputError(f"{table.source}: every answer is missing.")
         if is_path(source) and responses.ids is not None and len(set(responses.ids.tolist())) < len(responses):
-            responses = replace(responses, ids=None)  # row names that repeat tell nobody apart
-        if (n_steps := self.scoring.n_steps) is None:
+            responses = replace(responses, ids=None)  # Row names that repeat tell nobody apart.
+        if (n_steps := self.scoring.top_scores) is None:
             n_steps = top_scores(cells).reshape(-1, self.q.n_items).max(axis=0).clip(1).astype(np.int64)
-        answers = held(as_steps(cells, np.tile(n_steps, len(occasions) or 1)))
-        return Reading(replace(responses, answers=answers, notes=notes + responses.notes), present, n_steps, occasions)
+        answers = held(AnswerChains(np.tile(n_steps, len(read.occasions) or 1)).encode(cells))
+        return Reading(
+            replace(responses, answers=answers, notes=notes + responses.notes),
+            read.present,
+            n_steps,
+            read.occasions,
+            lambda: read_choices(read.scored, self.q.n_items, read.arrange) if self.keys else None,
+        )
 
     def expanded(self, responses: Responses) -> Responses:
-        """Answers that already have a column for each step and occasion."""
+        """Take responses that already have a column for each step and occasion, and add any columns on persons."""
         q = self.whole_q
         if responses.items not in (None, q.items) or responses.shape[1] != q.n_items or "items" in self.options:
             raise InputError("These responses were read for other items, steps or occasions. Give their table.")
-        return replace(self, q=q)._again(responses)[0]
+        return replace(self, q=q)._rematched(responses)[0]
 
-    def _open(self, source: Any) -> tuple[Table, tuple[str, ...]]:
-        expected = self.long or (self.q.items if self.q.names_items else ())
-        if not is_path(source):
-            flat = isinstance(source, list | tuple | np.ndarray) and all(map(_is_single, source[:1]))
-            return from_memory([source] if self.short_form and flat else source, "responses", expected), ()
-        if not self.long and "items" in self.options:
-            expected = (*expected, *map(text, several(self.options["items"])))
-        options = self.key.options if self.key else ()
-        table = read_file(source, expected, self.options.get("encoding"), options=options)
-        return _settle_empty_rows(table, self.q, always=self.long is not None or names_a_column(self.options))
+    def _wide(self, table: Table, options: dict[str, Any], index: Any) -> _ReadTable:
+        """Read a table with a column for each item."""
+        persons = person_columns(options, table, index)
+        claimed = {person.column for person in persons if person.column is not None}
+        match, places, occasions = self._match(table, claimed)
+        cells, ids = table.cells(match.columns), _column_for("id", persons)
+        labels = non_person_rows.row_labels(table, None if ids is None else ids.values, match.unused)
+        if checks_rows := non_person_rows.checks_rows(options.get("skip_rows")):
+            known = {own.code for own in self.scoring.stated} | (self.keys.options if self.keys else set())
+            non_person_rows.check_rows(table, match.columns, cells, labels, known)
+        headers = dict(zip(match.items, match.columns, strict=True))
+        namings = (
+            self.q.items,
+            [table.names[headers[j]] if j in headers else item for j, item in enumerate(self.q.items)],
+        )
+        scored = self._score(
+            cells, np.asarray(match.items), namings, lambda row, k: table.place(row, match.columns[k]), persons
+        )
+        if checks_rows:
+            non_person_rows.check_full_marks(table, scored.answers, labels)
 
-    def _wide(self, table: Table, index: Any) -> tuple[Responses, Sequence[int], tuple[str, ...]]:
-        persons = person_columns(self.options, table, index)
-        match, unused = self._match(table, {person.column for person in persons if person.column is not None})
-        key, notes = self.key.of_items(self.q.items, self._headers(table, match)) if self.key else (None, ())
-        cells, columns = table.cells(match.columns), match.columns
-        answers = self.scoring.score(cells, np.asarray(match.items), key, lambda i, j: table.place(i, columns[j]))
-        answers = self._spread(answers, match)
-        if key:
-            notes += unchosen_keys(answers, key, match.names or self.q.items)
-        ids = None if table.row_names is None else as_labels(table.row_names)
-        skipped = table.positions is not None and table.positions[-1] >= table.n_rows
-        rows = table.positions + 1 if skipped and table.positions is not None else None
+        width = self.q.n_items * (len(occasions) or 1)
+        time, rows_by_occasion, n_persons = _column_for("time", persons), None, table.n_rows
+        if time is not None:
+            if ids is None:
+                raise InputError("time: give `id` too, which tells whose each row is.")
+            whose, names = ids.labelled("id")
+            persons, when, occasions = self._per_person(persons, whose)
+            rows_by_occasion, n_persons = whose * len(occasions) + when, len(names)
+
+        def arrange(values: np.ndarray) -> np.ndarray:
+            values = _spread(values, places, width)
+            if time is None or rows_by_occasion is None:
+                return values
+            joined = all_missing(n_persons, len(occasions) * width)
+            side_by_side(time, values, rows_by_occasion, joined.reshape(-1, width))
+            return joined
+
+        # A table of persons keeps their places only if rows between them were left out.
+        has_gaps = time is None and table.positions is not None and table.positions[-1] >= table.n_rows
         responses = Responses(
-            answers, ids, unused_columns=unused, items=match.names, notes=match.notes + notes, rows=rows
+            arrange(scored.answers),
+            None if table.row_names is None else as_labels(table.row_names),
+            unused_columns=_column_names(table, match.unused),
+            items=match.names,
+            notes=match.notes + scored.notes + self._note_on_versions(table, match.unused),
+            rows=table.positions + 1 if has_gaps and table.positions is not None else None,
         )
-        if "time" not in self.options:
-            return with_persons(responses, persons, self.options), match.items, ()
-        if persons[0].option != "id":
-            raise InputError("time: give `id` too, which tells whose each row is.")
-        time, (whose, labels) = persons[-1], persons[0].labelled("id")
-        persons, when, occasions = self._per_person(persons, whose)
-        joined = all_missing(len(labels), len(occasions) * self.q.n_items)
-        side_by_side(time, answers, whose * len(occasions) + when, joined.reshape(-1, self.q.n_items))
-        return (
-            with_persons(replace(responses, answers=joined, rows=None), persons, self.options),
-            match.items,
-            occasions,
+        return _ReadTable(
+            with_persons(responses, persons, options), sorted(set(match.items)), occasions, scored, arrange
         )
+
+    def _match(self, table: Table, claimed: Collection[int]) -> tuple[Match, Sequence[int], tuple[str, ...]]:
+        """Match the columns. Also return each one's place in a row of answers, and any occasions side by side."""
+        if "occasions" not in self.options or "time" in self.options:
+            items, keyed = self.options.get("items"), self.keys is not None
+            match = match_columns(table, self.q, claimed, items, self.short_form, keyed)
+            return match, match.items, ()
+        matches = match_side_by_side(table, self.q, claimed, self.options, self.short_form)
+        occasions = self.whole_q.coding.occasions or tuple(matches)
+        positions = find_names(list(matches), occasions, "The model's occasions")
+        places = []
+        for (name, match), position in zip(matches.items(), positions, strict=True):
+            if position is None:
+                raise InputError(f"occasions: there is no occasion {name!r}. {suggestion(name, occasions)}")
+            places += [position * self.q.n_items + item for item in match.items]
+        columns = [column for match in matches.values() for column in match.columns]
+        whole = Match(
+            columns,
+            [place % self.q.n_items for place in places],
+            self.q.items if self.q.names_items else next(iter(matches.values())).names,
+            tuple(note for match in matches.values() for note in match.notes),
+            sorted(set(range(len(table.names))).difference(claimed, columns)),
+        )
+        return whole, places, occasions
+
+    def _long(self, table: Table, long: Long, options: dict[str, Any], index: Any) -> _ReadTable:
+        """Read a table with a row for each answer."""
+        person, item, score = (find_column(table, name, "long") for name in long)
+        table.preload([person, item, score])
+        has_own_ids = options.get("id", ID_IF_ANY) is not ID_IF_ANY
+        columns = person_columns(options | ({} if has_own_ids else {"id": table.names[person]}), table, index)
+        whose, ids = column_of(table, person).labelled("person")
+        if non_person_rows.checks_rows(options.get("skip_rows")):
+            non_person_rows.check_person_names(table, whose, ids)
+        persons, when, occasions = self._per_person(columns, whose)
+        n_columns = (len(occasions) or 1) * self.q.n_items
+
+        chosen, notes = options.get("items"), []
+        items = items_of(table, item, self.q, chosen)
+        cells = whose * n_columns + when * self.q.n_items + items  # This numbers each person, occasion and item.
+        if len(kept := np.flatnonzero(items >= 0)) < len(items):
+            notes.append(f"{len(items) - len(kept)} rows were left out, since `items` does not choose theirs.")
+            table, cells, items = table.only_rows(kept), cells[kept], items[kept]
+            columns = [replace(column, values=column.values[kept], table=table) for column in columns]
+        scored = self._score(
+            table.cells([score]), items[:, None], [self.q.items], lambda i, _: table.place(i, score), columns
+        )
+        rule = options.get("repeated")
+        counted = counted_rows(table, cells, scored.answers[:, 0], rule)
+        if rule and (spare := np.count_nonzero(scored.answers != MISSING) - len(counted)):
+            notes.append(f"{spare} repeated answers were left out; each person's {rule} answer to an item counts.")
+        if not self.q.names_items:
+            notes.append("Q does not name its items, so the items' numbers were taken as positions in Q.")
+
+        def arrange(values: np.ndarray) -> Log:
+            rows, places = np.divmod(cells[counted], n_columns)
+            return Log.of(rows, places, values[counted, 0], (len(ids), n_columns))
+
+        unused = sorted(set(range(len(table.names))) - {person, item, score, *(column.column for column in columns)})
+        responses = Responses(
+            arrange(scored.answers),
+            unused_columns=_column_names(table, unused),
+            items=self.q.items,
+            notes=(*scored.notes, *notes, *self._note_on_versions(table, unused)),
+        )
+        present = range(self.q.n_items) if chosen is None else choose(chosen, self.q.items, "Q")
+        return _ReadTable(with_persons(responses, persons, options), present, occasions, scored, arrange)
+
+    def _score(
+        self,
+        cells: np.ndarray,
+        items: np.ndarray,
+        namings: Sequence[Sequence[str]],
+        place: Callable[[int, int], str],
+        columns: Sequence[PersonColumn],
+    ) -> Scored:
+        """Score the cells, each by the key of its row's version. `ItemCells` explains the arguments."""
+        keys: list[Sequence[Right]] = [[frozenset()] * self.q.n_items]
+        notes: tuple[str, ...] = ()
+        if self.keys is not None:
+            matched = [key.of_items(namings) for key in self.keys.by_version.values()]
+            keys, notes = [right for right, _ in matched], matched[0][1]
+        version = _column_for("version", columns)
+        versions = None if version is None or self.keys is None else _key_of_rows(version, list(self.keys.by_version))
+        scoring = replace(self.scoring, covariates=[column.name for column in columns if column.option == "covariates"])
+        scored = scoring.score(ItemCells(cells, items, namings, place, keys, versions))
+        return scored._replace(notes=notes + scored.notes)
+
+    def _note_on_versions(self, table: Table, unused: Sequence[int]) -> tuple[str, ...]:
+        """Point out a column of versions beside a single key. Booklets may well share a key, so this is no error."""
+        if self.keys is not None and not self.keys.has_versions:
+            for column in unused:
+                if loose(table.names[column]) in VERSION_HEADINGS and len(set(texts(table.column(column)))) > 1:
+                    return (
+                        f"One key scored all rows, although they differ in {table.names[column]!r}. If each version "
+                        "has its own key, give them all as `key`, and that column as `version`.",
+                    )
+        return ()
 
     def _per_person(
         self, columns: list[PersonColumn], whose: np.ndarray
     ) -> tuple[list[PersonColumn], np.ndarray, tuple[str, ...]]:
-        """Where persons have several rows: what is known of each, every row's occasion, and any occasions' names."""
+        """Reduce the columns to one value per person. Also return each row's occasion, and the occasions' names."""
         first_rows = np.unique(whose, return_index=True)[1]
-        persons = [column.per_person(whose, first_rows) for column in columns if column.option != "time"]
-        if "time" not in self.options:
+        persons = [column.per_person(whose, first_rows) for column in columns if column.option not in ROW_OPTIONS]
+        if (time := _column_for("time", columns)) is None:
             return persons, np.zeros_like(whose), ()
-        return persons, *read_occasions(columns[-1], whose, self.whole_q.occasions or self.options.get("occasions"))
+        return persons, *read_occasions(time, whose, self.whole_q.coding.occasions or self.options.get("occasions"))
 
-    def _headers(self, table: Table, match: Match) -> list[str]:
-        """What the responses call each of Q's items."""
-        headers = dict(zip(match.items, match.columns, strict=True))
-        return [table.names[headers[j]] if j in headers else item for j, item in enumerate(self.q.items)]
-
-    def _match(self, table: Table, claimed: set[int]) -> tuple[Match, tuple[str, ...]]:
-        """The match, and the names of the columns that have no use."""
-        match = match_columns(table, self.q, claimed, self.options.get("items"), self.short_form)
-        if len(match.columns) == len(table.names) == self.q.n_items:
-            return match, ()
-        unused = sorted(set(range(len(table.names))).difference(claimed, match.columns))
-        if self.short_form and (absent := sorted(set(range(self.q.n_items)).difference(match.items))):
-            if "items" not in self.options:
-                pairs = dict(zip(match.columns, match.items, strict=True))
-                check_no_misspelling(table, self.q, pairs, unused, keyed=self.key is not None)
-            note = f"These items have no column, and count as not given: {listing(self.q.items[j] for j in absent)}."
-            match = match._replace(notes=(*match.notes, note))
-        return match, tuple(table.names[column] or f"column {column + 1}" for column in unused)
-
-    def _spread(self, answers: np.ndarray, match: Match) -> np.ndarray:
-        if len(match.items) == self.q.n_items:
-            return answers
-        spread = np.full((len(answers), self.q.n_items), MISSING, dtype=np.uint8)
-        spread[:, match.items] = answers
-        return spread
-
-    def _long(self, table: Table, long: Long, index: Any) -> tuple[Responses, Sequence[int], tuple[str, ...]]:
-        person, item, score = (find_column(table, name, "long") for name in long)
-        named = self.options.get("id", ID_IF_ANY) is not ID_IF_ANY
-        columns = person_columns(self.options | ({} if named else {"id": table.names[person]}), table, index)
-        whose, ids = column_of(table, person).labelled("person")
-        persons, when, occasions = self._per_person(columns, whose)
-        whose = whose * (len(occasions) or 1) + when  # from here on, a person at an occasion
-
-        chosen = self.options.get("items")
-        items = items_of(table, item, self.q, chosen)
-        key, notes = self.key.of_items(self.q.items) if self.key else (None, ())
-        if len(kept := np.flatnonzero(items >= 0)) < len(items):
-            notes += (f"{len(items) - len(kept)} rows were left out, since `items` does not choose theirs.",)
-            table, whose, items = table.only_rows(kept), whose[kept], items[kept]
-        given = self.scoring.score(table.cells([score]), items[:, None], key, lambda i, _: table.place(i, score))[:, 0]
-        rule, cells = self.options.get("repeated"), whose * self.q.n_items + items
-        counted = counted_rows(table, cells, given, rule)
-        if rule and (spare := np.count_nonzero(given != MISSING) - len(counted)):
-            notes += (f"{spare} repeated answers were left out; each person's {rule} answer to an item counts.",)
-        n_columns = (len(occasions) or 1) * self.q.n_items
-        rows, places = np.divmod(cells[counted], n_columns)
-        answers = Log.of(rows, places, given[counted], (len(ids), n_columns))
-        if key:
-            notes += unchosen_keys(answers, key, self.q.items)
-        if not self.q.names_items:
-            notes += ("Q does not name its items, so the items' numbers were taken as positions in Q.",)
-
-        used = {person, item, score, *(column.column for column in columns)}
-        unused = tuple(name or f"column {i + 1}" for i, name in enumerate(table.names) if i not in used)
-        responses = Responses(answers, unused_columns=unused, items=self.q.items, notes=notes)
-        present = range(self.q.n_items) if chosen is None else choose(chosen, self.q.items, "Q")
-        return with_persons(responses, persons, self.options), present, occasions
-
-    def _again(self, responses: Responses) -> tuple[Responses, Sequence[int]]:
-        """Answers that were read or simulated for another Q-matrix go by their items' names, as a table's do."""
-        if spent := [name for name in ("key", "long", "time") if name in self.options]:
+    def _rematched(self, responses: Responses) -> tuple[Responses, Sequence[int]]:
+        """Match answers that were read or simulated for another Q by their items' names, as a table's are matched."""
+        for_tables = ("key", "scores", "long", "time", "occasions", "answer_string", "skip_rows")
+        if spent := [name for name in for_tables if name in self.options]:
             raise InputError(f"{spent[0]}: these responses are already read and scored.")
         same = responses.items in (None, self.q.items) and responses.shape[1] == self.q.n_items
+        present: Sequence[int] = range(self.q.n_items)
         if same and self.options.keys().isdisjoint({"items", *PERSON_OPTIONS}):
-            return responses, range(self.q.n_items)
+            return responses, present
         table = from_array(np.asarray(responses.answers), "responses", responses.items)
-        table.row_names, present = responses.ids, range(self.q.n_items)
+        table.row_names = responses.ids
         if not same or "items" in self.options:
-            match, unused = self._match(table, set())
+            match = self._match(table, ())[0]
+            present = match.items
             responses = replace(
                 responses,
-                answers=self._spread(np.take(responses.answers, match.columns, axis=1), match),
+                answers=_spread(np.take(responses.answers, match.columns, axis=1), match.items, self.q.n_items),
                 items=match.names,
-                unused_columns=responses.unused_columns + unused,
+                unused_columns=responses.unused_columns + _column_names(table, match.unused),
                 notes=responses.notes + match.notes,
             )
-            return with_persons(responses, person_columns(self.options, table), self.options), match.items
         return with_persons(responses, person_columns(self.options, table), self.options), present
 
 
+def open_responses(
+    source: Any, options: Mapping[str, Any], keys: Keys | None, q: QMatrix | None
+) -> tuple[Table, tuple[str, ...]]:
+    """Open the responses as a table without its empty and skipped rows, and return notes on those.
+
+    `q` has a row for each item. It is None where the items are not known yet.
+    """
+    expected: Sequence[str] = q.items if q is not None and q.names_items else ()
+    if "long" in options:
+        expected = Long.of(options["long"])
+    elif "answer_string" in options:
+        expected = [text(options["answer_string"])]
+    notes: tuple[str, ...] = ()
+    if is_path(source):
+        if "items" in options and "long" not in options:
+            expected = (*expected, *map(text, several(options["items"])))
+        codes = [own.code for own in read_stated_codes(options)]
+        clues = Clues((), keys.options if keys else (), codes, answer_strings="answer_string" in options)
+        table = read_file(source, expected, options.get("encoding"), clues=clues)
+        has_further_columns = "long" in options or "answer_string" in options or names_a_column(options)
+        if q is not None or has_further_columns or table.has_header:
+            table, notes = non_person_rows.without_empty_rows(table, None if has_further_columns else q)
+    else:
+        table = from_memory(source, "responses", expected)
+    if table.n_rows:
+        table, skipped = non_person_rows.without_skipped(table, options.get("skip_rows"))
+        notes += skipped
+    if not table.n_rows:
+        raise InputError(f"{table.source} has no rows, so there are no persons.")
+    return table, notes
+
+
+def with_version_column(options: dict[str, Any], keys: Keys | None, table: Table) -> dict[str, Any]:
+    """Fill in `version` where the key has versions, and the responses name their column as the key does."""
+    if keys is None or not keys.has_versions or "version" in options:
+        return options
+    if keys.version_column is None or find_names([keys.version_column], table.names, table.source) == [None]:
+        raise InputError(
+            f"key: there is one for each of the versions {listing(keys.by_version)}. Name the column of {table.source} "
+            "that says which each person took as `version`."
+        )
+    return options | {"version": keys.version_column}
+
+
+def _checked_options(options: Mapping[str, Any], allows_occasions: bool) -> dict[str, Any]:
+    """Drop the options that are None, and refuse unknown ones and those that contradict each other."""
+    if unknown := [name for name in options if name not in READING_KEYWORDS]:
+        raise InputError(f"There is no option {unknown[0]!r}. {suggestion(unknown[0], list(READING_KEYWORDS))}")
+    given = {name: value for name, value in options.items() if value is not None}
+    if "repeated" in given and "long" not in given:
+        raise InputError("repeated: this is for a table with a row per answer, so give `long` too.")
+    if "occasions" in given and "time" not in given and given.keys() & {"long", "answer_string"}:
+        raise InputError("occasions: in this table they are the values of a column, so name that as `time` too.")
+    if "answer_string" in given and "long" in given:
+        raise InputError("answer_string: a table with a row per answer has no such column. Leave out one option.")
+    if "letter_order" in given and "key" not in given:
+        raise InputError("letter_order: this says how answers are compared with a key, so give `key` too.")
+    if "time" in given and not allows_occasions:
+        raise InputError("time: this model has one occasion. Leave out `time`, and `id` too if it repeats.")
+    if "occasions" in given and not allows_occasions:
+        raise InputError("occasions: this model has one occasion. Choose one occasion's columns with `items`.")
+    if isinstance(pair := given.get("replicate_weights"), tuple) and isinstance(pair[-1], float):
+        given |= {"replicate_weights": pair[0] if len(pair) == 2 else pair[:-1], "fay": pair[-1]}
+    survey_columns.check_options(given)
+    return given
+
+
+def _column_for(option: str, columns: Sequence[PersonColumn]) -> PersonColumn | None:
+    return next((column for column in columns if column.option == option), None)
+
+
+def _column_names(table: Table, columns: Sequence[int]) -> tuple[str, ...]:
+    return tuple(table.names[column] or f"column {column + 1}" for column in columns)
+
+
+def _key_of_rows(given: PersonColumn, versions: Sequence[str]) -> np.ndarray:
+    """Return each row's index among the versions that have a key. A version may also go by its value label."""
+    indices, labels = given.labelled("version")
+    position = {loose(version): index for index, version in enumerate(versions)}
+    value_labels = {text(code): loose(text(label)) for code, label in given.value_labels.items()}
+    found = [position.get(loose(label), position.get(value_labels.get(label, ""))) for label in labels]
+    if None in found:
+        unknown = found.index(None)
+        cause = f"the key has no version {labels[unknown]!r}. It has {listing(versions)}."
+        raise given.error(int(np.argmax(indices == unknown)), cause)
+    return np.array(found)[indices]
+
+
+def _spread(answers: np.ndarray, places: Sequence[int], width: int) -> np.ndarray:
+    """Put the columns of answers at their places among `width` columns. The other columns are missing."""
+    if list(places) == list(range(width)):
+        return answers
+    spread = all_missing(len(answers), width)
+    spread[:, places] = answers
+    return spread
+
+
 def _is_single(cell: Any) -> bool:
-    return cell is None or (np.isscalar(cell) and not isinstance(cell, np.void))
-
-
-def _settle_empty_rows(table: Table, q: QMatrix, always: bool) -> tuple[Table, tuple[str, ...]]:
-    """A row of empty cells is no person where persons have an id or other data, or where it lies at the end."""
-    if table.empty_rows is None:
-        return table, ()
-    empty = table.empty_rows
-    others = table.has_header and len(table.names) < q.n_items and not set(table.names) <= set(q.items)
-    if always or others or len(table.names) > q.n_items:
-        return without_rows(table, empty), ()
-    at_end = empty == np.arange(table.n_rows - len(empty), table.n_rows)
-    notes = []
-    for rows, outcome in ((empty[~at_end], "kept as persons with no answers"), (empty[at_end], "left out")):
-        if len(rows):
-            notes.append(f"{table.source}: {len(rows)} rows of empty cells, from {table.row(rows[0])}, were {outcome}.")
-    return without_rows(table, empty[at_end]), tuple(notes)
+    return cell is None or cell is np.ma.masked or (np.isscalar(cell) and not isinstance(cell, np.void))

@@ -80,7 +80,8 @@ def test_what_a_key_cannot_score_is_refused(data, key, message):
 
 
 def test_several_marks_in_any_order():
-    assert read_data(LETTERS, Q, key=KEY | {"t3": "B, A"})[0].answers[:, 2].tolist() == [0, 0, 1]
+    responses, _ = read_data(LETTERS, Q, key=KEY | {"t3": "B, A"}, letter_order="ignored")
+    assert responses.answers[:, 2].tolist() == [0, 0, 1]
 
 
 def test_codes_that_count_as_wrong():

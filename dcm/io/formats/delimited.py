@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import bz2
 import codecs
 import csv
+import gzip
+import lzma
 import re
+import zlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,29 +25,43 @@ _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 # Spaces also occur within names and beside other separators, so they win only by a wide margin.
 _SEPARATOR_WEIGHTS = {",": 2, ";": 2, "\t": 2, "|": 2, " ": 1}
 _MARK = re.compile(r"[,;\t|]")
+_DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": gzip.decompress,
+    ".bz2": bz2.decompress,
+    ".xz": lzma.decompress,
+}
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """A byte-order mark decides the encoding; without one it is `encoding`, or UTF-8. Other bytes become U+FFFD."""
+    """Return the text of a file, which may be compressed.
+
+    A byte-order mark decides the encoding. Without one it is `encoding`, or UTF-8. Undecodable bytes become U+FFFD.
+    """
     name = encoding or "utf-8"
     try:
         codec = webencodings.Encoding(name, codecs.lookup(name))
     except LookupError:
         raise InputError(f"encoding: {name!r} is not known. Examples are utf-8, cp1252 and gbk.") from None
-    return webencodings.decode(path.read_bytes(), codec)[0]
+    try:
+        content = _DECOMPRESSORS.get(path.suffix.lower(), bytes)(path.read_bytes())
+    except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{path} cannot be read as a {path.suffix} file ({error}).") from None
+    return webencodings.decode(content, codec)[0]
 
 
 def read_rows(path: Path, encoding: str | None, expected: Collection[str] = ()) -> Iterator[Row]:
+    """Yield each row with its line number. The `expected` column names help to find the separator."""
     content = read_text(path, encoding)
     if "\0" in content:
         raise InputError(
             f"{path} has NUL bytes, so it is not a text table. If it is UTF-16 without a byte-order mark, give the "
-            "`encoding` option (utf-16-le or utf-16-be). A file of another format needs that format's extension."
+            "`encoding` option (utf-16-le or utf-16-be). Other formats are known by their extensions, and an archive "
+            "must be unpacked. If dcm does not read this format, save the table as CSV."
         )
     head = [line for line in islice(_lines(content), HEAD_ROWS) if 1 < len(line) < csv.field_size_limit()]
     names = set(map(loose, expected))
     separator = max(_SEPARATOR_WEIGHTS, key=lambda mark: _merit(head, mark, names))
-    # Strict, because an unclosed quote would otherwise swallow the persons below it.
+    # The reader is strict, because an unclosed quote would otherwise swallow the persons below it.
     reader = _reader(_lines(content), separator, strict=True)
     line = 1
     try:
@@ -66,7 +84,7 @@ def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
 
 
 def _merit(lines: list[str], separator: str, names: set[str]) -> tuple[bool, bool, int]:
-    """Whether it gives expected names, whether it splits all lines alike, and how many cells it leaves whole."""
+    """Rank a separator: by whether it yields expected names, whether it splits all lines alike, and its clean cells."""
     rows = [cells for line in lines for cells in _reader([line], separator) if len(cells) > 1]
     even = Counter(map(len, rows)).most_common(1)
     whole = sum(not _MARK.search(cell) or number(cell) is not None for cells in rows for cell in cells)

@@ -1,31 +1,51 @@
-"""Open a file of any supported format as a Table."""
+"""Open a file of any supported format as a `Table`, and choose among its sheets or objects."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from dcm.data.cell_values import Code, encode, loose
+from dcm.data.cell_values import encode, loose
 from dcm.errors import InputError
 from dcm.io.formats.delimited import read_rows
-from dcm.io.formats.statistical_packages import Labelled, read_r, read_spss, read_stata
+from dcm.io.formats.parts import Part, frame_part
+from dcm.io.formats.r_files import read_r
+from dcm.io.formats.statistical_packages import read_sas, read_sas_transport, read_spss, read_stata
 from dcm.io.formats.table_layout import Clues, from_rows
-from dcm.io.formats.workbooks import Sheet, read_workbook
-from dcm.io.table import Table, from_memory
+from dcm.io.formats.workbooks import read_workbook
+from dcm.io.table import Table
 from dcm.messages import listing, suggestion
 
-# A file's parts by name: frames, arrays or sheets.
-Parts = dict[str, Any]
+
+def _with_pandas(reader: str) -> Callable[[Path], dict[str, Part]]:
+    def read(path: Path) -> dict[str, Part]:
+        import pandas as pd
+
+        return {"": frame_part(getattr(pd, reader)(path))}
+
+    return read
+
+
+# A file with any other extension is read as delimited text.
+FORMATS: dict[str, Callable[[Path], dict[str, Part]]] = {
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_workbook),
+    **dict.fromkeys([".rdata", ".rda", ".rds"], read_r),
+    **dict.fromkeys([".sav", ".zsav"], read_spss),
+    ".sas7bdat": read_sas,
+    ".xpt": read_sas_transport,
+    ".dta": read_stata,
+    ".parquet": _with_pandas("read_parquet"),
+    ".feather": _with_pandas("read_feather"),
+}
 
 
 def split_path(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    """The file, and the sheet or R object that "book.xlsx#Sheet" names."""
+    """Split a name such as "book.xlsx#Sheet" into the file and the sheet or R object."""
     path = Path(source).expanduser()
     file, _, part = str(path).rpartition("#")
-    return (Path(file), part) if Path(file).suffix.lower() in _FORMATS and not path.exists() else (path, None)
+    return (Path(file), part) if Path(file).suffix.lower() in FORMATS and not path.exists() else (path, None)
 
 
 def read_file(
@@ -33,22 +53,24 @@ def read_file(
     expected: Collection[str] = (),
     encoding: str | None = None,
     *,
-    options: Collection[Code] = (),
+    clues: Clues | None = None,
     fits: Callable[[Table], bool] | None = None,
 ) -> Table:
-    """`expected` column names, and `options` that are answers, help to find the header.
+    """Open a file as a table. The `expected` column names, and any further `clues`, help to find its header.
 
-    Of several sheets or objects, the one is taken that `fits`: by default, that has an expected name or holds a 1.
+    Of several sheets or objects, the only one that `fits` is taken. By default a table fits if it has an expected name
+    or, where none is expected, if it holds a 1.
     """
     path, wanted = split_path(source)
-    read_parts, clues = _FORMATS.get(path.suffix.lower()), Clues(expected, options)
+    read_parts, clues = FORMATS.get(path.suffix.lower()), (clues or Clues())._replace(names=expected)
     try:
-        if read_parts is None:
-            return from_rows(read_rows(path, encoding, expected), str(path), clues)
-        with path.open("rb"):  # so that an absent file gets the same message in every format
-            parts = _parse(read_parts, path)
+        path.open("rb").close()  # An absent file gets the same message in every format.
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    if read_parts is None:
+        return from_rows(read_rows(path, encoding, expected), str(path), clues)
+    with _explained_failures(path):
+        parts = read_parts(path)
     if not parts:
         raise InputError(f"{path} holds no table.")
     if wanted is not None and wanted not in parts:
@@ -77,47 +99,27 @@ def _has_any(table: Table, names: Collection[str]) -> bool:
     return not set(map(loose, names)).isdisjoint(map(loose, table.names))
 
 
-def _parse(read_parts: Callable[[Path], Parts], path: Path) -> Parts:
+def _table(parts: dict[str, Part], name: str, path: Path, clues: Clues) -> Table:
+    with _explained_failures(path):
+        table = parts[name](f"{path}#{name}" if len(parts) > 1 else str(path), clues)
+    # Some formats read their columns only now, and may find the file damaged then.
+    table.take, table.preload = _explained_failures(path)(table.take), _explained_failures(path)(table.preload)
+    return table
+
+
+@contextmanager
+def _explained_failures(path: Path) -> Iterator[None]:
+    """Turn a failure of the library that reads a format into a message about the file."""
     try:
-        return read_parts(path)
+        yield
+    except InputError:
+        raise
     except ImportError as error:
         raise InputError(
             f"{path}: this format needs the package {error.name}. Install dcm with its `files` extra, or save as CSV."
         ) from None
-    except Exception as error:  # each library has its own errors for a damaged file
+    except Exception as error:  # Each library has its own errors for a damaged file.
         raise InputError(
             f"{path} cannot be read as a {path.suffix} file ({str(error).strip() or type(error).__name__}). It is "
             "damaged, of another format, or holds more than plain tables. Save the table alone, or as CSV."
         ) from None
-
-
-def _table(parts: Parts, name: str, path: Path, clues: Clues) -> Table:
-    part, label = parts[name], f"{path}#{name}" if len(parts) > 1 else str(path)
-    if isinstance(part, Sheet):
-        table = from_rows(enumerate(part.rows, 1), label, clues)
-        table.has_unstored = part.has_unstored
-    elif isinstance(part, Labelled):
-        table = from_memory(part.frame, label)
-        table.value_labels = part.value_labels
-    else:
-        table = from_memory(part, label, clues.names)
-    return table
-
-
-def _with_pandas(reader: str) -> Callable[[Path], Parts]:
-    def read(path: Path) -> Parts:
-        import pandas as pd
-
-        return {"": getattr(pd, reader)(path)}
-
-    return read
-
-
-_FORMATS: dict[str, Callable[[Path], Parts]] = {
-    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_workbook),
-    **dict.fromkeys([".rdata", ".rda", ".rds"], read_r),
-    **dict.fromkeys([".sav", ".zsav"], read_spss),
-    ".dta": read_stata,
-    ".parquet": _with_pandas("read_parquet"),
-    ".feather": _with_pandas("read_feather"),
-}

@@ -1,77 +1,82 @@
-"""The tables in the files of R, SPSS and Stata."""
+"""Read the files of SPSS, SAS and Stata, with their value labels and their declared missing values.
+
+Surveys publish files with thousands of columns, so a column is read only when it is used.
+"""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from dcm.io.table import only_count
+import numpy as np
 
-_R_CODE = ("CLO", "ENV", "PROM", "LANG", "EXPR", "BCODE", "EXTPTR", "S4")
-_R_BASE_NAMESPACE = 250
-
-
-class Labelled(NamedTuple):
-    frame: Any
-    value_labels: Callable[[str], Mapping[Any, Any]]  # by a column's name
+from dcm.io.formats.parts import Part, lazy_part, with_declared, with_declared_ranges
 
 
-def read_spss(path: Path) -> dict[str, Any]:
+def read_spss(path: Path) -> dict[str, Part]:
     import pyreadstat
 
-    frame, about = pyreadstat.read_sav(str(path))
-    return {"": Labelled(frame, lambda name: about.variable_value_labels.get(name, {}))}
+    return _with_readstat(pyreadstat.read_sav, path, user_missing=True)
 
 
-def read_stata(path: Path) -> dict[str, Any]:
+def read_sas(path: Path) -> dict[str, Part]:
+    import pyreadstat
+
+    return _with_readstat(pyreadstat.read_sas7bdat, path, user_missing=True)
+
+
+def read_sas_transport(path: Path) -> dict[str, Part]:
+    """Read an .xpt file. pyreadstat gives its special missing values, such as .A, as empty cells."""
+    import pyreadstat
+
+    return _with_readstat(pyreadstat.read_xport, path)
+
+
+def _with_readstat(read: Callable[..., Any], path: Path, **settings: bool) -> dict[str, Part]:
+    header = read(str(path), metadataonly=True, **settings)[1]
+
+    def read_columns(names: list[str]) -> list[np.ndarray]:
+        frame, about = read(str(path), usecols=names, **settings)
+        columns = []
+        for name in names:
+            values = frame[name].to_numpy()
+            if letters := about.missing_user_values.get(name):  # SAS's .A arrives as the letter A among numbers.
+                is_special = frame[name].isin(letters).to_numpy()
+                values = with_declared(values, is_special, "." + values[is_special])
+            ranges = [(limits["lo"], limits["hi"]) for limits in about.missing_ranges.get(name, ())]
+            columns.append(with_declared_ranges(values, ranges))
+        return columns
+
+    labels = header.variable_value_labels
+    return {"": lazy_part(header.column_names, header.number_rows or None, read_columns, lambda n: labels.get(n, {}))}
+
+
+def read_stata(path: Path) -> dict[str, Part]:
     import pandas as pd
 
-    frame = pd.read_stata(path, convert_categoricals=False)
+    with pd.read_stata(path, iterator=True) as reader:
+        column_names = list(reader.variable_labels())
+
+    def read_columns(names: list[str]) -> list[np.ndarray]:
+        frame = pd.read_stata(path, columns=names, convert_categoricals=False)
+        columns = {name: frame[name].to_numpy() for name in names}
+        if incomplete := [name for name in names if frame[name].hasnans]:
+            coded = pd.read_stata(path, columns=incomplete, convert_categoricals=False, convert_missing=True)
+            for name in incomplete:
+                codes = np.full(len(frame), ".", dtype="U2")
+                is_empty = frame[name].isna().to_numpy()
+                codes[is_empty] = [getattr(cell, "string", ".") for cell in coded[name].to_numpy()[is_empty]]
+                columns[name] = with_declared(columns[name], codes != ".", codes[codes != "."])
+        return list(columns.values())
 
     def value_labels(name: str) -> dict[Any, Any]:
+        codes = pd.read_stata(path, columns=[name], convert_categoricals=False)[name]
         try:
-            return dict(zip(frame[name], pd.read_stata(path, columns=[name])[name], strict=True))
-        except ValueError:  # two codes share a label, so only the codes tell them apart
+            labels = pd.read_stata(path, columns=[name])[name]
+        except ValueError:  # Two codes share a label, so only the codes tell them apart.
             return {}
+        # pandas repeats the code where it has no label.
+        return {code: label for code, label in zip(codes, labels, strict=True) if isinstance(label, str)}
 
-    return {"": Labelled(frame, value_labels)}
-
-
-def read_r(path: Path) -> dict[str, Any]:
-    """Every data frame and matrix, also inside lists. Functions, formulas and environments are passed over."""
-    import rdata
-
-    # Compiled functions refer to R's base namespace. rdata lacks that type, which is stored like the base environment.
-    types = rdata.parser.RObjectType
-    types._value2member_map_.setdefault(_R_BASE_NAMESPACE, types.BASEENV)
-    with warnings.catch_warnings(action="ignore"):  # of R classes that it reads as their plain contents
-        parsed = rdata.parser.parse_file(path)
-        _drop_code(parsed.object, types)
-        return dict(_r_tables("", rdata.conversion.convert(parsed)))
-
-
-def _drop_code(root: Any, types: Any) -> None:
-    waiting = [root]
-    while waiting:
-        node = waiting.pop()
-        if (node.referenced_object or node).info.type.name in _R_CODE:
-            node.info.type, node.info.object, node.info.attributes = types.NILVALUE, False, False
-            node.attributes = node.referenced_object = None
-        elif node.info.type in (types.LIST, types.VEC):
-            waiting.extend(node.value)
-        if node.attributes is not None:
-            waiting.append(node.attributes)
-
-
-def _r_tables(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for key, member in value.items():
-            yield from _r_tables(f"{name}${key}" if name else str(key), member)
-    elif getattr(value, "ndim", None) == 2:
-        if hasattr(value, "dims"):
-            value = value.to_pandas().rename_axis(index=None, columns=None)
-        if hasattr(value, "index") and only_count(value.index.to_numpy()):
-            value = value.reset_index(drop=True)
-        yield name, value
+    return {"": lazy_part(column_names, None, read_columns, value_labels)}

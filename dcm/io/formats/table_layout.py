@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, pairwise
@@ -13,26 +14,31 @@ from dcm.data.cell_values import Code, Unstored, code_of, is_absent, loose, numb
 from dcm.errors import InputError
 from dcm.io.table import Table, from_array, with_row_names
 
-HEAD_ROWS = 60  # the header is looked for among these
+HEAD_ROWS = 60  # The header is looked for among this many rows.
+_ENOUGH_ROWS = 5  # This many rows show that a column holds only numbers.
 _TOO_FEW = "Every row needs a cell for each column, with NA for a missing answer."
 _TOO_MANY = "A cell that holds the separator, such as a name or a list of skills, needs quotation marks."
 
-Row = tuple[int, Sequence[Any]]  # its line number and its cells
+Row = tuple[int, Sequence[Any]]  # A row is its line number and its cells.
 
 
 class Clues(NamedTuple):
     """What tells a table's header from its title and from its first row."""
 
-    names: Collection[str] = ()  # that the header probably has
-    options: Collection[Code] = ()  # answers besides 0 and 1
+    names: Collection[str] = ()  # The header probably has these names.
+    options: Collection[Code] = ()  # These are answers, besides 0 and 1.
+    codes: Collection[Code] = ()  # These may stand in place of an answer, so they name no column.
+    answer_strings: bool = False  # One cell of each row holds all of the person's answers.
 
 
 def from_rows(rows: Iterator[Row], label: str, clues: Clues) -> Table:
+    """Make a table of the rows below the header, or of all rows below any title if there is no header."""
     head = list(islice(rows, HEAD_ROWS))
     typed = [[text(cell) for cell in cells] for _, cells in head]
     if not any(map(any, typed)):
         raise InputError(f"{label} is empty.")
-    clues = Clues(set(map(loose, clues.names)), {0, 1} | (set(clues.options) - set(map(code_of, clues.names))))
+    options = {0, 1} | (set(clues.options) - set(map(code_of, clues.names)))
+    clues = clues._replace(names=set(map(loose, clues.names)), options=options)
     at = _header_position(typed, clues)
     start = 0 if at is None else at + 1
     filled = [cells for cells in typed[start:] if any(cells)]
@@ -72,21 +78,45 @@ def without_rows(table: Table, rows: np.ndarray) -> Table:
 
 
 def _header_position(rows: list[list[str]], clues: Clues) -> int | None:
-    """The row above the first answers that has the most expected names, and then the most names of any kind."""
+    """Find the header among the rows above the first answers: it has the most expected names, then the most names."""
     widest = max(sum(map(bool, cells)) for cells in rows)
     best, position = (0, 0), None
     for index, cells in enumerate(rows):
         names = _names(cells, clues)
+        if not names and position is None and _heads_numbers(cells, rows[index + 1 :], clues):
+            names = set(cells) - {""}
         score = (sum(loose(name) in clues.names for name in names), len(names))
         if 2 * len(names) >= widest and score > best:
             best, position = score, index
-        elif _has_answers(cells, clues) and sum(map(bool, cells)) >= min(3, widest):  # shorter may be "Version, 1"
+        elif _has_answers(cells, clues) and sum(map(bool, cells)) >= min(3, widest):  # "Version, 1" is a title.
             break
     return position
 
 
+def _heads_numbers(cells: list[str], below: list[list[str]], clues: Clues) -> bool:
+    """Tell whether a row has different words above columns that hold only numbers.
+
+    Such a row is a header even if it also has cells like answers, such as the points that each item is worth.
+    """
+    below = [row for row in below if len(row) == len(cells) and any(row)]
+    words = {
+        cell
+        for column, cell in enumerate(cells)
+        if number(cell) is None
+        and code_of(cell) not in {*clues.options, *clues.codes}
+        and all(number(row[column]) is not None for row in below)
+        and sum(not is_absent(row[column]) for row in below) >= _ENOUGH_ROWS
+    }
+    # A first person may have a stray word or two, so fewer than three words count only beside an expected name.
+    return len(words) > 2 or (len(words) > 0 and _are_names(cells, clues))
+
+
+def _are_names(cells: list[str], clues: Clues) -> bool:
+    return any(number(cell) is None and loose(cell) in clues.names for cell in cells)
+
+
 def _names(cells: list[str], clues: Clues) -> set[str]:
-    """The distinct names in a row, were it the header. A row of answers has none."""
+    """Return the distinct names that a row would give if it were the header. A row of answers gives none."""
     present = [cell for cell in cells if not is_absent(cell)]
     if len(clues.names) > 2 and set(map(loose, present)).issuperset(clues.names):
         return set(present)
@@ -102,6 +132,8 @@ def _names(cells: list[str], clues: Clues) -> set[str]:
 
 
 def _has_answers(cells: list[str], clues: Clues) -> bool:
+    if clues.answer_strings and not _are_names(cells, clues):
+        return any(re.fullmatch(r"[A-H\d .*-]{2,}|[a-h\d .*-]{4,}", cell) for cell in cells)
     return any(code_of(cell) in clues.options for cell in cells)
 
 
@@ -113,6 +145,7 @@ def _fit_header(header: list[str], width: int, ends_empty: bool) -> list[str]:
 
 
 def _even_rows(rows: Iterable[Row], width: int, lines: list[int], label: str) -> Iterator[Sequence[Any]]:
+    """Yield the rows, each with `width` cells, and append their numbers to `lines`. Comments are passed over."""
     for line, cells in rows:
         if len(cells) != width:
             if not any(map(text, cells)) or (len(cells) == 1 and cells[0].startswith("#")):

@@ -1,4 +1,8 @@
-"""The sheets of a workbook. calamine reads merged cells and uncomputed formulas as empty, so those are marked."""
+"""Read the sheets of an Excel or OpenDocument workbook.
+
+The library calamine reads merged cells and uncomputed formulas as empty, which would pass for missing answers. Such
+cells are therefore found here and replaced by `Unstored`, and using one is refused.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +14,9 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from dcm.data.cell_values import Unstored, text
+from dcm.io.formats.parts import Part
+from dcm.io.formats.table_layout import Clues, from_rows
+from dcm.io.table import Table
 
 _MERGED = "this cell is merged with others, so it has no value of its own. Unmerge them, and fill in each."
 _FORMULA = Unstored(
@@ -18,20 +25,27 @@ _FORMULA = Unstored(
     "NA",
 )
 
-Cell = tuple[int, int]  # row and column, from 0
+Cell = tuple[int, int]  # A cell is its row and column, counted from 0.
 
 
-class Sheet(NamedTuple):
-    rows: list[list[Any]]  # from the top of the sheet, so that messages give the row numbers that the user sees
+class _Sheet(NamedTuple):
+    rows: list[list[Any]]  # They start at the top of the sheet, so that messages give the numbers that the user sees.
     has_unstored: bool
+
+    def table(self, label: str, clues: Clues) -> Table:
+        table = from_rows(enumerate(self.rows, 1), label, clues)
+        table.has_unstored = self.has_unstored
+        return table
 
 
 class _Gaps(NamedTuple):
+    """The cells of a sheet that store no value of their own."""
+
     formulas: list[Cell]
-    merged: list[tuple[Cell, Cell]]  # the first and last cell of each range
+    merged: list[tuple[Cell, Cell]]  # Each range is its first and its last cell.
 
 
-def read_workbook(path: Path) -> dict[str, Any]:
+def read_workbook(path: Path) -> dict[str, Part]:
     from python_calamine import CalamineWorkbook
 
     suffix, sheets = path.suffix.lower(), {}
@@ -46,12 +60,12 @@ def read_workbook(path: Path) -> dict[str, Any]:
                 merged = gaps.merged if suffix == ".ods" else sheet.merged_cell_ranges
                 rows = _values(sheet)
                 marks = dict.fromkeys(gaps.formulas, _FORMULA) | dict(_merged_marks(rows, merged))
-                sheets[name] = Sheet(_without_margin(_marked(rows, marks), sheet.start[1]), bool(marks))
+                sheets[name] = _Sheet(_without_margin(_marked(rows, marks), sheet.start[1]), bool(marks)).table
     return sheets
 
 
 def _values(sheet: Any) -> list[list[Any]]:
-    """An error such as #REF! is its text, as in a CSV file."""
+    """Return a sheet's rows. An error such as #REF! becomes its text, as it would in a CSV file."""
     from python_calamine import CellError
 
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
@@ -137,5 +151,5 @@ def _ods_gaps(path: Path) -> Iterator[tuple[str, _Gaps]]:
 
 
 def _attribute(element: ElementTree.Element, name: str) -> str:
-    """In whichever namespace."""
+    """Return the value of an XML attribute, whatever its namespace, or an empty string."""
     return next((value for key, value in element.attrib.items() if key.endswith("}" + name)), "")

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from dcm.data.cell_values import distinct, is_absent, loose, number, text, texts, without_point
+from dcm.data.cell_values import distinct, is_absent, label_key, number, text, texts, without_point
 from dcm.errors import InputError
 from dcm.io.table import Table
 
-ID_IF_ANY = object()  # as `id`: the column named id, if there is one that tells the persons apart
+ID_IF_ANY = object()  # As `id`, this means the column named id, if there is one that tells the persons apart.
 
 _PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,17}")
 _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
-_NO_GROUP = ("", "NA", ".", "N/A", "#N/A", "<NA>", "NaN", "nan")  # "None" or "null" may well name a group
+_NO_GROUP = ("", "NA", ".", "N/A", "#N/A", "<NA>", "NaN", "nan")  # "None" or "null" may well name a group.
 
-Fields = dict[str, Any]  # of Responses
+Fields = dict[str, Any]  # These are values for fields of `Responses`, by name.
 
 
 @dataclass
@@ -29,7 +29,7 @@ class PersonColumn:
     option: str
     values: np.ndarray
     table: Table
-    column: int | None = None  # None where they came as an array
+    column: int | None = None  # This is None where the values came as an array.
     name: str = ""
 
     @property
@@ -37,7 +37,7 @@ class PersonColumn:
         return {} if self.column is None else self.table.value_labels(self.table.names[self.column])
 
     def labelled(self, kind: str) -> tuple[np.ndarray, list[str]]:
-        """Each row's index into the distinct labels, which are in the order of their first rows."""
+        """Return each row's index into the distinct labels, and those labels in the order of their first rows."""
         indices, values = distinct(self.values)
         absent = np.array([is_absent(value) for value in values])[indices]
         if absent.any():
@@ -54,13 +54,12 @@ class PersonColumn:
         """Refuse names that differ only in case or punctuation. `indices` are the rows' places among the `labels`."""
         spellings: dict[str, str] = {}
         for name in names:
-            other = spellings.setdefault(loose(name), name)
-            if other != name and not name.endswith("-") and not other.endswith("-"):  # B and B- are two grades
+            if (other := spellings.setdefault(label_key(name), name)) != name:
                 cause = f"the {kinds} {other!r} and {name!r} look like one. Spell them alike, or more differently."
                 raise self.error(int(np.argmax(indices == labels.index(name))), cause)
 
     def units(self, kind: str, kinds: str) -> tuple[np.ndarray, list[str]]:
-        """`labelled`, where a slip in spelling would silently make a unit of its own."""
+        """Work as `labelled` does, but refuse near-duplicates, since a misspelling would make a unit of its own."""
         indices, labels = self.labelled(kind)
         self.check_spellings(kinds, labels, labels, indices)
         return indices, labels
@@ -73,7 +72,7 @@ class PersonColumn:
         return f"row {row + 1}" if self.table.lines is not None else self.table.row(row)
 
     def per_person(self, persons: np.ndarray, first_rows: np.ndarray) -> PersonColumn:
-        """One value for each person, where `persons` says whose each row is."""
+        """Keep one value per person, and refuse one that varies between their rows. `persons` says whose each is."""
         indices, values = distinct(self.values)
         same = np.unique(without_point([text(value) for value in values]), return_inverse=True)[1][indices]
         if (differs := same != same[first_rows][persons]).any():
@@ -85,7 +84,7 @@ class PersonColumn:
 
 
 def as_labels(values: np.ndarray) -> np.ndarray:
-    """Integers where that loses nothing, so that 7 is the same id in every format, and else text, as for 007."""
+    """Turn ids into integers where that loses nothing, so that 7 is the same in every format. 007 stays text."""
     if values.dtype.kind in "iu":
         return values.copy()
     labels = without_point(texts(values))
@@ -108,9 +107,9 @@ def read_ids(given: PersonColumn) -> Fields:
 
 
 def read_weights(given: PersonColumn) -> Fields:
-    """Scaled to mean 1. A person with weight 0 is classified, but has no part in the estimates."""
+    """Scale the weights to mean 1. A person with weight 0 is classified, but has no part in the estimates."""
     weights = checked_weights(given)
-    weights /= weights.max()  # or the sum of huge weights overflows
+    weights /= weights.max()  # Otherwise the sum of huge weights would overflow.
     return {"weights": weights / weights.mean()}
 
 
@@ -134,6 +133,7 @@ def _parse_weights(given: PersonColumn) -> np.ndarray:
 
 
 def has_decimal_commas(cells: Iterable[str]) -> bool:
+    """Tell whether any number has a comma that can only mark decimals, as in 0,5."""
     return any(
         "," in cell and number(cell) is not None and not _THOUSANDS_OR_DECIMALS.fullmatch(cell) for cell in cells
     )
@@ -148,7 +148,7 @@ def check_marks(given: PersonColumn, cells: list[str], decimal_commas: bool) -> 
 
 
 def read_groups(given: PersonColumn) -> Fields:
-    """Each person's index into the sorted names of the groups."""
+    """Return the sorted names of the groups, and each person's index into them."""
     if given.values.dtype.kind in "biu":
         values, groups = np.unique(given.values, return_inverse=True)
         names = [str(value) for value in values]

@@ -1,17 +1,21 @@
-"""The options that name what is known of each person. A further one is an entry of `_OF_ONE` or `_OF_SEVERAL`."""
+"""Find the values of the options that describe persons, such as `weights`, which may be columns, arrays or Series.
+
+To add such an option, give it an entry in `_OF_ONE` if it takes one column, or in `_OF_SEVERAL` if it takes more.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dcm.data.cell_values import loose, text, texts
 from dcm.data.responses import Responses
 from dcm.errors import InputError
-from dcm.io.item_matching import choose, find_column
+from dcm.io.answers.stated_codes import read_stated_codes
+from dcm.io.name_lookup import choose, find_column
 from dcm.io.persons import survey_columns
 from dcm.io.persons.covariate_columns import read_covariates
 from dcm.io.persons.person_columns import ID_IF_ANY, Fields, PersonColumn, read_groups, read_ids, read_weights
@@ -19,18 +23,30 @@ from dcm.io.table import Table, only_count, unmasked
 from dcm.messages import listing
 
 _OF_ONE: dict[str, Callable[[PersonColumn], Fields]] = {
-    "id": read_ids,  # first, since the others may go by it
+    "id": read_ids,  # The ids come first, since a Series of other values may be labelled by them.
     "weights": read_weights,
     "group": read_groups,
     "cluster": survey_columns.read_clusters,
     "strata": survey_columns.read_strata,
 }
-_OF_SEVERAL: dict[str, Callable[[Sequence[PersonColumn], Mapping[str, Any]], Fields]] = {
+
+
+def _read_covariates(given: Sequence[PersonColumn], options: Mapping[str, Any], known: Responses) -> Fields:
+    return read_covariates(given, [own for own in read_stated_codes(options) if own.option == "missing"], known.groups)
+
+
+# These readers also get the options, and the responses with all that has been read so far.
+_OF_SEVERAL: dict[str, Callable[[Sequence[PersonColumn], Mapping[str, Any], Responses], Fields]] = {
     "jackknife": survey_columns.read_jackknife,
     "replicate_weights": survey_columns.read_replicates,
-    "covariates": read_covariates,
+    "covariates": _read_covariates,
 }
-PERSON_OPTIONS = (*_OF_ONE, *_OF_SEVERAL, "time")
+ROW_OPTIONS = ("version", "time")  # These may differ between the rows of one person.
+PERSON_OPTIONS = (*_OF_ONE, *_OF_SEVERAL, *ROW_OPTIONS)
+
+
+class _InTable(NamedTuple):
+    column: int
 
 
 def person_columns(options: Mapping[str, Any], table: Table, index: Any = None) -> list[PersonColumn]:
@@ -44,21 +60,35 @@ def person_columns(options: Mapping[str, Any], table: Table, index: Any = None) 
         labels["the index of `id`"] = options["id"].index
     elif index is None and table.row_names is not None:
         labels["the row names"] = table.row_names
-    found = []
+    parts = []
     for option, whole in options.items():
-        for name, given in _parts(option, whole, table) if option in _OF_SEVERAL else [(option, whole)]:
-            if isinstance(given, str):
-                column = find_column(table, given, option)
-                found.append(PersonColumn(option, table.cells([column])[:, 0], table, column, table.names[column]))
-            else:
-                found.append(PersonColumn(option, _values(option, given, table.n_rows, labels), table, name=name))
+        if option in _OF_SEVERAL:
+            parts += [(option, name, given) for name, given in _parts(option, whole, table)]
+        else:
+            parts.append(
+                (option, option, _InTable(find_column(table, whole, option)) if isinstance(whole, str) else whole)
+            )
+    table.preload([given.column for _, _, given in parts if isinstance(given, _InTable)])
+    found = []
+    for option, name, given in parts:
+        if isinstance(given, str):
+            given = _InTable(find_column(table, given, option))
+        if isinstance(given, _InTable):
+            values = table.cells([given.column])[:, 0]
+            found.append(PersonColumn(option, values, table, given.column, table.names[given.column]))
+        else:
+            found.append(PersonColumn(option, _values(option, given, table.n_rows, labels), table, name=name))
         if option == "id":
             labels["the ids"] = found[-1].values
     return found
 
 
 def _parts(option: str, given: Any, table: Table) -> list[tuple[str, Any]]:
-    """The names and columns of: names or patterns, a frame, a dict of columns, a 2-D array, or a list of arrays."""
+    """List the name and values of each column in an option that takes several.
+
+    The option may hold names or patterns, a frame, a dict of columns, a 2-D array, or a list of arrays. A column of the
+    table is listed by its position.
+    """
     if hasattr(given, "columns") or isinstance(given, Mapping):
         return [(text(name), given[name]) for name in getattr(given, "columns", given)]
     parts = [given] if isinstance(given, str) or getattr(given, "ndim", None) == 1 else given
@@ -66,27 +96,26 @@ def _parts(option: str, given: Any, table: Table) -> list[tuple[str, Any]]:
         parts = given.T
     elif not hasattr(given, "__len__"):
         raise InputError(f"{option}: expected the names of columns, not {given!r}.")
-    elif getattr(given, "ndim", None) == 1 and len(given) != table.n_rows:  # a frame's chosen names
+    elif getattr(given, "ndim", None) == 1 and len(given) != table.n_rows:  # These are names, such as frame.columns.
         parts = list(given)
     if len(parts) and all(isinstance(part, str) for part in parts):
-        return [("", table.names[column]) for column in choose(parts, table.names, table.source, option)]
+        return [("", _InTable(column)) for column in choose(parts, table.names, table.source, option)]
     return [(text(getattr(part, "name", None)) or f"X{i + 1}", part) for i, part in enumerate(parts)]
 
 
 def names_a_column(options: Mapping[str, Any]) -> bool:
+    """Tell whether any option names a column, which shows that the table holds more than answers."""
     given = (options.get(option) for option in PERSON_OPTIONS)
     listed = (options[option] for option in _OF_SEVERAL if isinstance(options.get(option), list | tuple))
     return any(isinstance(own, str) for own in (*given, *(part for parts in listed for part in parts)))
 
 
 def with_persons(responses: Responses, persons: list[PersonColumn], options: Mapping[str, Any]) -> Responses:
-    fields: Fields = {}
-    for option in dict.fromkeys(given.option for given in persons):
+    """Check the columns, and add what they say of the persons to the responses."""
+    for option in dict.fromkeys(given.option for given in persons if given.option not in ROW_OPTIONS):
         own = [given for given in persons if given.option == option]
-        fields |= _OF_ONE[option](own[0]) if option in _OF_ONE else _OF_SEVERAL[option](own, options)
-    if "replicate_weights" in options:
-        fields |= survey_columns.as_factors(fields["replicates"], fields["weights"], options)
-    responses = replace(responses, **fields)
+        fields = _OF_ONE[option](own[0]) if option in _OF_ONE else _OF_SEVERAL[option](own, options, responses)
+        responses = replace(responses, **fields | {"notes": responses.notes + fields.get("notes", ())})
     if responses.groups is not None and responses.weights is not None:
         totals = np.bincount(responses.groups, responses.weights)
         if not totals.all():
@@ -95,6 +124,7 @@ def with_persons(responses: Responses, persons: list[PersonColumn], options: Map
 
 
 def _id_name(table: Table, may_repeat: bool) -> str | None:
+    """Return the name of the one column called id, if it tells the rows apart or need not."""
     columns = [column for column, name in enumerate(table.names) if loose(name) == "id"]
     ids = {cell for cell in texts(table.column(columns[0])) if cell and "\ufffd" not in cell} if columns else ()
     return table.names[columns[0]] if len(columns) == 1 and (may_repeat or len(ids) == table.n_rows) else None
@@ -115,7 +145,7 @@ def _values(option: str, given: Any, n_rows: int, labels: dict[str, Any]) -> np.
 
 
 def _by_label(option: str, given: Any, labels: dict[str, Any]) -> Any:
-    """A Series or dict goes by its labels, as in pandas. Only a Series that has none of its own goes by position."""
+    """Align a Series or dict with the persons by its labels. Only a Series with a default index goes by position."""
     import pandas as pd
 
     if not labels:

@@ -5,16 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from dcm.data.responses import Responses
 from dcm.errors import InputError
 from dcm.io.persons.person_columns import Fields, PersonColumn, checked_weights
 from dcm.messages import listing
 
 MAX_REPLICATES = 1000
-_USUAL_FAY = 0.5  # PISA's
-_FAY_TOLERANCE = 0.12  # adjustments for non-response move the replicates' factors a little
+_USUAL_FAY = 0.5  # PISA uses this factor.
+_FAY_TOLERANCE = 0.12  # Adjustments for non-response move the replicates' factors a little.
+_MEAN_TOLERANCE = 0.02  # They also move a person's mean factor away from 1.
 
 
 def check_options(options: Mapping[str, Any]) -> None:
+    """Refuse options that describe the design in two ways, or only in part."""
     ways = [name for name in ("jackknife", "replicate_weights", "cluster", "strata") if name in options]
     if len(ways) > 1 and ways != ["cluster", "strata"]:
         raise InputError(f"{ways[0]} already describes how the sample was drawn, so leave out {ways[1]}.")
@@ -33,13 +36,13 @@ def read_strata(given: PersonColumn) -> Fields:
     return {"strata": given.units("stratum", "strata")[0]}
 
 
-def read_jackknife(given: Sequence[PersonColumn], options: Mapping[str, Any]) -> Fields:
-    """As in TIMSS up to 2011: each zone has a replicate, which doubles one half's weights and drops the other's."""
+def read_jackknife(given: Sequence[PersonColumn], options: Mapping[str, Any], known: Responses) -> Fields:
+    """Make a replicate for each zone, which doubles one half's weights and drops the other's, as TIMSS 2011 does."""
     if len(given) != 2:
         raise InputError("jackknife: expected two columns, the zone and the half, such as JKZONE and JKREP.")
     (zones, names), (halves, kinds) = given[0].units("zone", "zones"), given[1].labelled("half")
     if len(kinds) != 2:
-        swapped = " The zone comes first." * (len(names) == 2)
+        swapped = " The zone comes first." if len(names) == 2 else ""
         raise InputError(f"jackknife: the half must have two values, such as 0 and 1, not {listing(kinds)}.{swapped}")
     _check_count("jackknife", len(names))
     factors = np.ones((len(zones), len(names)), dtype=np.float32)
@@ -47,16 +50,15 @@ def read_jackknife(given: Sequence[PersonColumn], options: Mapping[str, Any]) ->
     return {"replicates": factors, "replicate_factor": 1.0}
 
 
-def read_replicates(given: Sequence[PersonColumn], options: Mapping[str, Any]) -> Fields:
-    """The replicate weights themselves. They become factors once the full sample's weights are known."""
+def read_replicates(given: Sequence[PersonColumn], options: Mapping[str, Any], known: Responses) -> Fields:
+    """Turn replicate weights into factors of the full sample's weights, and find the multiplier of their variance."""
     _check_count("replicate_weights", len(given))
-    return {"replicates": np.column_stack([checked_weights(column) for column in given])}
-
-
-def as_factors(replicates: np.ndarray, weights: np.ndarray, options: Mapping[str, Any]) -> Fields:
+    replicates, weights = np.column_stack([checked_weights(column) for column in given]), known.weights
+    assert weights is not None  # `check_options` has seen to this.
     if (replicates[weights == 0] > 0).any():
         raise InputError("replicate_weights: a person with weight 0 must have 0 in every replicate too.")
     factors = replicates / replicates.mean() / np.where(weights > 0, weights, np.inf)[:, None]
+    _check_own_weights(given[0], factors, weights)
     moved = float(np.median(np.abs(factors[weights > 0] - 1)))
     factor, fay = options.get("replicate_factor"), options.get("fay", _USUAL_FAY)
     if factor is None:
@@ -77,6 +79,25 @@ def as_factors(replicates: np.ndarray, weights: np.ndarray, options: Mapping[str
     if not 0 < factor < np.inf:
         raise InputError(f"replicate_factor must be above 0, not {factor!r}.")
     return {"replicates": factors.astype(np.float32), "replicate_factor": float(factor)}
+
+
+def _check_own_weights(given: PersonColumn, factors: np.ndarray, weights: np.ndarray) -> None:
+    """Refuse replicates that were made for other weights, such as PISA's replicates beside its senate weights.
+
+    A person's factors average 1. Even where the R replicates are drawn at random, the mean misses 1 only by about
+    sqrt(v / R), where v is the variance of that person's factors.
+    """
+    is_used = weights > 0
+    means = np.where(is_used, factors.mean(axis=1), 1)
+    squared_misses, by_chance = (means - 1) ** 2, factors.var(axis=1, ddof=1) / factors.shape[1]
+    if squared_misses[is_used].mean() > 3 * by_chance[is_used].mean() + _MEAN_TOLERANCE**2:
+        row = int(squared_misses.argmax())
+        raise InputError(
+            f"replicate_weights: they do not belong to these `weights`. In {given.table.source}, "
+            f"{given.table.row(row)}, they average {means[row]:.2f} times the person's weight, where 1 is expected. "
+            "Give the weights for which they were made. If the weights were rescaled, as senate weights are, rescale "
+            "each replicate alike."
+        )
 
 
 def _check_count(option: str, count: int) -> None:
