@@ -82,7 +82,8 @@ def test_a_saved_model_scores_and_holds_nobody(fit, data, tmp_path):
     assert not np.isin(own.points[:, 0], values[:, 0]).any()
     assert np.allclose(covariance_of(*own), np.cov(values.T, bias=True))
     alone = replace(fit.responses, groups=(np.arange(len(data)) == 0) * 1, group_names=("many", "one"))
-    assert np.array_equal(saved.model.over(alone).covariates.supports[1].points, own.points)
+    many, one = saved.model.over(alone).covariates.supports
+    assert np.array_equal(one.points, many.points)
     with pytest.raises(dcm.InputError, match="'sport', but in the model it has 'arts', 'science'"):
         saved.score(data.assign(track="sport"))
     with pytest.raises(dcm.InputError, match="give them as `covariates`"):
