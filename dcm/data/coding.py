@@ -3,6 +3,8 @@
 The engines fit binary attributes to binary columns and know of nothing else. Richer tests are written exactly so:
 
     partial credit    An item becomes a chain of columns, one for each step, such as "I1 step 2".
+    levels            An attribute becomes binary attributes such as "A1>=1" and "A1>=2", each a prerequisite of the
+                      next. An item needs the one for its level, as in the pG-DINA of Chen and de la Torre (2013).
     occasions         Every column and attribute recurs at each occasion, as in "I1 at post" and "A1 at post".
 
 No other file builds or parses such names. Here an *item* and an *attribute* are the user's, a *row* is one of the
@@ -20,13 +22,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dcm.data.answer_chains import AnswerChains
-from dcm.data.profiles import read_hierarchy
+from dcm.data.profiles import profile_labels, read_hierarchy
 from dcm.data.sparse_log import counting_up
 from dcm.errors import InputError
 from dcm.messages import numbered, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MAX_LEVEL = 9  # A profile's label has one digit for each attribute.
 
 
 def step_name(item: str, step: int | str) -> str:
@@ -40,7 +44,7 @@ def _at(name: str, occasion: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Coding:
-    """The user's Q with its steps and occasions, and the binary columns that follow from it.
+    """The user's Q with its steps, levels and occasions, and the binary columns that follow from it.
 
     `Coding.of` makes one, and every `QMatrix` holds one as `coding`. Codings with the same content are equal.
     """
@@ -51,6 +55,7 @@ class Coding:
     names_items: bool = True  # This is false if we made up the items' names, so that answers are matched by position.
     steps: tuple[int, ...] = ()  # The step of each row. It is empty unless some item has several.
     occasions: tuple[str, ...] = ()
+    levels: bool = False  # This is true if `entries` holds the level of each attribute that a row needs.
 
     @staticmethod
     def of(
@@ -59,6 +64,7 @@ class Coding:
         attributes: Sequence[str] | None = None,
         steps: Sequence[int] = (),
         occasions: Sequence[str] = (),
+        levels: bool = False,
     ) -> Coding:
         """Make a coding from the parts of a `definition`. `items` names the item of each row of `entries`."""
         entries = np.array(entries, dtype=np.uint8, order="C")
@@ -68,7 +74,7 @@ class Coding:
         steps = tuple(steps) if max(steps, default=1) > 1 else ()
         if steps and steps != tuple(step + 1 for count in Counter(row_items).values() for step in range(count)):
             raise InputError("each item's steps must stand together, and count from 1.")
-        return Coding(entries, row_items, attributes, items is not None, steps, tuple(occasions))
+        return Coding(entries, row_items, attributes, items is not None, steps, tuple(occasions), levels)
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -82,6 +88,7 @@ class Coding:
             "attributes": self.attributes,
             "steps": self.steps,
             "occasions": self.occasions,
+            "levels": self.levels,
         }
 
     @cached_property
@@ -124,7 +131,7 @@ class Coding:
     @property
     def is_plain(self) -> bool:
         """Whether the columns and the binary attributes are simply the user's items and attributes."""
-        return not self.steps and not self.occasions
+        return not (self.steps or self.occasions or self.levels)
 
     @property
     def unit(self) -> str:
@@ -135,13 +142,19 @@ class Coding:
         """Give the size of the test in words, such as "10 items with 25 steps, 3 attributes, 2 occasions"."""
         steps = f" with {len(self.steps)} steps" if self.steps else ""
         occasions = f", {self.n_occasions} occasions" if self.occasions else ""
-        return f"{len(self.items)} items{steps}, {len(self.attributes)} attributes{occasions}"
+        levels = f" with levels up to {self.entries.max()}" if self.levels else ""
+        return f"{len(self.items)} items{steps}, {len(self.attributes)} attributes{levels}{occasions}"
 
     def notes(self) -> list[str]:
         """Give the sentences that a reader of the results needs in order to understand this coding."""
         notes = []
         if self.steps:
             notes.append("Under partial credit, each probability is that of passing a step, given all steps before it.")
+        if self.levels:
+            notes.append(
+                f"The attributes have levels. To master {self.once.binary_attributes[-1]!r} is to have reached that "
+                "level or a higher one. A profile's label gives the level of each attribute."
+            )
         if self.occasions:
             order = ", ".join(self.occasions)
             notes.append(f"The occasions are taken in the order {order}. Items are alike at all of them.")
@@ -205,9 +218,23 @@ class Coding:
         return AnswerChains(np.tile(self._row_counts, self.n_occasions))
 
     @cached_property
+    def _thresholds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The attribute and the level of each binary attribute of one occasion.
+
+        A level that no item needs cannot be told from the one below it, and so gets no binary attribute.
+        """
+        if not self.levels:
+            return np.arange(len(self.attributes)), np.ones(len(self.attributes), dtype=int)
+        attribute, level = np.nonzero(np.equal.outer(self.entries, np.arange(1, MAX_LEVEL + 1)).any(axis=0))
+        return attribute, level + 1
+
+    @cached_property
     def column_entries(self) -> np.ndarray:
         """The read-only (J, K) matrix that has a 1 where a column needs a binary attribute."""
-        entries = np.kron(np.eye(self.n_occasions, dtype=np.uint8), self.entries) if self.occasions else self.entries
+        attribute, level = self._thresholds
+        entries = np.ascontiguousarray(self.entries[:, attribute] == level, np.uint8) if self.levels else self.entries
+        if self.occasions:
+            entries = np.kron(np.eye(self.n_occasions, dtype=np.uint8), entries)
         entries.flags.writeable = False
         return entries
 
@@ -226,6 +253,8 @@ class Coding:
         """The names of the K binary attributes."""
         if self.occasions:
             return tuple(_at(name, occasion) for occasion in self.occasions for name in self.once.binary_attributes)
+        if self.levels:
+            return tuple(f"{self.attributes[k]}>={level}" for k, level in zip(*self._thresholds, strict=True))
         return self.attributes
 
     @cached_property
@@ -252,8 +281,22 @@ class Coding:
         """Give the (K, K) matrix that is true at [a, b] where binary attribute a is a prerequisite of b.
 
         `hierarchy` holds the user's pairs of a prerequisite and a dependent attribute, which hold at every occasion.
+        An attribute with levels may be named whole, which means its lowest level.
         """
-        return np.kron(np.eye(self.n_occasions, dtype=bool), read_hierarchy(hierarchy, self.once.binary_attributes))
+        names, (attribute, _) = self.once.binary_attributes, self._thresholds
+        lowest = {self.attributes[k]: name for k, name in reversed(list(zip(attribute, names, strict=True)))}
+        ladders = [(names[b], names[b + 1]) for b in np.flatnonzero(np.diff(attribute) == 0)]
+        pairs = [*ladders, *(() if hierarchy is None else hierarchy)]
+        return np.kron(np.eye(self.n_occasions, dtype=bool), read_hierarchy(pairs, names, lowest))
+
+    def check_q_can_be_judged(self) -> None:
+        """Raise an InputError unless the entries of Q and hierarchies among its attributes can be judged from data."""
+        if self.occasions:
+            raise InputError(
+                "Q and hierarchies are judged within one occasion. Fit one occasion's rows, without `time`."
+            )
+        if self.levels:
+            raise InputError("Q and hierarchies are judged for attributes of 0 and 1, and these have levels.")
 
     # From the user's terms to columns
 
@@ -283,8 +326,8 @@ class Coding:
 
     def for_each_attribute(self, values: dict[str, Any]) -> dict[str, Any]:
         """Turn values by the user's attribute, such as descriptions, into values by binary attribute."""
-        pairs = zip(self.binary_attributes, self.attributes * self.n_occasions, strict=True)
-        return {binary: values[attribute] for binary, attribute in pairs if attribute in values}
+        whole = [self.attributes[k] for k in self._thresholds[0]] * self.n_occasions
+        return {own: values[name] for own, name in zip(self.binary_attributes, whole, strict=True) if name in values}
 
     # From columns to the user's terms
 
@@ -294,7 +337,7 @@ class Coding:
         An item's parameters are alike at all occasions, so only the first occasion's rows are kept, unless the table
         says something of `each_occasion`.
         """
-        if self.is_plain:
+        if not (self.occasions or self.chains.any_long):
             return table
         occasion, column = np.divmod(_positions(self.column_names, table["item"]), len(self.once.column_names))
         table = table.assign(item=np.array(self.items, dtype=object)[self.chains.chain_of[column]])
@@ -321,6 +364,19 @@ class Coding:
         names = np.array(self.once.binary_attributes, dtype=object)
         occasion, k = np.divmod(_positions(self.binary_attributes, table["attribute"]), len(names))
         return table.assign(attribute=names[k], occasion=np.array(self.occasions or [""], dtype=object)[occasion])
+
+    def label_profiles(self, profiles: np.ndarray) -> list[str]:
+        """Give each of (n, K) binary profiles a label such as "102", with the level that it has of each attribute.
+
+        An attribute that has a level without the one below it, as nobody can, is shown as "?".
+        """
+        if not self.levels:
+            return profile_labels(profiles)
+        attribute, level = (np.tile(own, self.n_occasions) for own in self._thresholds)
+        is_lowest = np.diff(attribute + self.period * len(self.attributes), prepend=-1) > 0
+        skips = ~is_lowest & (profiles > np.roll(profiles, 1, axis=1))
+        digits = np.where(skips, ord("?") - ord("0"), profiles * level)
+        return profile_labels(np.maximum.reduceat(digits, np.flatnonzero(is_lowest), axis=1))
 
     def label_transitions(self) -> dict[str, np.ndarray]:
         """Give the columns `attribute`, `from` and `to`, with a row for each binary attribute that has a `past`."""

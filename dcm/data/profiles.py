@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -75,20 +75,24 @@ def permitted(profiles: np.ndarray, prerequisites: np.ndarray) -> np.ndarray:
     return allowed
 
 
-def read_hierarchy(pairs: Iterable[Sequence[str]] | None, attributes: Sequence[str]) -> np.ndarray:
+def read_hierarchy(
+    pairs: Iterable[Sequence[str]] | None, attributes: Sequence[str], aliases: Mapping[str, str] | None = None
+) -> np.ndarray:
     """Turn pairs of the names of a prerequisite and a dependent attribute into a matrix, and refuse a cycle.
 
     The (K, K) result is true at [a, b] where a is a prerequisite of b, directly or through other attributes.
+    `aliases` maps further names that the pairs may use to those in `attributes`.
     """
     attributes = getattr(attributes, "attributes", attributes)  # OLD: a QMatrix, until its users have switched
     prerequisites = np.zeros((len(attributes), len(attributes)), dtype=bool)
     for pair in () if pairs is None else pairs:
         if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
             raise InputError(f"hierarchy: expected pairs (prerequisite, dependent) of attribute names, not {pair!r}.")
-        for name in map(str, pair):
+        first, second = ((aliases or {}).get(name, name) for name in map(str, pair))
+        for name in (first, second):
             if name not in attributes:
                 raise InputError(f"hierarchy: Q has no attribute {name!r}. {suggestion(name, attributes)}")
-        prerequisites[attributes.index(str(pair[0])), attributes.index(str(pair[1]))] = True
+        prerequisites[attributes.index(first), attributes.index(second)] = True
     if not prerequisites.any():
         return prerequisites
     for between in range(len(attributes)):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dcm.data.coding import Coding
+from dcm.data.coding import MAX_LEVEL, Coding
 from dcm.data.profiles import all_profiles, profile_labels
 from dcm.errors import InputError
 from dcm.messages import listing
@@ -20,6 +20,14 @@ if TYPE_CHECKING:
 
 MAX_ATTRIBUTES = 256
 MAX_ATTRIBUTES_PER_ITEM = 12
+
+
+def invalid_entry(entry: Any, levels: bool) -> str:
+    """Say why a value is no entry of Q, in words that follow "found 2, but"."""
+    if levels:
+        return f"a level is a whole number from 0 to {MAX_LEVEL}."
+    is_level = entry in range(2, MAX_LEVEL + 1)
+    return "Q holds only 0 and 1." + (" If it is the level of the attribute, give `levels`." if is_level else "")
 
 
 @dataclass(eq=False, repr=False, init=False)  # OLD: only for `replace(q, entries=...)` in discovery
@@ -73,7 +81,7 @@ class QMatrix:
         source : str
             What an error message calls the matrix.
         **coding
-            The other keywords of `Coding.of`, such as `steps` and `occasions`.
+            The other keywords of `Coding.of`, such as `steps`, `occasions` and `levels`.
 
         Examples
         --------
@@ -83,9 +91,11 @@ class QMatrix:
         entries = np.asarray(entries)
         if entries.ndim != 2 or entries.size == 0:
             raise InputError(f"{source}: expected a row per item and a column per attribute, not {entries.shape}.")
-        if (invalid := (entries != 0) & (entries != 1)).any():
-            j, k = np.argwhere(invalid)[0]
-            raise InputError(f"{source}, row {j + 1}, column {k + 1}: found {entries[j, k]}, but Q holds only 0 and 1.")
+        allowed = range(MAX_LEVEL + 1 if coding.get("levels") else 2)
+        if np.count_nonzero(entries) != np.count_nonzero(entries == 1) and not np.isin(entries, allowed).all():
+            j, k = np.argwhere(~np.isin(entries, allowed))[0]
+            cause = invalid_entry(entries[j, k], bool(coding.get("levels")))
+            raise InputError(f"{source}, row {j + 1}, column {k + 1}: found {entries[j, k]}, but {cause}")
         try:
             return QMatrix.from_coding(Coding.of(entries, items, attributes, **coding))
         except InputError as error:

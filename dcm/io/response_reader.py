@@ -25,9 +25,9 @@ def read_data(responses: Any, q: Any, **options: Any) -> tuple[Responses, QMatri
     A Q without item names takes those of the responses' columns. Under `items`, Q keeps only the chosen ones.
     """
     try:
-        checked_q = read_q(q, encoding=options.get("encoding"))
+        checked_q = read_q(q, encoding=options.get("encoding"), levels=bool(options.get("levels")))
         reader = Reader.of(checked_q, False, options, may_grow=True)
-        if isinstance(responses, Responses) and not checked_q.coding.is_plain:
+        if isinstance(responses, Responses) and checked_q.by_item is not checked_q:
             return reader.expanded(responses), checked_q
         read = reader.read(responses)
     except InputError as error:
@@ -45,7 +45,7 @@ def read_data(responses: Any, q: Any, **options: Any) -> tuple[Responses, QMatri
 
 
 def _named(responses: Responses, q: QMatrix, renamed: bool = False) -> Responses:
-    return replace(responses, items=q.items) if renamed or not q.coding.is_plain else responses
+    return replace(responses, items=q.items) if renamed or q.by_item is not q else responses
 
 
 def read_responses(source: Any, q: QMatrix, *, short_form: bool = False, **options: Any) -> Responses:
@@ -55,7 +55,7 @@ def read_responses(source: Any, q: QMatrix, *, short_form: bool = False, **optio
     column was not given, and one person may come as a Series, a dict or a flat list.
     """
     reader = Reader.of(q, short_form, options)
-    if isinstance(source, Responses) and not q.coding.is_plain:
+    if isinstance(source, Responses) and q.by_item is not q:
         return reader.expanded(source)
     return _named(reader.read(source).responses, q)
 

@@ -1,0 +1,34 @@
+"""The column of Q that tells an item's rows apart, where it has a row for each step."""
+
+import numpy as np
+
+from dcm.data.cell_values import loose, number, text, texts
+from dcm.data.steps import MAX_SCORE
+from dcm.errors import InputError
+from dcm.io.table import Table
+
+_STEP_HEADINGS = ("step", "cat", "category")
+
+
+def step_column(table: Table, codes: np.ndarray) -> int | None:
+    """Find Q's column of steps, if any. A column of 0 and 1 is an attribute, and one without a 1 describes items."""
+    named = (k for k, name in enumerate(table.names) if loose(name) in _STEP_HEADINGS)
+    stepped = (k for k in named if (codes[:, k] == 1).all() or 2 in map(number, texts(table.column(k))))
+    return next((k for k in stepped if (codes[:, k] == 1).any()), None)
+
+
+def read_steps(table: Table, column: int, items: list[str]) -> tuple[np.ndarray, list[int]]:
+    """Give the order of Q's rows that puts each item's steps together, and the rows' steps in that order."""
+    rows_of: dict[str, dict[int, int]] = {}
+    for row, (item, cell) in enumerate(zip(items, table.column(column), strict=True)):
+        if (step := number(cell)) not in range(1, MAX_SCORE + 1):
+            cause = f"found {text(cell)!r}, but a step is a whole number from 1 to {MAX_SCORE}."
+            raise InputError(f"{table.place(row, column)}: {cause}")
+        if (first := rows_of.setdefault(item, {}).setdefault(int(step or 0), row)) != row:
+            raise InputError(f"{table.place(row, column)}: this step of {item!r} is also in {table.row(first)}.")
+    for item, rows in rows_of.items():
+        if max(rows) > len(rows):
+            absent = min(set(range(1, max(rows))) - rows.keys())
+            raise InputError(f"{table.source}: item {item!r} has a row for step {max(rows)}, but none for {absent}.")
+    order, steps = zip(*((rows[step], step) for rows in rows_of.values() for step in sorted(rows)), strict=True)
+    return np.array(order), list(steps)
