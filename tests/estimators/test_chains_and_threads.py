@@ -76,7 +76,7 @@ class NormalChain(MarkovChain):
 class SlowChain(NormalChain):
     def iterate(self):
         super().iterate()
-        self.theta += max(400 - self.age, 0) / 10
+        self.theta += max(300 - self.age, 0) / 10
 
 
 class TwoModeChain(NormalChain):
@@ -87,7 +87,7 @@ class TwoModeChain(NormalChain):
 
 @pytest.mark.parametrize(
     ("chain", "iterations", "n_chains", "unsure"),
-    [(NormalChain, 100, 4, []), (SlowChain, 3100, 4, []), (TwoModeChain, 300, 24, [1])],
+    [(NormalChain, 100, 4, []), (SlowChain, 1500, 4, []), (TwoModeChain, 300, 24, [1])],
 )
 def test_rounds_go_on_while_chains_drift_and_add_chains_where_they_disagree(
     problem, chain, iterations, n_chains, unsure
