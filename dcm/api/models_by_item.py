@@ -52,8 +52,12 @@ def _by_name(items: list[Any], models: list[Any], q: QMatrix) -> list[Any]:
         raise InputError("model: an item is named more than once.")
     coding = q.coding.once
     of_column = {coding.column_index[name]: model for name, model in named.items() if name in coding.column_index}
-    columns = enumerate(zip(coding.column_names, coding.chains.chain_of, strict=True))
-    found = {name: of_column.get(column, named.get(coding.items[item])) for column, (name, item) in columns}
+    found = {
+        name: of_column.get(column, named.get(coding.items[coding.chains.chain_of[column]]))
+        for column, name in enumerate(coding.column_names)
+    }
+    # The columns of options have models of their own, so any valid name will do for them.
+    found |= {coding.column_names[column]: "gdina" for column in coding.option_columns}
     if absent := [row for row, model in found.items() if model is None]:
         raise InputError(f"model: there is none for {len(absent)} of Q's {len(found)} items: {listing(absent)}.")
     return list(found.values())

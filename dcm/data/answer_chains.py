@@ -5,6 +5,11 @@ the chance of a 1 in the chain's column c for a person who reaches that column, 
 
     P(score = s) = p_1 ... p_s (1 - p_{s+1})
 
+An item with options has a column for the right one, and then one for each wrong option but the last. Such a chain goes
+on after a 0, and stops at the option that was chosen:
+
+    P(option c) = (1 - p_1) ... (1 - p_{c-1}) p_c
+
 A column that is not reached counts as missing. So the product over the binary columns is the answer's likelihood, and
 the engines need not know of chains. An item that is only right or wrong is a chain of one column.
 """
@@ -24,6 +29,7 @@ class AnswerChains:
     """The J binary columns of a test, in chains that each hold one answer of a person."""
 
     lengths: np.ndarray  # The number of columns in each chain, in the order of the columns.
+    of_options: np.ndarray | bool = False  # This marks the chains that hold a choice among options, and not a score.
 
     @cached_property
     def any_long(self) -> bool:
@@ -55,6 +61,15 @@ class AnswerChains:
         """The (J,) mask of the columns that begin a chain. Such a column is missing only if the answer is."""
         return self.place == 0
 
+    @cached_property
+    def _holds_options(self) -> np.ndarray:
+        return np.broadcast_to(self.of_options, self.lengths.shape)[self.chain_of]
+
+    @cached_property
+    def is_distractor(self) -> np.ndarray:
+        """The (J,) mask of the columns in which a 1 means that some wrong option was chosen, and not a success."""
+        return self._holds_options & ~self.is_start
+
     def encode(self, cells: Answers) -> Answers:
         """Turn (N, chains) cells, which hold scores as `dcm.data.steps` describes, into (N, J) binary columns."""
         if not self.any_long:
@@ -71,9 +86,35 @@ class AnswerChains:
         scores, place = SCORE_OF[cells], self.place[columns]
         return np.where(scores < place, MISSING, scores > place).astype(np.uint8, order="C")
 
+    def with_choices(self, scored: Answers, chosen: np.ndarray) -> Answers:
+        """Add the columns of the wrong options to `scored`, which has all other columns.
+
+        `chosen` (N, chains) holds the option of each answer, counted from 0 for the right one. It is -1 where that is
+        not known, and then only the first column of the chain says anything.
+        """
+        own, distractors = np.flatnonzero(~self.is_distractor), np.flatnonzero(self.is_distractor)
+        if not isinstance(scored, Log):
+            answers = np.empty((len(scored), len(self.place)), dtype=np.uint8)
+            options, place = chosen[:, self.chain_of[distractors]], self.place[distractors]
+            answers[:, own], answers[:, distractors] = scored, np.where(options < place, MISSING, options == place)
+            return answers
+        persons, firsts = scored.persons, own[scored.items]
+        options = np.where(self._holds_options[firsts], chosen[persons, self.chain_of[firsts]], 0)
+        counts = 1 + options.clip(0, self.lengths[self.chain_of[firsts]] - 1)
+        columns = counting_up(firsts, counts)
+        is_chosen = self.place[columns] == options.repeat(counts)
+        values = np.where(self.is_distractor[columns], is_chosen, scored.values.repeat(counts))
+        return Log.of(persons.repeat(counts), columns, values, (len(scored), len(self.place)))
+
+    def choices(self, answers: np.ndarray) -> np.ndarray:
+        """Undo `with_choices`, and give the (N, chains) `chosen`. It means nothing for a chain that holds a score."""
+        passed = np.add.reduceat(answers == 0, self.starts, axis=1, dtype=np.int16)
+        has_stopped = np.logical_or.reduceat(answers == 1, self.starts, axis=1)
+        return np.where(has_stopped | (passed == self.lengths), passed, -1)
+
     def scores(self, answers: np.ndarray) -> np.ndarray:
         """Turn (N, J) binary columns into (N, chains) scores, with NaN where an answer is missing."""
-        points = np.add.reduceat(answers == 1, self.starts, axis=1, dtype=float)
+        points = np.add.reduceat((answers == 1) & ~self.is_distractor, self.starts, axis=1, dtype=float)
         return np.where(answers[:, self.starts] == MISSING, np.nan, points)
 
     def first_columns(self, answers: Answers) -> Answers:
@@ -96,13 +137,15 @@ class AnswerChains:
     def hide_unreached(self, answers: np.ndarray) -> None:
         """Make missing, in place, those of the simulated (N, J) columns that a person would not have reached."""
         for column in np.flatnonzero(~self.is_start):
-            answers[answers[:, column - 1] != 1, column] = MISSING
+            goes_on = 0 if self.is_distractor[column] else 1
+            answers[answers[:, column - 1] != goes_on, column] = MISSING
 
     def reach(self, success: np.ndarray) -> np.ndarray:
         """Give the (n, J) chances of reaching each column, from the chances of a 1 in each for those who reach it."""
         reached = np.ones_like(success)
         for column in np.flatnonzero(~self.is_start):
-            reached[:, column] = reached[:, column - 1] * success[:, column - 1]
+            goes_on = 1 - success[:, column - 1] if self.is_distractor[column] else success[:, column - 1]
+            reached[:, column] = reached[:, column - 1] * goes_on
         return reached
 
     def score_moments(self, success: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -111,9 +154,9 @@ class AnswerChains:
         `success` holds the (n, J) chances of a 1. The results have that shape too, and a chain's mean and variance
         stand in its first column.
         """
-        mean, square, slopes = success.copy(), success.copy(), np.ones_like(success)
+        mean, square, slopes = success.copy(), success.copy(), np.ones_like(success) * ~self.is_distractor
         # Going backward, each column collects the points that it and all later columns bring to those who reach it.
-        for column in np.flatnonzero(~self.is_start)[::-1]:
+        for column in np.flatnonzero(~self.is_start & ~self.is_distractor)[::-1]:
             slopes[:, column - 1] = 1 + mean[:, column]
             square[:, column - 1] *= 1 + 2 * mean[:, column] + square[:, column]
             mean[:, column - 1] *= 1 + mean[:, column]

@@ -3,6 +3,7 @@
 The engines fit binary attributes to binary columns and know of nothing else. Richer tests are written exactly so:
 
     partial credit    An item becomes a chain of columns, one for each step, such as "I1 step 2".
+    options           An item becomes a chain of its right answer, "I1", and its wrong options, such as "I1 option B".
     levels            An attribute becomes binary attributes such as "A1>=1" and "A1>=2", each a prerequisite of the
                       next. An item needs the one for its level, as in the pG-DINA of Chen and de la Torre (2013).
     occasions         Every column and attribute recurs at each occasion, as in "I1 at post" and "A1 at post".
@@ -17,7 +18,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +27,7 @@ from dcm.data.answer_chains import AnswerChains
 from dcm.data.profiles import profile_labels, read_hierarchy
 from dcm.data.sparse_log import counting_up
 from dcm.errors import InputError
-from dcm.messages import numbered, suggestion
+from dcm.messages import listing, numbered, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,24 +40,43 @@ def step_name(item: str, step: int | str) -> str:
     return f"{item} step {step}"
 
 
+def option_name(item: str, option: str) -> str:
+    """Give the name of one option of an item, as in the names of columns and in messages."""
+    return f"{item} option {option}"
+
+
 def _at(name: str, occasion: str) -> str:
     return f"{name} at {occasion}"
 
 
+class OptionColumn(NamedTuple):
+    """What a model must know of a column that belongs to an item with coded options, or to a wrong option."""
+
+    is_distractor: bool = True
+    # Each coded option has a number here, whose bits are those of the column's attributes that the option shows. The
+    # right option comes first, and then the others from the most demanding on. It is empty if the options are learnt.
+    shown: tuple[int, ...] = ()
+    rank: int = -1  # This is the index in `shown` of the column's own option, or -1 if that is not coded.
+
+
 @dataclass(frozen=True, eq=False)
 class Coding:
-    """The user's Q with its steps, levels and occasions, and the binary columns that follow from it.
+    """The user's Q with its steps, options, levels and occasions, and the binary columns that follow from it.
 
     `Coding.of` makes one, and every `QMatrix` holds one as `coding`. Codings with the same content are equal.
     """
 
     entries: np.ndarray  # The user's Q, as read-only uint8 of shape (rows, attributes).
-    row_items: tuple[str, ...]  # The item of each row. An item repeats if it has several steps.
+    row_items: tuple[str, ...]  # The item of each row. An item repeats if it has several steps or coded options.
     attributes: tuple[str, ...]
     names_items: bool = True  # This is false if we made up the items' names, so that answers are matched by position.
     steps: tuple[int, ...] = ()  # The step of each row. It is empty unless some item has several.
     occasions: tuple[str, ...] = ()
     levels: bool = False  # This is true if `entries` holds the level of each attribute that a row needs.
+    # These are the labels of each item's options, with the right one first. That one is empty text while it is not
+    # known. An item that is only scored has no labels, and the whole tuple is empty if no item has any.
+    options: tuple[tuple[str, ...], ...] = ()
+    row_options: tuple[str, ...] = ()  # This is the option that each row describes, if Q has a column for that.
 
     @staticmethod
     def of(
@@ -65,6 +86,8 @@ class Coding:
         steps: Sequence[int] = (),
         occasions: Sequence[str] = (),
         levels: bool = False,
+        options: Sequence[Sequence[str]] = (),
+        row_options: Sequence[str] = (),
     ) -> Coding:
         """Make a coding from the parts of a `definition`. `items` names the item of each row of `entries`."""
         entries = np.array(entries, dtype=np.uint8, order="C")
@@ -74,7 +97,9 @@ class Coding:
         steps = tuple(steps) if max(steps, default=1) > 1 else ()
         if steps and steps != tuple(step + 1 for count in Counter(row_items).values() for step in range(count)):
             raise InputError("each item's steps must stand together, and count from 1.")
-        return Coding(entries, row_items, attributes, items is not None, steps, tuple(occasions), levels)
+        labels = tuple(map(tuple, options)) if any(options) else ()
+        coded = tuple(row_options) if any(row_options) else ()
+        return Coding(entries, row_items, attributes, items is not None, steps, tuple(occasions), levels, labels, coded)
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -89,6 +114,8 @@ class Coding:
             "steps": self.steps,
             "occasions": self.occasions,
             "levels": self.levels,
+            "options": self.options,
+            "row_options": self.row_options,
         }
 
     @cached_property
@@ -106,7 +133,9 @@ class Coding:
     @cached_property
     def _first_rows(self) -> np.ndarray:
         """The first row of each item."""
-        return np.flatnonzero(np.equal(self.steps, 1)) if self.steps else np.arange(len(self.row_items))
+        if not (self.steps or self.row_options):
+            return np.arange(len(self.row_items))
+        return np.flatnonzero([True, *(item != before for before, item in pairwise(self.row_items))])
 
     @cached_property
     def _row_counts(self) -> np.ndarray:
@@ -121,7 +150,20 @@ class Coding:
     @property
     def top_scores(self) -> np.ndarray:
         """The highest score of each item."""
-        return self._row_counts
+        return self._row_counts if self.steps else np.ones_like(self._row_counts)
+
+    @property
+    def key(self) -> dict[str, str]:
+        """The right option of each item that has options. It raises an InputError if one is not known yet."""
+        key = {item: own[0] for item, own in zip(self.items, self.options, strict=False) if own}
+        if unknown := [item for item, right in key.items() if not right]:
+            raise InputError(f"Q: no one option of {listing(unknown)} shows the most attributes. Give the `key`.")
+        return key
+
+    def coded_options(self, item: int) -> tuple[str, ...]:
+        """Give the labels of the options for which the item with this index has rows in Q."""
+        first = self._first_rows[item]
+        return tuple(filter(None, self.row_options[first : first + self._row_counts[item]]))
 
     @property
     def n_occasions(self) -> int:
@@ -131,7 +173,7 @@ class Coding:
     @property
     def is_plain(self) -> bool:
         """Whether the columns and the binary attributes are simply the user's items and attributes."""
-        return not (self.steps or self.occasions or self.levels)
+        return not (self.steps or self.occasions or self.levels or self.options)
 
     @property
     def unit(self) -> str:
@@ -141,15 +183,21 @@ class Coding:
     def describe(self) -> str:
         """Give the size of the test in words, such as "10 items with 25 steps, 3 attributes, 2 occasions"."""
         steps = f" with {len(self.steps)} steps" if self.steps else ""
+        options = f" with {sum(map(len, self.options))} options" if self.options else ""
         occasions = f", {self.n_occasions} occasions" if self.occasions else ""
         levels = f" with levels up to {self.entries.max()}" if self.levels else ""
-        return f"{len(self.items)} items{steps}, {len(self.attributes)} attributes{levels}{occasions}"
+        return f"{len(self.items)} items{steps}{options}, {len(self.attributes)} attributes{levels}{occasions}"
 
     def notes(self) -> list[str]:
         """Give the sentences that a reader of the results needs in order to understand this coding."""
         notes = []
         if self.steps:
             notes.append("Under partial credit, each probability is that of passing a step, given all steps before it.")
+        if self.options:
+            notes.append(
+                "Mastery rests on which wrong options were chosen too. The tables of items describe the right answers, "
+                "and option_probabilities() all options."
+            )
         if self.levels:
             notes.append(
                 f"The attributes have levels. To master {self.once.binary_attributes[-1]!r} is to have reached that "
@@ -167,6 +215,8 @@ class Coding:
         frame = pd.DataFrame(self.entries.astype(int), pd.Index(self.row_items, name="item"), list(self.attributes))
         if self.steps:
             frame.insert(0, "step", self.steps, allow_duplicates=True)
+        if self.row_options:
+            frame.insert(0, "option", self.row_options, allow_duplicates=True)
         return frame
 
     # Related codings
@@ -183,11 +233,10 @@ class Coding:
     @cached_property
     def by_item(self) -> Coding:
         """The coding with one column for each item, which needs the attributes of all the item's rows."""
-        if not self.steps:
+        if not (self.steps or self.options):
             return self.once
-        return self.once.changed(
-            entries=np.maximum.reduceat(self.entries, self._first_rows), items=self.items, steps=()
-        )
+        entries = np.maximum.reduceat(self.entries, self._first_rows)
+        return Coding.of(entries, self.items, self.attributes, levels=self.levels)
 
     def with_item_names(self, names: Sequence[str]) -> Coding:
         """Give the coding in which the items have these names."""
@@ -195,6 +244,8 @@ class Coding:
 
     def with_top_scores(self, top_scores: np.ndarray) -> Coding:
         """Give each item as many steps as its highest score. Every step needs what its item's one row needs."""
+        if self.row_options:
+            raise InputError("partial_credit: a Q with coded options has no steps. Score each item as 0 and 1.")
         items = np.array(self.items, dtype=object).repeat(top_scores).tolist()
         steps = counting_up(np.ones_like(top_scores), top_scores).tolist()
         return self.changed(entries=self.entries.repeat(top_scores, axis=0), items=items, steps=steps)
@@ -208,6 +259,8 @@ class Coding:
             items=[self.row_items[row] for row in rows],
             attributes=[self.attributes[k] for k in measured],
             steps=[self.steps[row] for row in rows] if self.steps else (),
+            options=[own for own, is_kept in zip(self.options, kept, strict=False) if is_kept],
+            row_options=[self.row_options[row] for row in rows] if self.row_options else (),
         )
 
     # The binary columns
@@ -215,7 +268,11 @@ class Coding:
     @cached_property
     def chains(self) -> AnswerChains:
         """The columns in chains, one for each item at each occasion. The chains turn answers into columns and back."""
-        return AnswerChains(np.tile(self._row_counts, self.n_occasions))
+        n_options = np.array([len(own) for own in self.options] or [0])
+        lengths = np.maximum(self.top_scores, n_options - 1)
+        return AnswerChains(
+            np.tile(lengths, self.n_occasions), np.resize(n_options > 0, len(lengths) * self.n_occasions)
+        )
 
     @cached_property
     def _thresholds(self) -> tuple[np.ndarray, np.ndarray]:
@@ -229,10 +286,19 @@ class Coding:
         return attribute, level + 1
 
     @cached_property
+    def _binary_rows(self) -> np.ndarray:
+        """The rows of Q, with a 1 for each binary attribute of one occasion that they need."""
+        attribute, level = self._thresholds
+        return np.ascontiguousarray(self.entries[:, attribute] == level, np.uint8) if self.levels else self.entries
+
+    @cached_property
     def column_entries(self) -> np.ndarray:
         """The read-only (J, K) matrix that has a 1 where a column needs a binary attribute."""
-        attribute, level = self._thresholds
-        entries = np.ascontiguousarray(self.entries[:, attribute] == level, np.uint8) if self.levels else self.entries
+        entries, chains = self._binary_rows, self.once.chains
+        if self.row_options:  # Each column of an item then needs all that any of its options shows.
+            entries = np.maximum.reduceat(entries, self._first_rows)[chains.chain_of]
+        elif self.options:  # The column of a wrong option needs what its item does.
+            entries = entries[np.cumsum(~chains.is_distractor) - 1]
         if self.occasions:
             entries = np.kron(np.eye(self.n_occasions, dtype=np.uint8), entries)
         entries.flags.writeable = False
@@ -243,10 +309,37 @@ class Coding:
         """The names of the J columns."""
         if self.occasions:
             return tuple(_at(name, occasion) for occasion in self.occasions for name in self.once.column_names)
-        if not self.steps:
-            return self.row_items
-        rows = zip(self.row_items, self.steps, self._row_counts.repeat(self._row_counts), strict=True)
-        return tuple(step_name(item, step) if count > 1 else item for item, step, count in rows)
+        if not self.chains.any_long:
+            return self.items
+        return tuple(name for item in range(len(self.items)) for name in self._names_in_chain(item))
+
+    def _names_in_chain(self, item: int) -> list[str]:
+        name, top_score = self.items[item], self.top_scores[item] if self.steps else 1
+        if top_score > 1:
+            return [step_name(name, step + 1) for step in range(top_score)]
+        return [name, *(option_name(name, label) for label in (self.options[item][1:-1] if self.options else ()))]
+
+    @cached_property
+    def option_columns(self) -> dict[int, OptionColumn]:
+        """The columns that follow no ordinary item model, by their indices, each with what its model must know."""
+        found = {}
+        for chain in np.flatnonzero(self.chains.of_options):
+            labels, first = self.options[chain % len(self.items)], self.chains.starts[chain]
+            shown = self._shown_by_options(chain % len(self.items))
+            for place in range(0 if shown else 1, self.chains.lengths[chain]):
+                rank = list(shown).index(labels[place]) if labels[place] in shown else -1
+                found[int(first + place)] = OptionColumn(place > 0, tuple(shown.values()), rank)
+        return found
+
+    def _shown_by_options(self, item: int) -> dict[str, int]:
+        """Map the labels of an item's coded options to their numbers in `OptionColumn.shown`, in that order."""
+        if not (rows := range(self._first_rows[item], self._first_rows[item] + len(self.coded_options(item)))):
+            return {}
+        needed, right = np.flatnonzero(self._binary_rows[rows].any(axis=0)), self.options[item][0]
+        ranked = sorted(rows, key=lambda row: (self.row_options[row] != right, -int(self.entries[row].sum())))
+        return {
+            self.row_options[row]: int(self._binary_rows[row, needed] @ (1 << np.arange(len(needed)))) for row in ranked
+        }
 
     @cached_property
     def binary_attributes(self) -> tuple[str, ...]:
@@ -297,6 +390,10 @@ class Coding:
             )
         if self.levels:
             raise InputError("Q and hierarchies are judged for attributes of 0 and 1, and these have levels.")
+        if self.options:
+            raise InputError(
+                "Q and hierarchies are judged from right and wrong answers. Fit these without the options."
+            )
 
     # From the user's terms to columns
 
@@ -319,6 +416,8 @@ class Coding:
         chains = self.once.chains
         if len(values) == len(self.items):
             values = [values[item] for item in chains.chain_of]
+        elif len(values) == np.count_nonzero(~chains.is_distractor):
+            values = [values[step] for step in np.cumsum(~chains.is_distractor) - 1]
         if len(values) != len(chains.chain_of):
             cause = f"there are {len(values)} names for {len(self.items)} items. Give one, or one for each item."
             raise InputError(f"{keyword}: {cause}")
@@ -335,7 +434,7 @@ class Coding:
         """Replace the names of columns in a table's first column `item` by `item`, and by `step` and `time` if any.
 
         An item's parameters are alike at all occasions, so only the first occasion's rows are kept, unless the table
-        says something of `each_occasion`.
+        says something of `each_occasion`. The rows of wrong options are left out, since `label_options` shows these.
         """
         if not (self.occasions or self.chains.any_long):
             return table
@@ -345,7 +444,7 @@ class Coding:
             table.insert(1, "time", np.array(self.occasions, dtype=object)[occasion])
         if self.steps:
             table.insert(1, "step", self.chains.place[column] + 1)
-        return table if each_occasion else table[occasion == 0].reset_index(drop=True)
+        return table[~self.chains.is_distractor[column] & (each_occasion | (occasion == 0))].reset_index(drop=True)
 
     def name_columns(self, table: pd.DataFrame) -> pd.DataFrame:
         """Undo `label_items`, so that `item` alone names a step at an occasion, as charts and sentences need it."""
@@ -364,6 +463,19 @@ class Coding:
         names = np.array(self.once.binary_attributes, dtype=object)
         occasion, k = np.divmod(_positions(self.binary_attributes, table["attribute"]), len(names))
         return table.assign(attribute=names[k], occasion=np.array(self.occasions or [""], dtype=object)[occasion])
+
+    def label_answers(self, answers: np.ndarray) -> pd.DataFrame:
+        """Turn (N, J) binary columns into the user's table of scores and options, with a row for each occasion."""
+        import pandas as pd
+
+        scores = self.chains.scores(answers).reshape(-1, len(self.items))
+        table = pd.DataFrame(scores, columns=list(self.items)).astype("Int8" if np.isnan(scores).any() else int)
+        if self.options:
+            chosen = self.chains.choices(answers).reshape(scores.shape)
+            for item, labels in enumerate(self.options):
+                if labels:
+                    table.isetitem(item, np.array([*labels, None], dtype=object)[chosen[:, item]])
+        return table
 
     def label_profiles(self, profiles: np.ndarray) -> list[str]:
         """Give each of (n, K) binary profiles a label such as "102", with the level that it has of each attribute.

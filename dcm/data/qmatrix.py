@@ -81,7 +81,7 @@ class QMatrix:
         source : str
             What an error message calls the matrix.
         **coding
-            The other keywords of `Coding.of`, such as `steps`, `occasions` and `levels`.
+            The other keywords of `Coding.of`, such as `steps`, `occasions`, `levels` and `options`.
 
         Examples
         --------

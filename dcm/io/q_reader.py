@@ -9,13 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from dcm.data.cell_values import INVALID, MISSING, distinct, encode, loose, number, text, texts, without_point
-from dcm.data.coding import MAX_LEVEL, step_name
+from dcm.data.cell_values import (
+    INVALID,
+    MISSING,
+    distinct,
+    encode,
+    loose,
+    natural_order,
+    number,
+    text,
+    texts,
+    without_point,
+)
+from dcm.data.coding import MAX_LEVEL, Coding, option_name, step_name
 from dcm.data.qmatrix import QMatrix, invalid_entry
 from dcm.errors import InputError
 from dcm.io.formats.opening import holds_ones, read_file, split_path
 from dcm.io.formats.table_layout import without_rows
-from dcm.io.q_rows import read_steps, step_column
+from dcm.io.q_rows import option_column, read_options, read_steps, step_column
 from dcm.io.skill_lists import HEADINGS, ITEM_HEADINGS, from_lists, from_mapping, names_skills
 from dcm.io.table import Table, from_memory, is_path
 from dcm.messages import listing
@@ -32,6 +43,7 @@ def read_q(source: Any, *, encoding: str | None = None, levels: bool = False) ->
     source : str, path, DataFrame, array or dict
         A built-in name, or a matrix with a row for each item and a column for each attribute, or a list of skills for
         each item, or pairs of an item and a skill. With a column `step`, each step of an item has its own row.
+        With a column `option`, each option that shows some attributes has one.
     encoding : str, optional
         The encoding of a text file, where it cannot be detected.
     levels : bool
@@ -79,15 +91,50 @@ def _from_table(table: Table, levels: bool) -> QMatrix:
         table = without_rows(table, table.empty_rows)
     cells = table.cells(range(len(table.names)))
     codes = encode(cells)
-    if (column := step_column(table, codes)) is None:
-        return _with_a_row_per_item(table, cells, codes, levels)
+    steps, options = step_column(table, codes), option_column(table, codes)
+    if steps is not None and options is not None:
+        raise InputError(f"{table.source} has a column of steps and one of options. Its rows can be only one of these.")
+    if steps is not None:
+        return _with_a_row_per_step(table, steps, levels)
+    if options is not None:
+        return _with_a_row_per_option(table, options, levels)
+    return _with_a_row_per_item(table, cells, codes, levels)
+
+
+def _with_a_row_per_step(table: Table, column: int, levels: bool) -> QMatrix:
     items, rest = _without_column(table, column, "steps")
     order, steps = read_steps(table, column, items)
-    rest.row_names = np.array([step_name(*row) for row in zip(items, texts(table.column(column)), strict=True)])
-    cells = rest.cells(range(len(rest.names)))
-    rows = _with_a_row_per_item(rest, cells, encode(cells), levels).coding
-    items = [items[row] for row in order]
+    names = [step_name(item, step) for item, step in zip(items, texts(table.column(column)), strict=True)]
+    rows, items = _named_rows(rest, names, levels), [items[row] for row in order]
     return QMatrix.of(rows.entries[order], items, rows.attributes, table.source, steps=steps, levels=levels)
+
+
+def _with_a_row_per_option(table: Table, column: int, levels: bool) -> QMatrix:
+    """Read coded options. The right one is that which shows the most, and one that shows nothing is not coded."""
+    items, rest = _without_column(table, column, "options")
+    rows_of = read_options(table, column, items)
+    shows_any = ~np.isin(encode(rest.cells(range(len(rest.names)))), (0, MISSING)).all(axis=1)
+    if empty := [item for item, own in rows_of.items() if not shows_any[list(own.values())].any()]:
+        raise InputError(
+            f"{table.source}: no row of item {listing(empty)} has an attribute. Give its right option one."
+        )
+    coded = [(item, label, row) for item, own in rows_of.items() for label, row in own.items() if shows_any[row]]
+    items, labels, order = map(list, zip(*coded, strict=True))
+    rows = _named_rows(rest.only_rows(np.array(order)), list(map(option_name, items, labels)), levels)
+    demands, options = dict(zip(order, rows.entries.sum(axis=1), strict=True)), []
+    for own in rows_of.values():
+        most = max(demands.get(row, 0) for row in own.values())
+        leading = [label for label, row in own.items() if demands.get(row) == most]
+        right = leading[0] if len(leading) == 1 else ""
+        options.append(() if "" in own else (right, *sorted(own.keys() - {right}, key=natural_order)))
+    parts = {"levels": levels, "options": options, "row_options": labels}
+    return QMatrix.of(rows.entries, items, rows.attributes, table.source, **parts)
+
+
+def _named_rows(table: Table, names: list[str], levels: bool) -> Coding:
+    """Read a table of attributes alone as an ordinary Q, whose items have these names."""
+    cells = table.cells(range(len(table.names)))
+    return _with_a_row_per_item(replace(table, row_names=np.array(names)), cells, encode(cells), levels).coding
 
 
 def _without_column(table: Table, column: int, holding: str) -> tuple[list[str], Table]:

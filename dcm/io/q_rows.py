@@ -1,8 +1,8 @@
-"""The column of Q that tells an item's rows apart, where it has a row for each step."""
+"""The column of Q that tells an item's rows apart, where it has a row for each step or for each coded option."""
 
 import numpy as np
 
-from dcm.data.cell_values import loose, number, text, texts
+from dcm.data.cell_values import INVALID, code_of, is_absent, loose, number, text, texts, without_point
 from dcm.data.steps import MAX_SCORE
 from dcm.errors import InputError
 from dcm.io.table import Table
@@ -32,3 +32,23 @@ def read_steps(table: Table, column: int, items: list[str]) -> tuple[np.ndarray,
             raise InputError(f"{table.source}: item {item!r} has a row for step {max(rows)}, but none for {absent}.")
     order, steps = zip(*((rows[step], step) for rows in rows_of.values() for step in sorted(rows)), strict=True)
     return np.array(order), list(steps)
+
+
+def option_column(table: Table, codes: np.ndarray) -> int | None:
+    """Find Q's column of options, if any. One that holds only 0 and 1 is an attribute."""
+    named = (k for k, name in enumerate(table.names) if loose(name) == "option")
+    return next((k for k in named if (codes[:, k] == INVALID).any()), None)
+
+
+def read_options(table: Table, column: int, items: list[str]) -> dict[str, dict[str, int]]:
+    """Give the row of each option, by item. An item that is only right or wrong has one row, whose option is empty."""
+    labels = without_point(["" if is_absent(cell) else text(cell) for cell in table.column(column)])
+    rows_of: dict[str, dict[str, int]] = {}
+    for row, (item, label) in enumerate(zip(items, labels, strict=True)):
+        own = rows_of.setdefault(item, {})
+        if own and (not label or "" in own):
+            raise InputError(f"{table.place(row, column)}: {item!r} has several rows, so each needs an option.")
+        if earlier := [first for other, first in own.items() if code_of(other) == code_of(label)]:
+            raise InputError(f"{table.place(row, column)}: this option of {item!r} is also in {table.row(earlier[0])}.")
+        own[label] = row
+    return rows_of

@@ -1,4 +1,4 @@
-"""Responses as the table from which they could be read again."""
+"""Turn responses back into the table from which they could be read again."""
 
 from typing import Any
 
@@ -9,13 +9,10 @@ from dcm.data.responses import Responses
 
 
 def as_frame(responses: Responses, q: QMatrix) -> Any:
-    """A column of scores for each item, then what is known of the persons. Each occasion has its own rows."""
+    """Give a DataFrame with a column for each item and then the persons' data. Each occasion has its own rows."""
     import pandas as pd
 
-    scores = q.coding.chains.scores(np.asarray(responses.answers)).reshape(
-        responses.n_persons * q.coding.n_occasions, -1
-    )
-    frame = pd.DataFrame(scores, columns=list(q.coding.items)).astype("Int8" if np.isnan(scores).any() else int)
+    frame = q.coding.label_answers(np.asarray(responses.answers))
     about: dict[str, Any] = {"id": responses.ids}
     if q.coding.occasions and responses.ids is None:
         about["id"] = np.arange(1, responses.n_persons + 1)

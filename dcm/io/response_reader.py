@@ -14,19 +14,42 @@ from dcm.data.qmatrix import QMatrix
 from dcm.data.responses import Responses
 from dcm.data.sparse_log import of_items
 from dcm.errors import InputError
+from dcm.io.answers.choices import Choices
+from dcm.io.option_columns import with_option_columns, with_options_seen
 from dcm.io.q_reader import read_q
 from dcm.io.table_reader import Reader, Reading
 from dcm.messages import listing
 
 
 def read_data(responses: Any, q: Any, **options: Any) -> tuple[Responses, QMatrix]:
-    """Read both, with the options of `read_responses`.
+    """Read and check the answers and the Q-matrix together, as `dcm.fit` does first.
 
-    A Q without item names takes those of the responses' columns. Under `items`, Q keeps only the chosen ones.
+    Parameters
+    ----------
+    responses : path, DataFrame, array or Responses
+        The answers, with a row for each person, or under `long` for each answer.
+    q : str, path, DataFrame, array, dict or QMatrix
+        Anything that `read_q` takes.
+    **options
+        The keywords of `dcm.fit` that read data, such as `id`, `missing`, `key`, `partial_credit` and `levels`.
+
+    Returns
+    -------
+    responses : Responses
+        The answers, as binary columns in the order of the returned Q-matrix.
+    q : QMatrix
+        It has the steps, options and occasions that the answers have shown, and under `items` only the chosen items.
+        If it had no names for its items, it takes those of the answers' columns.
+
+    Examples
+    --------
+    >>> responses, q = read_data({"sum": [0, 1, 2]}, {"sum": ["add"]}, partial_credit=True)
+    >>> q.items, np.asarray(responses).tolist()
+    (('sum step 1', 'sum step 2'), [[0.0, nan], [1.0, 0.0], [1.0, 1.0]])
     """
     try:
         checked_q = read_q(q, encoding=options.get("encoding"), levels=bool(options.get("levels")))
-        reader = Reader.of(checked_q, False, options, may_grow=True)
+        reader = _reader(responses, checked_q, False, options, may_grow=True)
         if isinstance(responses, Responses) and checked_q.by_item is not checked_q:
             return reader.expanded(responses), checked_q
         read = reader.read(responses)
@@ -35,6 +58,10 @@ def read_data(responses: Any, q: Any, **options: Any) -> tuple[Responses, QMatri
             raise InputError(f"The responses and Q seem to be swapped: the responses come first. ({error})") from None
         raise
     coding, checked = _as_read(checked_q.coding, read), read.responses
+    if (learn := bool(options.get("options"))) or coding.options:
+        choices = _choices(read)
+        coding = with_options_seen(coding, choices, learn)
+        checked = with_option_columns(checked, coding, choices)
     if some_left_out := len(read.present) < len(coding.items):
         coding, checked = _of_chosen_items(coding, checked, read.present)
     try:
@@ -44,20 +71,56 @@ def read_data(responses: Any, q: Any, **options: Any) -> tuple[Responses, QMatri
     return _named(checked, final, renamed=some_left_out), final
 
 
-def _named(responses: Responses, q: QMatrix, renamed: bool = False) -> Responses:
-    return replace(responses, items=q.items) if renamed or q.by_item is not q else responses
-
-
 def read_responses(source: Any, q: QMatrix, *, short_form: bool = False, **options: Any) -> Responses:
-    """Read answers from a path, a pandas or polars frame, or an array, and put them in Q's item order.
+    """Read answers for a Q-matrix that is settled, such as that of a fitted model.
 
-    The options are those of `READING_KEYWORDS`; docs/data.md explains them. Under `short_form`, an item without a
-    column was not given, and one person may come as a Series, a dict or a flat list.
+    Parameters
+    ----------
+    source : path, DataFrame, array or Responses
+        The answers.
+    q : QMatrix
+        The result has its binary columns, in its order. If its items have options, it supplies their key.
+    short_form : bool
+        Whether an item without a column counts as not given. One person may then come as a Series, a dict or a list.
+    **options
+        The keywords of `dcm.fit` that read data, such as `id` and `missing`.
+
+    Returns
+    -------
+    Responses
+
+    Examples
+    --------
+    >>> q = read_q({"I1": ["add"], "I2": ["carry"]})
+    >>> np.asarray(read_responses({"I2": 1}, q, short_form=True)).tolist()
+    [[nan, 1.0]]
     """
-    reader = Reader.of(q, short_form, options)
+    reader = _reader(source, q, short_form, options)
     if isinstance(source, Responses) and q.by_item is not q:
         return reader.expanded(source)
-    return _named(reader.read(source).responses, q)
+    read = reader.read(source)
+    return _named(
+        with_option_columns(read.responses, q.coding, _choices(read)) if q.coding.options else read.responses, q
+    )
+
+
+def _reader(source: Any, q: QMatrix, short_form: bool, options: dict[str, Any], may_grow: bool = False) -> Reader:
+    """Make the reader. Where Q knows the right options and the user gives no key, Q's are the key."""
+    if q.coding.options and options.get("key") is None:
+        key = q.coding.key
+        options = options if isinstance(source, Responses) else options | {"key": key}
+    return Reader.of(q, short_form, options, may_grow)
+
+
+def _choices(read: Reading) -> Choices:
+    if (choices := read.choices()) is None:
+        raise InputError("options: this needs the options that the persons chose, and the right ones as `key`.")
+    return choices
+
+
+def _named(responses: Responses, q: QMatrix, renamed: bool = False) -> Responses:
+    """Give the responses the names of Q's columns, where those are not the names that the table had."""
+    return replace(responses, items=q.items) if renamed or q.by_item is not q else responses
 
 
 def _as_read(coding: Coding, read: Reading) -> Coding:
@@ -82,6 +145,7 @@ def _of_chosen_items(coding: Coding, responses: Responses, chosen: Sequence[int]
 
 
 def _fit_when_swapped(responses: Any, q: Any, options: dict[str, Any]) -> bool:
+    """Tell whether the two arguments can be read if each is taken for the other."""
     with suppress(InputError):
         return len(read_responses(q, read_q(responses, encoding=options.get("encoding")), **options)) > 0
     return False

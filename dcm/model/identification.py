@@ -19,6 +19,7 @@ def identification_notes(model: Model, answered: np.ndarray) -> list[str]:
     `answered` marks the items of `model.q.once` that anyone answered. The other items do not count.
     """
     q = model.q.once  # Repeated columns have the same parameters, and so identify nothing more.
+    answered = answered & ~q.coding.chains.is_distractor
     prerequisites = model.prerequisites[: q.n_attributes, : q.n_attributes]
     entries, names = q.entries[answered].astype(bool), np.array(q.attributes, dtype=object)
     if not len(entries):

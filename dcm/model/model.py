@@ -18,6 +18,7 @@ from dcm.model.covariates import Covariates
 from dcm.model.given_values import Values
 from dcm.model.items.families import ITEM_MODELS
 from dcm.model.items.items import Items
+from dcm.model.items.option_models import option_model
 from dcm.model.items.priors import PriorRule
 from dcm.model.parameters import Parameters
 from dcm.model.structure.base import Structure
@@ -121,7 +122,8 @@ def build_model(
     the priors of the items and of the classes from the data.
     """
     names = (models,) * q.n_items if isinstance(models, str) else q.coding.for_each_column(models, "model")
-    families, prerequisites = [ITEM_MODELS[name] for name in names], q.coding.prerequisites(hierarchy)
+    of_options, prerequisites = q.coding.option_columns, q.coding.prerequisites(hierarchy)
+    families = [option_model(of_options[j]) if j in of_options else ITEM_MODELS[name] for j, name in enumerate(names)]
     held = None if fixed is None else fixed.eta(q, families, prerequisites, "fixed")
     items = Items(q, families, prerequisites, monotone, bound, prior, held, tied, learnt)
     kind = (_WITH_LEARNT_PRIORS if learnt else STRUCTURES)[attributes]

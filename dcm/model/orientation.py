@@ -27,6 +27,7 @@ def effects(model: Model, parameters: Parameters) -> np.ndarray:
     sizes = np.bincount(model.q.groups_of(rows).ravel(), shares.repeat(model.q.n_items), len(parameters.eta))
     opposite = np.array([items.opposite(k) for k in range(structure.k)])
     weights = sizes * sizes[opposite] / (sizes + sizes[opposite] + 1e-300) * (opposite < np.arange(len(sizes)))
+    weights[:, model.q.coding.chains.is_distractor[items.item_of]] = 0
     return (weights * (parameters.eta - parameters.eta[opposite])).sum(axis=1)
 
 

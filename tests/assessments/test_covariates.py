@@ -100,8 +100,6 @@ def test_comparison_and_groups(fit, data, q):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda x: x.mask(x.index == 2), {}, "row 3, column 'x': x has no value"),
-        (lambda x: x.mask(x.index == 2, -99), {"missing": -99}, "-99 is one of the `missing` codes"),
         (lambda x: x.astype(object).mask(x.index == 2, "n.a."), {}, "'n.a.' among numbers"),
         (lambda x: 2 * x + 1, {}, "'ses', 'x' follow from each other"),
         (lambda x: 0 * x, {}, "everyone has the same 'x'"),

@@ -5,7 +5,8 @@ A free probability with r right and w wrong answers and a Beta(a, b) prior is dr
     η ~ Beta(r + a, w + b),    truncated to lie between its neighbours if the item is monotone.
 
 Additive items, and items whose prior is learnt, are *shaped*: they are drawn as a guess, a top and a shape between the
-two. The formulas for these are in the kernels `item_shapes` and `item_priors`.
+two. The formulas for these are in the kernels `item_shapes` and `item_priors`. The chances of wrong options are
+drawn as `distractor_prior.py` describes.
 """
 
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from dcm import kernels
+from dcm.model.items.distractor_prior import DistractorDraws
 from dcm.model.items.items import Items
 
 
@@ -31,8 +33,8 @@ def _neighbours(items: Items) -> Any:
     lists = np.concatenate([2 * edges[:, 1], 2 * edges[:, 0] + 1])
     first = np.cumsum([0, *np.bincount(lists, minlength=2 * n_cells)])
     neighbours = edges.T.ravel()[np.argsort(lists, kind="stable")]
-    is_beta = (items.constraints.free & ~_is_shaped(items))[items.item_of[items.counted]]
-    return kernels.sampler.item_draws.Order(items.cell_of, first, neighbours, is_beta)
+    is_beta = items.constraints.free & ~_is_shaped(items) & ~items.q.coding.chains.is_distractor
+    return kernels.sampler.item_draws.Order(items.cell_of, first, neighbours, is_beta[items.item_of[items.counted]])
 
 
 def _first_shapes(items: Items, eta: np.ndarray) -> Any:
@@ -70,12 +72,16 @@ class ItemDraws:
         self._work = np.zeros((3, len(self._order.is_beta) + 8))  # Vector loads read past the last cell.
         self._shapes = _first_shapes(items, start) if _is_shaped(items).any() else None
         self._learns = items.learnt.any()
+        self._distractors = None
+        if (cells := items.distractor_cells(items.q.coding.chains.is_distractor)) is not None:
+            self._distractors = DistractorDraws(cells, np.random.default_rng(abs(next(keys))))
         wrong = np.arange(len(start)) + 2 * items.q.offsets[items.item_of]
         self.places = np.array([wrong, wrong + np.diff(items.q.offsets)[items.item_of]])
 
     def memory(self) -> list[np.ndarray]:
         """Give the arrays, beside eta, that carry over from one draw to the next. Filling them resumes a chain."""
-        return [] if self._shapes is None else [self._shapes.state, self._shapes.priors, self._shapes.residuals]
+        shapes = [] if self._shapes is None else [self._shapes.state, self._shapes.priors, self._shapes.residuals]
+        return shapes if self._distractors is None else shapes + self._distractors.memory()
 
     def make_reversible(self) -> None:
         """Make each item's draw fit to serve as a Metropolis proposal from now on, unless its prior is learnt."""
@@ -97,5 +103,10 @@ class ItemDraws:
             sampler.item_shapes.draw_shapes(self._shapes, self._order, self._work, out, next(self._keys))
         if self._learns:
             sampler.item_priors.draw_priors(self._shapes, next(self._keys))
+        if self._distractors is not None:
+            # The kernel has left each cell's counts of 1s and of 0s, and its probability, in the work space.
+            cells, bound = self.items.cell_of[self._distractors.cells.places], self.items.bound
+            self._work[2, cells] = self._distractors.draw(self._work[:2, cells]).clip(bound, 1 - bound)
+            self._work[2].take(self.items.cell_of, out=out)
         if constraints.any:
             constraints.impose(out)

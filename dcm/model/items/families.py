@@ -20,6 +20,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dcm.data import all_profiles
+
 ArrayMap = Callable[[np.ndarray], np.ndarray]
 
 
@@ -60,6 +62,16 @@ class ItemModel:
         """Tell whether some coefficients of this model give exactly these probabilities to the latent groups."""
         design, linked = self.design(groups), self.link.apply(probabilities)
         return design.shape[1] == len(groups) or np.allclose(design @ np.linalg.lstsq(design, linked)[0], linked)
+
+    def order(self, profiles: np.ndarray, pool_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the `edges` and the `height` of a `Lattice`, for all 2^n latent groups of an item.
+
+        `profiles` holds each group's stand-in as a row of 0 and 1, and `pool_of` its pool.
+        """
+        lower, lacked = np.nonzero(all_profiles(profiles.shape[1]) == 0)
+        edges = np.unique(np.column_stack([pool_of[lower], pool_of[lower | 1 << lacked]]), axis=0)
+        share = np.bincount(pool_of, profiles.mean(axis=1)) / np.bincount(pool_of)
+        return edges[edges[:, 0] != edges[:, 1]], ((share - share[0]) / (share[-1] - share[0]))[pool_of]
 
     def __reduce__(self) -> tuple[object, ...]:
         # A lambda cannot be pickled, so a model travels to other processes by its name.

@@ -19,8 +19,10 @@ from dcm.data import QMatrix
 from dcm.errors import InputError
 from dcm.model.items.additive import AdditiveItem, AdditiveStep
 from dcm.model.items.constraints import Constraints
+from dcm.model.items.distractor_prior import DistractorCells
 from dcm.model.items.families import ITEM_MODELS, ItemModel
 from dcm.model.items.lattice import lattice
+from dcm.model.items.option_models import LEARNT, OptionModel
 from dcm.model.items.priors import PriorRule, pseudo_counts
 
 
@@ -56,6 +58,8 @@ class Items:
         The number of parameters of each item.
     additive : list of int
         The items whose probabilities are tied together by a design.
+    is_ordinary : ndarray of shape (J,)
+        It is true for the items whose model is one of `ITEM_MODELS`, and false for those that describe options.
     pseudo_counts : ndarray of two rows like eta
         The right and the wrong answers that the priors add. They stand at the first group of each free pool.
     unstated : ndarray like eta
@@ -99,11 +103,15 @@ class Items:
         self.sizes = np.array([item.n_parameters for item in lattices])
         self.n_parameters = int(self.sizes @ self.constraints.free)
         self.additive = [j for j, item in enumerate(lattices) if not item.pooled]
+        self.is_ordinary = np.array([not isinstance(model, OptionModel) for model in models])
+        self.is_ordinary &= ~q.coding.chains.is_distractor
+        self._in_distractor = q.coding.chains.is_distractor[self.item_of]
 
         stated = pseudo_counts(prior, q, self.constraints.leader, self.item_of, self.height)
+        stated[:, self._in_distractor] = np.nan  # Choosing a wrong option is no success.
         self.pseudo_counts = np.nan_to_num(stated) * (self.counted & self.constraints.free[self.item_of])
         self.unstated = np.isnan(stated[0])
-        self.learnt = learnt & np.logical_or.reduceat(self.unstated, q.offsets[:-1])
+        self.learnt = learnt & self.is_ordinary & np.logical_or.reduceat(self.unstated, q.offsets[:-1])
 
     def _possible_places(self, item: int) -> np.ndarray:
         """Give the places in eta of an item's possible latent groups."""
@@ -139,12 +147,23 @@ class Items:
         guess, slip = 0.05 + spread * rng.random((2, self.q.n_items))
         return self.constraints.impose(guess[self.item_of] + (1 - slip - guess)[self.item_of] * self.height)
 
+    def distractor_cells(self, columns: np.ndarray) -> DistractorCells | None:
+        """Give the free cells of those columns of wrong options that the (J,) mask marks, or None if there are none."""
+        places = np.flatnonzero(self.counted & self._in_distractor & (columns & self.constraints.free)[self.item_of])
+        own = self.item_of[places]
+        return DistractorCells(places, own, self.q.coding.chains.chain_of[own]) if len(places) else None
+
     # The M-step
+
+    @cached_property
+    def _learnt_distractors(self) -> DistractorCells | None:
+        """The cells to which EM gives the prior of wrong options. Coded options have few pools, and need none."""
+        return self.distractor_cells(np.array([model.name == LEARNT for model in self.models]))
 
     @property
     def has_closed_form(self) -> bool:
         """Whether the kernel that takes `pools` does the whole M-step, so that EM can run in one compiled loop."""
-        return not self.additive and not self.constraints.any
+        return not self.additive and not self.constraints.any and self._learnt_distractors is None
 
     @cached_property
     def pools(self) -> Any:
@@ -175,7 +194,13 @@ class Items:
         """
         if self.constraints.any:
             self.constraints.fold(counts, np.arange(2 * len(eta)).reshape(2, -1))
-        log_prior = kernels.mstep.closed_form.maximise_pools(self.pools, counts, eta, out, *work)
+        log_prior = 0.0
+        if (cells := self._learnt_distractors) is not None:
+            right, total = counts[: len(eta)], counts[len(eta) : 2 * len(eta)]
+            added, log_prior = cells.pull(right[cells.places], total[cells.places], eta[cells.places])
+            right[cells.places] += added[0]
+            total[cells.places] += added.sum(axis=0)
+        log_prior += kernels.mstep.closed_form.maximise_pools(self.pools, counts, eta, out, *work)
         if self.additive:
             np.copyto(out, eta, where=self._in_additive_item)
             self._fit_additive(counts[: len(eta)], counts[len(eta) : 2 * len(eta)], out)
@@ -205,8 +230,8 @@ class Items:
     # Questions about estimates
 
     def count_extreme(self, eta: np.ndarray) -> int:
-        """Count the coefficients δ of the G-DINA form of `eta` that exceed 1 in size."""
-        return kernels.mstep.em_trajectory.count_extreme(self.q.offsets, eta.copy())
+        """Count the coefficients δ of the G-DINA form of `eta` that exceed 1 in size. Wrong options do not count."""
+        return kernels.mstep.em_trajectory.count_extreme(self.q.offsets, np.where(self._in_distractor, 0.5, eta))
 
     def on_bound(self, eta: np.ndarray) -> np.ndarray:
         """Mark the probabilities in `eta` that were estimated and lie on a bound, or within 1e-6 of it."""

@@ -43,10 +43,5 @@ def _lattice(model: ItemModel, size: int, prerequisites: bytes) -> Lattice:
     n_parameters = n_pools if model.pool else model.design(groups).shape[1]
     counted = np.zeros(len(profiles), dtype=bool)
     counted[np.unique(pool_of, return_index=True)[1]] = True
-
-    lower, lacked = np.nonzero(profiles == 0)
-    edges = np.unique(np.column_stack([pool_of[lower], pool_of[lower | 1 << lacked]]), axis=0)
-    edges = edges[edges[:, 0] != edges[:, 1]]
-    share = np.bincount(pool_of, profiles[stand_in].mean(axis=1)) / np.bincount(pool_of)
-    height = (share - share[0]) / (share[-1] - share[0])
-    return Lattice(stand_in, groups, pool_of, n_parameters, n_parameters == n_pools, edges, height[pool_of], counted)
+    edges, height = model.order(profiles[stand_in], pool_of)
+    return Lattice(stand_in, groups, pool_of, n_parameters, n_parameters == n_pools, edges, height, counted)

@@ -1,0 +1,69 @@
+"""The models of the binary columns into which an item's options are coded.
+
+With *coded* options, Q says which attributes each option shows, as in the MC-DINA of de la Torre (2009). A person's
+*ideal* option is the right one if they have all of its attributes, or else the most demanding wrong one whose
+attributes they have, or else none. Persons with the same ideal option form a pool, with free chances of all options:
+
+    P(option o | α) = p(o | ideal(α))
+
+Such an item is monotone if no pool chooses the right option more often than the pool for which it is ideal.
+
+With *learnt* options, the right answer follows an ordinary item model, and every latent group has its own chances of
+the wrong options. `distractor_prior.py` keeps these from following noise.
+"""
+
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+
+import numpy as np
+
+from dcm.data.coding import OptionColumn
+from dcm.model.items.families import IDENTITY, ITEM_MODELS, ItemModel
+
+CODED, LEARNT = "mcdina", "distractor"  # These are the names by which results know the two models.
+
+
+@dataclass(frozen=True)
+class OptionModel(ItemModel):
+    """The model of one column of an item with options. More attributes need not raise its chance of a 1."""
+
+    column: OptionColumn = field(kw_only=True)
+
+    def order(self, profiles: np.ndarray, pool_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        n_pools = int(pool_of.max()) + 1
+        below_the_right = np.arange(0 if self.column.is_distractor else n_pools - 1)
+        edges = np.column_stack([below_the_right, np.full_like(below_the_right, n_pools - 1)])
+        if not self.column.shown:
+            return edges, np.full(len(profiles), 0.5)
+        return edges, (_ideal(self.column.shown, profiles) == self.column.rank).astype(float)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return option_model, (self.column,)
+
+
+@lru_cache(maxsize=1024)
+def option_model(column: OptionColumn) -> ItemModel:
+    """Give the model of a column that the coding describes so. Equal descriptions give the same object."""
+    if not column.shown:
+        free = ITEM_MODELS["gdina"]
+        return OptionModel(LEARNT, IDENTITY, free.design, free.pool, column=column)
+    if len(column.shown) == 1 and not column.is_distractor:
+        return ITEM_MODELS["dina"]
+    return OptionModel(CODED, IDENTITY, partial(_design, column.shown), partial(_pools, column.shown), column=column)
+
+
+def _ideal(shown: tuple[int, ...], groups: np.ndarray) -> np.ndarray:
+    """Give each latent group's ideal option as an index into `shown`, or the length of `shown` if it has none."""
+    has, needs = groups @ (1 << np.arange(groups.shape[1])), np.array([*shown, 0])
+    return (has[:, None] & needs == needs).argmax(axis=1)
+
+
+def _pools(shown: tuple[int, ...], groups: np.ndarray) -> np.ndarray:
+    """Number the pools from 0 for those without an ideal option, up to those for whom the right one is ideal."""
+    return np.unique(-_ideal(shown, groups), return_inverse=True)[1]
+
+
+def _design(shown: tuple[int, ...], groups: np.ndarray) -> np.ndarray:
+    """Give an intercept, and a column that marks each pool but the first."""
+    pools = _pools(shown, groups)
+    return np.column_stack([np.ones(len(groups)), pools[:, None] == np.arange(1, pools.max() + 1)])
