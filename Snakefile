@@ -1,9 +1,9 @@
 # Runs or resumes a Monte Carlo study: config.yaml, or the file given with --configfile.
 
-from dcm.study.run.nursery import STEP_COMMAND
+from dcm.study.run.job_main import STEP_COMMAND
 from dcm.study.run.workflow import RESULTS, SUMMARIES, study_workflow
 
-study = study_workflow(workflow)
+study = study_workflow(workflow, config, workflow.snakefile)
 
 
 wildcard_constraints:

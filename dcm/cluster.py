@@ -34,7 +34,7 @@ _LOCAL_SETTINGS = {
 
 
 @contextmanager
-def local_cluster(workers: int, start_method: str | None = None) -> Iterator[Client]:
+def local_cluster(workers: int) -> Iterator[Client]:
     """Start single-threaded worker processes on loopback. Only holders of its temporary TLS key can connect."""
     import dask
     from distributed import Client, LocalCluster
@@ -42,7 +42,6 @@ def local_cluster(workers: int, start_method: str | None = None) -> Iterator[Cli
     if workers < 1:
         raise InputError(f"workers must be at least 1, not {workers}.")
     settings = _LOCAL_SETTINGS | {f"distributed.nanny.pre-spawn-environ.{name}": 1 for name in ONE_THREAD}
-    settings |= {"distributed.worker.multiprocessing-method": start_method} if start_method else {}
     with (
         _spawning(),
         TemporaryDirectory(prefix="dcm-") as scratch,

@@ -9,11 +9,12 @@ from filelock import FileLock, Timeout
 
 @contextmanager
 def locked(path: Path, patience: float) -> Iterator[bool]:
-    """Wait so many seconds for the lock, and say whether it was got."""
+    """Wait at most `patience` seconds for the lock, and yield False if another process still holds it."""
     with ExitStack() as stack:
         is_ours = True
         try:
-            stack.enter_context(FileLock(path, timeout=patience))
+            # A marker file in place of the system's lock would outlive a killed holder, and block every later run.
+            stack.enter_context(FileLock(path, timeout=patience, fallback_to_soft=False, preserve_lock_file=True))
         except Timeout:
             is_ours = False
         except (OSError, NotImplementedError):

@@ -1,7 +1,6 @@
 """The commands for studies: init, run, plan, status, replay and schema."""
 
 import json
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -30,28 +29,14 @@ def init(
 
 def run(study: StudyFile, context: typer.Context) -> None:
     """Run or resume a study. Further arguments go to Snakemake, as in --cores 4 or --profile slurm."""
-    from dcm.study.run import nursery
+    from dcm.study.run.snakemake_call import call_snakemake, has_snakemake
 
-    if {word.partition("=")[0] for word in context.args if word.startswith("-")} <= {"--cores", "-c", "--config"}:
-        nursery.start()  # a plain run will want it, and it gets ready while Snakemake loads
+    if has_snakemake():
+        call_snakemake(study, context.args)
+    else:
+        from dcm.study.run.local_run import run_without_snakemake
 
-    import snakemake.cli
-
-    from dcm.study.run.snakemake_internals import finds_profile
-    from dcm.study.run.templates import STUDY_VARIABLE, WORKFLOW_ROOT
-
-    arguments, profiles = list(context.args), WORKFLOW_ROOT / "profiles"
-    for index, word in enumerate(arguments):
-        names_slurm = word == "--profile=slurm" or (word == "slurm" and arguments[index - 1] == "--profile")
-        if names_slurm and not finds_profile("slurm"):
-            arguments[index] = word.replace("slurm", str(profiles / "slurm"))
-    os.environ[STUDY_VARIABLE] = str(study.absolute())
-    # Named here, since Snakemake would prefer any ./profiles/default, even one of another workflow.
-    workflow = [
-        f"--snakefile={WORKFLOW_ROOT / 'Snakefile'}",
-        f"--workflow-profile={profiles / 'default' / 'config.yaml'}",
-    ]
-    snakemake.cli.main([*workflow, *arguments])
+        raise typer.Exit(0 if run_without_snakemake(study, context.args) else 1)
 
 
 def plan(study: StudyFile) -> None:

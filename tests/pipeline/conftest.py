@@ -12,14 +12,12 @@ import pytest
 import yaml
 
 import dcm
-from dcm.study.run import nursery
-from dcm.study.run.progress_bar import Standing
+from dcm.study.run.progress_bar import JobProgress
 from dcm.study.run.steps import compute, summarise
 from dcm.study.spec.planner import plan_study
 from dcm.study.store.store import Store
 
 ROOT = Path(__file__).parents[2]
-WARM = (sys.executable, "-P", str(Path(__file__).with_name("warm.py")))
 
 SMALL = {
     "name": "small",
@@ -90,8 +88,8 @@ class Project:
 
     def compute(self, **keywords):
         """Run what is missing, and give the number of fits that were computed."""
-        agenda = compute(self.plan(), **keywords)
-        return sum(Standing.read(agenda.files.receipt(name)).fits for name in agenda.pending)
+        job_list = compute(self.plan(), **keywords)
+        return sum(JobProgress.read(job_list.files.receipt(name)).fits for name in job_list.pending)
 
     def summarised(self):
         """Run what is missing, and give the results."""
@@ -116,12 +114,9 @@ class Project:
         compute(self.plan("undisturbed"))
         return self.estimates("undisturbed")
 
-    def start(self, *command, is_warm=True):
-        """`dcm` and `snakemake` are forked from a process that has their libraries, unless not `is_warm`."""
+    def start(self, *command):
         environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
         environment |= self.environment
-        if is_warm and command[0] in ("dcm", "snakemake"):
-            environment["DCM_NURSERY"], command = nursery.start(WARM), (*WARM, *command)
         process = subprocess.Popen(
             list(map(str, command)),
             cwd=self.folder,
@@ -135,13 +130,13 @@ class Project:
         return process
 
     def finish(self, process, succeeds=True):
-        output = process.communicate(timeout=600)[0]
+        output = process.communicate(timeout=300)[0]
         self.started.remove(process)
         assert (process.returncode == 0) == succeeds, output
         return output
 
-    def call(self, *command, succeeds=True, is_warm=True):
-        return self.finish(self.start(*command, is_warm=is_warm), succeeds)
+    def call(self, *command, succeeds=True):
+        return self.finish(self.start(*command), succeeds)
 
     def as_clone(self):
         """Lay the repository's workflow around the study, so that the literal `snakemake` commands apply."""

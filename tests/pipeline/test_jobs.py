@@ -1,19 +1,17 @@
 """Where a job's work is done, and what it leaves for Snakemake."""
 
 import contextlib
-import os
 from collections import Counter
 
-import psutil
 import pytest
 
-from dcm.study.run import job_list, nursery, steps
+from dcm.study.run import job_list, steps
 from dcm.study.run.batches import Tally
-from dcm.study.run.job_list import Agenda
+from dcm.study.run.job_list import JobList
 
 
 def begun(project):
-    (planned := Agenda(project.plan())).begin()
+    (planned := JobList(project.plan())).begin()
     return planned
 
 
@@ -26,10 +24,10 @@ def test_dask_starts_only_once_the_work_proves_long(project, monkeypatch, foreca
 
     left = property(lambda work: measured_left if work.tally.fits else forecast_left)
     monkeypatch.setattr(steps.Work, "seconds_left", left)
-    monkeypatch.setattr(steps, "forked_cluster", refuse)
+    monkeypatch.setattr(steps, "local_cluster", refuse)
     (job,) = begun(project).pending
     with pytest.raises(ConnectionError) if measured_left > 1 else contextlib.nullcontext():
-        steps.do_step(project.results, job, 2, "")
+        steps.take_step(project.results, job, 2, "")
     assert len(project.rows()) in fits_here
 
 
@@ -48,19 +46,5 @@ def test_a_run_ends_although_dcm_was_installed_again_meanwhile(project, monkeypa
     planned = begun(project)
     monkeypatch.setattr(job_list, "code_version", lambda: "9.9+other")
     for step in (*planned.pending, "aggregate"):
-        steps.do_step(project.results, step, 1, "")
+        steps.take_step(project.results, step, 1, "")
     assert planned.summary_receipt.exists() and planned.summary_receipt != job_list.summary_receipt(project.plan())
-
-
-def test_a_job_runs_in_a_copy_of_the_nursery_and_is_killed_with_it(project):
-    (job,) = begun(project.with_gate(after=0, replications=1, design={"q": "k3", "n": 60})).pending
-    project.environment["DCM_NURSERY"] = nursery.start()
-    assert "KeyError: 'estimate-0'" in project.call(
-        *nursery.STEP_COMMAND, project.results, "estimate-0", succeeds=False
-    )
-    caller = project.start(*nursery.STEP_COMMAND, project.results, job)
-    copy = psutil.Process(project.wait_until_held())
-    assert nursery.SERVE in copy.cmdline() and copy.parent().ppid() == os.getpid()
-    caller.kill()
-    project.finish(caller, succeeds=False)  # which waits until all who hold its output have ended
-    assert "gated" not in {key[-2] for key in project.rows()}

@@ -8,11 +8,12 @@ from collections import Counter
 import pandas as pd
 import psutil
 
-from dcm.study.run import nursery
-from dcm.study.run.dispatch import forked_cluster
+from dcm.cluster import local_cluster
 from dcm.study.run.job_limits import Limits
-from dcm.study.run.job_list import Agenda
+from dcm.study.run.job_list import JobList
+from dcm.study.run.job_main import STEP_COMMAND
 from dcm.study.run.steps import compute
+from dcm.study.run.templates import WORKFLOW_ROOT
 
 
 def jobs_of(dry_run):
@@ -23,7 +24,7 @@ def test_snakemakes_verbs_mean_what_its_manual_says(project):
     project.write(design={"q": "k3", "n": 60}, replications=2).as_clone()
     (job,) = set(re.findall(r"estimate-\w+", project.call("snakemake", "-n")))
     assert not project.results.exists()
-    output = project.call("snakemake", is_warm=False)
+    output = project.call("snakemake")
     assert len(output.splitlines()) <= 10 and "2 of 2 fits" in output and "results/small/report.html" in output
     assert project.estimates() == project.undisturbed()
 
@@ -65,7 +66,7 @@ def test_every_way_to_name_a_cluster_gets_the_same_jobs(project):
         output = project.call("dcm", "run", "study.yaml", "-n", "--profile", *words)
         pattern = r"job=(\w+)\s+threads: (\d+)\s+(?=.*runtime=(\d+)).*mem_mb=(\d+)"
         requests.append(sorted(re.findall(pattern, output)))
-    ours = Agenda(project.plan(), Limits().job_seconds).jobs
+    ours = JobList(project.plan(), Limits().job_seconds).jobs
     assert requests[0] == requests[1] and [f"estimate-{x[0]}" for x in requests[0]] == sorted(ours) and len(ours) > 1
     assert all(threads == "2" and 5 < int(minutes) < 100 for _, threads, minutes, _ in requests[0])
 
@@ -73,11 +74,8 @@ def test_every_way_to_name_a_cluster_gets_the_same_jobs(project):
 def test_until_resumes_after_a_kill_and_gives_the_rows_of_one_core(project):
     """The first six replications run on a Dask cluster, and the kill comes in those that are added."""
     project.with_gate(after=6, design={"q": "k3", "n": 60}, replications={"until": {"par": 0.011}, "min": 6, "max": 90})
-    project.environment["TMPDIR"] = str(project.folder / ("long" * 21))  # too long for a socket's path
-    (project.folder / ("long" * 21)).mkdir()
-    first = project.start("dcm", "run", "study.yaml", "--cores", 2, is_warm=False)
+    first = project.start("dcm", "run", "study.yaml", "--cores", 2)
     project.wait_until_held()
-    project.environment.clear()
     os.killpg(first.pid, signal.SIGKILL)
     project.finish(first, succeeds=False)
     project.release()
@@ -106,7 +104,7 @@ def test_a_second_run_is_refused_and_kills_lose_no_stored_fit(project):
     replacement = project.wait_until_held()
     assert replacement != worker
 
-    next(x for x in psutil.Process(replacement).parents() if nursery.SERVE in x.cmdline()).kill()
+    next(x for x in psutil.Process(replacement).parents() if STEP_COMMAND[-1] in x.cmdline()).kill()
     assert "Incomplete" in project.finish(first, succeeds=False)
     kept = project.rows()
     assert 0 < len(kept) < 24
@@ -137,13 +135,13 @@ def test_a_fit_that_always_kills_its_worker_fails_alone(project):
             return {"loglik": 0}
     """)
     project.write(estimators={"fatal": {"function": "own.py:fatal"}}, replications=1)
-    with forked_cluster(1) as client:
+    with local_cluster(1) as client:
         compute(project.plan(), client=client)
     assert [row["message"][:23] for row in project.rows().values()] == ["The worker process died", ""]
 
 
 def test_a_study_on_the_cluster_of_a_scheduler_file(project, monkeypatch):
-    with forked_cluster(1) as client:
+    with local_cluster(1) as client:
         client.write_scheduler_file(project.folder / "scheduler.json")
         files = {"CA_FILE": "tls_ca_file", "CLIENT__CERT": "tls_client_cert", "CLIENT__KEY": "tls_client_key"}
         for setting, name in files.items():
@@ -152,3 +150,34 @@ def test_a_study_on_the_cluster_of_a_scheduler_file(project, monkeypatch):
         project.call("dcm", "run", "study.yaml", "--config", "scheduler_file=scheduler.json", "--until", "aggregate")
         assert list(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= [2]
     assert project.estimates() == project.undisturbed()
+
+
+def test_as_a_module_the_workflow_runs_the_configfile(project):
+    (project.folder / "config.yaml").write_text("name: another")
+    parent = f"""
+        configfile: "study.yaml"
+        config["replications"] = 1
+
+        module dcm:
+            snakefile: {str(WORKFLOW_ROOT / "Snakefile")!r}
+            config: config
+
+        use rule * from dcm as dcm_*
+    """
+    project.code(parent, "Snakefile")
+    project.call("snakemake", "--cores", 1)
+    assert len(project.rows()) == 2 and (project.results / "report.html").exists()
+
+
+def test_a_forced_run_whose_fits_fail_has_a_status_other_than_0(project):
+    project.code("""
+        import os
+
+        def moody(responses, q):
+            assert "BROKEN" not in os.environ
+            return {"loglik": 0}
+    """)
+    project.write(estimators={"moody": {"function": "own.py:moody"}}, replications=1).compute()
+    project.environment["BROKEN"] = "1"
+    assert "fits failed" in project.call("dcm", "run", "study.yaml", "--forcerun", "estimate", succeeds=False)
+    assert "failed" in (project.results / "report.html").read_text("utf-8")

@@ -11,7 +11,5 @@ rule aggregate:
     resources:
         runtime=study.summary_minutes,
         mem_mb=study.summary_megabytes,
-    params:
-        results=RESULTS,
-    shell:
-        "{STEP_COMMAND:q} {params.results:q} aggregate >{log:q} 2>&1"
+    run:
+        study.take_step(wildcards, "aggregate")

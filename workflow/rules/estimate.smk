@@ -15,10 +15,11 @@ rule estimate:
         runtime=study.minutes,
         mem_mb=study.megabytes,
     params:
+        command=list(STEP_COMMAND),
         results=RESULTS,
         scheduler_file=study.scheduler_file,
     shell:
-        "{STEP_COMMAND:q} {params.results:q} estimate-{wildcards.job} {threads} {params.scheduler_file:q} >{log:q} 2>&1"
+        "{params.command:q} {params.results:q} estimate-{wildcards.job} {threads} {params.scheduler_file:q} >{log:q} 2>&1"
 
 
 checkpoint decide:
@@ -33,7 +34,5 @@ checkpoint decide:
     resources:
         runtime=study.summary_minutes,
         mem_mb=study.summary_megabytes,
-    params:
-        results=RESULTS,
-    shell:
-        "{STEP_COMMAND:q} {params.results:q} decide-{wildcards.job} >{log:q} 2>&1"
+    run:
+        study.take_step(wildcards, f"decide-{wildcards.job}")

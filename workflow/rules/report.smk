@@ -12,10 +12,9 @@ rule report:
         runtime=study.summary_minutes,
         mem_mb=study.summary_megabytes,
     params:
-        results=RESULTS,
         step="report",
-    shell:
-        "{STEP_COMMAND:q} {params.results:q} {params.step} >{log:q} 2>&1"
+    run:
+        study.take_step(wildcards, params.step)
 
 
 rule partial:
@@ -33,5 +32,4 @@ use rule report as partial_report with:
     log:
         f"{RESULTS}/logs/partial.log",
     params:
-        results=RESULTS,
         step="partial",

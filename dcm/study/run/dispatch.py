@@ -5,16 +5,13 @@ from __future__ import annotations
 import errno
 import itertools
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from multiprocessing import forkserver
+from collections.abc import Callable
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
-from dcm.cluster import local_cluster
 from dcm.study.run.batch_queue import Work, WorkQueue
 from dcm.study.run.batches import Batch, Tally, run_batch
-from dcm.study.run.nursery import can_have_sockets
 from dcm.study.run.user_calls import end_own_calls
 
 if TYPE_CHECKING:
@@ -35,17 +32,6 @@ def work_here(work: Work, after_batch: Callable[[], None], most_seconds: float =
             after_batch()
     finally:
         end_own_calls(work.run)
-
-
-@contextmanager
-def forked_cluster(workers: int) -> Iterator[Client]:
-    """For a process of our own. The libraries are imported once for all workers, in a process to fork them from."""
-    method = "forkserver" if can_have_sockets() else "spawn"
-    if method == "forkserver":
-        forkserver.set_forkserver_preload(["dcm.study.run.preload"])
-        forkserver.ensure_running()
-    with local_cluster(workers, method) as client:
-        yield client
 
 
 class Dispatcher:

@@ -1,14 +1,16 @@
-"""The jobs of a study: those that earlier runs finished, and new ones for what the store lacks.
+"""The one plan of a study's jobs, which Snakemake follows, or else this process.
 
-Making an agenda writes nothing, and the same store gives the same one, so a dry run shows the real jobs. A run freezes
-it on disk, where later edits of the study file cannot reach its jobs.
+The list has the jobs that earlier runs finished, and new ones for what the store lacks. Making it writes nothing, and
+the same store gives the same list, so a dry run shows the real jobs. A run freezes the list on disk, where later edits
+of the study file cannot reach its jobs.
 """
 
 import json
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from dcm.study.measures.outputs import OUTPUTS
 from dcm.study.run.missing_work import Backlog, Demand, cells_by_key
@@ -32,33 +34,52 @@ class Force:
     jobs: Collection[str] = ()
 
 
-class Agenda:
+class Round(NamedTuple):
+    """The names of estimation jobs that can run side by side, and of the job that then decides whether more follow."""
+
+    jobs: list[str]
+    decision: str | None
+
+
+class JobList:
+    """The estimation jobs of one run.
+
+    `jobs` holds all of them by name, and `pending` those that this run has to do. A new job gets at most `job_seconds`
+    of forecast work. Forced jobs write rows of a higher generation, which replace the stored ones as they arrive.
+    """
+
     def __init__(self, plan: Plan, job_seconds: float = math.inf, force: Force | None = None) -> None:
         self.plan, self.files, self._job_seconds = plan, RunFiles(plan.folder), job_seconds
         self.summary_receipt = summary_receipt(plan)
-        self._finished = {path.stem for path in self.files.folder.glob("estimate-*.done")}
-        force, stored = force or Force(), self._backlogs(Demand())
-        self._generation = max(backlog.generation for backlog in stored.values())
-        earlier = {} if force.fits else read_jobs(plan.folder)
-        self._generation = max([self._generation, *(job.generation for job in earlier.values())])
-        self._generation += bool(force.fits or force.jobs)
-        self._demand = Demand(
-            fit_generation=self._generation * force.fits, data_generation=self._generation * force.data
-        )
         self.jobs: dict[str, Job] = {}
         self.pending: dict[str, Job] = {}
-        for name, job in earlier.items():
-            if name in force.jobs:
-                again = {"demand": Demand(fit_generation=self._generation), "generation": self._generation}
-                self.jobs[name] = self.pending[name] = job.model_copy(update=again)
-            elif name not in self._finished and job.demand.fit_generation:  # so that a forced run is carried through
-                self.jobs[name] = self.pending[name] = job
-            elif _is_complete(job, stored):
-                self.jobs[name] = job
-                if name not in self._finished:
-                    self.pending[name] = job.model_copy(update={"fits": 0, "seconds": 0})
+        self._has_begun = False
+        self._finished = {path.stem for path in self.files.folder.glob("estimate-*.done")}
+
+        force, stored = force or Force(), self._backlogs(Demand())
+        earlier = {} if force.fits else read_jobs(plan.folder)
+        self._generation = max(each.generation for each in (*stored.values(), *earlier.values()))
+        if force.fits or force.jobs:
+            self._generation += 1
+        self._demand = Demand(
+            fit_generation=self._generation if force.fits else 0, data_generation=self._generation if force.data else 0
+        )
+        for job in earlier.values():
+            self._take_over(job, job.name in force.jobs, stored)
         backlogs = self._backlogs(self._demand) if force.fits else stored
         self._add_jobs(backlogs.values(), self._demand, [span for job in self.pending.values() for span in job.spans])
+
+    def rounds(self) -> Iterator[Round]:
+        """Yield the rounds of the run. There is only one, unless the study's replications depend on its precision.
+
+        The caller finishes a round, with its decision, before it asks for the next. A new iteration starts with the
+        current round.
+        """
+        while True:
+            decision = self.decision if self.plan.study.precision else None
+            yield Round(list(self.jobs), decision)
+            if not (decision and self._follow_decision()):
+                return
 
     @property
     def decision(self) -> str:
@@ -66,22 +87,8 @@ class Agenda:
         counts = [cell.replications for cell in self.plan.cells]
         return f"decide-{digest([summary_state(self.plan), counts, sorted(self.jobs)])[:12]}"
 
-    def advance(self) -> bool:
-        """Add the jobs that the latest decision asks for, and say whether it asked for any change."""
-        earlier, self.plan = self.plan, with_decided_counts(self.plan)
-        if self.plan.cells == earlier.cells:
-            return False
-        demand = self._demand.model_copy(update={"retries_failures": False})
-        self._add_jobs(self._backlogs(demand).values(), demand, [])
-        return True
-
-    def freeze(self) -> None:
-        write_text(self.files.folder / "plan.json", self.plan.model_dump_json())
-        write_text(self.files.folder / _AWAITED, self.summary_receipt.name)
-        write_text(self.files.listing, json.dumps({name: job.model_dump() for name, job in self.jobs.items()}))
-
     def begin(self) -> None:
-        """Freeze the agenda, and clear away what is left of jobs that are not on it."""
+        """Freeze the list on disk, and clear away what is left of jobs that are not on it."""
         current = {*self.jobs, self.decision}
         for path in [*self.files.folder.glob("*-*.*"), *self.files.log("").parent.glob("*-*.log")]:
             is_of_a_job = path.name.startswith(("estimate-", "decide-"))
@@ -89,7 +96,37 @@ class Agenda:
                 path.unlink(missing_ok=True)
         if self.pending:
             forget_summaries(self.plan)
-        self.freeze()
+        self._has_begun = True
+        self._freeze()
+
+    def _take_over(self, job: Job, is_forced: bool, stored: dict[str, Backlog]) -> None:
+        """Put a job of the previous run on the list, if it is forced, was forced and is unfinished, or is complete."""
+        is_finished = job.name in self._finished
+        if is_forced:
+            again = {"demand": Demand(fit_generation=self._generation), "generation": self._generation}
+            self.jobs[job.name] = self.pending[job.name] = job.model_copy(update=again)
+        elif job.demand.fit_generation and not is_finished:
+            self.jobs[job.name] = self.pending[job.name] = job
+        elif _is_complete(job, stored):
+            self.jobs[job.name] = job
+            if not is_finished:  # Only its receipt is missing.
+                self.pending[job.name] = job.model_copy(update={"fits": 0, "seconds": 0})
+
+    def _follow_decision(self) -> bool:
+        """Add the jobs that the latest decision asks for, and say whether it asked for any change."""
+        earlier, self.plan = self.plan, with_decided_counts(self.plan)
+        if self.plan.cells == earlier.cells:
+            return False
+        demand = self._demand.model_copy(update={"retries_failures": False})
+        self._add_jobs(self._backlogs(demand).values(), demand, [])
+        if self._has_begun:
+            self._freeze()
+        return True
+
+    def _freeze(self) -> None:
+        write_text(self.files.folder / "plan.json", self.plan.model_dump_json())
+        write_text(self.files.folder / _AWAITED, self.summary_receipt.name)
+        write_text(self.files.listing, json.dumps({name: job.model_dump() for name, job in self.jobs.items()}))
 
     def _backlogs(self, demand: Demand) -> dict[str, Backlog]:
         store = Store(self.plan.folder)
@@ -100,22 +137,27 @@ class Agenda:
             self.jobs[job.name] = self.pending[job.name] = job
 
 
+Agenda = JobList
+
+
 def read_jobs(results: Path) -> dict[str, Job]:
+    """Return the jobs that the latest run froze in a folder of results."""
     path = RunFiles(results).listing
     return {name: Job.model_validate(x) for name, x in json.loads(path.read_bytes()).items()} if path.exists() else {}
 
 
 def frozen_plan(results: Path) -> Plan:
+    """Return the study as it was when the latest run began."""
     return Plan.load(RunFiles(results).folder).model_copy(update={"folder": results.absolute()})
 
 
 def frozen_receipt(results: Path) -> Path:
-    """The one that the run waits for. It differs from today's if dcm was installed again since the run began."""
+    """Return the summaries' receipt that the run waits for. Its name is stale if dcm was installed again meanwhile."""
     return RunFiles(results).folder / (RunFiles(results).folder / _AWAITED).read_text("utf-8")
 
 
 def summary_state(plan: Plan) -> str:
-    """A digest of all but the stored rows that the summaries and the report are made from."""
+    """Return a digest of everything that the summaries and the report are made from, apart from the stored rows."""
     published = plan.study.published and (plan.source / plan.study.published.file).read_bytes().hex()
     keys = [[cell.condition.key, cell.key] for cell in plan.cells]
     measures = [ledger.key for ledger in plan.measure_ledgers.values()]
@@ -124,15 +166,17 @@ def summary_state(plan: Plan) -> str:
 
 
 def summary_receipt(plan: Plan) -> Path:
+    """Return the path of the empty file whose presence says that the summaries of this plan are up to date."""
     return RunFiles(plan.folder).receipt(f"aggregate-{summary_state(plan)[:12]}")
 
 
 def forget_summaries(plan: Plan) -> None:
+    """Mark the summaries as out of date, so that the next run makes them again."""
     for path in RunFiles(plan.folder).folder.glob("aggregate-*.done"):
         path.unlink(missing_ok=True)
 
 
 def _is_complete(job: Job, stored: dict[str, Backlog]) -> bool:
-    """Whether the study still has some of the job's replications, and the store all of these."""
+    """Say whether the study still has some of the job's replications, and the store has all of these."""
     own = [stored[span.condition].is_open[span.rows] for span in job.spans if span.condition in stored]
     return any(len(is_open) for is_open in own) and not any(is_open.any() for is_open in own)

@@ -11,7 +11,7 @@ from dcm.engines.threads import available_cores
 from dcm.messages import duration
 from dcm.study.run import forecast
 from dcm.study.run.job_limits import Limits
-from dcm.study.run.job_list import Agenda
+from dcm.study.run.job_list import Force, JobList
 from dcm.study.run.study_lock import is_running
 from dcm.study.spec.factors import describe
 from dcm.study.spec.keys_and_seeds import code_version
@@ -23,8 +23,8 @@ _MOST_ROWS = 60
 _MOST_REASONS = 10
 
 
-def plan_text(plan: Plan) -> str:
-    jobs = list(Agenda(plan, Limits().job_seconds).pending.values())
+def plan_text(plan: Plan, force: Force | None = None) -> str:
+    jobs = list(JobList(plan, Limits().job_seconds, force).pending.values())
     fits, left = sum(cell.replications for cell in plan.cells), sum(job.fits for job in jobs)
     conditions = [
         [number, *condition.factors.values(), condition.k, condition.n_items]

@@ -15,7 +15,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from dcm.messages import duration
 from dcm.study.run import forecast
-from dcm.study.run.job_list import Agenda
+from dcm.study.run.job_list import JobList
 from dcm.writing import write_text
 
 REFRESH_SECONDS = 1.0
@@ -23,7 +23,7 @@ _SECONDS_BETWEEN_LINES = 15
 
 
 @dataclass
-class Standing:
+class JobProgress:
     """Of one job. `seconds` and `seconds_left` are work on one core."""
 
     fits: int
@@ -45,21 +45,21 @@ class Standing:
 class Meter:
     """Sums the jobs' standings, and foretells the time left from the rate at which their work has lately been done."""
 
-    def __init__(self, agenda: Agenda) -> None:
-        self._agenda = agenda
-        self._finished: dict[str, Standing] = {}
+    def __init__(self, job_list: JobList) -> None:
+        self._job_list = job_list
+        self._finished: dict[str, JobProgress] = {}
         self._history: deque[tuple[float, float]] = deque()  # times, and the work done by then
-        self._summary_seconds = forecast.summary_seconds(agenda.plan)
+        self._summary_seconds = forecast.summary_seconds(job_list.plan)
         self.done = self.failed = self.total = 0
         self.share = self.seconds_left = self._began = 0.0
 
     def update(self) -> None:
-        jobs, files = dict(self._agenda.pending), self._agenda.files
+        jobs, files = dict(self._job_list.pending), self._job_list.files
         standings = {}
         for name in jobs:
-            if name not in self._finished and (receipt := Standing.read(files.receipt(name))):
+            if name not in self._finished and (receipt := JobProgress.read(files.receipt(name))):
                 self._finished[name] = receipt
-            if standing := self._finished.get(name) or Standing.read(files.progress(name)):
+            if standing := self._finished.get(name) or JobProgress.read(files.progress(name)):
                 standings[name] = standing
         self.total = sum(job.fits for job in jobs.values())
         # A job that is tried again counts only its own fits, so a finished one counts as planned.
@@ -79,7 +79,7 @@ class Meter:
         if self.done >= self.total:
             return f"{text}; summarising"
         left = f", about {duration(self.seconds_left)} left" if self.seconds_left else ""
-        return text + left + (" unless more are needed" if left and self._agenda.plan.study.precision else "")
+        return text + left + (" unless more are needed" if left and self._job_list.plan.study.precision else "")
 
     def _rate(self, spent: float) -> float | None:
         """Work per second, over the later half of the run so far."""
@@ -99,8 +99,8 @@ class Meter:
 class ProgressBar:
     """On a terminal or in a notebook a bar. Elsewhere, if `writes_lines`, a line at each tenth of a long run."""
 
-    def __init__(self, agenda: Agenda, writes_lines: bool) -> None:
-        self.meter, self._writes_lines = Meter(agenda), writes_lines
+    def __init__(self, job_list: JobList, writes_lines: bool) -> None:
+        self.meter, self._writes_lines = Meter(job_list), writes_lines
         console = Console(stderr=True)
         is_live = console.is_terminal or console.is_jupyter
         columns = (BarColumn(bar_width=25), TextColumn("{task.description}"))

@@ -1,4 +1,4 @@
-"""The steps of a run, and `dcm.run_study`, which takes them without Snakemake."""
+"""The steps of a run (estimate, decide, aggregate and report), and the loop that takes them in this process."""
 
 from __future__ import annotations
 
@@ -10,17 +10,15 @@ from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
-from dcm.cluster import connect
+from dcm.cluster import connect, local_cluster
 from dcm.study.run import forecast
 from dcm.study.run.batch_queue import Work
-from dcm.study.run.dispatch import Dispatcher, count_workers, forked_cluster, work_here
-from dcm.study.run.job_list import Agenda, forget_summaries, frozen_plan, frozen_receipt, read_jobs, summary_receipt
+from dcm.study.run.dispatch import Dispatcher, count_workers, work_here
+from dcm.study.run.job_list import JobList, forget_summaries, frozen_plan, frozen_receipt, read_jobs, summary_receipt
 from dcm.study.run.missing_work import cells_by_key
 from dcm.study.run.packing import Job
-from dcm.study.run.progress_bar import REFRESH_SECONDS, ProgressBar, Standing
-from dcm.study.run.study_lock import exclusive
+from dcm.study.run.progress_bar import REFRESH_SECONDS, JobProgress, ProgressBar
 from dcm.study.spec.plan import Plan
-from dcm.study.spec.planner import plan_study
 from dcm.study.store import merging
 from dcm.study.store.status import RunFiles
 from dcm.study.store.store import Store
@@ -30,84 +28,77 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-def run_study(
-    path: str | Path, *, results: str | Path = "results", workers: int | None = None, client: Client | str | None = None
-) -> Path:
-    """Run or resume a study without Snakemake, and give the folder of its results.
-
-    Fits run in this process, on `workers` new local processes, or on `client`: a `distributed.Client` or a scheduler
-    file, whose workers must see the results folder under the same path.
-    """
-    plan = plan_study(path, results)
-    with exclusive(plan.folder), threadpool_limits(1):
-        plan = compute(plan, workers, client).plan
-        summarise(plan)
-        report(plan)
-    return plan.folder
-
-
-def compute(plan: Plan, workers: int | None = None, client: Client | str | None = None) -> Agenda:
-    """Compute the data sets and fits that the store lacks. The agenda's plan has the replications reached."""
-    agenda = Agenda(plan)
-    agenda.begin()
+def compute(plan: Plan, workers: int | None = None, client: Client | str | None = None) -> JobList:
+    """Compute the data sets and fits that the store lacks. The returned list's plan has the replications reached."""
+    job_list = JobList(plan)
+    job_list.begin()
     with ExitStack() as stack:
-        is_needed = agenda.pending or plan.study.precision
+        is_needed = job_list.pending or plan.study.precision
         cluster = stack.enter_context(connect(workers, client)) if is_needed else None
-        stack.enter_context(ProgressBar(agenda, writes_lines=False))
-        while True:
-            for name, job in list(agenda.pending.items()):
-                if not agenda.files.receipt(name).exists():
-                    estimate(agenda.plan, job, cluster)
-            if plan.study.precision:
-                decide(agenda.plan, agenda.decision)
-            if not agenda.advance():
-                return agenda
-            agenda.freeze()
+        stack.enter_context(ProgressBar(job_list, writes_lines=False))
+        take_rounds(job_list, cluster)
+    return job_list
 
 
-def do_step(results: Path, step: str, workers: int, scheduler_file: str) -> None:
-    """Do one Snakemake job of a frozen agenda."""
+def take_rounds(job_list: JobList, client: Client | None, cores: int = 0) -> None:
+    """Do a list's pending jobs and its decisions one after another. `client` and `cores` are as for `estimate`."""
+    for jobs, decision in job_list.rounds():
+        for name in jobs:
+            if name in job_list.pending and not job_list.files.receipt(name).exists():
+                estimate(job_list.plan, job_list.pending[name], client, cores)
+        if decision:
+            decide(job_list.plan, decision)
+
+
+def take_step(results: Path, step: str, cores: int = 1, scheduler_file: str = "") -> None:
+    """Do one job of the list that is frozen in a folder of results. Each of Snakemake's rules comes here."""
     plan = frozen_plan(results)
-    if step.startswith("estimate"):
-        job = read_jobs(results)[step]
-        with connect(client=scheduler_file or None) as client:
-            estimate(plan, job, client, max(min(workers, job.fits), 1))
-    elif step.startswith("decide"):
-        decide(plan, step)
-    elif step == "aggregate":
-        summarise(plan)
-        write_text(frozen_receipt(results), "")
-    elif step == "report":
-        report(plan)
-    else:
-        summarise(plan, is_final=False)
-        report(plan)
+    with threadpool_limits(1):
+        if step.startswith("estimate"):
+            with connect(client=scheduler_file or None) as client:
+                estimate(plan, read_jobs(results)[step], client, cores)
+        elif step.startswith("decide"):
+            decide(plan, step)
+        elif step == "aggregate":
+            summarise(plan)
+            write_text(frozen_receipt(results), "")
+        elif step == "report":
+            report(plan)
+        else:
+            summarise(plan, is_final=False)
+            report(plan)
 
 
-def estimate(plan: Plan, job: Job, client: Client | None, own_workers: int = 0) -> None:
-    """Without a client the fits run in this process, or on `own_workers` once the work is worth their start."""
-    files, workers = RunFiles(plan.folder), count_workers(client) if client else max(own_workers, 1)
+def estimate(plan: Plan, job: Job, client: Client | None, cores: int = 0) -> None:
+    """Store a job's data sets and fits, and leave its receipt.
+
+    They are computed on the client's cluster if there is one. Otherwise they are computed in this process. With `cores`
+    above 0, a local cluster of that size takes over once the work that is left is worth its start.
+    """
+    files = RunFiles(plan.folder)
+    workers = count_workers(client) if client else max(min(cores, job.fits), 1)
     work, written = Work(plan, job, workers), 0.0
 
-    def standing() -> Standing:
-        return Standing(work.tally.fits, work.tally.failed, work.tally.seconds, work.seconds_left, workers)
+    def progress() -> JobProgress:
+        return JobProgress(work.tally.fits, work.tally.failed, work.tally.seconds, work.seconds_left, workers)
 
     def after_batch() -> None:
         nonlocal written
         if time.monotonic() - written > REFRESH_SECONDS:
             written = time.monotonic()
-            standing().write(files.progress(job.name))
+            progress().write(files.progress(job.name))
 
     if client is None:
-        work_here(work, after_batch, forecast.CLUSTER_SECONDS if own_workers else math.inf)
+        work_here(work, after_batch, forecast.CLUSTER_SECONDS if cores else math.inf)
     if not work.is_done:
-        with nullcontext(client) if client else forked_cluster(workers) as cluster:
+        with nullcontext(client) if client else local_cluster(workers) as cluster:
             Dispatcher(work, cluster).run(after_batch)
-    standing().write(files.receipt(job.name))
+    progress().write(files.receipt(job.name))
     files.progress(job.name).unlink(missing_ok=True)
 
 
 def decide(plan: Plan, name: str) -> None:
+    """Record how many replications each condition needs to reach the study's precision, and leave a receipt."""
     from dcm.study.measures import precision
 
     precision.decide(plan)
@@ -130,6 +121,13 @@ def summarise(plan: Plan, is_final: bool = True) -> None:
 
 
 def report(plan: Plan) -> None:
+    """Write the report, with its tables and figures, from the result files."""
     from dcm.report.study import write_report
 
     write_report(plan.folder)
+
+
+def run_study(*arguments, **keywords):  # type: ignore[no-untyped-def]
+    from importlib import import_module
+
+    return import_module("dcm.study.run.local_run").run_study(*arguments, **keywords)

@@ -10,9 +10,6 @@ from dcm.writing import check_replaceable
 _PACKAGE = Path(__file__).absolute().parents[2]
 WORKFLOW_ROOT = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PACKAGE.parent
 
-# `dcm run` names the study file here, since Snakemake's own reading of --configfile is less forgiving than ours.
-STUDY_VARIABLE = "DCM_STUDY"
-
 SCHEMA_FILE = "study.schema.json"
 
 

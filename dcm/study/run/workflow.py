@@ -1,47 +1,50 @@
-"""What the Snakefile needs to know of a study: its targets, its jobs, and what each reads, writes and asks for."""
+"""What the Snakefile needs to know of a study: its targets, its jobs, and what each job reads, writes and asks for.
+
+Snakemake fills in its `workflow` object in stages. Which executor runs the jobs, and what is forced, is known only once
+it calls the rules' input functions. The job list is therefore made on first use.
+"""
 
 import atexit
 import json
+import math
 import os
 import re
 import subprocess
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from snakemake_interface_common.exceptions import WorkflowError
 
 from dcm.arguments import fault_of
-from dcm.engines.threads import available_cores
 from dcm.errors import InputError
-from dcm.messages import duration
 from dcm.study.results import FILES
-from dcm.study.run import forecast, nursery
+from dcm.study.run import forecast
 from dcm.study.run.job_limits import Limits
-from dcm.study.run.job_list import Agenda, Force, read_jobs
+from dcm.study.run.job_list import Force, JobList, read_jobs, summary_receipt
+from dcm.study.run.job_main import STEP_COMMAND, try_step
 from dcm.study.run.packing import Job
-from dcm.study.run.progress_bar import ProgressBar
-from dcm.study.run.snakemake_internals import Invocation
-from dcm.study.run.study_lock import exclusive
-from dcm.study.run.templates import STUDY_VARIABLE
+from dcm.study.run.snakemake_config import study_and_changes
+from dcm.study.run.supervision import Supervisor
 from dcm.study.spec.planner import plan_study
 from dcm.study.spec.study_source import read_changes
-from dcm.study.store.status import ERROR_PREFIX, job_failures, study_status
+from dcm.study.store.status import ERROR_PREFIX, RunFiles
 
 RESULTS = "results/{study}"
 SUMMARIES = [f"{RESULTS}/{name}" for name in (*FILES, "plan.json")]
 
 _LOGIN_NODE_SECONDS = 20
-_MOST_REASONS = 3
 
 
-def study_workflow(workflow: Any) -> "FrozenWorkflow":
-    call = Invocation(workflow)
+def study_workflow(workflow: Any, config: dict[str, Any], snakefile: str) -> "FrozenWorkflow":
+    """Return the object that the rules consult. `workflow` and `config` are the Snakefile's globals."""
     with _one_message():
-        return StudyWorkflow(call) if call.is_main else FrozenWorkflow(call)
+        return StudyWorkflow(workflow, config, snakefile) if workflow.is_main_process else FrozenWorkflow(workflow)
 
 
 class FrozenWorkflow:
@@ -49,161 +52,199 @@ class FrozenWorkflow:
 
     name_pattern = "[^/]+"
     results = "results/unknown"
-    is_light = False  # whether the summaries may be made on a login node
-    targets: Sequence[str] = ()
-    sources: Sequence[str] = ()
+    is_light = False  # Light summaries are made in Snakemake's own process, even on a login node.
     summarised: Sequence[str] = ()
     exports: Sequence[str] = ()
     summary_seconds = 0.0
     summary_mb = 0
 
-    def __init__(self, call: Invocation) -> None:
-        self.changes = read_changes(call.assignments)
-        self.scheduler_file = str(self.changes.pop("scheduler_file", ""))
+    def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
+        self._changes = read_changes(workflow.config_settings.config_args or ())
+        self.scheduler_file = str(self._changes.pop("scheduler_file", ""))
+        resources = workflow.resource_settings.default_resources or {}
         try:
-            self.limits = Limits.model_validate(call.default_resources(Limits.model_fields))
+            self.limits = Limits.model_validate({x: resources[x].raw for x in Limits.model_fields if x in resources})
         except ValidationError as error:
             raise InputError(f"The default resource {fault_of(error).sentence()}") from error
-        self.cores = self.limits.job_cores
 
     def job(self, wildcards: Any) -> Job:
+        """Return the estimation job that the wildcards name."""
         return read_jobs(Path(RESULTS.format(**wildcards)))[f"estimate-{wildcards.job}"]
 
     def threads(self, wildcards: Any) -> int:
-        return 1 if self.scheduler_file else self.cores
+        """Return the cores of an estimation job. One is enough where the user's own Dask cluster does the work."""
+        return 1 if self.scheduler_file else self._job_cores()
 
     def minutes(self, wildcards: Any, threads: int, attempt: int) -> int:
+        """Return the time that this attempt at an estimation job asks for."""
         job = self.job(wildcards)
         return self.limits.minutes(job.seconds / max(min(threads, job.fits), 1), attempt)
 
     def megabytes(self, wildcards: Any, threads: int, attempt: int) -> int:
+        """Return the memory that this attempt at an estimation job asks for."""
         return self.limits.megabytes(threads * self.job(wildcards).worker_mb, attempt)
 
     def summary_minutes(self, wildcards: Any, attempt: int) -> int:
+        """Return the time that this attempt at a decision, the summaries or the report asks for."""
         return self.limits.minutes(self.summary_seconds, attempt)
 
     def summary_megabytes(self, wildcards: Any, attempt: int) -> int:
+        """Return the memory that this attempt at a decision, the summaries or the report asks for."""
         return self.limits.megabytes(self.summary_mb, attempt)
 
+    def take_step(self, wildcards: Any, step: str) -> None:
+        """Take a decision, or make the summaries or the report. A failure ends the rule's job."""
+        results = RESULTS.format(**wildcards)
+        if not self._try_step(results, step):
+            raise WorkflowError(f"Error in rule {step}: {RunFiles(Path(results)).reason(step) or 'it was killed.'}")
+
+    def targets(self, wildcards: Any) -> list[str]:
+        """Return every file that a complete run leaves."""
+        return []
+
+    def sources(self, wildcards: Any) -> list[str]:
+        """Return the user's files that the estimation jobs read."""
+        return []
+
     def before_decision(self, wildcards: Any) -> list[str]:
+        """Return the receipts of the jobs that a decision waits for."""
         return []
 
     def all_fits(self, checkpoints: Any) -> list[str]:
+        """Return the receipts of all jobs that the summaries wait for."""
         return []
 
     def begin(self) -> None:
-        pass
+        """Take the study's folder, freeze its jobs and show their progress."""
 
     def end(self, succeeded: bool) -> None:
-        pass
+        """Say how the run went."""
+
+    def _job_cores(self) -> int:
+        return self.limits.job_cores
+
+    def _try_step(self, results: str, step: str) -> bool:
+        """A light step is spared the start of a process. A long one gets its own, which Ctrl-C can stop."""
+        path = RunFiles(Path(results)).log(step)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", encoding="utf-8") as log:
+            if self.is_light:
+                return try_step(log, results, step)
+            return subprocess.run([*STEP_COMMAND, results, step], stdout=log, stderr=log, check=False).returncode == 0
 
 
 class StudyWorkflow(FrozenWorkflow):
-    """What the process that the user started knows."""
+    """What the process that the user started knows. `FrozenWorkflow` describes the methods that the rules call."""
 
-    def __init__(self, call: Invocation) -> None:
-        super().__init__(call)
-        self._began, self._is_cluster = time.monotonic(), call.is_cluster
-        study_file = _study_file(call.config_files)
-        plan = plan_study(study_file, changes=self.changes)
+    def __init__(self, workflow: Any, config: dict[str, Any], snakefile: str) -> None:
+        super().__init__(workflow)
+        self._began = time.monotonic()
+        self._is_module = Path(snakefile).resolve() != Path(workflow.main_snakefile).resolve()
+        self._study_file, changes = study_and_changes(workflow, config)
+        self._plan = plan = plan_study(self._study_file, changes=changes | self._changes)
         if self.scheduler_file and not Path(self.scheduler_file).is_file():
             raise InputError(f"{self.scheduler_file}: no such scheduler file.")
-        cores = call.settle_cores(available_cores())
-        if call.is_cluster:
-            call.prepare_cluster(_note_failure)
-        else:
-            call.prepare_local_run()
-            self.cores = cores
-        call.quieten()
-        is_shared_out = call.is_cluster and not self.scheduler_file
-        self.agenda = Agenda(plan, self.limits.job_seconds if is_shared_out else float("inf"), _force(call))
-        self._stages: dict[str, list[str]] = {}  # the receipts that each decision waits for
-        self._running: ExitStack | None = None
+        self._before_decision: dict[str, list[str]] = {}
+        self._supervisor: Supervisor | None = None
 
         self.results, self.name_pattern = RESULTS.format(study=plan.study.name), re.escape(plan.study.name)
         self.summary_seconds = forecast.summary_seconds(plan)
         self.summary_mb = max(map(forecast.worker_mb, plan.conditions)) + len(plan.cells) // 20
         self.is_light = self.summary_seconds < _LOGIN_NODE_SECONDS and not plan.measures
-        functions = {x for cell in plan.cells for x in (cell.condition.generator, cell.fitter.function) if x}
-        # A queued job would wait for an input that was renamed meanwhile, and it has no use for the study file.
-        self.sources = sorted({os.path.relpath(path) for x in functions for path in (x.path, *x.modules, *x.files)})
-        self.sources += [] if call.is_cluster else [os.path.relpath(study_file)]
-        self.summarised = [f"{RESULTS}/jobs/{self.agenda.summary_receipt.name}"]
+        receipt, listing = summary_receipt(plan), plan.folder / ".exports.json"
+        self.summarised = [f"{RESULTS}/jobs/{receipt.name}"]
         # Which tables and figures there are is known only where the summaries will stay as they are.
-        listing = plan.folder / ".exports.json"
-        are_known = self.agenda.summary_receipt.exists() and not self.agenda.pending and listing.exists()
-        self.exports = [f"{RESULTS}/{name}" for name in json.loads(listing.read_bytes())] if are_known else []
-        patterns = [*SUMMARIES, *self.summarised, f"{RESULTS}/report.html", *self.exports]
-        self.targets = [pattern.format(study=plan.study.name) for pattern in patterns] + self._receipts(
-            self.agenda.jobs
-        )
+        if receipt.exists() and listing.exists() and not JobList(plan).pending:
+            self.exports = [f"{RESULTS}/{name}" for name in json.loads(listing.read_bytes())]
 
     def job(self, wildcards: Any) -> Job:
-        if (name := f"estimate-{wildcards.job}") not in self.agenda.jobs:
+        if (name := f"estimate-{wildcards.job}") not in self._job_list.jobs:
             raise InputError(f"The study has no job {name}. --summary lists its jobs.")
-        return self.agenda.jobs[name]
+        return self._job_list.jobs[name]
+
+    def targets(self, wildcards: Any) -> list[str]:
+        patterns = [*SUMMARIES, *self.summarised, f"{RESULTS}/report.html", *self.exports]
+        return [x.format(study=self._plan.study.name) for x in patterns] + self._receipts(self._job_list.jobs)
+
+    def sources(self, wildcards: Any) -> list[str]:
+        return self._sources
 
     def before_decision(self, wildcards: Any) -> list[str]:
-        return self._stages[f"decide-{wildcards.job}"]
+        return self._before_decision[f"decide-{wildcards.job}"]
 
     def all_fits(self, checkpoints: Any) -> list[str]:
-        """The receipts of all jobs. Under `until`, Snakemake asks again after each decision, which may add some."""
-        agenda = self.agenda
-        while agenda.plan.study.precision:
-            self._stages[agenda.decision] = self._receipts(agenda.jobs)
-            checkpoints.decide.get(study=agenda.plan.study.name, job=agenda.decision.removeprefix("decide-"))
-            if not agenda.advance():
-                return self._receipts([*agenda.jobs, agenda.decision])
-            if self._running:
-                agenda.freeze()
-        return self._receipts(agenda.jobs)
+        receipts = []
+        for jobs, decision in self._job_list.rounds():
+            receipts = self._receipts(jobs)
+            if decision:
+                self._before_decision[decision] = receipts
+                # Until the decision has been taken this raises, and Snakemake calls again afterwards.
+                checkpoints.decide.get(study=self._plan.study.name, job=decision.removeprefix("decide-"))
+                receipts = self._receipts([*jobs, decision])
+        return receipts
 
     def begin(self) -> None:
-        if not self._is_cluster:
-            nursery.offer()
-        self._running = ExitStack()
-        atexit.register(self._running.close)  # Snakemake calls no handler after an error of its own
         with _one_message():
-            self._running.enter_context(exclusive(self.agenda.plan.folder))
-            self.agenda.begin()
-        self._bar = ProgressBar(self.agenda, writes_lines=True)
-        self._showing = self._running.enter_context(ExitStack())
-        self._showing.enter_context(self._bar)
+            self._supervise(self._job_list)
 
     def end(self, succeeded: bool) -> None:
-        assert self._running
-        with self._running:
-            self._showing.close()
-            lines = [] if succeeded else self._after_failure()
-            print(*self._outcome(), *lines, sep="\n", file=sys.stderr)
-            if (succeeded or self._has_reported) and Path(self.results, "report.html").exists():
-                print(f"The report is {self.results}/report.html", file=sys.stderr)
-
-    def _after_failure(self) -> list[str]:
-        """Report what there is, since Snakemake skips the last rules after any failure."""
-        files, self._has_reported = self.agenda.files, False
-        steps = (self.agenda.decision, "aggregate", "report", "partial")
-        reasons = job_failures(self.agenda.plan) or [f"Job {x}: {files.reason(x)}" for x in steps if files.reason(x)]
-        lines = [*reasons[:_MOST_REASONS], f"The logs are in {self.results}/logs and .snakemake/log."]
-        if self._is_cluster and not self.is_light:
-            return [*lines, "For a report of what is stored, put the target `partial` after the same command."]
-        files.log("partial").parent.mkdir(exist_ok=True)
-        with files.log("partial").open("w") as log:
-            command = [*nursery.STEP_COMMAND, self.results, "partial"]
-            self._has_reported = not subprocess.run(command, stdout=log, stderr=log, check=False).returncode
-        return lines
-
-    def _outcome(self) -> Iterator[str]:
-        meter, statuses = self._bar.meter, study_status(self.agenda.plan)
-        yield f"{meter.done:,} of {meter.total:,} fits after {duration(time.monotonic() - self._began)}."
-        failed, pending = sum(x.failed.total() for x in statuses), sum(x.pending for x in statuses)
-        if meter.failed > failed:
-            yield f"{meter.failed - failed:,} forced fits failed, so their earlier results stand."
-        if failed or pending:
-            yield (
-                f"Incomplete: {failed:,} fits failed and {pending:,} are still to do. "
-                "`dcm status` gives the reasons, and the same command tries just these again."
+        assert self._supervisor
+        if not succeeded:  # Snakemake has skipped the last rules, so what is stored is reported here.
+            can_report = self.is_light or not self._is_cluster
+            self._supervisor.end_after_failure(
+                (lambda: self._try_step(self.results, "partial")) if can_report else None
             )
+        elif not self._supervisor.end():
+            sys.exit(1)
+
+    @cached_property
+    def _job_list(self) -> JobList:
+        is_shared_out = self._is_cluster and not self.scheduler_file
+        job_list = JobList(self._plan, self.limits.job_seconds if is_shared_out else math.inf, self._force())
+        # Snakemake does not call the `onstart` of a module, and no job can run without the frozen list.
+        if self._runs_jobs and (self._is_module or self._workflow.execution_settings.no_hooks):
+            self._supervise(job_list)
+        return job_list
+
+    @cached_property
+    def _sources(self) -> list[str]:
+        functions = {x for cell in self._plan.cells for x in (cell.condition.generator, cell.fitter.function) if x}
+        paths = sorted({os.path.relpath(path) for x in functions for path in (x.path, *x.modules, *x.files)})
+        # A queued job would wait for an input that was renamed meanwhile, and it has no use for the study file.
+        return paths if self._is_cluster else [*paths, os.path.relpath(self._study_file)]
+
+    @property
+    def _runs_jobs(self) -> bool:
+        """Whether an executor really runs the jobs, as it does not under --dry-run, --summary or --dag."""
+        plugin = self._workflow.executor_plugin
+        return plugin is not None and not (plugin.common_settings.dryrun_exec or plugin.common_settings.touch_exec)
+
+    @property
+    def _is_cluster(self) -> bool:
+        """Whether the jobs go to other machines. Where none is run, `--jobs`, which only clusters need, tells."""
+        if self._runs_jobs:
+            return bool(self._workflow.executor_plugin.common_settings.non_local_exec)
+        return self._workflow.resource_settings.nodes is not None
+
+    def _job_cores(self) -> int:
+        return self.limits.job_cores if self._is_cluster else self._workflow.resource_settings.cores or 1
+
+    def _force(self) -> Force:
+        settings = self._workflow.dag_settings
+        if settings is None:  # --lint and --list-rules build no graph of jobs.
+            return Force()
+        named = {
+            str(name) for name in (*(settings.forcerun or ()), *(settings.targets if settings.forcetargets else ()))
+        }
+        jobs = {Path(name).stem for name in named if Path(name).name.startswith("estimate-")}
+        names_rule = any("estimate" in name and name.isidentifier() for name in named)  # A module may rename its rules.
+        return Force(fits=settings.forceall or names_rule, data=settings.forceall, jobs=jobs)
+
+    def _supervise(self, job_list: JobList) -> None:
+        if self._supervisor is None:
+            self._supervisor = Supervisor(job_list, self._began)
+            atexit.register(self._supervisor.close)
 
     def _receipts(self, names: Iterable[str]) -> list[str]:
         return [f"{self.results}/jobs/{name}.done" for name in names]
@@ -211,29 +252,9 @@ class StudyWorkflow(FrozenWorkflow):
 
 @contextmanager
 def _one_message() -> Iterator[None]:
+    """End the process with one line on bad input, where Snakemake would print a traceback."""
     try:
         yield
     except (InputError, OSError) as error:
         print(f"{ERROR_PREFIX}{error}", file=sys.stderr)
         sys.exit(2)
-
-
-def _study_file(config_files: list[str]) -> str:
-    files = config_files + ([os.environ[STUDY_VARIABLE]] if STUDY_VARIABLE in os.environ else [])
-    if len(files) > 1:
-        raise InputError(f"Give one study file, not {' and '.join(files)}.")
-    return files[0] if files else "config.yaml"
-
-
-def _force(call: Invocation) -> Force:
-    jobs = {Path(name).stem for name in call.forced if Path(name).name.startswith("estimate-")}
-    return Force(fits=call.forces_all or "estimate" in call.forced, data=call.forces_all, jobs=jobs)
-
-
-def _note_failure(log: str, reason: str) -> None:
-    """Put what the cluster says into the job's log, unless the job has said why it failed."""
-    path = Path(log)
-    if not (path.exists() and re.search(f"^{ERROR_PREFIX}", path.read_text("utf-8", "replace"), re.MULTILINE)):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a", encoding="utf-8") as file:
-            file.write(f"\n{ERROR_PREFIX}{reason}\n")
