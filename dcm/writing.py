@@ -1,9 +1,11 @@
-"""Write files so that a reader never meets half of one, a failure leaves the old one, and only ours are replaced."""
+"""Writes files so that no reader meets half of one, a failure leaves the old one, and only ours are replaced."""
 
 import hashlib
 import json
+import os
 import shutil
 import tempfile
+import time
 import uuid
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +15,8 @@ from pathlib import Path
 from dcm.errors import InputError
 
 LEDGER = ".dcm-written"  # a line of JSON for each file that a command wrote into its folder
+
+_WINDOWS_PAUSES = (0.01, 0.03, 0.1, 0.3, 1.0, 2.0)  # seconds between attempts to replace a file
 
 
 @contextmanager
@@ -24,7 +28,7 @@ def write_atomically(path: Path) -> Iterator[Path]:
     try:
         yield temporary
         _keep_permissions(path, temporary)
-        temporary.replace(path)
+        _replace(temporary, path)
     except OSError as error:
         if error.errno and error.filename in (None, str(temporary)):
             raise OSError(error.errno, error.strerror, str(path)) from None
@@ -34,12 +38,13 @@ def write_atomically(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write text atomically as UTF-8, with the same bytes on every system."""
     with write_atomically(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+        temporary.write_text(text, encoding="utf-8", newline="")
 
 
 def check_replaceable(path: Path, is_ours: Callable[[Path], bool]) -> None:
-    """Refuse a path that holds something, unless `is_ours` knows it, as `is_saved_fit` and `is_report` do."""
+    """Raise an InputError if the path holds something that `is_ours` does not recognise as an earlier output."""
     path = path.expanduser()
     if path.exists() and not path.is_file():
         raise InputError(f"{path} exists and is not a file.")
@@ -51,12 +56,14 @@ def check_replaceable(path: Path, is_ours: Callable[[Path], bool]) -> None:
 
 
 def is_saved_fit(path: Path) -> bool:
+    """Say whether the file is a model that dcm saved."""
     with suppress(Exception), zipfile.ZipFile(path) as archive:  # a damaged zip raises errors of many kinds
         return b'"format": "dcm fit"' in archive.read("header.npy")
     return False
 
 
 def is_report(path: Path) -> bool:
+    """Say whether the file is a page that dcm wrote."""
     with path.open("rb") as file:
         head = file.read(1000)
     # Pages of version 0.1 name no generator.
@@ -77,6 +84,7 @@ class Outputs:
         self.paths = [self.folder / name for name in names]
 
     def check(self) -> None:
+        """Raise an InputError if any of the names is taken by a file that this command did not write."""
         ledger, recorded = self.folder / LEDGER, []
         if ledger.is_file():
             recorded = [line for line in ledger.read_text("utf-8", "replace").splitlines() if self._opening in line]
@@ -93,7 +101,7 @@ class Outputs:
             old.mkdir()
             try:
                 yield new
-                self.check()  # again, since the work may have taken hours
+                self.check()  # The work may have taken hours, so the folder is checked again.
                 self._record([*new.iterdir(), *(path for path in self.paths if path.exists())])
                 self._swap(new, old)
             except OSError as error:
@@ -112,7 +120,7 @@ class Outputs:
         return f"{self._opening}, {json.dumps({'name': path.name, 'sha256': checksum})[1:]}"
 
     def _record(self, paths: list[Path]) -> None:
-        # One append, before the swap: commands may share a folder, and a kill leaves no file of ours unknown.
+        # Commands may share a folder, so this appends once. It precedes the swap, so a kill leaves no file unknown.
         with (self.folder / LEDGER).open("a", encoding="utf-8") as ledger:
             ledger.write("\n" + "\n".join(map(self._entry, paths)))
 
@@ -127,6 +135,16 @@ class Outputs:
                 if (new / path.name).exists():
                     undo.callback((new / path.name).replace(path).unlink)
             undo.pop_all()
+
+
+def _replace(new: Path, old: Path) -> None:
+    """Put a file in the place of another. Windows refuses that while a reader or a virus scanner has either open."""
+    for pause in _WINDOWS_PAUSES if os.name == "nt" else ():
+        with suppress(PermissionError):
+            new.replace(old)
+            return
+        time.sleep(pause)
+    new.replace(old)
 
 
 def _keep_permissions(old: Path, new: Path) -> None:

@@ -1,5 +1,7 @@
 """The `dcm` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
+import itertools
 import sys
 from typing import Any
 
@@ -17,31 +19,41 @@ def dcm() -> None:
     """Fit diagnostic classification models, and run Monte Carlo studies of their estimators."""
 
 
-# Commands are plain functions in this package's modules, listed here in the order of `--help`.
-for command in (
-    fit_commands.fit,
-    fit_commands.score,
-    learn_command.learn,
-    fit_commands.compare_rules,
-    study_commands.init,
-    study_commands.plan,
-    study_commands.status,
-    study_commands.replay,
-    study_commands.schema,
-):
-    app.command()(command)
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(study_commands.run)
+# Commands are plain functions in this package's modules. `--help` shows them in these groups, and in this order.
+_GROUPS: dict[str, list[Any]] = {
+    "Analyse a test": [fit_commands.fit, fit_commands.score, learn_command.learn],
+    "Run a simulation study": [study_commands.init, study_commands.plan, study_commands.run, study_commands.status],
+    "For specialists": [study_commands.replay, fit_commands.compare_rules, study_commands.schema],
+}
+_HANDS_ON_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+for group, commands in _GROUPS.items():
+    for command in commands:
+        settings = _HANDS_ON_ARGUMENTS if command is study_commands.run else {}
+        app.command(rich_help_panel=group, context_settings=settings)(command)
 
 
 def main() -> None:
     """Run the command line. Bad input and unusable files end in one message, with no traceback."""
     spare_collections()
+    for stream in (sys.stdout, sys.stderr):
+        # Redirected output on Windows has a code page that lacks most letters of other alphabets.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
-        name = "".join(sys.argv[1:2]).replace("-", "_")
-        chosen: Any = getattr(learn_command if name == "learn" else fit_commands, name, None)
-        if hasattr(chosen, "add_flags"):
-            chosen.add_flags()
-        app(prog_name="dcm")
-    except (InputError, OSError, MemoryError) as error:
-        print(f"Error: {'out of memory. ' * isinstance(error, MemoryError)}{error}", file=sys.stderr)
+        _add_flags_of("".join(sys.argv[1:2]))
+        # On Windows typer would take a pattern such as --items "Q*" for names of files.
+        app(prog_name="dcm", windows_expand_args=False)
+    except MemoryError as error:
+        print(f"Error: out of memory. {error}", file=sys.stderr)
+        sys.exit(1)
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _add_flags_of(name: str) -> None:
+    """Give the chosen command its flags. Only it gets them, because making them imports the estimators."""
+    for command in itertools.chain(*_GROUPS.values()):
+        if command.__name__ == name.replace("-", "_") and hasattr(command, "add_flags"):
+            command.add_flags()

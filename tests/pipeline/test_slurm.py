@@ -9,6 +9,7 @@ import pytest
 
 FOLDER = os.environ.get("DCM_TEST_SLURM")
 INSIDE = (Path(__file__).parents[2] / ".ci" / "local_slurm.sh", "run", FOLDER)
+QUICK = ("--seconds-between-status-checks", 2)
 
 pytestmark = pytest.mark.skipif(not FOLDER, reason="DCM_TEST_SLURM does not name a running .ci/local_slurm.sh")
 
@@ -22,7 +23,9 @@ def estimation_jobs(project):
 
 def test_a_job_that_is_preempted_and_then_cancelled_gives_the_local_estimates(project):
     project.with_gate(after=3).as_clone()
-    run = project.start(*INSIDE, "snakemake", "--profile", "slurm", "--default-resources", "slurm_partition=main")
+    run = project.start(
+        *INSIDE, "snakemake", "--profile", "slurm", "--default-resources", "slurm_partition=main", *QUICK
+    )
     project.wait_until_held()
     project.with_gate(seed=99)  # queued jobs must keep to the study as it was
     project.call(*INSIDE, "srun", "--partition=urgent", "--exclusive", "--time=1", "true")
@@ -40,7 +43,7 @@ def test_a_job_that_is_preempted_and_then_cancelled_gives_the_local_estimates(pr
 
 def test_under_a_sites_profile_a_job_that_cannot_start_is_reported(project):
     project.code("{executor: slurm, jobs: 4, default-resources: {slurm_partition: main}}", "site/config.yaml")
-    command = (*INSIDE, "dcm", "run", "study.yaml", "--profile", "site", "--until", "aggregate")
+    command = (*INSIDE, "dcm", "run", "study.yaml", "--profile", "site", "--until", "aggregate", *QUICK)
     assert "can never start: PartitionConfig" in project.call(*command, "--set-threads", "estimate=999", succeeds=False)
     project.call(*command)
     assert project.estimates() == project.undisturbed()
