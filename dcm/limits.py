@@ -1,4 +1,4 @@
-"""Limits that several packages share."""
+"""These limits on a problem's size are shared by several packages."""
 
 MAX_EXACT_ATTRIBUTES = 20  # for EM, and for saturated attributes
 MAX_CONDITIONAL_CELLS = 1 << 24  # persons × classes, where covariates give each person their own

@@ -1,4 +1,4 @@
-"""Get a fit's kernels ready ahead of it, so that a study times no compiling, and a first command uses every core."""
+"""Get kernels ready before they are needed, so that a study times no compiling and a first command uses every core."""
 
 import os
 import sys
@@ -19,6 +19,7 @@ from dcm.startup import spare_collections
 
 
 def _tiny() -> tuple[Responses, QMatrix]:
+    """Return a sample and a Q-matrix that are just large enough to be fitted."""
     q = QMatrix.of(np.vstack([np.eye(2, dtype=int), np.ones((1, 2), dtype=int)]))
     return Responses(np.random.default_rng(0).integers(2, size=(16, 3), dtype=np.uint8)), q
 
@@ -35,6 +36,7 @@ def warm_up(options: Estimator, size: Size) -> None:
 
 
 def _warm_up_maximum() -> None:
+    """Compile or load the kernels of EM, which supplies the log-likelihood of a report."""
     from dcm.api.fit_keywords import checked
 
     warm_up(checked({"method": "em"}), Size(2, 1000, 3))
@@ -42,7 +44,7 @@ def _warm_up_maximum() -> None:
 
 @cache
 def warm_up_discovery() -> None:
-    """The kernels that validate and learn a Q."""
+    """Compile or load the kernels that validate and learn a Q-matrix."""
     from dcm.discovery.q_validation import validate
 
     validate(*_tiny(), seed=0, threads=1)
@@ -53,7 +55,7 @@ _FOR_A_REPORT: dict[str, Callable[[], None]] = {"maximum": _warm_up_maximum, "di
 
 @contextmanager
 def compiling_ahead(threads: int | None) -> Iterator[None]:
-    """If the fit inside has to compile its kernels, other processes meanwhile compile those of its report."""
+    """If the fit within this block has to compile its kernels, let other processes compile its report's meanwhile."""
 
     @cache
     def start() -> None:

@@ -1,1 +1,1 @@
-"""What the answers say of Q, of the number of attributes, and of their prerequisites."""
+"""This package learns from the answers what a fit takes as given: Q, the number of attributes, and prerequisites."""

@@ -1,24 +1,35 @@
-"""Choose K: the fewest attributes that do not predict the answers clearly worse than the best number tried."""
+"""Choose K as the fewest attributes that do not predict the answers clearly worse than the best number tried.
+
+Each person has a score, the log-probability of their answers when each is predicted from all others. With d_n the
+difference of person n's scores under the best K and under another, that K is clearly worse if
+
+    Σ_n d_n > 2.5 × √N × SD(d)
+"""
 
 import numpy as np
 import pandas as pd
 
 from dcm.discovery.pooled_chains import Learner, PooledStarts, gap, is_clearly_worse
 
-LEAST_ITEMS = 3  # of an attribute, below which the answers cannot identify it
+LEAST_ITEMS = 3  # with fewer items, the answers cannot identify an attribute
 _WORSE_K = 2.5  # standard errors
 
 
 def _best(tried: dict[int, PooledStarts]) -> np.ndarray:
+    """Return the persons' scores under the number of attributes that predicts best."""
     return max((own.draws.scores for own in tried.values()), key=np.sum)
 
 
 def chosen(tried: dict[int, PooledStarts]) -> int:
+    """Return the smallest of the numbers tried that is not clearly worse than the best."""
     return min(k for k, own in tried.items() if not is_clearly_worse(own.draws.scores, _best(tried), _WORSE_K))
 
 
 def search(learner: Learner, most: int) -> dict[int, PooledStarts]:
-    """Begin at the number of factors, and go on until both neighbours of the choice have been tried."""
+    """Learn Q at several numbers of attributes up to `most`, and return the result for each.
+
+    The search begins at the number of factors, and goes on until both neighbours of the choice have been tried.
+    """
     tried: dict[int, PooledStarts] = {}
     first = learner.factors.count(most)
     wanted = {first, first - 1}
@@ -31,6 +42,7 @@ def search(learner: Learner, most: int) -> dict[int, PooledStarts]:
 
 
 def evidence_table(tried: dict[int, PooledStarts]) -> pd.DataFrame:
+    """Tabulate for each number tried its score, how far it is behind the best, and the standard error of that."""
     best, choice, rows = _best(tried), chosen(tried), []
     for k, own in sorted(tried.items()):
         behind, error = gap(best, own.draws.scores)

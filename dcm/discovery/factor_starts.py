@@ -1,4 +1,10 @@
-"""First guesses at Q and K, from rotated factors of the items' correlations."""
+"""Make first guesses at Q and at K, from rotated factors of the items' correlations.
+
+    correlations ≈ Λ Λᵀ + a diagonal matrix
+
+The loadings Λ (J, K) are principal axes. They are rotated obliquely toward a simple pattern, and an item starts with
+the attributes on which its loading is at least 0.4 of its largest.
+"""
 
 import numpy as np
 
@@ -6,12 +12,16 @@ from dcm.data import MISSING, Responses
 from dcm.engines.counted_persons import weights_of
 
 _BLOCK = 1 << 22  # answers
-_CUT = 0.4  # of an item's largest loading, above which it starts with an attribute
+_CUT = 0.4  # an item starts with an attribute whose loading is at least this share of its largest
 _MOST_AT_START = 3
 
 
 class Factors:
-    """Pairs of items that few persons had together are filled in from the factors, as is the diagonal."""
+    """The correlations of a sample's items, and their factors.
+
+    The diagonal, and the correlations of items that few persons answered together, are filled in from the factors.
+    `together` (J, J) holds the summed weights of the persons who answered both of two items.
+    """
 
     def __init__(self, responses: Responses) -> None:
         answers, weights = responses.answers, weights_of(responses).astype(np.float32)
@@ -35,7 +45,7 @@ class Factors:
         self._loadings: dict[int, np.ndarray] = {}
 
     def loadings(self, k: int) -> np.ndarray:
-        """(J, k) principal axes, the largest first."""
+        """Return the (J, k) loadings on k principal axes, with the largest axis first."""
         if k not in self._loadings:
             vectors, filled = self._vectors[:, : k + 3], self._known + np.diag(np.abs(self._known).max(axis=1))
             for _ in range(15 if np.median(self._trust) > 0.9 else 60):
@@ -48,7 +58,7 @@ class Factors:
         return self._loadings[k]
 
     def count(self, most: int) -> int:
-        """How many factors stand out of the noise: the fewest that leave residuals like those of a random matrix."""
+        """Return the fewest factors, up to `most`, that leave residual correlations like those of a random matrix."""
         low, high = 1, most
         while low < high:
             k = (low + high) // 2
@@ -56,6 +66,7 @@ class Factors:
         return low
 
     def _leaves_a_factor(self, k: int) -> bool:
+        """Return whether the residuals after k factors have a larger eigenvalue than noise would give."""
         loadings = self.loadings(k)
         unique = np.sqrt(np.maximum(1 - (loadings**2).sum(axis=1), 0.1))
         z = (self.correlations - loadings @ loadings.T) * np.sqrt(self.together) / np.outer(unique, unique)
@@ -63,7 +74,10 @@ class Factors:
         return bool(np.linalg.eigvalsh(z)[-1] > 2.1 * np.sqrt((self._trust > 0).sum(axis=1).mean()))
 
     def start(self, k: int, most: int, rng: np.random.Generator | None) -> np.ndarray:
-        """(J, k) uint8. The axes begin at varimax, or with `rng` at items that lie far apart."""
+        """Guess a (J, k) Q-matrix, in which no item has more than `most` attributes.
+
+        The rotation begins at varimax. With `rng` it begins at items that lie far apart, chosen partly at random.
+        """
         loadings = self.loadings(k)
         lengths = np.linalg.norm(loadings, axis=1, keepdims=True) + 1e-9
         directions = loadings / lengths
@@ -78,6 +92,7 @@ class Factors:
 
 
 def _varimax(directions: np.ndarray) -> np.ndarray:
+    """Rotate loadings orthogonally, so that the variance of their squares is largest (Kaiser, 1958)."""
     pattern, before = directions, 0.0
     for _ in range(200):
         squares = pattern * pattern
@@ -90,7 +105,10 @@ def _varimax(directions: np.ndarray) -> np.ndarray:
 
 
 def _on_corners(directions: np.ndarray, lengths: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Items of one attribute lie at the corners of the cone of all items. Pick each far from the span of the others."""
+    """Express the loadings on axes that pass through items which probably measure a single attribute.
+
+    Such items lie at the corners of the cone of all items, so each is picked far from the span of those picked before.
+    """
     rest, corners = directions * np.minimum(lengths / np.median(lengths), 1)[:, None], []
     rest = rest / np.maximum(directions @ _unit(directions.sum(axis=0)), 0.2)[:, None]
     for _ in range(directions.shape[1]):

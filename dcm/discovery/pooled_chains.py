@@ -1,4 +1,8 @@
-"""Learn Q at one K: a chain from each of several starts, of which those that predict about equally well are pooled."""
+"""Learn Q for a given number of attributes, by running a chain from each of several starts.
+
+Chains that do not predict the answers clearly worse than the best one are pooled, after their attributes have been
+matched to the best chain's.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -13,11 +17,13 @@ from dcm.discovery.q_chain import Draws, QChain, RowPrior
 from dcm.engines.runner import Runner
 
 _WORSE_START = 3.0  # standard errors
-_SMALL = 1e6  # persons × entries of Q
+_SMALL = 1e6  # persons × entries of Q, up to which a third start is affordable
 
 
 class Settings(NamedTuple):
-    most: int = 4  # attributes of an item
+    """The user's options for learning Q."""
+
+    most: int = 4  # no item gets more attributes than this
     starts: int | None = None
     burn_in: int = 80
     kept: int = 80
@@ -26,6 +32,8 @@ class Settings(NamedTuple):
 
 
 class PooledStarts(NamedTuple):
+    """The pooled draws at one number of attributes, with the numbers of chains that were started and pooled."""
+
     draws: Draws
     starts: int
     pooled: int
@@ -34,7 +42,11 @@ class PooledStarts(NamedTuple):
 
 @dataclass(frozen=True)
 class Learner:
-    """`responses` come from `for_chains`. `fixed` is (J, K): 0, 1, or NaN where an entry is free."""
+    """A sample and the settings with which Q is learnt from it.
+
+    `responses` must come from `for_chains`. `fixed` (J, K) holds 0 or 1 for an entry that is known, and NaN for a free
+    one.
+    """
 
     responses: Responses
     factors: Factors
@@ -43,6 +55,7 @@ class Learner:
     fixed: np.ndarray | None = None
 
     def at(self, ks: list[int]) -> dict[int, PooledStarts]:
+        """Learn Q at each of these numbers of attributes, with all their chains as one list of tasks."""
         tasks = [(k, number) for k in ks for number in range(self._n_starts(k))]
         settings = self.settings if self.runner.at_once == 1 else self.settings._replace(threads=1)
         self.runner.tick(f"K = {', '.join(map(str, ks))}")
@@ -54,10 +67,14 @@ class Learner:
         return self.settings.starts or (3 if self.responses.answers.size * k <= _SMALL else 2)
 
     def _held(self, k: int) -> np.ndarray:
+        """Return the (J, k) entries that are known, with NaN for the free ones."""
         return np.full((self.responses.shape[1], k), np.nan) if self.fixed is None else self.fixed
 
     def _start(self, k: int, number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """The entries, which of them are free, and the rows that set the first profiles, if not all."""
+        """Return a chain's first Q, the mask of its free entries, and the mask of the rows that set the first profiles.
+
+        The last is None where all rows do.
+        """
         rng = np.random.default_rng((self.settings.seed, k, number)) if number else None
         start, held = self.factors.start(k, self.settings.most, rng), self._held(k)
         free = np.isnan(held)
@@ -75,6 +92,7 @@ class Learner:
 def _run(
     responses: Responses, settings: Settings, task: tuple[int, np.ndarray, np.ndarray, np.ndarray | None]
 ) -> Draws:
+    """Run the chain for one start, and return its draws."""
     number, start, free, trusted = task
     rng = np.random.default_rng((settings.seed, start.shape[1], number, 1))
     chain = QChain(responses, start, RowPrior(free, settings.most), rng, settings.threads, trusted)
@@ -83,9 +101,10 @@ def _run(
 
 
 def matching(entries: np.ndarray, target: np.ndarray, barred: np.ndarray | None = None) -> np.ndarray:
-    """For each column of `target`, the column of `entries` that makes the two agree best, or -1 if none is left.
+    """Find for each column of `target` the column of `entries` that makes the two agree best, or −1 if none is left.
 
-    Both are (J, any K) of 0 and 1, or of probabilities. `barred` is (target's columns, entries' columns).
+    Both have a row for each item and hold 0 and 1, or probabilities. `barred` marks the pairs that may not be matched,
+    with a row for each column of `target`.
     """
     agreement = (target - 0.5).T @ (entries - 0.5) + (0 if barred is None else -len(target) * barred)
     columns, (own, other) = np.full(target.shape[1], -1), scipy.optimize.linear_sum_assignment(-agreement)
@@ -94,18 +113,21 @@ def matching(entries: np.ndarray, target: np.ndarray, barred: np.ndarray | None 
 
 
 def gap(better: np.ndarray, other: np.ndarray) -> tuple[float, float]:
-    """The difference of two sums of persons' scores, and its standard error."""
+    """Return the difference between the sums of two sets of persons' scores, and its standard error."""
     differences = better - other
     return float(differences.sum()), float(differences.std() * np.sqrt(len(differences)))
 
 
 def is_clearly_worse(scores: np.ndarray, best: np.ndarray, errors: float) -> bool:
+    """Return whether the sum of the persons' scores is more than so many standard `errors` below that of `best`."""
     difference, error = gap(best, scores)
     return difference > errors * error
 
 
 def _pool(chains: list[Draws], held: np.ndarray) -> PooledStarts:
-    """Only attributes whose held entries are the same may change places."""
+    """Pool the chains that predict about as well as the best. Attributes change places only if their held entries
+    agree.
+    """
     best, stated = max(chains, key=lambda chain: chain.scores.sum()), np.nan_to_num(held, nan=2)
     kinds = np.unique(stated, axis=1, return_inverse=True)[1].ravel()
     good = [

@@ -33,14 +33,28 @@ _EM_STEPS = 30
 
 @dataclass(frozen=True, repr=False)
 class Hierarchy:
-    """`pairs` are the direct (prerequisite, dependent), as `dcm.fit` takes them under `hierarchy`.
+    """The prerequisites that `Fit.learn_hierarchy` found among the attributes, with the evidence for each pair.
 
-    `tried` has a row for every ordered pair, and `evidence` its rows for `pairs`:
+    Attributes
+    ----------
+    pairs : list of (str, str)
+        The direct pairs (prerequisite, dependent), as `dcm.fit` takes them under `hierarchy`.
+    tried : DataFrame
+        A row for every ordered pair of attributes, with these columns:
 
-        exceptions, upper   the share who have the dependent without the prerequisite, and its 95% upper limit
-        by_correlation      that share if the two were only correlated, at the tetrachoric `correlation`
-        loss, allowed       the log-likelihood lost by forbidding exceptions, or NaN if they are many; and its limit
-        verdict             direct, implied (by other pairs), contradicted, undecided, or same (each needs the other)
+        - `exceptions`, `upper`: the share who have the dependent without the prerequisite, and its 95% upper limit.
+        - `by_correlation`: what that share would be if the two were only correlated.
+        - `loss`, `allowed`: the log-likelihood lost by forbidding exceptions (NaN if they are many), and its limit.
+        - `verdict`: direct, implied (by other pairs), contradicted, undecided, or same (each needs the other).
+    correlation : float
+        The typical tetrachoric correlation of two attributes, which `by_correlation` assumes.
+
+    Examples
+    --------
+    >>> import dcm
+    >>> data = dcm.simulate("k3", n=1000, hierarchy=[("A1", "A2")], seed=1)
+    >>> dcm.fit(data.responses, data.q, method="em").learn_hierarchy().pairs
+    [('A1', 'A2')]
     """
 
     pairs: list[tuple[str, str]]
@@ -49,6 +63,7 @@ class Hierarchy:
 
     @property
     def evidence(self) -> pd.DataFrame:
+        """The rows of `tried` that belong to `pairs`."""
         return self.tried[self.tried["verdict"] == "direct"].drop(columns="verdict").reset_index(drop=True)
 
     def __repr__(self) -> str:
@@ -56,7 +71,7 @@ class Hierarchy:
 
 
 def learn_hierarchy(fitted: Problem) -> Hierarchy:
-    """Of the problem's model, it takes Q and the items' families. Groups are pooled."""
+    """Test every ordered pair of attributes. This uses the problem's Q and item models, and pools its groups."""
     q, responses = fitted.model.q, for_chains(fitted.responses)
     weights, families = weights_of(responses), tuple(family.name for family in fitted.model.items.models)
     model = build_model(q, families, "pairwise", n_persons=len(weights), learnt=True)
@@ -84,7 +99,10 @@ def learn_hierarchy(fitted: Problem) -> Hierarchy:
 
 
 def _draws(problem: Problem, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(K, N, words) each person's draws as bits, and (draws, K, K) the share who have both of two attributes."""
+    """Run the chain. Return each person's draws as bits (K, N, words), and the shares with both of two attributes.
+
+    The shares have the shape (draws, K, K).
+    """
     chain, k = ProfileChain(problem), problem.model.q.n_attributes
     chain.run(_BURN_IN)
     bits, both = np.zeros((_DRAWS // 8, len(weights), k), dtype=np.uint8), np.empty((_DRAWS, k, k))
@@ -98,7 +116,10 @@ def _draws(problem: Problem, weights: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def _loss(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> float:
-    """From each person's draws of two attributes. Only the shares of their four patterns are estimated anew."""
+    """Estimate the log-likelihood that is lost by forbidding attribute b without a, from each person's draws of both.
+
+    Only the shares of the two attributes' four patterns are estimated anew.
+    """
     counts = np.array([sum(np.bitwise_count(cell).T.astype(float)) for cell in (~a & b, ~a & ~b, a & ~b, a & b)])
     shares = counts @ weights / weights.sum() / _DRAWS + 1e-9
     likelihoods = counts / shares[:, None] + 1  # with one more draw, so that nobody is impossible
@@ -112,7 +133,7 @@ def _loss(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> float:
 
 
 def _exceptions_at(rates: np.ndarray, correlation: float) -> np.ndarray:
-    """(K, K) the share who have b but not a, at [a, b], where mastery is a threshold on correlated normal traits."""
+    """Return at [a, b] the share who have b but not a, if mastery is a threshold on equally correlated normal traits."""
     common = np.linspace(-6, 6, 121)
     density = np.exp(-(common**2) / 2)
     levels = scipy.special.ndtri(np.clip(rates, 1e-6, 1 - 1e-6))[:, None]
@@ -121,6 +142,7 @@ def _exceptions_at(rates: np.ndarray, correlation: float) -> np.ndarray:
 
 
 def _typical_correlation(rates: np.ndarray, exceptions: np.ndarray, among: np.ndarray) -> float:
+    """Estimate the correlation that best explains the exceptions of the pairs which the mask `among` marks."""
     if not among.any():
         return _USUAL_CORRELATION
     misses = [abs(np.median((_exceptions_at(rates, r) - exceptions)[among])) for r in _CORRELATIONS]
@@ -131,7 +153,7 @@ def _typical_correlation(rates: np.ndarray, exceptions: np.ndarray, among: np.nd
 
 
 def _closure(passes: np.ndarray, loss: np.ndarray) -> np.ndarray:
-    """The pairs with all that they imply. Of those that form a cycle, the costliest is left out."""
+    """Return the pairs that passed, with all pairs that they imply. Of a cycle, the pair of greatest loss is left out."""
     reaches = np.eye(len(passes), dtype=bool)
     for a, b in np.argwhere(passes)[np.argsort(loss[passes], kind="stable")]:
         if not reaches[b, a]:

@@ -1,9 +1,11 @@
-"""A Markov chain over Q, the items, the persons' profiles and their distribution.
+"""Run a Markov chain over Q, the items, the persons' profiles and their distribution.
 
-The profiles and their pairwise distribution move as in every sampler, so nothing has size 2^K. Given the profiles,
-each entry of Q is drawn with its item's probabilities integrated out (row_draws). A row's prior depends on how many
-entries differ from its centre, which is the expert's row, or else all 0. How often each such distance occurs is learnt
-from the test, and so is how often each kind of item does.
+    p(row j of Q | profiles, answers) ∝ share(d) / (K choose d) × ∫ p(answers to j | row, η, profiles) p(η) dη
+
+d is the number of entries in which the row differs from its centre, which is the expert's row, or else all 0. The share
+of each distance is learnt from the test, and so is the share of each kind of item in p(η). The kernels in
+`dcm.kernels.discovery` draw the rows. The profiles and their pairwise distribution move as in every sampler, so nothing
+has the size 2^K.
 """
 
 from typing import NamedTuple
@@ -24,27 +26,29 @@ from dcm.model.parameters import Parameters
 from dcm.model.population import correlations
 
 _WORD = 32  # persons
-_KIND_COUNTS = np.array([0.5, 0.25, 0.6, 0.3, 0.35, 0.2])  # Dirichlet, of the kinds in kernels.discovery.row_evidence
-_SIZE_COUNTS = (0.0, 2.0, 1.5, 1.0, 0.3)  # Dirichlet, of rows with 0, 1, 2, ... attributes
-_ERROR_COUNTS = (40.0, 12.0, 3.0, 1.0)  # of an expert's rows with 0, 1, 2, ... wrong entries
-_FURTHER = 0.1  # in all, of the distances past those
+_KIND_COUNTS = np.array([0.5, 0.25, 0.6, 0.3, 0.35, 0.2])  # the Dirichlet prior of row_evidence's kinds of item
+_SIZE_COUNTS = (0.0, 2.0, 1.5, 1.0, 0.3)  # the Dirichlet prior of rows with 0, 1, 2, ... attributes
+_ERROR_COUNTS = (40.0, 12.0, 3.0, 1.0)  # the same for an expert's rows with 0, 1, 2, ... wrong entries
+_FURTHER = 0.1  # all greater distances together have this prior count
 _FEWEST_VISITS = 0.1  # an entry that is clearly 0 is visited in this share of the iterations
 _SHARD_COST = 2e6  # entries × persons
 
 
 class RowPrior(NamedTuple):
+    """The entries of Q that may change, and the rows toward which they lean."""
+
     free: np.ndarray  # (J, K) bool: the other entries stay as they start
-    most: int  # attributes, past which no row grows
+    most: int  # no row grows past this many attributes
     expert: np.ndarray | None = None  # (J, K), toward which the rows lean
 
     def counts(self) -> np.ndarray:
-        """(K + 1,) the Dirichlet prior of the distances."""
+        """Return the shapes of the Dirichlet prior on the shares of the distances 0 to K."""
         k, first = self.free.shape[1], _SIZE_COUNTS if self.expert is None else _ERROR_COUNTS
         return np.concatenate([first, _FURTHER * 0.5 ** np.arange(1, k + 1)])[: k + 1]
 
 
 class Draws(NamedTuple):
-    """What a chain has kept."""
+    """The draws of Q that a chain has kept, and what it found out beside them."""
 
     entries: np.ndarray  # (draws, J, K) uint8
     probabilities: np.ndarray  # (J, K)
@@ -52,25 +56,25 @@ class Draws(NamedTuple):
     correlations: np.ndarray  # (K, K) of the attributes
 
     def reordered(self, columns: np.ndarray) -> "Draws":
-        """With these attributes, in this order."""
+        """Return the same draws with only these attributes, in this order."""
         among = self.correlations[np.ix_(columns, columns)]
         return Draws(self.entries[..., columns], self.probabilities[:, columns], self.scores, among)
 
     def likeliest(self) -> np.ndarray:
-        """(J, K) uint8: for each item, the drawn row with the fewest wrong entries to expect."""
+        """Return the (J, K) matrix that has for each item the drawn row with the fewest wrong entries to expect."""
         wrong = np.einsum("djk,jk->dj", self.entries, 1 - 2 * self.probabilities)
         return self.entries[wrong.argmin(axis=0), np.arange(wrong.shape[1])]
 
     def share_with(self, rows: np.ndarray) -> np.ndarray:
-        """(J,) the probability of each of these rows."""
+        """Return for each item the share of the draws in which its row equals the one given."""
         return (self.entries == rows).all(axis=2).mean(axis=0)
 
 
 def for_chains(responses: Responses) -> Responses:
-    """As one group, and with weights in the form that counting by bits needs.
+    """Return a sample as one group, and with its weights in the form that counting by bits needs.
 
-    Persons are sorted by weight, and each 32 share their mean. The weights sum to Kish's effective sample size,
-    so that unequal ones do not pass for more evidence than they are.
+    Persons are sorted by weight, and each 32 of them share their mean weight. The weights sum to Kish's effective
+    sample size, so that unequal ones do not pass for more evidence than they are.
     """
     if not is_weighted(responses):
         return Responses(responses.answers)
@@ -81,7 +85,10 @@ def for_chains(responses: Responses) -> Responses:
 
 
 class QChain(MarkovChain):
-    """`responses` come from `for_chains`. Rows that are not `trusted` have no say in the first profiles."""
+    """A chain over Q that begins at the (J, K) entries `start`.
+
+    `responses` must come from `for_chains`. If a mask `trusted` is given, only those items set the first profiles.
+    """
 
     def __init__(
         self,
@@ -128,6 +135,7 @@ class QChain(MarkovChain):
         self._sampler.sweep(self._parameters(), 6)
 
     def _parameters(self) -> Parameters:
+        """Lay the sampler out for the present Q if that has changed, and return the present parameters."""
         entries, eta = self.rows.entries, self.rows.eta
         if entries.tobytes() != self._laid_out:
             self._laid_out, q = entries.tobytes(), QMatrix(Coding.of(entries))
@@ -136,6 +144,7 @@ class QChain(MarkovChain):
         return Parameters(eta.take(self._in_use), self._populations[0])
 
     def _draw_priors(self) -> None:
+        """Draw the share of each distance from the centre, and the share of each kind of item."""
         rows, rng = self.rows, self._rng
         distances = (rows.entries != rows.centre).sum(axis=1)[self._is_open]
         often = rng.standard_gamma(self._counts + np.bincount(distances, minlength=len(self._counts)))
@@ -162,7 +171,7 @@ class QChain(MarkovChain):
         self._populations.reverse()
 
     def settle(self, n: int) -> None:
-        """Burn in, and learn which entries are so clearly 0 that they need few visits."""
+        """Discard n iterations, and learn from them which entries are so clearly 0 that they need few visits."""
         rows = self.rows
         for i in self.steps(n):
             if i % 5 == 4:
@@ -171,7 +180,7 @@ class QChain(MarkovChain):
                 rows.sums[:] /= 4
 
     def keep(self, n: int, scoring: bool = True) -> Draws:
-        """n further iterations, an even number. Without `scoring`, the scores are 0."""
+        """Make an even number n of further iterations, and return their draws. Persons are scored only with `scoring`."""
         rows, sampler, persons = self.rows, self._sampler, self._sampler.persons
         entries = np.empty((n, *rows.entries.shape), dtype=np.uint8)
         inverses = [aligned_zeros(len(persons.codes) * scoring, np.float32) for _ in range(2)]
@@ -189,9 +198,10 @@ class QChain(MarkovChain):
         return Draws(entries, probabilities, scores, correlations(profiles, np.full(len(profiles), 1 / len(profiles))))
 
     def _scores(self, early: np.ndarray, late: np.ndarray) -> np.ndarray:
-        """An answer's probability given all others is the harmonic mean of those given the draws.
+        """Return each person's score, from the mean inverse probabilities of the answers in the chain's two halves.
 
-        The logarithm of a mean of few draws is biased, and comparing the chain's halves takes that out.
+        An answer's probability given all other answers is the harmonic mean of its probabilities given the draws. The
+        logarithm of a mean of few draws is biased, and comparing the two halves takes that bias out.
         """
         logs = (np.log(early * late) / 2 - 2 * np.log((early + late) / 2)).reshape(
             -1, len(self.rows.entries), kernels.sampler.flips.TILE
@@ -200,11 +210,12 @@ class QChain(MarkovChain):
 
 
 def _plain_q(n_items: int, k: int) -> QMatrix:
-    """Any Q of this shape, for the model that the sampler is built from."""
+    """Return some valid Q of this shape. The sampler is built for it, and then laid out for the real one."""
     entries, turns = np.zeros((n_items, k), dtype=np.uint8), np.arange(max(n_items, k))
     entries[turns % n_items, turns % k] = 1
     return QMatrix.of(entries)
 
 
 def _shares_right(responses: Responses) -> np.ndarray:
+    """Return each item's share of right answers, kept away from 0 and 1."""
     return (tally(responses.answers, 0, right=True) + 1) / (tally(responses.answers, 0) + 2)

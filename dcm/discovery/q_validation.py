@@ -1,4 +1,7 @@
-"""Validate an expert's Q: the chain that learns Q, started at the expert's and leaning toward it."""
+"""Validate an expert's Q with the chain that learns Q, started at the expert's rows and leaning toward them.
+
+Another row is suggested for an item only if the chain drew it more often than the expert's.
+"""
 
 from __future__ import annotations
 
@@ -21,19 +24,22 @@ _ENOUGH = 20_000  # answers to the median item; a larger sample is thinned to th
 
 
 class RowVerdict(NamedTuple):
+    """The suggested Q, and the posterior probabilities of its entries and rows."""
+
     suggested: np.ndarray  # (J, K) uint8
-    probabilities: np.ndarray  # (J, K) of the entries
+    probabilities: np.ndarray  # (J, K) the probability that each entry is 1
     of_own: np.ndarray  # (J,) the probability of the expert's row
-    of_suggested: np.ndarray  # (J,)
+    of_suggested: np.ndarray  # (J,) the probability of the suggested row
 
     def added_to(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table with a row per item gains the probabilities of both rows."""
+        """Insert the probabilities of the expert's and the suggested row into a table that has a row for each item."""
         table.insert(table.columns.get_loc("q") + 1, "probability", self.of_own)
         table.insert(table.columns.get_loc("suggested") + 1, "suggested_probability", self.of_suggested)
         return table
 
 
 def validate(responses: Responses, q: QMatrix, seed: int, threads: int) -> RowVerdict:
+    """Run the chain from the expert's Q, and return its verdict on every row."""
     rng, expert, widths = np.random.default_rng((seed, 16)), q.entries, q.entries.sum(axis=1)
     if (answers := np.median(tally(responses.answers, 0))) > _ENOUGH:
         responses = subset(responses, np.flatnonzero(rng.random(responses.n_persons) < _ENOUGH / answers))

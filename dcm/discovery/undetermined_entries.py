@@ -1,4 +1,4 @@
-"""Sentences that say where the answers do not determine a learnt Q."""
+"""Tell the user in which ways the answers fail to determine a learnt Q."""
 
 import numpy as np
 import scipy
@@ -9,13 +9,16 @@ from dcm.discovery.pooled_chains import Learner, PooledStarts, is_clearly_worse
 from dcm.engines.counted_persons import weights_of
 from dcm.messages import listing
 
-SURE = 0.8  # the probability of a row
+SURE = 0.8  # a row with at least this posterior probability counts as sure
 _TOO_ALIKE = 0.85  # the correlation of two attributes, or the share of their items that both have
 _MOST_UNSURE, _MOST_DISAGREEMENT = 0.25, 0.1  # shares of the learnt rows
 
 
 def doubts(learner: Learner, pooled: PooledStarts, q: QMatrix) -> list[str]:
-    """None, if Q is determined on the whole. `pooled` has its attributes in the order of `q`."""
+    """Return a sentence for each sign that the learnt Q is not determined, or none if it is determined on the whole.
+
+    `pooled` must have its attributes in the order of `q`.
+    """
     draws, names = pooled.draws, np.array(q.attributes, dtype=object)
     if not is_clearly_worse(_independent_scores(learner), draws.scores, 2.5):
         return ["The answers are predicted as well without any attribute, so they say nothing of Q."]
@@ -45,7 +48,7 @@ def doubts(learner: Learner, pooled: PooledStarts, q: QMatrix) -> list[str]:
 
 
 def _independent_scores(learner: Learner) -> np.ndarray:
-    """The persons' scores where each answer is predicted from the other answers to its item."""
+    """Score each person as if there were no attributes, predicting an answer from the others to the same item."""
     answers, weights = np.asarray(learner.responses.answers), weights_of(learner.responses)
     scores = np.zeros(len(answers))
     for column in answers.T:

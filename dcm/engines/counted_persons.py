@@ -1,4 +1,4 @@
-"""The persons of a sample: who counts, and who is in which group."""
+"""Work out who in a sample bears on the estimates, with what weight, and in which group."""
 
 from dataclasses import replace
 
@@ -10,11 +10,12 @@ from dcm.errors import InputError
 
 
 def weights_of(responses: Responses) -> np.ndarray:
+    """Return each person's weight, which is 1 where the sample has no weights."""
     return np.ones(responses.n_persons) if responses.weights is None else responses.weights
 
 
 def kish_factor(weights: np.ndarray) -> float:
-    """Weights divided by this sum to the number of equally weighted persons that they are worth (Kish, 1965)."""
+    """Return Σw² / Σw. Weights divided by it sum to the number of equally weighted persons they are worth (Kish, 1965)."""
     return float(weights @ weights / weights.sum())
 
 
@@ -27,15 +28,17 @@ def at_effective_size(responses: Responses) -> Responses:
 
 
 def is_weighted(responses: Responses) -> bool:
+    """Return whether the persons' weights differ from each other."""
     return responses.weights is not None and bool(np.ptp(responses.weights) > 0)
 
 
 def groups_of(responses: Responses) -> np.ndarray:
+    """Return each person's group number, which is 0 where the sample has no groups."""
     return np.zeros(responses.n_persons, dtype=np.int64) if responses.groups is None else responses.groups
 
 
 def persons_by_group(responses: Responses) -> tuple[np.ndarray, np.ndarray]:
-    """The persons in order of their group, and where each group ends."""
+    """Return the persons' indices sorted by group, and the place in that list where each group ends."""
     if responses.groups is None:
         return np.arange(responses.n_persons), np.array([responses.n_persons])
     sizes = np.bincount(responses.groups, minlength=len(responses.group_names))
@@ -43,19 +46,24 @@ def persons_by_group(responses: Responses) -> tuple[np.ndarray, np.ndarray]:
 
 
 def alike(responses: Responses, covariates: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-    """Like `persons_by_group`, for the persons who share a group and (N, D) covariates; and these, for each group."""
+    """Sort the persons into sets that share both a group and the values of their (N, D) covariates.
+
+    The results are the persons' indices set by set, the place where each set ends, and for each group the distinct rows
+    of covariates in it.
+    """
     values, kind = np.unique(np.column_stack([groups_of(responses), covariates]), axis=0, return_inverse=True)
     by_group = [np.ascontiguousarray(values[values[:, 0] == g, 1:]) for g in range(len(responses.group_names) or 1)]
     return np.argsort(kind, kind="stable"), np.bincount(kind).cumsum(), by_group
 
 
 def members_by_group(responses: Responses) -> list[np.ndarray]:
+    """Return for each group the indices of its persons."""
     members, ends = persons_by_group(responses)
     return np.split(members, ends[:-1])
 
 
 def measured(responses: Responses, q: QMatrix) -> np.ndarray:
-    """(G, K) whether anyone in a group answered an item that needs the attribute."""
+    """Return whether anyone in each group answered an item that needs each attribute, with shape (G, K)."""
     answers = responses.answers
     groups = (
         [answers] if responses.groups is None else (of_persons(answers, own) for own in members_by_group(responses))
@@ -64,19 +72,22 @@ def measured(responses: Responses, q: QMatrix) -> np.ndarray:
 
 
 def subset(responses: Responses, rows: np.ndarray) -> Responses:
-    """These persons, without their ids, and with their weights scaled to mean 1 again."""
+    """Return the sample of these persons, without their ids, and with their weights scaled to a mean of 1 again."""
     taken = responses.take(rows)
     return taken if taken.weights is None else replace(taken, weights=taken.weights / taken.weights.mean())
 
 
 def reweighted(responses: Responses, factors: np.ndarray) -> Responses:
-    """Nobody is left out altogether, so that every group keeps its estimates."""
+    """Multiply each person's weight by a factor, as a resample does.
+
+    A factor of 0 leaves a tiny weight, so that every group keeps some persons and thus its estimates.
+    """
     weights = weights_of(responses) * np.maximum(factors, 1e-9)
     return replace(responses, weights=weights / weights.mean())
 
 
 def counted_rows(responses: Responses) -> np.ndarray | slice:
-    """The persons who bear on the estimates: those with an answer and a weight above 0."""
+    """Return an index of the persons who bear on the estimates: those with an answer and a weight above 0."""
     answers = responses.answers
     if responses.weights is None and isinstance(answers, np.ndarray) and answers[:, 0].max() < MISSING:
         return slice(None)
@@ -85,6 +96,7 @@ def counted_rows(responses: Responses) -> np.ndarray | slice:
 
 
 def counted(responses: Responses) -> Responses:
+    """Return the sample of the persons who bear on the estimates. Raise an InputError if a group has none."""
     rows = counted_rows(responses)
     if isinstance(rows, slice):
         return responses

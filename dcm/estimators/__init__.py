@@ -1,1 +1,1 @@
-"""One file for each estimator. `registry` finds them, and `base` says what each must offer."""
+"""Each estimator is a subclass of `base.Estimator` in a file of its own, where `registry` finds it by its name."""

@@ -1,4 +1,4 @@
-"""What an estimator is: its own options, what it supports, its cost, its warm-up, and `run`."""
+"""Define what every estimator offers: its options, the models that it supports, its cost, its warm-up, and `run`."""
 
 from __future__ import annotations
 
@@ -26,27 +26,73 @@ from dcm.model.model import STRUCTURES, Model, build_model
 from dcm.model.options import ModelOptions
 from dcm.model.population import Population
 
-ESTIMATORS: dict[str, type[Estimator]] = {}  # those whose classes exist so far; see registry
+ESTIMATORS: dict[str, type[Estimator]] = {}  # the estimators whose modules have been imported so far (see registry)
 
-_PERSONS_PER_CLASS = 25
+_PERSONS_PER_CLASS = 25  # with fewer in a group, `auto` does not give each class a probability of its own
 
 
 class Estimator(ModelOptions):
-    """Subclass it with a `name`, your options as pydantic fields, and `run`. `dcm.fit(method=name)` then finds it."""
+    """The base class of all estimation methods. Subclass it to add a method of your own.
+
+    A subclass needs a `name` and a method `run`, and declares its own options as pydantic fields.
+    `dcm.fit(method=name)` then finds it, checks its options, and builds every table from the `Solution` that `run`
+    returns. The other methods and the class variables below have defaults, which a subclass may replace.
+
+    Parameters
+    ----------
+    seed : int, default 0
+        The seed of the starts and draws.
+    **options
+        The subclass's own options, and those of the model that `dcm.fit` describes, such as `model` and `attributes`.
+
+    Attributes
+    ----------
+    name : str
+        The value of `method` that chooses this estimator.
+    revision : int
+        Raise this number when the estimates change, so that studies keep old and new fits apart.
+    maximises : bool
+        Whether the estimates are a maximum of the exact likelihood, times any prior.
+    has_likelihood : bool
+        Whether the method assumes a likelihood. Errors, tests and accuracy all rest on one.
+    learns_priors : bool
+        Whether the items' priors are learnt from the test itself.
+    takes_covariates : bool
+        Whether it can fit attribute distributions that are regressions, which covariates need.
+    own_prior : tuple of PriorRule
+        The items' prior where the user's `prior` says nothing.
+
+    Examples
+    --------
+    This estimator returns one of the random starts as it is.
+
+    >>> import dcm
+    >>> class Unmoved(dcm.Estimator):
+    ...     name = "unmoved"
+    ...     which_start: int = 0
+    ...
+    ...     def run(self, problem, runner):
+    ...         return dcm.Solution(problem.start(self.which_start), converged=True, iterations=0)
+    >>> data = dcm.simulate("k3", n=100, seed=1)
+    >>> fit = dcm.fit(data.responses, data.q, method="unmoved", which_start=2)
+    >>> fit.method, fit.iterations
+    ('unmoved', 0)
+    """
 
     name: ClassVar[str]
-    revision: ClassVar[int] = 1  # raise it when the numbers change, so that studies keep old and new fits apart
-    maximises: ClassVar[bool] = False  # the estimates are a maximum of the exact likelihood, with any prior
-    has_likelihood: ClassVar[bool] = True  # errors, tests and accuracy all rest on one
+    revision: ClassVar[int] = 1
+    maximises: ClassVar[bool] = False
+    has_likelihood: ClassVar[bool] = True
     learns_priors: ClassVar[bool] = False
-    takes_covariates: ClassVar[bool] = False  # it can fit regressions, which linked attributes use too
-    own_prior: ClassVar[tuple[PriorRule, ...]] = ()  # where `prior` is silent
+    takes_covariates: ClassVar[bool] = False
+    own_prior: ClassVar[tuple[PriorRule, ...]] = ()
 
     method: str = "auto"
-    seed: int = Field(0, ge=0, description="Of the starts and draws.")
+    seed: int = Field(0, ge=0, description="The seed of the starts and draws.")
 
     @classmethod
     def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
+        """Register each subclass that has a name of its own. Two modules may not use the same name."""
         if "name" in vars(cls):
             if ESTIMATORS.get(cls.name, cls).__module__ != cls.__module__:
                 raise InputError(f"{ESTIMATORS[cls.name].__module__} already has an estimator named {cls.name!r}.")
@@ -54,18 +100,37 @@ class Estimator(ModelOptions):
 
     @abstractmethod
     def run(self, problem: Problem, runner: Runner) -> Solution:
-        """`problem` holds the model, the sample and the starts. The options are resolved."""
+        """Estimate the parameters. By now `resolved` has settled every option.
+
+        Parameters
+        ----------
+        problem : Problem
+            The `model`, the `responses`, and `start(number)` and `rng(purpose)`, which depend only on the seed.
+        runner : Runner
+            `runner.spread(function, items)` runs independent tasks, and `runner.tick(text)` reports progress.
+
+        Returns
+        -------
+        Solution
+        """
 
     def changed(self, **options: Any) -> Self:
+        """Return a copy with other values for some options. The new values are not checked."""
         return self.model_copy(update=options)
 
     def as_method(self, kind: type[Estimator], **options: Any) -> Estimator:
-        """Another estimator, with those of the stated options that it has too."""
+        """Return an estimator of another kind, with these `options` and those that the user stated for this one.
+
+        An option is left out if the other kind does not have it, or if its value is None.
+        """
         stated = {name: getattr(self, name) for name in self.model_fields_set if name in kind.model_fields}
         return kind(**{name: value for name, value in (stated | options).items() if value is not None})
 
     def resolved(self, size: Size) -> Estimator:
-        """The estimator with every choice made. It refuses here, before any work, what it cannot do."""
+        """Return the estimator with every automatic choice made for data of this size.
+
+        This is where an estimator raises an InputError for what it cannot do, before any work has begun.
+        """
         attributes = self.structure_for(size) if self.attributes == "auto" else self.attributes
         wants_regressions = self.takes_covariates and (
             size.n_covariates or size.n_occasions > 1 or size.has_linked_attributes
@@ -82,12 +147,14 @@ class Estimator(ModelOptions):
         return self.changed(method=self.name, attributes=attributes)
 
     def structure_for(self, size: Size) -> str:
+        """Name the attribute distribution that `attributes="auto"` stands for at this size."""
         filled = size.k <= 3 or 0 < _PERSONS_PER_CLASS * size.classes <= size.n / size.n_groups
         return "saturated" if filled else "pairwise"
 
     def model_for(
         self, q: QMatrix, n_persons: int, groups: tuple[str, ...], covariates: Covariates | None = None
     ) -> Model:
+        """Build the model that these options describe, for a Q-matrix and a sample's size, groups and covariates."""
         model = build_model(
             q,
             self.model,
@@ -106,21 +173,21 @@ class Estimator(ModelOptions):
         return replace(model, covariates=covariates) if covariates else model
 
     def model_like(self, other: Model, n_persons: int) -> Model:
-        """This estimator's model for the Q, groups and covariates of another."""
+        """Build this estimator's model for the Q-matrix, the groups and the covariates of another model."""
         return replace(
             self.model_for(other.q, n_persons, other.groups, other.covariates), group_codes=other.group_codes
         )
 
     def maximiser(self, size: Size) -> Estimator | None:
-        """Another estimator, whose fit gives this one's log-likelihood and likelihood tests."""
+        """Return another estimator whose fit supplies this one's log-likelihood and likelihood tests, if there is one."""
         return None
 
     def refit(self, problem: Problem, solution: Solution) -> Solution:
-        """The fit of a resample, given that of the sample."""
+        """Fit a resample, such as a bootstrap's. `solution` is the fit of the whole sample, and may serve as a start."""
         return self.run(problem, Runner())
 
     def mastery(self, problem: Problem, solution: Solution) -> np.ndarray:
-        """(N, K) probabilities, for the fit's own persons or for new ones."""
+        """Return the (N, K) probabilities of mastery for the problem's persons, who need not be those of the fit."""
         model, points = problem.model, solution.points(problem.model)
         exact = self.maximises or mastery.exact_is_cheap(model.q, len(points))
         return mastery.mastery(
@@ -128,41 +195,43 @@ class Estimator(ModelOptions):
         )
 
     def population(self, model: Model, solution: Solution) -> Population:
+        """Return the fitted distribution of profiles, from which the rates and class probabilities are reported."""
         listed = self.maximises or model.q.n_attributes <= model.structure.most_listed
         return Population(model, solution.points(model), listed, self.seed, rate_draws=solution.rates)
 
     def has_posterior(self, weighted: bool) -> bool:
-        """Whether the spread of its trace is that of the estimates, so that errors can come from it."""
+        """Return whether the trace follows a posterior, for a sample with or without weights, and so can give errors."""
         return False
 
     def notes(self, solution: Solution) -> list[str]:
-        """What a reader should know of how it ended."""
+        """Return the sentences that tell the user how the run ended, if that needs saying."""
         return solution.notes
 
     def prior_notes(self, model: Model) -> list[str]:
+        """Return the sentences that tell the user which priors the fit assumed."""
         return model.structure.notes(sampled=not self.maximises) if self.has_likelihood else []
 
     def stopping(self) -> str:
-        """How it stopped, in a few words for the summary."""
+        """Describe the stopping rule in a few words, which the summary shows after the number of iterations."""
         return ""
 
     def seconds(self, size: Size) -> float:
-        """A rough forecast of one fit's CPU time."""
+        """Forecast the CPU time of one fit roughly, so that a study can plan its jobs."""
         return 1000 * size.sweep_seconds
 
     def brief(self) -> Self:
-        """Options under which a tiny fit soon meets every kernel that this one needs."""
+        """Return a copy that stops after very few iterations, which is enough to call every kernel that it needs."""
         least = {"max_iterations": 4, "burn_in": 0, "kept": 4, "starts": 1, "restarts": 0}
         return self.changed(**{name: value for name, value in least.items() if name in type(self).model_fields})
 
     def warm_up(self, problem: Problem) -> None:
-        """Compile or load the kernels, on a tiny problem."""
+        """Compile or load this estimator's kernels by fitting a tiny problem, so that no later fit is timed with that."""
         solution = self.brief().run(problem, Runner())
         self.mastery(problem, solution)
 
 
 class Climber(Estimator):
-    """EM, whose one trajectory can serve several stopping rules."""
+    """An estimator that runs exact EM. One path of EM can serve several stopping rules, which studies compare."""
 
     maximises = takes_covariates = True
 
@@ -173,13 +242,16 @@ class Climber(Estimator):
 
     @property
     def rule(self) -> Rule:
+        """The stopping rule that the options describe."""
         return Rule(self.criterion, self.tolerance)
 
     def tasks(self, problem: Problem) -> EmTasks:
+        """Return the runs of EM on this problem, under these options."""
         return EmTasks(problem, self.max_iterations, self.accelerate)
 
     @abstractmethod
-    def run_rules(self, problem: Problem, rules: Sequence[Rule], runner: Runner) -> dict[Rule, Solution]: ...
+    def run_rules(self, problem: Problem, rules: Sequence[Rule], runner: Runner) -> dict[Rule, Solution]:
+        """Estimate the parameters under each of several stopping rules, sharing as much work as possible."""
 
     def run(self, problem: Problem, runner: Runner) -> Solution:
         return self.run_rules(problem, [self.rule], runner)[self.rule]
@@ -199,7 +271,7 @@ class Climber(Estimator):
         return f"rule {self.criterion}, tolerance {self.tolerance:g}"
 
     def seconds(self, size: Size) -> float:
-        """Of one start."""
+        """Forecast the CPU time of EM from one start."""
         return 500 * (7.5e-10 * size.cells + size.n * (5e-8 if size.n_covariates else 3e-10) * size.classes)
 
     def warm_up(self, problem: Problem) -> None:

@@ -1,4 +1,4 @@
-"""Exact EM (Dempster, Laird and Rubin, 1977). Every start is a function of the seed and its number."""
+"""Maximise the likelihood by exact EM (Dempster, Laird and Rubin, 1977), which `dcm.engines.exact.em_run` describes."""
 
 from collections.abc import Sequence
 
@@ -12,6 +12,8 @@ from dcm.estimators.size import Size
 
 
 class Em(EmEstimator):
+    """EM from a fixed number of starts, of which the best is kept. Each start depends only on the seed and its number."""
+
     name = "em"
 
     starts: Starts = 1

@@ -1,4 +1,10 @@
-"""eMHRM (Liu, 2022): burn in, average, and then take Robbins-Monro steps with the gain b / (t + 1)^w."""
+"""Estimate by eMHRM (Liu, 2022), which burns in a Markov chain, averages it, and then takes Robbins-Monro steps.
+
+    θ_(t+1) = θ_t + γ_t (mean of M draws at θ_t − θ_t),    γ_t = min(1, b / (t + 1)^w)
+
+The estimate is the running mean of these steps. It has converged when no success probability has changed by as much as
+the tolerance, three times in a row.
+"""
 
 from itertools import count
 from typing import Annotated
@@ -24,6 +30,8 @@ _SMALL_CHANGES_IN_A_ROW = 3
 
 
 class Emhrm(Estimator):
+    """The three stages of eMHRM. They have `burn_in`, `kept` and at most `max_iterations` iterations."""
+
     name = "emhrm"
     takes_covariates = True
     own_prior = LIU_PRIOR

@@ -1,6 +1,9 @@
-"""Sequential Gibbs sampling (Wang, Shi, Zhang and Xu, 2021): each attribute in turn from its conditional distribution.
+"""Estimate by sequential Gibbs sampling (Wang, Shi, Zhang and Xu, 2021), which draws each attribute in turn.
 
-An iteration then costs K steps a person, not 2^K. Item priors are flat unless given. For weights see weighted_chain.
+    P(α_k = 1 | all else) = p(α with k) L(α with k) / (p(α with k) L(α with k) + p(α without k) L(α without k))
+
+An iteration thus costs K steps for each person, and not 2^K. The items' priors are flat unless the user gives others.
+`dcm.engines.sampling.weighted_chain` explains how weights are treated.
 """
 
 from dataclasses import replace
@@ -22,11 +25,13 @@ from dcm.estimators.mh import Mh
 from dcm.estimators.option_types import BurnIn, Kept
 from dcm.estimators.size import Size
 
-_POINTS, _POINT_CELLS, _FEWEST_POINTS = 512, 1e6, 16  # over all chains
+_POINTS, _POINT_CELLS, _FEWEST_POINTS = 512, 1e6, 16  # whole draws that are kept, over all chains
 _CHEAP_ATTRIBUTES, _CHEAP_ANSWERS = 5, 20_000  # up to which the correction takes seconds, and passes often
 
 
 class Gibbs(Mh):
+    """Gibbs chains of a fixed length. They keep whole draws, over which mastery is averaged."""
+
     name = "gibbs"
     own_prior = ()
 

@@ -1,7 +1,9 @@
-"""General nonparametric classification (Chiu, Sun and Bian, 2018).
+"""Classify by the general nonparametric method (Chiu, Sun and Bian, 2018).
+
+    profile of person n = argmin_α Σ_j (y_nj − ideal_j(α))²
 
 The ideal answer is 0 with none of an item's attributes and 1 with all. Between them it is a weighted mean of the
-conjunctive and the disjunctive one, and least squares makes that the share right of the persons in the latent group.
+conjunctive and the disjunctive one, and least squares makes that the share of right answers in the latent group.
 Classifying and updating these shares take turns, and neither raises the sum of squared distances.
 """
 
@@ -24,6 +26,8 @@ from dcm.model.parameters import Parameters
 
 
 class Gnpc(Nonparametric):
+    """General nonparametric classification. It stops when less than a share `tolerance` of the persons change profile."""
+
     name = "gnpc"
 
     first_rule: Annotated[Literal["dina", "dino"], BeforeValidator(plain)] = Field(
@@ -33,10 +37,11 @@ class Gnpc(Nonparametric):
     max_iterations: Iterations = 1000
 
     def resolved(self, size: Size) -> Estimator:
-        """It assumes no item model, so every latent group has a share of its own."""
+        """Choose G-DINA, since the method assumes no item model and every latent group has a share of its own."""
         return super().resolved(size).changed(model="gdina")
 
     def _first_shares(self, problem: Problem) -> np.ndarray:
+        """Return the ideal answers of the first classification, laid out like eta."""
         model = problem.model
         eta = model.items.bounded(model.items.height > 0 if self.first_rule == "dino" else model.items.height == 1)
         first = Parameters(model.items.constraints.impose(eta), problem.start(0).attributes)
@@ -58,7 +63,7 @@ class Gnpc(Nonparametric):
             shares = shares_right(problem.model, counts, shares)
             (profiles, costs), iterations = classify(), iterations + 1
             converged = bool(weights @ (profiles != before).any(axis=1) < self.tolerance * weights.sum())
-        notes = [f"Profiles still changed after {iterations} iterations. Raise max_iterations."] * (not converged)
+        notes = [] if converged else [f"Profiles still changed after {iterations} iterations. Raise max_iterations."]
         solution = self.solution(problem, profiles, costs, shares)
         return replace(solution, converged=converged, iterations=iterations, notes=notes)
 

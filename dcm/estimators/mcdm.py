@@ -1,4 +1,8 @@
-"""mCDM (Liu, Chen, Wang and Jiang, 2023): EM, restarted while it fails to converge or has an extreme parameter."""
+"""Estimate by mCDM (Liu, Chen, Wang and Jiang, 2023), which restarts EM until a fit is acceptable.
+
+A fit is acceptable if it has converged and every effect δ of every item has |δ| ≤ 1. A restart must also have a higher
+objective than the first fit. If no restart is acceptable, the first fit stands.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,6 +20,8 @@ from dcm.model.options import Bound
 
 
 class Mcdm(EmEstimator):
+    """EM with up to `restarts` restarts, and by default with a saturated attribute distribution."""
+
     name = "mcdm"
 
     bound: Bound = 1e-10
@@ -25,9 +31,9 @@ class Mcdm(EmEstimator):
         return "saturated"
 
     def run_rules(self, problem: Problem, rules: Sequence[Rule], runner: Runner) -> dict[Rule, Solution]:
-        """A start's trajectory serves all the rules that still wait for an acceptable fit.
+        """Run starts until every rule has an acceptable fit. One start's path serves all the rules that still wait.
 
-        Restarts are judged in order, so running several at once changes the time alone.
+        Restarts are judged in the order of their numbers, so running several at once changes only the time.
         """
         kept: dict[Rule, Solution] = {}
         tasks, waiting, number = self.tasks(problem), list(rules), 0

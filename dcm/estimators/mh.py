@@ -1,4 +1,9 @@
-"""MH (Liu, 2022): a plain Markov chain. The estimates are the means of the kept draws of all chains."""
+"""Estimate by Liu's (2022) MH, a plain Markov chain over the profiles and the parameters.
+
+    estimate = mean of θ over the kept iterations of all chains
+
+`dcm.engines.sampling.profile_chain` describes an iteration. The run has converged if every R-hat is below 1.2.
+"""
 
 from functools import partial
 from typing import ClassVar
@@ -20,6 +25,8 @@ LIU_PRIOR = (PriorRule(1.05, 1.05),)  # the Beta prior that Liu (2022) gives eve
 
 
 class Mh(Estimator):
+    """Several chains of a fixed length, whose profiles move by Metropolis-Hastings flips of one attribute at a time."""
+
     name = "mh"
     takes_covariates = True
     own_prior: ClassVar[tuple[PriorRule, ...]] = LIU_PRIOR
@@ -29,10 +36,11 @@ class Mh(Estimator):
     chains: Chains = 2
 
     def chain(self, problem: Problem, number: int, tick: Tick) -> ProfileChain:
+        """Create the chain of this number."""
         return ProfileChain(problem, number, tick)
 
     def n_whole_draws(self, n_parameters: int) -> int:
-        """How many whole draws a chain keeps, over which mastery is then averaged."""
+        """Return how many draws of all parameters a chain keeps. If there are any, mastery is averaged over them."""
         return 0
 
     def _run_chain(self, problem: Problem, tick: Tick, number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -59,7 +67,7 @@ class Mh(Estimator):
         return Solution(parameters, not notes, self.burn_in + self.kept, notes=notes, trace=trace, draws=draws)
 
     def has_posterior(self, weighted: bool) -> bool:
-        """Under weights, the draws' spread is too small."""
+        """Return True only without weights, since under weights the draws spread too little."""
         return not weighted
 
     def seconds(self, size: Size) -> float:

@@ -1,7 +1,10 @@
-"""Nonparametric classification (Chiu and Douglas, 2013): the profile whose ideal answers are nearest to a person's.
+"""Classify each person into the profile whose ideal answers are nearest to the person's (Chiu and Douglas, 2013).
 
-Ideal answers follow the disjunctive rule for dino items, and the conjunctive rule for all others. The success
-probabilities and class probabilities of the fit are the shares found among the persons so classified.
+    profile of person n = argmin_α Σ_j weight_j × penalty × |y_nj − ideal_j(α)|
+
+Ideal answers follow the disjunctive rule for DINO items, and the conjunctive rule for all others. The penalty may
+differ between guesses and slips. The fit's success probabilities and class probabilities are the shares found among the
+persons so classified.
 """
 
 from typing import Annotated, Literal
@@ -29,9 +32,10 @@ _CLASSES_AT_ONCE, _PERSONS_AT_ONCE = 1024, 2048
 
 
 def nearest(problem: Problem, costs: np.ndarray, tick: Tick = no_tick) -> np.ndarray:
-    """(N, K) the permitted profiles of least cost. `costs` (2, like eta) is that of a wrong and of a right answer.
+    """Return for each person the permitted profile of least cost, with shape (N, K).
 
-    Of tied profiles the one with the fewest attributes is chosen, and then the first, as MAP does.
+    `costs` has two rows like eta, with the cost of a wrong and of a right answer. Of tied profiles the one with the
+    fewest attributes is chosen, and then the first, as in MAP classification.
     """
     q, answers = problem.model.q, problem.responses.answers
     profiles = all_profiles(q.n_attributes)
@@ -52,7 +56,7 @@ def nearest(problem: Problem, costs: np.ndarray, tick: Tick = no_tick) -> np.nda
 
 
 def answer_counts(problem: Problem, profiles: np.ndarray) -> np.ndarray:
-    """(2, like eta) the weighted right answers and answers of persons who have these profiles."""
+    """Count the weighted right answers and all answers by latent group, given the profiles, as two rows like eta."""
     q, answers, weights = problem.model.q, problem.responses.answers, weights_of(problem.responses)
     size = q.offsets[-1]
     counts = np.zeros((MISSING + 1) * size)
@@ -64,14 +68,17 @@ def answer_counts(problem: Problem, profiles: np.ndarray) -> np.ndarray:
 
 
 def shares_right(model: Model, counts: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    """Like eta, from `answer_counts`, under the items' constraints and priors. `otherwise` is for empty cells."""
+    """Turn `answer_counts` into shares of right answers, laid out like eta, under the items' constraints and priors.
+
+    A latent group without answers takes its value from `otherwise`.
+    """
     shares = np.empty(len(otherwise))
     model.items.maximise(counts.flatten(), otherwise, shares, model.items.work_space())
     return shares
 
 
 class Nonparametric(Estimator):
-    """What the two methods share. `Solution.scoring` holds the costs that `nearest` takes."""
+    """The base of the methods that classify by distance. Their `Solution.scoring` holds the costs for `nearest`."""
 
     has_likelihood = False
 
@@ -87,7 +94,7 @@ class Nonparametric(Estimator):
         return super().resolved(size)
 
     def solution(self, problem: Problem, profiles: np.ndarray, costs: np.ndarray, empty: np.ndarray) -> Solution:
-        """`empty` is like eta, for the cells that nobody falls in."""
+        """Describe a classification as a solution. A latent group without members takes its probability from `empty`."""
         model, responses = problem.model, problem.responses
         classes = profiles @ (1 << np.arange(model.q.n_attributes)) + groups_of(responses) * model.structure.size
         sizes = np.bincount(classes, weights_of(responses), model.n_groups * model.structure.size)
@@ -96,7 +103,7 @@ class Nonparametric(Estimator):
         return Solution(Parameters(eta, sizes / sizes.sum(axis=1, keepdims=True)), True, 1, scoring=costs)
 
     def mastery(self, problem: Problem, solution: Solution) -> np.ndarray:
-        """0 or 1, but the group's rates for a person without answers."""
+        """Return calls of 0 or 1. A person without any answer gets the mastery rates of the person's group."""
         if solution.scoring is None or solution.scoring.shape != (2, len(solution.parameters.eta)):
             raise InputError("This model is damaged: it has lost its ideal answers.")
         mastery = nearest(problem, solution.scoring).astype(float)
@@ -113,15 +120,18 @@ class Nonparametric(Estimator):
 
 
 def _rule(model: str) -> str:
+    """Name the rule, dina or dino, that gives the ideal answers for an item of this model."""
     return model if model == "dino" else "dina"
 
 
 class Npc(Nonparametric):
+    """Nonparametric classification, in one pass over the persons."""
+
     name = "npc"
 
     distance: Distance = Field("hamming", description="hamming, or weighted by 1 / p(1 - p) for an item's share right.")
-    guess_penalty: Penalty = Field(1.0, description="Multiplies the distance of a right answer that is not ideal.")
-    slip_penalty: Penalty = Field(1.0, description="Multiplies that of a wrong one.")
+    guess_penalty: Penalty = Field(1.0, description="The factor on the distance of a right answer that is not ideal.")
+    slip_penalty: Penalty = Field(1.0, description="The factor on the distance of a wrong answer that is not ideal.")
 
     def resolved(self, size: Size) -> Estimator:
         if self.start is not None:
@@ -130,7 +140,7 @@ class Npc(Nonparametric):
         return super().resolved(size).changed(model=rules)
 
     def _item_weights(self, problem: Problem) -> np.ndarray:
-        """(J,) and 0 for an item whose answers do not vary."""
+        """Return each item's weight in the distance. The weighted distance ignores an item whose answers do not vary."""
         answers, weights = problem.responses.answers, weights_of(problem.responses)
         if self.distance == "hamming":
             return np.ones(answers.shape[1])

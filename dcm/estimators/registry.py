@@ -17,23 +17,27 @@ ENTRY_POINTS = "dcm.estimators"
 
 @cache
 def _load_own() -> None:
+    """Import every module of this package, which registers its estimator."""
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         import_module(f"{__package__}.{module.name}")
 
 
 @cache
 def _load_others() -> None:
+    """Import the modules that other installed packages name as entry points."""
     for point in entry_points(group=ENTRY_POINTS):
         point.load()
 
 
 def estimators() -> dict[str, type[Estimator]]:
+    """Return the class of every estimator that is available, sorted by name."""
     _load_own()
     _load_others()
     return dict(sorted(ESTIMATORS.items()))
 
 
 def named(method: str) -> type[Estimator]:
+    """Return the class of the estimator with this name, or raise an InputError that suggests a similar one."""
     _load_own()
     name = plain(str(method))
     if name not in ESTIMATORS and name not in estimators():

@@ -1,7 +1,12 @@
-"""The search for the best optimum: a few starts, and many more only where these disagree.
+"""Search for the highest maximum of the likelihood with EM, from a few starts, and from many only if these disagree.
 
-Further starts come in rounds. Most are a good optimum so far, blended with a noisy start, since better optima
-lie near good ones far more often than near a random point. Each is dropped as soon as it is clearly behind.
+Further starts come in rounds. Better optima lie near good ones far more often than near a random point, so most of
+these starts are a blend:
+
+    start = (1 − share) × one of the two best optima so far + share × a noisy random start
+
+Each run is dropped as soon as it is clearly behind the best. The search ends when enough fresh starts have reached the
+best optimum, when several rounds have found no better one, or when it has used up its work.
 """
 
 from collections.abc import Sequence
@@ -27,24 +32,25 @@ _ALWAYS_AFFORDABLE = 6  # attributes
 _AFFORDABLE_CELLS = 1 << 22  # persons × classes
 _AVERAGED_PERSONS = 750_000  # persons × iterations
 _FIRST_STARTS = 5
-_ROUND = 8
+_ROUND = 8  # starts
 _PATIENCE = 5  # rounds without a better optimum
 _ENOUGH_HITS = 8  # fresh starts that reach the best optimum
 _MOST_STARTS = 300
 _MOST_WORK = 1.5e9  # in units of Likelihood.cost: a few seconds
 _ROUGH, _CLOSE = Rule("ll", 1e-2), Rule("ll", 1e-5)
-_HOPELESS = 2.0  # in log-likelihood behind the best, at the rough rule
+_HOPELESS = 2.0  # a run is dropped if the rough rule leaves it so far behind the best in log-likelihood
 _BLENDS = (1.0, 0.7, 0.7, 0.5)  # the new start's share, in turn
 
 
 def em_is_affordable(size: Size) -> bool:
+    """Return whether a search with exact EM would take no more than seconds at this size."""
     if size.n_covariates:  # each person then has class probabilities of their own
         return 0 < size.n * size.classes <= _AFFORDABLE_CELLS // 16
     return size.k <= _ALWAYS_AFFORDABLE or (size.k <= 12 and size.n * size.classes <= _AFFORDABLE_CELLS)
 
 
 class Search(EmEstimator):
-    """Where EM is not affordable it hands over to eMHRM, whose options it therefore takes too."""
+    """The search for the best optimum. Where EM is not affordable it hands over to eMHRM, and so has its options too."""
 
     name = "search"
 
@@ -79,6 +85,7 @@ class Search(EmEstimator):
 
 
 def _blended(problem: Problem, number: int, parent: Parameters) -> Parameters:
+    """Return the start of this number, blended with an optimum that was found earlier."""
     fresh, share = problem.start(number), _BLENDS[number % len(_BLENDS)]
     if share == 1:
         return fresh
@@ -87,7 +94,7 @@ def _blended(problem: Problem, number: int, parent: Parameters) -> Parameters:
 
 
 def _explore(tasks: EmTasks, to_beat: float, tick: Tick, start: Parameters) -> tuple[Solution, bool]:
-    """Where a start leads, and whether it was dropped on the way."""
+    """Run EM from a start. Return where it ended, and whether it was dropped for falling far behind `to_beat`."""
     run = EmRun(tasks.problem.model, tasks.problem.likelihood, start, tasks.accelerate)
     rough = run.until([_ROUGH], tasks.max_iterations, tick)[_ROUGH]
     if rough.objective < to_beat - _HOPELESS:
@@ -96,6 +103,7 @@ def _explore(tasks: EmTasks, to_beat: float, tick: Tick, start: Parameters) -> t
 
 
 def _search(tasks: EmTasks, rule: Rule, runner: Runner) -> Solution:
+    """Try rounds of starts under loose stopping rules, and then take the best of them on to the user's rule."""
     spread, _, tick = runner
     records: list[Start] = []
     problem, objectives, fresh = tasks.problem, [], []

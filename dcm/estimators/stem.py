@@ -1,6 +1,8 @@
-"""Stochastic EM (Celeux and Diebolt, 1985): draw the profiles by one Gibbs sweep, and maximise as if they were known.
+"""Estimate by stochastic EM (Celeux and Diebolt, 1985), which takes drawn profiles as if they were known.
 
-The estimates are the mean of the iterations after the burn-in.
+    α ~ p(α | answers, θ)  by one Gibbs sweep,    θ ← argmax p(θ) p(answers, α | θ)
+
+The estimates are the mean of θ over the iterations after the burn-in.
 """
 
 import numpy as np
@@ -17,6 +19,8 @@ from dcm.model.parameters import Parameters
 
 
 class _MaximisingChain(ProfileChain):
+    """A chain that draws the profiles, but maximises the parameters in place of drawing them."""
+
     def __init__(self, problem: Problem, tick: Tick) -> None:
         super().__init__(problem, 0, tick)
         self.sampler.use_gibbs()
@@ -31,6 +35,8 @@ class _MaximisingChain(ProfileChain):
 
 
 class Stem(Estimator):
+    """Stochastic EM. While the averaged iterations still drift, they become burn-in and twice as many follow."""
+
     name = "stem"
     takes_covariates = True
     # Without a prior, a probability that one draw puts at 0 or 1 bars the very profiles that could bring it back.

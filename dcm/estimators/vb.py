@@ -1,6 +1,6 @@
-"""Variational Bayes (Yamaguchi and Okada, 2020); see engines/exact/variational. The estimates are posterior means.
+"""Estimate by variational Bayes (Yamaguchi and Okada, 2020), whose formulas are in `dcm.engines.exact.variational`.
 
-The variational posterior is too narrow, so errors come from an information matrix.
+The estimates are posterior means. The variational posterior is too narrow, so errors come from an information matrix.
 """
 
 from functools import partial
@@ -23,6 +23,8 @@ from dcm.model.model import Model
 
 
 class Vb(Estimator):
+    """Mean-field variational Bayes, for models in which every parameter has a Beta or a Dirichlet posterior."""
+
     name = "vb"
 
     monotone: bool = False
@@ -42,7 +44,8 @@ class Vb(Estimator):
         refuse_many_classes(self.name, size)
         names = [self.model] if isinstance(self.model, str) else self.model
         lacking = [f"model {name}" for name in dict.fromkeys(names) if ITEM_MODELS[name].pool is None]
-        lacking += [f"attributes {self.attributes}"] * (self.attributes not in ("auto", self.structure_for(size)))
+        if self.attributes not in ("auto", self.structure_for(size)):
+            lacking.append(f"attributes {self.attributes}")
         if lacking:
             raise InputError(
                 f"Method vb needs a Beta or Dirichlet posterior for every parameter, and {lacking[0]} has none. "
@@ -51,7 +54,7 @@ class Vb(Estimator):
         return super().resolved(size)
 
     def _item_prior(self, items: Items) -> np.ndarray:
-        """(2, like eta) shapes, to which the pseudo-counts of `prior` are added."""
+        """Return the two shapes of each probability's Beta prior, to which the pseudo-counts of `prior` are added."""
         shapes = np.ones((2, len(items.height)))
         if self.graded_prior:
             widths = items.q.entries.sum(axis=1)
@@ -60,6 +63,7 @@ class Vb(Estimator):
         return shapes
 
     def _ascend(self, problem: Problem, tick: Tick, number: int) -> Solution:
+        """Maximise the lower bound from the start of this number."""
         field = MeanField(problem, self._item_prior(problem.model.items), self.class_prior)
         return field.ascend(problem.start(number), self.tolerance, self.max_iterations, self.accelerate, tick)
 
@@ -72,13 +76,12 @@ class Vb(Estimator):
 
     def notes(self, solution: Solution) -> list[str]:
         stopped = f"Variational Bayes did not converge in {solution.iterations} iterations. Raise max_iterations."
-        return [stopped] * (not solution.converged)
+        return [] if solution.converged else [stopped]
 
     def prior_notes(self, model: Model) -> list[str]:
         graded = "Success probabilities without a given prior have a Beta prior that rises with the attributes held."
-        notes = [graded] * self.graded_prior + [
-            f"The class probabilities have a Dirichlet({self.class_prior:g}) prior."
-        ]
+        notes = [graded] if self.graded_prior else []
+        notes.append(f"The class probabilities have a Dirichlet({self.class_prior:g}) prior.")
         if self.class_prior * (model.structure.n_free + 1) > model.structure.n_persons:
             notes.append(
                 "That prior outweighs the persons, which biases the estimates. The default method avoids this."

@@ -1,1 +1,1 @@
-"""The engines that sum over all classes: the likelihood, EM and variational Bayes."""
+"""These engines sum over all classes: the likelihood, EM and variational Bayes."""

@@ -1,4 +1,10 @@
-"""Choose how the E-step arranges the attributes of a Q-matrix (see dcm.kernels.estep.expectation)."""
+"""Choose how the E-step arranges the attributes of a Q-matrix (see `dcm.kernels.estep.expectation`).
+
+It looks for two sets of attributes, A and B, such that no item needs one of each. A person's products of table rows
+then cost 2^(K − |B|) + 2^(K − |A|) in place of 2^K, so the sets are chosen to minimise
+
+    2^−|A| + 2^−|B|
+"""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,27 +19,30 @@ _PADDING = 32  # doubles
 
 @dataclass(frozen=True)
 class Split:
-    """The layout's bits are, from the lowest: the lanes, B, A, the separator, those that are summed out."""
+    """An arrangement of the attributes as the bits of a class's place, and of the items on two sides.
 
-    n_summed: int  # values, as are the next three
+    From the lowest bit up come the three attributes in a vector's lanes, B, A, the separator S, and those summed out.
+    """
+
+    n_summed: int  # this and the next three count the combinations of a set of attributes
     n_separator: int
     n_a: int
     n_b: int
-    pi_row: int
+    pi_row: int  # the padded length of a row of the matrix π
     pi_size: int
     by_use: list[int]  # the attributes, the least used last
-    item_scopes: np.ndarray  # (J,) bits beyond the lanes
-    item_sides: np.ndarray  # (J,) 1 where the item needs B, and 2 where π absorbs it
-    item_widths: np.ndarray  # (J,) vectors of its side, up to its highest attribute
+    item_scopes: np.ndarray  # (J,) each item's attributes beyond the lanes, as bits
+    item_sides: np.ndarray  # (J,) 0 on A's side, 1 on B's, and 2 where the item needs a summed attribute
+    item_widths: np.ndarray  # (J,) the number of vectors of the item's side, up to its highest attribute
     item_places: np.ndarray  # (J, bits) each bit's value in the item's latent group
     side_masks: np.ndarray
-    side_widths: np.ndarray  # vectors
-    class_places: np.ndarray  # (C,) in the padded π
+    side_widths: np.ndarray  # (3,) the number of vectors of each side
+    class_places: np.ndarray  # (C,) each class's place in the padded π
     sides: tuple[np.ndarray, ...]  # as `describe` takes them
 
 
 def _doubled(values: np.ndarray, combine: np.ufunc = np.add) -> np.ndarray:
-    """For every subset of the values, by bits, their combination."""
+    """Combine the members of every subset of the values, and return the results indexed by the subsets' bits."""
     table = np.zeros(1 << len(values), dtype=np.int64)
     for bit, value in enumerate(values):
         combine(table[: 1 << bit], value, out=table[1 << bit : 2 << bit])
@@ -41,7 +50,7 @@ def _doubled(values: np.ndarray, combine: np.ufunc = np.add) -> np.ndarray:
 
 
 def _separated(entries: np.ndarray) -> tuple[int, int]:
-    """As bits, the sets A and B that no item joins and that leave the least work; (0, 0) where none pay."""
+    """Find the sets A and B that no item joins and that leave the least work, as bits, or (0, 0) if none pay."""
     k = entries.shape[1]
     if k < _LANE_BITS + 4:
         return 0, 0
@@ -60,7 +69,7 @@ def _separated(entries: np.ndarray) -> tuple[int, int]:
 
 
 def _by_use(entries: np.ndarray) -> list[int]:
-    """The attributes from the lowest bit up. An item costs 2^(its highest bit), so the highest have the fewest."""
+    """Order the attributes so that the least used come last, since an item costs 2 to the power of its highest bit."""
     order: list[int] = []
     while len(order) < entries.shape[1]:
         uses = entries.sum(axis=0)
@@ -72,7 +81,7 @@ def _by_use(entries: np.ndarray) -> list[int]:
 
 @lru_cache(maxsize=16)
 def split_attributes(q: QMatrix, summed_bits: int) -> Split:
-    """So many of the least used attributes are summed out."""
+    """Arrange the attributes of Q, given that the `summed_bits` least used ones are summed out."""
     n_bits = max(q.n_attributes, _LANE_BITS)
     entries = np.zeros((q.n_items, n_bits), dtype=np.int64)
     entries[:, : q.n_attributes] = q.entries

@@ -1,4 +1,10 @@
-"""Choose how many attributes the E-step sums out, for cohorts of persons (see dcm.kernels.estep.cohorts)."""
+"""Choose how many attributes the E-step sums out for cohorts of persons (see `dcm.kernels.estep.cohorts`).
+
+Summing out r attributes makes each pattern cheaper, but each cohort then needs a pass over all C classes. The choice is
+the r with the least
+
+    patterns × C / 2^r  +  2.6 × cohorts × C  +  18 × size of the cohorts' table
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,10 +18,12 @@ _FEWEST_CELLS = 1 << 18  # patterns × classes, below which a second encoding co
 _FEWEST_KEPT = 4  # attributes
 _MOST_COHORTS = 1024  # possible ones in a group, so that their tree fits one block
 _LARGEST_TABLE = 1 << 19  # doubles
-_COHORT_COST, _TABLE_COST = 2.6, 18  # of a class and of a double, over that of a class for one pattern
+_COHORT_COST, _TABLE_COST = 2.6, 18  # measured costs, relative to one class of one pattern
 
 
 class Cohorts(NamedTuple):
+    """The persons sorted into cohorts, whose members gave the same answers to the items of the summed attributes."""
+
     summed_bits: int  # how many attributes are summed out
     members: np.ndarray  # the persons by group, and within that by cohort
     ends: np.ndarray
@@ -24,11 +32,14 @@ class Cohorts(NamedTuple):
 class _Choice(NamedTuple):
     cost: float
     summed_bits: int
-    codes: np.ndarray  # of each pattern's cohort
+    codes: np.ndarray  # a number for each pattern, which is equal within a cohort
 
 
 def cheapest_cohorts(q: QMatrix, responses: Responses, pattern_of: np.ndarray, bounds: np.ndarray) -> Cohorts | None:
-    """None where they would not pay. The last two are as in kernels.estep.encode.Patterns."""
+    """Return the cohorts that make the E-step cheapest, or None if summing out attributes would not pay.
+
+    `pattern_of` and `bounds` are the fields of `kernels.estep.encode.Patterns`.
+    """
     if responses.log or q.n_attributes <= _FEWEST_KEPT or int(bounds[-1]) << q.n_attributes < _FEWEST_CELLS:
         return None
     person_of = np.zeros(bounds[-1], dtype=np.int64)
@@ -41,12 +52,13 @@ def cheapest_cohorts(q: QMatrix, responses: Responses, pattern_of: np.ndarray, b
 
 
 def _sizes(codes: np.ndarray) -> np.ndarray:
+    """Count the members of each cohort that has any, in the order of the cohorts' codes."""
     counts = np.bincount(codes)
     return counts[counts > 0]
 
 
 def _choices(q: QMatrix, answers: np.ndarray, person_of: np.ndarray, bounds: np.ndarray) -> Iterator[_Choice]:
-    """To sum out no attribute, then the least used one, and so on, until the cohorts are too many."""
+    """Yield the cost of summing out no attribute, then the least used one, and so on, until the cohorts are too many."""
     needs, n_classes, absorbed = q.entries.astype(bool), 1 << q.n_attributes, np.zeros(q.n_items, dtype=bool)
     codes, n_possible = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)), 1
     most = min(_MOST_COHORTS, len(codes) / (len(bounds) - 1))

@@ -1,4 +1,10 @@
-"""One run of exact EM (Dempster, Laird and Rubin, 1977), plain or accelerated, that can pause and go on."""
+"""Run exact EM (Dempster, Laird and Rubin, 1977), plain or accelerated.
+
+    E-step:  expected counts = Σ_n w_n p(class | answers of person n, θ)
+    M-step:  θ ← the parameters under which these counts, with the prior, are most likely
+
+The acceleration and the stopping rules are in `dcm.kernels.mstep.em_trajectory`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,11 +26,12 @@ _COST_BETWEEN_TICKS = 5e7  # about 0.1 s, so that Ctrl-C and progress get a turn
 
 
 def _cost_of_covariates(model: Model, data: Likelihood) -> float:
+    """Estimate what an iteration costs beyond the usual because each row of covariates has its own classes."""
     return (data.n_groups - model.n_groups) * (model.structure.cost - model.structure.call_cost + 300)
 
 
 class EmRun:
-    """`iterations` counts E-steps after the first, so extrapolations that were rejected count too."""
+    """One run of EM from one start, which can pause at a stopping rule and then go on to a stricter one."""
 
     def __init__(self, model: Model, likelihood: Likelihood, start: Parameters, accelerate: bool) -> None:
         self.model, self.likelihood, self.seconds = model, likelihood, 0.0
@@ -39,9 +46,11 @@ class EmRun:
 
     @property
     def iterations(self) -> int:
+        """The number of E-steps after the first, including those of extrapolations that were rejected."""
         return int(self.path.state[kernels.mstep.em_trajectory.E_STEPS]) - 1
 
     def _iterate(self, limits: np.ndarray, n_steps: int) -> bool:
+        """Make up to `n_steps` iterations, in one compiled call if possible. Return whether a rule in `limits` was met."""
         model, data, path = self.model, self.likelihood, self.path
         if path.n_classes and model.items.has_closed_form and data.is_one_call:
             space = data.counting
@@ -50,7 +59,7 @@ class EmRun:
         return self.iterate_in_python(limits, n_steps)
 
     def iterate_in_python(self, limits: np.ndarray, n_steps: int) -> bool:
-        """The loop for any model, and for data large enough to share among threads."""
+        """Iterate step by step from Python, which serves any model, and data large enough to share among threads."""
         model, data, path = self.model, self.likelihood, self.path
         point, mapped = (
             model.unflatten(path.theta[kernels.mstep.em_trajectory.POINT]),
@@ -72,7 +81,7 @@ class EmRun:
         return False
 
     def until(self, rules: Sequence[Rule], max_iterations: int, tick: Tick = no_tick) -> dict[Rule, Solution]:
-        """Go on until every rule has been met, and give the solution at which each first was."""
+        """Go on until every rule has been met or `max_iterations` is reached. Return the solution under each rule."""
         waiting = {rule: rule.limits(kernels.mstep.em_trajectory.CHANGE_NAMES) for rule in rules}
         solutions, state = {}, self.path.state
         clock = stopwatch(self.likelihood.threads)
@@ -94,6 +103,7 @@ class EmRun:
         return solutions | {rule: self.solution(converged=False) for rule in waiting}
 
     def solution(self, converged: bool) -> Solution:
+        """Return the last accepted point as a solution."""
         at, state = kernels.mstep.em_trajectory, self.path.state.tolist()
         parameters = self.model.unflatten(self.path.theta[at.CURRENT].copy())
         return Solution(parameters, converged, self.iterations, self.seconds, state[at.LOGLIK], state[at.OBJECTIVE])
@@ -101,7 +111,7 @@ class EmRun:
 
 @dataclass(frozen=True)
 class EmTasks:
-    """EM on a problem, as tasks that depend on their arguments alone."""
+    """The runs of EM on one problem. Each depends on its arguments alone, so it can run in any thread or process."""
 
     problem: Problem
     max_iterations: int
@@ -109,20 +119,22 @@ class EmTasks:
 
     @property
     def cost(self) -> float:
-        """Of an iteration, roughly, in the units of Likelihood.cost."""
+        """The rough cost of one iteration, in the units of `Likelihood.cost`."""
         model, data = self.problem.model, self.problem.likelihood
         of_structure = model.n_groups * model.structure.cost + _cost_of_covariates(model, data)
         return data.cost + 10 * len(model.items.counted) + of_structure
 
     def from_point(self, rules: Sequence[Rule], tick: Tick, start: Parameters) -> dict[Rule, Solution]:
+        """Run EM from the given parameters, and return its solution under each stopping rule."""
         run = EmRun(self.problem.model, self.problem.likelihood, start, self.accelerate)
         return run.until(rules, self.max_iterations, tick)
 
     def from_start(self, rules: Sequence[Rule], tick: Tick, number: int) -> dict[Rule, Solution]:
+        """Run EM from the problem's start of this number, and return its solution under each stopping rule."""
         return self.from_point(rules, tick, self.problem.start(number))
 
     def best_of(self, rules: Sequence[Rule], starts: int, runner: Runner) -> dict[Rule, Solution]:
-        """Take every start to convergence, and keep the best under each rule."""
+        """Run EM from so many starts, and return the best solution under each stopping rule."""
         runs, best = runner.spread(partial(self.from_start, rules, runner.tick), range(starts)), {}
         for rule in rules:
             solutions = [run[rule] for run in runs]
@@ -134,6 +146,7 @@ class EmTasks:
         return best
 
     def record(self, solution: Solution, status: str = "") -> Start:
+        """Summarise where a start ended. Its status says whether it converged, unless another is given."""
         status = status or ("converged" if solution.converged else "not_converged")
         extreme = self.problem.model.items.count_extreme(solution.parameters.eta)
         return Start(solution.loglik, solution.iterations, status, extreme)

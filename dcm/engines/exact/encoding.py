@@ -1,4 +1,7 @@
-"""Answers as rows of the E-step's tables: a matrix by `encode`, and a sparse log as `log_passes` takes it."""
+"""Turn a sample's answers into rows of the E-step's tables.
+
+A matrix of answers goes through `kernels.estep.encode`. A sparse log is arranged for `kernels.estep.log_passes`.
+"""
 
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -17,8 +20,10 @@ _NO_RUNS = np.empty((0, 2), dtype=np.uint32), np.empty(0, dtype=np.uint32)
 
 
 class Encoded(NamedTuple):
+    """A sample in the form that the E-step's kernels take."""
+
     tables: tuple[Any, ...]  # the fields of kernels.estep.memory_layout.Encoding after its layout
-    first_side: int  # stages
+    first_side: int  # the number of stages on the first side
     rows: np.ndarray  # these four as in kernels.estep.encode.Patterns
     weights: np.ndarray
     pattern_of: np.ndarray
@@ -26,7 +31,7 @@ class Encoded(NamedTuple):
 
 
 def encoded(q: QMatrix, split: Split, responses: Responses, members: np.ndarray, ends: np.ndarray) -> Encoded:
-    """`members` lists the persons by group, up to `ends`."""
+    """Encode a sample. `members` lists the persons set by set, and each set that shares a π ends at one of `ends`."""
     log, weights = responses.log, weights_of(responses)
     if log and len(log.values) > _MOST_GIVEN * log.size:
         log = None
@@ -44,7 +49,10 @@ def encoded(q: QMatrix, split: Split, responses: Responses, members: np.ndarray,
 
 
 def _grown_trees(answers: np.ndarray, split: Split) -> Any:
-    """Of the room for the worst case, only the part in use is ever touched."""
+    """Build the prefix trees of a matrix of answers.
+
+    The arrays have room for the worst case, but memory that is never touched costs nothing.
+    """
     encode, (n_persons, n_items) = kernels.estep.encode, answers.shape
     order, first_node, first_item, scopes = np.empty((4, n_items + 1), np.int64)
     tree, nodes_of = np.empty((n_items * encode.MOST_NODES, 2), np.uint16), np.empty((n_items, n_persons), np.uint16)
@@ -56,7 +64,7 @@ def _grown_trees(answers: np.ndarray, split: Split) -> Any:
 
 
 def _flat_trees(split: Split) -> Any:
-    """A block for each scope, in which every answer is a child of the root."""
+    """Build the trees for a log: a block for each set of needed attributes, with every answer a child of the root."""
     kinds = split.item_sides << 40 | split.item_scopes
     order = np.lexsort((kinds, -split.item_widths, split.item_sides))
     firsts = np.flatnonzero(np.diff(kinds[order], prepend=-1))
@@ -66,7 +74,7 @@ def _flat_trees(split: Split) -> Any:
 
 
 def _indexed(trees: Any, split: Split, offsets: np.ndarray) -> tuple[Any, int]:
-    """The Index, and the number of stages on the first side."""
+    """Return the `encode.Index` of these trees, and the number of stages on the first side."""
     n_blocks, sizes = len(trees.scopes), pairwise(trees.first_item.tolist())
     n_columns = sum(
         (high - low) * 8 << scope.bit_count() for (low, high), scope in zip(sizes, trees.scopes.tolist(), strict=True)
@@ -86,6 +94,7 @@ def _indexed(trees: Any, split: Split, offsets: np.ndarray) -> tuple[Any, int]:
 def _collapsed(
     nodes_of: np.ndarray, blocks: np.ndarray, weights: np.ndarray, members: np.ndarray, ends: np.ndarray
 ) -> tuple[np.ndarray, ...]:
+    """Merge persons with the same answers, and return the fields of `encode.Patterns`."""
     most = len(members) + 8 * len(ends)
     rows, bounds = np.empty((most, len(nodes_of)), np.uint32), np.zeros(len(ends) + 1, np.int64)
     out = kernels.estep.encode.Patterns(rows, np.zeros(most), np.empty(len(members), np.int64), bounds)
@@ -94,7 +103,7 @@ def _collapsed(
 
 
 def _padded(members: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every person is a pattern: which, and the groups' bounds."""
+    """Make every person a pattern of their own. Return each person's pattern, and where each padded group begins."""
     sizes = np.diff(ends, prepend=0)
     bounds, pattern_of = np.append(0, (sizes + -sizes % 8).cumsum()), np.empty(len(members), dtype=np.int64)
     pattern_of[members] = counting_up(bounds[:-1], sizes)
@@ -104,7 +113,7 @@ def _padded(members: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def _runs(
     log: Log, split: Split, order: np.ndarray, blocks: np.ndarray, pattern_of: np.ndarray, n_patterns: int
 ) -> tuple[np.ndarray, ...]:
-    """The patterns' rows, and `runs` and `listed` of the Encoding."""
+    """Sort a log's answers into runs. Return the patterns' rows, and the fields `runs` and `listed` of the encoding."""
     placed, n_blocks = np.argsort(order), len(blocks) - 1
     block = np.searchsorted(blocks[:, 2], placed, side="right") - 1  # of each item
     start, width, first_item = blocks[block, :3].T

@@ -1,4 +1,8 @@
-"""The exact likelihood of a data set: E-steps and persons' posteriors."""
+"""Compute the exact likelihood of a sample, its expected counts, and each person's posterior.
+
+m_n = Σ_c π_c Π_j p(answer of n to j | c),    log-likelihood = Σ_n w_n log m_n
+posterior_nc = π_c Π_j p(answer of n to j | c) / m_n,    mastery_nk = Σ of posterior_nc over the classes that have k
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -16,12 +20,15 @@ from dcm.engines.threads import run_shards
 from dcm.model.model import Model
 from dcm.model.parameters import Parameters
 
-_POSTERIOR_CELLS = 1 << 21
+_POSTERIOR_CELLS = 1 << 21  # persons × classes in one block of posteriors
+_LOGLIKS, _MASTERY, _POSTERIORS = range(3)
 
 Point = tuple[np.ndarray, np.ndarray]  # eta, and pi by group
 
 
 class Expectation(NamedTuple):
+    """The result of one E-step."""
+
     loglik: float
     right: np.ndarray  # expected right answers, like eta
     total: np.ndarray  # expected answers, like eta
@@ -29,9 +36,11 @@ class Expectation(NamedTuple):
 
 
 class Likelihood:
-    """Encoded responses and work space. One caller at a time; `pi` is (G, C), or (C,) without groups.
+    """A sample's likelihood as a function of `eta` and `pi`. It holds work space, so only one caller may use it at a
+    time.
 
-    With (N, D) `covariates`, persons form a group only if they share these too. `priors` gives the `pi` for that.
+    `pi` has the shape (G, C), or (C,) without groups. With (N, D) `covariates`, persons form a group only if they share
+    these too, and `priors` gives the `pi` for those groups.
     """
 
     def __init__(
@@ -49,27 +58,32 @@ class Likelihood:
 
     @cached_property
     def counting(self) -> Workspace:
-        """Of the E-step, which needs no person's own posterior."""
+        """The workspace for E-steps. They need no person's own posterior, so they can sum out attributes by cohorts."""
         cohorts = cheapest_cohorts(self.q, self._responses, self._whole.pattern_of, self._whole.bounds)
         return Workspace(self.q, self._responses, cohorts, self._ends) if cohorts else self._whole
 
     @cached_property
     def shards(self) -> list[int]:
-        """With covariates one, since each would have its own class sizes for every value of them."""
+        """The bounds of the E-step's shards.
+
+        With covariates there is only one, since each shard would need its own class sizes for every row of covariates.
+        """
         n_rows = len(self.counting.rows)
         return [0, n_rows] if self.covariates else self.counting.shards(n_rows)
 
     @cached_property
     def is_one_call(self) -> bool:
+        """Whether an E-step is short enough to be a single call of the kernel."""
         return len(self.shards) == 2 and self.shards[1] <= self.counting.step
 
     def priors(self, model: Model, point: Parameters) -> np.ndarray:
+        """Return the class probabilities at a point, with a row for each of this likelihood's groups."""
         if not self.covariates:
             return model.class_probabilities(point)
         return np.concatenate(list(map(model.structure.given, point.attributes, self.covariates)))
 
     def count(self, eta: np.ndarray, pi: np.ndarray, counts: np.ndarray) -> float:
-        """The E-step on flat arrays, as `estep.expect` fills them."""
+        """Make an E-step into the flat array `counts`, laid out as by the kernel `expect`. Return the log-likelihood."""
         expect, space = kernels.estep.expectation.expect, self.counting
         patterns = space.rows, space.weights
         if self.is_one_call:
@@ -91,6 +105,7 @@ class Likelihood:
         return float(logliks.sum())
 
     def expect(self, eta: np.ndarray, pi: np.ndarray) -> Expectation:
+        """Make an E-step, and return its results as new arrays."""
         counts, size = np.empty(self.n_counts), len(eta)
         loglik = self.count(np.array(eta, dtype=float), np.array(pi, dtype=float).ravel(), counts)
         return Expectation(
@@ -98,8 +113,11 @@ class Likelihood:
         )
 
     def _describe(self, rows: np.ndarray, points: Sequence[Point], group: int, which: int) -> np.ndarray:
-        """The mean over the points of the rows' log-likelihoods (0), mastery (1) or posteriors (2)."""
-        shapes = (), (self.q.n_attributes,), (self.n_classes * (which == 2),)
+        """Return one of three results for these patterns, averaged over the points.
+
+        `which` is _LOGLIKS, _MASTERY or _POSTERIORS.
+        """
+        shapes = (), (self.q.n_attributes,), (self.n_classes * (which == _POSTERIORS),)
         results, cuts = [np.empty((len(rows), *shape)) for shape in shapes], self._whole.shards(len(rows), len(points))
         summed = np.zeros_like(results[which]) if len(points) > 1 else None
         own = [(np.array(eta, dtype=float), pi.reshape(-1, self.n_classes)[group].astype(float)) for eta, pi in points]
@@ -117,26 +135,31 @@ class Likelihood:
         return results[which] if summed is None else summed / len(points)
 
     def _by_person(self, points: Sequence[Point], which: int) -> np.ndarray:
+        """Return the result of `_describe` for every person, in the order of the sample."""
         rows, groups = self._whole.rows, enumerate(pairwise(self._whole.bounds))
         parts = [self._describe(rows[start:stop], points, group, which) for group, (start, stop) in groups]
         return np.concatenate(parts).take(self._whole.pattern_of, axis=0)
 
     def person_logliks(self, eta: np.ndarray, pi: np.ndarray) -> np.ndarray:
-        """(N,) unweighted."""
-        return self._by_person([(eta, pi)], 0)
+        """Return each person's log-likelihood, without the person's weight."""
+        return self._by_person([(eta, pi)], _LOGLIKS)
 
     def mastery(self, eta: np.ndarray, pi: np.ndarray) -> np.ndarray:
-        """(N, K) posterior probabilities of mastery."""
+        """Return each person's posterior probability of mastering each attribute, with shape (N, K)."""
         return self.mean_mastery([(eta, pi)])
 
     def mean_mastery(self, points: Sequence[Point]) -> np.ndarray:
-        return self._by_person(points, 1)
+        """Return the (N, K) probabilities of mastery, averaged over several points (eta, pi)."""
+        return self._by_person(points, _MASTERY)
 
     def posteriors(self, points: Sequence[Point]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Blocks of person indices and their mean (n, C) posteriors. A block lies within one group."""
+        """Yield the persons in blocks, as their indices and their (n, C) posteriors averaged over the points.
+
+        All persons of a block belong to one group.
+        """
         size = max(8, _POSTERIOR_CELLS // max(self.n_classes, 256))
         for group, members in enumerate(np.split(self._members, self._ends[:-1])):
             for start in range(0, len(members), size):
                 persons = members[start : start + size]
                 rows = self._whole.rows[self._whole.pattern_of[np.resize(persons, -(-len(persons) // 8) * 8)]]
-                yield persons, self._describe(rows, points, group, 2)[: len(persons)]
+                yield persons, self._describe(rows, points, group, _POSTERIORS)[: len(persons)]

@@ -1,4 +1,13 @@
-"""EM's stopping rules (Liu, Chen, Wang and Jiang, 2023). Each compares two successive plain iterations."""
+"""Define EM's stopping rules (Liu, Chen, Wang and Jiang, 2023). Each compares two successive plain iterations.
+
+    dp     the largest change of an item's effect δ or of an attribute parameter
+    ip     the largest change of a success probability η or of an attribute parameter
+    ll     the change of the log-likelihood
+    rl     that change, divided by the size of the log-likelihood
+    comp   all of dp, ip and ll
+
+EM stops when the changes of its rule are below the tolerance.
+"""
 
 from collections.abc import Sequence
 from math import inf
@@ -8,7 +17,7 @@ from pydantic import BeforeValidator, Field
 
 from dcm.model.options import plain
 
-# The changes that must all be below the tolerance: in δ and π, in η and π, in the log-likelihood, and that relative.
+# Each rule lists the changes that must all be below the tolerance.
 CRITERIA = {"dp": ("dp",), "ip": ("ip",), "ll": ("ll",), "rl": ("rl",), "comp": ("dp", "ip", "ll")}
 
 if TYPE_CHECKING:
@@ -19,8 +28,11 @@ else:
 
 
 class Rule(NamedTuple):
+    """A stopping rule with its tolerance."""
+
     criterion: str
     tolerance: float
 
     def limits(self, changes: Sequence[str]) -> list[float]:
+        """Return the limit for each of the named changes, which is infinite for those that the rule ignores."""
         return [self.tolerance if name in CRITERIA[self.criterion] else inf for name in changes]

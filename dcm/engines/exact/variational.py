@@ -1,8 +1,11 @@
-"""Mean-field variational Bayes (Yamaguchi and Okada, 2020): a Beta for each cell, and a Dirichlet for the classes.
+"""Fit by mean-field variational Bayes (Yamaguchi and Okada, 2020), with a Beta for each cell and a Dirichlet for π.
 
-Their shapes are the priors' plus expected counts. The counts come from an E-step in which exp E[log η],
-exp E[log (1 − η)] and exp E[log π] stand for the probabilities. The first two do not sum to 1, so the E-step sees
-each item twice: once with only its right answers, and once with only its wrong ones, both marked right.
+    q(η) = Beta(a + expected right answers, b + expected wrong answers),    q(π) = Dirichlet(d + expected class sizes)
+    q(class of n = c) ∝ exp(E[log π_c] + Σ_j y_nj E[log η_jc] + (1 − y_nj) E[log (1 − η_jc)])
+
+The second line is an E-step in which exp E[log η] and exp E[log (1 − η)] stand for the two answers' probabilities.
+These do not sum to 1, so the E-step sees each item as two twins: one has only the item's right answers, the other only
+its wrong ones, and both mark these as right.
 """
 
 from dataclasses import replace
@@ -25,24 +28,29 @@ _AS_TWINS = np.array([[MISSING, 1], [1, MISSING], [MISSING, MISSING]], dtype=np.
 
 @lru_cache(maxsize=16)
 def _twice(q: QMatrix) -> QMatrix:
+    """Return the Q-matrix in which every item appears twice in a row."""
     return QMatrix.of(q.entries.repeat(2, axis=0))
 
 
 def _expected_logs(shapes: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, float]:
-    """For columns of Dirichlet shapes: E[log p], and the sum of their divergences from the prior, less a constant."""
+    """Return E[log p] under Dirichlet distributions, and the sum of their divergences from the prior less a constant.
+
+    Each column of `shapes` and of `prior` is one distribution. A Beta distribution is a Dirichlet one with two rows.
+    """
     logs = scipy.special.digamma(shapes) - scipy.special.digamma(shapes.sum(axis=0))
     return logs, np.vdot(shapes - prior, logs) - _log_beta(shapes)
 
 
 def _log_beta(shapes: np.ndarray) -> float:
+    """Return the sum, over the columns of shapes, of the log of the multivariate Beta function."""
     return scipy.special.gammaln(shapes).sum() - scipy.special.gammaln(shapes.sum(axis=0)).sum()
 
 
 class MeanField:
-    """Its state is flat counts, as `Likelihood.count` fills them, as shares of the number of persons.
+    """The variational posterior of one problem, whose attribute parameters must be class probabilities.
 
-    `item_prior` (2, like eta) holds the Beta shapes beyond the items' own pseudo-counts. The attribute parameters
-    must be class probabilities.
+    Its state is the expected counts in the layout of `Likelihood.count`, as shares of the number of persons.
+    `item_prior` holds two rows like eta, with the Beta shapes that are added to the items' own pseudo-counts.
     """
 
     def __init__(self, problem: Problem, item_prior: np.ndarray, class_prior: float) -> None:
@@ -67,6 +75,10 @@ class MeanField:
         self._twin_eta, self._counts = np.empty(2 * len(first)), np.empty(self._likelihood.n_counts)
 
     def _expect(self, chances: np.ndarray, pi: np.ndarray, out: np.ndarray) -> float:
+        """Write into `out` the state that follows from these chances of right and wrong answers, and these classes.
+
+        The result is the log of the normalising constants, summed over the persons.
+        """
         self._twin_eta[self._places] = chances
         log_total = self._likelihood.count(self._twin_eta, pi.ravel(), self._counts)
         out[: chances.size] = self._counts[self._places].cumsum(axis=0).ravel()
@@ -75,9 +87,10 @@ class MeanField:
         return log_total
 
     def _shapes(self, state: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The Betas' (2, free cells) and the Dirichlets' (permitted classes, G). `eta` gets the Betas' means.
+        """Return the shapes of the Betas (2, free cells) and of the Dirichlets (permitted classes, G) in a state.
 
-        Under monotonicity these means are put in order, and each Beta keeps the sum of its shapes.
+        `eta` receives the Betas' means. Under monotonicity these are put in order, and each Beta keeps the sum of its
+        shapes.
         """
         items, counts = self.model.items, state * self._scale
         counts[: 2 * len(eta)] += self._added.ravel()
@@ -97,6 +110,7 @@ class MeanField:
         return log_total - item_divergence - class_divergence - self._constant
 
     def _by_class(self, values: np.ndarray) -> np.ndarray:
+        """Spread values for the permitted classes, with a column for each group, into an array of shape (G, C)."""
         pi = np.zeros((self.model.n_groups, self.model.structure.size))
         pi[:, self._classes] = values.T
         return pi
@@ -104,7 +118,10 @@ class MeanField:
     def ascend(
         self, start: Parameters, tolerance: float, max_iterations: int, accelerate: bool, tick: Tick
     ) -> Solution:
-        """Until a plain step gains less than `tolerance`. The solution has the posterior means, and the bound."""
+        """Iterate until a plain step raises the lower bound by less than `tolerance`.
+
+        The solution has the posterior means as its parameters, and the bound as its objective.
+        """
         at, eta = kernels.mstep.em_trajectory, start.eta.copy()
         states = np.empty((4, 2 * len(eta) + start.attributes.size))
         self._expect(np.array([eta, 1 - eta]), start.attributes, states[0])

@@ -1,4 +1,4 @@
-"""A data set as the E-step's kernels take it: its patterns, the memory that they work in, and how the work is cut."""
+"""Prepare a sample for the E-step's kernels: encode it, lay out their memory, and cut their work into shards."""
 
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
@@ -14,12 +14,16 @@ from dcm.engines.exact.encoding import encoded
 from dcm.engines.threads import aligned_zeros, shard_bounds
 
 _SHARD_VECTORS = 400_000  # about a millisecond
-_FEWEST_ROWS = 480  # of a shard
+_FEWEST_ROWS = 480  # a shard has at least so many patterns
 _STEP_VECTORS = 4e7  # about 0.1 s, after which Ctrl-C gets a turn
 
 
 class Workspace:
-    """`ends` are those of the groups among the cohorts' members. Costs count passes over a vector."""
+    """An encoded sample, with the memory that each thread works in.
+
+    `ends` says where each group ends among the cohorts' members. Costs are counted in passes over one vector of 8
+    doubles.
+    """
 
     def __init__(self, q: QMatrix, responses: Responses, cohorts: Cohorts, ends: np.ndarray) -> None:
         self.split = split = split_attributes(q, cohorts.summed_bits)
@@ -46,18 +50,22 @@ class Workspace:
         self.step = 16 * max(int(_STEP_VECTORS / row_cost) // 16, 2)
 
     def memory(self, thread: int = 0) -> np.ndarray:
+        """Return the work array of this thread, which is made on first use."""
         if thread not in self._memories:
             self._memories[thread] = aligned_zeros(self.plan.layout.size)
         return self._memories[thread]
 
     def shards(self, n_rows: int, n_points: int = 1) -> list[int]:
+        """Cut so many patterns into shards for threads, given that each is evaluated at `n_points` sets of parameters."""
         return shard_bounds(n_rows, max(self._least_shard / n_points, _FEWEST_ROWS), 16)
 
     def steps(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        """Cut a range of patterns into pieces that are short enough for Ctrl-C to get a turn between them."""
         return pairwise([*range(start, stop, self.step), stop])
 
 
 def _laid_out(split: Split, blocks: np.ndarray, first_side: int) -> Any:
+    """Place the kernels' work arrays one after another, and return their `memory_layout.Layout`."""
     side = 8 * split.n_separator * max(split.n_a, split.n_b)
     person_row = side + (32 if side > 64 else 0)
     batch = 64 if side <= 16 else 32 if side <= 512 else 16 if split.n_b > 1 else 8

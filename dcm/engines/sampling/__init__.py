@@ -1,1 +1,1 @@
-"""The engines that draw profiles and parameters in Markov chains."""
+"""These engines draw the persons' profiles in place of summing over them, so their cost does not grow as 2^K."""

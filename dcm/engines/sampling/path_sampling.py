@@ -1,7 +1,9 @@
-"""The marginal log-likelihood where classes are too many to sum, by path sampling (Gelman and Meng, 1998).
+"""Estimate the marginal log-likelihood where the classes are too many to sum, by path sampling (Gelman and Meng, 1998).
 
-With the likelihood raised to a power β, the marginal log-likelihood is the integral over β from 0 to 1 of the mean
-log-likelihood of the sampled profiles. The chain goes up and comes down again, so that its lag cancels.
+    log p(answers) = ∫₀¹ E_β[log p(answers | profiles)] dβ,    where E_β is under p(profiles) p(answers | profiles)^β
+
+A chain of profiles makes one sweep at each β of a grid. It goes up from 0 to 1 and comes down again, so that its lag
+behind the changing β cancels.
 """
 
 import numpy as np
@@ -19,7 +21,10 @@ _SETTLING = 20
 
 
 def loglik_at(problem: Problem, parameters: Parameters, pi: np.ndarray | None) -> tuple[float, float]:
-    """With its Monte Carlo standard error, which is 0 where the classes are listed in `pi`."""
+    """Return the log-likelihood at these parameters, and its Monte Carlo standard error.
+
+    Where the class probabilities `pi` are given and the classes can be listed, the value is exact and the error is 0.
+    """
     if pi is None or not lists_classes(problem):
         return marginal_loglik(problem, parameters)
     if problem.model.covariates is not None:
@@ -28,7 +33,7 @@ def loglik_at(problem: Problem, parameters: Parameters, pi: np.ndarray | None) -
 
 
 def marginal_loglik(problem: Problem, parameters: Parameters) -> tuple[float, float]:
-    """The estimate and its Monte Carlo standard error."""
+    """Estimate the log-likelihood by path sampling, and return it with its Monte Carlo standard error."""
     model = problem.model
     sampler = Sampler(model, problem.responses, parameters, problem.rng(5), problem.threads)
     per_sweep = problem.responses.n_persons * (int(model.q.entries.sum()) + model.structure.size)

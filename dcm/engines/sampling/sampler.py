@@ -1,4 +1,11 @@
-"""The three steps that all samplers share (Liu, 2022): profiles, items, attribute distribution."""
+"""Make the three conditional draws that all samplers of binary attributes share (Liu, 2022).
+
+    profiles                 α ~ p(α | answers, η, attribute parameters)      by flipping one attribute at a time
+    items                    η ~ p(η | answers, α)
+    attribute distribution   its parameters ~ p(parameters | α)
+
+One pass over every attribute of every person is called a sweep. The kernels are in `dcm.kernels.sampler`.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -17,13 +24,14 @@ from dcm.model.model import Model
 from dcm.model.parameters import Parameters
 from dcm.model.structure.base import Tiles
 
-LISTED_COST = 5  # of an answer in a log, over that of a code
+LISTED_COST = 5  # an answer in a sparse log costs as much as so many cells of a matrix
 _SHARD_COST = 1.5e6  # persons × (entries of Q + parameters), about half a millisecond
 NO_MASTERY = np.empty(0, dtype=np.float32)
 _NO_LISTS = np.empty(0, dtype=np.uint32), np.empty(0, dtype=np.int64)
 
 
 def _needs(entries: np.ndarray, offsets: np.ndarray, order: np.ndarray) -> Any:
+    """Arrange the entries of Q as `flips.Needs`, with the attributes in the given order."""
     rows, items = np.nonzero(entries.T[order])
     bits = entries.cumsum(axis=1, dtype=np.int64)[items, order[rows]] - 1
     attributes = np.full((len(entries), bits.max() + 1), -1)
@@ -33,7 +41,7 @@ def _needs(entries: np.ndarray, offsets: np.ndarray, order: np.ndarray) -> Any:
 
 
 def _lists(log: Log, q: QMatrix, place_of: np.ndarray, n_tiles: int) -> tuple[np.ndarray, np.ndarray]:
-    """`listed` and `lists` of flips.Persons."""
+    """Arrange a sparse log by tile and by row of Q, as the fields `listed` and `lists` of `flips.Persons`."""
     (rows, row_of), tile = q.distinct_rows, kernels.sampler.flips.TILE
     tiles, lanes = (part.repeat(np.diff(log.starts)) for part in np.divmod(place_of, tile))
     places = 3 * q.offsets[log.items] + np.diff(q.offsets)[log.items] * log.values
@@ -46,7 +54,11 @@ def _each_shard(n_shards: int, threads: int, call: Callable[[int], None]) -> Non
 
 
 class Sampler:
-    """Every person's present profile, at first drawn from the structure at `start`. They lie in its `order`."""
+    """Every person's present profile, with the means to move the profiles and to draw parameters given them.
+
+    The kernels keep persons in tiles, and attributes in the order of the model's structure. The methods that return
+    arrays give them in the order of the sample and of Q.
+    """
 
     def __init__(
         self,
@@ -58,9 +70,10 @@ class Sampler:
         memory: list[np.ndarray] | None = None,
         q_moves: bool = False,
     ) -> None:
-        """With the `memory` of an earlier sampler of the same problem, it goes on where that stopped.
+        """Draw the first profiles from the attribute distribution at `start`.
 
-        Where `q_moves`, every item keeps its codes, however sparse the answers are.
+        With the `memory` of an earlier sampler of the same problem, this one goes on where that stopped. Set `q_moves`
+        if Q will change, so that every item keeps its own codes however sparse the answers are.
         """
         self.model, self.threads, self._flips = model, threads, kernels.sampler.flips
         q, structure, tile = model.q, model.structure, kernels.sampler.flips.TILE
@@ -113,7 +126,7 @@ class Sampler:
         self.tables = np.zeros(3 * q.offsets[-1] + 32, dtype=np.float32)
 
     def memory(self) -> list[np.ndarray]:
-        """All that a chain holds beside its parameters."""
+        """Return the arrays that hold a chain's state apart from its parameters. They are not copies."""
         return [self.persons.profiles, self.persons.traits, *self.items.memory(), *self.structure.memory()]
 
     def use_gibbs(self) -> None:
@@ -129,7 +142,12 @@ class Sampler:
         power: float = 1.0,
         summarising: bool = False,
     ) -> None:
-        """Move every profile, with the likelihood raised to `power`."""
+        """Sweep over all profiles so many `times`, at the parameters `at`, with the likelihood raised to `power`.
+
+        With `counting`, the answers are then counted by latent group, for the items' draw. With `summarising`, the
+        structure takes from the new profiles what its own draw needs. `mastery`, an array from `new_sums`, gains in
+        every sweep each attribute's probability given all else.
+        """
         flips, structure = self._flips, self.structure
         flips.write_tables(self.needs.offsets, at.eta, self.tables)
         if power != 1:
@@ -154,31 +172,32 @@ class Sampler:
         self.structure.draw(at.attributes, out.attributes)
 
     def take_counts(self) -> np.ndarray:
-        """(2, like eta) the weighted wrong and right answers that counting sweeps have met since the last call."""
+        """Return and clear the weighted answers that counting sweeps have met, as rows of wrong and right like eta."""
         counts = self._counts.sum(axis=0)[self.items.places]
         self._counts[:] = 0
         return counts
 
     def tempered_loglik(self, at: Parameters, power: float) -> float:
-        """The answers' log-likelihood given the profiles, after a sweep at a power above 0."""
+        """Sweep once at a power above 0, and return the answers' log-likelihood given the new profiles."""
         self.sweep(at, counting=True, power=power)
         return float((self.take_counts() * self.tables[self.items.places]).sum()) / power
 
     def by_person(self, tiled: np.ndarray) -> np.ndarray:
-        """(N, K) from an array laid out like the profiles."""
+        """Rearrange an array that is laid out like the kernels' profiles into the shape (N, K)."""
         order = self.model.structure.order
         rows = tiled.reshape(len(self.persons.groups), len(order), -1)[:, np.argsort(order)].transpose(0, 2, 1)
         return rows.reshape(-1, len(order))[self.place_of]
 
     def profiles(self) -> np.ndarray:
-        """(N, K) uint8."""
+        """Return the present profiles, as uint8 with shape (N, K)."""
         return self.by_person(self.persons.profiles)
 
     def traits(self) -> np.ndarray:
+        """Return each person's present trait. It moves only under an attribute distribution that has a trait."""
         return self.persons.traits[self.place_of]
 
     def masters(self) -> np.ndarray:
-        """(G, K) the weight of those who now have each attribute."""
+        """Return the summed weights of the persons who now have each attribute, with shape (G, K)."""
         persons, order = self.persons, self.model.structure.order
         weights = persons.weights.reshape(len(persons.groups), -1)
         by_tile = np.einsum("tkn,tn->tk", persons.profiles.reshape(len(weights), len(order), -1), weights)
@@ -186,11 +205,14 @@ class Sampler:
         return np.add.reduceat(by_tile, firsts, dtype=float)[:, np.argsort(order)]
 
     def new_sums(self) -> np.ndarray:
-        """What a sweep takes as `mastery`. It gains each attribute's probability given the others."""
+        """Return zeros in which sweeps can sum the probabilities of mastery. Read them with `by_person`."""
         return aligned_zeros(len(self.persons.profiles), np.float32)
 
     def mastery(self, points: Sequence[Parameters], n_sweeps: int, settling: int = 0) -> np.ndarray:
-        """(N, K), over so many further sweeps at each point, after `settling` ones."""
+        """Estimate the (N, K) probabilities of mastery, averaged over several points of parameters.
+
+        At each point, `settling` sweeps are discarded and `n_sweeps` are used.
+        """
         summed = self.new_sums()
         for point in points:
             self.sweep(point, settling)

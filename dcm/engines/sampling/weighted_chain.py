@@ -1,10 +1,15 @@
-"""A Gibbs chain whose target is the prior times Π L_n(θ)^w_n, for persons' weights w.
+"""Sample a posterior in which each person's likelihood L_n is raised to the person's weight w_n.
 
-Weighted counts of one drawn profile a person miss that target, since they add w² times a draw's variance in place of
-w times. Drawing a profile for each of round(w) copies mends most of this, and all of it where the weights are whole.
-Metropolis mends the rest. The joint density Π L_n^w_n p(α_n | y_n, θ) has the target as its margin. Given the
-profiles, it is the density that weighted counts draw from, times Π p(α_n | y_n, θ)^(1 − w_n). So such draws serve as
-proposals, and are accepted by the ratio of that last product, block by block.
+    target(θ) ∝ p(θ) Π_n L_n(θ)^w_n
+
+Weighted counts of one drawn profile for each person miss that target, since they add w² times a draw's variance in
+place of w times. Drawing a profile for each of round(w) copies of a person mends most of this, and all of it where the
+weights are whole. Metropolis steps mend the rest. The joint density p(θ) Π L_n^w_n p(α_n | y_n, θ) has the target as
+its margin. Given the profiles α, it is the density that weighted counts draw from, times
+
+    Π_n p(α_n | y_n, θ)^(1 − w_n)
+
+So draws from weighted counts serve as proposals, and are accepted by the ratio of that product, block by block.
 """
 
 from dataclasses import replace
@@ -23,7 +28,7 @@ _BLOCK_VARIANCE = 3.0  # parameters in a block × the mean of (1 − w)², at wh
 
 
 def in_copies(responses: Responses) -> Responses:
-    """Each person as often as the weight rounds to, and at least once. The copies share the weight."""
+    """Repeat each person as often as the weight rounds to, and at least once. The copies share the person's weight."""
     weights = weights_of(responses)
     copies = np.maximum(np.rint(weights), 1).astype(np.int64)
     rows = np.repeat(np.arange(len(copies)), copies)
@@ -31,7 +36,11 @@ def in_copies(responses: Responses) -> Responses:
 
 
 class CorrectedChain(ProfileChain):
-    """Each block costs a sum over all classes."""
+    """A chain that accepts or refuses each draw, so that it follows the weighted posterior exactly.
+
+    The items are judged in blocks, and each group's attribute distribution apart. Each of these costs a sum over all
+    classes.
+    """
 
     def __init__(self, problem: Problem, number: int, tick: Tick) -> None:
         super().__init__(problem, number, tick)
@@ -49,14 +58,14 @@ class CorrectedChain(ProfileChain):
         self._blocks = [block_of == block for block in np.unique(block_of[constraints.free])]
 
     def _log_margins(self, eta: np.ndarray, pi: np.ndarray) -> float:
-        """Σ (1 − w_n) log L_n"""
+        """Return Σ_n (1 − w_n) log L_n at these parameters."""
         return self._margins.count(eta, pi.ravel(), self._counts)
 
     def _accepts(self, log_ratio: float) -> bool:
         return -self._rng.standard_exponential() < log_ratio
 
     def _item_gains(self, profiles: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-        """Like eta: the change in Σ (1 − w_n) log p(y_n | α_n)."""
+        """Return each entry of eta's part in the change of Σ_n (1 − w_n) log p(y_n | α_n) from `old` to `new`."""
         places = (self.model.q.groups_of(profiles) + self._answer_places).ravel()
         wrong, right, _ = np.bincount(places, self._answer_powers, (MISSING + 1) * len(old)).reshape(-1, len(old))
         return right * np.log(new / old) + wrong * np.log((1 - new) / (1 - old))
