@@ -125,8 +125,9 @@ def is_clearly_worse(scores: np.ndarray, best: np.ndarray, errors: float) -> boo
 
 
 def _pool(chains: list[Draws], held: np.ndarray) -> PooledStarts:
-    """Pool the chains that predict about as well as the best. Attributes change places only if their held entries
-    agree.
+    """Pool the chains that predict about as well as the best one.
+
+    Two attributes may change places in the matching only if their `held` entries are the same.
     """
     best, stated = max(chains, key=lambda chain: chain.scores.sum()), np.nan_to_num(held, nan=2)
     kinds = np.unique(stated, axis=1, return_inverse=True)[1].ravel()

@@ -133,7 +133,10 @@ def _loss(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> float:
 
 
 def _exceptions_at(rates: np.ndarray, correlation: float) -> np.ndarray:
-    """Return at [a, b] the share who have b but not a, if mastery is a threshold on equally correlated normal traits."""
+    """Return at [a, b] the share who have attribute b but not a, if correlation alone links the two.
+
+    Mastery is taken as a threshold on normal traits, of which every two have this correlation.
+    """
     common = np.linspace(-6, 6, 121)
     density = np.exp(-(common**2) / 2)
     levels = scipy.special.ndtri(np.clip(rates, 1e-6, 1 - 1e-6))[:, None]
@@ -153,7 +156,10 @@ def _typical_correlation(rates: np.ndarray, exceptions: np.ndarray, among: np.nd
 
 
 def _closure(passes: np.ndarray, loss: np.ndarray) -> np.ndarray:
-    """Return the pairs that passed, with all pairs that they imply. Of a cycle, the pair of greatest loss is left out."""
+    """Return the pairs that passed, together with all pairs that they imply.
+
+    Where pairs form a cycle, the one with the greatest loss is left out.
+    """
     reaches = np.eye(len(passes), dtype=bool)
     for a, b in np.argwhere(passes)[np.argsort(loss[passes], kind="stable")]:
         if not reaches[b, a]:

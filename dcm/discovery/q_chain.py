@@ -180,7 +180,7 @@ class QChain(MarkovChain):
                 rows.sums[:] /= 4
 
     def keep(self, n: int, scoring: bool = True) -> Draws:
-        """Make an even number n of further iterations, and return their draws. Persons are scored only with `scoring`."""
+        """Make an even number n of further iterations, and return their draws, with scores only if `scoring`."""
         rows, sampler, persons = self.rows, self._sampler, self._sampler.persons
         entries = np.empty((n, *rows.entries.shape), dtype=np.uint8)
         inverses = [aligned_zeros(len(persons.codes) * scoring, np.float32) for _ in range(2)]

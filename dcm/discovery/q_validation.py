@@ -38,6 +38,15 @@ class RowVerdict(NamedTuple):
         return table
 
 
+def with_every_attribute(suggested: np.ndarray, expert: np.ndarray) -> np.ndarray:
+    """Return a copy of a suggested Q in which an attribute that lost all its items gets the expert's rows back."""
+    suggested = suggested.copy()
+    while (lost := ~suggested.any(axis=0)).any():
+        restored = expert[:, lost].any(axis=1)
+        suggested[restored] = expert[restored]
+    return suggested
+
+
 def validate(responses: Responses, q: QMatrix, seed: int, threads: int) -> RowVerdict:
     """Run the chain from the expert's Q, and return its verdict on every row."""
     rng, expert, widths = np.random.default_rng((seed, 16)), q.entries, q.entries.sum(axis=1)
@@ -50,7 +59,5 @@ def validate(responses: Responses, q: QMatrix, seed: int, threads: int) -> RowVe
     draws = chain.keep(_KEPT, scoring=False)
     likeliest, of_own = draws.likeliest(), draws.share_with(expert)
     suggested = np.where((draws.share_with(likeliest) > of_own)[:, None], likeliest, expert)
-    while (lost := ~suggested.any(axis=0)).any():  # an attribute keeps its items rather than have none
-        restored = expert[:, lost].any(axis=1)
-        suggested[restored] = expert[restored]
+    suggested = with_every_attribute(suggested, expert)
     return RowVerdict(suggested, draws.probabilities, of_own, draws.share_with(suggested))

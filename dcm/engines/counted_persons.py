@@ -15,7 +15,7 @@ def weights_of(responses: Responses) -> np.ndarray:
 
 
 def kish_factor(weights: np.ndarray) -> float:
-    """Return Σw² / Σw. Weights divided by it sum to the number of equally weighted persons they are worth (Kish, 1965)."""
+    """Return Σw² / Σw, which turns the weights' sum into the effective sample size (Kish, 1965)."""
     return float(weights @ weights / weights.sum())
 
 

@@ -49,7 +49,7 @@ class Solution:
     notes : list of str
         Sentences for the user, which appear in the fit's summary.
     trace : array of shape (chains, iterations, traced parameters), optional
-        A sampler's path, for diagnostics. It holds the items' distinct probabilities, and the attribute parameters if few.
+        A sampler's path, for diagnostics: the items' distinct probabilities, and the attribute parameters if few.
     burn_in : int
         The number of the trace's first iterations that were not used for the estimates.
     draws : array of shape (D, flat parameters), optional

@@ -179,11 +179,11 @@ class Estimator(ModelOptions):
         )
 
     def maximiser(self, size: Size) -> Estimator | None:
-        """Return another estimator whose fit supplies this one's log-likelihood and likelihood tests, if there is one."""
+        """Return the estimator, if any, whose fit supplies this one's log-likelihood and likelihood tests."""
         return None
 
     def refit(self, problem: Problem, solution: Solution) -> Solution:
-        """Fit a resample, such as a bootstrap's. `solution` is the fit of the whole sample, and may serve as a start."""
+        """Fit a resample of the persons. `solution` is the fit of the whole sample, and may serve as a start."""
         return self.run(problem, Runner())
 
     def mastery(self, problem: Problem, solution: Solution) -> np.ndarray:
@@ -200,7 +200,7 @@ class Estimator(ModelOptions):
         return Population(model, solution.points(model), listed, self.seed, rate_draws=solution.rates)
 
     def has_posterior(self, weighted: bool) -> bool:
-        """Return whether the trace follows a posterior, for a sample with or without weights, and so can give errors."""
+        """Return whether errors can come from the trace, given whether the sample is weighted."""
         return False
 
     def notes(self, solution: Solution) -> list[str]:
@@ -225,7 +225,7 @@ class Estimator(ModelOptions):
         return self.changed(**{name: value for name, value in least.items() if name in type(self).model_fields})
 
     def warm_up(self, problem: Problem) -> None:
-        """Compile or load this estimator's kernels by fitting a tiny problem, so that no later fit is timed with that."""
+        """Compile or load this estimator's kernels by fitting a tiny problem, so that later fits need not wait."""
         solution = self.brief().run(problem, Runner())
         self.mastery(problem, solution)
 

@@ -12,7 +12,7 @@ from dcm.estimators.size import Size
 
 
 class Em(EmEstimator):
-    """EM from a fixed number of starts, of which the best is kept. Each start depends only on the seed and its number."""
+    """EM from a fixed number of random starts, of which the one with the highest objective is kept."""
 
     name = "em"
 

@@ -26,7 +26,7 @@ from dcm.model.parameters import Parameters
 
 
 class Gnpc(Nonparametric):
-    """General nonparametric classification. It stops when less than a share `tolerance` of the persons change profile."""
+    """General nonparametric classification, which stops once the share who change profile is below `tolerance`."""
 
     name = "gnpc"
 

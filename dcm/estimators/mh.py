@@ -49,7 +49,7 @@ class Mh(Estimator):
         chain.run(self.burn_in)
         mean, trace = Mean(lambda: chain.theta), chain.new_trace(self.kept, chain.thinning(self.kept))
         draws = Snapshots(lambda: chain.theta, evenly_spaced(self.kept, self.n_whole_draws(len(chain.theta))))
-        chain.run(self.kept, mean, trace, draws)
+        chain.run(self.kept, mean, trace, draws, pauses=())
         return mean.value, trace.values, draws.values
 
     def run(self, problem: Problem, runner: Runner) -> Solution:

@@ -94,7 +94,7 @@ class Nonparametric(Estimator):
         return super().resolved(size)
 
     def solution(self, problem: Problem, profiles: np.ndarray, costs: np.ndarray, empty: np.ndarray) -> Solution:
-        """Describe a classification as a solution. A latent group without members takes its probability from `empty`."""
+        """Turn a classification into a solution. `empty` has the probabilities for latent groups without members."""
         model, responses = problem.model, problem.responses
         classes = profiles @ (1 << np.arange(model.q.n_attributes)) + groups_of(responses) * model.structure.size
         sizes = np.bincount(classes, weights_of(responses), model.n_groups * model.structure.size)
@@ -140,7 +140,7 @@ class Npc(Nonparametric):
         return super().resolved(size).changed(model=rules)
 
     def _item_weights(self, problem: Problem) -> np.ndarray:
-        """Return each item's weight in the distance. The weighted distance ignores an item whose answers do not vary."""
+        """Return each item's weight in the distance: 1, or 1 / p(1 − p) for its share right p if that varies."""
         answers, weights = problem.responses.answers, weights_of(problem.responses)
         if self.distance == "hamming":
             return np.ones(answers.shape[1])

@@ -50,7 +50,7 @@ def em_is_affordable(size: Size) -> bool:
 
 
 class Search(EmEstimator):
-    """The search for the best optimum. Where EM is not affordable it hands over to eMHRM, and so has its options too."""
+    """The search for the best optimum. It has eMHRM's options too, since it uses that where EM costs too much."""
 
     name = "search"
 

@@ -21,6 +21,8 @@ from dcm.model.parameters import Parameters
 class _MaximisingChain(ProfileChain):
     """A chain that draws the profiles, but maximises the parameters in place of drawing them."""
 
+    replaces_draw = True
+
     def __init__(self, problem: Problem, tick: Tick) -> None:
         super().__init__(problem, 0, tick)
         self.sampler.use_gibbs()

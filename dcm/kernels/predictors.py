@@ -1,6 +1,6 @@
-"""The predictors of an attribute's regression, by number. Reading these needs no compiler.
+"""Number the predictors of an attribute's logistic regression. Importing this file does not load numba.
 
-Any covariates come after the attributes.
+The constant comes first, then the person's trait, then the K attributes, and then any covariates.
 """
 
 CONSTANT, TRAIT, FIRST_ATTRIBUTE = range(3)

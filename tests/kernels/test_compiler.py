@@ -133,8 +133,15 @@ def test_the_short_cut_runs_only_behind_its_gate(monkeypatch, variables, version
 FITS = """
 import dcm
 data = dcm.simulate("k3", n=200, missing=0.1, seed=1)
-for options in ({"method": "em"}, {"method": "mh", "burn_in": 20, "kept": 20}):
-    print(dcm.fit(data.responses, data.q, **options).solution.parameters.flat().tolist())
+short = {"burn_in": 20, "kept": 20}
+for options in (
+    {"method": "em"},
+    {"method": "mh", "attributes": "saturated", **short},
+    {"method": "bayes", **short},
+    {"method": "bayes", "model": "acdm", "attributes": "combined", **short},
+):
+    fit = dcm.fit(data.responses, data.q, **options)
+    print(fit.solution.parameters.flat().tolist(), fit.mastery().to_numpy().tolist())
 """
 
 

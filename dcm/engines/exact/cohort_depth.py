@@ -58,7 +58,7 @@ def _sizes(codes: np.ndarray) -> np.ndarray:
 
 
 def _choices(q: QMatrix, answers: np.ndarray, person_of: np.ndarray, bounds: np.ndarray) -> Iterator[_Choice]:
-    """Yield the cost of summing out no attribute, then the least used one, and so on, until the cohorts are too many."""
+    """Yield the cost of summing out 0, 1, 2 and more of the least used attributes, until cohorts are too many."""
     needs, n_classes, absorbed = q.entries.astype(bool), 1 << q.n_attributes, np.zeros(q.n_items, dtype=bool)
     codes, n_possible = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)), 1
     most = min(_MOST_COHORTS, len(codes) / (len(bounds) - 1))

@@ -50,7 +50,7 @@ class EmRun:
         return int(self.path.state[kernels.mstep.em_trajectory.E_STEPS]) - 1
 
     def _iterate(self, limits: np.ndarray, n_steps: int) -> bool:
-        """Make up to `n_steps` iterations, in one compiled call if possible. Return whether a rule in `limits` was met."""
+        """Make up to `n_steps` iterations, and return whether a stopping rule in `limits` was met."""
         model, data, path = self.model, self.likelihood, self.path
         if path.n_classes and model.items.has_closed_form and data.is_one_call:
             space = data.counting

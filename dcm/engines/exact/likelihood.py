@@ -36,11 +36,11 @@ class Expectation(NamedTuple):
 
 
 class Likelihood:
-    """A sample's likelihood as a function of `eta` and `pi`. It holds work space, so only one caller may use it at a
-    time.
+    """A sample's likelihood as a function of `eta` and `pi`.
 
-    `pi` has the shape (G, C), or (C,) without groups. With (N, D) `covariates`, persons form a group only if they share
-    these too, and `priors` gives the `pi` for those groups.
+    It holds work space, so only one caller may use it at a time. `pi` has the shape (G, C), or (C,) without groups.
+    With (N, D) `covariates`, persons form a group only if they share these too, and `priors` gives the `pi` for those
+    groups.
     """
 
     def __init__(
@@ -83,7 +83,7 @@ class Likelihood:
         return np.concatenate(list(map(model.structure.given, point.attributes, self.covariates)))
 
     def count(self, eta: np.ndarray, pi: np.ndarray, counts: np.ndarray) -> float:
-        """Make an E-step into the flat array `counts`, laid out as by the kernel `expect`. Return the log-likelihood."""
+        """Make an E-step, and return the log-likelihood. `counts` is filled as by the kernel `expect`."""
         expect, space = kernels.estep.expectation.expect, self.counting
         patterns = space.rows, space.weights
         if self.is_one_call:

@@ -56,7 +56,7 @@ class Workspace:
         return self._memories[thread]
 
     def shards(self, n_rows: int, n_points: int = 1) -> list[int]:
-        """Cut so many patterns into shards for threads, given that each is evaluated at `n_points` sets of parameters."""
+        """Cut `n_rows` patterns into shards for threads, given that each is evaluated at `n_points` parameters."""
         return shard_bounds(n_rows, max(self._least_shard / n_points, _FEWEST_ROWS), 16)
 
     def steps(self, start: int, stop: int) -> Iterator[tuple[int, int]]:

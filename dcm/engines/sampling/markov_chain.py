@@ -33,20 +33,36 @@ class MarkovChain(ABC):
 
     @abstractmethod
     def iterate(self) -> None:
-        """Move the state by one iteration. Only `steps` calls this."""
+        """Move the state by one iteration. Callers use `run` or `steps`, which count the iterations."""
 
-    def steps(self, n: int) -> Iterator[int]:
-        """Make n iterations, and yield the number of each, from 0, when it is done. The caller may leave early."""
-        for iteration in range(n):
+    def advance(self, n: int) -> Iterator[None]:
+        """Make n iterations, and yield after each.
+
+        A chain may replace this to make them all at once. It must then show each iteration's parameters in turn as it
+        yields, but the rest of its state need be right only at the last one.
+        """
+        for _ in range(n):
             self.iterate()
-            self.iterations += 1
-            if self.iterations % _ITERATIONS_BETWEEN_TICKS == 0:
-                self.tick(f"iteration {self.iterations}")
-            yield iteration
+            yield
 
-    def run(self, n: int, *recorders: Recorder) -> None:
-        """Make n iterations, and show each of them to the recorders."""
-        for iteration in self.steps(n):
+    def steps(self, n: int, pauses: Sequence[int] | None = None) -> Iterator[int]:
+        """Make n iterations, and yield the number of each, from 0, when it is done.
+
+        By default the caller may read any part of the chain at each of them, or leave. A caller who reads only the
+        parameters lets the chain go faster by listing `pauses`, the ascending iterations at which it does more.
+        """
+        done = 0
+        for last in range(n) if pauses is None else (*pauses, n - 1):
+            for _ in self.advance(last + 1 - done):
+                self.iterations += 1
+                if self.iterations % _ITERATIONS_BETWEEN_TICKS == 0:
+                    self.tick(f"iteration {self.iterations}")
+                yield done
+                done += 1
+
+    def run(self, n: int, *recorders: Recorder, pauses: Sequence[int] | None = None) -> None:
+        """Make n iterations, and show each of them to the recorders. For `pauses`, see `steps`."""
+        for iteration in self.steps(n, pauses if recorders else ()):
             for recorder in recorders:
                 recorder.record(iteration)
 

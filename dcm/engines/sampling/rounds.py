@@ -7,7 +7,7 @@ and longer chains would not help. Further batches of chains follow then, and all
 Any sampler can be run so. It needs a chain with the methods of `ResumableChain`, and then calls `sample_in_rounds`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count, islice
 from typing import NamedTuple, Protocol
@@ -33,7 +33,7 @@ class ResumableChain(Protocol):
 
     theta: np.ndarray  # the present flat parameters
 
-    def run(self, n: int, *recorders: Recorder) -> None:
+    def run(self, n: int, *recorders: Recorder, pauses: Sequence[int] | None = None) -> None:
         """Make n iterations, and show each of them to the recorders."""
 
     def masters(self) -> np.ndarray:
@@ -128,7 +128,7 @@ def _run_round(
     mean, draws = Mean(lambda: chain.theta), Snapshots(lambda: chain.theta, kept, np.float32)
     masters = Snapshots(chain.masters, kept)
     chain.begin_summing_mastery()
-    chain.run(length, mean, draws, masters)
+    chain.run(length, mean, draws, masters, pauses=kept)
     mastery = chain.summed_mastery()[:: 1 + problem.responses.n_persons // _WATCHED_PERSONS] / length
     iterations = (before.iterations if before else schedule.burn_in) + length
     return Round(draws.values, masters.values, mean.value, mastery, chain.memory(), iterations)

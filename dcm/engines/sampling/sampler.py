@@ -9,7 +9,6 @@ One pass over every attribute of every person is called a sweep. The kernels are
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from dcm.data import QMatrix, Responses
 from dcm.data.sparse_log import Log
 from dcm.engines.counted_persons import members_by_group, weights_of
 from dcm.engines.threads import aligned_zeros, run_shards, shard_bounds
+from dcm.kernels.keys import Keys
 from dcm.model.items.draws import ItemDraws
 from dcm.model.model import Model
 from dcm.model.parameters import Parameters
@@ -77,7 +77,7 @@ class Sampler:
         """
         self.model, self.threads, self._flips = model, threads, kernels.sampler.flips
         q, structure, tile = model.q, model.structure, kernels.sampler.flips.TILE
-        self.keys = count(int(rng.integers(1 << 62)))
+        self.keys = Keys(int(rng.integers(1 << 62)))
         padded = [np.concatenate([part, np.full(-len(part) % tile, -1)]) for part in members_by_group(responses)]
         places = np.concatenate(padded)
         self.place_of = np.empty(responses.n_persons, dtype=np.int64)
@@ -98,6 +98,8 @@ class Sampler:
             False,
         )
         self.persons.weights[self.place_of] = weights_of(responses)
+        self._column_of = np.argsort(structure.order)  # where each of Q's attributes lies in the tiles
+        self._first_tiles = np.searchsorted(self.persons.groups, np.arange(model.n_groups))
         drawn = [structure.draw_profiles(p, len(part), rng) for p, part in zip(start.attributes, padded, strict=False)]
         tiled = np.concatenate(drawn)[:, structure.order].reshape(-1, tile, q.n_attributes)
         self.persons.profiles[:] = tiled.transpose(0, 2, 1).ravel()
@@ -171,6 +173,23 @@ class Sampler:
         self.items.draw(self._counts, at.eta, out.eta)
         self.structure.draw(at.attributes, out.attributes)
 
+    def draw_path(self, start: np.ndarray, n: int, mastery: np.ndarray = NO_MASTERY) -> np.ndarray | None:
+        """Make n successive draws from the flat parameters `start` in one compiled call, and return them as rows.
+
+        They equal those of n calls of `draw`. Where the model or the data rule such a call out, the result is None and
+        nothing has moved.
+        """
+        if self.n_shards > 1 or self._log or not (items := self.items.compiled_arguments()):
+            return None
+        if not (classes := self.structure.compiled_arguments(n)):
+            return None
+        path = np.empty((n + 1, len(start)))
+        path[0] = start
+        self.keys.upcoming = kernels.sampler.iterations.draw_path(
+            self.persons, self.needs, self.tables, self._counts, mastery, *items, *classes, path, self.keys.upcoming
+        )
+        return path[1:]
+
     def take_counts(self) -> np.ndarray:
         """Return and clear the weighted answers that counting sweeps have met, as rows of wrong and right like eta."""
         counts = self._counts.sum(axis=0)[self.items.places]
@@ -185,7 +204,7 @@ class Sampler:
     def by_person(self, tiled: np.ndarray) -> np.ndarray:
         """Rearrange an array that is laid out like the kernels' profiles into the shape (N, K)."""
         order = self.model.structure.order
-        rows = tiled.reshape(len(self.persons.groups), len(order), -1)[:, np.argsort(order)].transpose(0, 2, 1)
+        rows = tiled.reshape(len(self.persons.groups), len(order), -1)[:, self._column_of].transpose(0, 2, 1)
         return rows.reshape(-1, len(order))[self.place_of]
 
     def profiles(self) -> np.ndarray:
@@ -201,8 +220,7 @@ class Sampler:
         persons, order = self.persons, self.model.structure.order
         weights = persons.weights.reshape(len(persons.groups), -1)
         by_tile = np.einsum("tkn,tn->tk", persons.profiles.reshape(len(weights), len(order), -1), weights)
-        firsts = np.searchsorted(persons.groups, np.arange(self.model.n_groups))
-        return np.add.reduceat(by_tile, firsts, dtype=float)[:, np.argsort(order)]
+        return np.add.reduceat(by_tile, self._first_tiles, dtype=float)[:, self._column_of]
 
     def new_sums(self) -> np.ndarray:
         """Return zeros in which sweeps can sum the probabilities of mastery. Read them with `by_person`."""

@@ -42,6 +42,8 @@ class CorrectedChain(ProfileChain):
     classes.
     """
 
+    replaces_draw = True
+
     def __init__(self, problem: Problem, number: int, tick: Tick) -> None:
         super().__init__(problem, number, tick)
         self.sampler.items.make_reversible()

@@ -1,4 +1,4 @@
-"""The steps of the chain that learns Q."""
+"""These kernels draw the rows of Q, and weigh how well a row explains its item's answers."""
 
 from dcm.kernels.lazy import submodules_of
 

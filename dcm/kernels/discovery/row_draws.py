@@ -1,7 +1,10 @@
-"""Gibbs steps over the entries of Q, given the persons' profiles (see flips), each weighed by row_evidence.
+"""Draw the entries of Q by Gibbs steps, given the persons' profiles.
 
-A latent group is an AND of its attributes' bits. One vector holds a tile's wrong and right answers to an item, so
-a row that is tried costs one step for each latent group and 256 persons.
+    p(row of item j | answers, profiles) ∝ prior(distance of the row from its centre) × evidence(row)
+
+The evidence comes from `row_evidence`, and needs the wrong and right answers of each latent group under the row. The
+persons lie in tiles, as in `sampler.flips`. A latent group's members are an AND of its attributes' bits, and one vector
+holds a tile's wrong and right answers, so trying a row costs one step for each latent group and 256 persons.
 """
 
 from typing import Any, NamedTuple
@@ -29,19 +32,21 @@ from dcm.kernels.sampler.flips import TILE, Needs, Persons
 
 
 class Rows(NamedTuple):
+    """The present Q with its prior, and the items' present kinds and probabilities."""
+
     entries: np.ndarray  # uint8 (J, K)
     centre: np.ndarray  # uint8 (J, K). A row's prior depends on how many of its entries differ from these
-    log_prior: np.ndarray  # (K + 1,) of one row at each such distance
-    shares: np.ndarray  # (kinds,) their prior probabilities
+    log_prior: np.ndarray  # (K + 1,) the log prior of a row at each such distance
+    shares: np.ndarray  # the prior probability of each kind of item
     visits: np.ndarray  # (J, K) the chance that an entry is drawn anew; 0 for one that is held
     most: int  # no row grows past this many attributes
-    kinds: np.ndarray  # (J,)
+    kinds: np.ndarray  # (J,) each item's present kind
     eta: np.ndarray  # (J, most latent groups)
-    sums: np.ndarray  # (2, J, K) gain 1 at each visit, and the entry's probability given all else
+    sums: np.ndarray  # (2, J, K) each entry's visits, and the sum of its conditional probabilities at those
 
 
 class Bits(NamedTuple):
-    """By tile, 8 words of 32 persons, written twice: for wrong answers and for right ones."""
+    """The profiles as bits. A tile has 8 words of 32 persons, written twice: to meet wrong answers and right ones."""
 
     profiles: np.ndarray  # uint32, flat by attribute first
     weights: np.ndarray  # float32: the persons of a word share one
@@ -49,6 +54,7 @@ class Bits(NamedTuple):
 
 @kernel
 def write_bits(persons: Persons, bits: Bits) -> None:
+    """Copy the persons' present profiles into `bits`."""
     n_tiles = len(persons.groups)
     n_attributes = len(persons.profiles) // (n_tiles * TILE)
     for tile in range(n_tiles):
@@ -61,7 +67,7 @@ def write_bits(persons: Persons, bits: Bits) -> None:
 
 @step
 def _count(answers: np.ndarray, bits: Bits, row: np.ndarray, work: Any) -> int:
-    """Fill the cells with the weighted answers of the row's latent groups. Returns how many these are."""
+    """Count the weighted answers of each latent group under a row into the cells. Return the number of groups."""
     planes, members, sums, item = work
     cells, length, width = item.cells, len(bits.weights), 0
     for k in range(len(row)):
@@ -91,6 +97,7 @@ def _count(answers: np.ndarray, bits: Bits, row: np.ndarray, work: Any) -> int:
 
 @step
 def _log_posterior(answers: np.ndarray, bits: Bits, rows: Rows, j: int, work: Any) -> float:
+    """Return the log posterior of item j's present row, up to a constant."""
     distance = 0
     for k in range(rows.entries.shape[1]):
         distance += rows.entries[j, k] != rows.centre[j, k]
@@ -100,6 +107,7 @@ def _log_posterior(answers: np.ndarray, bits: Bits, rows: Rows, j: int, work: An
 
 @inlined_step
 def _width(row: np.ndarray) -> int:
+    """Count the attributes that a row needs."""
     width = 0
     for entry in row:
         width += entry != 0
@@ -108,7 +116,7 @@ def _width(row: np.ndarray) -> int:
 
 @inlined_step
 def _pick(row: np.ndarray, value: int, count: int, random: Any) -> Any:
-    """One of the `count` entries that have this value."""
+    """Choose at random one of the `count` entries of a row that have this value, and return the stream's state too."""
     share, random = uniform(random)
     left, k = int(share * count), -1
     while left >= 0:
@@ -119,7 +127,7 @@ def _pick(row: np.ndarray, value: int, count: int, random: Any) -> Any:
 
 @step
 def _draw_row(answers: np.ndarray, bits: Bits, rows: Rows, j: int, work: Any, random: Any) -> None:
-    """Visit the entries in turn. Then propose to exchange one attribute for another."""
+    """Draw the entries of item j's row in turn. Then propose to exchange one of its attributes for another."""
     row, now = rows.entries[j], _log_posterior(answers, bits, rows, j, work)
     width = _width(row)
     for k in range(len(row)):
@@ -150,7 +158,7 @@ def _draw_row(answers: np.ndarray, bits: Bits, rows: Rows, j: int, work: Any, ra
 
 @kernel
 def recode(persons: Persons, j: int, n_items: int, before: np.ndarray, row: np.ndarray) -> None:
-    """Rewrite the persons' codes of an item whose row was `before`."""
+    """Rewrite the persons' codes (see `sampler.flips`) for item j, whose row has changed from `before` to `row`."""
     old, new = _width(before), _width(row)
     for tile in range(len(persons.groups)):
         at, bit = (tile * n_items + j) * TILE, 1
@@ -168,7 +176,7 @@ def recode(persons: Persons, j: int, n_items: int, before: np.ndarray, row: np.n
 
 @kernel
 def draw_rows(persons: Persons, bits: Bits, rows: Rows, first: int, last: int, key: int) -> None:
-    """For these items, draw the row and then the probabilities, and keep the persons' codes in step."""
+    """Draw the row and then the probabilities of the items first to last − 1, and keep the persons' codes in step."""
     (n_items, n_attributes), most = rows.entries.shape, rows.eta.shape[1]
     factor, leads = empty((12, 12), np.float64), empty((3, 12), np.float64)
     item = Item(empty((4, most), np.float64), empty((N_KINDS, 6), np.float64), factor, leads)
@@ -190,7 +198,7 @@ def draw_rows(persons: Persons, bits: Bits, rows: Rows, first: int, last: int, k
 
 @kernel
 def add_by_code(persons: Persons, needs: Needs, tables: np.ndarray, sums: np.ndarray) -> None:
-    """`sums`, laid out like the codes, gains the entry of the tables that each code names."""
+    """Add to `sums`, which is laid out like the persons' codes, the entry of the tables that each code names."""
     n_items = len(needs.offsets) - 1
     for tile in range(len(persons.groups)):
         for j in range(n_items):

@@ -1,4 +1,4 @@
-"""How well a row of Q explains an item's answers given the profiles, with the item's probabilities integrated out.
+"""Weigh how well a row of Q explains an item's answers given the profiles, with its probabilities integrated out.
 
 An item is of one of several kinds. A latent group that has a share s of the row's attributes succeeds with
 
@@ -28,7 +28,7 @@ _MASTERED = np.array([group.bit_count() for group in range(1 << 12)], dtype=np.u
 
 
 class Item(NamedTuple):
-    """Work space. The caller fills in the cells' WRONG and RIGHT."""
+    """The work space for weighing one item. The caller fills in the rows WRONG and RIGHT of `cells`."""
 
     cells: np.ndarray  # (4, latent groups)
     kinds: np.ndarray  # (kinds, 6) the log evidence, and the ends' posterior means and precision
@@ -38,7 +38,10 @@ class Item(NamedTuple):
 
 @inlined_step
 def _as_normal(wrong: float, right: float) -> Any:
-    """The centre, precision and log height of a binomial likelihood, expanded at a point off 0 and 1."""
+    """Approximate a binomial likelihood by a normal one, and return its centre, precision and log height.
+
+    The curvature is taken at a point off 0 and 1, so that it stays finite for a group whose answers are all alike.
+    """
     n = wrong + right
     if n <= 0:
         return 0.5, 0.0, 0.0
@@ -49,6 +52,7 @@ def _as_normal(wrong: float, right: float) -> Any:
 
 @inlined_step
 def _height(kind: int, group: int, size: int) -> float:
+    """Return how far a latent group lies between the item's guess (0) and its top (1), under a kind of item."""
     if kind == DINA:
         return 1.0 * (group == size - 1)
     if kind == DINO:
@@ -60,7 +64,7 @@ def _height(kind: int, group: int, size: int) -> float:
 
 @inlined_step
 def _with_group(sums: Any, height: float, share: float, weight: float) -> Any:
-    """Add to the normal equations of the two ends."""
+    """Add one latent group to the normal equations of the item's two ends, its guess and its top."""
     gg, gt, tt, g, t, squares = sums
     low, high = weight * (1 - height), weight * height
     return (
@@ -75,12 +79,14 @@ def _with_group(sums: Any, height: float, share: float, weight: float) -> Any:
 
 @inlined_step
 def _prior_sums() -> Any:
+    """Return the normal equations of the two ends as their prior alone gives them."""
     sums = _with_group((0.0, 0.0, 0.0, 0.0, 0.0, 0.0), 0.0, GUESS_MEAN, END_SD**-2)
     return _with_group(sums, 1.0, TOP_MEAN, END_SD**-2)
 
 
 @inlined_step
 def _integrate(sums: Any, log_height: float, widening: float, kinds: np.ndarray, kind: int) -> None:
+    """Integrate over the two ends, and store the kind's log evidence and the ends' posterior in `kinds`."""
     gg, gt, tt, g, t, squares = sums
     determinant = gg * tt - gt**2
     guess, top = (tt * g - gt * t) / determinant, (gg * t - gt * g) / determinant
@@ -92,6 +98,7 @@ def _integrate(sums: Any, log_height: float, widening: float, kinds: np.ndarray,
 
 @step
 def _two_groups(wrong: float, right: float, top_wrong: float, top_right: float, kinds: np.ndarray, kind: int) -> None:
+    """Weigh a kind of item that has only two success probabilities, given the answers under each of them."""
     low, low_precision, log_height = _as_normal(wrong, right)
     high, high_precision, more = _as_normal(top_wrong, top_right)
     if high < low:  # mastery never harms, so the best that these groups can do is to be equal
@@ -102,7 +109,7 @@ def _two_groups(wrong: float, right: float, top_wrong: float, top_right: float, 
 
 @inlined_step
 def _harm(cells: np.ndarray, size: int) -> float:
-    """The log-likelihood that is lost by holding at 0 each attribute's mean effect that is below it."""
+    """Return the log-likelihood that is lost by raising to 0 the mean effect of each attribute that seems to harm."""
     lost, bit = 0.0, 1
     while bit < size:
         effect, weights = 0.0, 1e-9
@@ -118,12 +125,13 @@ def _harm(cells: np.ndarray, size: int) -> float:
 
 @inlined_step
 def _lead(group: int, bit: int, width: int) -> float:
+    """Return α_k − s of the formula above, for the attribute at this bit of a latent group."""
     return (group >> bit & 1) - _MASTERED[group] / width
 
 
 @step
 def _graded(item: Item, size: int, log_height: float, kind: int) -> None:
-    """Integrate over the residuals, then the leads, and then the ends."""
+    """Weigh a kind of item that rises by degrees, integrating over its residuals, then its leads, then its ends."""
     (cells, kinds, factor, leads), sums, widening = item, _prior_sums(), 1.0
     width = np.int64(_MASTERED[size - 1]) * (LEAD_SD[kind] > 0)
     for a in range(width):
@@ -157,7 +165,7 @@ def _graded(item: Item, size: int, log_height: float, kind: int) -> None:
 
 @step
 def weigh(item: Item, size: int, shares: np.ndarray) -> float:
-    """The log evidence of the answers in `size` latent groups, where the kinds have these prior shares."""
+    """Return the log evidence of the answers in `size` latent groups, over kinds that have these prior shares."""
     cells, kinds = item.cells, item.kinds
     if size == 2:
         _two_groups(cells[WRONG, 0], cells[RIGHT, 0], cells[WRONG, 1], cells[RIGHT, 1], kinds, DINA)
@@ -182,7 +190,7 @@ def weigh(item: Item, size: int, shares: np.ndarray) -> float:
 
 @step
 def draw_item(item: Item, size: int, shares: np.ndarray, eta: np.ndarray, random: Any) -> int:
-    """Draw the item's kind, which is returned, and its success probabilities."""
+    """Draw an item's kind and its success probabilities. The kind is returned, and the probabilities go into `eta`."""
     (cells, kinds, factor, leads), evidence, kind = item, weigh(item, size, shares), DINA
     chance, random = uniform(random)
     while size > 2 and kind < N_KINDS - 1:

@@ -1,4 +1,4 @@
-"""The exact E-step."""
+"""These kernels compute the exact likelihood and the expected counts. Start reading at `expectation`."""
 
 from dcm.kernels.lazy import submodules_of
 

@@ -1,10 +1,13 @@
-"""The E-step's pass over all classes, once for each cohort in place of once for each person.
+"""Make the E-step's pass over all classes once for each cohort of persons, in place of once for each person.
 
-The items that need any of a few attributes form the last block. A cohort is the persons who gave the same answers to
-these. π absorbs the cohort's row of that block, and the attributes are summed out, which leaves a smaller problem.
+Let R be a few attributes that few items need. Those items form the last block, and a cohort is the persons who gave the
+same answers to them. With ℓ the likelihood of these answers, the attributes in R can be summed out:
 
-The whole π lies behind the reduced one, with the values of the summed attributes next to each other. So do the classes.
-Where no attribute is summed out, a group is one cohort and there is nothing to do.
+    reduced π(α without R) = Σ over α_R of π(α) ℓ(α)
+
+That leaves a smaller problem for the cohort's other answers. In memory the whole π lies behind the reduced one, with
+the values of R next to each other, and the expected class sizes are laid out likewise. Where R is empty, a whole group
+is one cohort and these steps do nothing.
 """
 
 import numpy as np
@@ -16,6 +19,7 @@ from dcm.kernels.numeric.simd import fma, load8, splat, store
 
 @step
 def end_of_cohort(plan: Encoding, rows: np.ndarray, start: int, stop: int) -> int:
+    """Return where the cohort ends that begins at pattern `start`. Its group ends at `stop`."""
     end, last = start + 8 if plan.layout.n_summed > 1 else stop, rows.shape[1] - 1
     while end < stop and rows[end, last] == rows[start, last]:
         end += 8
@@ -24,7 +28,7 @@ def end_of_cohort(plan: Encoding, rows: np.ndarray, start: int, stop: int) -> in
 
 @step
 def absorb(plan: Encoding, memory: np.ndarray, person: np.ndarray) -> None:
-    """Fill the reduced π for the cohort of the person who has these table rows."""
+    """Compute the reduced π of a cohort. `person` holds the table rows of any one of its members."""
     at, columns, row = plan.layout, plan.columns[-1], np.int64(person[-1])
     n_rows = at.n_separator * at.n_a * (at.n_summed > 1)
     whole, apart = at.pi + n_rows * at.pi_row, plan.blocks[-2, 1] // at.n_summed
@@ -39,7 +43,7 @@ def absorb(plan: Encoding, memory: np.ndarray, person: np.ndarray) -> None:
 
 @step
 def release(plan: Encoding, memory: np.ndarray, person: np.ndarray) -> None:
-    """Move the cohort's reduced classes to the whole ones, and to its row of the sums."""
+    """Spread a cohort's expected reduced classes over the whole classes, and add them to its row of the last block."""
     at, columns, row = plan.layout, plan.columns[-1], np.int64(person[-1])
     n_rows = at.n_separator * at.n_a * (at.n_summed > 1)
     whole, apart = n_rows * at.pi_row, plan.blocks[-2, 1] // at.n_summed

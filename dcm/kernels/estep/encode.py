@@ -1,7 +1,13 @@
-"""Turn answers into rows of shared likelihood tables, for the E-step.
+"""Turn answers into rows of shared likelihood tables, so that the E-step multiplies a few rows for each person.
 
-Items are put into blocks. The answer patterns seen in a block form a prefix tree, in which a missing answer takes
-no step. Each node gets a table row, and a person is one row a block. A table spans only its block's attributes.
+The items are put into blocks, and a person's likelihood in class c is a product over the blocks:
+
+    L_n(c) = Π_b table_b[row of person n's answers in block b, c]
+
+The answer patterns seen in a block form a prefix tree, in which a missing answer takes no step. Each node has a table
+row, which is its parent's row times one item's probabilities. A table has columns only for its block's scope, which is
+the set of attributes that the block's items need, apart from the three that lie in the lanes of a vector. The sides are
+those of `expectation`. Blocks that are multiplied in one pass form a stage.
 """
 
 from typing import NamedTuple
@@ -10,24 +16,26 @@ import numpy as np
 
 from dcm.kernels.jit.decorators import empty, kernel, step, zeros
 
-_MAX_BLOCK_ITEMS = 24  # a row cannot underflow
-_MAX_TABLE_VECTORS = 768  # the tables stay in the cache
+_MAX_BLOCK_ITEMS = 24  # so that a row's product cannot underflow
+_MAX_TABLE_VECTORS = 768  # so that the tables stay in the CPU's cache
 _STAGE_BLOCKS = 4  # the most that the E-step multiplies in one pass
 _ABSORBED = 2  # the side that has one block, and no stage
-MOST_NODES = 3 * _MAX_TABLE_VECTORS + 64  # of a block
+MOST_NODES = 3 * _MAX_TABLE_VECTORS + 64  # that the tree of one block can have
 
 
 class Trees(NamedTuple):
+    """The blocks of items, and the prefix tree of the answers in each block."""
+
     order: np.ndarray  # (J,) the items, block by block
-    first_node: np.ndarray  # (J + 1,) of each item in that order
-    first_item: np.ndarray  # (blocks + 1,)
-    scopes: np.ndarray  # (blocks,)
+    first_node: np.ndarray  # (J + 1,) where the nodes of each item begin, in that order
+    first_item: np.ndarray  # (blocks + 1,) where each block begins in `order`
+    scopes: np.ndarray  # (blocks,) each block's scope, as bits
     tree: np.ndarray  # uint16 (nodes, 2) each node's parent and answer
     nodes_of: np.ndarray  # uint16 (blocks, N) each person's node
 
 
 class Index(NamedTuple):
-    """Where everything lies in the tables."""
+    """The places of the blocks, the stages and the items' probabilities in the tables."""
 
     blocks: np.ndarray  # (blocks + 1, 5) start, width, first item, first entry of `groups`, scope within its side
     columns: np.ndarray  # uint32: each block's place for every vector of its side
@@ -36,16 +44,17 @@ class Index(NamedTuple):
 
 
 class Patterns(NamedTuple):
-    """Each group is padded with weightless patterns to a multiple of 8."""
+    """The distinct answer patterns of each group, padded with weightless patterns to a multiple of 8."""
 
-    rows: np.ndarray  # uint32 (patterns, blocks) in the tables
+    rows: np.ndarray  # uint32 (patterns, blocks) where each pattern's rows begin in the tables
     weights: np.ndarray
-    pattern_of: np.ndarray  # (N,)
-    bounds: np.ndarray  # of the groups among the patterns
+    pattern_of: np.ndarray  # (N,) each person's pattern
+    bounds: np.ndarray  # (G + 1,) where each group's patterns begin
 
 
 @step
 def _bits(mask: int) -> int:
+    """Count the set bits of a mask."""
     n = 0
     while mask:
         mask &= mask - 1
@@ -55,7 +64,7 @@ def _bits(mask: int) -> int:
 
 @step
 def _extract(value: int, mask: int) -> int:
-    """The bits of `value` that `mask` selects, packed together."""
+    """Return those bits of `value` that `mask` selects, packed together at the low end."""
     packed, place = 0, 1
     while mask:
         if value & mask & -mask:
@@ -67,10 +76,11 @@ def _extract(value: int, mask: int) -> int:
 
 @kernel
 def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, widths: np.ndarray, out: Trees) -> int:
-    """Form blocks greedily, each as large as its table is worth, and return their number. `out` has room for J.
+    """Form the blocks and their trees in `out`, which has room for J blocks, and return the number of blocks.
 
-    answers (N, J); scopes (J,) each item's attributes beyond the lanes, as bits; widths (J,) the
-    vectors of its side up to its highest attribute. Wide items come first, so that few blocks are wide.
+    Items are added greedily, until a block's table would cost more than it saves. `answers` is (N, J). For each item,
+    `scopes` gives its scope as bits, `sides` its side, and `widths` the number of vectors of that side up to its
+    highest attribute. Wide items come first, so that few blocks are wide.
     """
     n_persons, n_items = answers.shape
     order, first_node, first_item, block_scopes, tree, nodes_of = out
@@ -123,10 +133,10 @@ def index_tables(
     places: np.ndarray,
     out: Index,
 ) -> tuple[int, int]:
-    """Fill `out`, which starts as zeros. Returns the number of stages, and of those on the first side.
+    """Fill the index `out`, which starts as zeros. Return the number of stages, and that of the first side's stages.
 
-    side_masks (3,) the attributes of each side beyond the lanes, as bits in the order of the layout;
-    places (J, bits) the value of each bit of the layout, lanes included, in the item's latent group.
+    `side_masks` (3,) gives the attributes of each side beyond the lanes, as bits in the order of the layout. `places`
+    (J, bits) gives the value that each bit of the layout, lanes included, has in the number of an item's latent group.
     """
     order, first_node, first_item, scopes = trees.order, trees.first_node, trees.first_item, trees.scopes
     (blocks, columns, groups, stages), n_blocks = out, len(scopes)
@@ -171,15 +181,16 @@ def index_tables(
 def collapse(
     nodes_of: np.ndarray, blocks: np.ndarray, weights: np.ndarray, members: np.ndarray, ends: np.ndarray, out: Patterns
 ) -> None:
-    """Merge persons of a group who gave the same answers. `members` lists persons by group, up to `ends`.
+    """Merge the persons of a group who gave the same answers into one pattern, with the sum of their weights.
 
-    `out` has room for a pattern a person and the padding. Its weights and bounds start as zeros.
+    `members` lists the persons group by group, and group g ends at ends[g]. `out` has room for a pattern for each
+    person and for the padding. Its weights and bounds start as zeros.
     """
     (n_blocks, n_persons), (rows, pattern_weights, pattern_of, bounds) = nodes_of.shape, out
     shift = 63
     while 1 << (64 - shift) < 2 * n_persons:
         shift -= 1
-    seen = zeros(1 << (64 - shift), np.uint32)  # patterns, counted from 1
+    seen = zeros(1 << (64 - shift), np.uint32)  # a hash table of the patterns, which are counted from 1 here
     n_patterns, position = 0, 0
     for g in range(len(ends)):
         while position < ends[g]:

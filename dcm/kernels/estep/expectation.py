@@ -1,10 +1,19 @@
-"""The exact E-step, without an N × 2^K array.
+"""Compute the exact E-step without ever holding an array of N × 2^K posteriors.
 
-Three attributes lie in the lanes of a vector. The others are split into A, B and a separator S, so that no item
-needs both A and B. For each value of S and of the lanes, π is then a matrix and a person's marginal likelihood is
-uᵀπv, where u and v are products of a few table rows (see encode). Three matrix products per batch of persons give
-all posteriors. Where Q allows no split, B is empty and the marginal likelihood is uᵀπ. Before all that,
-the least used attributes may be summed out (see absorption).
+    L_n(c) = Π_j η_jc^y_nj (1 − η_jc)^(1 − y_nj)      over the items that person n answered
+    m_n = Σ_c π_c L_n(c),    log-likelihood = Σ_n w_n log m_n,    posterior_nc = π_c L_n(c) / m_n
+
+The expected counts are the weighted sums of these posteriors, by class and by latent group.
+
+Three attributes lie in the lanes of a vector. The others are split into sets A, B and S, such that no item needs both
+an attribute of A and one of B. The items then fall into two sides. For each value of S and of the lanes, π is a matrix
+over A and B, and a person's marginal likelihood is
+
+    m_n = uᵀ π v
+
+where u and v are the likelihoods of the two sides, each a product of a few table rows (see `encode`). Three matrix
+products for a batch of persons give all their posteriors. Where Q allows no split, B is empty and m_n = uᵀ π. Before
+all that, the least used attributes may be summed out (see `cohorts`).
 """
 
 from typing import Any
@@ -25,6 +34,7 @@ _UNDERFLOW = 1e-200
 
 @step
 def _place_pi(plan: Encoding, memory: np.ndarray, pi: np.ndarray) -> None:
+    """Copy one group's class probabilities to their places in the padded matrix π."""
     for c in range(len(pi)):
         memory[np.uint64(plan.layout.pi + plan.places[c])] = pi[c]
 
@@ -33,6 +43,7 @@ def _place_pi(plan: Encoding, memory: np.ndarray, pi: np.ndarray) -> None:
 def _multiply_side(
     plan: Encoding, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int, other: Any, rescale: bool
 ) -> None:
+    """Write one side's likelihoods of a batch of persons into the memory from `out` on."""
     if rescale:
         multiply_rows_rescaled(plan, memory, rows, stages, out, other)
     else:
@@ -41,13 +52,14 @@ def _multiply_side(
 
 @step
 def _multiply_pi_v(at: Layout, memory: np.ndarray, s: int, n_rows: int) -> None:
+    """Compute πv for a batch of persons, at value s of the separating attributes."""
     pi_v, v = (at.pi_v + 8 * s * at.n_a, at.person_row, 8), (at.v + 8 * s * at.n_b, at.person_row, 8)
     multiply(memory, pi_v, v, (at.pi + s * at.n_a * at.pi_row, 8, at.pi_row), n_rows, at.n_a, at.n_b, False)
 
 
 @step
 def _marginalise(plan: Encoding, memory: np.ndarray, rows: np.ndarray, rescale: bool) -> bool:
-    """Fill v, πv, u and the marginal likelihoods of a batch. Returns whether to rescale from now on."""
+    """Compute v, πv, u and the marginal likelihoods of a batch. Return whether products need rescaling from now on."""
     at, n_rows = plan.layout, len(rows)
     while True:
         zero(memory, at.log_scale, at.log_scale + n_rows)
@@ -68,13 +80,17 @@ def _marginalise(plan: Encoding, memory: np.ndarray, rows: np.ndarray, rescale: 
 
 @step
 def _multiply_pi_u(at: Layout, memory: np.ndarray, s: int, n_rows: int) -> None:
+    """Compute πᵀu for a batch of persons, at value s of the separating attributes."""
     pi_u, u = (at.pi_u + 8 * s * at.n_b, at.person_row, 8), (at.u + 8 * s * at.n_a, at.person_row, 8)
     multiply(memory, pi_u, u, (at.pi + s * at.n_a * at.pi_row, at.pi_row, 8), n_rows, at.n_b, at.n_a, False)
 
 
 @step
 def _accumulate(plan: Encoding, memory: np.ndarray, rows: np.ndarray) -> None:
-    """Add a batch's posteriors to the sums and the classes. `marginal` holds weight / marginal likelihood."""
+    """Add a batch's posteriors to the tables' sums and to the class sizes.
+
+    The memory at `marginal` must by now hold each person's weight divided by the marginal likelihood.
+    """
     at, n_rows = plan.layout, len(rows)
     if at.n_b == 1:
         add_posteriors(plan, memory, rows, plan.stages, at.u, (at.pi, np.int64(0)))
@@ -102,9 +118,11 @@ def expect(
     pi: np.ndarray,
     counts: np.ndarray,
 ) -> float:
-    """The log-likelihood of patterns bounds[g]:bounds[g + 1] of each group g, with pi flat by group.
+    """Make one E-step, and return the log-likelihood.
 
-    `counts` receives the expected right answers and answers (each like eta), then the class sizes (like pi).
+    Group g has the patterns bounds[g]:bounds[g + 1], and `pi` holds the groups' class probabilities one after another.
+    `counts` receives three runs of numbers: the expected right answers and the expected answers, each laid out like
+    eta, and then the expected class sizes, laid out like pi.
     """
     at, n_classes = plan.layout, len(plan.places)
     for i in range(len(counts)):
@@ -146,7 +164,11 @@ def expect(
 def _add_mastery(
     memory: np.ndarray, own: int, other: int, attributes: np.ndarray, scale: float, out: np.ndarray
 ) -> None:
-    """Sum one side's posterior over each of its attributes, halving it as it goes. This overwrites `own`."""
+    """Write into `out` a person's probability of mastering each attribute of one side.
+
+    The side's posterior is the product of the memory at `own` and at `other`, times `scale`. It is halved for one
+    attribute after another, which overwrites the memory at `own`.
+    """
     size = 1 << len(attributes)
     for i in range(0, size, 8):
         store(memory, own + i, load8(memory, own + i) * load8(memory, other + i) * scale)
@@ -177,9 +199,10 @@ def describe(
     mastery: np.ndarray,
     posteriors: np.ndarray,
 ) -> None:
-    """Each row's log-likelihood (n,), mastery probabilities (n, K) and, unless it has no columns, posterior (n, C).
+    """Compute for each of n patterns its log-likelihood, its K mastery probabilities and its C posteriors.
 
-    `sides` holds each side's attributes in the order of its bits, and each class's place on each side.
+    The posteriors are skipped if their array has no columns. `sides` holds the attributes of each side in the order of
+    its bits, and then each class's place on each side.
     """
     at = plan.layout
     attributes_u, attributes_v, places_u, places_v = sides

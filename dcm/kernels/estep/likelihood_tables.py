@@ -1,4 +1,8 @@
-"""The tables of `encode`: filled from the items before an E-step, and their sums folded back to the items after it."""
+"""Fill the tables of `encode` before an E-step, and fold their sums back into counts for the items after it.
+
+row(node) = row(parent) × (η of the node's item if its answer is right, else 1 − η)
+sum(parent) += sum(node),    count(node's item, node's answer) += sum(node)
+"""
 
 import numpy as np
 
@@ -9,6 +13,7 @@ from dcm.kernels.numeric.simd import load8, splat, store
 
 @step
 def fill_tables(plan: Encoding, memory: np.ndarray, eta: np.ndarray) -> None:
+    """Compute every table row from the success probabilities, going from each tree's root to its leaves."""
     blocks, item = plan.blocks, plan.layout.item
     for b in range(len(blocks) - 1):
         start, width, entry = blocks[b, 0], blocks[b, 1], blocks[b, 3]
@@ -29,7 +34,7 @@ def fill_tables(plan: Encoding, memory: np.ndarray, eta: np.ndarray) -> None:
 
 @step
 def fold_tables(plan: Encoding, memory: np.ndarray, right: np.ndarray, answered: np.ndarray) -> None:
-    """Pass the posteriors summed at each node down to its parent and its item."""
+    """Turn the posteriors summed at each node into expected right answers and answers, going from leaves to root."""
     blocks, item = plan.blocks, plan.layout.item
     for b in range(len(blocks) - 1):
         start, width = plan.layout.sums + blocks[b, 0], blocks[b, 1]

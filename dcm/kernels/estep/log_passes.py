@@ -1,7 +1,8 @@
-"""The two passes of `sides` for a sparse log, at a cost that follows the answers given.
+"""Make the two passes of `side_passes` for a sparse log of answers, at a cost that follows the answers given.
 
-A block holds all items of one scope, and has a table row for each of their answers. A person's answers in one block
-form a run, and the person's entry in `rows` is the first run of each side, and then the end.
+A block holds all items that need the same attributes, and has a table row for each answer to each of them. A person's
+answers in one block form a run, whose likelihood is the product of their rows. A person's entry in `rows` holds the
+first run of each side, and then the end of the last.
 """
 
 from typing import Any
@@ -15,19 +16,20 @@ from dcm.kernels.numeric.simd import load8, splat, store
 
 @inlined_step
 def _answers(plan: Encoding, run: int) -> Any:
+    """Return the range of a run's answers in `plan.listed`."""
     return range(np.uint64(plan.runs[run, 1]), np.uint64(plan.runs[run + 1, 1]))
 
 
 @inlined_step
 def runs_of(rows: np.ndarray, n: int, stages: np.ndarray) -> Any:
-    """Where a person's runs start and end, on the side of these stages."""
+    """Return where person n's runs start and end, on the side to which these stages belong."""
     side = np.int64(stages[0, 0] > 0)
     return np.int64(rows[n, side]), np.int64(rows[n, side + 1])
 
 
 @inlined_step
 def multiply_run(plan: Encoding, memory: np.ndarray, run: int) -> Any:
-    """The run's block, and the place of a row that now holds the product of its rows."""
+    """Multiply the rows of a run's answers. Return the run's block, and the place of the product in memory."""
     block = np.int64(plan.runs[run, 0])
     for i in range(0, plan.blocks[block, 1], 8):
         product = splat(1, np.float64, 8)
@@ -41,7 +43,7 @@ def multiply_run(plan: Encoding, memory: np.ndarray, run: int) -> Any:
 def add_to_runs(
     plan: Encoding, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, side: int, other: Any
 ) -> None:
-    """As sides.add_posteriors."""
+    """Add each person's posteriors to the sums of the answers that the person gave in the log."""
     at, width = plan.layout, stages[0, 2]
     for n in range(len(rows)):
         own = side + n * at.person_row

@@ -1,4 +1,7 @@
-"""Eight matrix products at once, one in each lane of a vector."""
+"""Compute eight matrix products at once, one in each lane of a vector.
+
+out[i, j, lane] = Σ_d left[i, d, lane] right[d, j, lane]
+"""
 
 from typing import Any
 
@@ -9,12 +12,14 @@ from numba.core import cgutils
 from dcm.kernels.jit.decorators import step
 from dcm.kernels.numeric.simd import WIDE_REGISTERS, address, fused_multiply_add, intrinsic
 
-# The rows, columns and lanes of the sums that stay in registers.
+# A tile has so many rows, columns and lanes.
 _ROWS, _COLUMNS, _LANES = (4, 4, 8) if WIDE_REGISTERS else (2, 4, 4)
 
 
 @intrinsic
 def _multiply_tile(typing: Any, memory: Any, out: Any, left: Any, right: Any, depth: Any, add: Any) -> Any:
+    """Compute one tile of the product, small enough that all its running sums stay in registers."""
+
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         index = ir.IntType(64)
         matrices = [cgutils.unpack_tuple(builder, matrix) for matrix in values[1:4]]
@@ -42,9 +47,10 @@ def _multiply_tile(typing: Any, memory: Any, out: Any, left: Any, right: Any, de
 
 @step
 def multiply(memory: Any, out: Any, left: Any, right: Any, rows: int, columns: int, depth: int, add: bool) -> None:
-    """out = left @ right, or += with `add`. A matrix is (start, row stride, column stride) in `memory`.
+    """Write left @ right into `out`, or add it to `out` if `add` is true.
 
-    `rows` and `columns` are multiples of 4.
+    Each matrix is a tuple of its start, its row stride and its column stride in `memory`. The numbers of `rows` and of
+    `columns` must be multiples of 4.
     """
     for j in range(0, columns, _COLUMNS):  # these stay in the first-level cache, as `left` goes by
         for i in range(0, rows, _ROWS):

@@ -1,4 +1,4 @@
-"""The E-step's work arrays are parts of one aligned `memory`. This says where each lies."""
+"""Say where each of the E-step's work arrays lies. All are parts of one aligned array of doubles, called `memory`."""
 
 from typing import Any, NamedTuple
 
@@ -9,31 +9,34 @@ from dcm.kernels.numeric.simd import load8, splat, store
 
 
 class Layout(NamedTuple):
-    """Sizes and offsets, in doubles unless named otherwise. The tables start at 0."""
+    """The sizes and starts of the work arrays, counted in doubles. The letters are those of `expectation`.
 
-    first_side: int  # stages
-    n_summed: int  # values of the attributes that are summed out; 1 without any (see absorption)
-    n_separator: int  # values of S
+    The likelihood tables start at 0, and the fields from `sums` on are the starts of the arrays that follow them.
+    """
+
+    first_side: int  # the number of stages on the first side
+    n_summed: int  # the number of combinations of the attributes that are summed out (see cohorts), or 1
+    n_separator: int  # the number of combinations of the attributes in S, and below likewise for A and B
     n_a: int
     n_b: int  # 1 without a split
-    batch: int  # persons
-    pi_row: int  # strides, padded so that they do not share cache sets
+    batch: int  # the number of persons who are worked on together
+    pi_row: int  # this stride and the next are padded, so that rows do not share cache sets
     person_row: int
-    sums: int  # shaped like the tables
-    item: int  # two table rows
+    sums: int  # the summed posteriors, shaped like the tables
+    item: int  # work space for two table rows
     pi: int
-    classes: int  # shaped like pi
+    classes: int  # the sums from which the class sizes follow, shaped like pi
     u: int
     v: int
     pi_v: int
     pi_u: int
-    marginal: int  # a value a person
-    log_scale: int
+    marginal: int  # each person's marginal likelihood
+    log_scale: int  # the log of the factor that rescaling has taken out of it
     size: int
 
 
 class Encoding(NamedTuple):
-    """Q's and the data's structure, from encode."""
+    """All that the E-step knows of Q and of the answers. The fields without a comment are described in `encode`."""
 
     layout: Layout
     blocks: np.ndarray
@@ -43,16 +46,18 @@ class Encoding(NamedTuple):
     first_node: np.ndarray
     tree: np.ndarray
     places: np.ndarray  # (C,) each class's place in the padded π
-    runs: np.ndarray  # of a log, and else empty: (R + 1, 2) each run's block and first answer (see runs)
+    runs: np.ndarray  # (R + 1, 2) each run's block and first answer (see log_passes), or empty without a log
     listed: np.ndarray  # each answer's table row
 
 
 @step
 def zero(memory: np.ndarray, start: int, stop: int) -> None:
+    """Set memory[start:stop] to 0, in whole vectors of 8."""
     for i in range(start, stop, 8):
         store(memory, i, splat(0, np.float64, 8))
 
 
 @step
 def add(memory: np.ndarray, at: int, vector: Any) -> None:
+    """Add a vector to the 8 doubles that begin at memory[at]."""
     store(memory, at, load8(memory, at) + vector)

@@ -1,4 +1,8 @@
-"""The two passes over one side of the split: from persons' table rows to likelihoods, and from posteriors back."""
+"""Make the E-step's two passes over one side of the split (see `expectation`).
+
+forward:    likelihood_n = Π_b table_b[row of n]
+backward:   sums_b[row of n] += posterior_n, summed over the attributes that block b does not need
+"""
 
 from typing import Any
 
@@ -9,14 +13,17 @@ from dcm.kernels.estep.memory_layout import Encoding, add
 from dcm.kernels.jit.decorators import inlined_step, step
 from dcm.kernels.numeric.simd import fma, load8, splat, store, total
 
-_ONES = 0  # the root of the first table
+_ONES = 0  # the root of the first table is a row of ones
 NOWHERE = (np.int64(0), np.int64(0))  # plain zeros would be literal types, and compile each callee again
-_CACHED_VECTORS = 64  # of each of four persons, which stay in the first-level cache
+_CACHED_VECTORS = 64  # so many for each of four persons stay in the first-level cache
 
 
 @inlined_step
 def _multiply_stage(plan: Encoding, memory: np.ndarray, rows: np.ndarray, stage: Any, count: int, width: int) -> None:
-    """Multiply `count` blocks' rows into the product of the earlier stages. Places are (start, stride by person)."""
+    """Multiply the rows of `count` blocks into the product of the earlier stages, for each person of a batch.
+
+    The places in `stage` are pairs of a start in memory and a stride from one person to the next.
+    """
     low, (earlier, apart), mask, out, (other, other_apart) = stage
     one, two, three, four = np.uint64(low), np.uint64(low + 1), np.uint64(low + 2), np.uint64(low + 3)
     for n in range(np.uint64(len(rows))):
@@ -45,9 +52,9 @@ def _multiply_stage(plan: Encoding, memory: np.ndarray, rows: np.ndarray, stage:
 def multiply_rows(
     plan: Encoding, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int, other: Any
 ) -> None:
-    """One side's likelihoods: the product of each person's rows, from the narrowest stage to the widest.
+    """Compute one side's likelihoods as the product of each person's rows, from the narrowest stage to the widest.
 
-    Their inner products with `other`, unless that is nowhere, are the marginal likelihoods.
+    Unless `other` is NOWHERE, their inner products with the vectors there are stored as the marginal likelihoods.
     """
     earlier, mask = (_ONES, 0), 0
     for s in range(len(stages) - 1, -1, -1):
@@ -71,7 +78,7 @@ def multiply_rows(
 def multiply_rows_rescaled(
     plan: Encoding, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int, other: Any
 ) -> None:
-    """The same for long tests and for logs: each person's product is scaled up whenever it gets small."""
+    """Do the work of `multiply_rows` for long tests and for logs, scaling a product up whenever it gets small."""
     width, is_log = stages[0, 2], len(plan.runs) > 0
     for n in range(len(rows)):
         at, scale, filled = out + n * plan.layout.person_row, 1.0, 1
@@ -101,6 +108,7 @@ def multiply_rows_rescaled(
 
 @inlined_step
 def _load_four(memory: np.ndarray, at: int, apart: int) -> Any:
+    """Load one vector for each of four persons, whose vectors lie `apart` doubles from each other."""
     return load8(memory, at), load8(memory, at + apart), load8(memory, at + 2 * apart), load8(memory, at + 3 * apart)
 
 
@@ -125,9 +133,9 @@ def _store_four(memory: np.ndarray, at: int, apart: int, four: Any) -> None:
 
 @inlined_step
 def _add_to_rows(plan: Encoding, memory: np.ndarray, rows: np.ndarray, b: int, own: int, start: int, size: int) -> None:
-    """Add vectors start:start + size of four persons' posteriors into their rows of block b.
+    """Add the vectors start:start + size of four persons' posteriors into their rows of block b's sums.
 
-    The vectors that share a column are summed first, since a store costs several loads.
+    The vectors that share a column are summed first, since a store costs as much as several loads.
     """
     stride, column = plan.layout.person_row, plan.layout.sums + plan.columns[b, np.uint64(start)]
     first, second, third, fourth = rows[0, b], rows[1, b], rows[2, b], rows[3, b]
@@ -149,7 +157,10 @@ def _add_to_rows(plan: Encoding, memory: np.ndarray, rows: np.ndarray, b: int, o
 
 @inlined_step
 def _add_stage(plan: Encoding, memory: np.ndarray, rows: np.ndarray, stage: Any, width: int) -> None:
-    """Sum the posteriors down from the wider stage, or form them if there is none, and add them to the blocks."""
+    """Add the posteriors to the sums of one stage's blocks.
+
+    The widest stage forms the posteriors. Each later one first sums them over the attributes that it does not need.
+    """
     low, high, wider, side, (other, apart) = stage
     at, stride, size = plan.layout, plan.layout.person_row, min(width, _CACHED_VECTORS)
     for n in range(0, len(rows), 4):
@@ -173,9 +184,10 @@ def _add_stage(plan: Encoding, memory: np.ndarray, rows: np.ndarray, stage: Any,
 def add_posteriors(
     plan: Encoding, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, side: int, other: Any
 ) -> None:
-    """Add the posteriors, side × other, into each person's rows of the sums.
+    """Add each person's posteriors to that person's rows of the tables' sums.
 
-    Without a split, this also weights u and adds it to the classes.
+    The posteriors are the product of the vectors at `side` and at `other`. Where there is only one side, this also
+    multiplies u by the person's weight and adds it to the class sizes.
     """
     if len(plan.runs):
         add_to_runs(plan, memory, rows, stages, side, other)

@@ -1,4 +1,4 @@
-"""EM's M-steps and its acceleration."""
+"""These kernels turn expected counts into better parameters, and steer EM from one iteration to the next."""
 
 from dcm.kernels.lazy import submodules_of
 

@@ -1,4 +1,12 @@
-"""M-steps in closed form: items whose groups fall into pools with a free probability each, and free classes."""
+"""Make the M-steps that have a closed form.
+
+A pool is a set of an item's latent groups that share one free success probability. DINA has two pools, and G-DINA has
+one for each latent group. With expected counts, and the pseudo-counts a and b of a Beta prior,
+
+    η_pool = (right answers + a) / (answers + a + b),    π_c = size of class c / sum of all sizes
+
+Where these η break an order that monotonicity demands, their isotonic regression is the constrained maximum.
+"""
 
 from typing import NamedTuple
 
@@ -12,20 +20,26 @@ _NEGLIGIBLE = 1e-100  # a class this rare becomes 0, before arithmetic on it tur
 
 
 class Pools(NamedTuple):
-    offsets: np.ndarray  # (J + 1,) of items in eta
-    pool_of: np.ndarray  # like eta, counted within the item
-    sizes: np.ndarray  # (J,) pools; 0 for an item whose probabilities are not free
-    edge_offsets: np.ndarray  # (J + 1,)
+    """The pools of all items, with their order and their priors."""
+
+    offsets: np.ndarray  # (J + 1,) where each item begins in eta
+    pool_of: np.ndarray  # the pool of each entry of eta, counted within its item
+    sizes: np.ndarray  # (J,) the number of pools, or 0 for an item whose probabilities are not free
+    edge_offsets: np.ndarray  # (J + 1,) where each item's edges begin
     edges: np.ndarray  # (E, 2) pairs of an item's pools that must be in order
     prior: np.ndarray  # (2, groups) pseudo-counts of right and wrong answers
-    bound: float
+    bound: float  # every probability keeps this distance from 0 and 1
 
 
 @kernel
 def maximise_pools(
     pools: Pools, counts: np.ndarray, eta: np.ndarray, out: np.ndarray, reals: np.ndarray, integers: np.ndarray
 ) -> float:
-    """Write the M-step into `out`, add the prior to `counts`, and return the log prior density at `eta`."""
+    """Write the items' M-step into `out`, and return the log prior density at the old probabilities `eta`.
+
+    `counts` is as `expectation.expect` fills it, and gains the prior's pseudo-counts. `reals` and `integers` are work
+    space.
+    """
     log_prior, n_groups = 0.0, len(pools.pool_of)
     for g in range(n_groups):
         successes, failures = pools.prior[0, g], pools.prior[1, g]
@@ -60,7 +74,7 @@ def maximise_pools(
 
 @kernel
 def normalise(counts: np.ndarray, out: np.ndarray, n_classes: int) -> None:
-    """Scale each run of n_classes counts to sum 1."""
+    """Write into `out` the shares that each run of `n_classes` counts have of their sum."""
     for start in range(0, len(counts), n_classes):
         size = 0.0
         for c in range(start, start + n_classes):

@@ -1,8 +1,12 @@
-"""What EM does between its steps: stopping rules, and SQUAREM (Varadhan and Roland, 2008, scheme 3).
+"""Steer EM between its steps: test the stopping rules, and extrapolate by SQUAREM (Varadhan and Roland, 2008).
 
-θ is eta followed by the attribute parameters. The caller evaluates θ[POINT], writes its M-step into θ[MAPPED],
-and calls `advance`, which chooses the next point. An extrapolated point need only hold probabilities: the EM step
-from it satisfies every constraint, and is accepted only if its objective is no lower than that of θ[CURRENT].
+θ is eta followed by the attribute parameters. From three successive iterates θ₀, θ₁ and θ₂, their scheme 3 takes
+
+    r = θ₁ − θ₀,    v = θ₂ − 2θ₁ + θ₀,    s = ‖r‖ / ‖v‖,    θ′ = θ₀ + 2 s r + s² v
+
+The caller evaluates the point theta[POINT], writes its M-step into theta[MAPPED], and calls `advance`, which chooses
+the next point. θ′ need only hold probabilities: the EM step from it satisfies every constraint, and is accepted only if
+its objective is no lower than that of theta[CURRENT], the last accepted point.
 """
 
 from typing import NamedTuple
@@ -22,9 +26,11 @@ _KEEP = 0.05  # an extrapolation leaves at least this share of the distance to 0
 
 
 class Trajectory(NamedTuple):
-    theta: np.ndarray  # (4, P)
+    """The state of one run of EM, which the kernels change in place."""
+
+    theta: np.ndarray  # (4, P) the rows POINT, MAPPED, CURRENT and FALLBACK
     state: np.ndarray  # indexed by PHASE and the rest, then the last plain iteration's changes
-    counts: np.ndarray  # as estep.expect fills them
+    counts: np.ndarray  # as expectation.expect fills them
     reals: np.ndarray  # work space
     integers: np.ndarray
     n_classes: int  # 0 where the attribute parameters are not class probabilities
@@ -44,7 +50,7 @@ def _to_effects(values: np.ndarray) -> None:
 
 @kernel
 def count_extreme(offsets: np.ndarray, eta: np.ndarray) -> int:
-    """How many identity-link parameters exceed 1 in size. This overwrites eta."""
+    """Count the items' intercepts, main effects and interactions that exceed 1 in size. This overwrites eta."""
     for j in range(len(offsets) - 1):
         _to_effects(eta[offsets[j] : offsets[j + 1]])
     extreme = 0
@@ -61,6 +67,11 @@ def _copy(theta: np.ndarray, source: int, target: int) -> None:
 
 @step
 def _measure_changes(run: Trajectory, offsets: np.ndarray, loglik: float) -> None:
+    """Store the changes from the last accepted point to this one, in the order of CHANGE_NAMES.
+
+    They are the largest change of an effect or an attribute parameter, the largest of a success probability or an
+    attribute parameter, the change of the log-likelihood, and that change relative to the log-likelihood.
+    """
     theta, effects, probabilities, attributes = run.theta, 0.0, 0.0, 0.0
     for j in range(len(offsets) - 1):
         change = run.reals[: offsets[j + 1] - offsets[j]]
@@ -79,7 +90,7 @@ def _measure_changes(run: Trajectory, offsets: np.ndarray, loglik: float) -> Non
 
 @step
 def _extrapolate(run: Trajectory, n_eta: int) -> bool:
-    """From three successive iterates CURRENT, POINT and MAPPED, write a point far along their path into FALLBACK."""
+    """Write θ′ into theta[FALLBACK], from the iterates CURRENT, POINT and MAPPED. Return whether it is worth trying."""
     theta, speed, bend = run.theta, 0.0, 0.0
     for i in range(theta.shape[1]):
         first = theta[POINT, i] - theta[CURRENT, i]
@@ -104,7 +115,10 @@ def _extrapolate(run: Trajectory, n_eta: int) -> bool:
 
 @kernel
 def advance(run: Trajectory, offsets: np.ndarray, loglik: float, objective: float, limits: np.ndarray) -> bool:
-    """Choose the next point. Returns whether all of the changes are below some row of `limits`."""
+    """Choose the next point to evaluate, and return whether a stopping rule is met.
+
+    Each row of `limits` is a rule, which is met if all four changes are below it.
+    """
     theta, state = run.theta, run.state
     state[E_STEPS] += 1
     phase, met, extrapolated = state[PHASE], False, False
@@ -146,7 +160,10 @@ def iterate(
     limits: np.ndarray,
     n_steps: int,
 ) -> bool:
-    """The whole loop for models with closed-form M-steps, since at small sizes Python would be most of the cost."""
+    """Run up to `n_steps` whole iterations, and return whether a stopping rule was met.
+
+    This serves models whose M-steps have a closed form. At small sizes a loop in Python would be most of their cost.
+    """
     n_eta, point, mapped = len(pools.pool_of), run.theta[POINT], run.theta[MAPPED]
     for _ in range(n_steps):
         loglik = expect(plan, memory, rows, weights, bounds, point[:n_eta], point[n_eta:], run.counts)

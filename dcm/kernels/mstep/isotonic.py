@@ -1,8 +1,10 @@
-"""Exact isotonic regression on a partial order, by recursive partitioning (Maxwell and Muckstadt, 1985).
+"""Solve isotonic regression on a partial order exactly, by recursive partitioning (Maxwell and Muckstadt, 1985).
 
-A block is split into the upper set that most exceeds the block's mean, and the rest. That set is a minimum cut, found
-by Dinic's (1970) method: excess flows up any edge, and back down as far as it has come up. No flow crosses a cut, so
-both parts go on from the flow that they have.
+    minimise Σ_i total_i (x_i − right_i / total_i)²    subject to x_low ≤ x_high on every edge
+
+The same x maximises the binomial likelihood under these constraints. A block of nodes is split into the upper set that
+most exceeds the block's mean, and the rest. That set is a minimum cut, found by Dinic's (1970) method: excess flows up
+any edge, and back down as far as it has come up. No flow crosses a cut, so both parts go on from the flow they have.
 """
 
 from typing import Any
@@ -12,12 +14,16 @@ import numpy as np
 from dcm.kernels.jit.decorators import inlined_step, step
 
 _UNREACHED = -1
-_LEAST = 1e-300  # flow that can go back
+_LEAST = 1e-300  # the least flow that can be sent back
 
 
 @step
 def _list_arcs(edges: np.ndarray, first: np.ndarray, arcs: np.ndarray) -> None:
-    """Node i gets arcs[first[i]:first[i + 1]]: the other node << 32, plus 2 e for going up edge e, or else 2 e + 1."""
+    """List the arcs that leave each node i, as arcs[first[i]:first[i + 1]].
+
+    An arc holds the other node in its upper 32 bits. The lower bits are 2e for going up edge e, and 2e + 1 for going
+    down.
+    """
     for i in range(len(first)):
         first[i] = 0
     for end in range(2 * len(edges)):
@@ -31,7 +37,7 @@ def _list_arcs(edges: np.ndarray, first: np.ndarray, arcs: np.ndarray) -> None:
 
 @step
 def _keep_within(block: np.ndarray, first: np.ndarray, arcs: np.ndarray) -> None:
-    """Drop the arcs between blocks."""
+    """Drop the arcs that join nodes of different blocks."""
     kept, start = 0, 0
     for node in range(len(block)):
         for i in range(np.uint64(start), np.uint64(first[node + 1])):
@@ -42,12 +48,13 @@ def _keep_within(block: np.ndarray, first: np.ndarray, arcs: np.ndarray) -> None
 
 @inlined_step
 def _is_open(flow: np.ndarray, arc: int) -> bool:
+    """Return whether more can flow along an arc, which is always so upward, and downward only to undo a flow."""
     return flow[np.uint32(arc) >> np.uint32(1)] >= _LEAST * (arc & 1)
 
 
 @step
 def _reach(graph: Any, excess: np.ndarray, level: np.ndarray, queue: np.ndarray) -> bool:
-    """Give each node its distance from any excess. Returns whether that can reach a deficit."""
+    """Give each node its distance from the nearest excess as its level. Return whether any deficit can be reached."""
     first, arcs, flow = graph
     waiting, done, found = 0, 0, False
     for i in range(len(level)):
@@ -99,9 +106,10 @@ def _drain(graph: Any, excess: np.ndarray, level: np.ndarray, untried: np.ndarra
 def isotonic(
     right: np.ndarray, total: np.ndarray, edges: np.ndarray, out: np.ndarray, reals: np.ndarray, integers: np.ndarray
 ) -> None:
-    """The regression of right / total, with weights total > 0, such that out[low] <= out[high] on every edge.
+    """Write into `out` the isotonic regression of right / total, with the weights `total`, which must be above 0.
 
-    Edges are sorted by `low`, and low < high. Work space: 3 n + edges reals, and 6 n + 2 edges integers.
+    Each row of `edges` is a pair (low, high) with low < high, and the rows are sorted by `low`. For n nodes and E
+    edges, the work space must hold 3n + E reals and 6n + 2E integers.
     """
     n = len(out)
     excess, sums, sizes, flow = reals[:n], reals[n : 2 * n], reals[2 * n : 3 * n], reals[3 * n :]
@@ -136,5 +144,5 @@ def isotonic(
                     upper[block[i]], n_blocks = n_blocks, n_blocks + 1
                 block[i] = upper[block[i]]
         _keep_within(block, first, arcs)
-    for e in range(len(edges)):  # rounding alone
+    for e in range(len(edges)):  # only rounding can have broken the order
         out[edges[e, 1]] = max(out[edges[e, 1]], out[edges[e, 0]])

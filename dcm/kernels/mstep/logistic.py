@@ -1,8 +1,11 @@
-"""Attribute distributions that are a chain of logistic regressions, summed exactly over all classes.
+"""Sum exactly over all classes where the attribute distribution is a chain of logistic regressions.
 
-Attributes are numbered so that prerequisites come first. Attribute k is regressed on a constant (predictor 0),
-the trait (1) and earlier attributes l (2 + l, coded ±1/2), among those who have its prerequisites.
-Covariates (from 2 + K) shift the constant. A row of `covariates` stands for all persons who have its values.
+    π(α | x) = ∫ Π_k P(α_k | t, α_1, ..., α_(k−1), x) φ(t) dt
+    logit P(α_k = 1 | ...) = b_k + a_k t + Σ_(l<k) c_kl (α_l − 1/2) + d_k · x
+
+t is a normal trait, integrated over given nodes, and x holds the covariates. Each regression uses only some of these
+predictors (see `predictors`). Attributes are numbered so that prerequisites come first, and a person who lacks one of
+k's prerequisites never has k. A row of `covariates` stands for all persons who have its values.
 """
 
 from typing import NamedTuple
@@ -15,14 +18,16 @@ from dcm.kernels.predictors import CONSTANT, FIRST_ATTRIBUTE, TRAIT
 
 
 class Regressions(NamedTuple):
-    offsets: np.ndarray  # (K + 1,) of each attribute's coefficients
-    predictors: np.ndarray  # of each coefficient, ascending within an attribute
+    """The predictors of each attribute's regression, and the prerequisites."""
+
+    offsets: np.ndarray  # (K + 1,) where each attribute's coefficients begin
+    predictors: np.ndarray  # the predictor of each coefficient, ascending within an attribute
     needs: np.ndarray  # (K, K) true at [k, l] where l is a prerequisite of k
 
 
 @step
 def _predict(model: Regressions, p: np.ndarray, k: int, trait: float, logits: np.ndarray, odds: np.ndarray) -> int:
-    """Attribute k's logit and odds for every profile of the earlier ones. Returns its prerequisites as bits."""
+    """Compute attribute k's logit and odds for every profile of the earlier ones. Return its prerequisites as bits."""
     logits[0], needed, i = 0.0, 0, model.offsets[k]
     for m in range(model.offsets[k], model.offsets[k + 1]):
         predictor = model.predictors[m]
@@ -42,6 +47,7 @@ def _predict(model: Regressions, p: np.ndarray, k: int, trait: float, logits: np
 
 @step
 def join(model: Regressions, p: np.ndarray, trait: float, weight: float, joint: np.ndarray, work: np.ndarray) -> None:
+    """Write into `joint` the probability of every class at one value of the trait, times `weight`."""
     joint[0] = weight
     for k in range(len(model.needs)):
         needed = _predict(model, p, k, trait, work[0], work[1])
@@ -53,7 +59,7 @@ def join(model: Regressions, p: np.ndarray, trait: float, weight: float, joint: 
 
 @step
 def _shift(model: Regressions, p: np.ndarray, covariates: np.ndarray, out: np.ndarray) -> None:
-    """The coefficients for persons with these covariates, whose effects are moved into the constants."""
+    """Write into `out` the coefficients for persons with these covariates, whose effects move into the constants."""
     for k in range(len(model.needs)):
         first, last = model.offsets[k], model.offsets[k + 1] - len(covariates)
         for i in range(first, last):
@@ -67,7 +73,7 @@ def _shift(model: Regressions, p: np.ndarray, covariates: np.ndarray, out: np.nd
 def class_probabilities(
     model: Regressions, p: np.ndarray, traits: np.ndarray, weights: np.ndarray, covariates: np.ndarray, pi: np.ndarray
 ) -> None:
-    """Add to pi (U, C) those for (U, D) covariates, integrating the trait over the given nodes."""
+    """Add to `pi` (U, C) the class probabilities at each row of `covariates` (U, D), over the trait's nodes."""
     size = 1 << len(model.needs)
     joint, work, own = empty(size, np.float64), empty((2, size), np.float64), empty(len(p), np.float64)
     for u in range(len(covariates)):
@@ -89,9 +95,10 @@ def improve(
     prior: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """One step that cannot lower the posterior, by the quadratic bound of Jaakkola and Jordan (2000).
+    """Write into `out` coefficients whose posterior is no lower than that of `p`, for EM's M-step.
 
-    ratios (U, C) are expected class sizes over class probabilities; prior (2, P) holds means and precisions.
+    The step maximises the quadratic lower bound of Jaakkola and Jordan (2000). `ratios` (U, C) holds the expected class
+    sizes divided by the class probabilities. `prior` (2, P) holds the means and precisions of the normal priors.
     """
     n_attributes, size, n_covariates = len(model.needs), ratios.shape[1], covariates.shape[1]
     joint, work, own = empty(size, np.float64), empty((2, size), np.float64), empty(len(p), np.float64)

@@ -1,6 +1,9 @@
-"""Improve the regressions' coefficients given the profiles (Böhning and Lindsay, 1988).
+"""Improve the coefficients p of the attributes' regressions, given drawn profiles (Böhning and Lindsay, 1988).
 
-A quarter of the predictors' cross products bounds the curvature, so a Newton step by them never overshoots.
+    p ← p + (XᵀX / 4 + Λ)⁻¹ (gradient of the log-likelihood − Λ (p − μ))
+
+X holds the predictors, and the normal prior has the means μ and the precisions Λ. XᵀX / 4 bounds the curvature of the
+log-likelihood, so this step never overshoots.
 """
 
 import numpy as np
@@ -14,7 +17,10 @@ from dcm.kernels.numeric.cholesky import factorise, solve_lower, solve_upper
 def ascend(
     model: Regressions, p: np.ndarray, scores: np.ndarray, pairs: np.ndarray, prior: np.ndarray, out: np.ndarray
 ) -> None:
-    """One group's step into `out`. `scores` is as logistic_draws.score fills it, and `prior` (2, P) is normal."""
+    """Write one group's improved coefficients into `out`.
+
+    `scores` and `pairs` are as in `logistic_draws.score`. `prior` (2, P) holds the prior's means and precisions.
+    """
     n_attributes, width = len(model.needs), pairs[-1, 0] + 1
     products, factor = zeros((width, width), np.float64), empty((width, width), np.float64)
     for i in range(len(pairs)):

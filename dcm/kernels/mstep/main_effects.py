@@ -1,9 +1,10 @@
-"""The exact M-step of items with main effects only: A-CDM, LLM and R-RUM.
+"""Make the exact M-step of items with main effects only: A-CDM, LLM and R-RUM.
 
-An item has η = link⁻¹(Xβ), where X holds a 1 and the attributes of each possible latent group. Its expected
-log-likelihood Σ r log η + (n − r) log(1 − η) is concave in β under all three links, and the constraints are linear:
-bounds on Xβ, and β_k ≥ 0 for monotonicity. Newton's method with an active set of constraints finds the maximum
-(Nocedal & Wright 2006, Numerical Optimization, section 16.5).
+    η = link⁻¹(Xβ),    maximise Σ r log η + (n − r) log(1 − η)    over the item's latent groups
+
+A row of X holds a 1 and the attributes of one latent group, which has r expected right answers among n. The sum is
+concave in β under all three links, and the constraints are linear: bounds on Xβ, and β_k ≥ 0 for monotonicity. Newton's
+method with an active set of constraints finds the maximum (Nocedal and Wright, 2006, section 16.5).
 """
 
 import math
@@ -23,6 +24,7 @@ _SETTLED = 1e-15  # the gain of a Newton step after which the next one is roundi
 
 @step
 def apply_link(link: int, p: float) -> float:
+    """Move a probability to the scale on which an item's effects add up."""
     if link == IDENTITY:
         return p
     return math.log(p if link == LOG else p / (1.0 - p))
@@ -30,6 +32,7 @@ def apply_link(link: int, p: float) -> float:
 
 @step
 def invert_link(link: int, x: float) -> float:
+    """Turn a sum of an item's effects back into a probability."""
     if link == IDENTITY:
         return x
     return math.exp(x) if link == LOG else 1.0 / (1.0 + math.exp(-x))
@@ -45,7 +48,7 @@ def _dot(rows: np.ndarray, row: int, vector: np.ndarray, size: int) -> float:
 
 @step
 def _solve(system: np.ndarray, size: int, solution: np.ndarray) -> None:
-    """Gaussian elimination with pivoting, in place. Column `size` holds the right-hand side."""
+    """Solve a linear system by Gaussian elimination, in place. Column `size` holds the right-hand side."""
     for i in range(size):
         pivot = i
         for row in range(i + 1, size):

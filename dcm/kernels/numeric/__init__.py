@@ -1,4 +1,4 @@
-"""Numerical tools that several kernels share."""
+"""These are the kernels' numerical tools: vectors, random numbers, small linear systems and sums over persons."""
 
 from dcm.kernels.lazy import submodules_of
 

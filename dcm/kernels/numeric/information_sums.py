@@ -1,4 +1,11 @@
-"""Sums over persons for the information matrix and for M2."""
+"""Compute the sums over persons that the information matrix and the M2 statistic need.
+
+Most are built from the score of person n's answer to item j, given that the person is in class c:
+
+    u_njc = 1 / η_jc  if the answer is right,    −1 / (1 − η_jc)  if it is wrong,    0  if it is missing
+
+A cell is a set of an item's latent groups that share one success probability.
+"""
 
 import numpy as np
 
@@ -7,7 +14,7 @@ from dcm.kernels.estep.memory_layout import zero
 from dcm.kernels.jit.decorators import empty, kernel, unrolled_kernel, zeros
 from dcm.kernels.numeric.simd import count_bits, load8, splat, store, total
 
-_NEGLIGIBLE = 1e-7  # of a posterior's square root
+_NEGLIGIBLE = 1e-7  # a person whose root posteriors of eight classes sum to less is skipped for them
 _BATCH = 32  # persons
 
 
@@ -15,11 +22,11 @@ _BATCH = 32  # persons
 def add_score_products(
     answers: np.ndarray, roots: np.ndarray, positions: np.ndarray, eta: np.ndarray, products: np.ndarray
 ) -> None:
-    """Add Σ_n Σ_c posterior_nc u_njc u_nic to products[group of j in c, group of i in c], for items i < j.
+    """Add Σ_n Σ_c posterior_nc u_njc u_nic to products[latent group of j in c, that of i in c], for items i < j.
 
-    u is the score of an answer given the class: 1/η if right, −1/(1 − η) if wrong, 0 if missing. Eight classes lie in
-    the lanes of a vector. answers (n, J); positions (C, J) in eta; roots (n, C padded to a multiple of 8), the square
-    roots of the weighted posteriors.
+    `answers` is (n, J). `positions` (C, J) gives the place in eta of each class's latent group. `roots` holds the
+    square roots of the weighted posteriors, with shape (n, C padded to a multiple of 8), since eight classes share a
+    vector.
     """
     n_persons, n_items = answers.shape
     row = 32 * ((n_items + 3) // 4) + 8  # a vector an item, for whole tiles, and one more to spread the cache sets
@@ -55,7 +62,10 @@ def add_score_products(
 
 @unrolled_kernel
 def add_overlaps(sets: np.ndarray, overlaps: np.ndarray) -> None:
-    """Add to the lower triangle of `overlaps` how many bits each two rows of `sets` (M, 8w) uint64 have in common."""
+    """Count the bits that each two rows of `sets` have in common, and add these to the lower triangle of `overlaps`.
+
+    `sets` is an array of uint64 whose width is a multiple of 8.
+    """
     n_sets, width = sets.shape
     for a in range(n_sets):
         for b in range(a + 1):
@@ -69,9 +79,10 @@ def add_overlaps(sets: np.ndarray, overlaps: np.ndarray) -> None:
 def score_cells(
     answers: np.ndarray, items: np.ndarray, by_answer: np.ndarray, in_cell: np.ndarray, scores: np.ndarray
 ) -> None:
-    """Fill scores (cells, n) with the posterior of each cell times u, and set that posterior to 0 where u is missing.
+    """Fill `scores` (cells, n) with each person's posterior probability of each cell, times the answer's score u.
 
-    answers (J, n); items (cells,); by_answer (cells, 2): u for a wrong and for a right answer.
+    `in_cell` (cells, n) holds those probabilities, and is set to 0 where the answer is missing. `answers` is (J, n),
+    `items` gives each cell's item, and `by_answer` (cells, 2) gives u for a wrong and for a right answer.
     """
     for cell in range(len(items)):
         if_wrong, if_right, item = by_answer[cell, 0], by_answer[cell, 1], np.uint64(items[cell])
@@ -91,9 +102,10 @@ def count_cells(
     cell_of: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """Add to counts (cells, n) how often each person's draws (n, K, D) fall into each cell.
+    """Add to `counts` (cells, n) how often each person's drawn profiles, `draws` (n, K, D), fall into each cell.
 
-    Item j needs the attributes required[ends[j]:ends[j + 1]], and its groups' cells start at cell_of[offsets[j]].
+    Item j needs the attributes required[ends[j]:ends[j + 1]]. Its latent group h belongs to cell cell_of[offsets[j] +
+    h].
     """
     groups = empty(draws.shape[2], np.uint16)
     for j in range(len(ends) - 1):

@@ -84,8 +84,7 @@ def _permuted(builder: Any, entries: Any, wanted: Any) -> Any:
 
 
 def _by_bytes(builder: Any, entries: Any, halves: list[Any]) -> Any:
-    """Look up 32 floats with AVX2, which can look up 32 bytes at once: find each of their four bytes, and interleave
-    them.
+    """Look up 32 floats by finding each of their four bytes apart, since AVX2 can look up 32 bytes at once.
 
     AVX2's instructions work on each 16 bytes apart, so the indices are first put into the order that this undoes.
     """

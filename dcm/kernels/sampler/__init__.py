@@ -1,4 +1,4 @@
-"""The steps of the Markov chains."""
+"""These kernels draw the persons' profiles, the items and the attribute distribution. Start reading at `flips`."""
 
 from dcm.kernels.lazy import submodules_of
 

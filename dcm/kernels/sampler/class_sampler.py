@@ -1,7 +1,10 @@
-"""The sampler under a saturated attribute distribution: a sweep over profiles, and the Dirichlet draw.
+"""Sample under a saturated attribute distribution, in which every class has a probability of its own.
 
-A Gamma(1 + n) variate is a sum of 1 + n exponentials. So each person adds one exponential to their class, in
-place of a count, and no gamma variates are needed. Under weights this is the weighted Bayesian bootstrap.
+    ratio for flipping an attribute from α to α′ = π(α′) L(α′) / (π(α) L(α))
+    π | profiles ~ Dirichlet(1 + n_c),    drawn as  π_c ∝ Gamma(1 + n_c)
+
+A Gamma(1 + n) variate is a sum of 1 + n exponential ones. So each person adds one exponential variate to the mass of
+their class, in place of a count, and no gamma variates are needed. Under weights this is a weighted Bayesian bootstrap.
 """
 
 from typing import Any
@@ -18,6 +21,7 @@ from dcm.kernels.sampler.flips import TILE, Needs, Persons, flip, likelihood_rat
 
 @inlined_step
 def _probabilities(pi: np.ndarray, group: int, classes: Any) -> Any:
+    """Look up a group's probabilities of 16 classes."""
     if pi.shape[1] == 16:
         return lookup(load16(pi, 16 * group), classes)
     return gather(pi, group * pi.shape[1], classes)
@@ -25,6 +29,7 @@ def _probabilities(pi: np.ndarray, group: int, classes: Any) -> Any:
 
 @inlined_step
 def _classes(persons: Persons, n_attributes: int, tile: int, n: int) -> Any:
+    """Return the class numbers of 16 persons of a tile, from its n-th on."""
     bits = splat(0, np.uint32, 16)
     for k in range(n_attributes):
         bits |= convert(load16(persons.profiles, (tile * n_attributes + k) * TILE + n), np.uint32) << k
@@ -33,7 +38,7 @@ def _classes(persons: Persons, n_attributes: int, tile: int, n: int) -> Any:
 
 @kernel
 def count_classes(persons: Persons, n_attributes: int, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
-    """Add these tiles' weights to counts (G, C)."""
+    """Add the weight of each person in these tiles to the person's group and class in `counts` (G, C)."""
     classes = empty(TILE, np.uint32)
     for tile in range(first_tile, last_tile):
         own, weights = counts[persons.groups[tile]], persons.weights[tile * TILE :]
@@ -55,7 +60,11 @@ def sweep(
     pi: np.ndarray,
     masses: np.ndarray,
 ) -> None:
-    """Propose every flip once. Unless `masses` is empty, add to it. Like pi, that is (G, C or 16)."""
+    """Propose to flip each attribute once, for every person in these tiles.
+
+    Unless `masses` is empty, each person then adds a weighted exponential variate to it. Both `pi` and `masses` have
+    the shape (G, C), padded to 16 columns at least. For `mastery`, see `flips.flip`.
+    """
     n_attributes = len(needs.first) - 1
     ratios, current, proposed = empty(TILE, np.float32), empty(TILE, np.float32), empty(TILE, np.float32)
     classes, flips, groups = empty(TILE, np.uint32), empty(TILE, np.uint8), empty(TILE, np.uint16)
@@ -89,7 +98,10 @@ def sweep(
 
 @unrolled_kernel
 def draw_classes(masses: np.ndarray, permitted: np.ndarray, out: np.ndarray, key: int) -> None:
-    """Dirichlet(1 + counts) over the permitted classes, from all shards' masses, which it clears."""
+    """Draw class probabilities into `out` (G, C), from the `masses` of all shards, and clear those masses.
+
+    The draw is from Dirichlet(1 + counts) over the permitted classes.
+    """
     n_shards, n_groups, size = masses.shape
     for g in range(n_groups):
         group_key, summed, gammas = mix(key, g), splat(0, np.float64, 16), masses[0, g]

@@ -1,7 +1,10 @@
-"""Class probabilities with a Dirichlet prior of learnt weight around one trait.
+"""Draw class probabilities whose Dirichlet prior is centred on a model with one trait, by a weight that is learnt.
 
-The centre has an intercept for each attribute and one slope. It and the weight move by Metropolis steps with the class
-probabilities integrated out, which are then drawn from their Dirichlet posterior.
+    π ~ Dirichlet(w m),    π | counts ~ Dirichlet(w m + n)
+    p(counts | m, w) ∝ Γ(w) / Γ(w + N) × Π_c Γ(w m_c + n_c) / Γ(w m_c)
+
+The centre m comes from an intercept for each attribute and one slope on the trait. These values and w move by
+Metropolis steps under the second line, in which π is integrated out. Then π is drawn from its Dirichlet posterior.
 """
 
 import math
@@ -13,13 +16,15 @@ from dcm.kernels.jit.decorators import empty, kernel, step
 from dcm.kernels.mstep.logistic import Regressions, join
 from dcm.kernels.numeric.keyed_random import gamma, mix, normal, uniform
 
-_LEAST_SHARE = 1e-30  # the sweep divides by it in single precision
+_LEAST_SHARE = 1e-30  # no class is rarer, since the sweep divides by a share in single precision
 
 
 class Centres(NamedTuple):
-    model: Regressions  # of one trait
+    """The centre and the weight of each group's prior, with what is needed to turn them into class probabilities."""
+
+    model: Regressions  # in which each attribute depends on the trait alone
     classes: np.ndarray  # (C,) each class's number with its bits in the order of the regressions
-    traits: np.ndarray  # nodes, and their weights
+    traits: np.ndarray  # the nodes over which the trait is integrated, with the weights below
     weights: np.ndarray
     values: np.ndarray  # (G, K + 2) intercepts, the log slope, the log weight
     prior: np.ndarray  # (2, K + 2) their means and variances
@@ -28,6 +33,7 @@ class Centres(NamedTuple):
 
 @step
 def _centre(centres: Centres, values: np.ndarray, out: np.ndarray, work: np.ndarray, p: np.ndarray) -> None:
+    """Write into `out` the class probabilities m that these intercepts and this slope give."""
     k = len(values) - 2
     slope = np.exp(values[k])
     for row in range(k):  # scaled, so that the slope hardly moves the mastery rates
@@ -42,6 +48,7 @@ def _centre(centres: Centres, values: np.ndarray, out: np.ndarray, work: np.ndar
 
 @step
 def _evidence(shares: np.ndarray, weight: float, members: np.ndarray, size: float) -> float:
+    """Return log p(counts | m, w), where m is `shares`, and the counts `members` sum to `size`."""
     evidence = math.lgamma(weight) - math.lgamma(weight + size)
     for c in range(len(shares)):
         if members[c] > 0:
@@ -51,7 +58,10 @@ def _evidence(shares: np.ndarray, weight: float, members: np.ndarray, size: floa
 
 @kernel
 def draw_classes(centres: Centres, counts: np.ndarray, first: int, n_moves: int, out: np.ndarray, key: int) -> None:
-    """Move `n_moves` of each centre's values in turn, and draw out (G, C). This clears counts (shards, G, C)."""
+    """Move `n_moves` values of each group's prior, and then draw the class probabilities into `out` (G, C).
+
+    The values take turns, beginning at number `first`. `counts` (shards, G, C) holds the class sizes, and is cleared.
+    """
     random, n_classes, k = mix(key, 0), out.shape[1], centres.values.shape[1] - 2
     work, p = empty((3, n_classes), np.float64), empty(2 * k, np.float64)
     members, trial = empty(n_classes, np.float64), empty(n_classes, np.float64)

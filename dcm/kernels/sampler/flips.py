@@ -1,10 +1,16 @@
-"""The items' part of a sweep over profiles, 16 persons at a time.
+"""Do the items' part of a sweep over the profiles, in which each attribute of each person may flip.
 
-Persons lie in tiles of TILE. For each item a person has a code: (answer << K_j) + latent group, which indexes a
-table of log-probabilities. Flipping an attribute toggles one bit in the codes of the items that need it.
+For a flip from profile α to α′, only the items that need the attribute enter the posterior ratio:
 
-A sparse log has no codes. A tile instead lists the answers to the items of each distinct row of Q, and these rows
-take the items' place in `Needs`.
+    r = p(α′) / p(α) × Π_j p(answer to j | α′) / p(answer to j | α)
+
+The flip is accepted with probability min(1, r, 0.4 (1 + r)), or under Gibbs sampling with r / (1 + r). The distribution
+of profiles supplies the first factor (see `class_sampler` and `logistic_sampler`), and this module the second.
+
+Persons lie in tiles of 256, and are worked on 16 or 32 at a time. For an item that needs K_j attributes, a person has
+the code (answer << K_j) + latent group, which indexes the item's table of log-probabilities. Flipping an attribute
+toggles one bit in the codes of the items that need it. A sparse log has no codes. A tile instead lists the answers to
+the items of each distinct row of Q, and these rows take the items' place in `Needs`.
 """
 
 from typing import Any, NamedTuple
@@ -19,40 +25,48 @@ from dcm.kernels.numeric.vector_math import exp32
 
 TILE = 256
 _TILE = np.uint32(TILE)
-_WORDS = TILE // 32  # of a tile's bits
-_MOST_BIT_GROUPS = 128  # with more, counting person by person is quicker
-_MOST_LOOKUP_GROUPS = 32  # with more, gathering is quicker
+_WORDS = TILE // 32  # so many uint32 hold a bit for each person of a tile
+_MOST_BIT_GROUPS = 128  # with more latent groups, counting person by person is quicker
+_MOST_LOOKUP_GROUPS = 32  # with more latent groups, gathering is quicker
 _MISSING = 2
 _LANES = np.arange(16, dtype=np.uint32)
 _TIE = 0.4  # the acceptance probability is min(1, r, _TIE (1 + r)), so that equally likely states do not alternate
 
 
 class Persons(NamedTuple):
-    """Flat by tile, then item or attribute, then person. Padding has no answers and no weight."""
+    """The persons' answers and present profiles, in flat arrays ordered by tile, then item or attribute, then person.
+
+    Each group is padded to whole tiles with persons who have no answers and no weight.
+    """
 
     codes: np.ndarray  # uint16
     profiles: np.ndarray  # uint8
     answers: np.ndarray  # uint32 bits, flat by item, tile, then wrong and right
-    listed: np.ndarray  # uint32, of a log: an answer's place in the tables at latent group 0, times TILE, plus its lane
-    lists: np.ndarray  # of a log: where those of each tile and row start. Otherwise empty
+    listed: np.ndarray  # uint32: each logged answer's place in the tables at latent group 0 × TILE + its person's lane
+    lists: np.ndarray  # where the logged answers of each tile and row begin. It is empty without a log
     weights: np.ndarray  # float32
     traits: np.ndarray  # float32
     covariates: np.ndarray  # float32
-    groups: np.ndarray  # of each tile
+    groups: np.ndarray  # the group of each tile's persons
     weighted: bool
     gibbs: bool  # draw each attribute from its conditional, which flips less often than the rule of _TIE
 
 
 class Needs(NamedTuple):
-    offsets: np.ndarray  # (J + 1,) of items in eta; an item's table starts at three times its offset
-    first: np.ndarray  # (K + 1,) of each attribute's entries
+    """The Q-matrix, arranged so that a sweep finds the items of each attribute and the attributes of each item."""
+
+    offsets: np.ndarray  # (J + 1,) where each item begins in eta. Its table begins at three times that
+    first: np.ndarray  # (K + 1,) where each attribute's entries begin
     entries: np.ndarray  # (E, 2) an item that needs the attribute, and the attribute's bit in its groups
     attributes: np.ndarray  # (J, most) the attribute of each of an item's bits, then -1
 
 
 @kernel
 def write_codes(persons: Persons, needs: Needs, answers: np.ndarray, members: np.ndarray) -> None:
-    """`members` is the person in each place, or -1."""
+    """Fill the persons' codes and answer bits from `answers` (N, J) and the present profiles.
+
+    `members` gives the person at each place in the tiles, or −1 for padding.
+    """
     n_items, n_attributes = answers.shape[1], len(needs.first) - 1
     for place in range(len(members)):
         tile, lane = divmod(place, TILE)
@@ -73,6 +87,10 @@ def write_codes(persons: Persons, needs: Needs, answers: np.ndarray, members: np
 
 @kernel
 def write_tables(offsets: np.ndarray, eta: np.ndarray, tables: np.ndarray) -> None:
+    """Fill each item's table with the log-probabilities of a wrong answer, and then of a right one, by latent group.
+
+    The last third of a table stays 0, and serves the missing answers.
+    """
     for j in range(len(offsets) - 1):
         first, size = offsets[j], offsets[j + 1] - offsets[j]
         for h in range(size):
@@ -82,7 +100,10 @@ def write_tables(offsets: np.ndarray, eta: np.ndarray, tables: np.ndarray) -> No
 
 @inlined_step
 def _list_of(persons: Persons, needs: Needs, tile: int, row: int, groups: np.ndarray) -> Any:
-    """The range of a tile's answers to one row's items. If there are any, `groups` gets the persons' latent groups."""
+    """Return the range in `persons.listed` of a tile's answers to the items that have one row of Q.
+
+    If there are any such answers, `groups` receives each person's latent group under that row.
+    """
     at = tile * len(needs.attributes) + row
     first, last, bit = np.uint64(persons.lists[at]), np.uint64(persons.lists[at + 1]), 0
     while last > first and bit < needs.attributes.shape[1] and needs.attributes[row, bit] >= 0:
@@ -98,7 +119,10 @@ def _list_of(persons: Persons, needs: Needs, tile: int, row: int, groups: np.nda
 def likelihood_ratios(
     persons: Persons, needs: Needs, tables: np.ndarray, tile: int, k: int, ratios: np.ndarray, groups: np.ndarray
 ) -> None:
-    """For each person of a tile, the likelihood with attribute k flipped over that as it is. `groups` is work space."""
+    """Write into `ratios` the factor by which flipping attribute k would change each person's likelihood in a tile.
+
+    `groups` is work space.
+    """
     for n in range(0, TILE, 16):
         store(ratios, n, splat(0, np.float32, 16))
     for e in range(needs.first[k], needs.first[k + 1]):
@@ -126,6 +150,7 @@ def likelihood_ratios(
 
 @inlined_step
 def _toggle(persons: Persons, needs: Needs, tile: int, k: int, flips: np.ndarray) -> None:
+    """Toggle attribute k's bit in the codes of those persons of a tile who are marked in `flips`."""
     for e in range(needs.first[k], 0 if len(persons.lists) else needs.first[k + 1]):
         at, bit = (tile * (len(needs.offsets) - 1) + needs.entries[e, 0]) * TILE, needs.entries[e, 1]
         for n in range(0, TILE, 32):
@@ -144,9 +169,9 @@ def flip(
     flips: np.ndarray,
     mastery: np.ndarray,
 ) -> None:
-    """Accept or refuse each flip of attribute k, given its posterior ratio, and note it in `flips`.
+    """Accept or refuse each person's flip of attribute k, given its posterior ratio, and mark the accepted in `flips`.
 
-    Unless empty, `mastery` (like the profiles) gains the probability of mastery given all else.
+    `mastery` is laid out like the profiles. Unless it is empty, it gains the probability of mastery given all else.
     """
     at = (tile * (len(needs.first) - 1) + k) * TILE
     for n in range(0, TILE, 16):
@@ -165,7 +190,7 @@ def flip(
 
 @kernel
 def count_listed(persons: Persons, needs: Needs, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
-    """`count_answers` for a log."""
+    """Add these tiles' weighted answers to `counts`, as `count_answers` does, where they come from a sparse log."""
     groups = empty(TILE, np.uint16)
     for tile in range(first_tile, last_tile):
         weights = persons.weights[tile * TILE :]
@@ -177,9 +202,10 @@ def count_listed(persons: Persons, needs: Needs, first_tile: int, last_tile: int
 
 @unrolled_kernel
 def count_answers(persons: Persons, needs: Needs, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
-    """Add these tiles' answers to `counts`, which is laid out like the tables.
+    """Add these tiles' weighted answers to `counts`, by item, answer and latent group, in the layout of the tables.
 
-    Without weights a latent group is an AND of the attributes' bits, and counting takes one step for a whole tile.
+    Without weights, a latent group's members are an AND of the attributes' bits, so a whole tile is counted in one
+    step.
     """
     offsets, n_items, n_attributes = needs.offsets, len(needs.offsets) - 1, len(needs.first) - 1
     planes = empty((last_tile - first_tile) * n_attributes * _WORDS, np.uint32)

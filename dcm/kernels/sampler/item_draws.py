@@ -1,4 +1,11 @@
-"""Step 2 of the sampler: each free probability from its Beta posterior, truncated by its neighbours."""
+"""Draw the items' free success probabilities, given the persons' profiles.
+
+A cell is a set of an item's latent groups that share one probability. With the pseudo-counts a and b of its prior,
+
+    η_cell ~ Beta(1 + a + right answers, 1 + b + wrong answers)
+
+Under monotonicity the draw is restricted to lie above the cell's lower neighbours and below its upper ones.
+"""
 
 from typing import NamedTuple
 
@@ -10,12 +17,12 @@ from dcm.kernels.numeric.keyed_random import mix, truncated_beta
 
 
 class Order(NamedTuple):
-    """A cell is a pool, counted over all items."""
+    """The cells of all items, numbered through, and the neighbours between which each cell must lie."""
 
-    cell_of: np.ndarray  # like eta
-    first: np.ndarray  # (2 cells + 1,) of the neighbours below cell i at 2 i, and of those above at 2 i + 1
+    cell_of: np.ndarray  # the cell of each entry of eta
+    first: np.ndarray  # cell i's lower neighbours begin at first[2 i], and its upper ones at first[2 i + 1]
     neighbours: np.ndarray
-    is_beta: np.ndarray  # (cells,) the others only get their counts here
+    is_beta: np.ndarray  # whether each cell is drawn here. The others only get their counts
     both_ways: bool = False  # go through the moves and back again, which makes each item's step reversible
 
 
@@ -23,7 +30,11 @@ class Order(NamedTuple):
 def draw_items(
     pools: Pools, order: Order, counts: np.ndarray, eta: np.ndarray, out: np.ndarray, work: np.ndarray, key: int
 ) -> None:
-    """counts (shards, 3 groups) as flips.count_answers adds them; this clears them. work (3, cells)."""
+    """Draw each Beta cell in turn, starting from `eta`, and write all probabilities into `out`.
+
+    `counts` holds a row from `flips.count_answers` for each shard, and is cleared. The three rows of `work` are left
+    with each cell's right answers, wrong answers and probability, from which `item_shapes` goes on.
+    """
     state, (successes, failures, values) = mix(key, 0), (work[0], work[1], work[2])
     for i in range(len(order.is_beta)):
         successes[i] = failures[i] = 0

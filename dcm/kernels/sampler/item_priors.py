@@ -39,8 +39,8 @@ from dcm.kernels.sampler.item_shapes import (
 )
 
 MIDDLE = FIRST_KIND + 1
-# A row for each row of the priors. A level is normal; a variance is scaled inverse chi-squared.
-# Columns: the level's mean and variance, the variance's scale and degrees of freedom, a kind's Dirichlet shape.
+# Each row of the shared priors has a row here. A level is normal, and a variance is scaled inverse chi-squared.
+# The columns are the level's mean and variance, the variance's scale and freedom, and a kind's Dirichlet shape.
 HYPERPRIORS = np.array(
     [
         [0.0, 2.0, 0.06, 1.0, 0.0],  # easiness
@@ -51,13 +51,17 @@ HYPERPRIORS = np.array(
         [1.2, 0.0, 0.04, 0.0, 0.3],  # DINO
     ]
 )
-_TAILS = 4.0  # degrees of freedom
-_LEAST_VARIANCE = 2e-3  # of residuals; a chain would hardly leave a smaller one
+_TAILS = 4.0  # the degrees of freedom of Student's t
+_LEAST_VARIANCE = 2e-3  # a chain would hardly leave a smaller variance of the residuals
 
 
 @step
 def _draw_normal(priors: np.ndarray, row: int, n: int, sums: Any, random: Any) -> Any:
-    """A row's variance and level, given n members' weights, weighted values and weighted squares."""
+    """Draw the variance and the level of one row of the shared priors, and return the random stream's state.
+
+    `sums` holds the total weight, the weighted sum and the weighted sum of squares of the n items that follow this
+    prior.
+    """
     weight, total, squares = sums
     level, prior = priors[row, LEVEL], HYPERPRIORS[row]
     half_chi, random = gamma((n + prior[3]) / 2, random)
@@ -71,6 +75,10 @@ def _draw_normal(priors: np.ndarray, row: int, n: int, sums: Any, random: Any) -
 
 @step
 def _draw_ends_prior(shapes: Shapes, row: int, random: Any) -> Any:
+    """Draw the shared prior of easiness or of discrimination, and each item's own precision under it.
+
+    Student's t is taken as a normal distribution whose precision has a gamma weight for each item.
+    """
     state, priors, column = shapes.state, shapes.priors, EASINESS_PRECISION + row - EASINESS
     n, weights, total, squares = 0, 0.0, 0.0, 0.0
     for j in range(len(state)):
@@ -89,7 +97,7 @@ def _draw_ends_prior(shapes: Shapes, row: int, random: Any) -> Any:
 
 @step
 def _draw_bend(shapes: Shapes, j: int, random: Any) -> Any:
-    """An item's kind and bend with its probabilities held, so that its residuals take up the change."""
+    """Draw item j's kind and bend while its probabilities stay as they are, so its residuals take up the change."""
     state, priors = shapes.state, shapes.priors
     first, last = shapes.layout[j, FIRST_CELL] + 1, shapes.layout[j, LAST_CELL]
     mean, noise = state[j, BEND], state[j, RESIDUAL_VARIANCE] / (last - first)
@@ -114,13 +122,14 @@ def _draw_bend(shapes: Shapes, j: int, random: Any) -> Any:
 
 @step
 def _has_shape(shapes: Shapes, j: int) -> bool:
+    """Return whether item j has a learnt prior and free cells between its two ends."""
     layout = shapes.layout
     return layout[j, LEARNT] != 0 and layout[j, LINK] == FREE_CELLS and layout[j, LAST_CELL] > layout[j, FIRST_CELL] + 1
 
 
 @step
 def _draw_steepness(shapes: Shapes, random: Any) -> Any:
-    """With the probabilities held, so that the residuals take up the change."""
+    """Draw the items' common steepness while their probabilities stay as they are, so residuals take up the change."""
     precision = 1 / HYPERPRIORS[RESIDUALS, 1]
     pull = (HYPERPRIORS[RESIDUALS, 0] - shapes.priors[RESIDUALS, LEVEL]) * precision
     for j in range(len(shapes.layout)):
@@ -141,6 +150,7 @@ def _draw_steepness(shapes: Shapes, random: Any) -> Any:
 
 @kernel
 def draw_priors(shapes: Shapes, key: int) -> None:
+    """Draw every shared prior once, and each item's kind, bend and residual variance, in place."""
     state, priors, layout, random = shapes.state, shapes.priors, shapes.layout, mix(key, 0)
     for row in range(EASINESS, DISCRIMINATION + 1):
         random = _draw_ends_prior(shapes, row, random)

@@ -32,23 +32,25 @@ FIRST_CELL, LAST_CELL, N_ATTRIBUTES, LINK, LEARNT, DRAWN = range(6)
 FREE_CELLS = -1  # in place of a link
 _LANES = np.arange(8.0)
 _OVERSHOOT = 0.5  # without monotonicity, the slope of η beyond the ends
-_WIDTH = 7.0  # of a slice's first bracket, in rough standard deviations
+_WIDTH = 7.0  # a slice's first bracket spans about so many standard deviations
 
 
 class Shapes(NamedTuple):
+    """The present state of all items that are drawn by their shapes, and of the priors that they share."""
+
     layout: np.ndarray  # (items, 6)
     state: np.ndarray  # (items, 7)
     priors: np.ndarray  # (6, 3)
-    heights: np.ndarray  # by cell: s
-    masks: np.ndarray  # by cell: its attributes as bits
-    residuals: np.ndarray  # by cell; an additive item uses its first few
+    heights: np.ndarray  # each cell's share s of the item's attributes
+    masks: np.ndarray  # each cell's attributes, as bits
+    residuals: np.ndarray  # one for each cell, of which an additive item uses its first few
     bound: float
     monotone: bool
 
 
 @inlined_step
 def _sum_cells(work: np.ndarray, first: int, last: int, bound: float) -> float:
-    """The log-likelihood of these cells at their probabilities."""
+    """Return the log-likelihood of the cells first to last, or −inf if a probability is out of bounds."""
     summed, outside, row = splat(0, np.float64, 8), splat(0, np.float64, 8), work.shape[1]
     for cell in range(first, last + 1, 8):
         own = load8(_LANES, 0) < last + 1 - cell
@@ -60,6 +62,7 @@ def _sum_cells(work: np.ndarray, first: int, last: int, bound: float) -> float:
 
 @inlined_step
 def _between(shapes: Shapes, work: np.ndarray, j: int, cell: int) -> float:
+    """Return the success probability of a cell between item j's ends, by the formula at the top of this module."""
     guess, top = work[2, shapes.layout[j, FIRST_CELL]], work[2, shapes.layout[j, LAST_CELL]]
     rise = shapes.priors[RESIDUALS, LEVEL] * (shapes.heights[cell] - 0.5)
     latent = 0.5 + rise + shapes.state[j, BEND] + shapes.residuals[cell]
@@ -71,7 +74,7 @@ def _between(shapes: Shapes, work: np.ndarray, j: int, cell: int) -> float:
 
 @inlined_step
 def _is_in_order(order: Order, work: np.ndarray, cell: int, sides: int) -> bool:
-    """With its neighbours below, and for two sides also with those above."""
+    """Return whether a cell lies above its lower neighbours, and with `sides` = 2 also below its upper ones."""
     ordered = True
     for e in range(order.first[2 * cell], order.first[2 * cell + sides]):
         gap = work[2, cell] - work[2, order.neighbours[e]]
@@ -81,7 +84,10 @@ def _is_in_order(order: Order, work: np.ndarray, cell: int, sides: int) -> bool:
 
 @inlined_step
 def _loglik(shapes: Shapes, order: Order, work: np.ndarray, j: int, checking: bool) -> float:
-    """Set all of an item's probabilities from its state. The ends cannot upset their order, so need no `checking`."""
+    """Set all of item j's probabilities from its state, and return its log-likelihood, or −inf if they are not allowed.
+
+    `checking` asks for a test of the cells' order. A move of the two ends cannot upset that order, and needs none.
+    """
     first, last, link = shapes.layout[j, FIRST_CELL], shapes.layout[j, LAST_CELL], shapes.layout[j, LINK]
     guess, top = 1 / (1 + np.exp(-shapes.state[j, GUESS])), 1 / (1 + np.exp(-shapes.state[j, TOP]))
     if shapes.monotone and top < guess:
@@ -108,7 +114,11 @@ def _loglik(shapes: Shapes, order: Order, work: np.ndarray, j: int, checking: bo
 
 @inlined_step
 def _shift(shapes: Shapes, j: int, move: int, by: float) -> None:
-    """Moves beyond BEND are of the residuals: a cell's, or from one attribute to the next."""
+    """Change one value of item j's state by an amount.
+
+    The moves up to BEND change the value of that name. A later move changes one cell's residual, or for an additive
+    item shifts a residual from one attribute to the next.
+    """
     first, n = shapes.layout[j, FIRST_CELL], shapes.layout[j, N_ATTRIBUTES]
     if move <= BEND:
         shapes.state[j, move] += by
@@ -121,7 +131,7 @@ def _shift(shapes: Shapes, j: int, move: int, by: float) -> None:
 
 @inlined_step
 def _log_density(shapes: Shapes, order: Order, work: np.ndarray, j: int, move: int) -> float:
-    """Up to terms that the move leaves alone."""
+    """Return the log posterior of item j's state, apart from terms that this move cannot change."""
     state, priors, first = shapes.state, shapes.priors, shapes.layout[j, FIRST_CELL]
     if move > BEND and shapes.layout[j, LINK] == FREE_CELLS:
         cell = first + move - BEND
@@ -148,7 +158,7 @@ def _log_density(shapes: Shapes, order: Order, work: np.ndarray, j: int, move: i
 
 @inlined_step
 def _precision(shapes: Shapes, work: np.ndarray, j: int, move: int) -> float:
-    """Roughly that of the move's conditional distribution. It must not depend on the value that moves."""
+    """Guess the precision of a move's conditional distribution, without looking at the value that moves."""
     first, last = shapes.layout[j, FIRST_CELL], shapes.layout[j, LAST_CELL]
     if move < BEND:
         cell = first if move == GUESS else last
@@ -166,7 +176,7 @@ def _precision(shapes: Shapes, work: np.ndarray, j: int, move: int) -> float:
 
 @inlined_step
 def _jump(shapes: Shapes, order: Order, work: np.ndarray, j: int, random: Any) -> Any:
-    """Propose a kind and a bend from their prior, since DINA and DINO lie too far from the middle for short moves."""
+    """Propose a new kind and bend from their prior, since DINA and DINO lie too far from the middle for short moves."""
     old_kind, old_bend = shapes.state[j, KIND], shapes.state[j, BEND]
     before = _sum_cells(work, shapes.layout[j, FIRST_CELL], shapes.layout[j, LAST_CELL], shapes.bound)
     chance, random = uniform(random)
@@ -186,7 +196,10 @@ def _jump(shapes: Shapes, order: Order, work: np.ndarray, j: int, random: Any) -
 
 @inlined_step
 def _slice(shapes: Shapes, order: Order, work: np.ndarray, j: int, move: int, density: float, random: Any) -> Any:
-    """One move, from a state of this density, or NaN if that is not known. Returns the new state's."""
+    """Make one move of item j by slice sampling. Return the new state's log density, and the random stream's state.
+
+    `density` is the log density of the present state, or NaN if the caller does not know it.
+    """
     width = _WIDTH / np.sqrt(_precision(shapes, work, j, move))
     share, random = uniform(random)
     depth, random = uniform(random)
@@ -209,7 +222,10 @@ def _slice(shapes: Shapes, order: Order, work: np.ndarray, j: int, move: int, de
 
 @kernel
 def draw_shapes(shapes: Shapes, order: Order, work: np.ndarray, out: np.ndarray, key: int) -> None:
-    """work (3, cells + 8) holds right and wrong answers, and the probabilities, which move. `out` is like eta."""
+    """Move every value of every shaped item once, and write all success probabilities into `out`.
+
+    `work` is as `item_draws.draw_items` leaves it, with 8 spare columns, since vectors read past the last cell.
+    """
     random = mix(key, 0)
     for j in range(len(shapes.layout)):
         if not shapes.layout[j, DRAWN]:

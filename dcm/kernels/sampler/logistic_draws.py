@@ -1,6 +1,9 @@
-"""Draw the regressions' coefficients given the profiles: a Langevin proposal for each attribute, then Metropolis.
+"""Draw the coefficients p of each attribute's regression given the profiles, by Metropolis-adjusted Langevin steps.
 
-The proposal is scaled by the predictors' cross products, which do not depend on the coefficients.
+    proposal = p + h H⁻¹ ∇ log posterior(p) + √(2h) H^(−1/2) z,    z ~ Normal(0, I)
+
+H approximates the curvature from the predictors' cross products, which do not depend on p, and the step size h is drawn
+at random. The caller runs `score` at p, then `propose`, then `score` at the proposal, and then `settle`.
 """
 
 from typing import Any
@@ -20,6 +23,7 @@ from dcm.kernels.sampler.logistic_sampler import load_tile, n_predictors
 
 @inlined_step
 def _dot(left: np.ndarray, x: np.ndarray, row: int) -> float:
+    """Return the inner product, over a tile's persons, of `left` with one row of the predictors."""
     even = odd = splat(0, np.float32, 16)
     for n in range(0, TILE, 32):
         even = fma(load16(left, n), load16(x, row * TILE + n), even)
@@ -37,9 +41,10 @@ def score(
     pairs: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill out (G, P + K + pairs): the gradient, each regression's log-likelihood, and these predictors' products.
+    """Sum the regressions' gradients, their log-likelihoods and some of their predictors' products over these tiles.
 
-    `pairs` is sorted by its first column.
+    Each group's row of `out` receives the P entries of the gradient, the K log-likelihoods, and the product of each two
+    predictors that `pairs` lists. `pairs` is sorted by its first column.
     """
     n_attributes, size = len(model.needs), p.shape[1]
     x, scaled = empty(n_predictors(persons, model) * TILE, np.float32), empty(TILE, np.float32)
@@ -73,7 +78,10 @@ def score(
 def _whitened_gradient(
     factor: np.ndarray, p: np.ndarray, scores: np.ndarray, prior: np.ndarray, first: int, out: np.ndarray
 ) -> float:
-    """Write L⁻¹ times the log posterior's gradient for the regression that starts at `first`. Returns its log prior."""
+    """Write into `out` L⁻¹ times the gradient of one regression's log posterior, and return its log prior.
+
+    L is `factor`, the Cholesky factor of H. The regression's coefficients begin at p[first].
+    """
     log_prior = 0.0
     for i in range(first, first + len(out)):
         out[i - first] = scores[i] - prior[1, i] * (p[i] - prior[0, i])
@@ -93,9 +101,10 @@ def propose(
     out: np.ndarray,
     key: int,
 ) -> None:
-    """Write one group's proposal into `out`, and into `move` what `settle` needs.
+    """Write proposed coefficients for one group into `out`, and keep in `move` what `settle` will need.
 
-    move: for W predictors, products (W, W), factors (P, W), whitened steps (P,), step sizes and log densities (2, K).
+    For W predictors, `move` holds their products (W, W), the Cholesky factors (P, W), the whitened steps (P,), and each
+    regression's step size and log density (2, K).
     """
     products, factors, steps, terms = move
     n_attributes, state = len(model.needs), mix(key, 0)
@@ -138,7 +147,7 @@ def propose(
 def settle(
     model: Regressions, p: np.ndarray, scores: np.ndarray, prior: np.ndarray, move: Any, out: np.ndarray, key: int
 ) -> None:
-    """Given the scores at the proposal in `out`, put back the coefficients `p` of each regression that is refused."""
+    """Accept or refuse each regression's proposal in `out`, given the scores there. A refused one gets back its `p`."""
     products, factors, steps, terms = move
     state = mix(key, 0)
     for k in range(len(model.needs)):

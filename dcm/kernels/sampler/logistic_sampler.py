@@ -1,7 +1,11 @@
-"""The sampler under a chain of logistic regressions (see logistic): a sweep over traits and profiles.
+"""Sweep over the persons' traits and profiles, where the attributes follow a chain of logistic regressions.
 
-Nothing here has size 2^K. A tile keeps, for each attribute, the odds against its present value given its
-predictors. Flipping a predictor multiplies these odds by e^±slope, so a flip needs no exponential of the prior.
+The model is that of `mstep.logistic`. Let o_k be the odds against attribute k's present value, given its predictors.
+Flipping k multiplies the odds of each later attribute l by e^±slope, which gives o′_l, and the prior ratio is
+
+    p(α′) / p(α) = o_k × Π_(l>k) (1 + o_l) / (1 + o′_l)
+
+A tile keeps these odds, so a flip needs no exponential of the prior, and nothing here has the size 2^K.
 """
 
 from typing import Any
@@ -19,6 +23,7 @@ from dcm.kernels.sampler.flips import TILE, Needs, Persons, flip, likelihood_rat
 
 @inlined_step
 def n_predictors(persons: Persons, model: Regressions) -> int:
+    """Count the predictors: the constant, the trait, the attributes and the covariates."""
     return FIRST_ATTRIBUTE + len(model.needs) + len(persons.covariates) // len(persons.weights)
 
 
@@ -26,7 +31,7 @@ def n_predictors(persons: Persons, model: Regressions) -> int:
 def load_tile(
     persons: Persons, model: Regressions, p: np.ndarray, tile: int, x: np.ndarray, odds: np.ndarray, unmet: np.ndarray
 ) -> None:
-    """Fill the predictors, and for each attribute the odds against its value and the number of unmet prerequisites."""
+    """Fill for one tile the predictors `x`, each attribute's odds against its value, and its unmet prerequisites."""
     n_attributes = len(model.needs)
     for n in range(0, TILE, 16):
         store(x, CONSTANT * TILE + n, splat(1, np.float32, 16))
@@ -74,7 +79,7 @@ def _move_traits(
     moved: np.ndarray,
     key: Any,
 ) -> None:
-    """A random-walk Metropolis step for each person's trait, about as wide as its posterior."""
+    """Move each person's trait by a random-walk Metropolis step, about as wide as the trait's posterior."""
     n_attributes, precision = len(model.needs), 1.0
     for k in range(n_attributes):
         precision += p[model.offsets[k] + 1] ** 2 / 7
@@ -95,7 +100,10 @@ def _move_traits(
 
 @inlined_step
 def _effect(x: np.ndarray, k: int, later: int, n: int, up: float, down: float) -> Any:
-    """What flipping attribute k multiplies a later attribute's odds by, for a slope of log(up) = -log(down)."""
+    """Return the factor by which flipping attribute k changes a later attribute's odds, for 16 persons.
+
+    `up` is e^slope and `down` is e^−slope, for the slope of k in the later attribute's regression.
+    """
     return select(
         load16(x, (FIRST_ATTRIBUTE + k) * TILE + n) == load16(x, (FIRST_ATTRIBUTE + later) * TILE + n), up, down
     )
@@ -114,9 +122,10 @@ def sweep(
     model: Regressions,
     links: np.ndarray,
 ) -> None:
-    """Move each trait and propose every flip once. p (G, P).
+    """Move the trait and propose to flip each attribute once, for every person in these tiles.
 
-    links (K, K): at [k, later], the index in p of attribute k's slope in that regression, or -1.
+    `p` (G, P) holds the coefficients. links[k, later] is the index in p of attribute k's slope in the regression of a
+    later attribute, or −1 if it has none. For `mastery`, see `flips.flip`.
     """
     n_attributes = len(model.needs)
     x = empty(n_predictors(persons, model) * TILE, np.float32)

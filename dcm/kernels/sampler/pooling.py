@@ -1,4 +1,11 @@
-"""The pooled prior of regressions' coefficients (see model/structure/shrinkage), which every iteration needs."""
+"""Work with the pooled prior of the regressions' coefficients (see `dcm.model.structure.shrinkage`).
+
+The coefficients p_i of one pool lie around a common level, with a common variance called the spread:
+
+    p_i ~ Normal(level × shape_i, spread)
+
+EM profiles the level and the spread out, and the samplers draw them. A coefficient in no pool has a vague normal prior.
+"""
 
 from typing import NamedTuple
 
@@ -8,11 +15,13 @@ from dcm.kernels.jit.decorators import kernel
 
 
 class Pooling(NamedTuple):
-    pool_of: np.ndarray  # of each coefficient, or -1
-    shape: np.ndarray  # of each coefficient: its mean at a level of 1
-    weights: np.ndarray  # of each pool: its shapes' sum of squares
-    noises: np.ndarray  # of each pool: about the sampling variance of one coefficient
-    starts_loose: np.ndarray  # of each pool
+    """The pool of each coefficient, and the constants of each pool's prior."""
+
+    pool_of: np.ndarray  # each coefficient's pool, or -1
+    shape: np.ndarray  # each coefficient's mean at a level of 1
+    weights: np.ndarray  # each pool's sum of squared shapes
+    noises: np.ndarray  # for each pool, about the sampling variance of one of its coefficients
+    starts_loose: np.ndarray  # whether each pool's spread is held above a floor early in a chain
     level_variance: float
     least_spread: float
     vague: float  # the variance of a coefficient that is in no pool
@@ -20,10 +29,11 @@ class Pooling(NamedTuple):
 
 @kernel
 def bound_prior(pooling: Pooling, p: np.ndarray, out: np.ndarray) -> float:
-    """The log prior at p, with each pool's level and spread profiled out.
+    """Return the log prior at the coefficients p, with each pool's level and spread profiled out.
 
-    `out` (2, P) gets the means and precisions of a normal density that lies below it and touches it at p.
-    The spread maximises a Laplace approximation to the marginal likelihood; the joint mode would always be 0.
+    `out` (2, P) receives the means and precisions of a normal density that lies below this prior and touches it at p.
+    The spread maximises a Laplace approximation to the marginal likelihood, since at the joint mode it would always be
+    0.
     """
     log_prior = 0.0
     for i in range(len(p)):
@@ -47,11 +57,12 @@ def bound_prior(pooling: Pooling, p: np.ndarray, out: np.ndarray) -> float:
 
 @kernel
 def draw_prior(pooling: Pooling, p: np.ndarray, variates: np.ndarray, floor: float, out: np.ndarray) -> None:
-    """Fill `out` likewise from a Gibbs draw of each pool's spread and level, given a chi-squared and a normal variate.
+    """Draw each pool's spread and level, and write the coefficients' prior means and precisions into `out` (2, P).
 
-    The spread is scaled inverse chi-squared, with 1 degree of freedom and scale `least_spread`. Given it, the
-    level is normal around 0 with variance spread × level_variance / least_spread, which is nearly flat.
-    A chain leaves a small spread very slowly, so where a pool starts loose, its spread is held above a `floor`.
+    `variates` holds a chi-squared and a standard normal variate for each pool. The spread's prior is scaled inverse
+    chi-squared, with 1 degree of freedom and the scale `least_spread`. Given the spread, the level's prior is normal
+    around 0 with the variance spread × level_variance / least_spread, which is nearly flat. A chain leaves a small
+    spread very slowly, so the spread of a pool that starts loose is held above `floor`.
     """
     for i in range(len(p)):
         out[0, i], out[1, i] = 0.0, 1 / pooling.vague

@@ -37,9 +37,10 @@ from dcm.kernels.jit.shortcut.lowering import Lowering, call_step
 _TARGET = cpu_target.target_context.codegen().magic_tuple(), compiler_fingerprint()
 
 # Kernels have no closures, generators, `with` or array expressions, so they need few of numba's passes.
-_PASSES = (
-    untyped_passes.TranslateByteCode,
-    untyped_passes.FixupArgs,
+_TRANSLATING = untyped_passes.TranslateByteCode, untyped_passes.FixupArgs
+# These remove the branches that an argument of None rules out, which could not be typed.
+_PRUNING = untyped_passes.IRProcessing, untyped_passes.RewriteSemanticConstants, untyped_passes.DeadBranchPrune
+_COMPILING = (
     untyped_passes.GenericRewrites,
     untyped_passes.ReconstructSSA,
     typed_passes.NopythonTypeInference,
@@ -93,7 +94,8 @@ class _Pipeline(compiler.CompilerBase):
         self.state.typingctx, self.state.type_annotation = _Typing(), None
         passes: Any = PassManager("nopython")
         passes._ENFORCING = False  # checks of numba's own passes
-        for each in _PASSES:
+        has_none = any(argument == numba.types.none for argument in self.state.args)
+        for each in (*_TRANSLATING, *(_PRUNING if has_none else ()), *_COMPILING):
             passes.add_pass(each)
         passes.finalize()
         return [passes]
