@@ -22,9 +22,9 @@ import numpy as np
 import scipy
 
 _WEIGHTS = np.array([1.0, 3.0, 10.0, 30.0, 100.0, 1000.0])  # A sampler chooses each item's κ among these.
-_WEIGHT_SHAPES = np.array([0.2, 0.2, 0.2, 0.2, 0.2, 1.0])  # Their shares have this Dirichlet prior.
+_WEIGHT_SHAPES = np.array([0.1, 0.1, 0.1, 0.1, 0.1, 2.0])  # Their shares have this Dirichlet prior.
 _PRIOR_INTERVAL = 4  # A sampler draws m and κ once in so many iterations, since that costs more than a sweep.
-_MOST_WEIGHT = 30.0, 2.0  # For EM, κ_max is the first number plus the second times a pool's mean of wrong answers.
+_MOST_WEIGHT = 100.0  # For EM, κ_max is this plus the mean number of wrong answers in a pool.
 
 
 class DistractorCells:
@@ -70,7 +70,7 @@ class DistractorCells:
         divergence = self.by_item(shares[0] * np.log(m / p) + shares[1] * np.log((1 - m) / (1 - p)))
         half_dof = self.n_columns * (self.n_pools - 1) / 2
         wrong_answers = totals[np.unique(self._first_column)]
-        spread = divergence + half_dof / (_MOST_WEIGHT[0] + _MOST_WEIGHT[1] * wrong_answers / self.n_pools)
+        spread = divergence + half_dof / (_MOST_WEIGHT + wrong_answers / self.n_pools)
         return shares * (half_dof / spread)[self.item][self.column], float(-half_dof @ np.log(spread))
 
 
