@@ -69,3 +69,46 @@ def test_learning_leaves_out_columns_of_words_but_not_of_options(saved):
 def test_a_partial_q_may_name_its_items_in_any_column(saved):
     known = read_partial_q(saved(pd.DataFrame({"add": [1], "item": ["t2"]})), ["t1", "t2"], "fixed", None)
     np.testing.assert_array_equal(known.entries, [[np.nan], [1]])
+
+
+def with_covariates(**columns):
+    frame = pd.DataFrame(columns)
+    return frame.assign(t1=np.arange(len(frame)) % 2, t2=1)
+
+
+@pytest.mark.parametrize(
+    ("gap", "missing"), [(np.nan, None), (-99, -99), ("refused", "Refused"), (7, {"x": 7}), (7, ["x=7"])]
+)
+def test_a_missing_covariate_gets_its_regression_on_the_others(gap, missing):
+    rng = np.random.default_rng(0)
+    z, group = rng.normal(size=60), np.arange(60) % 2
+    x = z + group + rng.normal(size=60)
+    frame = with_covariates(x=[gap] * 4 + x[4:].tolist(), z=z, group=group)
+    data = read_data(frame, Q, covariates=["x", "z"], group="group", missing=missing)[0]
+    predictors = np.column_stack([np.ones(60), z, group])
+    expected = predictors[:4] @ np.linalg.lstsq(predictors[4:], x[4:])[0]
+    assert data.covariates[:, 0] == pytest.approx([*expected, *x[4:]])
+    assert "'x' for 4 of the 60 persons" in data.notes[-1]
+
+
+def test_a_missing_category_gets_the_shares_of_the_others():
+    data = read_data(with_covariates(track=["law", None, "arts", "law", "law"]), Q, covariates="track")[0]
+    assert data.covariates[1].tolist() == [0.25, 0.75]
+
+
+@pytest.mark.parametrize(
+    ("values", "missing", "message"),
+    [
+        ([1, 2, 3, 4, 5, 9], 9, "row 6, column 'x': found 9, while the other values run from 1 to 5"),
+        ([1, 2, 3, 4, 5, 999999], None, "add x=999999 to `missing`"),
+        ([1, 2, 3, 4, None, None], None, "row 5, column 'x': .* 2 of the 6 persons"),
+    ],
+)
+def test_a_covariate_that_may_hold_a_code_or_lacks_too_much(values, missing, message):
+    with pytest.raises(InputError, match=message):
+        read_data(with_covariates(x=values), Q, covariates="x", missing=missing)
+
+
+@pytest.mark.parametrize(("ages", "missing"), [([6, 7, 8, 9], 9), ([1, 2, 3, 4, 999], {"x": "NA"})])
+def test_a_real_value_of_a_covariate_is_no_code(ages, missing):
+    assert read_data(with_covariates(x=ages), Q, covariates="x", missing=missing)[0].covariates[:, 0].tolist() == ages

@@ -159,19 +159,28 @@ def _commonest_spellings(column: PersonColumn, indices: np.ndarray, names: list[
 def _filled(values: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """Replace each NaN by its conditional mean, as the top of this file describes."""
     is_given = ~np.isnan(values)
+    is_complete = is_given.all(axis=1)
     groups = np.zeros(len(values), dtype=np.int64) if groups is None else groups
-    sums, counts = (
-        np.column_stack([np.bincount(groups, own) for own in table.T]) for table in (np.nan_to_num(values), is_given)
-    )
+    can_regress = is_complete.sum() >= _PERSONS_PER_PREDICTOR * values.shape[1]
+    # A regression needs all means from the same persons. Without one, every value that is given counts.
+    counted = is_given & is_complete[:, None] if can_regress else is_given
+    sums = np.column_stack([np.bincount(groups, own) for own in np.where(counted, values, 0).T])
+    counts = np.column_stack([np.bincount(groups, own) for own in counted.T])
     means = np.where(counts > 0, sums / np.maximum(counts, 1), np.nanmean(values, axis=0))[groups]
-    scale = np.where(np.nanstd(values, axis=0) > 0, np.nanstd(values, axis=0), 1)
+    spread = np.nanstd(values, axis=0)
+    scale = np.where(spread > 0, spread, 1)
     deviations = np.nan_to_num(values - means) / scale
-    complete = deviations[is_given.all(axis=1)]
-    if len(complete) >= _PERSONS_PER_PREDICTOR * values.shape[1]:
-        products, incomplete = complete.T @ complete, np.flatnonzero(~is_given.all(axis=1))
-        patterns, pattern_of = np.unique(is_given[incomplete], axis=0, return_inverse=True)
-        for number_of_pattern, given in enumerate(patterns):
-            rows = incomplete[pattern_of.ravel() == number_of_pattern]
-            slopes = np.linalg.pinv(products[np.ix_(given, given)], 1e-10) @ products[np.ix_(given, ~given)]
-            deviations[np.ix_(rows, ~given)] = deviations[np.ix_(rows, given)] @ slopes
+    if can_regress:
+        deviations[~is_complete] = _predicted(deviations[is_complete], deviations[~is_complete], is_given[~is_complete])
     return np.where(is_given, values, means + deviations * scale)
+
+
+def _predicted(complete: np.ndarray, incomplete: np.ndarray, is_given: np.ndarray) -> np.ndarray:
+    """Fill the gaps in the `incomplete` rows by least squares among the `complete` ones. All rows are centred."""
+    products, filled = complete.T @ complete, incomplete.copy()
+    patterns, pattern_of = np.unique(is_given, axis=0, return_inverse=True)
+    for index, given in enumerate(patterns):
+        rows = pattern_of.ravel() == index
+        slopes = np.linalg.pinv(products[np.ix_(given, given)], 1e-10) @ products[np.ix_(given, ~given)]
+        filled[np.ix_(rows, ~given)] = incomplete[np.ix_(rows, given)] @ slopes
+    return filled
