@@ -18,7 +18,7 @@ from dcm.data import MISSING, read_data, read_q, read_responses
 from dcm.errors import InputError
 
 FILES = Path(__file__).parent / "files"
-ABC = {item: "add" for item in "abc"}
+ABC = dict.fromkeys("abc", "add")
 
 
 def q_for(items):
@@ -31,7 +31,7 @@ def write_with_code_9(frame, path):
     if path.suffix == ".sav":
         pyreadstat.write_sav(frame, str(path), missing_ranges={item: [9] for item in "abc"})
     elif path.suffix == ".dta":
-        tagged = frame.astype({item: object for item in "abc"}).replace(9, "a")
+        tagged = frame.astype(dict.fromkeys("abc", object)).replace(9, "a")
         pyreadstat.write_dta(tagged, str(path), missing_user_values={item: ["a"] for item in "abc"})
         return ".a"
     elif path.suffix == ".xpt":
