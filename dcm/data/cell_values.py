@@ -20,6 +20,7 @@ INVALID = 3
 
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(["", ".", "na", "n/a", "#n/a", "<na>", "nan", "null"], math.nan)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
+_FROM_FULL_WIDTH = {ord("\N{FULLWIDTH EXCLAMATION MARK}") + offset: ord("!") + offset for offset in range(94)}
 _BLOCK_CELLS = 1 << 16  # Temporary arrays of this size stay in the processor's cache.
 
 Code = float | str  # A code is a cell's number, or else its text in lower case.
@@ -126,9 +127,12 @@ def several(given: Any) -> list[Any]:
 
 
 def code_of(cell: Any) -> Code:
-    """Return the form in which cells are compared with keys and codes, so that "9", 9 and "9,0" are equal."""
+    """Return the form in which cells are compared with keys and codes, so that "9", 9 and "9,0" are equal.
+
+    Text is compared without regard to case, full-width letters and repeated spaces.
+    """
     value = number(cell)
-    return text(cell).casefold() if value is None else value
+    return " ".join(text(cell).translate(_FROM_FULL_WIDTH).casefold().split()) if value is None else value
 
 
 def encode(cells: np.ndarray) -> np.ndarray:

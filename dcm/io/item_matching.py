@@ -64,6 +64,7 @@ def match_columns(
 
 
 def _match(table: Table, q: QMatrix, claimed: Collection[int], items: Any, short_form: bool) -> Match:
+    """Match by name, failing that by the names' stems, and failing that by position."""
     free = range(len(table.names)) if items is None else choose(items, table.names, table.source)
     if claimed:
         free = [column for column in free if column not in claimed]
@@ -71,19 +72,17 @@ def _match(table: Table, q: QMatrix, claimed: Collection[int], items: Any, short
         return _by_position(table, q, _answer_columns(table, q, free))
     names = [table.names[column] for column in free]
     is_listed = items is not None and len(several(items)) == len(free)
-    # Columns that were chosen by their places may share a name, which then says nothing of their items.
-    found = [None] * q.n_items if items is not None and len(set(names)) == 1 < len(names) else None
-    found = found or find_items(q.items, names, table.source)
+    if items is not None and len(set(names)) == 1 < len(names):  # A name that all share says nothing of their items.
+        return _by_position(table, q, _answer_columns(table, q, free))
+    found = find_items(q.items, names, table.source)
     pairs = {free[position]: item for item, position in enumerate(found) if position is not None}
     q_only_counts = not q.names_items or only_count(np.array(q.items))
     if len(pairs) < q.n_items:
         some_exact = any(table.names[column] == q.items[item] for column, item in pairs.items())
         others = [column for column in free if column not in pairs]
-        if items is not None and others and not some_exact and q.names_items:
-            stem_items = pair_by_stems(names, q.items)
-            # Fewer columns than items are paired so only where no column was found in another way.
-            if stem_items and (len(free) == q.n_items or not pairs or not q_only_counts or len(pairs) == 1):
-                return _by_stems(table, q, free, stem_items, is_listed)
+        may_differ = items is not None and others and not some_exact and q.names_items
+        if may_differ and (stem_items := pair_by_stems(names, q.items)):
+            return _by_stems(table, q, free, stem_items, is_listed)
         unrelated = q_only_counts and not some_exact and len(free) >= q.n_items
         if unrelated or (not pairs and (q_only_counts or items is not None)):
             if items is None and 2 * len(pairs) > q.n_items:

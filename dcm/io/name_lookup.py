@@ -27,7 +27,8 @@ def find_names(names: Sequence[str], among: Sequence[str], source: str) -> list[
     if not all(name in exact for name in names):
         taken = set(names)
         spare = _positions([None if name in taken else spelling(name) for name in among])
-    positions, claimed_by = [], {}
+    positions: list[int | None] = []
+    claimed_by: dict[int, str] = {}
     for name in names:
         found = exact.get(name) or spare.get(spelling(name))
         if found and len(found) > 1:
@@ -70,7 +71,7 @@ def find_items(items: Sequence[str], among: Sequence[str], source: str) -> list[
         for digits in re.finditer(r"\d+", name):
             patterns[loose(name[: digits.start()]), loose(name[digits.end() :])][int(digits[0])].append(position)
     choices = [[numbers.get(int(item), []) for item in items] for numbers in patterns.values()]
-    best = min(choices, key=lambda choice: choice.count([]), default=[[] for _ in items])
+    best: list[list[int]] = min(choices, key=lambda choice: choice.count([]), default=[[] for _ in items])
     rivals = [[choice[0][0] for choice in choices if [] not in choice], *best]
     for item, positions in zip([items[0], *items], rivals, strict=True):
         if len(positions) > 1:

@@ -23,7 +23,8 @@ from dcm.io.table import Table
 
 ALL_ARE_PERSONS = "none"  # As the value of `skip_rows`, this turns the checks off.
 
-# Max and Min alone are left out, since they are also first names.
+# These are also surnames, so they count only near the top and the bottom. The first names Max and Min never count.
+_ALSO_NAMES = ("key", "sum", "mean", "means", "count", "media", "summe")
 _SUMMARY_LABEL = re.compile(
     r"\W*(((overall|grand|class|group|course|item|question|column)\W*)?"
     r"(averages?|avg|means?|median|(sub)?totals?|sum|count|st(d|andard)\W*dev\w*|maximum|minimum)(\W*(score|points)s?)?"
@@ -36,7 +37,8 @@ _SUMMARY_LABEL = re.compile(
 _LABEL_COLUMNS = 3  # A row's label is looked for in this many of the first columns that have no other use.
 _EDGE_ROWS = 6  # Rows without a telling label are looked for only this near the top and the bottom.
 _FEWEST_INNER_ROWS, _MOST_INNER_ROWS = 5, 300  # This many rows between the edges show what persons look like.
-_MOSTLY, _RARELY = 0.8, 0.02
+_MOSTLY = 0.8  # A row is unlike the others if this share of its values occurs nowhere else.
+_RARELY = 0.02  # If more than this share of the inner rows is so, as with free answers, it says nothing.
 
 
 def without_skipped(table: Table, given: Any) -> tuple[Table, tuple[str, ...]]:
@@ -95,6 +97,7 @@ def row_labels(table: Table, ids: np.ndarray | None, unused: Sequence[int]) -> l
 
 
 def _first_columns(table: Table, columns: Sequence[int]) -> list[np.ndarray]:
+    """Return any row names, and the cells of the first few of these columns."""
     row_names = [] if table.row_names is None else [table.row_names]
     return row_names + [table.column(column) for column in columns[:_LABEL_COLUMNS]]
 
@@ -144,9 +147,12 @@ def check_full_marks(table: Table, answers: np.ndarray, labels: Sequence[np.ndar
 
 
 def _summary_rows(labels: np.ndarray) -> dict[int, str]:
+    """Find the rows whose label is a word such as average, each with the reason to give the user."""
     if labels.dtype.kind not in "OU":
         return {}
     rows = (row for row, label in enumerate(labels) if isinstance(label, str) and _SUMMARY_LABEL.fullmatch(label))
+    inner = range(_EDGE_ROWS, len(labels) - _EDGE_ROWS)
+    rows = (row for row in rows if row not in inner or code_of(labels[row]) not in _ALSO_NAMES)
     return {row: f"it is labelled {text(labels[row])!r}" for row in rows}
 
 

@@ -1,19 +1,24 @@
 """Turn a table into answers, whether it has a row per person or a row per answer.
 
-Reading has five stages: open the source as a `Table`, match its columns with Q's items, check that its rows are
-persons, score the cells, and arrange the scores by person, occasion and item.
+Reading has five stages:
+
+1. Open the source as a `Table` (`response_source`, with `formats` for files).
+2. Match its columns with Q's items (`item_matching`, or `long_tables`).
+3. Check that its rows are persons (`non_person_rows`).
+4. Score the cells (`answers`).
+5. Arrange the scores by person, occasion and item, and add what is known of the persons (`persons`).
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dcm.data.answer_chains import AnswerChains
-from dcm.data.cell_values import MISSING, loose, several, text, texts
+from dcm.data.cell_values import MISSING, loose, text, texts
 from dcm.data.qmatrix import QMatrix
 from dcm.data.responses import Responses
 from dcm.data.sparse_log import Answers, Log, all_missing, held, tally
@@ -23,20 +28,16 @@ from dcm.io import non_person_rows
 from dcm.io.answers.choices import Choices, read_choices
 from dcm.io.answers.item_rules import Right
 from dcm.io.answers.key_reader import VERSION_HEADINGS, Keys, read_keys
-from dcm.io.answers.stated_codes import read_stated_codes
 from dcm.io.answers.table_scoring import ItemCells, Scored, Scoring
-from dcm.io.formats.opening import read_file
-from dcm.io.formats.table_layout import Clues
 from dcm.io.item_matching import Match, match_columns
 from dcm.io.long_tables import Long, column_of, counted_rows, items_of
 from dcm.io.name_lookup import choose, find_column, find_names
 from dcm.io.packed_columns import match_side_by_side, with_string_split
-from dcm.io.persons import survey_columns
 from dcm.io.persons.occasion_columns import read_occasions, side_by_side
 from dcm.io.persons.person_columns import ID_IF_ANY, PersonColumn, as_labels
-from dcm.io.persons.person_options import PERSON_OPTIONS, ROW_OPTIONS, names_a_column, person_columns, with_persons
-from dcm.io.reading_keywords import READING_KEYWORDS
-from dcm.io.table import Table, from_array, from_memory, is_path
+from dcm.io.persons.person_options import PERSON_OPTIONS, ROW_OPTIONS, person_columns, with_persons
+from dcm.io.response_source import checked_options, open_responses, with_version_column
+from dcm.io.table import Table, from_array, is_path
 from dcm.messages import listing, suggestion
 
 
@@ -91,7 +92,7 @@ class Reader:
     @staticmethod
     def of(q: QMatrix, short_form: bool, options: dict[str, Any], may_grow: bool = False) -> Reader:
         """Check the options. Under `may_grow`, the responses may have steps and occasions that Q lacks."""
-        options = _checked_options(options, allows_occasions=may_grow or bool(q.coding.occasions))
+        options = checked_options(options, allows_occasions=may_grow or bool(q.coding.occasions))
         scoring = Scoring.of(options, q.coding.top_scores, may_grow, is_whole_sample=not short_form)
         long = Long.of(options["long"]) if "long" in options else None
         return Reader(q, q.by_item, short_form, options, scoring, read_keys(options, q.coding.items), long)
@@ -154,7 +155,7 @@ class Reader:
             [table.names[headers[j]] if j in headers else item for j, item in enumerate(self.q.items)],
         )
         scored = self._score(
-            cells, np.asarray(match.items), namings, lambda row, k: table.place(row, match.columns[k]), persons
+            table, cells, np.asarray(match.items), namings, lambda row, k: table.place(row, match.columns[k]), persons
         )
         if checks_rows:
             non_person_rows.check_full_marks(table, scored.answers, labels)
@@ -234,7 +235,7 @@ class Reader:
             table, cells, items = table.only_rows(kept), cells[kept], items[kept]
             columns = [replace(column, values=column.values[kept], table=table) for column in columns]
         scored = self._score(
-            table.cells([score]), items[:, None], [self.q.items], lambda i, _: table.place(i, score), columns
+            table, table.cells([score]), items[:, None], [self.q.items], lambda i, _: table.place(i, score), columns
         )
         rule = options.get("repeated")
         counted = counted_rows(table, cells, scored.answers[:, 0], rule)
@@ -259,13 +260,14 @@ class Reader:
 
     def _score(
         self,
+        table: Table,
         cells: np.ndarray,
         items: np.ndarray,
         namings: Sequence[Sequence[str]],
         place: Callable[[int, int], str],
         columns: Sequence[PersonColumn],
     ) -> Scored:
-        """Score the cells, each by the key of its row's version. `ItemCells` explains the arguments."""
+        """Score the cells, each by the key of its row's version. `ItemCells` explains the four middle arguments."""
         keys: list[Sequence[Right]] = [[frozenset()] * self.q.n_items]
         notes: tuple[str, ...] = ()
         if self.keys is not None:
@@ -273,7 +275,9 @@ class Reader:
             keys, notes = [right for right, _ in matched], matched[0][1]
         version = _column_for("version", columns)
         versions = None if version is None or self.keys is None else _key_of_rows(version, list(self.keys.by_version))
-        scoring = replace(self.scoring, covariates=[column.name for column in columns if column.option == "covariates"])
+        item_names = {name for names in namings for name in names}
+        others = [name for name in (*table.names, *(column.name for column in columns)) if name not in item_names]
+        scoring = replace(self.scoring, other_columns=others)
         scored = scoring.score(ItemCells(cells, items, namings, place, keys, versions))
         return scored._replace(notes=notes + scored.notes)
 
@@ -300,7 +304,7 @@ class Reader:
 
     def _rematched(self, responses: Responses) -> tuple[Responses, Sequence[int]]:
         """Match answers that were read or simulated for another Q by their items' names, as a table's are matched."""
-        for_tables = ("key", "scores", "long", "time", "occasions", "answer_string", "skip_rows")
+        for_tables = ("key", "scores", "wrong", "long", "time", "occasions", "answer_string", "skip_rows")
         if spent := [name for name in for_tables if name in self.options]:
             raise InputError(f"{spent[0]}: these responses are already read and scored.")
         same = responses.items in (None, self.q.items) and responses.shape[1] == self.q.n_items
@@ -320,73 +324,6 @@ class Reader:
                 notes=responses.notes + match.notes,
             )
         return with_persons(responses, person_columns(self.options, table), self.options), present
-
-
-def open_responses(
-    source: Any, options: Mapping[str, Any], keys: Keys | None, q: QMatrix | None
-) -> tuple[Table, tuple[str, ...]]:
-    """Open the responses as a table without its empty and skipped rows, and return notes on those.
-
-    `q` has a row for each item. It is None where the items are not known yet.
-    """
-    expected: Sequence[str] = q.items if q is not None and q.names_items else ()
-    if "long" in options:
-        expected = Long.of(options["long"])
-    elif "answer_string" in options:
-        expected = [text(options["answer_string"])]
-    notes: tuple[str, ...] = ()
-    if is_path(source):
-        if "items" in options and "long" not in options:
-            expected = (*expected, *map(text, several(options["items"])))
-        codes = [own.code for own in read_stated_codes(options)]
-        clues = Clues((), keys.options if keys else (), codes, answer_strings="answer_string" in options)
-        table = read_file(source, expected, options.get("encoding"), clues=clues)
-        has_further_columns = "long" in options or "answer_string" in options or names_a_column(options)
-        if q is not None or has_further_columns or table.has_header:
-            table, notes = non_person_rows.without_empty_rows(table, None if has_further_columns else q)
-    else:
-        table = from_memory(source, "responses", expected)
-    if table.n_rows:
-        table, skipped = non_person_rows.without_skipped(table, options.get("skip_rows"))
-        notes += skipped
-    if not table.n_rows:
-        raise InputError(f"{table.source} has no rows, so there are no persons.")
-    return table, notes
-
-
-def with_version_column(options: dict[str, Any], keys: Keys | None, table: Table) -> dict[str, Any]:
-    """Fill in `version` where the key has versions, and the responses name their column as the key does."""
-    if keys is None or not keys.has_versions or "version" in options:
-        return options
-    if keys.version_column is None or find_names([keys.version_column], table.names, table.source) == [None]:
-        raise InputError(
-            f"key: there is one for each of the versions {listing(keys.by_version)}. Name the column of {table.source} "
-            "that says which each person took as `version`."
-        )
-    return options | {"version": keys.version_column}
-
-
-def _checked_options(options: Mapping[str, Any], allows_occasions: bool) -> dict[str, Any]:
-    """Drop the options that are None, and refuse unknown ones and those that contradict each other."""
-    if unknown := [name for name in options if name not in READING_KEYWORDS]:
-        raise InputError(f"There is no option {unknown[0]!r}. {suggestion(unknown[0], list(READING_KEYWORDS))}")
-    given = {name: value for name, value in options.items() if value is not None}
-    if "repeated" in given and "long" not in given:
-        raise InputError("repeated: this is for a table with a row per answer, so give `long` too.")
-    if "occasions" in given and "time" not in given and given.keys() & {"long", "answer_string"}:
-        raise InputError("occasions: in this table they are the values of a column, so name that as `time` too.")
-    if "answer_string" in given and "long" in given:
-        raise InputError("answer_string: a table with a row per answer has no such column. Leave out one option.")
-    if "letter_order" in given and "key" not in given:
-        raise InputError("letter_order: this says how answers are compared with a key, so give `key` too.")
-    if "time" in given and not allows_occasions:
-        raise InputError("time: this model has one occasion. Leave out `time`, and `id` too if it repeats.")
-    if "occasions" in given and not allows_occasions:
-        raise InputError("occasions: this model has one occasion. Choose one occasion's columns with `items`.")
-    if isinstance(pair := given.get("replicate_weights"), tuple) and isinstance(pair[-1], float):
-        given |= {"replicate_weights": pair[0] if len(pair) == 2 else pair[:-1], "fay": pair[-1]}
-    survey_columns.check_options(given)
-    return given
 
 
 def _column_for(option: str, columns: Sequence[PersonColumn]) -> PersonColumn | None:

@@ -20,9 +20,9 @@ from dcm.io.packed_columns import string_length
 from dcm.io.persons.person_options import names_a_column, person_columns
 from dcm.io.q_reader import read_q
 from dcm.io.response_reader import read_data
+from dcm.io.response_source import open_responses, with_version_column
 from dcm.io.skill_lists import HEADINGS, ITEM_HEADINGS, from_lists, from_mapping, names_skills
 from dcm.io.table import Table, from_memory, is_path
-from dcm.io.table_reader import open_responses, with_version_column
 from dcm.messages import listing, numbered, suggestion
 
 _LETTERS = "abcde"  # A column of these holds options, so without a key it is refused and not left out.

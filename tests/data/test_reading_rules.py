@@ -56,6 +56,20 @@ def test_every_format_gives_a_code_the_same_meaning(suffix, tmp_path):
         assert responses.notes == ()
 
 
+@pytest.mark.parametrize("suffix", ["csv", "sav", "dta"])
+def test_every_format_keeps_a_covariate_of_numbers_as_numbers(suffix, tmp_path):
+    path = tmp_path / f"data.{suffix}"
+    write_with_code_9(pd.DataFrame({"a": [1.0, 9, 1], "b": 0.0, "c": 1.0, "age": [11, 13, 12]}), path)
+    assert read_data(path, ABC, covariates="age", wrong=9)[0].covariates.tolist() == [[11], [13], [12]]
+
+
+def test_width_and_spaces_do_not_make_a_right_answer_wrong():
+    frame = pd.DataFrame(
+        {"a": ["\N{FULLWIDTH LATIN CAPITAL LETTER B}"], "b": "New\N{NO-BREAK SPACE}York", "c": "a  cat"}
+    )
+    assert read_data(frame, ABC, key=["B", "New York", "a cat"])[0].answers.tolist() == [[1, 1, 1]]
+
+
 def test_a_code_that_no_cell_has_is_noted():
     frame = pd.DataFrame({"a": [1, 9], "b": 0, "c": 1})
     assert read_data(frame, ABC, missing=9, wrong=[8, "NA"])[0].notes == ("`wrong` lists '8', which no answer has.",)
@@ -230,6 +244,11 @@ def test_persons_pass_as_persons(scoring):
         band = rng.choice(["low", "average", "high"], size) if size > 6 else "low"
         frame = pd.DataFrame(rows, columns=["who", *ITEMS]).assign(band=band)
         assert (read_data(frame, q_for(ITEMS), **options)[0].answers == is_right).all()
+
+
+def test_a_surname_among_the_persons_is_no_label():
+    frame = pd.DataFrame({"who": [f"Name{i}" if i != 10 else "Key" for i in range(20)], "a": 1, "b": 0, "c": 1})
+    assert len(read_data(frame, ABC, id="who")[0]) == 20
 
 
 def test_rows_are_skipped_by_label_or_from_the_end_or_all_kept():

@@ -74,6 +74,8 @@ class JudgedItem(NamedTuple):
 
 
 class Scored(NamedTuple):
+    """The answers that a table's cells give, and how each item's values were judged."""
+
     answers: np.ndarray  # This is uint8 in the shape of the cells, with the values that `dcm.data.steps` describes.
     judged: list[JudgedItem]  # This is empty where the cells held nothing but 0, 1 and missing values.
     notes: tuple[str, ...] = ()
@@ -89,10 +91,10 @@ class Scoring:
         The highest score of each item, or None where the answers are to show it.
     takes_points
         Whether the numbers from 2 up are scores as they stand.
-    covariates
-        The names of the covariates, for which `missing` may state codes too.
     is_whole_sample
         Whether a stated code that occurs nowhere is worth a note. It is not when a few new persons are scored.
+    other_columns
+        The names of columns that are no items. `missing` may state codes for them too, which covariates use.
     """
 
     stated: Sequence[StatedCode]
@@ -100,11 +102,14 @@ class Scoring:
     top_scores: np.ndarray | None
     takes_points: bool
     is_whole_sample: bool
-    covariates: Collection[str] = ()
+    other_columns: Collection[str] = ()
 
     @staticmethod
     def of(options: Mapping[str, Any], top_scores: np.ndarray, may_grow: bool, is_whole_sample: bool) -> Scoring:
-        """`top_scores` are Q's. Under `may_grow`, the options may give items higher scores where Q has no steps."""
+        """Read the options, given the `top_scores` of Q's items.
+
+        Under `may_grow`, the options may give items higher scores where Q has no steps.
+        """
         stated, has_steps = read_stated_codes(options), bool(top_scores.max() > 1)
         partial_credit = bool(may_grow and options.get("partial_credit"))
         grows = may_grow and not has_steps and (partial_credit or any(own.answer > INVALID for own in stated))
@@ -164,8 +169,11 @@ class Scoring:
         return rule_of
 
     def _stated_for_items(self) -> list[StatedCode]:
-        covariates = set(map(loose, self.covariates))
-        return [own for own in self.stated if own.option != "missing" or loose(own.items or "") not in covariates]
+        """List the statements, apart from those about covariates."""
+        others = set(map(loose, self.other_columns))
+        return [
+            own for own in self.stated if not (own.option == "missing" and own.items and loose(own.items) in others)
+        ]
 
     def _check_top_scores(self, answers: np.ndarray, given: ItemCells) -> None:
         """Refuse a score that Q does not allow, or that lies above a gap and so may be a code."""
@@ -229,6 +237,7 @@ def _positions_by_value(values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
 
 
 def _stored_code(value: Any) -> Code:
+    """Return the code that the file stores in a cell, even if it declares that code as missing."""
     return value.code if isinstance(value, DeclaredMissing) else code_of(value)
 
 

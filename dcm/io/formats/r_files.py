@@ -40,7 +40,7 @@ def read_r(path: Path) -> dict[str, Part]:
     types = rdata.parser.RObjectType
     for unknown_type in (_BASE_NAMESPACE, _UNBOUND_VALUE):
         types._value2member_map_.setdefault(unknown_type, types.BASEENV)
-    constructors = {
+    constructors: dict[Any, Any] = {
         **rdata.conversion.DEFAULT_CLASS_MAP,
         **dict.fromkeys(_LABELLED_CLASSES, _labelled_column),
         **dict.fromkeys(_MODEL_CLASSES, lambda contents, attributes: None),

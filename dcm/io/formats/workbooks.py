@@ -48,7 +48,8 @@ class _Gaps(NamedTuple):
 def read_workbook(path: Path) -> dict[str, Part]:
     from python_calamine import CalamineWorkbook
 
-    suffix, sheets = path.suffix.lower(), {}
+    suffix = path.suffix.lower()
+    sheets: dict[str, Part] = {}
     with CalamineWorkbook.from_path(path) as book:
         found = dict(_xlsx_gaps(path) if suffix in (".xlsx", ".xlsm") else _ods_gaps(path) if suffix == ".ods" else ())
         for name in book.sheet_names:
