@@ -1,59 +1,125 @@
-"""Where a fit's standard errors come from: refits, a posterior's draws, or an information matrix."""
+"""The one place that decides where a fit's standard errors come from."""
 
-from __future__ import annotations
-
+from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from dcm.arguments import choice
-from dcm.cluster import Map
+from dcm.cluster import Map, mapper
 from dcm.engines.runner import in_turn
-from dcm.engines.survey_design import Replicates
+from dcm.engines.solution import Solution
+from dcm.engines.survey_design import Replicates, SamplingDesign
 from dcm.errors import InputError
-from dcm.inference.errors import bootstrap as resampling
+from dcm.estimators.base import Estimator
+from dcm.inference.analysis import Analysis
+from dcm.inference.errors import sources
 from dcm.inference.errors.information_matrix import KINDS, Covariance
-from dcm.inference.errors.replicate_refits import Refits
-from dcm.inference.errors.standard_errors import InformationErrors, PosteriorErrors
+from dcm.inference.errors.refits import Refit, bootstrap_refits, check_bootstrap, replicate_refits
+from dcm.inference.errors.statistics import CellProbabilities, TraceSummary
+from dcm.inference.errors.uncertainty import USUAL_LEVEL
+from dcm.model.items.cells import Cells
+from dcm.model.model import Model
 
-if TYPE_CHECKING:
-    from dcm.api.fit_result import Fit
-
-
-def covariance(fit: Fit, information: str = "auto", empty_classes: str = "held") -> Covariance:
-    """The sampling covariance of the estimates, from an information matrix."""
-    return fit.analysis.covariance(information, empty_classes)
+__all__ = ["ErrorSources", "TraceSummary"]
 
 
-def refit_replicates(fit: Fit, spread: Map = in_turn) -> Refits | None:
-    """None for a sampler, whose own noise would add up over the refits. Its errors are linearised."""
-    if not fit.has_design or not isinstance(fit.design, Replicates) or not fit.options.maximises:
-        return None
-    return Refits(fit.options, fit.problem, fit.solution, fit.design, spread)
+class ErrorSources:
+    """The sources of one fit's errors.
 
+    A model without persons or without a likelihood has no `analysis`. A source that needs one then raises an
+    InputError with the text `why_no_analysis`.
+    """
 
-def errors_of(fit: Fit, information: str, empty_classes: str = "held") -> InformationErrors:
-    information = choice("information", information, (*KINDS, "posterior"))
-    if information == "auto" and fit.refits:
-        return InformationErrors(fit.cells, fit.solution, partial(fit.refits.covariance, fit.analysis))
-    if fit.has_design and information == "posterior":
-        raise InputError("information='posterior' would take the persons as sampled one by one. Leave it out.")
-    if fit.options.has_posterior(fit.is_weighted) and not fit.has_design and information in ("auto", "posterior"):
-        return PosteriorErrors(
-            fit.cells, fit.solution, partial(fit.covariance, "auto", empty_classes), fit.trace_summary
+    def __init__(
+        self,
+        model: Model,
+        solution: Solution,
+        options: Estimator,
+        analysis: Analysis | None,
+        *,
+        is_weighted: bool,
+        has_design: bool,
+        why_no_analysis: str = "",
+        trace_summary: TraceSummary | None = None,
+    ) -> None:
+        self.model, self.solution, self.options, self.trace_summary = model, solution, options, trace_summary
+        self._has_posterior, self._has_design = options.has_posterior(is_weighted), has_design
+        self._analysis, self._why_no_analysis = analysis, why_no_analysis
+        self._replicate_refits: list[Refit] = []  # Copies share this list, so that it is filled only once.
+
+    def with_solution(self, solution: Solution, model: Model | None = None) -> "ErrorSources":
+        """Return the sources for a redacted copy of the solution. They share the analysis and the refits with these."""
+        other = copy(self)
+        other.solution, other.model = solution, model or self.model
+        return other
+
+    @property
+    def analysis(self) -> Analysis:
+        """The analysis of the fit's persons."""
+        if self._analysis is None:
+            raise InputError(self._why_no_analysis)
+        return self._analysis
+
+    @property
+    def _design(self) -> SamplingDesign | None:
+        return self.analysis.posterior.design if self._has_design else None
+
+    def choose(self, information: str = "auto", empty_classes: str = "held") -> sources.ErrorSource:
+        """Return the source that the keyword `information` asks for.
+
+        "auto" takes a sampler's draws where they are a posterior, EM's refits where there are replicate weights, and
+        otherwise an information matrix.
+        """
+        information, design = choice("information", information, (*KINDS, "posterior")), self._design
+        if self._has_posterior and information in ("auto", "posterior"):
+            matrix = sources.Information(partial(self.covariance, "auto", empty_classes), design)
+            if design is None:
+                return sources.PosteriorDraws(matrix, self.trace_summary)
+            if self.solution.draws is not None:
+                return sources.PosteriorDrawsUnderDesign(self.analysis, matrix, design)
+        if information == "posterior":
+            raise InputError(
+                "information='posterior' needs the default fit, or a plain Markov chain without weights or a design."
+            )
+        if information == "auto" and isinstance(design, Replicates) and self.options.maximises:
+            self.refit_replicates()
+            full = Refit.of(self.options, self.analysis.model, self.analysis.solution)
+            matrix = sources.Information(partial(self.covariance, "outer_product"), design)
+            return sources.ReplicateRefits(full, self._replicate_refits, design, matrix)
+        return sources.Information(partial(self.covariance, information, empty_classes), design)
+
+    def covariance(self, information: str = "auto", empty_classes: str = "held") -> Covariance:
+        """Return the sampling covariance of the estimates, from an information matrix."""
+        return self.analysis.covariance(information, empty_classes)
+
+    def refit_replicates(self, spread: Map = in_turn) -> None:
+        """Refit a maximum under any replicate weights, once. A sampler is not refitted, since its noise adds up."""
+        if self.options.maximises and not self._replicate_refits and isinstance(design := self._design, Replicates):
+            problem, solution = self.analysis.problem, self.analysis.solution
+            self._replicate_refits += replicate_refits(self.options, problem, solution, design, spread)
+
+    def bootstrap(self, replications: int, seed: int, workers: int | None, client: Any) -> sources.BootstrapRefits:
+        """Refit to resampled persons, on `workers` Dask processes or a `client`. The result depends on neither."""
+        check_bootstrap(replications, seed)
+        problem, solution = self.analysis.problem, self.analysis.solution
+        with mapper(workers, client) as spread:
+            refits = bootstrap_refits(self.options, problem, solution, replications, seed, spread)
+        return sources.BootstrapRefits(refits, self._design)
+
+    def summarise_trace(self) -> TraceSummary | None:
+        """Condense the items' draws for a study's store. From now on the items' errors come from this summary."""
+        if self.solution.trace is None or not self._has_posterior or self._has_design:
+            return None
+        cells = Cells(self.model.items, self.solution.parameters.eta)
+        found, sizes = CellProbabilities(self.model, self.solution).posterior(), np.diff(cells.offsets)
+        assert found.root is not None
+        roots = np.zeros((len(found.root), min(sizes.max(), found.root.shape[1])))
+        for rows in map(cells.of_item, range(len(sizes))):
+            factor = np.transpose(np.linalg.qr(found.root[rows].T, mode="r"))
+            roots[rows, : factor.shape[1]] = factor
+        self.trace_summary = TraceSummary(
+            np.array([*map(cells.by_group, found.probability_limits(USUAL_LEVEL))]), roots
         )
-    if information == "posterior":
-        raise InputError("information='posterior' needs the default fit, or a plain Markov chain without weights.")
-    return InformationErrors(fit.cells, fit.solution, partial(fit.covariance, information, empty_classes))
-
-
-def bootstrap(
-    fit: Fit,
-    replications: int = 200,
-    *,
-    seed: int = 0,
-    level: float = 0.95,
-    workers: int | None = None,
-    client: Any = None,
-) -> resampling.Bootstrap:
-    """Refit to resampled persons, on `workers` Dask processes or a `client`. The result depends on neither."""
-    return resampling.bootstrap(fit, replications, seed, level, workers, client)
+        return self.trace_summary

@@ -2,7 +2,9 @@
 
 A person's success is the mean, over the items answered, of the answer less the item's share of right answers in the
 person's group. It is taken over all items, and over each attribute's. Where answers are missing by chance or by
-booklet, it is unrelated to whether any one item was answered, and to how many were.
+booklet, it is unrelated to whether any one item was answered, and to how many were. Each such relation is tested by
+
+    z = Σ_n s_n d_n / √(Σ_n s_n² d_n²),    with s a person's success, and d their answering less its mean.
 """
 
 from collections.abc import Iterator
@@ -14,20 +16,24 @@ import scipy
 
 from dcm.data import QMatrix, Responses
 from dcm.data.sparse_log import indicators, of_persons, tally
-from dcm.data.steps import as_reached
 from dcm.engines.counted_persons import members_by_group
 
 _LEVEL = 0.005  # of each of the two tests
 
 
 class Missingness(NamedTuple):
+    """How many answers are missing, and whether that depends on success."""
+
     share: float = 0.0  # of all answers
-    follows_success: bool = False  # as under routing
+    follows_success: bool = False  # It does so where earlier answers decide which items a person gets.
     lean: float = 0.0  # the correlation of success with the number of missing answers, if it is beyond chance
 
 
 def centred_answers(responses: Responses) -> Iterator[tuple[Any, Any, np.ndarray]]:
-    """Blocks of `indicators`: answers less their group's mean, and who answered; then the (J,) shares who did."""
+    """Yield, for blocks of persons, the answers less their group's means, and 1 where an answer is given.
+
+    The third value is the (J,) shares of the block's group who answered each item.
+    """
     for members in filter(len, members_by_group(responses)):
         answers = of_persons(responses.log or responses.answers, members)
         counts = tally(answers, 0)
@@ -37,17 +43,18 @@ def centred_answers(responses: Responses) -> Iterator[tuple[Any, Any, np.ndarray
 
 
 def missingness(q: QMatrix, responses: Responses) -> Missingness:
-    """Of whole items, since a step is missing whenever an earlier one has failed."""
-    if not (share := 1 - float(tally(responses.answers, 0)[q.step_of == 1].mean()) / responses.n_persons):
+    """Describe the missing answers. A column that an answer did not reach does not count as missing."""
+    chains = q.coding.chains
+    if not (share := 1 - float(tally(responses.answers, 0)[chains.is_start].mean()) / responses.n_persons):
         return Missingness()
-    if q.steps:
-        responses = replace(responses, answers=as_reached(responses.answers, q))
+    if chains.any_long:
+        responses = replace(responses, answers=chains.with_unreached(responses.answers))
     scales = np.column_stack([np.ones(q.n_items), q.entries]).astype(np.float32)
     sums, squares = np.zeros((2, q.n_items + 1, scales.shape[1]))
     lengths = np.zeros(2)
     for centred, given, shares in centred_answers(responses):
         success = (centred @ scales / np.maximum(given @ scales, 1)).astype(float)
-        # By item, of whether it was answered less its share; then of how many were, less their mean.
+        # The first rows take d as whether one item was answered. The last takes it as how many were.
         excess, shares = (given.sum(axis=1) - shares.sum()).round(3), shares[:, None]
         sums += np.vstack([given.T @ success - shares * success.sum(axis=0), excess @ success])
         of_items = (1 - 2 * shares) * (given.T @ success**2) + shares**2 * (success**2).sum(axis=0)
@@ -60,10 +67,12 @@ def missingness(q: QMatrix, responses: Responses) -> Missingness:
 
 
 def share_in_words(share: float) -> str:
+    """Write a share as a percentage that can open a sentence, and that is never 0.0%."""
     return f"{share:.1%}" if share >= 0.001 else "Under 0.1%"
 
 
 def omission_notes(found: Missingness) -> list[str]:
+    """Return a warning if persons with more missing answers do better or worse on their other items."""
     if not found.lean:
         return []
     return [

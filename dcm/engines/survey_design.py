@@ -1,7 +1,13 @@
-"""A survey design: the variance of a sum over persons, and the weights of replicates.
+"""A survey design: the variance of a sum over persons, and its degrees of freedom.
 
-Clusters are taken as drawn with replacement within their strata, so a sum varies as its clusters' totals do around
-their stratum's mean (Binder, 1983). A stratum of one cluster is compared with the mean of all, which errs upward.
+Clusters are taken as drawn with replacement within their strata (Binder, 1983). With t_hc the total of cluster c in
+stratum h, which has n_h clusters, and t_r the total under replicate r's weights, the variance of the sum t is
+
+    clusters      Σ_h n_h / (n_h − 1) Σ_c (t_hc − mean of t_h)²       with clusters − strata degrees of freedom
+    replicates    factor · Σ_r (t_r − t)²                             with the rank of the replicate weights − 1
+
+A stratum of one cluster is compared with the mean of all, which errs upward. As in R's survey package, a group's
+degrees of freedom are counted in the same way among its own persons.
 """
 
 from abc import ABC, abstractmethod
@@ -14,47 +20,70 @@ from dcm.data import Responses
 from dcm.engines.counted_persons import members_by_group
 from dcm.errors import InputError
 
+_RANK_TOLERANCE = 1e-5  # Replicate weights are stored with few digits.
+
 
 class SamplingDesign(ABC):
-    """`totals` (rows, m) is what a design keeps of m sums while the persons are added to them."""
+    """How the persons were sampled.
+
+    To find the covariance of m sums, start with zeros of the shape (`n_rows`, m), `add` all persons to these totals,
+    and ask for their `deviations`.
+    """
 
     kind: str
     n_rows: int
-    dof: int  # degrees of freedom of a variance
-    units: np.ndarray  # (N,) persons of one unit were sampled together
+    units: np.ndarray  # (N,): Persons with the same number were sampled together.
 
     def __init__(self, responses: Responses) -> None:
         self.responses = responses
 
     @abstractmethod
     def add(self, totals: np.ndarray, persons: np.ndarray, values: np.ndarray, columns: np.ndarray) -> None:
-        """Add some persons' weighted (n, columns) values."""
+        """Add some persons' weighted (n, columns) values to those `columns` of the totals."""
 
     @abstractmethod
     def deviations(self, totals: np.ndarray) -> np.ndarray:
-        """D, such that Dᵀ D is the covariance of the sums."""
+        """Return the matrix D for which Dᵀ D is the covariance of the sums."""
 
     @abstractmethod
     def resampled(self, rng: np.random.Generator) -> np.ndarray:
-        """(N,) factors of the weights in one bootstrap sample."""
+        """Return the (N,) factors by which one bootstrap sample multiplies the weights."""
 
     @abstractmethod
-    def describe(self) -> str: ...
+    def describe(self) -> str:
+        """Name the design in a few words, such as "150 clusters in 75 strata"."""
+
+    @abstractmethod
+    def _dof_among(self, persons: np.ndarray) -> int:
+        """Return the degrees of freedom of a variance that rests on these persons alone."""
 
     def variances(self, values: np.ndarray) -> np.ndarray:
-        """Of the sums of all persons' weighted (N, m) values."""
+        """Return the variance of each column's sum, for all persons' weighted (N, m) values."""
         totals = np.zeros((self.n_rows, values.shape[1]))
         self.add(totals, np.arange(len(values)), values, np.arange(values.shape[1]))
         return (self.deviations(totals) ** 2).sum(axis=0)
 
     @cached_property
+    def dof(self) -> int:
+        """The degrees of freedom of a variance that rests on all persons."""
+        return max(self._dof_among(np.arange(self.responses.n_persons)), 1)
+
+    @cached_property
     def group_dof(self) -> np.ndarray:
-        """(G,) the same for what is a group's own. It is 0 for a group that lies within one unit."""
-        counts = [len(np.unique(self.units[members])) for members in members_by_group(self.responses)]
-        return np.minimum(np.array(counts) - 1, self.dof)
+        """Each group's own degrees of freedom. A group that lies within one unit has 0, and so has no errors.
+
+        Where each of a group's units is alone in its stratum, the group gets one fewer than it has units.
+        """
+        found = []
+        for members in members_by_group(self.responses):
+            between_units = min(len(np.unique(self.units[members])) - 1, self.dof)
+            found.append(min(self._dof_among(members) or between_units, between_units))
+        return np.array(found)
 
 
 class Clusters(SamplingDesign):
+    """Clusters within strata. Without clusters each person is one, and without strata there is one stratum."""
+
     kind = "clusters"
 
     def __init__(self, responses: Responses) -> None:
@@ -66,13 +95,17 @@ class Clusters(SamplingDesign):
             strata * (clusters.max() + 1) + clusters, return_index=True, return_inverse=True
         )
         _, self._stratum, self._sizes = np.unique(strata[firsts], return_inverse=True, return_counts=True)
-        self.n_rows, self.dof = len(firsts), len(firsts) - len(self._sizes)
-        if not self.dof:
+        self.n_rows = len(firsts)
+        if self.n_rows == len(self._sizes):
             raise InputError(
                 "cluster: errors rest on how clusters differ within a stratum, so some stratum must have two or more."
                 if responses.strata is not None
                 else "cluster: everyone is in one cluster, and errors rest on how clusters differ. Leave it out."
             )
+
+    def _dof_among(self, persons: np.ndarray) -> int:
+        units = np.unique(self.units[persons])
+        return len(units) - len(np.unique(self._stratum[units]))
 
     def add(self, totals: np.ndarray, persons: np.ndarray, values: np.ndarray, columns: np.ndarray) -> None:
         units, unit_of = np.unique(self.units[persons], return_inverse=True)
@@ -86,7 +119,7 @@ class Clusters(SamplingDesign):
         return (totals - means[self._stratum]) * np.sqrt(sizes / np.maximum(sizes - 1, 1))[self._stratum]
 
     def resampled(self, rng: np.random.Generator) -> np.ndarray:
-        """One cluster fewer than each stratum has (Rao and Wu, 1988). A lone cluster is doubled or left out."""
+        """Draw one cluster fewer than each stratum has (Rao and Wu, 1988). Double a lone cluster, or drop it."""
         factors = [
             rng.multinomial(size - 1, np.full(size, 1 / size)) * size / (size - 1)
             if size > 1
@@ -96,16 +129,16 @@ class Clusters(SamplingDesign):
         return np.concatenate(factors)[self.units]
 
     def describe(self) -> str:
-        strata, lone = f"{len(self._sizes):,} strata", int((self._sizes == 1).sum())
-        parts = [f"{self.n_rows:,} clusters"] * (self.responses.clusters is not None) + [strata] * (
-            len(self._sizes) > 1
-        )
-        return (" in ".join(parts) or "one stratum") + f" ({lone:,} of them with only one, which widens errors)" * bool(
-            lone
-        )
+        parts = [] if self.responses.clusters is None else [f"{self.n_rows:,} clusters"]
+        if len(self._sizes) > 1:
+            parts.append(f"{len(self._sizes):,} strata")
+        text, lone = " in ".join(parts) or "one stratum", int((self._sizes == 1).sum())
+        return f"{text} ({lone:,} of them with only one, which widens errors)" if lone else text
 
 
 class Replicates(SamplingDesign):
+    """Replicate weights, given as the (N, replicates) `factors` by which they multiply the persons' weights."""
+
     kind = "replicates"
 
     def __init__(self, responses: Responses, factors: np.ndarray) -> None:
@@ -113,7 +146,11 @@ class Replicates(SamplingDesign):
         self.factors, self.scale = factors, responses.replicate_factor**0.5
         sides = np.ascontiguousarray(np.sign(np.round(factors - 1, 1)).astype(np.int8))
         self.units = np.unique(sides.view(f"V{sides.shape[1]}").ravel(), return_inverse=True)[1]
-        self.n_rows, self.dof = factors.shape[1], max(min(factors.shape[1], int(self.units.max())), 1)
+        self.n_rows = factors.shape[1]
+
+    def _dof_among(self, persons: np.ndarray) -> int:
+        examples = persons[np.unique(self.units[persons], return_index=True)[1]]
+        return int(np.linalg.matrix_rank(self.factors[examples].astype(float), rtol=_RANK_TOLERANCE)) - 1
 
     def add(self, totals: np.ndarray, persons: np.ndarray, values: np.ndarray, columns: np.ndarray) -> None:
         totals[:, columns] += (self.factors[persons] - 1.0).T @ values
@@ -132,6 +169,7 @@ class Replicates(SamplingDesign):
 
 
 def design_of(responses: Responses) -> SamplingDesign | None:
+    """Return the persons' design, or None if they were sampled one by one."""
     if responses.replicates is not None:
         return Replicates(responses, responses.replicates)
     return None if responses.clusters is None and responses.strata is None else Clusters(responses)

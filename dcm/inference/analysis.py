@@ -1,7 +1,8 @@
-"""The costly intermediate results of one fit's analysis, each computed once, when a step first needs it."""
+"""The costly intermediate results of one fit's analysis. Each is computed once, when a step first needs it."""
 
 from collections.abc import Sequence
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,14 @@ from dcm.arguments import choice
 from dcm.data import Responses
 from dcm.data.sparse_log import tally
 from dcm.engines import counted_persons
-from dcm.engines.posterior.drawn import Drawn
-from dcm.engines.posterior.enumerated import Enumerated
+from dcm.engines.posterior.choice import (
+    MOST_ATTRIBUTES_FOR_QUICK_SUMS,
+    exact_posterior,
+    posterior_by,
+    scores_need_draws,
+    sums_are_affordable,
+)
 from dcm.engines.posterior.interface import Posterior
-from dcm.engines.posterior.mastery import lists_classes
 from dcm.engines.problem import Problem
 from dcm.engines.solution import Solution
 from dcm.inference import classification
@@ -21,122 +26,161 @@ from dcm.inference.checks import m2, person_fit, pvaf, wald
 from dcm.inference.checks import pair_fit as pairs
 from dcm.inference.checks.design_effects import misfit_effect
 from dcm.inference.checks.dif import dif_table
-from dcm.inference.checks.smoothed_estimates import steadied
+from dcm.inference.checks.smoothed_estimates import smoothed_estimates
 from dcm.inference.errors.information_matrix import KINDS, Covariance, covariance, one_step
 from dcm.inference.errors.person_scores import AFFORDABLE
-from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
+from dcm.model.parameters import Parameters
+from dcm.model.population import spaced
 
-_MOST_ATTRIBUTES_FOR_QUICK_SCORES = 10
 _MOST_CHECKED_PARAMETERS = 1500
-_NO_ANSWERS = 1e-4
+_NO_ANSWERS = 1e-4  # expected ones
+_MOST_LOGLIKS, _MOST_SUMMED_CELLS = 3e7, 5e9  # persons × draws, and the same × classes
+_FEWEST_DRAWS = 64
+_SAME_MASTERY = 0.1  # the mean gap in an attribute's mastery probabilities, up to which two solutions are the same
+
+
+class PersonLogliks(NamedTuple):
+    """Each person's log-likelihood at some of a sampler's draws."""
+
+    points: Sequence[Parameters]
+    blocks: list[tuple[np.ndarray, np.ndarray]]  # some persons, and their (n, points) log-likelihoods
+    weights: np.ndarray  # (N,) as the sampler counted the persons
 
 
 class Analysis:
+    """The posteriors, covariances and tests of one solution. Building it computes nothing."""
+
     def __init__(self, problem: Problem, solution: Solution) -> None:
         self.problem, self.solution, self.model = problem, solution, problem.model
-        self._engine = (
-            Enumerated if self.model.q.n_attributes <= MAX_ENUMERATED_ATTRIBUTES and lists_classes(problem) else Drawn
-        )
         self._covariances: dict[tuple[str, str], Covariance] = {}
         self._dif_tables: dict[tuple[str, float, tuple[int, ...]], pd.DataFrame] = {}
 
     @cached_property
     def posterior(self) -> Posterior:
-        """At the estimates."""
-        return self._engine(self.problem, self.solution.parameters)
+        """The persons' posteriors at the estimates."""
+        return exact_posterior(self.problem, self.solution.parameters)
 
     @cached_property
     def predictive(self) -> Posterior:
-        """With the parameters' uncertainty, where the estimator gives draws of them."""
+        """The persons' posteriors with the uncertainty of the parameters, if the estimator gives draws of those."""
         if self.solution.draws is None:
             return self.posterior
-        return self._engine(self.problem, self.solution.parameters, self.solution.points(self.model))
+        return exact_posterior(self.problem, self.solution.parameters, self.solution.points(self.model))
 
     @cached_property
-    def scored(self) -> Posterior:
-        """For information matrices, which draws give sooner. They cannot cross the empty classes that EM leaves."""
-        return Drawn(self.problem, self.solution.parameters) if self._draws_are_quicker else self.posterior
-
-    @property
-    def _draws_are_quicker(self) -> bool:
-        if self.model.covariates is not None:  # the scores over listed classes know only a group's distribution
-            return True
-        is_large = self._engine is Enumerated and self.model.q.n_attributes > _MOST_ATTRIBUTES_FOR_QUICK_SCORES
-        return is_large and not any(map(self.model.structure.has_gaps, self.solution.parameters.attributes))
+    def _scores_need_draws(self) -> bool:
+        return scores_need_draws(self.problem, self.solution.parameters)
 
     @cached_property
-    def _steady(self) -> Posterior:
-        """For tests of single items. Where classes are too many for EM, a sampler's mean is steady enough."""
-        if self._engine is Drawn:
+    def _scored(self) -> Posterior:
+        """The posteriors at the estimates from which scores and information matrices are computed."""
+        return posterior_by(True, self.problem, self.solution.parameters) if self._scores_need_draws else self.posterior
+
+    @cached_property
+    def _smoothed(self) -> Posterior:
+        """The posteriors at which single items are tested. Beyond the reach of EM, a sampler's mean will do."""
+        if not sums_are_affordable(self.problem):
             return self.posterior
-        engine = Drawn if self._draws_are_quicker else Enumerated
-        return engine(self.problem, steadied(self.problem, self.solution.parameters))
+        point = smoothed_estimates(self.problem, self.solution.parameters)
+        return posterior_by(self._scores_need_draws, self.problem, point)
 
     @cached_property
     def _one_step(self) -> Covariance:
-        return one_step(self._steady)
+        return one_step(self._smoothed)
 
     def covariance(self, information: str = "auto", empty_classes: str = "held") -> Covariance:
+        """Return the sampling covariance of the estimates, from one kind of information matrix."""
         key = choice("information", information, KINDS), empty_classes
         if key not in self._covariances:
-            found = covariance(self.scored, *key)
+            found = covariance(self._scored, *key)
             self._covariances[key] = self._covariances[found.kind, empty_classes] = found
         return self._covariances[key]
 
     @cached_property
+    def person_logliks(self) -> PersonLogliks:
+        """The persons' log-likelihoods at as many of the sampler's draws as are affordable."""
+        n, structure = self.problem.responses.n_persons, self.model.structure
+        # Class probabilities have no scores by draws, so they need the sums.
+        posterior = self.posterior if structure.n_shares else self._scored
+        n_classes = 1 << structure.k if structure.n_shares or not self._scores_need_draws else 1
+        affordable = max(min(_MOST_LOGLIKS / n, _MOST_SUMMED_CELLS / n / n_classes), _FEWEST_DRAWS)
+        points = spaced(self.solution.points(self.model), affordable)
+        weights = posterior.weights / counted_persons.kish_factor(posterior.weights)
+        return PersonLogliks(points, list(posterior.logliks_at(points)), weights)
+
+    @cached_property
     def _checked_covariance(self) -> Covariance | None:
-        """What shows where a maximum is not unique. A posterior needs none, and a large fit does not wait for it."""
+        """The covariance that shows where a maximum is not unique. Posteriors need none, and large fits skip it."""
         size, k = self.model.n_parameters, self.model.q.n_attributes
         is_small = size <= _MOST_CHECKED_PARAMETERS and self.problem.responses.n_persons * size**2 <= AFFORDABLE
-        if self.solution.rates is None and is_small and k <= _MOST_ATTRIBUTES_FOR_QUICK_SCORES:
+        if self.solution.rates is None and is_small and k <= MOST_ATTRIBUTES_FOR_QUICK_SUMS:
             return self.covariance()
         return None
 
     @cached_property
     def determined(self) -> np.ndarray:
-        """(G, K) whether the data determine a group's mastery rate."""
+        """Whether the data determine each group's mastery rate of each attribute, as a (groups, K) array."""
         measured = counted_persons.measured(self.problem.responses, self.model.q)
         found = self._checked_covariance
-        if found is None:
-            return measured
-        in_one_cluster = False if found.design is None else found.design.group_dof[:, None] == 0
-        return measured & (~np.isnan(found.rate_root).any(axis=2) | in_one_cluster)
+        return measured if found is None else measured & ~np.isnan(found.rate_root).any(axis=2)
 
     def undetermined(self, mastery: np.ndarray) -> np.ndarray:
-        """(K,) the attributes for whose (N, K) mastery no accuracy can be claimed."""
+        """Return the (K,) mask of the attributes for whose (N, K) `mastery` no accuracy can be claimed."""
         unknown, found = np.asarray(~self.determined.any(axis=0)), self._checked_covariance
         return unknown if found is None else unknown | classification.copies_an_item(self.posterior, found, mastery)
 
+    def is_same_solution(self, other: "Analysis") -> bool:
+        """Say whether another fit of the same persons gives them about the same mastery probabilities.
+
+        If it does not, its attributes mean something else, and its tests say little about this fit. Both fits must
+        have few enough classes for EM.
+        """
+        ours, theirs = (
+            own.problem.likelihood.mastery(point.eta, own.problem.likelihood.priors(own.model, point))
+            for own, point in ((self, self.solution.parameters), (other, other.solution.parameters))
+        )
+        gaps = np.average(np.abs(ours - theirs), axis=0, weights=self.problem.responses.weights)
+        asked = counted_persons.measured(self.problem.responses, self.model.q).any(axis=0)
+        return bool((gaps[asked] <= _SAME_MASTERY).all())
+
     @cached_property
     def pair_fit(self) -> pairs.PairFit:
+        """The observed and expected answers to all pairs of items."""
         return pairs.PairFit(self.posterior, misfit_effect(self.posterior))
 
     @cached_property
     def model_fit(self) -> m2.ModelFit:
+        """The M2 test of the whole model, with RMSEA2 and SRMSR."""
         return m2.model_fit(self.posterior, self.pair_fit)
 
     def wald(self, models: Sequence[str] | None, information: str, adjustment: str) -> pd.DataFrame:
+        """Test simpler models for each saturated item. Naming an `information` gives the textbook test."""
         if choice("information", information, KINDS) == "auto":
-            return wald.wald_table(self._steady, lambda: self._one_step, wald.at_the_model, models, adjustment)
+            return wald.wald_table(self._smoothed, lambda: self._one_step, wald.at_the_model, models, adjustment)
         find = partial(self.covariance, information)
         return wald.wald_table(self.posterior, find, wald.at_the_estimates, models, adjustment)
 
     @cached_property
     def candidates(self) -> pvaf.Candidates:
-        pvaf.check_one_occasion(self.model.q)
+        """The q-vectors that are tried for each item, with the share of its variance that each accounts for."""
         return pvaf.candidates(self.posterior)
 
     def person_fit(self, responses: Responses, alpha: float) -> pd.DataFrame:
-        return person_fit.person_table(self.scored, responses, alpha)
+        """Test each of these persons for answers that no profile explains."""
+        return person_fit.person_table(self._scored, responses, alpha)
 
     def dif(self, adjustment: str, alpha: float, left_out: tuple[int, ...] = ()) -> pd.DataFrame:
+        """Test each item for differences between the groups, apart from those that are `left_out`."""
         if (key := (adjustment, alpha, left_out)) not in self._dif_tables:
-            self._dif_tables[key] = dif_table(self._steady, *key)
+            self._dif_tables[key] = dif_table(self._smoothed, *key)
         return self._dif_tables[key].copy()
 
 
 def estimable(problem: Problem, eta: np.ndarray, pi: np.ndarray | None) -> np.ndarray:
-    """Like eta: false where a probability rests on no expected answers, so that it is only a leftover start."""
+    """Return a mask like eta that is false where a probability rests on no answers, and so is only a leftover start.
+
+    Given the class probabilities `pi`, each latent group is judged by its expected answers, and otherwise each item.
+    """
     items, offsets = problem.model.items, problem.model.q.offsets
     if pi is None:
         answers = tally(problem.responses.answers, 0)[items.item_of]
@@ -144,6 +188,6 @@ def estimable(problem: Problem, eta: np.ndarray, pi: np.ndarray | None) -> np.nd
         answers = problem.likelihood.expect(eta, pi.repeat(list(map(len, problem.likelihood.covariates)) or 1, 0)).total
     cells = items.cell_of[items.constraints.source]
     enough = (np.bincount(cells, answers)[cells] > _NO_ANSWERS) | items.constraints.fixed[items.item_of]
-    for j in items.additive:  # the design fills in their empty groups
+    for j in items.additive:  # Their main effects fill in the latent groups that are empty.
         enough[offsets[j] : offsets[j + 1]] = enough[offsets[j] : offsets[j + 1]].any()
     return enough

@@ -1,55 +1,64 @@
 """Profiles by EAP, MAP or MLE, and how far they can be trusted.
 
-Accuracy is the posterior probability that a classification is right, averaged over persons. Consistency is the
-probability that two draws from a person's posterior agree. Both follow Wang, Song, Chen, Meng & Ding (2015).
+With c(x) the classification of the answers x, and both means taken over the persons:
+
+    accuracy    = mean of P(α = c(x) | x)                           (Wang, Song, Chen, Meng and Ding, 2015)
+    consistency = mean of P(c(x′) = c(x) | x)
+
+Here x′ holds the same person's answers to a parallel form. It is simulated from a profile that is drawn from the
+person's posterior, for the items that the person had, and is then classified like x.
 """
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from dcm.arguments import choice
 from dcm.data import MISSING, Responses, profile_labels
-from dcm.engines.posterior.enumerated import Enumerated
-from dcm.engines.posterior.interface import Posterior
-from dcm.errors import InputError
+from dcm.engines.posterior.choice import draws_are_quicker, posterior_by
+from dcm.engines.posterior.interface import Posterior, TooManyClasses
+from dcm.engines.posterior.mastery import mastery_at_estimates
 from dcm.inference.errors.information_matrix import Covariance
 from dcm.messages import listing
 
 METHODS = ("eap", "map", "mle")
 _TIE = 1e-9
-_COPY = 0.01  # the mean distance of mastery from an item's answers
+_COPY = 0.01  # the mean distance of mastery from an item's answers, below which it only copies them
 _WIDE = 2.0  # times the error that a probability on a bound has where profiles are known
+_FEWEST_RETESTS, _MOST_RETESTS = 5000, 30_000  # These leave Monte Carlo errors of at most 0.007 and 0.003.
+_RETEST_CELLS = 1e8  # retests × classes, or retests × items where that is more
 
 
 class Classification(NamedTuple):
+    """Each person's assigned profile."""
+
     profiles: np.ndarray  # (N, K)
-    tied: np.ndarray  # (N,) whether another profile is as good
-    probability: np.ndarray | None = None  # (N,) of a mode
+    tied: np.ndarray  # (N,): whether another profile is as good
+    probability: np.ndarray | None = None  # (N,): the posterior probability of the profile, if it is a mode
 
 
 def by_mastery(mastery: np.ndarray) -> Classification:
-    """EAP. A probability of one half counts as not mastered."""
+    """Classify by EAP: an attribute is mastered if its probability exceeds one half."""
     return Classification((mastery > 0.5 + _TIE).view(np.uint8), (np.abs(mastery - 0.5) <= _TIE).any(axis=1))
 
 
-def has_modes(fitted: Posterior) -> bool:
-    return isinstance(fitted, Enumerated)
-
-
 def by_mode(fitted: Posterior, method: str, responses: Responses) -> Classification:
-    """MAP or MLE. Of tied profiles the one with the fewest attributes is chosen, and then the first."""
-    if not isinstance(fitted, Enumerated):
-        raise InputError(
+    """Classify by MAP or MLE. Of tied profiles the one with the fewest attributes is chosen, and then the first."""
+    try:
+        profiles = fitted.classes().profiles
+    except TooManyClasses:
+        raise TooManyClasses(
             f"{method.upper()} compares all 2^{fitted.q.n_attributes} profiles for each person, which are too many. "
             "Use method='eap'."
-        )
-    profiles = fitted.profiles
+        ) from None
     order = np.argsort(profiles.sum(axis=1), kind="stable")
     preference = (len(order) - np.argsort(order)).astype(np.uint32)[:, None]
     best, tied = np.empty(len(responses), dtype=np.int64), np.empty(len(responses), dtype=bool)
     probability = np.empty(len(responses))
-    for persons, posterior in fitted.posteriors(method.lower() == "mle", responses):
+    for persons, posterior in fitted.class_posteriors(responses, flat=method.lower() == "mle"):
         probability[persons] = highest = posterior.max(axis=0)
         top = posterior >= highest * (1 - _TIE)
         best[persons] = (top * preference).max(axis=0)
@@ -57,35 +66,60 @@ def by_mode(fitted: Posterior, method: str, responses: Responses) -> Classificat
     return Classification(profiles.take(order[len(order) - best], axis=0), tied, probability)
 
 
-def _accuracy(fitted: Posterior, mastery: np.ndarray, classified: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return fitted.weights @ np.column_stack([np.abs(mastery + classified - 1), right]) / fitted.weights.sum()
+def _classified_at_estimates(fitted: Posterior, method: str, responses: Responses) -> np.ndarray:
+    if method != "eap":
+        return by_mode(fitted.for_persons(responses), method, responses).profiles
+    return by_mastery(mastery_at_estimates(replace(fitted.problem, responses=responses), fitted.parameters)).profiles
 
 
-def map_accuracy(fitted: Posterior, mastery: np.ndarray) -> np.ndarray:
-    """Like the column of `accuracy_table`. The pass that finds the modes also gives their probabilities."""
-    modes = by_mode(fitted, "map", fitted.responses)
-    assert modes.probability is not None
-    return _accuracy(fitted, mastery, modes.profiles, modes.probability)
+def _retest_agreement(fitted: Posterior, method: str) -> np.ndarray:
+    """Return each person's chance that a parallel form gives the same call: (N, K + 1), the last for all at once.
+
+    Both forms are classified at the estimates, since averaging over a sampler's draws would hardly change a call.
+    """
+    cost = max(1 << min(fitted.q.n_attributes, 16), 10 * fitted.q.n_items)
+    copies = -(-int(np.clip(_RETEST_CELLS / cost, _FEWEST_RETESTS, _MOST_RETESTS)) // fitted.n_persons)
+    is_slow = draws_are_quicker(fitted.problem, fitted.parameters)
+    profiles = (posterior_by(True, fitted.problem, fitted.parameters) if is_slow else fitted).drawn_profiles(copies)
+    retests = fitted.answers_for(profiles, fitted.problem.rng(11))
+    second = _classified_at_estimates(fitted, method, retests).reshape(profiles.shape)
+    same = second == _classified_at_estimates(fitted, method, fitted.responses)
+    return np.column_stack([same.mean(axis=0, dtype=np.float32), same.all(axis=2).mean(axis=0, dtype=np.float32)])
 
 
-def accuracy_table(fitted: Posterior, mastery: np.ndarray, classified: np.ndarray) -> pd.DataFrame:
-    """A row per attribute, then one for the whole profile."""
-    right, repeated = fitted.profile_agreement(classified)
+def accuracy(
+    fitted: Posterior, mastery: np.ndarray, classified: np.ndarray, method: str | None, by: str
+) -> pd.DataFrame:
+    """Return the accuracy and consistency of the (N, K) profiles that `method` has `classified`.
+
+    `by` asks for a row per "attribute" and a last one for the whole profile, or for a row per assigned "profile".
+    Without a method it is EAP, and the rows of attributes also show the accuracy of MAP where that is available.
+    """
+    by_profile = choice("by", by, ("attribute", "profile")) == "profile"
+    right = fitted.probability_of(classified)
+    repeated = _retest_agreement(fitted, choice("method", method or "eap", METHODS))
+    if by_profile:
+        return _profile_table(fitted.weights, classified, right, repeated[:, -1])
     shares = fitted.weights / fitted.weights.sum()
-    return pd.DataFrame(
-        {
-            "attribute": [*fitted.q.attributes, "(profile)"],
-            "accuracy": _accuracy(fitted, mastery, classified, right),
-            "consistency": np.r_[1 - 2 * shares @ (mastery * (1 - mastery)), shares @ repeated],
-        }
-    )
+
+    def mean_accuracy(profiles: np.ndarray, of_whole: np.ndarray) -> np.ndarray:
+        return np.append(shares @ np.abs(mastery + profiles - 1), shares @ of_whole)
+
+    table = {"attribute": [*fitted.q.attributes, "(profile)"], "accuracy": mean_accuracy(classified, right)}
+    table["consistency"] = shares @ repeated
+    if method is None:
+        with suppress(TooManyClasses):
+            modes = by_mode(fitted, "map", fitted.responses)
+            assert modes.probability is not None
+            table["accuracy_map"] = mean_accuracy(modes.profiles, modes.probability)
+    return pd.DataFrame(table)
 
 
-def profile_table(fitted: Posterior, classified: np.ndarray) -> pd.DataFrame:
-    """A row per assigned profile, commonest first, with the means over the persons who were given it."""
-    right, repeated = fitted.profile_agreement(classified)
+def _profile_table(
+    weights: np.ndarray, classified: np.ndarray, right: np.ndarray, repeated: np.ndarray
+) -> pd.DataFrame:
+    """Return a row per assigned profile, commonest first, with the means over the persons who were given it."""
     assigned, labels = pd.factorize(np.array(profile_labels(classified), dtype=object), sort=True)
-    weights = fitted.weights
     sizes = np.bincount(assigned, weights)
     table = pd.DataFrame({"profile": labels, "persons": np.bincount(assigned), "share": sizes / sizes.sum()})
     for name, values in (("accuracy", right), ("consistency", repeated)):
@@ -94,7 +128,7 @@ def profile_table(fitted: Posterior, classified: np.ndarray) -> pd.DataFrame:
 
 
 def copies_an_item(fitted: Posterior, covariance: Covariance, mastery: np.ndarray) -> np.ndarray:
-    """(K,) where mastery merely repeats the answers to one item, and the others cannot confirm that it is flawless."""
+    """Return the (K,) mask of attributes whose mastery only repeats one item that no other shows to be flawless."""
     cells, answers, sizes = fitted.cells, fitted.responses.answers, covariance.cell_sizes
     errors = np.where(covariance.estimable, np.linalg.norm(covariance.root, axis=1).clip(max=1), 1)
     copies = np.zeros(fitted.q.n_attributes, dtype=bool)
@@ -105,7 +139,7 @@ def copies_an_item(fitted: Posterior, covariance: Covariance, mastery: np.ndarra
 
 
 def without_claims(table: pd.DataFrame, attributes: tuple[str, ...], undetermined: np.ndarray) -> pd.DataFrame:
-    """Either table of accuracy, with NaN and a note wherever an undetermined attribute takes part."""
+    """Put NaN and a note into a table from `accuracy`, wherever an `undetermined` attribute takes part."""
     withheld = np.full(len(table), undetermined.any())
     notes = np.full(len(table), f"the data do not determine {listing(np.array(attributes)[undetermined])}", object)
     if "attribute" in table:

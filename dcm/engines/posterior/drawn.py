@@ -1,11 +1,19 @@
-"""Posterior quantities as averages over draws of profiles, where the classes are too many to sum over."""
+"""The posterior as averages over sampled profiles, where the classes are too many to sum over.
 
-from collections.abc import Iterator, Sequence
+With u(α) the score that a known profile α would give, a person's score is the mean of u over their draws. The observed
+information follows from Louis's (1982) identity:
+
+    −Hessian = Σ w (E(−∂u/∂θ | x) − E(u uᵀ | x) + E(u | x) E(u | x)ᵀ).
+
+The two factors E(u | x) come from different halves of a person's draws, so that their noise does not add up.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
-from operator import itemgetter
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -13,20 +21,33 @@ from dcm import kernels
 from dcm.data import MISSING, Responses
 from dcm.data.sparse_log import of_items
 from dcm.engines.counted_persons import members_by_group
-from dcm.engines.posterior.interface import Posterior, ScoreBlock, Statistic
+from dcm.engines.posterior.interface import Posterior, ProfileFunction, ScoreBlock, TooManyClasses, in_parts
 from dcm.engines.posterior.mastery import ProfileDraws, draws
+from dcm.engines.posterior.parameter_places import ParameterPlaces
 from dcm.engines.problem import Problem
 from dcm.model.parameters import Parameters
 from dcm.model.population import SIMULATED_PERSONS, Population, Profiles
 
-_DRAWS = 100
-_COUNTED_DRAWS = 10
-_BLOCK = 2048
+_DRAWS = 100  # of each person, for scores and for the probability of a profile
+_FEW_DRAWS = 10  # of each person, for counts and sums
+_BLOCK = 2048  # persons
 _LOUIS_DRAWS = 400_000  # over all persons
-_LOUIS_CELLS = 1 << 21
+_LOUIS_CELLS = 1 << 21  # draws × parameters in one block
+_SCORE_COST = 20_000  # for each cell, in multiplications
+
+
+class _DrawBlock(NamedTuple):
+    """D draws for each of n persons of one group, with each person's draws one after another."""
+
+    persons: np.ndarray  # (n,)
+    group: int
+    profiles: np.ndarray  # (n D, K)
+    traits: np.ndarray  # (n D,)
 
 
 class Drawn(Posterior):
+    """A posterior that runs a Markov chain over each person's profile."""
+
     def __init__(self, problem: Problem, parameters: Parameters, points: Sequence[Parameters] = ()) -> None:
         super().__init__(problem, parameters, points)
         count = max(SIMULATED_PERSONS // self.model.n_groups, _BLOCK)
@@ -39,20 +60,19 @@ class Drawn(Posterior):
         return draws(replace(self.problem, responses=responses, seed=self.problem.seed + seed), self.points, n)
 
     def _draws(self, responses: Responses, count: int, seed: int = 0) -> Iterator[tuple[np.ndarray, int, ProfileDraws]]:
+        """Yield blocks of persons with their group, and `count` draws for each."""
         for group, members in enumerate(members_by_group(responses)):
             for start in range(0, len(members), _BLOCK):
                 persons = members[start : start + _BLOCK]
                 yield persons, group, self._draw(replace(responses.take(persons), weights=None), count, seed)
 
-    def _few_at_a_time(
-        self, responses: Responses, count: int, size: int
-    ) -> Iterator[tuple[np.ndarray, int, np.ndarray, np.ndarray]]:
-        """Persons, their group, and their profiles (n D, K) and traits (n D,), person by person."""
+    def _few_at_a_time(self, responses: Responses, count: int, size: int) -> Iterator[_DrawBlock]:
+        """Yield `count` draws for each person, in blocks of at most `size` persons."""
         for persons, group, (profiles, traits) in self._draws(responses, count):
             for start in range(0, len(persons), size):
                 part = slice(start, start + size)
                 by_person = profiles[:, part].transpose(1, 0, 2).reshape(-1, self.q.n_attributes)
-                yield persons[part], group, by_person, traits[:, part].T.ravel()
+                yield _DrawBlock(persons[part], group, by_person, traits[:, part].T.ravel())
 
     def drawn_profiles(self, count: int, seed: int = 0) -> np.ndarray:
         profiles = np.empty((count, self.n_persons, self.q.n_attributes), dtype=np.uint8)
@@ -64,7 +84,7 @@ class Drawn(Posterior):
         groups = enumerate(self.parameters.attributes)
         return [self.model.structure_of(group).drawn_scores(p, self.population(group).rows) for group, p in groups]
 
-    def blocks(self, responses: Responses, features: list[Any]) -> Iterator[ScoreBlock]:
+    def score_blocks(self, responses: Responses, features: list[Any]) -> Iterator[ScoreBlock]:
         q = self.q
         required, ends = np.concatenate(q.required), np.cumsum([0, *map(len, q.required)])
         covariates = self.model.covariates_of(responses)
@@ -82,22 +102,50 @@ class Drawn(Posterior):
             yield ScoreBlock(persons, group, counts / _DRAWS, (sums / _DRAWS - own.centre).T)
 
     @property
-    def louis_draws(self) -> int:
-        """A person's draws for `observed_information`: an even number."""
+    def score_cost(self) -> int:
+        return len(self.cells.eta) * _SCORE_COST
+
+    def logliks_at(self, points: Sequence[Parameters]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Take them to first order, as each person's scores times the points' distances from the estimates."""
+        features, eta = self.features(hold_empty=True), self.cells.eta
+        cell_moves = np.array([point.eta[self.model.items.counted] for point in points]) - eta
+        attribute_moves = np.array([point.attributes for point in points]) - self.parameters.attributes
+        for persons, group, in_cell, of_features in self.score_blocks(self.responses, features):
+            answers = self.responses.answers[persons].T[self.cells.item]
+            of_cells = in_cell * np.take_along_axis(self._score_by_answer, answers, axis=1)
+            own = features[group]
+            feature_moves = attribute_moves[:, group, own.reported] @ own.slopes
+            yield persons, (cell_moves @ of_cells + feature_moves @ of_features).T.astype(np.float32)
+
+    @cached_property
+    def _score_by_answer(self) -> np.ndarray:
+        """The (cells, 3) scores of a cell's probability from a wrong, a right and a missing answer."""
+        eta = self.cells.eta
+        return np.column_stack([-1 / (1 - eta), 1 / eta, np.zeros(len(eta))]).astype(np.float32)
+
+    @property
+    def _louis_draws(self) -> int:
+        """How many draws each person gets for the observed information. The number is even."""
         return 2 * int(np.clip(_LOUIS_DRAWS / self.n_persons, _DRAWS, 4 * _DRAWS) // 2)
 
-    def observed_information(self, features: list[Any]) -> Iterator[tuple[int, np.ndarray]]:
-        """Louis's identity for each group, by cells and then features: E(−H) − E(S Sᵀ) + E(S) E(S)ᵀ over draws.
+    def observed_information_cost(self, features: list[Any]) -> float:
+        """Count a third for each multiplication, since these are in single precision and half of them are spared."""
+        return float(self.n_persons * self._louis_draws * (self.cells.n_parameters + features[0].size) ** 2 / 3)
 
-        The two factors E(S) come from different halves of a person's draws, so that their noise does not add up.
-        """
-        size = max(1, _LOUIS_CELLS // (self.louis_draws * (len(self.cells.eta) + features[0].size)))
-        for group, blocks in groupby(self._few_at_a_time(self.responses, self.louis_draws, size), itemgetter(1)):
-            yield group, self._louis(features[group], blocks)
+    def observed_information(self, features: list[Any], places: ParameterPlaces, outer: np.ndarray) -> np.ndarray:
+        n_cells, information = len(self.cells.eta), np.zeros_like(outer)
 
-    def _louis(self, own: Any, blocks: Iterator[tuple[np.ndarray, int, np.ndarray, np.ndarray]]) -> np.ndarray:
-        eta, count, n_cells = self.cells.eta, self.louis_draws, len(self.cells.eta)
-        by_answer = np.column_stack([-1 / (1 - eta), 1 / eta, np.zeros(n_cells)]).astype(np.float32)
+        def by_parameters(matrix: np.ndarray) -> np.ndarray:
+            return np.vstack([self.cells.to_parameters(matrix[:n_cells]), matrix[n_cells:]]).T
+
+        size = max(1, _LOUIS_CELLS // (self._louis_draws * (n_cells + features[0].size)))
+        for group, blocks in groupby(self._few_at_a_time(self.responses, self._louis_draws, size), attrgetter("group")):
+            places.add(information, group, by_parameters(by_parameters(self._louis(features[group], blocks))))
+        return information
+
+    def _louis(self, own: Any, blocks: Iterator[_DrawBlock]) -> np.ndarray:
+        """Return one group's observed information, by the cells and then by its `own` features."""
+        count, n_cells, by_answer = self._louis_draws, len(self.cells.eta), self._score_by_answer
         result, covariates = np.zeros((n_cells + own.size,) * 2), self.model.covariates_of(self.responses)
         for persons, _, profiles, traits in blocks:
             weights = np.repeat(self.weights[persons] / count, count).astype(np.float32)
@@ -108,15 +156,15 @@ class Drawn(Posterior):
             scores[:, n_cells:] = left.take(own.rows, axis=1) * right.take(own.columns, axis=1) - own.centre
             scores *= np.sqrt(weights)[:, None]
             products = (scores.T @ scores).astype(float)
-            products[np.diag_indices(n_cells)] = 0  # a cell's curvature equals its squared score
+            products[np.diag_indices(n_cells)] = 0  # A cell's curvature equals its squared score.
             products[n_cells:, n_cells:] -= own.curvature(left, right, weights)
             early, late = scores.reshape(len(persons), 2, count // 2, -1).mean(axis=2, dtype=float).transpose(1, 0, 2)
             means = early.T @ late * count
             result += (means + means.T) / 2 - products
         return result
 
-    def rate_slopes(self, group: int, features: Any, of: Statistic | None = None) -> np.ndarray:
-        """From draws for persons who answered nothing, which have traits as well as profiles."""
+    def rate_slopes(self, group: int, features: Any, of: ProfileFunction | None = None) -> np.ndarray:
+        """Sample the population as persons who answered nothing, since their draws have traits as well as profiles."""
         members, shares = self.members[group], self.weights[self.members[group]].cumsum()
         like = self.responses.take(members[shares.searchsorted((np.arange(_BLOCK) + 0.5) / _BLOCK * shares[-1])])
         nothing = replace(like, answers=of_items(like.answers, np.zeros(self.q.n_items, bool), False), weights=None)
@@ -130,7 +178,7 @@ class Drawn(Posterior):
 
     @cached_property
     def _some_draws(self) -> np.ndarray:
-        return self.drawn_profiles(_COUNTED_DRAWS)
+        return self.drawn_profiles(_FEW_DRAWS)
 
     def item_counts(self, item: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         answers = self.responses.answers[:, item]
@@ -143,10 +191,26 @@ class Drawn(Posterior):
             total,
         )
 
-    def profile_agreement(self, classified: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        right, repeated = np.empty((2, self.n_persons))
+    def probability_of(self, profiles: np.ndarray) -> np.ndarray:
+        result = np.empty(self.n_persons)
         for persons, _, (drawn, _) in self._draws(self.responses, _DRAWS):
-            right[persons] = (drawn == classified[persons]).all(axis=2).mean(axis=0)
-            early, late = np.split(drawn, 2)
-            repeated[persons] = (early == late).all(axis=2).mean(axis=0)
-        return right, repeated
+            result[persons] = (drawn == profiles[persons]).all(axis=2).mean(axis=0)
+        return result
+
+    def mean_of_sums(self, terms: np.ndarray, combine: Callable[..., np.ndarray]) -> np.ndarray:
+        by_answer = np.pad(terms, ((0, 0), (0, 1), (0, 0))).reshape(len(terms), -1)  # A missing answer adds nothing.
+        result = np.zeros(self.n_persons)
+        for part in in_parts(self.n_persons, self.q.n_items):
+            starts = self.responses.answers[part].astype(np.int64) * len(self.eta)
+            for groups in map(self.q.groups_of, self._some_draws[:, part]):
+                result[part] += combine(*by_answer.take(starts + groups, axis=1).sum(axis=2)) / _FEW_DRAWS
+        return result
+
+    def classes(self) -> NoReturn:
+        raise TooManyClasses(f"There are too many classes to list at K = {self.q.n_attributes}.")
+
+    def class_posteriors(self, responses: Responses | None = None, flat: bool = False) -> NoReturn:
+        self.classes()
+
+    def profile_counts(self) -> NoReturn:
+        self.classes()

@@ -1,44 +1,83 @@
-"""A model at its estimates beside its data: the posterior quantities from which all inference is computed.
+"""`Posterior`: all that inference may ask about the persons of a fitted model.
 
-`Enumerated` (enumerated.py) sums over every class. Where they are too many, `Drawn` (drawn.py) takes its place.
+A person with the answers x has the profile α with the probability
+
+    P(α | x) ∝ π(α) Π_j η_j(α)^x_j (1 − η_j(α))^(1 − x_j),
+
+where the product runs over the items answered. Errors, tests and accuracy are all sums of means under these
+distributions. `Enumerated` finds them by summing over every class, and `Drawn` by sampling profiles. choice.py decides
+which one a fit gets. The few questions that need a list of all classes raise `TooManyClasses` where there is none.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from dcm.data import MISSING, Responses
 from dcm.data.sparse_log import tally
-from dcm.data.steps import as_reached, stop_at_failure
 from dcm.engines.counted_persons import is_weighted, members_by_group, weights_of
 from dcm.engines.missingness import Missingness, missingness
+from dcm.engines.posterior.parameter_places import ParameterPlaces
 from dcm.engines.problem import Problem
 from dcm.engines.survey_design import SamplingDesign, design_of
+from dcm.errors import InputError
 from dcm.model.items.cells import Cells
 from dcm.model.parameters import Parameters
 from dcm.model.population import Profiles
 
+_BLOCK_CELLS = 1 << 20
 _SIMULATED_AT_ONCE = 1 << 19  # answers
-_KEPT = 0.7  # of the answers to items that everyone had
+_KEPT_ROUTING_ANSWERS = 0.7  # the share of the answers to items that everyone had, which a simulated copy keeps
 
-Statistic = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (n, m) from profiles and their covariates
+# It gives (n, m) values for (n, K) profiles and their (n, D) covariates.
+ProfileFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+class TooManyClasses(InputError):
+    """The question needs a list of all classes, and they are too many."""
 
 
 class ScoreBlock(NamedTuple):
-    """Posterior means for some persons of one group."""
+    """The posterior means from which the scores of some persons of one group follow."""
 
     persons: np.ndarray  # (n,)
     group: int
-    in_cell: np.ndarray  # (cells, n)
-    features: np.ndarray  # (features, n), which are the scores of the attribute distribution
+    in_cell: np.ndarray  # (cells, n): the probability that a person belongs to each of the items' cells
+    features: np.ndarray  # (features, n): the scores of the attribute distribution
+
+
+class ProfileCounts(NamedTuple):
+    """The expected weighted counts in each class, over all groups."""
+
+    profiles: np.ndarray  # (C, K)
+    members: np.ndarray  # (C,) persons
+    right: np.ndarray  # (C, J) right answers
+    total: np.ndarray  # (C, J) answers
+
+
+class ClassList(NamedTuple):
+    """The permitted classes, with each group's distribution over them."""
+
+    profiles: np.ndarray  # (C, K)
+    shares: np.ndarray  # (groups, C)
+    cells: np.ndarray  # (C, J): the cell of each item to which a class belongs
+
+
+def in_parts(count: int, width: int) -> Iterator[slice]:
+    """Cut `count` rows of this `width` into slices that each take a few megabytes."""
+    size = max(_BLOCK_CELLS // width, 1)
+    return (slice(start, start + size) for start in range(0, count, size))
 
 
 class Posterior(ABC):
-    """Persons' posteriors are means over `points`, by default the estimates alone. Scores need the latter."""
+    """The posteriors of a problem's persons at the estimates `parameters`.
+
+    Given a sampler's draws as `points`, they are averaged over those. Scores and information need the estimates alone.
+    """
 
     def __init__(self, problem: Problem, parameters: Parameters, points: Sequence[Parameters] = ()) -> None:
         self.problem, self.parameters, self.points = problem, parameters, points or [parameters]
@@ -46,79 +85,160 @@ class Posterior(ABC):
         self.n_persons, self.members = self.responses.n_persons, members_by_group(self.responses)
         self.weights, self.is_weighted = weights_of(self.responses), is_weighted(self.responses)
 
+    def for_persons(self, responses: Responses) -> Self:
+        """Return the posteriors of other persons, such as simulated ones, at the estimates alone."""
+        return type(self)(replace(self.problem, responses=responses), self.parameters)
+
+    # The model and the sample
+
     @cached_property
     def cells(self) -> Cells:
+        """The items' distinct success probabilities."""
         return Cells(self.model.items, self.eta)
-
-    @abstractmethod
-    def population(self, group: int) -> Profiles:
-        """All profiles, or a sample of them."""
 
     @cached_property
     def missingness(self) -> Missingness:
+        """How many answers are missing, and whether that depends on success."""
         return missingness(self.q, self.responses)
 
     @cached_property
     def design(self) -> SamplingDesign | None:
+        """The survey's clusters, strata or replicate weights, if it has any."""
         return design_of(self.responses)
 
     def success_of(self, profiles: np.ndarray) -> np.ndarray:
-        """(n, J) for (n, K) profiles."""
+        """Return the (n, J) chances of success of (n, K) profiles."""
         return self.eta[self.q.groups_of(profiles)]
 
+    @abstractmethod
+    def population(self, group: int) -> Profiles:
+        """Return a group's distribution of profiles: all of them with their probabilities, or a large sample."""
+
+    # Persons' profiles
+
+    @abstractmethod
+    def drawn_profiles(self, count: int, seed: int = 0) -> np.ndarray:
+        """Draw from each person's posterior, and return (count, N, K) profiles."""
+
+    @abstractmethod
+    def probability_of(self, profiles: np.ndarray) -> np.ndarray:
+        """Return each person's posterior probability of their row of the (N, K) `profiles`."""
+
+    @abstractmethod
+    def mean_of_sums(self, terms: np.ndarray, combine: Callable[..., np.ndarray]) -> np.ndarray:
+        """Return each person's posterior mean of a function of some sums over their answers.
+
+        `terms` has the shape (sums, 2, like eta). It holds what a wrong and a right answer add to each sum in each
+        latent group. `combine` takes an array for each sum, and works element by element.
+        """
+
+    @abstractmethod
+    def item_counts(self, item: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return some (R, K) profiles as floats, with their expected right answers and their answers to one item."""
+
+    @abstractmethod
+    def logliks_at(self, points: Sequence[Parameters]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield blocks of persons with their (n, points) marginal log-likelihoods, up to a constant for each person."""
+
+    # Scores and information
+
+    @property
+    @abstractmethod
+    def score_cost(self) -> int:
+        """Roughly how many multiplications one person's scores take."""
+
+    @abstractmethod
+    def features(self, hold_empty: bool) -> list[Any]:
+        """Return each group's `Features`: the directions in which its attribute distribution may move.
+
+        With `hold_empty`, a class without members stays empty.
+        """
+
+    @abstractmethod
+    def score_blocks(self, responses: Responses, features: list[Any]) -> Iterator[ScoreBlock]:
+        """Yield the posterior means behind the scores of these persons, who are the fit's own or simulated ones."""
+
+    @abstractmethod
+    def rate_slopes(self, group: int, features: Any, of: ProfileFunction | None = None) -> np.ndarray:
+        """Return the (K, features) derivatives of a group's mastery rates, or of the means `of` another function."""
+
+    @abstractmethod
+    def observed_information_cost(self, features: list[Any]) -> float:
+        """Return roughly how many multiplications `observed_information` takes."""
+
+    @abstractmethod
+    def observed_information(self, features: list[Any], places: ParameterPlaces, outer: np.ndarray) -> np.ndarray:
+        """Return minus the Hessian of the log-likelihood, without the curvature of the items' links.
+
+        `outer` is the weighted sum of the outer products of the persons' scores.
+        """
+
+    # What needs a list of all classes
+
+    @abstractmethod
+    def classes(self) -> ClassList:
+        """Return the permitted classes, or raise `TooManyClasses`."""
+
+    @abstractmethod
+    def class_posteriors(
+        self, responses: Responses | None = None, flat: bool = False
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield blocks of one group's persons with their (C, n) posteriors, or raise `TooManyClasses`.
+
+        The persons are the fit's own unless `responses` are given. With `flat`, all classes are alike beforehand.
+        """
+
+    @abstractmethod
+    def profile_counts(self) -> ProfileCounts:
+        """Return the expected counts in each class, or raise `TooManyClasses`."""
+
+    # Simulated answers
+
     def simulate(self, copies: int, seed: int = 0, anew: bool = False) -> Responses:
-        """Seeded answers from the model, for copies of the persons with their weights, groups and missing answers.
+        """Simulate answers for copies of the persons, who keep their weights, groups and missing answers.
 
         With weights, or where it depends on success which answers are missing, a copy's profile comes from the
         person's posterior, so that the same kinds of persons have the same weights and items. The answers that may have
         decided on those items are mostly kept too. `anew` takes everything from the model alone.
         """
-        rng, observed = np.random.default_rng(seed), self.responses
-        copied = observed.take(np.tile(np.arange(self.n_persons), copies))
-        answers = np.asarray(as_reached(copied.answers, self.q) if self.q.steps else copied.answers)
-        if not anew and (self.is_weighted or self.missingness.follows_success):
-            profiles = self.drawn_profiles(copies, seed).reshape(len(answers), -1)
+        rng, is_routed = np.random.default_rng(seed), not anew and self.missingness.follows_success
+        if is_routed or (self.is_weighted and not anew):
+            profiles = self.drawn_profiles(copies, seed)
         else:
-            profiles = np.empty((len(answers), self.q.n_attributes), dtype=np.uint8)
-            for group, members in enumerate(self.members):
-                rows = (members + self.n_persons * np.arange(copies)[:, None]).ravel()
-                if self.model.covariates is not None:
-                    covariates = np.tile(self.model.covariates.values(observed)[members], (copies, 1))
-                    profiles[rows] = self.model.structure.draw_given(self.parameters.attributes[group], covariates, rng)
-                    continue
+            profiles = self._profiles_from_model(copies, rng)
+        routing_items = (tally(self.responses.answers, 0) == self.n_persons) & is_routed
+        return self.answers_for(profiles, rng, routing_items)
+
+    def _profiles_from_model(self, copies: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw (copies, N, K) profiles, given only each person's group and covariates."""
+        profiles = np.empty((copies, self.n_persons, self.q.n_attributes), dtype=np.uint8)
+        covariates = self.model.covariates_of(self.responses)
+        for group, members in enumerate(self.members):
+            if self.model.covariates is None:
                 possible, shares = self.population(group)
-                profiles[rows] = possible[rng.choice(len(shares), len(rows), p=shares / shares.sum())]
-        routing = (tally(observed.answers, 0) == self.n_persons) & (not anew and self.missingness.follows_success)
+                drawn = possible[rng.choice(len(shares), copies * len(members), p=shares / shares.sum())]
+            else:
+                own = np.tile(covariates[members], (copies, 1))
+                drawn = self.model.structure.draw_given(self.parameters.attributes[group], own, rng)
+            profiles[:, members] = drawn.reshape(copies, len(members), -1)
+        return profiles
+
+    def answers_for(
+        self, profiles: np.ndarray, rng: np.random.Generator, routing_items: np.ndarray | None = None
+    ) -> Responses:
+        """Simulate the answers of (copies, N, K) profiles to the items that each person had.
+
+        Most answers to the (J,) `routing_items` stay as the person gave them.
+        """
+        chains, copied = self.q.coding.chains, self.responses.take(np.tile(np.arange(self.n_persons), len(profiles)))
+        answers, profiles = np.asarray(chains.with_unreached(copied.answers)), np.concatenate(profiles)
         size = max(_SIMULATED_AT_ONCE // self.q.n_items, 1)
         for start in range(0, len(answers), size):
             part = slice(start, start + size)
-            p = self.success_of(profiles[part])
-            if routing.any():
-                p = np.where(routing & (rng.random(p.shape) < _KEPT), answers[part], p)
-            answers[part] = np.maximum(rng.random(p.shape) < p, answers[part] & MISSING)
-        stop_at_failure(answers, self.q)
+            chances = self.success_of(profiles[part])
+            if routing_items is not None and routing_items.any():
+                is_kept = routing_items & (rng.random(chances.shape) < _KEPT_ROUTING_ANSWERS)
+                chances = np.where(is_kept, answers[part], chances)
+            answers[part] = np.maximum(rng.random(chances.shape) < chances, answers[part] & MISSING)
+        chains.hide_unreached(answers)
         return replace(copied, answers=answers)
-
-    @abstractmethod
-    def drawn_profiles(self, count: int, seed: int = 0) -> np.ndarray:
-        """(count, N, K) draws from each person's posterior."""
-
-    @abstractmethod
-    def blocks(self, responses: Responses, features: list[Any]) -> Iterator[ScoreBlock]:
-        """Posterior means for these responses, the fit's own or simulated ones."""
-
-    @abstractmethod
-    def features(self, hold_empty: bool) -> list[Any]:
-        """Per group, the `Features` of its attribute distribution."""
-
-    @abstractmethod
-    def rate_slopes(self, group: int, features: Any, of: Statistic | None = None) -> np.ndarray:
-        """(K, features): how a group's mastery rates move with its attribute distribution. Or the means `of` this."""
-
-    @abstractmethod
-    def profile_agreement(self, classified: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each person's posterior probability of the given profile, and that two draws are the same."""
-
-    @abstractmethod
-    def item_counts(self, item: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Profiles (R, K) of floats, with their expected right answers and answers to one item."""

@@ -1,4 +1,11 @@
-"""Persons' posteriors, at one point or over draws of the parameters: exact where that is cheap, and else sampled."""
+"""Each person's probability of mastering each attribute, and draws of their profiles.
+
+At the points θ_1 .. θ_D, which are a sampler's draws or else the estimates alone,
+
+    P(α_k = 1 | x) = mean over d of  Σ_α α_k P(α | x, θ_d).
+
+The sum is exact where that is cheap. Otherwise a Markov chain over each person's profile stands in for it.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -25,12 +32,14 @@ _SWEEP_WORK, _MOST_SWEEPS_A_DRAW = 1e9, 8  # persons × entries of Q × sweeps
 
 
 class ProfileDraws(NamedTuple):
+    """D draws of n persons' profiles, with the continuous trait that some attribute distributions have."""
+
     profiles: np.ndarray  # (D, n, K) uint8
     traits: np.ndarray  # (D, n)
 
 
 def exact_is_cheap(q: QMatrix, n_points: int = 1) -> bool:
-    """Whether summing over all classes costs no more than the classifying sweeps would, roughly."""
+    """Say whether summing over all classes costs roughly no more than the sweeps of a sampler would."""
     if n_points > 1:
         return q.n_attributes <= MOST_ATTRIBUTES_FOR_EXACT_DRAWS
     return (
@@ -39,19 +48,20 @@ def exact_is_cheap(q: QMatrix, n_points: int = 1) -> bool:
 
 
 def lists_classes(problem: Problem) -> bool:
-    """Whether there is room for each person's own class probabilities, which covariates need."""
+    """Say whether there is room for each person's own class probabilities, which covariates need."""
     size = problem.responses.n_persons << problem.model.q.n_attributes
     return problem.model.covariates is None or size <= MAX_CONDITIONAL_CELLS
 
 
 def settled_sampler(problem: Problem, parameters: Parameters) -> Sampler:
+    """Return a sampler whose profiles have had time to reach the persons' posteriors at these parameters."""
     sampler = Sampler(problem.model, problem.responses, parameters, problem.rng(2), problem.threads)
     sampler.sweep(parameters, _BURN_IN)
     return sampler
 
 
 def mastery(problem: Problem, points: Sequence[Parameters], exact: bool) -> np.ndarray:
-    """(N, K) posterior probabilities."""
+    """Return the (N, K) probabilities of mastery, averaged over the points. `exact` asks for sums where they exist."""
     model = problem.model
     if exact and (model.covariates is None or (len(points) == 1 and lists_classes(problem))):
         # The larger the fitted sample, the less its draws differ. How many persons are scored has no say.
@@ -65,10 +75,19 @@ def mastery(problem: Problem, points: Sequence[Parameters], exact: bool) -> np.n
     return sampler.mastery(points, sweeps - sweeps // 3, settling=max(sweeps // 3, 1))
 
 
+def mastery_at_estimates(problem: Problem, parameters: Parameters) -> np.ndarray:
+    """Return the (N, K) probabilities of mastery at one point, exactly where that is cheap or a sampler fails."""
+    has_gaps = any(map(problem.model.structure.has_gaps, parameters.attributes))
+    return mastery(problem, [parameters], has_gaps or exact_is_cheap(problem.model.q))
+
+
 def posteriors_given(
     problem: Problem, likelihood: Likelihood, points: Sequence[Parameters]
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """As `Likelihood.posteriors`, where each person's covariates give the prior. `likelihood` knows none of them."""
+    """Yield blocks of persons with their (n, C) posteriors, where each person's covariates give their prior.
+
+    `likelihood` must have been built without the covariates.
+    """
     model, points = problem.model, spaced(points, _POINTS_WITH_COVARIATES)
     covariates, groups = model.covariates_of(problem.responses), groups_of(problem.responses)
     flat = np.full((model.n_groups, likelihood.n_classes), 1 / likelihood.n_classes)
@@ -81,7 +100,7 @@ def posteriors_given(
 
 
 def draws(problem: Problem, points: Sequence[Parameters], n: int) -> ProfileDraws:
-    """n draws of every profile, two sweeps apart, or more where the parameters move between them."""
+    """Return n draws of every profile. They lie two sweeps apart, or three where the parameters move between them."""
     sampler, profiles, traits = settled_sampler(problem, points[0]), [], []
     for i in range(n):
         sampler.sweep(points[i * len(points) // n], 2 if len(points) == 1 else 3)

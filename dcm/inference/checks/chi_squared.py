@@ -1,22 +1,23 @@
-"""Chi-squared tests, and p-values adjusted for many of them."""
+"""Chi-squared tests of contrasts, and p-values that are adjusted for many tests.
+
+A contrast d with the covariance V has the statistic T = dᵀ V⁻ d, whose df is the rank of V. Where V itself rests on
+only `dof` degrees of freedom, as under a survey design, T (dof − df + 1) / (dof · df) follows F(df, dof − df + 1).
+"""
 
 import numpy as np
 import scipy
 
-from dcm.arguments import choice, fraction
+from dcm.arguments import choice
 
 ADJUSTMENTS = ("holm", "bh", "bonferroni", "none")
-_FLAT = 1e-9
-
-
-def critical_value(level: float, dof: float = np.inf) -> float:
-    """The half-width, in standard errors, of a normal interval, or of Student's."""
-    share = 0.5 + fraction("level", level) / 2
-    return float(scipy.special.ndtri(share) if dof == np.inf else scipy.special.stdtrit(dof, share))
+_FLAT = 1e-9  # the share of a variance, below which a direction counts as having none
 
 
 def inverse_root(matrix: np.ndarray, least: float) -> np.ndarray | None:
-    """W with W Wᵀ the inverse; None unless each variable keeps a variance of `least` given all others."""
+    """Return W for which W Wᵀ inverts the matrix, or None if the matrix is nearly singular.
+
+    That is where some variable keeps a variance of less than `least`, given all the others.
+    """
     if not len(matrix):
         return matrix
     root, failed = scipy.linalg.lapack.dpotrf(matrix)
@@ -27,9 +28,9 @@ def inverse_root(matrix: np.ndarray, least: float) -> np.ndarray | None:
 
 
 def principal_axes(matrix: np.ndarray, variances: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """For a positive semi-definite matrix: W, with W Wᵀ a generalised inverse, and its null space's basis.
+    """Split a positive semi-definite matrix into W, for which W Wᵀ is a generalised inverse, and its null space.
 
-    Rank is judged relative to `variances`, by default the diagonal.
+    The rank is judged relative to `variances`, which are by default the diagonal.
     """
     variances = matrix.diagonal() if variances is None else variances
     scale = np.divide(1, np.sqrt(np.abs(variances)), out=np.zeros(len(matrix)), where=variances > 0)
@@ -46,7 +47,7 @@ def principal_axes(matrix: np.ndarray, variances: np.ndarray | None = None) -> t
 def chi_squared(
     contrast: np.ndarray, covariance: np.ndarray, variances: np.ndarray | None = None, dof: float = np.inf
 ) -> tuple[float, int, float]:
-    """The statistic, degrees of freedom and p-value for `contrast` having mean 0."""
+    """Test whether `contrast` has the mean 0, and return the statistic, its degrees of freedom and the p-value."""
     standardised = contrast @ principal_axes(covariance, variances)[0]
     if not 0 < len(standardised) <= dof:
         return np.nan, 0, np.nan
@@ -55,14 +56,14 @@ def chi_squared(
 
 
 def tail(statistic: float, df: int, dof: float) -> float:
-    """Where the covariance behind a statistic has only `dof` degrees of freedom, the test is Hotelling's."""
+    """Return the p-value of a chi-squared statistic, or Hotelling's where its covariance has a finite `dof`."""
     if dof == np.inf:
         return float(scipy.special.chdtrc(df, statistic))
     return float(scipy.special.fdtrc(df, dof - df + 1, statistic * (dof - df + 1) / (dof * max(df, 1))))
 
 
 def adjust(p_values: np.ndarray, method: str = "holm") -> np.ndarray:
-    """Adjust for the number of tests. NaN marks a test that was not made, and stays."""
+    """Adjust p-values for the number of tests. NaN marks a test that was not made, and stays NaN."""
     method = choice("adjustment", method, ADJUSTMENTS)
     count = np.count_nonzero(~np.isnan(p_values))
     order = np.argsort(p_values)[:count]

@@ -1,7 +1,10 @@
 """How far a survey design inflates the statistics of fit (Rao and Scott, 1984).
 
 Clusters that differ only in their attributes leave these statistics alone. Clusters that differ item by item, as when
-schools have taught other topics, make the products of two items' residuals go together within a cluster.
+schools have taught other topics, make the products of two items' residuals go together within a cluster. With r a
+person's residual from their posterior chance of success, the effect is the mean over pairs of items of
+
+    the design's variance of Σ w r_j r_l  /  the variance of that sum where persons are sampled one by one.
 """
 
 import numpy as np
@@ -9,13 +12,13 @@ import numpy as np
 from dcm.data import MISSING
 from dcm.engines.posterior.interface import Posterior
 
-_DRAWS = 8
+_DRAWS = 8  # of each profile
 _PRODUCTS = 1 << 23  # persons × pairs
 _FEWEST_PAIRS, _MOST_PAIRS = 50, 2000
 
 
 def misfit_effect(fitted: Posterior) -> float:
-    """The mean design effect of those products over a sample of pairs, or 1 if that is larger."""
+    """Return the mean design effect over a sample of pairs. It is at least 1, and exactly 1 without a design."""
     if fitted.design is None or fitted.q.n_items < 2:
         return 1.0
     answers, rng = fitted.responses.answers, fitted.problem.rng(9)

@@ -1,113 +1,200 @@
 """Score tests of differential item functioning: do an item's parameters differ between groups at equal profiles?
 
 The fit has one set of item parameters, and an attribute distribution per group. Each item's test asks whether letting
-its parameters differ would raise the likelihood. It is Neyman's C(α) test: the other parameters' scores are
-regressed out, so that it also holds where those rest on constraints. The information is the expected one, since
-observed products of scores are far too small in a thin cell whose members all gave the same answer.
+the later groups differ from the first would raise the likelihood. It is Neyman's C(α) test: the other parameters'
+scores are regressed out, so that it also holds where those rest on constraints. With s_g the items' gradient in group g
+and I_g its information, the scores of the differences are
+
+    u_g = s_g − I_g (Σ_h I_h)⁻¹ Σ_h s_h,    and an item's statistic is uᵀ Cov(u)⁻¹ u over its own rows.
+
+Cov(u) has a block for each group, and beyond that only a term whose rank does not grow with the groups. So time and
+memory are linear in the groups. The information is the expected one, since observed products of scores are far too
+small in a thin cell whose members all gave the same answer.
 
 An item with DIF distorts the others' tests. So flagged items are released as well, to first order, and the tests
 are repeated until the flags settle. No refit is needed.
 """
 
+from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from dcm.arguments import fraction
 from dcm.engines.posterior.interface import Posterior
 from dcm.errors import InputError
-from dcm.inference.checks.chi_squared import adjust, chi_squared, principal_axes
-from dcm.inference.errors.person_scores import MAX_PARAMETERS, group_scores
+from dcm.inference.checks.chi_squared import adjust, principal_axes, tail
+from dcm.inference.errors.person_scores import ScoreSums, sum_scores_by_group
 
 _ROUNDS = 8
 _LEAST_INFORMATION = 20  # on a probability, which is that of 5 answers at one half
+_NO_VARIANCE = 1e-8  # the share of a variance that is left, below which a difference follows from the others
 
 
-class _System(NamedTuple):
-    gradient: np.ndarray
-    information: np.ndarray
-    spread: np.ndarray  # the gradient's covariance
-    deviations: np.ndarray  # a root of it under a survey design, or else no columns
+class _Group(NamedTuple):
+    """One group's sums over the p parameters of the items, when its attribute distribution is estimated too."""
 
-    def given(self, kept: np.ndarray, removed: np.ndarray) -> "_System":
-        """The system of the `kept` parameters when the `removed` ones are estimated too."""
+    gradient: np.ndarray  # (p,)
+    information: np.ndarray  # (p, p)
+    spread: np.ndarray  # (p, p): the gradient's covariance where persons are sampled one by one
+    deviations: np.ndarray  # (p, rows): a root of its covariance under a survey design, or no columns without one
+    cell_sizes: np.ndarray  # (cells,): the expected answers
 
-        def part(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-            return matrix[rows[:, None], columns]
+    @classmethod
+    def of(cls, observed: ScoreSums, expected: ScoreSums) -> "_Group":
+        """Regress the scores of the attribute distribution out of the items'."""
+        shared = observed.places.shared
+        residuals = _regression(expected.outer, np.arange(shared, observed.places.size))[0][:shared]
+        information = residuals @ expected.outer[:, :shared]
+        spread = information if expected.spread is expected.outer else residuals @ expected.spread @ residuals.T
+        deviations = residuals @ observed.deviations.T
+        return cls(residuals @ observed.gradient, information, spread, deviations, observed.cell_sizes)
 
-        axes = principal_axes(part(self.information, removed, removed))[0]
-        cross = part(self.information, removed, kept)
-        slopes = (cross.T @ axes) @ axes.T
-        mixed = slopes @ (part(self.spread, removed, kept) - part(self.spread, removed, removed) @ slopes.T / 2)
-        return _System(
-            self.gradient[kept] - slopes @ self.gradient[removed],
-            part(self.information, kept, kept) - slopes @ cross,
-            part(self.spread, kept, kept) - mixed - mixed.T,
-            self.deviations[kept] - slopes @ self.deviations[removed],
-        )
 
-    def test(self, variances: np.ndarray) -> tuple[float, int, float]:
-        """A design that inflates the gradient's variance divides the statistic by as much (Rao & Scott, 1984)."""
-        effect = 1.0
-        if self.deviations.size:
-            standardised = principal_axes(self.spread, variances)[0].T @ self.deviations
-            effect = max(float((standardised**2).sum()) / max(len(standardised), 1), 1.0)
-        return chi_squared(self.gradient / effect**0.5, self.spread, variances)
+def _regression(information: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return two matrices that act on a gradient when the parameters `own` are estimated from it.
+
+    The first gives what is left of all scores, and the second gives the Newton step in those parameters.
+    """
+    axes, step = principal_axes(information[np.ix_(own, own)])[0], np.zeros((len(own), len(information)))
+    step[:, own] = axes @ axes.T
+    return np.eye(len(information)) - information[:, own] @ step, step
+
+
+class _Whitener:
+    """A matrix W for which W u has the covariance I, where Cov(u) = diag(blocks) − B Cᵀ − C Bᵀ + B S Bᵀ."""
+
+    def __init__(self, blocks: Sequence[np.ndarray], b: np.ndarray, c: np.ndarray, s: np.ndarray) -> None:
+        self._axes = scipy.sparse.csr_array(scipy.sparse.block_diag([principal_axes(block)[0] for block in blocks]))
+        b, c = self._axes.T @ b, self._axes.T @ c
+        basis = np.linalg.qr(np.hstack([b, c]))[0]  # Outside its span, whitening the blocks is all that is needed.
+        b, c = basis.T @ b, basis.T @ c
+        variances, directions = np.linalg.eigh(np.eye(len(b)) - b @ c.T - c @ b.T + b @ s @ b.T)
+        is_kept = variances > _NO_VARIANCE
+        self._basis, self._gains = basis @ directions, is_kept / np.sqrt(np.maximum(variances, _NO_VARIANCE)) - 1
+        self.rank = len(basis) - int((~is_kept).sum())
+
+    def _within_span(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(values + (self._basis * self._gains) @ (self._basis.T @ values))
+
+    def whiten(self, values: np.ndarray) -> np.ndarray:
+        """Return W `values`."""
+        return self._within_span(self._axes.T @ values)
+
+    def solve(self, values: np.ndarray) -> np.ndarray:
+        """Return Cov(u)⁻¹ `values`."""
+        return np.asarray(self._axes @ self._within_span(self.whiten(values)))
+
+
+class _Differences:
+    """The evidence on each group's differences from the first, when the `released` ones are estimated.
+
+    A difference that is not released is judged by its score. A released one is judged by its estimate, which gives the
+    same test as its score would if it alone were held at 0. `released` is a (groups, p) mask.
+    """
+
+    def __init__(self, groups: list[_Group], released: np.ndarray) -> None:
+        self.groups, self.released = groups, released
+        self._residuals, self._evidence = [], []  # For each group, these matrices act on its gradient.
+        for group, own in zip(groups, map(np.flatnonzero, released), strict=True):
+            residuals, step = _regression(group.information, own)
+            evidence = residuals.copy()
+            evidence[own] = step
+            self._residuals.append(scipy.sparse.csr_array(residuals))
+            self._evidence.append(scipy.sparse.csr_array(evidence))
+        pairs = list(zip(self._residuals, groups, strict=True))
+        self._gradient = sum(residuals @ group.gradient for residuals, group in pairs)
+        self._deviations = sum(residuals @ group.deviations for residuals, group in pairs)
+        self._information = np.asarray(sum(residuals @ group.information for residuals, group in pairs))
+        self._spread = np.asarray(sum(residuals @ (residuals @ group.spread).T for residuals, group in pairs))
+        axes = principal_axes(self._information, sum(group.information.diagonal() for group in groups))[0]
+        self._inverse = axes @ axes.T
+
+    def information_of_each(self) -> np.ndarray:
+        """Return the (groups, p) information on each difference alone, where none is released."""
+        matrices = (group.information for group in self.groups)
+        return np.array([own.diagonal() - np.einsum("ij,ij->i", own @ self._inverse, own) for own in matrices])
+
+    def _terms(self, tested: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray, _Whitener]:
+        """Return the `tested` differences' evidence u, its deviations under the design, and its whitener.
+
+        `kind` says whether the groups' "spread" or their "information" is taken as the gradients' covariance.
+        """
+        parts = []
+        for g in np.flatnonzero(tested.any(axis=1)):
+            group, rows = self.groups[g], self._evidence[g][np.flatnonzero(tested[g])].toarray()
+            covariances = rows @ getattr(group, kind)
+            sums = rows @ group.gradient, rows @ group.deviations, rows @ group.information
+            parts.append((covariances @ rows.T, *sums, covariances @ self._residuals[g].T))
+        blocks, *stacked = zip(*parts, strict=True)
+        gradients, deviations, informations, cross = map(np.concatenate, stacked)
+        slopes, total = informations @ self._inverse, self._spread if kind == "spread" else self._information
+        whitener = _Whitener(blocks, slopes, cross, total)
+        return gradients - slopes @ self._gradient, deviations - slopes @ self._deviations, whitener
+
+    def test(self, tested: np.ndarray) -> tuple[float, int, float]:
+        """Return the statistic, degrees of freedom and p-value for the (groups, p) mask of differences.
+
+        A design that inflates the variance of the evidence divides the statistic by as much (Rao and Scott, 1984).
+        """
+        if not tested.any():
+            return np.nan, 0, np.nan
+        evidence, deviations, whitener = self._terms(tested, "spread")
+        if not whitener.rank:
+            return np.nan, 0, np.nan
+        design_effect = max(float((whitener.whiten(deviations) ** 2).sum()) / whitener.rank, 1.0)
+        statistic = float((whitener.whiten(evidence) ** 2).sum()) / design_effect
+        return statistic, whitener.rank, tail(statistic, whitener.rank, np.inf)
+
+    def estimates(self, tested: np.ndarray) -> np.ndarray:
+        """Return the estimates of one item's `tested` differences, group by group."""
+        evidence, _, whitener = self._terms(tested, "information")
+        return evidence if self.released[tested].any() else whitener.solve(evidence)
+
+
+def _compared_groups(fitted: Posterior, left_out: tuple[int, ...]) -> list[bool]:
+    """Return the mask of the groups that take part, or refuse a fit that has no DIF to test."""
+    compared = [g not in left_out for g in range(len(fitted.responses.group_names))]
+    if len(compared) < 2:
+        raise InputError("DIF compares groups of persons. Fit with group=, naming a column with two or more values.")
+    if sum(compared) < 2:
+        raise InputError("DIF compares groups of persons, and fewer than two are large enough to show.")
+    if not fitted.cells.n_parameters:
+        raise InputError("DIF tests the items that are estimated, and here all are fixed. Fit without `fixed`.")
+    return compared
 
 
 def dif_table(fitted: Posterior, adjustment: str, alpha: float, left_out: tuple[int, ...] = ()) -> pd.DataFrame:
-    """The groups that are `left_out` take no part in the comparison."""
-    cells, names, alpha = fitted.cells, fitted.responses.group_names, fraction("alpha", alpha)
-    if len(names) < 2:
-        raise InputError("DIF compares groups of persons. Fit with group=, naming a column with two or more values.")
-    compared = [g not in left_out for g in range(len(names))]
-    if len(names := tuple(compress(names, compared))) < 2:
-        raise InputError("DIF compares groups of persons, and fewer than two are large enough to show.")
-    if not (shared := cells.n_parameters):
-        raise InputError("DIF tests the items that are estimated, and here all are fixed. Fit without `fixed`.")
-    if shared * len(names) > MAX_PARAMETERS:
-        raise InputError(
-            f"DIF between {len(names)} groups has {shared * len(names)} parameters; the limit is {MAX_PARAMETERS}."
-        )
-    features = fitted.features(hold_empty=True)
-    own = list(compress(group_scores(fitted, features), compared))
-    groups = []
-    simulated = compress(group_scores(fitted, features, simulated=True), compared)
-    for observed, expected in zip(own, simulated, strict=True):
-        system = _System(observed.gradient, expected.outer, expected.spread, observed.deviations.T)
-        groups.append(system.given(*np.split(np.arange(len(system.gradient)), [shared])))
-    differences = _differences(groups)
-    variances = differences.spread.diagonal()
-    item_of = np.tile(cells.item_of_parameter, len(names) - 1)
-    tested = differences.information.diagonal() > _LEAST_INFORMATION * _units(fitted, len(names))
-    columns = [np.flatnonzero(tested & (item_of == j)) for j in range(fitted.q.n_items)]
+    """Return a row per item with its test and the size of its DIF. The groups that are `left_out` take no part."""
+    cells, alpha, compared = fitted.cells, fraction("alpha", alpha), _compared_groups(fitted, left_out)
+    features, n_items = fitted.features(hold_empty=True), fitted.q.n_items
+    sums = zip(sum_scores_by_group(fitted, features), sum_scores_by_group(fitted, features, True), strict=True)
+    groups = [_Group.of(*pair) for pair in compress(sums, compared)]
 
-    flagged = np.zeros(fitted.q.n_items, dtype=bool)
+    # A difference is tested if enough answers bear on it, judged by the most that it moves a probability.
+    differences = _Differences(groups, np.zeros((len(groups), cells.n_parameters), dtype=bool))
+    units = (cells.from_parameters(np.eye(cells.n_parameters)) ** 2).max(axis=0)
+    tested = differences.information_of_each() > _LEAST_INFORMATION * units
+    tested[0] = False
+    flagged = np.zeros(n_items, dtype=bool)
     for _ in range(_ROUNDS):
-        released = tested & flagged[item_of]
-        anchored = differences.given(np.arange(len(tested)), np.flatnonzero(released))
-        systems = [
-            differences.given(at, np.flatnonzero(released & (item_of != j)))
-            if flagged[j]
-            else anchored.given(at, at[:0])
-            for j, at in enumerate(columns)
-        ]
-        tests = np.array([s.test(variances[at]) for s, at in zip(systems, columns, strict=True)])
+        if ((released := tested & flagged[cells.item_of_parameter]) != differences.released).any():
+            differences = _Differences(groups, released)
+        tests = np.array([differences.test(tested & (cells.item_of_parameter == j)) for j in range(n_items)])
         previous, flagged = flagged, adjust(tests[:, 2], adjustment) < alpha
         if (previous == flagged).all():
             break
 
-    moves = np.zeros(len(tested))
-    for system, at in zip(systems, columns, strict=True):
-        axes = principal_axes(system.information)[0]
-        moves[at] = axes @ (system.gradient @ axes)
-    sizes = np.sum([group.cell_sizes for group in own], axis=0)
-    gaps = cells.from_parameters(np.column_stack([np.zeros(shared), moves.reshape(-1, shared).T]))
+    moves, defined = np.zeros(tested.shape), tests[:, 1] > 0
+    for own in (tested & (cells.item_of_parameter == j) for j in np.flatnonzero(defined)):
+        moves[own] = differences.estimates(own)
+    sizes = np.sum([group.cell_sizes for group in groups], axis=0)
     answers = np.maximum(np.add.reduceat(sizes, cells.offsets[:-1]), 1e-300)
-    advantage = np.add.reduceat(gaps * sizes[:, None], cells.offsets[:-1]) / answers[:, None]
-    defined = tests[:, 1] > 0
+    advantage = np.add.reduceat(cells.from_parameters(moves.T) * sizes[:, None], cells.offsets[:-1]) / answers[:, None]
+    names = np.array(fitted.responses.group_names, dtype=object)[compared]
     return pd.DataFrame(
         {
             "item": fitted.q.items,
@@ -117,32 +204,9 @@ def dif_table(fitted: Posterior, adjustment: str, alpha: float, left_out: tuple[
             "p_adjusted": adjust(tests[:, 2], adjustment),
             "flagged": flagged,
             "effect": np.where(defined, np.ptp(advantage, axis=1), np.nan),
-            "favours": np.where(defined, np.array(names, dtype=object)[advantage.argmax(axis=1)], ""),
+            "favours": np.where(defined, names[advantage.argmax(axis=1)], ""),
             "note": np.select(
                 [defined, cells.items.constraints.free], ["", "too few answers in a group"], "not estimated"
             ),
         }
     )
-
-
-def _units(fitted: Posterior, n_groups: int) -> np.ndarray:
-    """For each difference, the square of the most that a unit of it moves a probability."""
-    moves = fitted.cells.from_parameters(np.eye(fitted.cells.n_parameters))
-    return np.tile((moves**2).max(axis=0), n_groups - 1)
-
-
-def _differences(groups: list[_System]) -> _System:
-    """The system of the later groups' differences from the first, when the common parameters are estimated."""
-
-    def joined(matrices: list[np.ndarray]) -> np.ndarray:
-        later = matrices[1:]
-        rows = [[own, *(own * (i == k) for k in range(len(later)))] for i, own in enumerate(later)]
-        return np.block([[sum(matrices), *later], *rows])
-
-    def stacked(sums: list[np.ndarray]) -> np.ndarray:
-        return np.concatenate([sum(sums), *sums[1:]])
-
-    gradients, informations, spreads, deviations = (list(parts) for parts in zip(*groups, strict=True))
-    system = _System(stacked(gradients), joined(informations), joined(spreads), stacked(deviations))
-    common, differences = np.split(np.arange(len(system.gradient)), [len(gradients[0])])
-    return system.given(differences, common)

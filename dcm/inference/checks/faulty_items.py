@@ -1,4 +1,11 @@
-"""Reversed, flat and falling items. A monotone fit or a prior can hide them, so the answers are asked as well."""
+"""Items that are reversed, flat or falling. A monotone fit or a prior can hide them, so the answers are asked too.
+
+With r an item's correlation with the other items of its attributes, an item is
+
+    backward    if r is clearly below 0, or if r < 0 and its masters do over 0.1 worse than those who have nothing;
+    flat        if its masters gain under 0.05, or under 0.2 where r is near 0 and clearly below that of a usual item;
+    falling     if one more attribute somewhere costs over 0.1.
+"""
 
 from typing import NamedTuple
 
@@ -15,15 +22,15 @@ _CLEAR = 3.0  # standard errors
 
 
 class Suspects(NamedTuple):
-    """(J,) each. An item has at most one of these faults."""
+    """The (J,) masks of the items with each fault. An item has at most one of them."""
 
     backward: np.ndarray
     flat: np.ndarray
-    falling: np.ndarray  # somewhere, with one more attribute
+    falling: np.ndarray
 
 
 def _rest_correlations(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """Each item's correlation with the other items of its attributes, and its standard error where there is none."""
+    """Return each item's correlation with the other items of its attributes, and its error if that is truly 0."""
     entries = problem.model.q.entries.astype(np.float32)
     sums = np.zeros((4, len(entries)))
     for centred, given, _ in centred_answers(problem.responses):
@@ -33,6 +40,7 @@ def _rest_correlations(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
 
 
 def suspect_items(problem: Problem, eta: np.ndarray, estimable: np.ndarray) -> Suspects:
+    """Find the faulty items, from the answers and from those success probabilities `eta` that are `estimable`."""
     q, items = problem.model.q, problem.model.items
     correlations, errors = _rest_correlations(problem)
     eta = np.where(estimable, eta, np.nan)

@@ -1,46 +1,38 @@
-"""Under partial credit, the fit of a model is judged on the items' scores, and not on their steps (Ma, 2020).
+"""Where an answer takes several binary columns, fit is judged on the items' scores and not on those (Ma, 2020).
 
-Arrays here keep a column for each step. An item's own values stand in the column of its first.
+    SRMSR = √(mean over pairs of items of (observed − expected correlation of their scores)²)
+
+Arrays here keep all binary columns. An item's own values stand in the first of its columns.
 """
 
 import numpy as np
 
-from dcm.data import QMatrix
-from dcm.data.steps import as_scores
-from dcm.engines.posterior.interface import Posterior
-from dcm.inference.checks.pair_fit import FEWEST_PERSONS, effective_size, in_parts
-
-
-def score_moments(success: np.ndarray, q: QMatrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For (n, J) chances of passing: the scores' means and variances, and the mean's slope by each step's chance."""
-    later = np.flatnonzero(q.step_of > 1)
-    mean, square, slopes = success.copy(), success.copy(), np.ones_like(success)
-    for j in later[::-1]:  # of the points from step j - 1 on, for those who try it
-        slopes[:, j - 1] = 1 + mean[:, j]
-        square[:, j - 1] *= 1 + 2 * mean[:, j] + square[:, j]
-        mean[:, j - 1] *= 1 + mean[:, j]
-    tried = np.ones_like(success)
-    for j in later:
-        tried[:, j] = tried[:, j - 1] * success[:, j - 1]
-    return mean, square - mean**2, slopes * tried
+from dcm.engines.posterior.interface import Posterior, in_parts
+from dcm.inference.checks.pair_fit import FEWEST_PERSONS, effective_size
 
 
 def _weighted_scores(fitted: Posterior, persons: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    scores = as_scores(fitted.responses.answers[persons], fitted.q)
+    """Return these persons' scores with 0 where one is missing, 1 where one is given, and a column of weights."""
+    scores = fitted.q.coding.chains.scores(fitted.responses.answers[persons])
     return np.nan_to_num(scores), 1.0 - np.isnan(scores), fitted.weights[persons, None]
 
 
 def score_products(fitted: Posterior, group: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """A group's weighted sums of the products of two items' scores, or of one item's score."""
+    """Return a group's weighted sum of the products of the scores on each pair of items.
+
+    Where `first` and `second` name the same item, it is the sum of that item's scores.
+    """
     scores, _, weights = _weighted_scores(fitted, fitted.members[group])
-    products, item_of = (scores * weights).T @ scores, np.cumsum(fitted.q.step_of == 1) - 1
+    products, item_of = (scores * weights).T @ scores, fitted.q.coding.chains.chain_of
     np.fill_diagonal(products, weights[:, 0] @ scores)
     return products[item_of[first], item_of[second]]
 
 
 def score_srmsr(fitted: Posterior) -> float:
-    """The root mean squared difference between the scores' observed and expected correlations."""
-    firsts = np.flatnonzero(fitted.q.step_of == 1)
+    """Return the root mean squared difference between the scores' observed and expected correlations."""
+    chains = fitted.q.coding.chains
+    firsts = chains.starts
+    # `sums` holds the observed and then the expected sums of the scores, their squares and their products.
     (size, squared_weights), sums = np.zeros((2, len(firsts), len(firsts))), np.zeros((2, 3, len(firsts), len(firsts)))
     for group, members in enumerate(fitted.members):
         scores, given, weights = _weighted_scores(fitted, members)
@@ -49,7 +41,7 @@ def score_srmsr(fitted: Posterior) -> float:
         sums[0] += [(scores * weights).T @ given, (scores**2 * weights).T @ given, (scores * weights).T @ scores]
         profiles, shares = fitted.population(group)
         for part in in_parts(len(shares), fitted.q.n_items):
-            mean, variance, _ = (x[:, firsts] for x in score_moments(fitted.success_of(profiles[part]), fitted.q))
+            mean, variance, _ = (x[:, firsts] for x in chains.score_moments(fitted.success_of(profiles[part])))
             weighted = mean.T * shares[part]
             implied = weighted.sum(axis=1)[:, None], (shares[part] @ (variance + mean**2))[:, None], weighted @ mean
             sums[1] += [own * moment for moment in implied]

@@ -7,10 +7,11 @@ covariance Σ, and the moments' derivatives Δ by the parameters,
 
 Each moment is a weighted mean over the persons who answered its items. Σ_ab is therefore the covariance for one person
 times Σ w² over the persons whom a and b share, divided by the two sums of weights. Groups have moments of their own.
-That is valid for booklets and for answers missing by chance. Elsewhere the moments are completed (completed.py).
+That is valid for booklets and for answers missing by chance. Elsewhere the moments are completed (m2_with_routing.py).
 """
 
 from dataclasses import dataclass, replace
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -20,15 +21,14 @@ from dcm import kernels
 from dcm.data import MISSING
 from dcm.engines.counted_persons import kish_factor
 from dcm.engines.missingness import omission_notes, share_in_words
-from dcm.engines.posterior.enumerated import Enumerated
-from dcm.engines.posterior.interface import Posterior
+from dcm.engines.posterior.interface import Posterior, TooManyClasses, in_parts
 from dcm.errors import InputError
-from dcm.inference.checks.item_scores import score_moments, score_products, score_srmsr
+from dcm.inference.checks.item_scores import score_products, score_srmsr
 from dcm.inference.checks.m2_with_routing import CompletedMoments
-from dcm.inference.checks.pair_fit import FEWEST_PERSONS, PairFit, count_pairs, effective_size, in_parts
+from dcm.inference.checks.pair_fit import FEWEST_PERSONS, PairFit, count_pairs, effective_size
 from dcm.messages import listing
 
-MAX_MOMENTS = 8000  # a group; time grows with their cube
+MAX_MOMENTS = 8000  # of one group, since time grows with their cube
 _MOST_DERIVATIVES = 1 << 26
 _BLOCK_CELLS = 1 << 22
 _BLOCK_PERSONS = 4096
@@ -36,7 +36,7 @@ _BLOCK_PERSONS = 4096
 
 @dataclass(frozen=True)
 class ModelFit:
-    """Where M2 is not defined, it and what follows from it are NaN, and `note` says why."""
+    """The fit of the whole model. Where M2 is not defined, it and RMSEA2 are NaN, and `note` says why."""
 
     m2: float = np.nan
     df: int = 0
@@ -50,18 +50,30 @@ class ModelFit:
 
 
 def model_fit(fitted: Posterior, pairs: PairFit) -> ModelFit:
-    result, n_items, n_judged = _test(fitted, pairs.design_effect), fitted.q.n_items, pairs.n_judged.sum() // 2
-    notes, share, grouped = [result.note], fitted.missingness.share, len(fitted.members) > 1
+    """Test the whole model by M2, and measure its misfit by RMSEA2 and SRMSR."""
+    result = _test(fitted, pairs.design_effect)
+    by_scores = fitted.q.coding.chains.any_long and not fitted.missingness.follows_success
+    srmsr = score_srmsr(fitted) if by_scores else pairs.srmsr
+    return replace(result, srmsr=srmsr, note=" ".join(_notes(fitted, pairs, result)))
+
+
+def _notes(fitted: Posterior, pairs: PairFit, result: ModelFit) -> list[str]:
+    """Return sentences that say on which persons and pairs the statistics rest."""
+    notes = [result.note] if result.note else []
+    share, grouped = fitted.missingness.share, len(fitted.members) > 1
     if share:
         notes.append(f"{share_in_words(share)} of the answers are missing.")
     if result.df and (share or grouped or fitted.is_weighted):
+        number, where = "effective number" if fitted.is_weighted else "number", " in a group" if grouped else ""
         notes.append(
-            f"M2 and RMSEA2 rest on N = {result.persons:,.0f}, the mean {'effective ' * fitted.is_weighted}number of "
-            f"persons behind an item or a pair{' in a group' * grouped}."
+            f"M2 and RMSEA2 rest on N = {result.persons:,.0f}, the mean {number} of persons behind an item or a "
+            f"pair{where}."
         )
     if pairs.design_effect > 1.005:
         notes.append(f"The statistics of fit are divided by a design effect of {pairs.design_effect:.2f}.")
-    if n_judged < (n_pairs := int(n_items * (n_items - 1) // 2 - (fitted.q.step_of - 1).sum())):
+    # Two columns of the same answer are no pair.
+    n_pairs = comb(fitted.q.n_items, 2) - int(fitted.q.coding.chains.place.sum())
+    if (n_judged := pairs.n_judged.sum() // 2) < n_pairs:
         notes.append(
             f"Fit is judged on {n_judged:,} of the {n_pairs:,} item pairs: "
             f"those with at least {FEWEST_PERSONS} persons, whose answers vary."
@@ -72,26 +84,25 @@ def model_fit(fitted: Posterior, pairs: PairFit) -> ModelFit:
         notes.append(
             "Which answers are missing depends on success, so the tests of fit rest on the likelihood's scores."
         )
-    notes += omission_notes(fitted.missingness)
-    by_scores = fitted.q.steps and not fitted.missingness.follows_success
-    return replace(result, srmsr=score_srmsr(fitted) if by_scores else pairs.srmsr, note=" ".join(filter(None, notes)))
+    return notes + omission_notes(fitted.missingness)
 
 
 class _Moments(NamedTuple):
-    """One group's. A single item is paired with itself."""
+    """One group's moments, each of a `first` and a `second` item. A single item is paired with itself."""
 
     first: np.ndarray
     second: np.ndarray
-    size: np.ndarray  # the weights of those who answered both
+    size: np.ndarray  # the summed weights of those who answered both
     persons: np.ndarray
     observed: np.ndarray
 
 
 def _usable_moments(fitted: Posterior, group: int) -> _Moments | None:
-    """None if they are too many."""
+    """Return a group's moments that have enough persons and whose items vary, or None if they are too many."""
     answers = fitted.responses.answers[fitted.members[group]]
     varies, parts = (answers == 0).any(axis=0) & (answers == 1).any(axis=0), []
-    varies = np.bincount(fitted.q.first_step, varies, len(varies)) > 0  # an item's score goes by its first step
+    chains = fitted.q.coding.chains
+    varies = np.bincount(chains.start_of, varies, len(varies)) > 0  # An item's score stands in its first column.
     for rows in in_parts(len(varies), len(varies)):
         size, squared_weights, _, _, both = count_pairs(fitted, group, rows)
         persons = effective_size(size, squared_weights)
@@ -100,11 +111,14 @@ def _usable_moments(fitted: Posterior, group: int) -> _Moments | None:
         if sum(len(part[0]) for part in parts) > MAX_MOMENTS:
             return None
     found = _Moments(*map(np.concatenate, zip(*parts, strict=True)))
-    return found._replace(observed=score_products(fitted, group, *found[:2]) / found.size) if fitted.q.steps else found
+    return found._replace(observed=score_products(fitted, group, *found[:2]) / found.size) if chains.any_long else found
 
 
 def _test(fitted: Posterior, design_effect: float) -> ModelFit:
-    if not isinstance(fitted, Enumerated):
+    """Return M2 and RMSEA2, or else a note that says why they are not defined."""
+    try:
+        fitted.classes()
+    except TooManyClasses:
         return ModelFit(note=f"M2 needs all 2^{fitted.q.n_attributes} classes, which are too many; see SRMSR.")
     moments, n_items = [], fitted.cells.n_parameters
     for group in range(len(fitted.members)):
@@ -166,19 +180,24 @@ def _test(fitted: Posterior, design_effect: float) -> ModelFit:
     return ModelFit(m2, df, float(scipy.special.chdtrc(df, m2)), rmsea2, lower, upper, persons=mean_persons)
 
 
-def _implied(fitted: Enumerated, group: int, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The moments' expectations, one person's covariance, and derivatives by item and by attribute parameters."""
-    cells, n_items = fitted.cells, fitted.q.n_items
-    second = np.where(first == second, n_items, second)  # an item that everyone gets right
-    shares, jacobian = fitted.shares[group], fitted.jacobian(group)
+def _implied(fitted: Posterior, group: int, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return what the model implies for a group's moments.
+
+    That is their expectations, their covariance for one person, and their derivatives by the items' parameters and by
+    those of the attribute distribution.
+    """
+    cells, n_items, listed, chains = fitted.cells, fitted.q.n_items, fitted.classes(), fitted.q.coding.chains
+    second = np.where(first == second, n_items, second)  # A single item is paired with one that everyone gets right.
+    shares, numbers = listed.shares[group], listed.profiles @ (1 << np.arange(fitted.q.n_attributes))
+    jacobian = fitted.model.structure_of(group).jacobian(fitted.parameters.attributes[group])[numbers]
     holding = [np.flatnonzero((first == j) | (second == j)) for j in range(n_items)]
     expected, covariance = np.zeros(len(first)), np.zeros((len(first), len(first)))
     by_cells, by_attributes = np.zeros((len(cells.eta), len(first))), np.zeros((len(first), jacobian.shape[1]))
     size = max(1, _BLOCK_CELLS // len(first))
     for start in range(0, len(shares), size):
         classes = slice(start, start + size)
-        cell_of, share = fitted.cells_of_classes[classes], shares[classes, None]
-        mean, variance, slopes = score_moments(cells.eta[cell_of], fitted.q)
+        cell_of, share = listed.cells[classes], shares[classes, None]
+        mean, variance, slopes = chains.score_moments(cells.eta[cell_of])
         mean, variance = np.column_stack([mean, np.ones(len(share))]), np.pad(variance, ((0, 0), (0, 1)))
         products = mean[:, first] * mean[:, second]
         by_attributes += products.T @ jacobian[classes]
@@ -187,7 +206,7 @@ def _implied(fitted: Enumerated, group: int, first: np.ndarray, second: np.ndarr
         covariance += products.T @ products
         # Within a class, only moments that share an item covary.
         covariance[np.diag_indices(len(first))] += ((variance * share).T @ variance)[first, second]
-        for j, item in enumerate(fitted.q.first_step):
+        for j, item in enumerate(chains.start_of):
             at = holding[item]
             partners = mean[:, first[at] + second[at] - item]
             if j == item:
@@ -199,7 +218,7 @@ def _implied(fitted: Enumerated, group: int, first: np.ndarray, second: np.ndarr
 
 
 def _shared_weights(fitted: Posterior, group: int, first: np.ndarray, second: np.ndarray) -> np.ndarray | float:
-    """Σ w² over the persons who count toward both of two moments."""
+    """Return Σ w² over the persons who count toward both of two moments, or one number if nothing is missing."""
     members = fitted.members[group]
     given, squares = fitted.responses.answers[members] != MISSING, fitted.weights[members] ** 2
     if given.all():
@@ -219,7 +238,7 @@ def _shared_weights(fitted: Posterior, group: int, first: np.ndarray, second: np
 
 
 def _shared_persons(given: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The same without weights, where a person is one bit."""
+    """Count the persons who count toward both of two moments, with one bit for each person."""
     shared = np.zeros((len(first), len(first)))
     for start in range(0, len(given), _BLOCK_PERSONS):
         block = given[start : start + _BLOCK_PERSONS]
@@ -229,7 +248,10 @@ def _shared_persons(given: np.ndarray, first: np.ndarray, second: np.ndarray) ->
 
 
 def _residuals(targets: np.ndarray, columns: np.ndarray, scale: np.ndarray | float) -> tuple[np.ndarray, int]:
-    """What the columns leave of the targets, and the columns' rank relative to the squared lengths `scale`."""
+    """Regress the targets on the columns, and return the residuals and the columns' rank.
+
+    The rank is judged relative to the squared lengths `scale`.
+    """
     if not columns.size:
         return targets, 0
     columns = columns / np.sqrt(np.maximum(scale, 1e-200))

@@ -16,21 +16,23 @@ from dataclasses import replace
 import numpy as np
 
 from dcm.data import Responses
-from dcm.data.steps import as_scores
 from dcm.engines.counted_persons import groups_of, weights_of
-from dcm.engines.posterior.enumerated import Enumerated
+from dcm.engines.posterior.interface import Posterior
+from dcm.engines.posterior.parameter_places import ParameterPlaces
 from dcm.inference.checks.chi_squared import principal_axes
-from dcm.inference.checks.item_scores import score_moments
-from dcm.inference.errors.person_scores import ParameterPlaces, person_scores
+from dcm.inference.errors.person_scores import person_scores
 
-_MOST_PERSONS, _MOST_CELLS = 2000, 1 << 25  # of those whose z are kept
+_MOST_PERSONS, _MOST_CELLS = 2000, 1 << 25  # for the persons whose z are kept
 _SIMULATED_PERSONS, _SIMULATED_PER_PARAMETER = 4000, 20
 
 
 class CompletedMoments:
-    """`moments` holds each group's first and second items. A single item is paired with itself."""
+    """The residuals of M2, from moments in which missing answers are replaced by their posterior means.
 
-    def __init__(self, fitted: Enumerated, moments: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
+    `moments` holds each group's first and second items of its pairs. A single item is paired with itself.
+    """
+
+    def __init__(self, fitted: Posterior, moments: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
         self.fitted, self.moments, self._features = fitted, moments, fitted.features(hold_empty=True)
         self._places = ParameterPlaces(fitted.cells.n_parameters, [own.size for own in self._features])
         self._ends = np.cumsum([0, *(len(first) for first, _ in moments)]).tolist()
@@ -39,16 +41,16 @@ class CompletedMoments:
         self._slopes, self._inflation = self._regression()
 
     def rows(self, group: int) -> slice:
+        """Return the places of a group's moments among all."""
         return slice(*self._ends[group : group + 2])
 
     def _deviations(self, responses: Responses) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
-        """Persons, their group, and their (moments, n) completed moments less the model's."""
-        fitted = self.fitted
-        success = score_moments(fitted.cells.eta[fitted.cells_of_classes], fitted.q)[0].T
-        item_of = np.cumsum(fitted.q.step_of == 1) - 1
-        for persons, posterior in fitted.posteriors(responses=responses):
+        """Yield blocks of persons with their group, and their (moments, n) completed moments less the model's."""
+        fitted, classes, chains = self.fitted, self.fitted.classes(), self.fitted.q.coding.chains
+        success = chains.score_moments(fitted.cells.eta[classes.cells])[0].T
+        for persons, posterior in fitted.class_posteriors(responses):
             group = int(groups_of(responses)[persons[0]])
-            (first, second), answers = self.moments[group], as_scores(responses.answers[persons], fitted.q).T[item_of]
+            (first, second), answers = self.moments[group], chains.scores(responses.answers[persons]).T[chains.chain_of]
             missing, single = np.isnan(answers), first == second
             singles = np.where(missing, success @ posterior, answers)
             completed = singles[first] * singles[second]
@@ -57,16 +59,17 @@ class CompletedMoments:
             for part in (slice(start, start + size) for start in range(0, len(first), size)):
                 products = success[first[part]] * np.where(single[part, None], 1, success[second[part]])
                 np.copyto(completed[part], products @ posterior, where=missing[first[part]] & missing[second[part]])
-                completed[part] -= (products @ fitted.shares[group])[:, None]
+                completed[part] -= (products @ classes.shares[group])[:, None]
             yield persons, group, completed
 
     def _with_scores(self, responses: Responses) -> Iterator[tuple[np.ndarray, int, np.ndarray, np.ndarray]]:
+        """Yield the blocks of `_deviations`, each with the persons' scores."""
         scored = person_scores(self.fitted, self._features, responses)
         for (persons, group, deviations), block in zip(self._deviations(responses), scored, strict=True):
             yield persons, group, deviations, block.scores
 
     def _regression(self) -> tuple[np.ndarray, float]:
-        """The moments' slopes on the scores among simulated persons, and the factor by which their noise inflates z."""
+        """Return the moments' slopes on the scores among simulated persons, and how far their noise inflates z."""
         fitted, places = self.fitted, self._places
         wanted = max(_SIMULATED_PERSONS, _SIMULATED_PER_PARAMETER * places.size)
         copies = fitted.simulate(-(-wanted // fitted.n_persons))
@@ -80,7 +83,10 @@ class CompletedMoments:
         return cross @ axes @ axes.T, 1 + axes.shape[1] / wanted
 
     def residuals(self) -> np.ndarray:
-        """(moments, 1 + n), weighted but not yet whitened: the sum over everyone, and the terms of n persons."""
+        """Return weighted residuals that are not yet whitened, with a row for each moment.
+
+        The first column is the sum over everyone, and each further column is the term of one kept person.
+        """
         fitted, weights = self.fitted, weights_of(self.fitted.responses)
         columns = np.zeros(fitted.n_persons, dtype=np.int64)
         columns[self._kept] = 1 + np.arange(len(self._kept))
@@ -94,13 +100,13 @@ class CompletedMoments:
         return moments - self._slopes @ scores
 
     def chi_squared(self, whitened: np.ndarray, df: int) -> float:
-        """The statistic of the whitened `residuals`, carried over to the chi-squared distribution with `df`."""
+        """Return the statistic of the whitened `residuals`, carried over to the chi-squared scale with `df`."""
         terms, n = whitened[:, 1:], self.fitted.n_persons
         count, products = terms.shape[1], terms.T @ terms / self._inflation
         lengths = products.diagonal()
         mean = n * lengths.mean()
         variance = 2 * (np.vdot(products, products) - lengths @ lengths) * n * (n - 1) / (count * (count - 1))
-        variance += n * (n - count) / count * lengths.var()  # since not everyone gave the mean
+        variance += n * (n - count) / count * lengths.var()  # The mean comes from only some of the persons.
         # Cube roots of chi-squares are nearly normal (Wilson and Hilferty).
         own, wanted = variance / (9 * mean**2), 2 / (9 * df)
         z = (np.cbrt(whitened[:, 0] @ whitened[:, 0] / mean) - 1 + own) / np.sqrt(own)

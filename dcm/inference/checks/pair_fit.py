@@ -1,13 +1,17 @@
 """Observed against expected answers to single items and to pairs, over the persons who gave them.
 
-The tests are those of Chen, de la Torre & Zhang (2013), with exact expectations in place of simulated ones.
+The tests are those of Chen, de la Torre & Zhang (2013), with exact expectations in place of simulated ones. For a
+pair that n persons answered, with the correlation r and the expected shares p of its four patterns of answers,
+
+    z_r      = (atanh r_observed − atanh r_expected) √(n − 3)
+    z_log_or = (observed − expected log odds ratio) / √(Σ 1 / (n p)).
 
 Where it depends on success which answers are missing, those who answered a pair are not like the population. The
 posterior mean of (x_j − η_j)(x_l − η_l) is a score of the likelihood, and still has mean 0. So the expected table is
 then the observed one with this residual taken out.
 """
 
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -16,31 +20,25 @@ import pandas as pd
 import scipy
 
 from dcm.data import MISSING
-from dcm.engines.posterior.enumerated import Enumerated
-from dcm.engines.posterior.interface import Posterior
+from dcm.engines.posterior.interface import Posterior, TooManyClasses, in_parts
 from dcm.errors import InputError
 from dcm.inference.checks.chi_squared import adjust
 
-FEWEST_PERSONS = 10  # of a pair or an item whose fit is judged
+FEWEST_PERSONS = 10  # that a pair or an item needs for its fit to be judged
 MAX_LISTED_PAIRS = 2_000_000
-_BLOCK_CELLS = 1 << 20
 _RESIDUAL_DRAWS = 16
 
 
 def effective_size(size: np.ndarray, squared_weights: np.ndarray) -> np.ndarray:
-    """The number of equally weighted persons who would give the same precision."""
+    """Return the number of equally weighted persons who would give the same precision as these weights' sums."""
     return np.divide(size**2, squared_weights, out=np.zeros(size.shape), where=squared_weights > 0)
 
 
-def in_parts(count: int, width: int) -> Iterator[slice]:
-    size = max(_BLOCK_CELLS // width, 1)
-    return (slice(start, start + size) for start in range(0, count, size))
-
-
 def count_pairs(fitted: Posterior, group: int, rows: slice = slice(None)) -> np.ndarray:
-    """(5, rows, J) sums over a group's persons who answered both items. Where the two are one, they describe it.
+    """Return five (rows, J) sums over those of a group's persons who answered both items of a pair.
 
-    They are of the weights, their squares, and the weights of those right on the row's item, the column's, and both.
+    The sums are of the weights, of their squares, and of the weights of those who are right on the row's item, on the
+    column's item, and on both. The pair of an item with itself describes that item.
     """
     members, n_items = fitted.members[group], fitted.q.n_items
     sums = np.zeros((5, len(range(n_items)[rows]), n_items))
@@ -50,7 +48,7 @@ def count_pairs(fitted: Posterior, group: int, rows: slice = slice(None)) -> np.
         if answers.max() == MISSING:
             given = (answers != MISSING).astype(float)
             row_given = given[:, rows] * weights
-        else:  # one column of ones stands for all items
+        else:  # Nothing is missing, so one column of ones stands for all items.
             given, row_given = np.ones((len(answers), 1)), weights
         row_right = right[:, rows] * weights
         factors = (row_given, given), (row_given * weights, given), (row_right, given), (row_given, right)
@@ -60,6 +58,7 @@ def count_pairs(fitted: Posterior, group: int, rows: slice = slice(None)) -> np.
 
 
 def _two_by_two(first: np.ndarray, second: np.ndarray, both: np.ndarray) -> np.ndarray:
+    """Return the shares of the answers 11, 10, 01 and 00, from the shares right on each item and on both."""
     return np.maximum([both, first - both, second - both, 1 - first - second + both], 0)
 
 
@@ -74,7 +73,7 @@ def _log_odds_ratio(cells: np.ndarray) -> np.ndarray:
 
 
 def _measures(persons: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> dict[str, np.ndarray]:
-    """The columns of the table of pairs, from their shares right on the first item, the second, and both."""
+    """Return the columns of the table of pairs, from the shares right on the first item, the second and both."""
     observed, expected = _two_by_two(*observed), _two_by_two(*expected)
     n = np.where(persons >= FEWEST_PERSONS, persons, np.nan)
     observed_r, expected_r = _correlation(observed), _correlation(expected)
@@ -95,7 +94,11 @@ def _measures(persons: np.ndarray, observed: np.ndarray, expected: np.ndarray) -
 
 
 class PairFit:
-    """All pairs, worked through some items at a time. The attributes are (J,), but for `listed` and `srmsr`."""
+    """The fit of all pairs of items, which is worked out for some items at a time.
+
+    For each item it keeps the `persons`, the `observed_p` and `expected_p` of a right answer, how many of its pairs are
+    judged (`n_judged`), and its `worst` partner with their `worst_z`.
+    """
 
     def __init__(self, fitted: Posterior, design_effect: float = 1.0) -> None:
         self.design_effect = design_effect
@@ -123,8 +126,9 @@ class PairFit:
         self.srmsr = float(np.sqrt(squares / self.n_judged.sum())) if self.n_judged.any() else np.nan
 
     def _shares(self, rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The pairs' persons, and their observed and expected shares right on the first item, the second, and both."""
-        fitted, by_residuals = self._fitted, self._fitted.missingness.follows_success or self._fitted.q.steps
+        """Return the pairs' persons, and their observed and expected shares right on each item and on both."""
+        fitted = self._fitted
+        by_residuals = fitted.missingness.follows_success or fitted.q.coding.chains.any_long
         counts: Any = 0.0
         implied: Any = 0.0
         for group in range(len(fitted.members)):
@@ -138,6 +142,7 @@ class PairFit:
         return effective_size(counts[0], counts[1]), observed, expected
 
     def _implied(self, group: int, rows: slice) -> np.ndarray:
+        """Return the shares right on the first item, the second and both that the model implies for a group."""
         (profiles, shares), n_items = self._fitted.population(group), self._fitted.q.n_items
         singles: Any = 0.0
         both: Any = 0.0
@@ -152,7 +157,7 @@ class PairFit:
         return self._fitted.drawn_profiles(_RESIDUAL_DRAWS)
 
     def _residuals(self, rows: slice) -> np.ndarray:
-        """Weighted sums of the posterior means of x − η for the first item, for the second, and of their product."""
+        """Return weighted sums of the posterior means of x − η for each item of a pair, and of their product."""
         fitted, n_items = self._fitted, self._fitted.q.n_items
         sums = np.zeros((3, len(range(n_items)[rows]), n_items))
         for part in in_parts(fitted.n_persons, n_items):
@@ -168,7 +173,7 @@ class PairFit:
 
 
 def _without(observed: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-    """The shares that are left when the residuals are taken from the two means and from the covariance."""
+    """Return the shares that are left when the residuals are taken from the two means and from the covariance."""
     first, second = (observed[:2] - residuals[:2]).clip(0, 1)
     return np.array([first, second, first * second + observed[2] - observed[0] * observed[1] - residuals[2]])
 
@@ -178,7 +183,7 @@ def _two_sided(z: np.ndarray) -> np.ndarray:
 
 
 def pair_table(items: tuple[str, ...], pairs: PairFit, adjustment: str) -> pd.DataFrame:
-    """A row per pair that anyone answered. The p-values are those of the correlation."""
+    """Return a row per pair that anyone answered. The p-values are those of the correlation."""
     if pairs.n_answered > MAX_LISTED_PAIRS:
         raise InputError(
             f"There are {pairs.n_answered:,} pairs of items, and at most {MAX_LISTED_PAIRS:,} are listed. "
@@ -196,13 +201,16 @@ def pair_table(items: tuple[str, ...], pairs: PairFit, adjustment: str) -> pd.Da
 
 
 def item_table(fitted: Posterior, pairs: PairFit, adjustment: str) -> pd.DataFrame:
-    """A row per item, judged by its worst pair; `p_value` allows for its pairs, and `p_adjusted` for all items."""
+    """Return a row per item, which is judged by its worst pair.
+
+    `p_value` allows for the number of the item's pairs, and `p_adjusted` also for the number of items.
+    """
     names = np.array(fitted.q.items, dtype=object)
     tested, worst, z = pairs.n_judged, pairs.worst, pairs.worst_z
     p_values = np.minimum(_two_sided(z) * tested, 1)
     table = {"item": names, "persons": pairs.persons, "observed": pairs.observed_p}
     table["expected"] = pairs.expected_p
-    if isinstance(fitted, Enumerated):
+    with suppress(TooManyClasses):
         table["rmsd"] = _class_residuals(fitted)
     notes = np.select(
         [tested > 0, table["persons"] < FEWEST_PERSONS, np.abs(pairs.observed_p - 0.5) > 0.5 - 1e-12],
@@ -213,9 +221,9 @@ def item_table(fitted: Posterior, pairs: PairFit, adjustment: str) -> pd.DataFra
     return pd.DataFrame(table | {"p_adjusted": adjust(p_values, adjustment), "note": notes})
 
 
-def _class_residuals(fitted: Enumerated) -> np.ndarray:
-    """The root mean squared difference, over classes, between expected shares of right answers and η."""
-    profiles, _, right, total = fitted.profile_counts
+def _class_residuals(fitted: Posterior) -> np.ndarray:
+    """Return each item's root mean squared gap, over the classes, between the share of right answers and η."""
+    profiles, _, right, total = fitted.profile_counts()
     residuals = right - total * fitted.eta[fitted.q.groups_of(profiles)]
     squares = np.divide(residuals**2, total, out=np.zeros(total.shape), where=total > 0).sum(axis=0)
     answers = total.sum(axis=0)

@@ -1,11 +1,13 @@
 """Persons whose answers no profile explains, as with random answers, or hard items right and easy ones wrong.
 
-The statistic is l_z (Drasgow, Levine & Williams 1985), the standardised log-likelihood of the answers given a profile,
-averaged over the person's posterior. On a short test it is far from normal, and the profile was fitted to the same
-answers. So it is ranked among persons simulated from the model, who answered about as many items.
-"""
+The statistic is l_z (Drasgow, Levine and Williams, 1985), the standardised log-likelihood of the answers x given a
+profile with the success probabilities η. It is averaged over the person's posterior:
 
-from dataclasses import replace
+    l_z = Σ_j (x_j − η_j) logit η_j / √(Σ_j η_j (1 − η_j) logit² η_j)
+
+On a short test it is far from normal, and the profile was fitted to the same answers. So it is ranked among persons
+simulated from the model, who answered about as many items.
+"""
 
 import numpy as np
 import pandas as pd
@@ -13,44 +15,22 @@ import scipy
 
 from dcm.arguments import fraction
 from dcm.data import MISSING, Responses
-from dcm.engines.posterior.enumerated import Enumerated
 from dcm.engines.posterior.interface import Posterior
-from dcm.inference.checks.pair_fit import in_parts
 
 FEWEST_ANSWERS = 3
-_SIMULATED_PERSONS, _PEERS = 20_000, 2500
-_DRAWS = 10
-
-
-def _terms(success: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The log odds, and the mean and the variance of an answer times them."""
-    log_odds = scipy.special.logit(success)
-    return log_odds, success * log_odds, success * (1 - success) * log_odds**2 + 1e-12
+_SIMULATED_PERSONS = 20_000
+_PEERS = 2500  # the fewest simulated persons among whom a person is ranked
 
 
 def _statistics(fitted: Posterior, responses: Responses) -> np.ndarray:
-    own, result = (
-        type(fitted)(replace(fitted.problem, responses=responses), fitted.parameters),
-        np.zeros(len(responses)),
-    )
-    if isinstance(own, Enumerated):
-        log_odds, means, variances = _terms(own.success_of(own.profiles))
-        for persons, posterior in own.posteriors():
-            right, given = responses.answers[persons].T == 1, responses.answers[persons].T != MISSING
-            z = (log_odds @ right - means @ given) / np.sqrt(variances @ given + 1e-12)
-            result[persons] = (posterior * z).sum(axis=0)
-        return result.round(9)  # so that equal answers tie
-    tables, draws = _terms(own.eta), own.drawn_profiles(_DRAWS)
-    for part in in_parts(len(responses), own.q.n_items):
-        right, given = responses.answers[part] == 1, responses.answers[part] != MISSING
-        for groups in map(own.q.groups_of, draws[:, part]):
-            log_odds, means, variances = (table[groups] * given for table in tables)
-            result[part] += (log_odds * right - means).sum(axis=1) / np.sqrt(variances.sum(axis=1) + 1e-12) / _DRAWS
-    return result
+    """Return each person's posterior mean of l_z, rounded so that equal answers tie."""
+    eta, log_odds = fitted.eta, scipy.special.logit(fitted.eta)
+    terms = np.array([[-eta * log_odds, (1 - eta) * log_odds], [eta * (1 - eta) * log_odds**2 + 1e-12] * 2])
+    return fitted.for_persons(responses).mean_of_sums(terms, lambda gap, spread: gap / np.sqrt(spread + 1e-12)).round(9)
 
 
 def person_table(fitted: Posterior, responses: Responses, alpha: float) -> pd.DataFrame:
-    """A row for each of `responses`, who include those without a weight."""
+    """Return a row with the test for each person in `responses`, who may include some with a weight of 0."""
     alpha, simulated = fraction("alpha", alpha), fitted.simulate(-(-_SIMULATED_PERSONS // fitted.n_persons), anew=True)
     answered, lengths = (np.count_nonzero(own.answers != MISSING, axis=1) for own in (responses, simulated))
     statistics, reference = _statistics(fitted, responses), _statistics(fitted, simulated)

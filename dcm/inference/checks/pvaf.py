@@ -2,13 +2,16 @@
 
 A q-vector splits the classes into latent groups. Its discrimination ς² is the variance of the success probability
 between those groups, and its PVAF is ς² over that of a reference vector. The suggestion is the vector with the fewest
-attributes that passes a threshold.
+attributes that passes a threshold. With π_g the share of latent group g, and p_g its expected share of right answers,
+
+    ς² = Σ_g π_g p_g² − (Σ_g π_g p_g)².
 
 With few attributes, every vector is tried and the reference is the one with all of them. With many, the classes are too
 thin for that: vectors are grown and pruned one attribute at a time, and the reference is the largest so reached.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -18,8 +21,7 @@ import scipy
 
 from dcm.arguments import fraction
 from dcm.data import QMatrix, all_profiles, profile_labels
-from dcm.engines.posterior.enumerated import Enumerated
-from dcm.engines.posterior.interface import Posterior
+from dcm.engines.posterior.interface import Posterior, ProfileCounts, TooManyClasses
 from dcm.errors import InputError
 
 MOST_ATTRIBUTES_FOR_ALL_VECTORS = 5
@@ -27,33 +29,26 @@ _SPARE_ATTRIBUTES = 1  # by which a search goes past the item's own number
 
 
 class Candidates(NamedTuple):
-    """An entry per item and vector tried."""
+    """The q-vectors that were tried, with an entry for each item and vector."""
 
     items: np.ndarray
     vectors: np.ndarray  # (entries, K)
     pvaf: np.ndarray  # NaN where no vector accounts for any variance
-    current: np.ndarray
+    current: np.ndarray  # whether the vector is the item's own
     reference: np.ndarray  # (J,) the variance that PVAF is a share of
 
 
 def check_one_occasion(q: QMatrix) -> None:
-    if q.occasions:
+    """Refuse to judge a Q whose attributes repeat over several occasions."""
+    if q.coding.has_past:
         raise InputError("Q and hierarchies are judged within one occasion. Fit one occasion's rows, without `time`.")
 
 
 def candidates(fitted: Posterior) -> Candidates:
+    """Try q-vectors for every item, and return the PVAF of each."""
     q = fitted.q
-    if q.n_attributes <= MOST_ATTRIBUTES_FOR_ALL_VECTORS and isinstance(fitted, Enumerated):
-        vectors = all_profiles(q.n_attributes)[1:]
-        variances = _all_vectors(fitted).ravel()
-        items, vectors = np.repeat(np.arange(q.n_items), len(vectors)), np.tile(vectors, (q.n_items, 1))
-    else:
-        tried = [_search(fitted, j) for j in range(q.n_items)]
-        items = np.repeat(np.arange(q.n_items), [len(own) for own in tried])
-        variances = np.array([variance for own in tried for variance in own.values()])
-        vectors = np.zeros((len(items), q.n_attributes), dtype=np.uint8)
-        for row, attributes in enumerate(attributes for own in tried for attributes in own):
-            vectors[row, list(attributes)] = 1
+    check_one_occasion(q)
+    items, vectors, variances = _tried_vectors(fitted)
     reference = np.zeros(q.n_items)
     np.maximum.at(reference, items, variances)
     reference = np.where(reference > 1e-12, reference, np.nan)
@@ -62,16 +57,31 @@ def candidates(fitted: Posterior) -> Candidates:
     )
 
 
+def _tried_vectors(fitted: Posterior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the item, the vector and the ς² of each try."""
+    q = fitted.q
+    if q.n_attributes <= MOST_ATTRIBUTES_FOR_ALL_VECTORS:
+        with suppress(TooManyClasses):
+            variances, vectors = _all_vectors(fitted.profile_counts()), all_profiles(q.n_attributes)[1:]
+            return np.arange(q.n_items).repeat(len(vectors)), np.tile(vectors, (q.n_items, 1)), variances.ravel()
+    tried = [_search(fitted, j) for j in range(q.n_items)]
+    items = np.repeat(np.arange(q.n_items), [len(own) for own in tried])
+    vectors = np.zeros((len(items), q.n_attributes), dtype=np.uint8)
+    for row, attributes in enumerate(attributes for own in tried for attributes in own):
+        vectors[row, list(attributes)] = 1
+    return items, vectors, np.array([variance for own in tried for variance in own.values()])
+
+
 def _between(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The variance between the groups on the first axis."""
+    """Return the variance between the means of the groups on the first axis, given their sums and sizes."""
     squares = np.divide(sums**2, sizes, out=np.zeros(sums.shape), where=sizes > 1e-14).sum(axis=0)
     total = np.maximum(sizes.sum(axis=0), 1e-300)
     return squares / total - (sums.sum(axis=0) / total) ** 2
 
 
-def _all_vectors(fitted: Enumerated) -> np.ndarray:
-    """ς² by item and vector. Classes count by their size in the population, also where some skipped the item."""
-    profiles, members, right, total = fitted.profile_counts
+def _all_vectors(counts: ProfileCounts) -> np.ndarray:
+    """Return ς² by item and vector. A class counts by its size in the population, even if some skipped the item."""
+    profiles, members, right, total = counts
     sizes = members[:, None] * (total > 0)
     sums = np.divide(right * sizes, total, out=np.zeros(total.shape), where=total > 0)
     k = profiles.shape[1]
@@ -81,16 +91,18 @@ def _all_vectors(fitted: Enumerated) -> np.ndarray:
 
 
 def _groups(profiles: np.ndarray, attributes: Sequence[int]) -> np.ndarray:
+    """Return the number of the latent group into which these attributes put each profile."""
     return (profiles[:, attributes] @ 2.0 ** np.arange(len(attributes))).astype(np.int64)
 
 
 def _variance(counts: tuple[np.ndarray, np.ndarray, np.ndarray], attributes: Sequence[int]) -> float:
+    """Return ς² of the vector with these attributes, from the result of `Posterior.item_counts`."""
     at = _groups(counts[0], attributes)
     return float(_between(np.bincount(at, counts[1]), np.bincount(at, counts[2])))
 
 
 def _search(fitted: Posterior, item: int) -> dict[tuple[int, ...], float]:
-    """ς² of the item's own vector, of the best ones found on the way up, and of those on the way down again."""
+    """Return ς² of the item's own vector, and of the best ones found by adding and then dropping attributes."""
     profiles, right, total = by_profile = fitted.item_counts(item)
     k, own = profiles.shape[1], tuple(fitted.q.required[item].tolist())
     rows, variance = np.arange(len(profiles) + 1), partial(_variance, by_profile)
@@ -123,7 +135,7 @@ def _search(fitted: Posterior, item: int) -> dict[tuple[int, ...], float]:
 
 
 def candidate_table(q: QMatrix, tried: Candidates) -> pd.DataFrame:
-    """By item, and then by rising PVAF."""
+    """Return a row per vector tried, ordered by item and then by rising PVAF."""
     order = np.lexsort((tried.pvaf, tried.items))
     items, vectors, pvaf, current = (column[order] for column in tried[:4])
     labels = {"item": np.array(q.items, dtype=object)[items], "q": profile_labels(vectors)}
@@ -133,7 +145,10 @@ def candidate_table(q: QMatrix, tried: Candidates) -> pd.DataFrame:
 
 
 def suggested(tried: Candidates, threshold: float) -> np.ndarray:
-    """(J, K): of the vectors above the threshold, each item's with the fewest attributes, and then the highest PVAF."""
+    """Return the (J, K) suggestions: of each item's vectors above the threshold, the one with the fewest attributes.
+
+    Among equally short ones, the highest PVAF decides.
+    """
     items, vectors, pvaf, current, _ = tried
     order = np.lexsort((-pvaf, vectors.sum(axis=1), ~(pvaf > fraction("threshold", threshold)), items))
     best = order[np.searchsorted(items[order], items[current])]
@@ -141,7 +156,7 @@ def suggested(tried: Candidates, threshold: float) -> np.ndarray:
 
 
 def suggestion_table(fitted: Posterior, tried: Candidates, vectors: np.ndarray) -> pd.DataFrame:
-    """A row per item, with the PVAF of its own vector and of the suggested one in `vectors`."""
+    """Return a row per item, with the PVAF of its own vector and of the suggested one in `vectors`."""
     q, pvaf, of_suggested = fitted.q, tried.pvaf[tried.current], np.full(len(vectors), np.nan)
     known = (tried.vectors == vectors[tried.items]).all(axis=1)
     of_suggested[tried.items[known]] = tried.pvaf[known]

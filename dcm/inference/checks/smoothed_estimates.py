@@ -3,7 +3,8 @@
 A score test with the other scores regressed out (Neyman's C(α)) holds at any point near the truth. At the maximum
 itself, thin latent groups have been fitted to their noise, the posteriors follow them, and a probability at a bound
 claims to have no variance. So a few EM steps first pull each item toward the nearest of three shapes with two
-parameters, as far as its answers allow (after James and Stein), and keep all probabilities off their bounds.
+parameters, as far as its answers allow (after James and Stein), and keep all probabilities off their bounds. With
+χ² the distance of an item's expected counts from the shape, they move toward it by the share min(1, 2 df / χ²).
 """
 
 import numpy as np
@@ -14,13 +15,13 @@ from dcm.model.items.items import Items
 from dcm.model.parameters import Parameters
 
 _STEPS = 8
-_PULL = 2.0  # an item takes a shape whose chi-square is within this many times its degrees of freedom
+_PULL = 2.0  # An item takes a shape whose chi-square is within this many times its degrees of freedom.
 _ADDED = 0.22  # right and wrong answers to each probability, and persons to each class
 _MOST_ADDED = 0.02  # to the classes, as a share of the persons
 
 
 def _pulled(items: Items, right: np.ndarray, total: np.ndarray, design_effect: float) -> np.ndarray:
-    """Like eta: the right answers, moved toward the best of an even rise, DINA and DINO."""
+    """Return the expected `right` answers, moved toward the best fitting of an even rise, DINA and DINO."""
 
     def summed(values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, items.q.offsets[:-1], axis=-1)[..., items.item_of]
@@ -36,7 +37,8 @@ def _pulled(items: Items, right: np.ndarray, total: np.ndarray, design_effect: f
     return right + np.minimum(allowed / (misfits[best] + 1e-12), 1) * (total * fits[best] - right)
 
 
-def steadied(problem: Problem, point: Parameters) -> Parameters:
+def smoothed_estimates(problem: Problem, point: Parameters) -> Parameters:
+    """Return the point to which a few smoothed EM steps lead from the estimates `point`."""
     model, items, weights = problem.model, problem.model.items, weights_of(problem.responses)
     design_effect, work = kish_factor(weights), items.work_space()
     added = _ADDED * items.counted
@@ -46,7 +48,7 @@ def steadied(problem: Problem, point: Parameters) -> Parameters:
         counts = np.concatenate([_pulled(items, right, total, design_effect) + added, total + 2 * added])
         eta = np.empty(len(right))
         items.maximise(counts, point.eta, eta, work)
-        if model.covariates is not None:  # their regressions leave no class empty
+        if model.covariates is not None:  # Their regressions leave no class empty.
             point = Parameters(eta, point.attributes)
             continue
         classes += permitted * np.minimum(_ADDED, _MOST_ADDED * classes.sum(axis=1, keepdims=True) / permitted.sum())

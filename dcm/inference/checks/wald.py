@@ -1,9 +1,13 @@
-"""Wald tests of simpler models for saturated items (de la Torre & Lee 2013; Ma, Iaconangelo & de la Torre 2016).
+"""Wald tests of simpler models for saturated items (de la Torre and Lee, 2013; Ma, Iaconangelo and de la Torre, 2016).
 
-A simpler model says that the item's linked probabilities lie in the span of its design. Estimates under constraints or
-priors are first moved one Newton step toward the plain maximum. The textbook test takes their variance and the link's
-slope at the estimates, and rejects too often in thin latent groups. Ours takes both at the simpler model, as Pearson's
-statistic does, and starts from a steadied point (steady.py).
+A simpler model with the link h says that R h(p) = 0 for the item's probabilities p, where the rows of R are the
+contrasts that its design cannot express. With V the covariance of p, and S = R diag(h′(p)),
+
+    W = (R h(p))ᵀ (S V Sᵀ)⁻¹ R h(p).
+
+Estimates under constraints or priors are first moved one Newton step toward the plain maximum. The textbook test takes
+V and S at the estimates, and rejects too often in thin latent groups. Ours takes both at the simpler model, as
+Pearson's statistic does, and starts from the point that smoothed_estimates.py gives.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,12 +29,13 @@ RULES = ("simpler", "largest_p")
 _ROUNDS = 2
 _LEAST_CHANCE = 0.02  # of either answer, where a variance or a slope is taken
 
+# It takes the link, R, p, the Newton step and V, and gives the statistic, its degrees of freedom and the p-value.
 ItemTest = Callable[[Link, np.ndarray, np.ndarray, np.ndarray, np.ndarray], tuple[float, int, float]]
 
 
 @lru_cache(maxsize=1024)
 def _restrictions(model: str, groups: tuple[int, ...], estimable: tuple[bool, ...]) -> tuple[np.ndarray, int]:
-    """The contrasts of the estimable groups that the model sets to 0, and its number of parameters."""
+    """Return the contrasts of the estimable groups that the model sets to 0, and the model's number of parameters."""
     design = ITEM_MODELS[model].design(group_profiles(np.array(groups))).astype(float)
     rows = design[list(estimable)]
     return scipy.linalg.null_space(rows.T).T if len(rows) else np.empty((0, 0)), design.shape[1]
@@ -39,6 +44,7 @@ def _restrictions(model: str, groups: tuple[int, ...], estimable: tuple[bool, ..
 def at_the_estimates(
     link: Link, restrictions: np.ndarray, p: np.ndarray, step: np.ndarray, variance: np.ndarray
 ) -> tuple[float, int, float]:
+    """Make the textbook test, with the variance and the link's slope at the estimates."""
     slopes = restrictions / link.slope(p)
     return chi_squared(restrictions @ link.apply(p) + slopes @ step, slopes @ variance @ slopes.T)
 
@@ -46,7 +52,7 @@ def at_the_estimates(
 def at_the_model(
     link: Link, restrictions: np.ndarray, p: np.ndarray, step: np.ndarray, variance: np.ndarray
 ) -> tuple[float, int, float]:
-    """The least chi-squared distance from the stepped estimates to the model, by Gauss-Newton."""
+    """Test by the least chi-squared distance from the stepped estimates to the model, found by Gauss-Newton steps."""
     floor = np.minimum(np.minimum(p, 1 - p), _LEAST_CHANCE)
     nearest, scaled = p, variance
     for _ in range(_ROUNDS):
@@ -66,15 +72,15 @@ def wald_table(
     models: Sequence[str] | None,
     adjustment: str,
 ) -> pd.DataFrame:
+    """Return a row per saturated item and simpler model. The covariance is computed only if some item is tested."""
     models = [models] if isinstance(models, str) else list(ITEM_MODELS if models is None else models)
     names = [choice("models", name, tuple(ITEM_MODELS)) for name in models]
     rows, designs = [], fitted.model.items.designs
     if any(len(design) > design.shape[1] for design in designs) and not any(map(_can_be_simpler, designs)):
         raise InputError("Wald tests simplify saturated items, and this fit has none. Fit with model='gdina'.")
-    for j in filter(
-        lambda j: _can_be_simpler(designs[j]),
-        np.flatnonzero(~fitted.model.items.constraints.fixed[: fitted.q.once.n_items]).tolist(),
-    ):
+    is_original = fitted.q.coding.original_column == np.arange(fitted.q.n_items)
+    is_tested = is_original & ~fitted.model.items.constraints.fixed & list(map(_can_be_simpler, designs))
+    for j in np.flatnonzero(is_tested).tolist():
         (groups, cell), covariance = possible_groups(fitted.cells, j), find_covariance()
         estimable = covariance.estimable[cell]
         cell = cell[estimable]
@@ -93,11 +99,15 @@ def wald_table(
 
 
 def _can_be_simpler(design: np.ndarray) -> bool:
+    """Say whether an item's design is saturated, and has more than two latent groups."""
     return len(design) == design.shape[1] > 2
 
 
 def selection_table(fitted: Posterior, tests: pd.DataFrame, alpha: float, rule: str) -> pd.DataFrame:
-    """Of the models that are not rejected, take the one with the largest p-value, or first the fewest parameters."""
+    """Choose a model for each item among those that are not rejected.
+
+    The rule "largest_p" goes by the p-value alone, and "simpler" first by the fewest parameters.
+    """
     alpha, by_size = fraction("alpha", alpha), choice("rule", rule, RULES) == "simpler"
     items = fitted.model.items
     chosen = {

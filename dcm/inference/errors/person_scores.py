@@ -1,9 +1,13 @@
 """Persons' scores, and their sums over the sample or over answers simulated from the model.
 
-A person's score s is the posterior mean of the score that a known profile would give (Fisher's identity).
+A person's score s is the gradient of their log-likelihood. By Fisher's identity it is the posterior mean of the score
+that a known profile would give. With the weights w, the sums are
+
+    gradient = Σ w s        outer = Σ w s sᵀ        spread = Σ w² s sᵀ.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,29 +15,28 @@ import numpy as np
 from dcm import kernels
 from dcm.data import Responses
 from dcm.engines.counted_persons import weights_of
-from dcm.engines.posterior.enumerated import Enumerated
 from dcm.engines.posterior.interface import Posterior
-from dcm.errors import InputError
+from dcm.engines.posterior.parameter_places import ParameterPlaces
 
-MAX_PARAMETERS = 8000
 AFFORDABLE = 1e11  # multiplications
 _SIMULATED_PERSONS = 20_000
 
 
 class PersonScores(NamedTuple):
-    """Of some persons of one group."""
+    """The scores of some persons of one group."""
 
     persons: np.ndarray  # (n,)
     group: int
-    scores: np.ndarray  # (the items' parameters and then the group's own, n)
-    by_cells: np.ndarray  # (cells, n)
-    in_cell: np.ndarray  # (cells, n) the posterior of each cell, or 0 where the answer is missing
+    scores: np.ndarray  # (parameters, n): those of the items, and then those of the group's attribute distribution
+    by_cells: np.ndarray  # (cells, n): the scores of the cells' probabilities
+    in_cell: np.ndarray  # (cells, n): the posterior probability of each cell, or 0 where the answer is missing
 
 
 def person_scores(fitted: Posterior, features: list[Any], responses: Responses) -> Iterator[PersonScores]:
+    """Yield the scores of these persons, block by block."""
     cells = fitted.cells
     by_answer = np.column_stack([-1 / (1 - cells.eta), 1 / cells.eta])
-    for persons, group, in_cell, of_attributes in fitted.blocks(responses, features):
+    for persons, group, in_cell, of_attributes in fitted.score_blocks(responses, features):
         answers = np.ascontiguousarray(responses.answers[persons].T)
         scores = np.empty((len(in_cell) + len(of_attributes), len(persons)))
         of_cells, scores[len(in_cell) :] = scores[: len(in_cell)], of_attributes
@@ -43,47 +46,27 @@ def person_scores(fitted: Posterior, features: list[Any], responses: Responses) 
         yield PersonScores(persons, group, scores, of_cells, in_cell)
 
 
-class ParameterPlaces:
-    """The order of all parameters: the items', which are `shared`, and then each group's own."""
+class ScoreSums:
+    """The sums `gradient`, `outer` and `spread`, over the parameters of the items and of these `features`.
 
-    def __init__(self, shared: int, sizes: Iterable[int]) -> None:
-        self.shared, self._ends = shared, np.cumsum([shared, *sizes]).tolist()
-        self.size = self._ends[-1]
-        if self.size > MAX_PARAMETERS:
-            raise InputError(f"The information matrix would have {self.size} rows, and the limit is {MAX_PARAMETERS}.")
-
-    def own(self, group: int) -> slice:
-        return slice(*self._ends[group : group + 2])
-
-    def of_group(self, group: int) -> np.ndarray:
-        return np.r_[: self.shared, self.own(group)]
-
-    def add(self, joint: np.ndarray, group: int, matrix: np.ndarray) -> None:
-        """Add one group's matrix to that of all parameters."""
-        parts = (slice(self.shared),) * 2, (self.own(group), slice(self.shared, None))
-        for rows, own_rows in parts:
-            for columns, own_columns in parts:
-                joint[rows, columns] += matrix[own_rows, own_columns]
-
-
-class Scores:
-    """Sums over persons: the gradient Σ w s, `outer` Σ w s sᵀ, and `spread` Σ w² s sᵀ."""
+    For each cell it also sums the score `by_cells`, and the expected answers `cell_sizes`.
+    """
 
     def __init__(self, fitted: Posterior, features: list[Any], simulated: bool = False) -> None:
         self.places = ParameterPlaces(fitted.cells.n_parameters, [own.size for own in features])
         self.gradient, self.outer = np.zeros(self.places.size), np.zeros((self.places.size,) * 2)
         self.spread = np.zeros_like(self.outer) if fitted.is_weighted else self.outer
-        self.by_cells, self.cell_sizes = np.zeros((2, len(fitted.cells.eta)))  # the latter are expected answers
+        self.by_cells, self.cell_sizes = np.zeros((2, len(fitted.cells.eta)))
         self._design = None if simulated else fitted.design
         self._totals = np.zeros((self._design.n_rows if self._design else 0, self.places.size))
 
     @property
     def deviations(self) -> np.ndarray:
-        """D, such that Dᵀ D is the gradient's covariance under the survey's design. Without one it has no rows."""
+        """The matrix D for which Dᵀ D is the gradient's covariance under the design. Without one it has no rows."""
         return self._design.deviations(self._totals) if self._design else self._totals
 
     def add(self, block: PersonScores, group: int, weights: np.ndarray, share: float) -> None:
-        """Each person counts for `share` of one. The block's scores are used up."""
+        """Add a block in which each person counts for `share` of one. This overwrites the block's scores."""
         scores = block.scores
         self.gradient[self.places.of_group(group)] += scores @ weights * share
         self.by_cells += block.by_cells @ weights * share
@@ -97,29 +80,31 @@ class Scores:
             self.places.add(self.spread, group, scores @ scores.T)
 
 
-def sum_scores(fitted: Posterior, features: list[Any], simulated: bool = False) -> Scores:
-    """Over the fit's persons, or over simulated copies that are scaled to their number."""
-    sums = Scores(fitted, features, simulated)
-    for block, weights, share in _weighted(fitted, features, simulated):
+def sum_scores(fitted: Posterior, features: list[Any], simulated: bool = False) -> ScoreSums:
+    """Sum over the fit's persons, or over `simulated` copies that together count for as many."""
+    sums = ScoreSums(fitted, features, simulated)
+    for block, weights, share in _weighted_blocks(fitted, features, simulated):
         sums.add(block, block.group, weights, share)
     return sums
 
 
-def group_scores(fitted: Posterior, features: list[Any], simulated: bool = False) -> list[Scores]:
-    """The same for each group alone."""
-    sums = [Scores(fitted, [own], simulated) for own in features]
-    for block, weights, share in _weighted(fitted, features, simulated):
-        sums[block.group].add(block, 0, weights, share)
-    return sums
+def sum_scores_by_group(fitted: Posterior, features: list[Any], simulated: bool = False) -> Iterator[ScoreSums]:
+    """Yield the sums of `sum_scores` for each group alone, so that only one group's are held at a time."""
+    for group, blocks in groupby(_weighted_blocks(fitted, features, simulated), lambda weighted: weighted[0].group):
+        sums = ScoreSums(fitted, [features[group]], simulated)
+        for block, weights, share in blocks:
+            sums.add(block, 0, weights, share)
+        yield sums
 
 
-def _weighted(
+def _weighted_blocks(
     fitted: Posterior, features: list[Any], simulated: bool
 ) -> Iterator[tuple[PersonScores, np.ndarray, float]]:
+    """Yield blocks of scores in the order of the groups, with their weights and what one of their persons counts."""
     responses = fitted.responses
     if simulated:
-        cost = len(fitted.cells.eta) * (len(fitted.profiles) if isinstance(fitted, Enumerated) else 20_000)
-        responses = fitted.simulate(int(np.ceil(min(_SIMULATED_PERSONS, AFFORDABLE / cost) / fitted.n_persons)))
+        wanted = min(_SIMULATED_PERSONS, AFFORDABLE / fitted.score_cost)
+        responses = fitted.simulate(int(np.ceil(wanted / fitted.n_persons)))
     weights = weights_of(responses)
     for block in person_scores(fitted, features, responses):
         yield block, weights[block.persons], fitted.n_persons / responses.n_persons

@@ -1,76 +1,85 @@
-"""Transitions and the effects of covariates. Both are properties of the population that a model implies.
+"""Transitions between occasions, and the effects of covariates. Both describe the population that a model implies.
 
-So they mean the same under every structure, and do not depend on the order of Q's columns, as the coefficients of a
-chain of regressions do. Their errors come from a posterior's draws, from refits, or by the delta method.
+    gain   = P(α_after = 1 | α_before = 0)        loss = P(α_after = 0 | α_before = 1)
+    effect = the slope b in the logistic regression  logit P(α_k = 1 | x) ≈ a + bᵀx  that fits the population best
+
+So they mean the same under every attribute distribution. Unlike the coefficients of a chain of regressions, they do not
+depend on the order of Q's columns.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import scipy
 
-from dcm.data import all_profiles
+from dcm.engines.solution import Solution
 from dcm.inference.errors.information_matrix import Covariance
-from dcm.inference.errors.replicate_refits import Refits
-from dcm.model.covariates import Support, covariance_of, undetermined
+from dcm.inference.errors.statistics import (
+    SIMULATED_PERSONS,
+    Statistic,
+    conditional_means,
+    covariate_support,
+    simulated_per_draw,
+)
+from dcm.inference.errors.uncertainty import Uncertainty
+from dcm.model.covariates import covariance_of, undetermined
 from dcm.model.model import Model
 from dcm.model.parameters import Parameters
 from dcm.model.population import spaced
 
-_MOST_LISTED = 10  # attributes
-_DRAWS = 200
-_SIMULATED = 400_000  # persons, over all draws
+_MOST_DRAWS = 200
+_NEWTON_STEPS = 50
 
 
-class Derived(ABC):
-    """Of one group. `values` is flat."""
+class GroupValues(ABC):
+    """A flat array of `values` that describe one group's population."""
 
     values: np.ndarray
 
     @abstractmethod
     def __init__(self, model: Model, group: int, means: np.ndarray) -> None:
-        """`means` (U, statistics) are at each point of the covariates' distribution."""
+        """Compute the values from the (points, m) means of the `indicators` at each point of the covariates."""
 
     @staticmethod
     @abstractmethod
-    def statistics(model: Model, profiles: np.ndarray) -> np.ndarray:
-        """What it needs of (n, K) profiles."""
+    def indicators(model: Model, profiles: np.ndarray) -> np.ndarray:
+        """Return the (n, m) facts about (n, K) profiles on which the values rest."""
 
     @abstractmethod
     def influence(self, profiles: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        """(n, values): how the values move as a person like these joins the population."""
+        """Return how the values move as a person like each of these joins the population, as (n, values)."""
 
 
-class Transitions(Derived):
-    """The gains, by occasion and then attribute, and then the losses."""
+class Transitions(GroupValues):
+    """The shares who gain each attribute, ordered by occasion and then by attribute; and then those who lose it."""
 
     def __init__(self, model: Model, group: int, means: np.ndarray) -> None:
         self._model = model
-        moved, self._at_risk = np.split(_support(model, group).shares @ means, 2)
+        moved, self._at_risk = np.split(covariate_support(model, group).shares @ means, 2)
         self._at_risk = np.maximum(self._at_risk, 1e-12)
         self.values = moved / self._at_risk
 
     @staticmethod
-    def statistics(model: Model, profiles: np.ndarray) -> np.ndarray:
-        each = model.q.once.n_attributes
-        before, after = profiles[:, :-each], profiles[:, each:]
+    def indicators(model: Model, profiles: np.ndarray) -> np.ndarray:
+        past = model.q.coding.past
+        before, after = profiles[:, past[past >= 0]], profiles[:, past >= 0]
         return np.hstack([before < after, before > after, before == 0, before == 1])
 
     def influence(self, profiles: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        moved, at_risk = np.hsplit(self.statistics(self._model, profiles), 2)
-        return (moved - at_risk * self.values) / self._at_risk
+        moved, at_risk = np.hsplit(self.indicators(self._model, profiles), 2)
+        return np.asarray((moved - at_risk * self.values) / self._at_risk)
 
 
-class Effects(Derived):
-    """By attribute and then covariate: the slopes of the logistic regression of mastery on the covariates."""
+class Effects(GroupValues):
+    """The slopes of mastery's log odds on the covariates in their own units, by attribute and then by covariate."""
 
     def __init__(self, model: Model, group: int, means: np.ndarray) -> None:
         assert model.covariates is not None
-        points, shares = _support(model, group)
+        points, shares = covariate_support(model, group)
         self._scale, x = model.covariates.scale, _with_constant(points)
         self._coefficients, means = np.zeros((means.shape[1], x.shape[1])), means.clip(1e-9, 1 - 1e-9)
-        for _ in range(50):
+        for _ in range(_NEWTON_STEPS):
             p = scipy.special.expit(x @ self._coefficients.T)
             curvature = (x.T * (shares * (p * (1 - p)).T)[:, None]) @ x + 1e-10 * np.eye(x.shape[1])
             self._inverse = np.linalg.inv(curvature)
@@ -82,60 +91,42 @@ class Effects(Derived):
         self.values = np.where(unknown, np.nan, self._coefficients[:, 1:] / self._scale).ravel()
 
     @staticmethod
-    def statistics(model: Model, profiles: np.ndarray) -> np.ndarray:
+    def indicators(model: Model, profiles: np.ndarray) -> np.ndarray:
         return profiles
 
     def influence(self, profiles: np.ndarray, covariates: np.ndarray) -> np.ndarray:
         x = _with_constant(covariates)
         residuals = profiles - scipy.special.expit(x @ self._coefficients.T)
-        return (np.einsum("kij,nj->nki", self._inverse[:, 1:], x) * residuals[:, :, None] / self._scale).reshape(
-            len(x), -1
-        )
+        moves = np.einsum("kij,nj->nki", self._inverse[:, 1:], x) * residuals[:, :, None] / self._scale
+        return np.asarray(moves.reshape(len(x), -1))
 
 
 def _with_constant(covariates: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones(len(covariates)), covariates])
 
 
-def _support(model: Model, group: int) -> Support:
-    return Support(np.zeros((1, 0)), np.ones(1)) if model.covariates is None else model.covariates.supports[group]
+class PopulationStatistic(Statistic):
+    """One `kind` of values for every group. Under a posterior, the estimate describes the mixture of its draws."""
 
+    def __init__(self, kind: type[GroupValues], model: Model, solution: Solution) -> None:
+        self._kind, self._indicators = kind, partial(kind.indicators, model)
+        self._points = spaced(solution.points(model), _MOST_DRAWS)
+        self._groups, each = [], SIMULATED_PERSONS // len(self._points)
+        for g in range(model.n_groups):
+            means = [conditional_means(model, g, p, self._indicators, each, i) for i, p in enumerate(self._points)]
+            self._groups.append(kind(model, g, np.mean(means, axis=0)))
+        super().__init__(model, solution, np.array([group.values for group in self._groups]))
 
-def _means(kind: type[Derived], model: Model, group: int, point: Parameters, n: int, seed: int) -> np.ndarray:
-    """Over all classes, or over about n simulated persons. Equal seeds keep the noise of differences small."""
-    structure, p, points = model.structure, point.attributes[group], _support(model, group).points
-    if structure.k <= _MOST_LISTED or structure.n_shares:
-        return structure.given(p, points) @ kind.statistics(model, all_profiles(structure.k))
-    each = -(-n // len(points))
-    profiles = structure.draw_given(p, points.repeat(each, axis=0), np.random.default_rng((seed, 10)))
-    return kind.statistics(model, profiles).reshape(len(points), each, -1).sum(axis=1, dtype=np.int32) / each
+    def at(self, model: Model, parameters: Parameters, simulated: int = SIMULATED_PERSONS) -> np.ndarray:
+        means = (conditional_means(model, g, parameters, self._indicators, simulated) for g in range(model.n_groups))
+        return np.concatenate([self._kind(model, g, own).values for g, own in enumerate(means)])
 
+    def linearised(self, covariance: Covariance) -> Uncertainty:
+        roots = [covariance.root_of(g, group.influence) for g, group in enumerate(self._groups)]
+        return Uncertainty.from_root(self.estimate, np.concatenate(roots))
 
-def estimates(kind: type[Derived], model: Model, points: Sequence[Parameters]) -> list[Derived]:
-    """For each group, of the mixture over the points."""
-    points, found = spaced(points, _DRAWS), []
-    for g in range(model.n_groups):
-        means = [_means(kind, model, g, point, _SIMULATED // len(points), seed) for seed, point in enumerate(points)]
-        found.append(kind(model, g, np.mean(means, axis=0)))
-    return found
-
-
-def _values(kind: type[Derived], model: Model, point: Parameters, n: int) -> np.ndarray:
-    return np.array([kind(model, g, _means(kind, model, g, point, n, 0)).values for g in range(model.n_groups)])
-
-
-def errors_by_draws(kind: type[Derived], model: Model, points: Sequence[Parameters]) -> np.ndarray:
-    """(G, values), as are the other errors."""
-    n = int(np.clip(2 * model.structure.n_persons, 4000, 20_000))
-    return np.std([_values(kind, model, point, n) for point in spaced(points, _DRAWS)], axis=0, ddof=1)
-
-
-def errors_by_refits(kind: type[Derived], refits: Refits) -> np.ndarray:
-    values = [_values(kind, own.model(refits.model), own.parameters, _SIMULATED) for own in refits.fits]
-    errors = np.linalg.norm(refits.root(values, _values(kind, refits.model, refits.parameters, _SIMULATED)), axis=2)
-    return np.where(refits.design.group_dof[:, None] > 0, errors, np.nan)
-
-
-def errors_by_slopes(found: list[Derived], covariance: Covariance) -> np.ndarray:
-    assert covariance.root_of is not None
-    return np.array([np.linalg.norm(covariance.root_of(g, own.influence), axis=1) for g, own in enumerate(found)])
+    def posterior(self) -> Uncertainty | None:
+        if self.solution.draws is None:
+            return None
+        draws = [self.at(self.model, point, simulated_per_draw(self.model)) for point in self._points]
+        return Uncertainty.from_draws(np.array(draws), self.estimate)

@@ -1,0 +1,40 @@
+"""Which kind of `Posterior` a fit gets: sums over all classes where those are affordable, and otherwise draws."""
+
+from collections.abc import Sequence
+
+from dcm.engines.posterior.drawn import Drawn
+from dcm.engines.posterior.enumerated import Enumerated
+from dcm.engines.posterior.interface import Posterior
+from dcm.engines.posterior.mastery import lists_classes
+from dcm.engines.problem import Problem
+from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
+from dcm.model.parameters import Parameters
+
+MOST_ATTRIBUTES_FOR_QUICK_SUMS = 10
+
+
+def sums_are_affordable(problem: Problem) -> bool:
+    """Say whether every person's posterior can be summed over all classes."""
+    return problem.model.q.n_attributes <= MAX_ENUMERATED_ATTRIBUTES and lists_classes(problem)
+
+
+def exact_posterior(problem: Problem, parameters: Parameters, points: Sequence[Parameters] = ()) -> Posterior:
+    """Return the most exact posterior that is affordable."""
+    return (Enumerated if sums_are_affordable(problem) else Drawn)(problem, parameters, points)
+
+
+def draws_are_quicker(problem: Problem, parameters: Parameters) -> bool:
+    """Say whether draws should stand in for affordable sums. They cannot cross the empty classes that EM leaves."""
+    model = problem.model
+    has_gaps = any(map(model.structure.has_gaps, parameters.attributes))
+    return model.q.n_attributes > MOST_ATTRIBUTES_FOR_QUICK_SUMS and not has_gaps
+
+
+def scores_need_draws(problem: Problem, parameters: Parameters) -> bool:
+    """Say whether scores come from draws. They do with covariates, since sums know only a group's distribution."""
+    return problem.model.covariates is not None or draws_are_quicker(problem, parameters)
+
+
+def posterior_by(by_draws: bool, problem: Problem, parameters: Parameters) -> Posterior:
+    """Return the posterior by draws if that is asked for, and otherwise the most exact one."""
+    return Drawn(problem, parameters) if by_draws else exact_posterior(problem, parameters)

@@ -1,0 +1,181 @@
+"""The sources of a fit's standard errors. Each turns any `Statistic` into its `Uncertainty`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dcm.engines.survey_design import SamplingDesign
+from dcm.errors import InputError
+from dcm.inference.analysis import Analysis
+from dcm.inference.errors.information_matrix import Covariance
+from dcm.inference.errors.posterior_under_design import errors_by_information, jackknife_effects
+from dcm.inference.errors.refits import Refit
+from dcm.inference.errors.statistics import CellProbabilities, Statistic, TraceSummary, simulated_per_draw
+from dcm.inference.errors.uncertainty import Uncertainty
+
+
+class ErrorSource(ABC):
+    """One way to find standard errors."""
+
+    design: SamplingDesign | None = None
+
+    @property
+    @abstractmethod
+    def kind(self) -> str:
+        """The name that `fit.information` gives to this source."""
+
+    @property
+    def dof(self) -> float:
+        """The degrees of freedom of the whole sample's variances."""
+        return np.inf if self.design is None else self.design.dof
+
+    @abstractmethod
+    def _uncertainty(self, statistic: Statistic) -> Uncertainty: ...
+
+    def of(self, statistic: Statistic, combinations: Any = None) -> Uncertainty:
+        """Return the uncertainty of a statistic, or of `combinations @ statistic` for a matrix of contrasts."""
+        return _combined(self._uncertainty(statistic), combinations)
+
+    def cell_sizes(self) -> np.ndarray | float:
+        """Return the expected number of answers behind each success probability, or 0 if intervals do not need it."""
+        return 0.0
+
+
+def _combined(found: Uncertainty, combinations: Any) -> Uncertainty:
+    return found if combinations is None else found.transformed(combinations)
+
+
+def _with_design_dof(found: Uncertainty, statistic: Statistic, design: SamplingDesign | None) -> Uncertainty:
+    """Give the items' values the design's degrees of freedom, and each group's values that group's own."""
+    if design is None:
+        return found
+    if not statistic.is_by_group:
+        return found.with_dof(design.dof)
+    return found.with_dof(design.group_dof.repeat(len(found.se) // len(design.group_dof)))
+
+
+class Information(ErrorSource):
+    """The delta method on an information matrix, which `covariance` computes when it is first needed."""
+
+    def __init__(self, covariance: Callable[[], Covariance], design: SamplingDesign | None = None) -> None:
+        self.covariance, self.design = covariance, design
+
+    @property
+    def kind(self) -> str:
+        return self.covariance().kind
+
+    def _uncertainty(self, statistic: Statistic) -> Uncertainty:
+        return _with_design_dof(statistic.linearised(self.covariance()), statistic, self.design)
+
+    def cell_sizes(self) -> np.ndarray:
+        return self.covariance().cell_sizes
+
+
+class ReplicateRefits(ErrorSource):
+    """The changes from the `full` sample's fit to the refits under replicate weights."""
+
+    kind = "refits"
+    design: SamplingDesign
+
+    def __init__(self, full: Refit, refits: list[Refit], design: SamplingDesign, information: Information) -> None:
+        self.full, self.refits, self.design, self.information = full, refits, design, information
+
+    def _uncertainty(self, statistic: Statistic) -> Uncertainty:
+        changes = np.array([statistic.of_refit(refit) for refit in self.refits]) - statistic.of_refit(self.full)
+        found = Uncertainty.from_replicates(statistic.estimate, changes, self.design)
+        return _with_design_dof(found.only(statistic.determined(self.information.covariance)), statistic, self.design)
+
+    def cell_sizes(self) -> np.ndarray:
+        return self.information.cell_sizes()
+
+
+class BootstrapRefits(ErrorSource):
+    """The spread of the refits to bootstrap samples, with intervals between its percentiles."""
+
+    kind = "bootstrap"
+
+    def __init__(self, refits: list[Refit], design: SamplingDesign | None) -> None:
+        self.refits, self.design = refits, design
+
+    def _uncertainty(self, statistic: Statistic) -> Uncertainty:
+        values = np.array([statistic.of_refit(refit) for refit in self.refits])
+        return _with_design_dof(Uncertainty.from_draws(values, statistic.estimate), statistic, self.design)
+
+
+class PosteriorDraws(ErrorSource):
+    """The spread of a sampler's draws. The information stands in for any statistic whose draws were not kept.
+
+    A study keeps a `summary` of the items' draws in place of the draws themselves.
+    """
+
+    kind = "posterior"
+
+    def __init__(self, information: Information, summary: TraceSummary | None = None) -> None:
+        self.information, self.summary = information, summary
+
+    def _uncertainty(self, statistic: Statistic) -> Uncertainty:
+        if self.summary is None or not isinstance(statistic, CellProbabilities):
+            return statistic.posterior() or self.information.of(statistic)
+        se, *limits = self.summary.limits[:, statistic.model.items.counted]
+        draws = None if statistic.solution.trace is None else statistic.posterior().draws
+        found = Uncertainty.from_errors(statistic.estimate, se)
+        return replace(found, root=self.summary.roots, draws=draws, usual_limits=np.array(limits))
+
+
+class PosteriorDrawsUnderDesign(ErrorSource):
+    """The spread of a sampler's draws, stretched by each value's design effect (see posterior_under_design.py)."""
+
+    design: SamplingDesign
+
+    def __init__(self, analysis: Analysis, information: Information, design: SamplingDesign) -> None:
+        self.analysis, self.information, self.design = analysis, information, design
+
+    @property
+    def kind(self) -> str:
+        return self.design.kind
+
+    def _uncertainty(self, statistic: Statistic) -> Uncertainty:
+        return self.of(statistic)
+
+    def of(self, statistic: Statistic, combinations: Any = None) -> Uncertainty:
+        """Find the design effects of the combinations themselves, since a gap between groups may have none."""
+        plain = statistic.posterior()
+        if plain is None or plain.draws is None:
+            return self.information.of(statistic, combinations)
+        found = _combined(_with_design_dof(plain, statistic, self.design), combinations)
+        errors, linearised = self._by_information(statistic, _combined_draws(plain.draws, combinations), combinations)
+        if (rest := np.isnan(errors) & ~np.isnan(found.se)).any():
+            errors[rest] = found.se[rest] * np.sqrt(self._jackknife_effects(statistic, combinations, rest))
+        errors[np.isnan(found.se)] = np.nan
+        if linearised is None or rest.any():
+            return found.with_errors(errors)
+        # The design changes the correlations between the values too, and a joint test needs them.
+        return replace(found.with_errors(errors), root=linearised.with_errors(errors).root)
+
+    def _by_information(
+        self, statistic: Statistic, draws: np.ndarray, combinations: Any
+    ) -> tuple[np.ndarray, Uncertainty | None]:
+        """Return the errors that the information matrix can give, and the linearised statistic behind them."""
+        try:
+            covariance = self.information.covariance()
+        except InputError:  # The model has too many parameters for an information matrix.
+            return np.full(draws.shape[1], np.nan), None
+        assert covariance.without_design is not None and statistic.solution.trace is not None
+        one_by_one, under_design = (
+            _combined(statistic.linearised(own), combinations) for own in (covariance.without_design, covariance)
+        )
+        n_chains = len(statistic.solution.trace)
+        chains = draws.reshape(n_chains if len(draws) % n_chains == 0 else 1, -1, draws.shape[1])
+        return errors_by_information(chains, one_by_one.se, under_design.se), under_design
+
+    def _jackknife_effects(self, statistic: Statistic, combinations: Any, wanted: np.ndarray) -> np.ndarray:
+        model, (points, logliks, weights) = statistic.model, self.analysis.person_logliks
+        draws = np.array([statistic.at(model, point, simulated_per_draw(model)) for point in points])
+        return jackknife_effects(_combined_draws(draws, combinations)[:, wanted], logliks, weights, self.design)
+
+
+def _combined_draws(draws: np.ndarray, combinations: Any) -> np.ndarray:
+    return draws if combinations is None else np.asarray(combinations @ draws.T).T
