@@ -8,6 +8,7 @@ from dcm.errors import InputError
 if TYPE_CHECKING:
     from dcm.api.fit_result import Fit
     from dcm.api.fit_stub import fit
+    from dcm.api.fitted_model import FittedModel
     from dcm.api.fitting import fit_rules, load
     from dcm.api.model_comparison import compare
     from dcm.api.published_model import from_table
@@ -17,11 +18,12 @@ if TYPE_CHECKING:
     from dcm.estimators.base import Estimator
     from dcm.simulation import simulate
     from dcm.study.results import load_results
-    from dcm.study.run.steps import run_study
+    from dcm.study.run.local_run import run_study
 
 _HOMES = {
     "Estimator": "dcm.estimators.base",
     "Fit": "dcm.api.fit_result",
+    "FittedModel": "dcm.api.fitted_model",
     "Solution": "dcm.engines.solution",
     "compare": "dcm.api.model_comparison",
     "compare_rules": "dcm.api.rule_comparison",
@@ -31,12 +33,13 @@ _HOMES = {
     "learn_q": "dcm.api.q_learning",
     "load": "dcm.api.fitting",
     "load_results": "dcm.study.results",
-    "run_study": "dcm.study.run.steps",
+    "run_study": "dcm.study.run.local_run",
     "simulate": "dcm.simulation",
 }
 __all__ = [
     "Estimator",
     "Fit",
+    "FittedModel",
     "InputError",
     "Solution",
     "compare",
@@ -53,7 +56,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Names load on first use, so that importing dcm costs nothing."""
+    """Load a public name when it is first used, so that importing dcm costs no time."""
     if name == "__version__":
         return import_module("importlib.metadata").version("dcm")
     if name not in _HOMES:

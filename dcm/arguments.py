@@ -14,16 +14,20 @@ if TYPE_CHECKING:
 
 
 class Fault(NamedTuple):
+    """What is wrong with some nested input, and where."""
+
     place: tuple[int | str, ...]  # keys and positions, from the outside in
     cause: str  # without a capital or a full stop of its own
     wrong_type: str | None  # what was given, if its type is the fault
 
     def sentence(self, *within: str) -> str:
-        return ": ".join([*within, *map(str, self.place[:1]), self.cause]) + "." * (self.cause[-1] not in ".?")
+        """Give the whole message. `within` names the places that enclose this one, such as a file."""
+        ending = "" if self.cause.endswith((".", "?")) else "."
+        return ": ".join([*within, *map(str, self.place[:1]), self.cause]) + ending
 
 
 def fault_of(error: ValidationError, keys: Iterable[str] = ()) -> Fault:
-    """The most telling of pydantic's findings, in our words. `keys` are those that an unknown one may stand for."""
+    """Put the most telling of pydantic's findings in our words. `keys` are suggested for a misspelt key."""
     # A misspelt key also shows as a missing one. Of a union's members, the one that got furthest is meant.
     first = max(
         error.errors(),
@@ -41,17 +45,19 @@ def fault_of(error: ValidationError, keys: Iterable[str] = ()) -> Fault:
 
 
 def _reach(finding: ErrorDetails) -> int:
+    """Say how deep into the input a check came before it failed."""
     return 0 if finding["type"].endswith("_type") else len(finding["loc"])
 
 
 def choice(option: str, value: str, known: tuple[str, ...]) -> str:
-    """The known name that `value` spells, in any case."""
+    """Give the known name that `value` spells in upper or lower case. Any other value is refused."""
     if str(value).lower() not in known:
         raise InputError(f"{option}: {value!r} is not known. {suggestion(str(value), known)}")
     return value.lower()
 
 
 def fraction(option: str, value: float) -> float:
+    """Give back a value that lies strictly between 0 and 1. Any other value is refused."""
     if not 0 < value < 1:
         raise InputError(f"{option} must lie between 0 and 1, not {value!r}.")
     return value

@@ -2,7 +2,17 @@
 
 
 class InputError(ValueError):
-    """Something the user gave cannot be used. The message names the file, the place and the cause."""
+    """Something the user gave cannot be used. The message names the file, the place and the cause.
+
+    Examples
+    --------
+    >>> import dcm
+    >>> try:
+    ...     dcm.fit([[0, 1]], [[1], [1]], methd="em")
+    ... except dcm.InputError as error:
+    ...     print(error)
+    There is no option 'methd'. Did you mean 'method'?
+    """
 
 
 class OptionError(InputError):

@@ -1,16 +1,24 @@
 """The docs' examples run, the tutorials do what they say, and links lead somewhere."""
 
+import doctest
+import inspect
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
 
+import dcm
+from dcm.api.learnt_q import LearntQ
 from dcm.cli import main
+from dcm.estimators.base import ESTIMATORS
+from dcm.estimators.registry import estimators
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -62,6 +70,39 @@ def follow(tmp_path, monkeypatch):
 )
 def test_examples_run(page, follow):
     follow(blocks(page))
+
+
+def modules_with_examples():
+    package = Path(dcm.__file__).parent
+    files = [path for path in sorted(package.rglob("*.py")) if ">>> " in path.read_text("utf-8")]
+    return [
+        ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__") for path in files
+    ]
+
+
+@pytest.mark.parametrize("module", modules_with_examples())
+def test_the_docstrings_examples_run(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    estimators()
+    with patch.dict(ESTIMATORS):  # an example may define an estimator
+        flags = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
+        failed, attempted = doctest.testmod(import_module(module), optionflags=flags)
+    assert attempted and not failed
+
+
+def test_every_public_call_describes_its_parameters_and_has_an_example():
+    calls = {name: getattr(dcm, name) for name in dcm.__all__ if name.islower()}
+    for kind in (dcm.FittedModel, dcm.Fit, LearntQ):
+        members = {f"{kind.__name__}.{name}": member for name, member in vars(kind).items() if name[0] != "_"}
+        assert [name for name, member in members.items() if not member.__doc__] == []
+        calls |= {name: member for name, member in members.items() if inspect.isfunction(member)}
+    lacking = []
+    for name, call in calls.items():
+        text, parameters = call.__doc__, inspect.signature(getattr(call, "__wrapped__", call)).parameters
+        described = set(re.findall(r"\w+", text.partition("Parameters\n")[2].partition("Examples\n")[0]))
+        lacking += [f"{name}: {parameter}" for parameter in parameters.keys() - described - {"self"}]
+        lacking += [] if ">>> " in text else [f"{name}: an example"]
+    assert lacking == []
 
 
 def test_the_analysis_tutorial(follow):

@@ -1,4 +1,4 @@
-"""From the keywords of `dcm.fit` to a checked estimator. This loads no kernel."""
+"""Turn the keywords of `dcm.fit` into a checked estimator. Importing this module loads no kernel."""
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
@@ -19,7 +19,7 @@ _READ_AS_VALUES = {"fixed", "start"}
 
 
 def option_fields() -> dict[str, dict[str, Any]]:
-    """For each option, its pydantic field in every method that has it."""
+    """Give, for each option, its pydantic field in every method that has it."""
     fields: dict[str, dict[str, Any]] = {}
     for method, kind in estimators().items():
         for name, field in kind.model_fields.items():
@@ -28,7 +28,7 @@ def option_fields() -> dict[str, dict[str, Any]]:
 
 
 def option_help(name: str, fields: Mapping[str, Any]) -> str:
-    """An option's description, then the methods that have it with their defaults. `fields` is by method."""
+    """Describe an option, and name the methods that have it with their defaults. `fields` holds its field by method."""
     if name == "method":
         return f"auto (the default), {', '.join(fields)}."
     is_shared = name in Estimator.model_fields
@@ -42,11 +42,11 @@ def option_help(name: str, fields: Mapping[str, Any]) -> str:
     ]
     text = next((field.description for field in fields.values() if field.description), "")
     stated = "; ".join(filter(None, defaults))
-    return text + f" ({stated})" * bool(stated)
+    return f"{text} ({stated})" if stated else text
 
 
 def options_schema() -> dict[str, Any]:
-    """The JSON schema of the options of all methods together."""
+    """Give the JSON schema of the options of all methods together."""
     properties: dict[str, Any] = {}
     for kind in estimators().values():
         properties = kind.model_json_schema()["properties"] | properties
@@ -56,7 +56,7 @@ def options_schema() -> dict[str, Any]:
 
 
 def checked(keywords: Mapping[str, Any], folder: Path = Path()) -> Estimator:
-    """The estimator that the keywords ask for. None stands for a default, and files are looked for in `folder`."""
+    """Build the estimator that the keywords ask for. None stands for a default, and files are sought in `folder`."""
     given = {name: value for name, value in keywords.items() if value is not None}
     method = given["method"] = plain(str(given.get("method", "auto")))
     kinds = [named(name) for name in (DEFAULTS if method == "auto" else [method])]
@@ -74,13 +74,13 @@ def checked(keywords: Mapping[str, Any], folder: Path = Path()) -> Estimator:
 
 
 def _takes(kind: type[Estimator], given: dict[str, Any]) -> bool:
-    """An option that stands at its default in every method asks for none of them."""
+    """Tell whether an estimator has every given option, apart from other methods' options left at their defaults."""
     foreign = given.keys() - kind.model_fields.keys()
     return all(given[name] == field.default for name in foreign for field in option_fields().get(name, {}).values())
 
 
 def used_by(method: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the options that only other methods have."""
+    """Drop from the keywords the options that only other methods have."""
     foreign = option_fields().keys() - named(method).model_fields.keys()
     return {name: value for name, value in keywords.items() if name not in foreign}
 
@@ -93,16 +93,9 @@ def _check_harmless(name: str, value: Any, kind: type[Estimator], method: str) -
     defaults = [field.default for field in fields[name].values() if field.default is not None]
     if value is not None and (not defaults or any(value != default for default in defaults)):
         own = ", ".join(option for option in kind.model_fields if option not in Estimator.model_fields)
-        raise OptionError(
-            f"{name} has no effect under method {_chosen(kind, method)}, only under {', '.join(fields[name])}."
-            + " Leave it out."
-            + f" This method's options are {own}." * bool(own and method != "auto"),
-            name,
-        )
-
-
-def _chosen(kind: type[Estimator], method: str) -> str:
-    return f"{kind.name} (which these options select)" if method == "auto" else method
+        chosen = f"{kind.name} (which these options select)" if method == "auto" else method
+        cause = f"{name} has no effect under method {chosen}, only under {', '.join(fields[name])}. Leave it out."
+        raise OptionError(f"{cause} This method's options are {own}." if own and method != "auto" else cause, name)
 
 
 def _nearest(name: str, options: Iterable[str]) -> str:
@@ -110,6 +103,7 @@ def _nearest(name: str, options: Iterable[str]) -> str:
 
 
 def _explained(error: ValidationError, kind: type[Estimator]) -> OptionError:
+    """Turn pydantic's findings into one sentence about the keyword at fault."""
     fault = fault_of(error)
     name = str(fault.place[0]) if fault.place else kind.name
     examples = getattr(kind.model_fields.get(name), "examples", None)

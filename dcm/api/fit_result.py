@@ -1,341 +1,539 @@
-"""A fitted model. It keeps whatever costs time once that is asked for; its tables are plain functions of it."""
+"""`Fit`: the public calls that need the persons who were fitted, or that tell of the estimator's run."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
-from math import isnan, log, nan
+from copy import deepcopy
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dcm.api import error_sources
-from dcm.api.saving import redaction
-from dcm.api.tables import (
-    item_tables,
-    labels,
-    model_tests,
-    person_tables,
-    population_tables,
-    q_tables,
-    transitions_and_effects,
-)
-from dcm.api.text import summary as wording
-from dcm.api.text.assessment_notes import sizes
+from dcm.api import reporting
+from dcm.api.fitted_model import FittedModel, unshared
+from dcm.api.parts.live_facts import parts_with_persons
+from dcm.api.parts.sample import FittedSample
+from dcm.api.privacy import redaction
+from dcm.api.tables import bootstrap_tables, fit_tests, labels, q_tables
 from dcm.data import QMatrix, Responses
-from dcm.discovery import q_validation as validation
-from dcm.engines import counted_persons
-from dcm.engines.problem import Problem
-from dcm.engines.runner import Runner
-from dcm.engines.sampling.path_sampling import loglik_at
-from dcm.engines.solution import Solution, Start
-from dcm.engines.survey_design import SamplingDesign, design_of
-from dcm.engines.threads import available_cores
-from dcm.errors import InputError
-from dcm.estimators.base import Estimator, Size
-from dcm.inference.analysis import Analysis, estimable
-from dcm.inference.checks import pvaf as q_validation
-from dcm.inference.errors.replicate_refits import Refits
-from dcm.inference.errors.standard_errors import TraceSummary
-from dcm.model.items.cells import Cells
-from dcm.model.model import Model
-from dcm.model.parameters import item_rows
-from dcm.model.population import Population
-from dcm.writing import check_replaceable, is_report, write_text
-
-if TYPE_CHECKING:
-    from dcm.report.drawing.chart import Chart
+from dcm.discovery import prerequisites
+from dcm.engines.solution import Start
+from dcm.inference.checks.m2 import ModelFit
+from dcm.inference.checks.pvaf import check_one_occasion
+from dcm.inference.errors.information_matrix import Covariance
 
 
-class Fit:
-    """`options` is the estimator with every choice made, and `automatic` names those that `auto` made.
+class Fit(FittedModel):
+    """A `FittedModel` with its persons and the record of its run. `dcm.fit` and `dcm.load` give one.
 
-    `information` is auto, observed, outer_product, sandwich, expected or posterior.
-    `adjustment` is holm, bh, bonferroni or none.
+    A file that was saved without persons opens as a `Fit` too, whose `has_persons` is false. A call that needs them
+    then raises `InputError`. Whatever costs time is computed when it is first asked for, and then kept.
+
+    Examples
+    --------
+    >>> import dcm
+    >>> data = dcm.simulate("k3", n=300, seed=1)
+    >>> fit = dcm.fit(data.responses, data.q, method="em")
+    >>> fit
+    <Fit by em: 300 persons, 40 items, 3 attributes, converged>
     """
 
-    q: QMatrix
-    trace_summary: TraceSummary | None = None  # which a study keeps in place of the trace
-
-    def __init__(
-        self,
-        model: Model,
-        solution: Solution,
-        options: Estimator,
-        automatic: tuple[str, ...] = (),
-        responses: Responses | None = None,
-        known: dict[str, Any] | None = None,
-        threads: int | None = None,
-    ) -> None:
-        self.model, self.solution, self.options, self.automatic = model, solution, options, automatic
-        self.q, self.method, self.parameters, self.eta = (
-            model.q,
-            options.method,
-            solution.parameters,
-            solution.parameters.eta,
-        )
-        self.converged, self.iterations, self.seconds = solution.converged, solution.iterations, solution.seconds
-        self._responses, self.threads = responses, threads or available_cores()
-        self.__dict__.update(known or {})
-
     def __repr__(self) -> str:
-        size = f"{self.n_persons} persons, {sizes(self.q)}"
-        return f"<Fit by {self.method}: {size}, {'converged' if self.converged else 'NOT converged'}>"
+        if self.method is None:
+            return super().__repr__()
+        status = "converged" if self.converged else "NOT converged"
+        return f"<Fit by {self.method}: {self.n_persons} persons, {self.q.coding.describe()}, {status}>"
+
+    def _repr_html_(self) -> str:
+        return str(reporting.draw("overview", self))
+
+    # OLD NAMES, until their users have switched to `parts_of`.
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        from dcm.api.text.summary import heading
+
+        parts = self._parts
+        if name == "mastery_array":
+            return self._skills.mastery(True)
+        if name == "heading":
+            return lambda: heading(parts)
+        if name == "refitted":
+            return lambda options: fit_of(parts.sample.refitted(options))
+        if name in ("problem", "analysis", "design", "row_verdict"):
+            return getattr(parts.sample, name)
+        if name in ("automatic", "trace_summary"):
+            return getattr(parts.estimates, name)
+        return getattr(parts if name in ("threads", "population") else parts.facts, name)
+
+    # The run
+
+    @property
+    def converged(self) -> bool | None:
+        """Whether the estimator met its stopping rule. It is None for a model from `dcm.from_table`."""
+        return None if self.method is None else self.solution.converged
+
+    @property
+    def iterations(self) -> int:
+        """The number of iterations of the run, or of each chain, that gave the estimates."""
+        return self.solution.iterations
+
+    @property
+    def seconds(self) -> float:
+        """The time that the fit took. Under `threads=1` it is CPU time, and otherwise elapsed time."""
+        return self.solution.seconds
+
+    @property
+    def maximum(self) -> Fit:
+        """The fit that `loglik` and the tests refer to.
+
+        For the default method it is the best maximum of the likelihood, provided that this describes the same solution
+        as the estimates do. In all other cases it is this fit itself.
+        """
+        sample = self._parts.sample
+        if sample.maximum is sample:
+            return self
+        found = fit_of(sample.maximum)
+        return found.without_small_groups() if self._parts.is_redacted else found
+
+    def starts(self) -> pd.DataFrame:
+        """Give a row for each start of EM: its log-likelihood, iterations, status and number of extreme parameters.
+
+        For the default method these are the starts of its search for the maximum.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> dcm.fit(data.responses, data.q, method="em", starts=3).starts()["start"].tolist()
+        [1, 2, 3]
+        """
+        solution = self._parts.sample.best_maximum.solution if self._parts.facts.maximum_attributes else self.solution
+        table = pd.DataFrame(solution.starts, columns=Start._fields)
+        table.insert(0, "start", range(1, len(table) + 1))
+        return table
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Give a row for each parameter of a sampler: the SD of its draws, split R-hat and the effective sample size.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, kept=20)
+        >>> fit.diagnostics().columns.tolist()
+        ['parameter', 'sd', 'r_hat', 'ess', 'mcse', 'settled']
+        """
+        return labels.diagnostics(self.model, self.solution)
+
+    def traces(self) -> pd.DataFrame:
+        """Give a sampler's draws, with a row for each chain and iteration and a column for each parameter.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, kept=20)
+        >>> fit.traces().columns[:4].tolist()
+        ['chain', 'iteration', 'kept', 'I1, group 0']
+        """
+        return labels.traces(self.model, self.solution)
 
     # The persons
 
     @property
-    def responses(self) -> Responses:
-        """Everyone's answers."""
-        if self._responses is None:
-            raise InputError(
-                "This model holds no persons, and this step needs them. It can score new persons. "
-                "To keep its own, save the fit with persons=True, or give `dcm fit` --persons."
-            )
-        return self._responses
-
-    @property
     def has_persons(self) -> bool:
-        return self._responses is not None
-
-    @cached_property
-    def problem(self) -> Problem:
-        """The model with the persons who bear on it: those with an answer and a weight above 0."""
-        return Problem(
-            self.model, counted_persons.counted(self.responses), self.options.seed, self.threads, self.options.start
-        )
-
-    @cached_property
-    def n_persons(self) -> int:
-        """How many persons bear on the estimates."""
-        return self.problem.responses.n_persons
-
-    @cached_property
-    def is_weighted(self) -> bool:
-        return counted_persons.is_weighted(self.problem.responses)
-
-    @cached_property
-    def design(self) -> SamplingDesign | None:
-        """The clusters, strata or replicate weights."""
-        return design_of(self.problem.responses)
-
-    @cached_property
-    def has_design(self) -> bool:
-        return self.has_persons and self.design is not None
-
-    @cached_property
-    def group_sizes(self) -> np.ndarray:
-        """(groups,) weighted."""
-        return np.bincount(
-            counted_persons.groups_of(self.problem.responses), counted_persons.weights_of(self.problem.responses)
-        )
-
-    @cached_property
-    def measured(self) -> np.ndarray:
-        """(groups, K) whether anyone in a group answered an item that needs the attribute."""
-        return counted_persons.measured(self.problem.responses, self.q)
-
-    @cached_property
-    def determined(self) -> np.ndarray:
-        """(groups, K) whether the data determine a mastery rate."""
-        return self.analysis.determined if self.options.has_likelihood and self._responses else self.measured
-
-    @cached_property
-    def withheld(self) -> np.ndarray:
-        """(groups,) those whose results are left out; see `without_small_groups`."""
-        return np.zeros(self.model.n_groups, dtype=bool)
-
-    @cached_property
-    def analysis(self) -> Analysis:
-        if not self.options.has_likelihood:
-            raise InputError(f"Method {self.method} has no likelihood, on which errors, tests and accuracy rest.")
-        return Analysis(self.problem, self.solution)
-
-    # The likelihood
-
-    @cached_property
-    def _maximiser(self) -> Estimator | None:
-        asked = self.options.changed(**dict.fromkeys({"attributes"}.intersection(self.automatic), "auto"))
-        return asked.maximiser(Size.of(self.q, self.problem.responses))
-
-    @cached_property
-    def other_maximum(self) -> Fit | None:
-        """Never this fit itself, whose arrays would then wait for the garbage collector."""
-        return self.refitted(self._maximiser) if self._maximiser else None
+        """Whether the data are at hand. They are not in a model that was saved without them."""
+        return self._parts.has_persons
 
     @property
-    def maximum(self) -> Fit:
-        """The fit that the log-likelihood and the tests refer to: for the default the best maximum, else this one."""
-        return self.other_maximum or self
+    def responses(self) -> Responses:
+        """Everyone's answers as they were read. This is the fit's own object; its `to_frame()` gives a table."""
+        return self._parts.sample.responses
 
-    def refitted(self, options: Estimator) -> Fit:
-        """The same persons, fitted by another resolved estimator."""
-        problem = replace(self.problem, model=options.model_like(self.model, self.n_persons))
-        solution = options.run(problem, Runner()).upright(problem.model)
-        return Fit(problem.model, solution, options, self.automatic, self.responses, {"problem": problem}, self.threads)
+    def mastery(self, *, background: bool = False) -> pd.DataFrame:
+        """Give each person's posterior probability of mastering each attribute.
 
-    @cached_property
-    def maximum_attributes(self) -> str:
-        """The attribute distribution of `maximum`, if that is another fit."""
-        return self._maximiser.attributes if self._maximiser else ""
+        Parameters
+        ----------
+        background : bool
+            Whether to use each person's group and covariates too. By default a result rests on the answers alone.
 
-    @cached_property
-    def marginal(self) -> tuple[float, float]:
-        """`loglik` and `loglik_mcse`."""
-        fit = self.maximum
-        if not isnan(fit.solution.loglik) or not self.options.has_likelihood:
-            return fit.solution.loglik, 0.0
-        return loglik_at(fit.problem, fit.parameters, fit.pi)
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.mastery().shape
+        (300, 3)
+        """
+        return unshared(labels.by_person(self._skills.mastery(background), self.q, self.responses))
 
-    @property
-    def loglik(self) -> float:
-        """The marginal log-likelihood at the estimates of `maximum`."""
-        return self.marginal[0]
+    def classify(self, method: str = "eap", *, ties: bool = False, background: bool = False) -> pd.DataFrame:
+        """Give each person's profile, with a 1 for each attribute that counts as mastered and a 0 for the others.
 
-    @property
-    def loglik_mcse(self) -> float:
-        """The Monte Carlo standard error of `loglik`; 0 where that is exact."""
-        return self.marginal[1]
+        Parameters
+        ----------
+        method : {"eap", "map", "mle"}
+            "eap" calls each attribute whose probability exceeds one half. "map" gives the most probable profile, and
+            "mle" the one under which the answers are most likely.
+        ties : bool
+            Whether to add the column `tied`, which is true where another profile is as good.
+        background : bool
+            Whether to use each person's group and covariates too. By default a result rests on the answers alone.
 
-    @cached_property
-    def n_parameters(self) -> int:
-        """The free parameters behind `loglik`."""
-        other = self._maximiser
-        return (other.model_like(self.model, self.n_persons) if other else self.model).n_parameters
-
-    @property
-    def aic(self) -> float:
-        return -2 * self.loglik + 2 * self.n_parameters
-
-    @property
-    def bic(self) -> float:
-        return -2 * self.loglik + log(self.n_persons or nan) * self.n_parameters
-
-    def starts(self) -> pd.DataFrame:
-        """A row per EM start: its log-likelihood, iterations, status and number of extreme parameters."""
-        table = pd.DataFrame((self.maximum if self.maximum_attributes else self).solution.starts, columns=Start._fields)
-        table.insert(0, "start", range(1, len(table) + 1))
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> bool((fit.classify() == data.profiles).mean(axis=None) > 0.9)
+        True
+        """
+        profiles, tied, _ = self._skills.classify(method, background)
+        table = unshared(labels.by_person(profiles.astype(np.int64), self.q, self.responses))
+        if ties:
+            table.insert(table.shape[1], "tied", tied, allow_duplicates=True)
         return table
 
-    # What the tables share
+    def accuracy(self, method: str | None = None, *, by: str = "attribute", background: bool = False) -> pd.DataFrame:
+        """Give the expected accuracy and the consistency of the profiles that `classify` assigns.
 
-    @cached_property
-    def notes(self) -> list[str]:
-        """What a reader of the estimates should know, convergence first."""
-        return wording.notes(self)
+        Parameters
+        ----------
+        method : {"eap", "map", "mle"}, optional
+            How the persons are classified. The default is "eap", with the accuracy of "map" beside it if possible.
+        by : {"attribute", "profile"}
+            Whether there is a row for each attribute and a last one for the whole profile, or one for each profile.
+        background : bool
+            Whether to use each person's group and covariates too. By default a result rests on the answers alone.
 
-    @property
-    def n_extreme(self) -> int:
-        """How many item parameters exceed 1 in size under the identity link."""
-        return self.model.items.count_extreme(self.eta)
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.accuracy()["attribute"].tolist()
+        ['A1', 'A2', 'A3', '(profile)']
+        """
+        return self._skills.accuracy(method, by, background)
 
-    @property
-    def n_on_bound(self) -> int:
-        return int(self.model.items.on_bound(self.eta)[self.model.items.counted].sum())
+    def person_fit(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Test for each person whether some profile explains the answers.
 
-    @cached_property
-    def estimable(self) -> np.ndarray:
-        """Like eta: false where a probability rests on no expected answers."""
-        return estimable(self.problem, self.eta, self.pi if self.options.maximises else None)
+        Parameters
+        ----------
+        alpha : float
+            A person is flagged if the p-value is below this.
 
-    @cached_property
-    def cells(self) -> Cells:
-        return Cells(self.model.items, self.eta)
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.person_fit().columns.tolist()
+        ['answered', 'statistic', 'p_value', 'flagged', 'note']
+        """
+        sample = self._parts.sample
+        return unshared(sample.analysis.person_fit(self._parts.on_calibrated_items(sample.responses), alpha))
 
-    @cached_property
-    def refits(self) -> Refits | None:
-        return self.refit_replicates()
+    # Errors
 
-    @property
-    def information(self) -> str:
-        """What `auto` chooses for this fit's standard errors."""
-        return error_sources.errors_of(self, "auto").kind
+    def covariance(self, information: str = "auto", empty_classes: str = "held") -> Covariance:
+        """Give the sampling covariance of the estimates from an information matrix, as a record with its root.
 
-    @cached_property
-    def population(self) -> Population:
-        return self.options.population(self.model, self.solution)
+        Parameters
+        ----------
+        information : {"auto", "observed", "outer_product", "sandwich", "expected"}
+            The kind of information matrix.
+        empty_classes : {"held", "free"}
+            Whether a class without expected members is held at 0, or counts as a parameter.
 
-    @property
-    def pi(self) -> np.ndarray | None:
-        """(groups, 2^K) class probabilities, or None where K is too large for them."""
-        return self.population.pi
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.covariance("outer_product").kind
+        'outer_product'
+        """
+        return deepcopy(self._parts.errors.covariance(information, empty_classes))
 
-    @cached_property
-    def derived(self) -> dict[str, Any]:
-        """The estimates and errors behind `transitions` and `covariate_effects`."""
-        return transitions_and_effects.with_errors(self)
+    def bootstrap(
+        self,
+        replications: int = 200,
+        *,
+        seed: int = 0,
+        level: float = 0.95,
+        workers: int | None = None,
+        client: Any = None,
+    ) -> bootstrap_tables.Bootstrap:
+        """Refit the model to resampled persons, and give its success probabilities and mastery rates with their spread.
 
-    @cached_property
-    def mastery_array(self) -> np.ndarray:
-        """`mastery()` without labels."""
-        everyone = self.problem.responses is self.responses
-        return self.options.mastery(
-            self.problem if everyone else replace(self.problem, responses=self.responses), self.solution
+        Parameters
+        ----------
+        replications : int
+            How many samples to draw.
+        seed : int
+            The seed of the resampling.
+        level : float
+            The confidence level of the limits.
+        workers : int, optional
+            Spread the refits over this many new processes. The result does not depend on it.
+        client : Dask client or scheduler file, optional
+            Spread them over this cluster instead.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.bootstrap(5).converged.shape
+        (5,)
+        """
+        parts = self._parts
+        return bootstrap_tables.bootstrap(
+            parts.groups, parts.sample.errors, parts.facts.estimable, replications, seed, level, workers, client
         )
 
-    @cached_property
-    def row_verdict(self) -> validation.RowVerdict:
-        q_validation.check_one_occasion(self.q)
-        return validation.validate(self.problem.responses, self.q, self.options.seed, self.threads)
+    # Tests
 
-    # The tables
+    def model_fit(self) -> ModelFit:
+        """Test the whole model: give M2 with its p-value, RMSEA2 with its 90% interval, and SRMSR.
 
-    heading = wording.heading
-    summary = wording.summary
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.model_fit().srmsr < 0.08
+        True
+        """
+        return self._parts.sample.maximum.analysis.model_fit
 
-    covariance = error_sources.covariance
-    refit_replicates = error_sources.refit_replicates
-    bootstrap = error_sources.bootstrap
+    def item_fit(self, adjustment: str = "holm") -> pd.DataFrame:
+        """Give a row for each item: its share of right answers, and the pair whose correlation the model misses most.
 
-    intervals = item_tables.intervals
-    success_probabilities = item_tables.success_probabilities
-    coefficients = item_tables.coefficients
-    guess_slip = item_tables.guess_slip
+        Parameters
+        ----------
+        adjustment : {"holm", "bh", "bonferroni", "none"}
+            How the p-values are adjusted for the number of tests.
 
-    class_probabilities = population_tables.class_probabilities
-    common_profiles = population_tables.common_profiles
-    mastery_rates = population_tables.mastery_rates
-    mastery_rate_intervals = population_tables.mastery_rate_intervals
-    compare_groups = population_tables.compare_groups
-    attribute_correlations = population_tables.attribute_correlations
-    attribute_parameters = population_tables.attribute_parameters
-    transitions = transitions_and_effects.transitions
-    covariate_effects = transitions_and_effects.covariate_effects
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> len(fit.item_fit())
+        40
+        """
+        table = fit_tests.item_fit(self._parts.sample.maximum.analysis, adjustment)
+        return redaction.without_totals(self._parts, table)
 
-    mastery = person_tables.mastery
-    score = person_tables.score
-    classify = person_tables.classify
-    accuracy = person_tables.accuracy
-    person_fit = person_tables.person_fit
+    def pair_fit(self, adjustment: str = "holm") -> pd.DataFrame:
+        """Compare observed and expected correlations and log odds ratios, for each pair of items given together.
 
-    model_fit = model_tests.model_fit
-    item_fit = model_tests.item_fit
-    pair_fit = model_tests.pair_fit
-    wald_tests = model_tests.wald_tests
-    select_models = model_tests.select_models
-    dif = model_tests.dif
+        Parameters
+        ----------
+        adjustment : {"holm", "bh", "bonferroni", "none"}
+            How the p-values are adjusted for the number of tests.
 
-    pvaf = q_tables.pvaf
-    validate_q = q_tables.validate_q
-    suggested_q = q_tables.suggested_q
-    q_probabilities = q_tables.q_probabilities
-    learn_hierarchy = q_tables.learn_hierarchy
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> len(fit.pair_fit()) == 40 * 39 / 2
+        True
+        """
+        table = fit_tests.pair_fit(self._parts.sample.maximum.analysis, adjustment)
+        return redaction.without_totals(self._parts, table)
 
-    def diagnostics(self) -> pd.DataFrame:
-        """For each parameter in a sampler's trace: the SD of its draws, split R-hat, and effective sample size."""
-        return labels.diagnostics(self.model, self.solution)
+    def wald_tests(
+        self, models: Sequence[str] | None = None, *, information: str = "auto", adjustment: str = "holm"
+    ) -> pd.DataFrame:
+        """Test simpler models on each saturated item with several attributes. A small p-value rejects the simpler one.
 
-    def traces(self) -> pd.DataFrame:
-        """A sampler's draws: the columns chain, iteration and kept, and then one for each traced parameter."""
-        return labels.traces(self.model, self.solution)
+        Parameters
+        ----------
+        models : list of str, optional
+            The simpler models to try. The default is "dina", "dino", "acdm", "llm" and "rrum".
+        information : {"auto", "observed", "outer_product", "sandwich", "expected"}
+            "auto" corrects the test for small latent groups. Any other gives the textbook test with that matrix.
+        adjustment : {"holm", "bh", "bonferroni", "none"}
+            How the p-values are adjusted for the number of tests.
 
-    # Files and pages
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> set(fit.wald_tests(["dina"])["model"])
+        {'dina'}
+        """
+        return fit_tests.wald_tests(self._parts.sample.maximum.analysis, models, information, adjustment)
 
-    without_small_groups = redaction.without_small_groups
-    save = redaction.save
+    def select_models(
+        self,
+        models: Sequence[str] | None = None,
+        *,
+        alpha: float = 0.05,
+        rule: str = "simpler",
+        information: str = "auto",
+    ) -> pd.DataFrame:
+        """Choose for each item a model that the Wald test does not reject. `dcm.fit` takes the table as `model`.
+
+        Parameters
+        ----------
+        models : list of str, optional
+            The simpler models to try. The default is "dina", "dino", "acdm", "llm" and "rrum".
+        alpha : float
+            The level of the tests.
+        rule : {"simpler", "largest_p"}
+            Whether the model with the fewest parameters is preferred, or the one with the largest p-value.
+        information : {"auto", "observed", "outer_product", "sandwich", "expected"}
+            "auto" corrects the test for small latent groups. Any other gives the textbook test with that matrix.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> simpler = dcm.fit(data.responses, data.q, method="em", model=fit.select_models())
+        >>> simpler.n_parameters < fit.n_parameters
+        True
+        """
+        return fit_tests.select_models(self._parts.sample.maximum.analysis, models, alpha, rule, information)
+
+    def dif(self, adjustment: str = "holm", *, alpha: float = 0.05) -> pd.DataFrame:
+        """Test whether each item works differently for persons who have the same profile but are in different groups.
+
+        Parameters
+        ----------
+        adjustment : {"holm", "bh", "bonferroni", "none"}
+            How the p-values are adjusted for the number of tests.
+        alpha : float
+            An item is flagged if its adjusted p-value is below this.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em", group=["a", "b"] * 150)
+        >>> len(fit.dif())
+        40
+        """
+        return self._skills.dif(adjustment, alpha)
+
+    # The Q-matrix
+
+    def validate_q(self, threshold: float | None = None) -> pd.DataFrame:
+        """Give a row for each item: its q-vector and the one that the answers suggest, with the evidence for both.
+
+        Parameters
+        ----------
+        threshold : float, optional
+            Suggest the shortest q-vector whose PVAF passes this. By default the most probable one is suggested.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.validate_q(0.95)["q"].head(2).tolist()
+        ['100', '010']
+        """
+        return q_tables.validation_table(self._parts.sample, threshold)
+
+    def suggested_q(self, threshold: float | None = None) -> QMatrix:
+        """Give the Q-matrix with the suggestions of `validate_q`, in a form that `dcm.fit` takes.
+
+        Parameters
+        ----------
+        threshold : float, optional
+            Suggest the shortest q-vector whose PVAF passes this. By default the most probable one is suggested.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.suggested_q(0.95).to_frame().shape
+        (40, 3)
+        """
+        entries = q_tables.suggested_entries(self._parts.sample, threshold)
+        return self.q.changed(entries=entries, source="The suggested Q")
+
+    def q_probabilities(self) -> pd.DataFrame:
+        """Give, for each item and attribute, the probability that the item needs it, given the answers and this Q.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.q_probabilities().loc["I1"].round().tolist()
+        [1.0, 0.0, 0.0]
+        """
+        probabilities = self._parts.sample.row_verdict.probabilities.copy()
+        return pd.DataFrame(probabilities, pd.Index(self.q.items, name="item"), list(self.q.attributes))
+
+    def pvaf(self) -> pd.DataFrame:
+        """Give a row for each item and q-vector tried, with the proportion of variance that it accounts for (PVAF).
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.pvaf().groupby("item")["pvaf"].max().round(6).unique().tolist()
+        [1.0]
+        """
+        return q_tables.pvaf_table(self._parts.sample)
+
+    def learn_hierarchy(self) -> prerequisites.Hierarchy:
+        """Find which attributes are prerequisites of others. `dcm.fit` takes the result's `pairs` as `hierarchy`.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> list(fit.learn_hierarchy().pairs)
+        []
+        """
+        check_one_occasion(self.q)
+        return prerequisites.learn_hierarchy(self._parts.sample.problem)
+
+    # What may be passed on
+
+    def without_small_groups(self) -> Fit:
+        """Give this fit as the report shows it: no table has a number for a group or category of under five persons.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em", group=["alone"] + ["class"] * 299)
+        >>> fit.without_small_groups().mastery_rates()["rate"].isna().tolist()
+        [True, True, True, False, False, False]
+        """
+        parts = redaction.redacted(self._parts)
+        return self if parts is self._parts else Fit(parts)
+
+    def without_persons(self) -> FittedModel:
+        """Give the model that `save` writes by default. It holds no person, and no result of under five persons.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.without_persons()
+        <FittedModel by em: 40 items, 3 attributes>
+        """
+        return FittedModel(redaction.without_persons(self._parts))
 
     def report(
         self,
@@ -345,28 +543,63 @@ class Fit:
         persons: bool = False,
         descriptions: Any = None,
     ) -> None:
-        """Write the whole analysis as one HTML page that works offline. It holds no person, unless `persons`."""
-        from dcm.report.fit.sections import fit_page
+        """Write the whole analysis as one HTML page that works offline. It replaces no file but an earlier report.
 
-        check_replaceable(Path(path), is_report)
-        write_text(Path(path), fit_page(self, title, persons, descriptions).html())
+        Parameters
+        ----------
+        path : str or Path
+            Where to write it.
+        title : str
+            The page's heading.
+        persons : bool
+            Whether to list every person, and to show groups of under five persons.
+        descriptions : dict, optional
+            What each attribute means, by its name.
 
-    def charts(self) -> dict[str, Chart]:
-        """The report's charts by name. Each shows in a notebook, and has `save`."""
-        from dcm.report.fit.sections import fit_page
+        Examples
+        --------
+        >>> import tempfile, dcm
+        >>> data = dcm.simulate([[1, 0], [0, 1]] * 4, n=100, seed=1)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     dcm.fit(data.responses, data.q, method="em").report(f"{folder}/report.html", "Spring test")
+        """
+        reporting.write_page(path, "fit_page", self, title, persons, descriptions)
 
-        return fit_page(self, "").charts
+    def charts(self) -> dict[str, Any]:
+        """Give the report's charts by name. Each shows itself in a notebook, and has `save` and `to_matplotlib`.
 
-    def mesa_plot(self, items: Sequence[str] | None = None, threshold: float = 0.95) -> Chart:
-        """PVAF against q-vectors for the named items, by default all. It shows in a notebook, and has `save`."""
-        from dcm.report.fit.charts import mesa_figure
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate([[1, 0], [0, 1]] * 4, n=100, seed=1)
+        >>> "mastery_rates" in dcm.fit(data.responses, data.q, method="em").charts()
+        True
+        """
+        return dict(reporting.draw("fit_page", self, "").charts)
 
-        asked = [items] if isinstance(items, str) else list(() if items is None else items)
-        names = [self.q.items[j] for name in asked for j in item_rows(self.q, str(name), "items")]
-        tried = labels.by_row(self.q, self.pvaf())
-        return mesa_figure(tried[tried["item"].isin(names or self.q.items)], threshold)
+    def mesa_plot(self, items: Sequence[str] | None = None, threshold: float = 0.95) -> Any:
+        """Draw the PVAF of each item's best q-vectors, as a chart like those of `charts`.
 
-    def _repr_html_(self) -> str:
-        from dcm.report.fit.notebook import overview
+        Parameters
+        ----------
+        items : str or list of str, optional
+            The items to draw. The default is all of them.
+        threshold : float
+            The PVAF at which a line is drawn.
 
-        return overview(self)
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> figure = fit.mesa_plot(["I1", "I2"]).to_matplotlib()
+        """
+        q, asked = self.q, [items] if isinstance(items, str) else list(() if items is None else items)
+        names = [q.items[column] for name in asked for column in q.coding.columns_of(str(name), "items")]
+        tried = q.coding.name_columns(self.pvaf())
+        return reporting.draw("mesa_figure", tried[tried["item"].isin(names or q.items)], threshold)
+
+
+def fit_of(sample: FittedSample) -> Fit:
+    """Give the public face of some estimates and their persons."""
+    return Fit(parts_with_persons(sample))

@@ -34,6 +34,8 @@ def fit(
 
 
 class _Entry(NamedTuple):
+    """One keyword of `dcm.fit`, under the heading by which the docstring sorts it."""
+
     heading: str
     name: str
     annotation: Any
@@ -42,7 +44,7 @@ class _Entry(NamedTuple):
 
 
 def _scalars(annotation: Any) -> set[Any]:
-    """The types that an annotation permits, without None."""
+    """Give the types that an annotation permits, other than None."""
     origin, parts = get_origin(annotation), get_args(annotation)
     if origin is Literal:
         return set(map(type, parts))
@@ -52,7 +54,7 @@ def _scalars(annotation: Any) -> set[Any]:
 
 
 def _annotation(kinds: set[Any]) -> Any:
-    """Whatever is no plain value may come in many forms, such as a list, an array, a table or a file."""
+    """Choose a keyword's annotation. It is Any for a value that may come as a list, a table or a file."""
     return next((kind | None for kind in (bool, int, float, str) if kinds == {kind}), Any)
 
 
@@ -74,6 +76,8 @@ def _entries() -> Iterator[_Entry]:
 
 
 class _Described:
+    """A function whose signature and docstring list the keywords that it takes as `**keywords`."""
+
     def __init__(self, function: Callable[..., Fit]) -> None:
         self.__wrapped__, self.__name__, self.__qualname__ = function, function.__name__, function.__name__
 
@@ -81,7 +85,7 @@ class _Described:
         return self.__wrapped__(*arguments, **keywords)
 
     def __get__(self, instance: Any, owner: Any = None) -> Self:
-        """With this, `help` takes it for a function."""
+        """Make this object a descriptor, which is how `help` recognises a function."""
         return self
 
     def __reduce__(self) -> str:
@@ -108,14 +112,15 @@ class _Described:
             line = fill(f"- `{entry.name}`: {entry.text}", 116, subsequent_indent="  ", break_on_hyphens=False)
             sections.setdefault(entry.heading, []).append(line)
         lists = ("\n".join([f"{heading}:", "", *lines]) for heading, lines in sections.items())
-        return "\n\n".join([inspect.getdoc(self.__wrapped__) or "", *lists])
+        written, heading, examples = (inspect.getdoc(self.__wrapped__) or "").partition("\n\nExamples\n")
+        return "\n\n".join([f"{written}\n\nNotes\n-----\nThese are the keywords.", *lists]) + heading + examples
 
 
 fit = _Described(fitting.fit)
 
 
 def stub() -> str:
-    """What `fit_stub.pyi` should hold."""
+    """Give the text that `fit_stub.pyi` should hold."""
     responses, q, *keywords = (str(one).replace("'", '"') for one in inspect.signature(fit).parameters.values())
     parameters = "\n".join(f"    {line}," for line in (responses, q, "*", *keywords))
     return _STUB_TEXT.format(parameters=parameters, doc=indent(fit.__doc__, "    ").strip())

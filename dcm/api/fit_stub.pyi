@@ -20,12 +20,19 @@ def fit(
     time: Any = None,
     occasions: Any = None,
     partial_credit: bool | None = None,
+    levels: bool | None = None,
+    options: bool | None = None,
     items: Any = None,
     key: Any = None,
+    version: Any = None,
+    letter_order: Any = None,
+    scores: Any = None,
+    answer_string: Any = None,
     long: Any = None,
     repeated: Any = None,
     missing: Any = None,
     wrong: Any = None,
+    skip_rows: Any = None,
     encoding: Any = None,
     model: Any = "gdina",
     attributes: str | None = "auto",
@@ -67,13 +74,26 @@ def fit(
 ) -> Fit:
     """Fit a diagnostic classification model.
 
-    `responses` and `q` are paths, data frames or arrays. The keywords say how to read them (id, weights, group,
-    missing, ...), which model to fit (model, attributes, monotone, hierarchy, prior, fixed, ...), and how (method,
-    seed, and the method's own options).
+    Parameters
+    ----------
+    responses : path, data frame or array
+        The answers, with a row for each person and a column for each item, or with a row for each answer.
+    q : path, data frame, array or str
+        Which attributes each item needs, or the name of a built-in Q such as "k3".
+    threads : int, optional
+        How many cores a large fit may use. The default is all. Neither this nor the next two change any result.
+    workers : int, optional
+        Spread starts, chains and the refits under replicate weights over this many new processes.
+    client : Dask client or scheduler file, optional
+        Spread them over this cluster instead.
+    progress : bool, optional
+        Whether to show a status line. By default a long fit shows one on a terminal or in a notebook.
+    **keywords
+        How to read the data, which model to fit, and by which method.
 
-    These four change the time alone. A large fit uses `threads` cores, by default all. Starts, chains and the refits
-    under replicate weights run on `workers` new Dask processes, or on a Dask `client` or scheduler file.
-    `progress` shows or hides the status line.
+    Notes
+    -----
+    These are the keywords.
 
     Reading the data:
 
@@ -88,14 +108,22 @@ def fit(
     - `replicate_factor`: In place of Fay's factor, the multiplier of the replicates' sum of squares.
     - `covariates`: The columns that predict mastery.
     - `time`: The column of occasions, where persons have a row for each.
-    - `occasions`: The occasions in order, where neither their names nor the rows show it.
+    - `occasions`: The occasions in order. Without `time`, their columns stand side by side: pre,post or
+      'pre=t1*,post=t2*'.
     - `partial_credit`: Items have the scores 0, 1, 2 and so on.
+    - `levels`: Q holds the level of each attribute that an item needs: 1, 2, 3 and so on.
+    - `options`: With `key`, learn what each wrong option says of the attributes.
     - `items`: The columns that are items: names, a range 'first:last' or a pattern 'pre_*'.
     - `key`: Each item's right option, for answers such as A, B, C: a file, or in Python also a dict.
+    - `version`: The column of the test's versions, where `key` has a row for each.
+    - `letter_order`: Whether ABC is wrong for the key CAB: matters or ignored; by item, T1=matters.
+    - `scores`: What each code or point value counts, as in 20=2,10=1,else=0; by item, T1:20=2.
+    - `answer_string`: The column that holds all of a person's answers, with a character for each item.
     - `long`: Three columns, the person, item and score, of a table with a row per answer.
     - `repeated`: Which counts if such a table repeats a person and item: first, last or best.
-    - `missing`: Further codes for no answer, such as 8 and 9.
-    - `wrong`: Further codes that count as wrong, such as that for an omitted item.
+    - `missing`: Further codes for no answer, such as 8 and 9; by item, T1=6 or T1:T5=6.
+    - `wrong`: Further codes that count as wrong, such as that for an omitted item; by item, T1=9.
+    - `skip_rows`: Rows that are no persons, such as averages: their numbers or labels, or none.
     - `encoding`: The encoding of text files that are not UTF-8, such as cp1252 or gbk.
 
     The model:
@@ -113,19 +141,19 @@ def fit(
     Estimation:
 
     - `method`: auto (the default), bayes, em, emhrm, gibbs, gnpc, mcdm, mh, npc, search, stem, vb.
-    - `seed`: Of the starts and draws. (0)
+    - `seed`: The seed of the starts and draws. (0)
 
     Options of some methods, with those methods and their defaults:
 
     - `burn_in`: Iterations that are discarded. (bayes, search; emhrm, stem 200; gibbs 1000; mh 2000)
     - `kept`: Iterations that are averaged. (bayes, search; emhrm 200; gibbs 2000; mh 3000; stem 400)
-    - `chains`: How many chains. (bayes; gibbs, mh 2)
+    - `chains`: The number of chains. (bayes; gibbs, mh 2)
     - `criterion`: EM's stopping rule: dp, ip, ll, rl, comp. (em, mcdm, search comp)
-    - `tolerance`: Of the stopping rule. (em, mcdm, search 1e-08; emhrm 0.0001; gnpc 0.001; vb 1e-05)
+    - `tolerance`: The tolerance of the stopping rule. (em, mcdm, search 1e-08; emhrm 0.0001; gnpc 0.001; vb 1e-05)
     - `max_iterations`: The most iterations of one run or last stage. (em, mcdm, search 50000; emhrm 900; gnpc 1000; vb
       5000)
     - `accelerate`: Extrapolate with SQUAREM. (em, mcdm, search, vb True)
-    - `starts`: How many starts. (em, vb 1; search)
+    - `starts`: The number of starts. (em, vb 1; search)
     - `draws`: M, the draws that an iteration averages. (emhrm, search)
     - `gain`: b in the gain b / (t + 1)^w. (emhrm, search 1.0)
     - `gain_power`: w in the gain. (emhrm, search 1.0)
@@ -135,9 +163,16 @@ def fit(
     - `first_rule`: The ideal answers of the first classification: dina or dino. (gnpc dina)
     - `restarts`: The most restarts. (mcdm 30)
     - `distance`: hamming, or weighted by 1 / p(1 - p) for an item's share right. (npc hamming)
-    - `guess_penalty`: Multiplies the distance of a right answer that is not ideal. (npc 1.0)
-    - `slip_penalty`: Multiplies that of a wrong one. (npc 1.0)
+    - `guess_penalty`: The factor on the distance of a right answer that is not ideal. (npc 1.0)
+    - `slip_penalty`: The factor on the distance of a wrong answer that is not ideal. (npc 1.0)
     - `class_prior`: The Dirichlet prior's shape for each class. (vb 1.0)
     - `graded_prior`: Where `prior` is silent, Beta(1 + m/M, 2 - m/M) for m attributes; the widest item has M. (vb
       False)
+
+    Examples
+    --------
+    >>> import dcm
+    >>> data = dcm.simulate("k3", n=300, seed=1)
+    >>> dcm.fit(data.responses, data.q, model="dina", method="em")
+    <Fit by em: 300 persons, 40 items, 3 attributes, converged>
     """

@@ -1,4 +1,4 @@
-"""`dcm.fit`: check the input, build the model, and hand it to an estimator."""
+"""`dcm.fit` and `dcm.fit_rules`: check the input, build the model, and hand it to an estimator. Also `dcm.load`."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from dcm.api.fit_keywords import checked
-from dcm.api.fit_result import Fit
+from dcm.api.fit_result import Fit, fit_of
 from dcm.api.models_by_item import pop_named_models, with_named_models
+from dcm.api.parts.estimates import Estimates
+from dcm.api.parts.sample import FittedSample
 from dcm.api.saving import model_file
 from dcm.api.status_line import status_line
 from dcm.cluster import mapper
-from dcm.data import Responses
 from dcm.engines.counted_persons import counted
 from dcm.engines.exact.stopping_rules import CRITERIA
 from dcm.engines.problem import Problem
@@ -22,12 +23,13 @@ from dcm.engines.solution import Solution
 from dcm.engines.survey_design import design_of
 from dcm.engines.threads import available_cores, stopwatch
 from dcm.errors import InputError
-from dcm.estimators.base import Climber, Estimator, Size
+from dcm.estimators.base import Estimator, Size
+from dcm.estimators.em_base import EmEstimator
 from dcm.io.reading_keywords import pop_reading
 from dcm.io.response_reader import read_data
 from dcm.model.covariates import Covariates
 
-_AT_ONCE = 8  # tasks, on a cluster of unknown size
+_TASKS_AT_ONCE = 8  # on a cluster whose size is not known
 
 
 def fit(
@@ -42,23 +44,39 @@ def fit(
 ) -> Fit:
     """Fit a diagnostic classification model.
 
-    `responses` and `q` are paths, data frames or arrays. The keywords say how to read them (id, weights, group,
-    missing, ...), which model to fit (model, attributes, monotone, hierarchy, prior, fixed, ...), and how (method,
-    seed, and the method's own options).
+    Parameters
+    ----------
+    responses : path, data frame or array
+        The answers, with a row for each person and a column for each item, or with a row for each answer.
+    q : path, data frame, array or str
+        Which attributes each item needs, or the name of a built-in Q such as "k3".
+    threads : int, optional
+        How many cores a large fit may use. The default is all. Neither this nor the next two change any result.
+    workers : int, optional
+        Spread starts, chains and the refits under replicate weights over this many new processes.
+    client : Dask client or scheduler file, optional
+        Spread them over this cluster instead.
+    progress : bool, optional
+        Whether to show a status line. By default a long fit shows one on a terminal or in a notebook.
+    **keywords
+        How to read the data, which model to fit, and by which method.
 
-    These four change the time alone. A large fit uses `threads` cores, by default all. Starts, chains and the refits
-    under replicate weights run on `workers` new Dask processes, or on a Dask `client` or scheduler file.
-    `progress` shows or hides the status line.
+    Examples
+    --------
+    >>> import dcm
+    >>> data = dcm.simulate("k3", n=300, seed=1)
+    >>> dcm.fit(data.responses, data.q, model="dina", method="em")
+    <Fit by em: 300 persons, 40 items, 3 attributes, converged>
     """
-    clock = stopwatch(threads if workers is None and client is None else None)
-    began, posed = clock(), Posed(responses, q, keywords, threads)
-    with _running(workers, client, progress) as runner:
-        solution = posed.options.run(posed.problem, runner)
-        solution.seconds = clock() - began
-        fitted = posed.fit(solution, posed.options)
-        if workers is not None or client is not None:  # otherwise they wait until an error is asked for
-            fitted.refits = fitted.refit_replicates(runner.spread)
-    return fitted
+    is_spread = workers is not None or client is not None
+    clock = stopwatch(None if is_spread else threads)
+    began, posed = clock(), PosedProblem(responses, q, keywords, threads)
+    with _runner_for(workers, client, progress) as runner:
+        sample = posed.solve(runner)
+        sample.solution.seconds = clock() - began
+        if is_spread:  # otherwise the refits wait until an error is asked for
+            sample.errors.refit_replicates(runner.spread)
+    return fit_of(sample)
 
 
 def fit_rules(
@@ -73,54 +91,100 @@ def fit_rules(
     progress: bool | None = None,
     **keywords: Any,
 ) -> dict[tuple[str, float], Fit]:
-    """The fit that `dcm.fit` would give under each (criterion, tolerance), from shared EM trajectories.
+    """Give the fit that `dcm.fit` would make under each stopping rule of EM, by criterion and tolerance.
 
-    The method is em or mcdm. A fit's `seconds` is the time that EM took to reach it.
+    All rules share one run of EM. A fit's `seconds` is the time that this run took to reach it.
+
+    Parameters
+    ----------
+    responses, q : path, data frame or array
+        The answers and the Q-matrix, as for `dcm.fit`.
+    criteria : list of str
+        Any of "dp", "ip", "ll", "rl" and "comp". The default is all five.
+    tolerances : list of float
+        Each criterion is tried at each of these.
+    threads, workers, client, progress : optional
+        Where the work is done and whether it is shown, as for `dcm.fit`.
+    **keywords
+        The other keywords of `dcm.fit`. The `method` is "em", which is the default here, or "mcdm".
+
+    Examples
+    --------
+    >>> import dcm
+    >>> data = dcm.simulate("k3", n=300, seed=1)
+    >>> fits = dcm.fit_rules(data.responses, data.q, criteria=["ll"], tolerances=[1e-2, 1e-8])
+    >>> fits["ll", 1e-2].iterations < fits["ll", 1e-8].iterations
+    True
     """
     rules = {}
-    for key in product(criteria, tolerances):
-        alone: Any = checked({"method": "em", "criterion": key[0], "tolerance": key[1]})
-        rules[key] = alone.rule
+    for criterion, tolerance in product(criteria, tolerances):
+        with_this_rule: Any = checked({"method": "em", "criterion": criterion, "tolerance": tolerance})
+        rules[criterion, tolerance] = with_this_rule.rule
     if not rules:
         raise InputError("Give at least one criterion and one tolerance.")
-    posed = Posed(responses, q, {"method": "em"} | keywords, threads)
-    if not isinstance(options := posed.options, Climber):
+    posed = PosedProblem(responses, q, {"method": "em"} | keywords, threads)
+    if not isinstance(options := posed.options, EmEstimator):
         raise InputError(f"Stopping rules can be compared for method em or mcdm, not {options.method}.")
-    with _running(workers, client, progress) as runner:
+    with _runner_for(workers, client, progress) as runner:
         solutions = options.run_rules(posed.problem, list(dict.fromkeys(rules.values())), runner)
-    return {key: posed.fit(solutions[rule], options.changed(**rule._asdict())) for key, rule in rules.items()}
+    return {
+        key: fit_of(posed.solved_by(solutions[rule], options.changed(**rule._asdict()))) for key, rule in rules.items()
+    }
 
 
 def load(path: str | Path) -> Fit:
-    """Read what `fit.save` wrote, in this or any earlier release."""
-    return Fit(*model_file.read(Path(path)))
+    """Read a model that `save` or `dcm fit` wrote, in this or any earlier release. Loading never runs code.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file. If it was saved with `persons=True`, the result can do all that the original fit could.
+
+    Examples
+    --------
+    >>> import tempfile, dcm
+    >>> data = dcm.simulate("k3", n=300, seed=1)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     dcm.fit(data.responses, data.q, method="em").save(f"{folder}/model.dcm")
+    ...     model = dcm.load(f"{folder}/model.dcm")
+    >>> model.score(data.responses).shape
+    (300, 3)
+    """
+    return Fit(model_file.read(Path(path)))
 
 
-class Posed:
-    """A call's checked options, and its problem. The options are checked before any file of data is read."""
+class PosedProblem:
+    """The checked options and data of one call, ready for an estimator. Options are checked before data are read."""
 
     def __init__(self, responses: Any, q: Any, keywords: dict[str, Any], threads: int | None) -> None:
         if threads is not None and threads < 1:
             raise InputError(f"threads must be at least 1, not {threads}.")
-        reading, named = pop_reading(keywords), pop_named_models(keywords)
+        reading, models_by_name = pop_reading(keywords), pop_named_models(keywords)
         given = checked(keywords)
         self.automatic = tuple(name for name in ("method", "attributes") if getattr(given, name) == "auto")
-        self.everyone: Responses
         self.everyone, q = read_data(responses, q, **reading)
         sample = counted(self.everyone)
-        self.options = with_named_models(given, named, q).resolved(Size.of(q, sample))
-        design_of(sample)  # which refuses one that gives no errors
+        self.options = with_named_models(given, models_by_name, q).resolved(Size.of(q, sample))
+        design_of(sample)  # this refuses, before any work, a design that can give no errors
         model = self.options.model_for(q, sample.n_persons, sample.group_names, Covariates.of(sample))
         model = replace(model, group_codes=sample.group_codes) if sample.group_codes else model
         self.problem = Problem(model, sample, self.options.seed, threads or available_cores(), self.options.start)
 
-    def fit(self, solution: Solution, options: Estimator) -> Fit:
-        problem, model = self.problem, self.problem.model
-        known = {"problem": problem}
-        return Fit(model, solution.upright(model), options, self.automatic, self.everyone, known, problem.threads)
+    def solve(self, runner: Runner) -> FittedSample:
+        """Run the estimator. Any items in `options.fixed` keep their values throughout."""
+        return self.solved_by(self.options.run(self.problem, runner), self.options)
+
+    def solved_by(self, solution: Solution, options: Estimator) -> FittedSample:
+        """Join an estimator's solution to the persons, with mastery of each attribute pointing toward success."""
+        model = self.problem.model
+        return self.sample_under(Estimates(model, solution.upright(model), options, self.automatic))
+
+    def sample_under(self, estimates: Estimates) -> FittedSample:
+        """Join finished estimates of this problem, such as stored ones, to the persons."""
+        return FittedSample(estimates, self.everyone, self.problem)
 
 
 @contextmanager
-def _running(workers: int | None, client: Any, progress: bool | None) -> Iterator[Runner]:
+def _runner_for(workers: int | None, client: Any, progress: bool | None) -> Iterator[Runner]:
     with mapper(workers, client) as spread, status_line(progress) as tick:
-        yield Runner(spread, workers or (1 if client is None else _AT_ONCE), tick)
+        yield Runner(spread, workers or (1 if client is None else _TASKS_AT_ONCE), tick)

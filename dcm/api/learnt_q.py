@@ -1,34 +1,50 @@
-"""What `dcm.learn_q` gives."""
+"""`LearntQ`, the result of `dcm.learn_q`."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from dcm.api import reporting
 from dcm.api.fit_result import Fit
 from dcm.api.fitting import fit
 from dcm.data import QMatrix, Responses
-from dcm.writing import check_replaceable, is_report, write_text
-
-if TYPE_CHECKING:
-    from dcm.discovery.prerequisites import Hierarchy
+from dcm.discovery.prerequisites import Hierarchy
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LearntQ:
-    """A Q learnt from answers. `dcm.fit` takes its `q`.
+    """A Q-matrix that was learnt from answers, with the evidence for it.
 
-    probabilities   items × attributes: the posterior probability that each entry is 1
-    rows            a row per item: `item`, `q`, and the `probability` of that whole row
-    evidence        a row per K tried. `score` is the log-probability of the answers, each predicted from all others,
-                    `behind` its distance from the best, and `se` the error of that. `pooled` of the `starts` did well
-    expert          like `probabilities`: the expert's entries, with the matched attributes first; or None
-    doubts          sentences on why the answers do not determine Q; `determined` is whether there are none
-    notes           those, and what else a reader should know
+    Attributes
+    ----------
+    q : QMatrix
+        The learnt Q, in a form that `dcm.fit` takes.
+    probabilities : data frame
+        For each item and attribute, the posterior probability that the item needs the attribute.
+    rows : data frame
+        A row for each item, with its `q` and the `probability` of that whole row.
+    evidence : data frame
+        A row for each number of attributes tried. `score` is the log-probability of the answers, each predicted from
+        all others. `behind` is its distance from the best score, and `se` the error of that distance. `pooled` says
+        how many of the `starts` did well enough to be used.
+    expert : data frame or None
+        The expert's entries in the layout of `probabilities`, with the matched attributes first.
+    doubts : list of str
+        Sentences on why the answers do not determine Q.
+    notes : list of str
+        Those sentences, and whatever else a reader should know.
+
+    Examples
+    --------
+    >>> import dcm
+    >>> data = dcm.simulate([[1, 0], [0, 1]] * 5, n=400, seed=1)
+    >>> dcm.learn_q(data.responses, k=2).probabilities.shape
+    (10, 2)
     """
 
     q: QMatrix
@@ -47,10 +63,12 @@ class LearntQ:
 
     @property
     def k(self) -> int:
+        """The number of attributes."""
         return self.q.n_attributes
 
     @property
     def determined(self) -> bool:
+        """Whether the answers determine Q. If they do not, `doubts` says why."""
         return not self.doubts
 
     @cached_property
@@ -64,17 +82,42 @@ class LearntQ:
         return self.fit.learn_hierarchy()
 
     def summary(self) -> str:
+        """Describe the result as text: its size, how sure it is, and its notes.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate([[1, 0], [0, 1]] * 5, n=400, seed=1)
+        >>> dcm.learn_q(data.responses, k=2).summary().splitlines()[0]
+        'Learnt Q for 10 items and 2 attributes from 400 persons.'
+        """
         sure = self.rows["probability"].mean()
         lines = [
-            f"Learnt Q for {self.q.n_items} items and {self.k} attributes from {self.responses.n_persons:,} persons.",
-            f"K was chosen among {', '.join(map(str, self.evidence['k']))}." * (len(self.evidence) > 1),
-            f"The mean probability of a row is {sure:.2f}." if self.determined else "The answers do NOT determine Q.",
+            f"Learnt Q for {self.q.n_items} items and {self.k} attributes from {self.responses.n_persons:,} persons."
         ]
-        return "\n".join([*filter(None, lines), *(f"Note: {note}" for note in self.notes)])
+        if len(self.evidence) > 1:
+            lines.append(f"K was chosen among {', '.join(map(str, self.evidence['k']))}.")
+        lines.append(
+            f"The mean probability of a row is {sure:.2f}." if self.determined else "The answers do NOT determine Q."
+        )
+        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
     def report(self, path: str | Path, title: str = "Learnt Q-matrix") -> None:
-        """Write Q, the evidence for K and the hierarchy as one HTML page that works offline. It holds no person."""
-        from dcm.report.learning import learning_page
+        """Write Q, the evidence for it and the hierarchy as one HTML page that works offline. It holds no person.
 
-        check_replaceable(Path(path), is_report)
-        write_text(Path(path), learning_page(self, title).html())
+        Parameters
+        ----------
+        path : str or Path
+            Where to write it. No file but an earlier report is replaced.
+        title : str
+            The page's heading.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate([[1, 0], [0, 1]] * 5, n=400, seed=1)
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     dcm.learn_q(data.responses, k=2, method="em").report(f"{folder}/report.html")
+        """
+        reporting.write_page(path, "learning_page", self, title)

@@ -16,7 +16,7 @@ from dcm.discovery import attribute_count
 from dcm.discovery.factor_starts import Factors
 from dcm.discovery.pooled_chains import Learner, Settings, matching
 from dcm.discovery.q_chain import Draws, for_chains
-from dcm.discovery.undetermined_entries import SURE, doubts
+from dcm.discovery.undetermined_entries import SURE, undetermined_notes
 from dcm.engines.counted_persons import counted
 from dcm.engines.runner import Runner
 from dcm.engines.threads import available_cores
@@ -25,9 +25,9 @@ from dcm.io.reading_keywords import pop_reading
 from dcm.io.without_q import PartialQ, read_answers, read_partial_q
 from dcm.messages import listing, numbered
 
-MAX_ITEMS = 5000  # their correlations are held in full
-_WIDEST = 8  # attributes of a learnt row
-_SAME_ATTRIBUTE = 0.5  # the share of two columns' items that both have
+MAX_ITEMS = 5000  # the limit arises because all items' correlations are held in memory
+_WIDEST_ROW = 8  # attributes
+_SAME_ATTRIBUTE = 0.5  # two columns of Q match if they have this share of their items in common
 
 
 def learn_q(
@@ -47,16 +47,40 @@ def learn_q(
     progress: bool | None = None,
     **keywords: Any,
 ) -> LearntQ:
-    """Learn Q from the answers alone, and K unless `k` gives it. A list gives the values to choose among.
+    """Learn the Q-matrix from the answers alone, and the number of attributes too unless it is given.
 
-    `fixed` is a Q whose entries are held. It may lack items, and have empty cells; those are learnt.
-    `expert` is a Q to compare with. It orders and names the attributes, and has no say in the entries.
-    No learnt row has over `max_attributes`. Each of the `starts` discards `burn_in` iterations and uses `kept`.
+    Parameters
+    ----------
+    responses : path, data frame or array
+        The answers, as for `dcm.fit`.
+    k : int or list of int, optional
+        The number of attributes, or the numbers to choose among. By default it is searched for.
+    fixed : path or data frame, optional
+        A Q whose entries are held. Items that it lacks, and cells that it leaves empty, are learnt.
+    expert : path or data frame, optional
+        A Q to compare with. It orders and names the attributes, and has no say in the entries.
+    max_attributes : int
+        The most attributes that a learnt row may have.
+    starts : int, optional
+        How many chains run for each number of attributes. The default is 3, or 2 for large data.
+    burn_in, kept : int
+        How many iterations each chain discards, and how many it then uses.
+    seed : int
+        The seed of the chains.
+    threads, workers, client, progress : optional
+        Where the work is done and whether it is shown, as for `dcm.fit`.
+    **keywords
+        The keywords of `dcm.fit` that say how to read the answers, and which model the result's `fit` has.
 
-    The other keywords are those of `dcm.fit`: how to read the responses, where to run, and the model of the `fit`.
+    Examples
+    --------
+    >>> import dcm
+    >>> data = dcm.simulate([[1, 0], [0, 1]] * 5, n=400, seed=1)
+    >>> dcm.learn_q(data.responses, k=2).q.to_frame().head(2).to_numpy().tolist()
+    [[1, 0], [0, 1]]
     """
     settings = Settings(
-        _whole("max_attributes", max_attributes, 1, _WIDEST),
+        _whole("max_attributes", max_attributes, 1, _WIDEST_ROW),
         None if starts is None else _whole("starts", starts, 1, 1000),
         _whole("burn_in", burn_in, 0, 100_000),
         _whole("kept", kept, 4, 100_000) // 2 * 2,
@@ -83,7 +107,7 @@ def learn_q(
     draws = pooled.draws.reordered(order)
     q = QMatrix.of(_entries(draws, held), named.items if named.names_items else None, attributes, "The learnt Q")
     index, sure = pd.Index(q.items, name="item"), draws.share_with(q.entries)
-    doubted = doubts(learner, pooled._replace(draws=draws), q)
+    doubted = undetermined_notes(learner, pooled._replace(draws=draws), q)
     notes = [*doubted, *everyone.notes]
     if (sure < SURE).any():
         notes.append(f"The rows of {listing(index[sure < SURE])} have a probability under {SURE}.")
@@ -112,7 +136,7 @@ def _whole(option: str, value: Any, low: int, high: float) -> int:
 
 
 def _candidates(k: Any, n_items: int, held: PartialQ | None) -> list[int]:
-    """None, where K is to be searched for."""
+    """Give the numbers of attributes to try. The list is empty if the number is to be searched for."""
     given = [] if k is None else list(k) if isinstance(k, list | tuple | range | np.ndarray) else [k]
     if k is not None and not given:
         raise InputError("k: give at least one number, or leave it out.")
@@ -127,10 +151,10 @@ def _candidates(k: Any, n_items: int, held: PartialQ | None) -> list[int]:
 def _arranged(
     draws: Draws, held: PartialQ | None, expert: PartialQ | None
 ) -> tuple[np.ndarray, Sequence[str], PartialQ | None]:
-    """The order and names of the learnt attributes, and the expert's Q with those that match them first."""
+    """Give the order and the names of the learnt attributes, and the expert's Q with its matching attributes first."""
     k, sure = draws.probabilities.shape[1], draws.probabilities > 0.5
     alone = sure & (sure.sum(axis=1, keepdims=True) == 1)
-    # By the first item that measures each alone, and else by the first that measures it at all.
+    # Attributes are ordered by the first item that measures them alone, or else by the first that needs them.
     order = np.lexsort([np.vstack([own, np.ones(k)]).argmax(axis=0) for own in (sure, alone)])
     order, names = (order, numbered("A", k)) if held is None else (np.arange(k), held.attributes)
     if expert is None:
@@ -151,7 +175,7 @@ def _arranged(
 
 
 def _entries(draws: Draws, held: PartialQ | None) -> np.ndarray:
-    """An attribute that no item surely has goes to its likeliest one, since a Q has no empty column."""
+    """Give the likeliest Q. An attribute that none of its rows has goes to its likeliest item."""
     entries = draws.likeliest()
     for attribute in np.flatnonzero(~entries.any(axis=0)):
         barred = 0 if held is None else held.entries[:, attribute] == 0

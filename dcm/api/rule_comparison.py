@@ -15,10 +15,25 @@ _PAPER: dict[str, Any] = {"attributes": "saturated", "monotone": False, "acceler
 
 
 def compare_rules(responses: Any, q: Any, **keywords: Any) -> pd.DataFrame:
-    """A row per framework, criterion and tolerance. The keywords are those of `fit_rules`, but for `method`.
+    """Compare EM's stopping rules on one data set, both with a single start and with the restarts of mCDM.
 
-    The defaults are the paper's: saturated attributes, no monotonicity, plain EM. `gap` is how far a fit's
-    log-likelihood lies below the best of all, and `largest_difference` compares their success probabilities.
+    The table has a row for each framework, criterion and tolerance. `gap` is how far a fit's log-likelihood lies below
+    the best of all, and `largest_difference` is the largest gap between the success probabilities of those two fits.
+
+    Parameters
+    ----------
+    responses, q : path, data frame or array
+        The answers and the Q-matrix, as for `dcm.fit`.
+    **keywords
+        Those of `dcm.fit_rules`, except `method`. The defaults are the paper's: saturated attributes, no monotonicity
+        and no acceleration.
+
+    Examples
+    --------
+    >>> import dcm
+    >>> data = dcm.simulate("k3", n=300, seed=1)
+    >>> dcm.compare_rules(data.responses, data.q, criteria=["ll"], tolerances=[1e-4], restarts=2)["framework"].tolist()
+    ['single start', 'mcdm']
     """
     data, q = read_data(responses, q, **pop_reading(keywords))
     own = {"mcdm": keywords, "em": used_by("em", keywords)}

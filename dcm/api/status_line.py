@@ -34,6 +34,9 @@ def _silent() -> Tick:
 
 @contextmanager
 def status_line(wanted: bool | None) -> Iterator[Tick]:
-    """Quick fits print nothing. None shows the line on a terminal or in a notebook alone."""
+    """Give a function that shows a fit's status once the fit has taken a while.
+
+    If `wanted` is None, the status is shown only on a terminal or in a notebook.
+    """
     with ExitStack() as stack:
         yield no_tick if wanted is False else _StatusLine(wanted, stack)

@@ -3,21 +3,28 @@
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import dcm
 from dcm.cli.flags import PANELS, with_flags
-from dcm.cli.output_folder import MODEL, REPORT, SUMMARY, check_folder, csv_file, fit_folder
+from dcm.cli.output_folder import MODEL, REPORT, SUMMARY, check_folder, csv_file, output_folder
 from dcm.errors import InputError
 from dcm.io.reading_keywords import DESIGN_KEYWORDS
 from dcm.writing import Outputs, write_text
+
+if TYPE_CHECKING:
+    from dcm.data import QMatrix
 
 Answers = Annotated[str, typer.Argument(metavar="RESPONSES", help="A file with a row per person, or per answer.")]
 QSource = Annotated[str, typer.Argument(metavar="Q", help="A file of each item's attributes, or a built-in name.")]
 Descriptions = Annotated[
     str | None, typer.Option(metavar="FILE", help="For reports: two columns, an attribute and what it means.")
+]
+Background = Annotated[
+    bool,
+    typer.Option("--background", help="Let a person's group and covariates bear on their result in the CSV files."),
 ]
 
 
@@ -30,27 +37,32 @@ def fit(
         bool, typer.Option("--persons", help="Keep the persons in the saved model and in the report too.")
     ] = False,
     descriptions: Descriptions = None,
+    background: Background = False,
     **keywords: Any,
 ) -> None:
     """Fit a model, and write its tables, the saved model and report.html."""
     from dcm.api.warm_up import compiling_ahead
-    from dcm.io.descriptions import read_descriptions
     from dcm.io.persons.person_columns import ID_IF_ANY
     from dcm.io.q_reader import read_q
     from dcm.report.fit import TABLES, fit_tables
+    from dcm.report.fit.tables import person_table
     from dcm.report.tables import to_csv
 
     given = [_model_file(keywords[name]) for name in ("fixed", "start") if name in keywords]
-    outputs = fit_folder(out, TABLES, [responses, q, descriptions, keywords.get("key"), *map(str, given)])
-    encoding, described = keywords.get("encoding"), {}
-    if descriptions:
-        described = read_descriptions(descriptions, read_q(q, encoding=encoding).attributes, encoding)
+    outputs = output_folder(out, "fit", TABLES, [responses, q, descriptions, keywords.get("key"), *map(str, given)])
+    described = {}
+    if descriptions:  # a faulty file is refused before the fit
+        described = _read_descriptions(descriptions, read_q(q, encoding=keywords.get("encoding")), keywords)
     keywords.setdefault("id", ID_IF_ANY)
     with compiling_ahead(keywords.get("threads")):
         fitted = dcm.fit(responses, q, **keywords)
         fitted = fitted if persons else fitted.without_small_groups()
         summary, tables = fitted.summary(), fit_tables(fitted).tables
-    described = _at_each_occasion(described, fitted.q)
+        if background:
+            tables["persons"] = person_table(fitted.responses, fitted.q, fitted.mastery(background=True))
+            if "accuracy" in tables:
+                tables["accuracy"] = fitted.accuracy(background=True)
+    described = fitted.q.coding.for_each_attribute(described)
     with outputs.writing() as folder:
         fitted.save(folder / MODEL, persons=persons)
         write_text(folder / SUMMARY, summary + "\n")
@@ -71,50 +83,50 @@ def score(
     classes: Annotated[
         str | None, typer.Option("--class", metavar="COLUMN", help="The pages' classes; by default the groups.")
     ] = None,
+    schools: Annotated[
+        str | None, typer.Option("--school", metavar="COLUMN", help="The classes' schools; by default the groups.")
+    ] = None,
     descriptions: Descriptions = None,
+    background: Background = False,
     **keywords: Any,
 ) -> None:
     """Write the mastery probabilities of new persons under a saved model."""
-    from dcm.api import scoring
-    from dcm.io.descriptions import read_descriptions
+    from dcm.api.fitted_model import common_rates
+    from dcm.api.persons.new_persons import read_new_persons
     from dcm.io.persons.person_columns import ID_IF_ANY
-    from dcm.messages import listing
     from dcm.report.fit.tables import score_table
 
     saved = _model_file(model)
     outputs = csv_file(out, "score", [str(saved), responses, descriptions, keywords.get("key")])
     if reports is not None:
         check_folder("--reports", reports)
-    elif classes or descriptions:
-        raise InputError("--class and --descriptions are for the pages, so give --reports too.")
+    elif classes or schools or descriptions:
+        raise InputError("--class, --school and --descriptions are for the pages, so give --reports too.")
     keywords.setdefault("id", ID_IF_ANY)
     fitted = dcm.load(saved)
-    attributes, class_names = fitted.q.attributes, None
-    described = None
-    if descriptions:
-        described = _at_each_occasion(
-            read_descriptions(descriptions, fitted.q.once.attributes, keywords.get("encoding")), fitted.q
-        )
-    data = scoring.read(fitted.model, responses, keywords)
-    unused = data.unused_columns
-    if classes:
-        by_class = scoring.read(fitted.model, responses, keywords | {"group": classes})
-        class_names, unused = by_class.to_frame().iloc[:, -1], tuple(c for c in unused if c in by_class.unused_columns)
+    described = fitted.q.coding.for_each_attribute(_read_descriptions(descriptions, fitted.q, keywords))
+    data = read_new_persons(fitted.model, responses, keywords, background)
+    unused = list(data.unused_columns)
+    units: dict[str, Any] = {}
+    for keyword, column in (("classes", classes), ("schools", schools)):
+        if column:  # it is read as the groups would be, which checks it and gives one name for each person
+            labelled = read_new_persons(fitted.model, responses, keywords | {"group": column}, background)
+            units[keyword] = labelled.to_frame().iloc[:, -1]
+            unused = [name for name in unused if name in labelled.unused_columns]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        table = score_table(data, fitted.q, fitted.score(data))
+        table = score_table(data, fitted.q, fitted.score(data, background=background))
     notes = [*data.notes, *(str(warning.message) for warning in caught)]
-    notes += [f"These columns were not used: {listing(unused)}."] if unused else []
-    if unmeasured := int((table["no_evidence"] != "").sum()):
-        notes.append(f"Persons without an answer on some attribute: {unmeasured:,}. The column no_evidence names it.")
-    for note in notes:
-        print(f"Note: {note}", file=sys.stderr)
+    _print_notes(notes, unused, int((table["no_evidence"] != "").sum()))
     _write_table(outputs, table)
     print(f"Wrote {len(table):,} persons to {out}.")
     if reports is not None:
         from dcm.report.school import write_pages
 
-        print(f"Wrote {write_pages(table, attributes, reports, classes=class_names, descriptions=described)}.")
+        rates = common_rates(fitted)
+        print(
+            f"Wrote {write_pages(table, fitted.q.attributes, reports, descriptions=described, rates=rates, **units)}."
+        )
 
 
 @with_flags("Data", "Model", "Estimation", methods=["em", "mcdm"], without=["method", "criterion", "tolerance"])
@@ -140,9 +152,23 @@ def compare_rules(
         _write_table(outputs, table)
 
 
-def _at_each_occasion(described: dict[str, str], q: Any) -> dict[str, str]:
-    names = zip(q.attributes, q.once.attributes * q.n_occasions, strict=True)
-    return {name: described[plain] for name, plain in names if plain in described}
+def _read_descriptions(file: str | None, q: "QMatrix", keywords: dict[str, Any]) -> dict[str, str]:
+    """Read what each of the user's attributes means. Without a file, none is described."""
+    from dcm.io.descriptions import read_descriptions
+
+    return read_descriptions(file, q.coding.attributes, keywords.get("encoding")) if file else {}
+
+
+def _print_notes(notes: list[str], unused_columns: list[str], n_without_evidence: int) -> None:
+    from dcm.messages import listing
+
+    if unused_columns:
+        notes = [*notes, f"These columns were not used: {listing(unused_columns)}."]
+    if n_without_evidence:
+        count = f"Persons without an answer on some attribute: {n_without_evidence:,}."
+        notes = [*notes, f"{count} The column no_evidence names it."]
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
 
 
 def _write_table(outputs: Outputs, table: Any) -> None:
@@ -153,6 +179,6 @@ def _write_table(outputs: Outputs, table: Any) -> None:
 
 
 def _model_file(given: str) -> Path:
-    """A folder stands for the model that `dcm fit` wrote there."""
+    """Give the path of a saved model. A folder stands for the model that `dcm fit` wrote there."""
     path = Path(given).expanduser()
     return path / MODEL if path.is_dir() else path

@@ -31,18 +31,19 @@ _RUNNING = {
 
 
 def _leaves(annotation: Any) -> list[Any]:
+    """List the plain types that occur anywhere in an annotation."""
     return [leaf for part in get_args(annotation) for leaf in _leaves(part)] or [annotation]
 
 
 def _flag_type(fields: dict[str, Any]) -> type:
-    """From an option's field in each method that has it."""
+    """Choose the type of an option's flag, from the option's field in each method that has it."""
     kinds = [leaf for field in fields.values() for leaf in _leaves(field.annotation)]
     return next((kind for kind in (bool, int, float) if kind in kinds), str)
 
 
 @cache
 def panels() -> dict[str, dict[str, Keyword]]:
-    """Defaults and valid ranges stay with dcm.fit: a flag that is not given is not passed."""
+    """List the flags of each panel of `--help`. They have no defaults, since a flag that is not given is not passed."""
     from dcm.api.fit_keywords import option_fields, option_help
     from dcm.estimators.base import Estimator
     from dcm.model.options import ModelOptions
@@ -50,7 +51,7 @@ def panels() -> dict[str, dict[str, Keyword]]:
     flags = {name: Keyword(_flag_type(fields), option_help(name, fields)) for name, fields in option_fields().items()}
     return {
         "Data": {
-            name: Keyword(kind, text + " Join them by commas." * (kind == list[str]))
+            name: Keyword(kind, f"{text} Join them by commas." if kind == list[str] else text)
             for name, (kind, text) in READING_KEYWORDS.items()
         },
         "Model": {name: flags[name] for name in ModelOptions.model_fields} | _SPELT,
@@ -60,6 +61,7 @@ def panels() -> dict[str, dict[str, Keyword]]:
 
 
 def _flags(wanted: Iterable[str], methods: Iterable[str], without: Iterable[str]) -> list[inspect.Parameter]:
+    """Declare the flags of the `wanted` panels and of the `methods`, except those named in `without`."""
     from dcm.estimators.registry import named
 
     options = {name for method in methods for name in named(method).model_fields}
@@ -103,10 +105,12 @@ def with_flags(*wanted: str, methods: Iterable[str] = (), without: Iterable[str]
 
 
 def split_commas(values: Iterable[str]) -> list[str]:
+    """Give the parts of a flag's values, whether the flag was repeated or they were joined by commas."""
     return [part.strip() for value in values for part in value.split(",")]
 
 
 def _keyword(name: str, value: Any) -> Any:
+    """Turn the value of a flag into that of the keyword of `dcm.fit`."""
     if name == "model" and "," in value:
         return split_commas([value])
     if name in READING_KEYWORDS and isinstance(value, list):
@@ -128,6 +132,7 @@ def _chain(flag: str, chain: str, form: str) -> list[str]:
 
 
 def _priors(rules: list[str], common: Any) -> dict[str, Any]:
+    """Build the keyword `prior` from the `rules` of --prior-for, and the `common` pair of --prior if there is one."""
     from dcm.model.items.priors import KINDS
 
     priors: dict[str, Any] = {} if common is None else dict.fromkeys(KINDS, common)

@@ -8,7 +8,7 @@ import typer
 import dcm
 from dcm.cli.fit_commands import Answers
 from dcm.cli.flags import with_flags
-from dcm.cli.output_folder import MODEL, REPORT, SUMMARY, learn_folder
+from dcm.cli.output_folder import MODEL, REPORT, SUMMARY, output_folder
 from dcm.writing import write_text
 
 _TABLES = ("q", "probabilities", "rows", "evidence", "hierarchy")
@@ -36,8 +36,7 @@ def learn(
     from dcm.io.persons.person_columns import ID_IF_ANY
     from dcm.report.tables import to_csv
 
-    names = [MODEL, SUMMARY, REPORT, *(f"{table}.csv" for table in _TABLES)]
-    outputs = learn_folder(out, names, [responses, fixed, expert, keywords.get("key")])
+    outputs = output_folder(out, "learn", _TABLES, [responses, fixed, expert, keywords.get("key")])
     chains = {"max_attributes": max_attributes, "starts": starts, "burn_in": burn_in, "kept": kept}
     keywords |= {name: value for name, value in chains.items() if value is not None}
     keywords.setdefault("id", ID_IF_ANY)

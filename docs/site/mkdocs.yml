@@ -20,8 +20,8 @@ plugins:
         python:
           paths: [../..]
           options:
-            docstring_style: null
-            extensions: [methods.py]
+            docstring_style: numpy
+            docstring_options: { warn_unknown_params: false, warn_missing_types: false }
             filters: ["!^_"]
             heading_level: 2
             members_order: source

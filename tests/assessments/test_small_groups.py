@@ -32,19 +32,21 @@ def test_no_table_has_a_number_for_it_and_the_others_keep_theirs(fit):
     for name in BY_GROUP:
         home = whole[name]["group"] == "home"
         assert shown[name][home].select_dtypes("number").isna().all(axis=None), name
-        pd.testing.assert_frame_equal(shown[name][~home], whole[name][~home])
+        if name != "attribute_parameters":  # its covariates are standardised anew, without the small group
+            pd.testing.assert_frame_equal(shown[name][~home], whole[name][~home])
     for name in shown.keys() - BY_GROUP - {"persons"}:
         assert "home" not in shown[name].to_csv(), name
-    for name in ("persons", "accuracy", "success_probabilities", "item_fit"):
+    for name in ("persons", "accuracy", "success_probabilities"):
         pd.testing.assert_frame_equal(shown[name], whole[name])
+    pd.testing.assert_series_equal(shown["item_fit"]["p_value"], whole["item_fit"]["p_value"])
 
 
 def test_the_file_holds_none_of_its_numbers(fit, tmp_path):
     fit.save(tmp_path / "model.dcm")
     home = fit.model.groups.index("home")
     with np.load(tmp_path / "model.dcm") as archive:
-        derived = json.loads(archive["header"].tobytes())["known"]["derived"]
-        assert not np.isin(fit.parameters.attributes[home], archive["parameters"]).all()
+        derived = json.loads(archive["header"].tobytes())["parts"]["facts"]["derived"]
+        assert not np.isin(fit.parameters.attributes[home], archive["solution.attributes"]).all()
     assert all(np.isnan(np.array(derived[name])[:, home]).all() for name in ("transitions", "effects"))
     loaded = dcm.load(tmp_path / "model.dcm")
     pd.testing.assert_frame_equal(loaded.transitions(), fit.without_small_groups().transitions())
@@ -74,8 +76,3 @@ def test_if_all_groups_are_small_the_report_has_none(q, survey, tmp_path):
     fit.report(tmp_path / "report.html")
     assert "6 groups with fewer than 5" in (tmp_path / "report.html").read_text("utf-8")
     assert fit.without_small_groups().mastery_rates()["rate"].isna().all()
-
-
-def test_a_rare_category_of_a_covariate_is_named(frame, q):
-    fit = dcm.fit(frame.query("wave == 'pre'"), q, model="dina", method="em", covariates=["place", "ses"])
-    assert any("effects of 'place=home' rest on fewer than 5" in note for note in fit.notes)

@@ -1,7 +1,6 @@
 """The commands replace only their own files, all at once, and their rows can be merged and trusted."""
 
 import errno
-import shutil
 import zipfile
 from pathlib import Path
 
@@ -14,11 +13,14 @@ from dcm.errors import InputError
 from dcm.writing import check_replaceable, is_report, is_saved_fit
 
 FIT = "fit data.csv q.csv --missing 9 --method em --starts 1"
-RELEASED = Path(__file__).parent / "fit_folder_v1"  # as version 0.1 wrote it, with the report cut short
 
 
 def contents(folder="."):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def outputs_in(folder):
+    return {path: content for path, content in contents(folder).items() if path.name != ".dcm-written"}
 
 
 def assert_refused(run, line, name, monkeypatch):
@@ -59,19 +61,10 @@ def test_reruns_replace_only_what_the_same_command_wrote(run, monkeypatch):
         assert_refused(run, line, name, monkeypatch)
 
 
-def test_a_folder_of_the_first_release_takes_a_rerun(run, monkeypatch):
-    shutil.copytree(RELEASED, "out")
-    Path("out/dif.csv").write_text("item,statistic\nmine,1\n")
-    assert_refused(run, f"{FIT} --out out", "dif.csv", monkeypatch)
-    shutil.copy(RELEASED / "dif.csv", "out")
-    assert run(f"{FIT} --out out")[0] == 0
-    assert len(pd.read_csv("out/persons.csv")) == 300 and not Path("out/dif.csv").exists()
-
-
 @pytest.mark.parametrize(("step", "name"), [("write_text", "summary.txt"), ("replace", "persons.csv")])
 def test_a_write_error_names_the_file_and_leaves_the_earlier_fit(step, name, run, monkeypatch):
-    shutil.copytree(RELEASED, "out")
-    original = getattr(Path, step)
+    assert run(f"{FIT} --out out --model dina")[0] == 0
+    earlier, original = outputs_in("out"), getattr(Path, step)
 
     def full_disk(path, target, *more, **options):
         if step == "write_text":
@@ -83,15 +76,15 @@ def test_a_write_error_names_the_file_and_leaves_the_earlier_fit(step, name, run
     monkeypatch.setattr(Path, step, full_disk)
     code, _, error = run(f"{FIT} --out out")
     assert code == 1 and f"No space left on device: 'out/{name}'" in error
-    kept = {path.name: content for path, content in contents("out").items() if path.name != ".dcm-written"}
-    assert kept == {path.name: content for path, content in contents(RELEASED).items()}
+    assert outputs_in("out") == earlier
 
 
-def test_saved_fits_and_reports_are_known_by_their_contents():
+def test_saved_fits_and_reports_are_known_by_their_contents(run):
+    assert run(f"{FIT} --out out")[0] == 0
     for name, is_ours in (("model.dcm", is_saved_fit), ("report.html", is_report)):
-        check_replaceable(RELEASED / name, is_ours)
+        check_replaceable(Path("out", name), is_ours)
         with pytest.raises(InputError, match=r"persons\.csv would be replaced"):
-            check_replaceable(RELEASED / "persons.csv", is_ours)
+            check_replaceable(Path("out/persons.csv"), is_ours)
 
 
 @pytest.mark.parametrize("flag", ["", "--persons"])
@@ -108,7 +101,7 @@ def test_only_the_persons_table_holds_ids_unless_asked(flag, run):
 def test_scoring_notes_a_new_group_and_a_short_form(run):
     assert run(f"{FIT} --out out --group sex")[0] == 0
     Path("new.csv").write_text("sex,i0,i1\nother,1,0\n")
-    code, _, notes = run("score out new.csv --group sex --out scores.csv")
+    code, _, notes = run("score out new.csv --group sex --background --out scores.csv")
     assert code == 0 and "'other'" in notes and "not given" in notes
     assert all(line.startswith("Note: ") for line in notes.splitlines())
 
@@ -161,3 +154,24 @@ def test_raw_files_go_through_fit_and_score(run):
     assert run(f"score out log.csv --out scores.csv {flags} --reports pages --class sex")[0] == 0
     np.testing.assert_allclose(pd.read_csv("scores.csv")[["add", "'=carry"]], expected.mastery(), atol=1e-4)
     assert sorted(path.name for path in Path("pages/classes").iterdir()) == ["f.html", "m.html"]
+
+
+def test_a_class_lies_within_its_school(run):
+    pd.read_csv("data.csv").assign(school=["north", "south", "west"] * 100, form="5A").to_csv("data.csv", index=False)
+    dcm.fit("data.csv", "q.csv", missing=9, method="em", group="school").save("model.dcm")
+    for flag in ("group", "school"):
+        assert (
+            run(f"score model.dcm data.csv --missing 9 --out s.csv --reports {flag} --{flag} school --class form")[0]
+            == 0
+        )
+        assert len(list(Path(flag, "classes").iterdir())) == 3
+
+
+def test_the_background_is_used_only_with_its_flag(run):
+    Path("twins.csv").write_text("sex,i0,i1\nf,1,0\nm,1,0\n")
+    assert run(f"{FIT} --out out --group sex --background")[0] == 0
+    fit = dcm.fit("data.csv", "q.csv", missing=9, method="em", starts=1, group="sex")
+    np.testing.assert_allclose(pd.read_csv("out/persons.csv")["P(add)"], fit.mastery(background=True)["add"])
+    for flag, n_results in (("", 1), ("--background", 2)):
+        assert run(f"score out twins.csv --group sex --out scores.csv {flag}")[0] == 0
+        assert pd.read_csv("scores.csv")["add"].nunique() == n_results

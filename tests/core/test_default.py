@@ -1,7 +1,5 @@
 """The default's draws against importance sampling from its stated priors, and what users read from it."""
 
-from itertools import count
-
 import numpy as np
 import pytest
 from scipy import special
@@ -9,6 +7,8 @@ from scipy import special
 import dcm
 from dcm.data import QMatrix, Responses, all_profiles
 from dcm.engines.sampling.sampler import Sampler
+from dcm.estimators.search import Search
+from dcm.kernels.keys import Keys
 from dcm.model.items.draws import ItemDraws
 from dcm.model.model import build_model
 from dcm.model.parameters import Parameters
@@ -56,7 +56,7 @@ def prior_of_items(rng, n, monotone):
 def test_item_draws_have_the_posterior_of_the_learnt_prior(monotone):
     items = build_model(QMatrix.of(np.array([[1, 1, 0], [1, 1, 1]])), monotone=monotone, learnt=True).items
     answers = np.array([[5, 3, 1, 1, 2, 1, 0, 1, 0, 0, 2, 0], [1, 0, 2, 4, 1, 2, 0, 0, 1, 0, 1, 3]])  # wrong, right
-    draws, counts = ItemDraws(items, items.start(np.random.default_rng(0)), count(1)), np.zeros((1, 36))
+    draws, counts = ItemDraws(items, items.start(np.random.default_rng(0)), Keys(1)), np.zeros((1, 36))
     chain = np.tile(items.start(np.random.default_rng(0)), (40_000, 1))
     for i in range(1, len(chain)):
         counts[0, draws.places] = answers
@@ -102,9 +102,16 @@ def data():
     return dcm.simulate("k4_j32", n=1200, correlation=0.4, groups=2, impact=0.5, missing=0.2, seed=1)
 
 
+def test_the_search_for_the_maximum_waits_until_it_is_needed(data, monkeypatch):
+    runs, search = [], Search.run
+    monkeypatch.setattr(Search, "run", lambda *arguments: runs.append(1) or search(*arguments))
+    fit = dcm.fit(data.responses, data.q, **SHORT)
+    assert fit.notes and fit.n_parameters and len(fit.mastery()) and not runs
+    assert fit.loglik < 0 < fit.bic and len(runs) == 1
+
+
 def test_likelihood_and_tests_refer_to_the_best_maximum(data):
     fit, searched = dcm.fit(data.responses, data.q, **SHORT), dcm.fit(data.responses, data.q, method="search")
-    assert "maximum" not in vars(fit) and fit.notes and fit.n_parameters and "maximum" not in vars(fit)
     assert (fit.loglik, fit.bic, fit.model_fit()) == (searched.loglik, searched.bic, searched.model_fit())
     assert dcm.fit(data.responses, data.q, tolerance=1e-3).method == "search"
 

@@ -27,7 +27,7 @@ def test_a_fit_is_freed_without_the_garbage_collector(method):
     finally:
         gc.set_debug(0)
         gc.garbage.clear()
-    assert not left & {"Fit", "Problem", "Responses", "Likelihood", "Sampler", "Analysis"}
+    assert not left & {"Fit", "FitParts", "FittedSample", "Problem", "Responses", "Likelihood", "Sampler", "Analysis"}
 
 
 def test_a_study_collects_its_garbage_as_usual(tmp_path):

@@ -181,3 +181,15 @@ def test_a_table_of_few_classes_scores_rightly_at_large_k():
     items = pd.DataFrame({"item": q.index, "guess": 0.2, "slip": 0.2})
     classes = pd.DataFrame({"profile": ["0" * 17, "1" * 17], "probability": 0.5})
     assert dcm.from_table(items, q, model="dina", population=classes).score(np.ones((8, 34))).min(axis=None) > 0.999
+
+
+@pytest.mark.parametrize("table", ["success_probabilities", "guess_slip"])
+def test_a_table_of_anchors_is_refused_for_other_attributes(table, tmp_path):
+    q = pd.DataFrame([[1, 0], [0, 1]] * 3, [f"I{j}" for j in range(1, 7)], ["add", "carry"])
+    answers = dcm.simulate(q, n=200, seed=1).responses.to_frame()
+    anchors = getattr(dcm.fit(answers, q, model="dina", method="em"), table)()
+    anchors.to_csv(tmp_path / "anchors.csv", index=False)
+    q.loc["I1"] = [0, 1]
+    for given in (anchors, tmp_path / "anchors.csv"):
+        with pytest.raises(dcm.InputError, match="item 'I1': its values are for 'add', but in Q it needs 'carry'"):
+            dcm.fit(answers, q, model="dina", method="em", fixed=given)

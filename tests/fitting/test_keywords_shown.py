@@ -23,8 +23,9 @@ def only_our_estimators(monkeypatch):
 
 def test_help_shows_and_describes_every_keyword():
     shown = pydoc.render_doc(dcm.fit, renderer=pydoc.plaintext)
-    for name in [*READING_KEYWORDS, *option_fields(), *RUNNING_KEYWORDS]:
+    for name in [*READING_KEYWORDS, *option_fields()]:
         assert f" {name}: " in shown and f"`{name}`" in shown, name
+    assert all(f" {name} : " in shown for name in RUNNING_KEYWORDS)
     undescribed = [name for name, fields in option_fields().items() if not any(f.description for f in fields.values())]
     assert undescribed == ["method"]
 
@@ -32,7 +33,7 @@ def test_help_shows_and_describes_every_keyword():
 def test_editors_see_the_same():
     declared = fit_signature.STUB.read_text("utf-8")
     missing = [name for name in inspect.signature(dcm.fit).parameters if f"{name}: " not in declared]
-    advice = f"declared.pyi is out of date (missing: {missing}). Run: python -m dcm.api.fit_signature"
+    advice = f"fit_stub.pyi is out of date (missing: {missing}). Run: python -m dcm.api.fit_signature"
     assert declared == fit_signature.stub(), advice
 
 

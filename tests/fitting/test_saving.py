@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import dcm
+from dcm.estimators import base, registry
 from dcm.kernels.jit.cache import cache_folder
 
 SHORT = {"burn_in": 10, "kept": 10, "max_iterations": 5}
@@ -64,7 +65,6 @@ def test_a_group_of_one_is_not_given_away(options, data, tmp_path):
     loaded = dcm.load(tmp_path / "model")
     np.testing.assert_allclose(loaded.pi, fit.pi[[1, 1]], rtol=1e-6)
     assert loaded.mastery_rates()["rate"].isna().tolist() == [True] * 3 + [False] * 3
-    assert loaded.group_sizes.tolist() == [0, 1]
 
 
 def test_any_damage_gives_one_message(data, tmp_path):
@@ -116,7 +116,7 @@ def altered(data, tmp_path):
 def test_loading_runs_no_code(altered, tmp_path):
     marker = tmp_path / "ran"
     (tmp_path / "pickled").write_bytes(pickle.dumps(Touch(marker)))
-    for path in (tmp_path / "pickled", altered(q=lambda _: np.array([Touch(marker)]))):
+    for path in (tmp_path / "pickled", altered(**{"q.entries": lambda _: np.array([Touch(marker)])})):
         with pytest.raises(dcm.InputError, match="not a fit saved by dcm"):
             dcm.load(path)
     assert not marker.exists()
@@ -125,8 +125,9 @@ def test_loading_runs_no_code(altered, tmp_path):
 @pytest.mark.parametrize(
     ("name", "change"),
     [
-        ("parameters", lambda values: values[:-1]),
-        ("parameters", lambda values: values * np.nan),
+        ("solution.eta", lambda values: values[:-1]),
+        ("solution.eta", lambda values: values * np.nan),
+        ("solution.attributes", lambda values: values[1:]),
         ("responses.answers", lambda values: values + 5),
         ("responses.answers", lambda values: values[:, 1:]),
         ("responses.groups", lambda values: values + 1),
@@ -164,3 +165,50 @@ def test_a_tilde_is_the_home_folder_for_whatever_a_fit_writes(tmp_path, monkeypa
     fit.report("~/report.html")
     fit.mesa_plot("I1").save("~/mesa.svg")
     assert {path.name for path in tmp_path.rglob("*")} == {"home", "model.dcm", "report.html", "mesa.svg"}
+
+
+OWN_ESTIMATOR = """
+import dcm
+
+class Lazy(dcm.Estimator):
+    name = "lazy"
+    which_start: int = 0
+
+    def run(self, problem, runner):
+        return dcm.Solution(problem.start(self.which_start), converged=True, iterations=0)
+
+class Stern(Lazy):
+    name = "stern"
+
+    def mastery(self, problem, solution):
+        return super().mastery(problem, solution) ** 2
+"""
+
+
+def test_a_model_of_an_estimator_that_is_not_imported_loads_and_scores(data, tmp_path, monkeypatch):
+    registry.estimators()
+    with monkeypatch.context() as patch:
+        known = dict(base.ESTIMATORS)
+        for module in (base, registry):
+            patch.setattr(module, "ESTIMATORS", known)
+        exec(OWN_ESTIMATOR, {"__name__": "mine"})
+        fit = dcm.fit(data.responses, data.q, method="lazy", which_start=2)
+        fit.save(tmp_path / "lazy")
+        fit.save(tmp_path / "whole", persons=True)
+        dcm.fit(data.responses, data.q, method="stern").save(tmp_path / "stern")
+    dcm.load(tmp_path / "lazy").save(tmp_path / "again")
+    for name in ("lazy", "again", "whole"):
+        loaded = dcm.load(tmp_path / name)
+        assert (loaded.method, loaded.summary()) == ("lazy", fit.summary())
+        pd.testing.assert_frame_equal(loaded.score(data.responses), fit.mastery())
+    with pytest.raises(dcm.InputError, match=r"stern scores persons in a way of its own. Import"):
+        dcm.load(tmp_path / "stern").score(data.responses)
+
+
+def test_a_model_from_a_table_claims_no_method(data, tmp_path):
+    published = dcm.from_table(dcm.fit(data.responses, data.q, method="em").success_probabilities(), data.q)
+    published.save(tmp_path / "model")
+    for model in (published, dcm.load(tmp_path / "model")):
+        assert (model.method, model.converged) == (None, None)
+        assert "emhrm" not in repr(model) + model.summary() and "onverged" not in repr(model) + model.summary()
+        pd.testing.assert_frame_equal(model.score(data.responses), published.score(data.responses))

@@ -1,1 +1,1 @@
-"""Saved models: what a file may hold, its format, and the migrations from released formats."""
+"""Stored models: the one schema of their parts, the file that holds them, and the migrations from released formats."""

@@ -1,53 +1,37 @@
-"""What the answers say of a fit's Q."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""The tables about a model's Q: what its items need, and what the answers say of that."""
 
 import numpy as np
 import pandas as pd
 
-from dcm.api.tables import labels
+from dcm.api.parts.sample import FittedSample
 from dcm.data import QMatrix
-from dcm.discovery import prerequisites
-from dcm.inference.checks import pvaf as q_validation
+from dcm.inference.checks import pvaf
 
-if TYPE_CHECKING:
-    from dcm.api.fit_result import Fit
+BETWEEN_NAMES = " | "  # in the column `attributes`
 
 
-def pvaf(fit: Fit) -> pd.DataFrame:
-    """A row per item and q-vector tried, with the proportion of variance that it accounts for."""
-    return labels.by_step(fit.q, q_validation.candidate_table(fit.q, fit.maximum.analysis.candidates))
+def with_attribute_names(table: pd.DataFrame, q: QMatrix) -> pd.DataFrame:
+    """Add the column `attributes` to a table of item parameters, so that `fixed` can check it against another Q."""
+    needs = zip(q.once.items, q.once.required, strict=True)
+    names = {item: BETWEEN_NAMES.join(q.once.attributes[k] for k in needed) for item, needed in needs}
+    return table.assign(attributes=q.coding.name_columns(table)["item"].map(names))
 
 
-def validate_q(fit: Fit, threshold: float | None = None) -> pd.DataFrame:
-    """A row per item: its q-vector and the most probable one, each with its probability and PVAF.
-
-    With a `threshold`, the suggestion is instead the shortest q-vector whose PVAF passes it.
-    """
-    analysis = fit.maximum.analysis
-    table = q_validation.suggestion_table(analysis.posterior, analysis.candidates, _suggested(fit, threshold))
-    return labels.by_step(fit.q, table if threshold is not None else fit.row_verdict.added_to(table))
+def pvaf_table(sample: FittedSample) -> pd.DataFrame:
+    """Give a row for each item and q-vector tried, with the proportion of variance that it accounts for."""
+    q = sample.model.q
+    return q.coding.label_items(pvaf.candidate_table(q, sample.maximum.analysis.candidates))
 
 
-def _suggested(fit: Fit, threshold: float | None) -> np.ndarray:
+def suggested_entries(sample: FittedSample, threshold: float | None) -> np.ndarray:
+    """Give the most probable row of each item, or with a `threshold` the shortest row whose PVAF passes it."""
     if threshold is None:
-        return fit.row_verdict.suggested
-    return q_validation.suggested(fit.maximum.analysis.candidates, threshold)
+        return sample.row_verdict.suggested
+    return pvaf.suggested(sample.maximum.analysis.candidates, threshold)
 
 
-def suggested_q(fit: Fit, threshold: float | None = None) -> QMatrix:
-    """The suggestions of `validate_q`, as `dcm.fit` takes them."""
-    return fit.q.changed(entries=_suggested(fit, threshold), source="The suggested Q")
-
-
-def q_probabilities(fit: Fit) -> pd.DataFrame:
-    """Items × attributes: the probability that each entry of Q is 1, given the answers and this Q."""
-    return pd.DataFrame(fit.row_verdict.probabilities, pd.Index(fit.q.items, name="item"), list(fit.q.attributes))
-
-
-def learn_hierarchy(fit: Fit) -> prerequisites.Hierarchy:
-    """Which attributes are prerequisites of others. `dcm.fit` takes its `pairs` as `hierarchy`."""
-    q_validation.check_one_occasion(fit.q)
-    return prerequisites.learn_hierarchy(fit.problem)
+def validation_table(sample: FittedSample, threshold: float | None) -> pd.DataFrame:
+    """Give a row for each item, with its q-vector and the suggested one."""
+    analysis = sample.maximum.analysis
+    table = pvaf.suggestion_table(analysis.posterior, analysis.candidates, suggested_entries(sample, threshold))
+    return sample.model.q.coding.label_items(sample.row_verdict.added_to(table) if threshold is None else table)

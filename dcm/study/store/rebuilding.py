@@ -1,7 +1,8 @@
-"""A stored fit as a `Fit` again, so that a later output runs no estimator and gets the very same numbers.
+"""Store a fit in its row, and make a `Fit` of it again, so that a later output runs no estimator.
 
-A fit's row holds `eta` and `pi` anyway, and for a maximum over saturated attributes these are all. Otherwise the column
-`solution` holds the rest: a line of JSON, and then the arrays that it lists. Of a trace it has only a summary.
+The record is that of a saved model (`api.saving.schema`), less what the study knows anyway: the options, the data, and
+the row's other columns. The column `solution` holds the rest, as a line of JSON and then the arrays that it lists. For
+a maximum over saturated attributes nothing is left, and the column is empty. Of a trace only a summary is stored.
 """
 
 import json
@@ -9,82 +10,87 @@ from typing import Any
 
 import numpy as np
 
-from dcm.api.error_sources import errors_of
-from dcm.api.fit_result import Fit
-from dcm.api.fitting import Posed
+from dcm.api.fit_result import Fit, fit_of
+from dcm.api.fitted_model import parts_of
+from dcm.api.fitting import PosedProblem
+from dcm.api.saving import schema
 from dcm.data import QMatrix
-from dcm.engines.solution import Solution
 from dcm.estimators.base import Estimator
-from dcm.inference.errors.standard_errors import PosteriorErrors, TraceSummary
-from dcm.model.parameters import Parameters
 from dcm.simulation import SimulatedData
 from dcm.study.store.records import Row
 
-_ARRAYS = ("draws", "rates", "scoring")
+_FIELDS_OF_SOLUTION = ("eta", "attributes", "loglik", "draws", "rates", "scoring")  # a later output needs no others
 
 
 def summarise_trace(fit: Fit) -> None:
-    """From now on its errors come from the summary, just as when it is rebuilt."""
-    has_trace = fit.solution.trace is not None and fit.options.has_posterior(fit.is_weighted)
-    if has_trace and isinstance(errors := errors_of(fit, "auto"), PosteriorErrors):
-        fit.trace_summary = errors.summary()
+    """Let the fit's errors come from a summary of its trace from now on, as they will when it is rebuilt."""
+    parts = parts_of(fit)
+    if parts.solution.trace is not None:
+        parts.estimates.trace_summary = parts.errors.summarise_trace()
 
 
 def solution_column(fit: Fit, row: Row, keeps_draws: bool) -> bytes | None:
-    """None where the row says it all, and where the fit has draws that are not to be kept."""
-    solution, parameters = fit.solution, fit.parameters
-    if solution.draws is not None and not keeps_draws:
+    """Give what the row lacks of the fit. It is None if the row says it all, or if draws are not to be kept."""
+    if fit.solution.draws is not None and not keeps_draws:
         return None
-    arrays = {name: value for name in _ARRAYS if (value := getattr(solution, name)) is not None}
-    arrays |= fit.trace_summary._asdict() if fit.trace_summary else {}
-    header: dict[str, Any] = {}
+    record = schema.results_of(parts_of(fit).estimates)
+    solution = record["solution"] = {
+        name: value for name, value in record["solution"].items() if name in _FIELDS_OF_SOLUTION
+    }
     if "suggested_q" in row or "eta" not in row:  # Q was learnt
-        header["q"], arrays["eta"] = fit.q.definition | {"entries": fit.q.entries.tolist()}, parameters.eta
-    if not np.array_equal(row.get("pi", ()), parameters.attributes.ravel()):
-        arrays["attributes"] = parameters.attributes
-    if not arrays and _is_told_by_row(fit.options):
-        return None
-    header["loglik"] = solution.loglik
-    header["arrays"] = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
-    return b"".join([json.dumps(header).encode(), b"\n", *map(_packed, arrays.values())])
+        record["q"] = fit.q.definition
+    else:
+        del solution["eta"]
+    if np.array_equal(row.get("pi", ()), solution["attributes"].ravel()):
+        del solution["attributes"]
+    is_all_in_row = record.keys() == {"solution"} and solution.keys() == {"loglik"} and _is_told_by_row(fit.options)
+    return None if is_all_in_row else _packed(record)
 
 
 def rebuilt(row: Row, data: SimulatedData, keywords: dict[str, Any]) -> Fit | None:
-    """The fit that these keywords of `dcm.fit` gave, or None where its row does not hold enough."""
-    header, arrays = _unpacked(row["solution"] or b"{}\n")
-    q = QMatrix.of(np.array(header["q"].pop("entries")), **header["q"]) if "q" in header else data.fitted_q
-    posed = Posed(data.responses, q, dict(keywords), 1)
-    model = posed.problem.model
-    if not header and not (_is_told_by_row(posed.options) and row["pi"] is not None):
+    """Give the fit that these keywords of `dcm.fit` made of the data, or None if its row does not hold enough."""
+    record = _unpacked(row["solution"]) if row["solution"] else {}
+    q = QMatrix.of(**record["q"]) if "q" in record else data.fitted_q
+    posed = PosedProblem(data.responses, q, dict(keywords), threads=1)
+    if not record and not (_is_told_by_row(posed.options) and row["pi"] is not None):
         return None
-    values = row | {"attributes": row["pi"]} | header | arrays
-    solution = Solution(
-        Parameters(values["eta"].copy(), values["attributes"].reshape(model.n_groups, -1).copy()),
-        row["status"] == "converged",
-        row["iterations"],
-        loglik=values["loglik"],
-        **{name: arrays[name] for name in _ARRAYS if name in arrays},
-    )
-    fit = posed.fit(solution, posed.options)
-    if "limits" in arrays:
-        fit.trace_summary = TraceSummary(arrays["limits"], arrays["roots"])
-    return fit
+    in_row = {"attributes": row["pi"], "converged": row["status"] == "converged"}
+    in_row |= {name: row[name] for name in ("eta", "loglik", "iterations")}
+    record["solution"] = in_row | record.get("solution", {})
+    estimates = schema.estimates_from(record, posed.problem.model, posed.options, posed.automatic)
+    return fit_of(posed.sample_under(estimates))
 
 
 def _is_told_by_row(options: Estimator) -> bool:
+    """Tell whether the columns `eta` and `pi` hold all that an estimator with these options finds."""
     return options.maximises and options.attributes == "saturated"
 
 
-def _packed(array: np.ndarray) -> bytes:
-    """Byte by byte of its numbers, and column by column. The store then compresses signs, exponents and equal cells."""
-    return np.ascontiguousarray(array)[..., None].view(np.uint8).T.tobytes()
+def _packed(record: schema.Record) -> bytes:
+    plain, arrays = schema.split_arrays(record)
+    listed = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
+    header = json.dumps({"version": schema.VERSION, "parts": plain, "arrays": listed}, default=lambda own: own.tolist())
+    # The first bytes of all numbers come first, then the second bytes, and so on. Like bytes then compress well.
+    planes = (np.ascontiguousarray(array)[..., None].view(np.uint8).T.tobytes() for array in arrays.values())
+    return b"".join([header.encode(), b"\n", *planes])
 
 
-def _unpacked(content: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
+def _unpacked(content: bytes) -> schema.Record:
     start = content.index(b"\n") + 1
     header, arrays = json.loads(content[:start]), {}
-    for name, kind, shape in header.get("arrays", ()):
+    for name, kind, shape in header["arrays"]:
         layout = (np.dtype(kind).itemsize, *reversed(shape))
         planes = np.frombuffer(content, np.uint8, np.prod(layout), start).reshape(layout)
         arrays[name], start = planes.T.copy().view(kind)[..., 0], start + planes.size
-    return header, arrays
+    return schema.join_arrays(header["parts"], arrays) if "version" in header else _from_version_2(header, arrays)
+
+
+def _from_version_2(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> schema.Record:
+    """Sort the fields of a row of release 0.2, which had no version and no named parts."""
+    summary = {name: arrays.pop(name) for name in ("limits", "roots") if name in arrays}
+    record = {"solution": arrays | {"loglik": header["loglik"]}}
+    if summary:
+        record["trace_summary"] = summary
+    if "q" in header:
+        record["q"] = header["q"] | {"entries": np.array(header["q"]["entries"])}
+    return record

@@ -1,0 +1,498 @@
+"""`FittedModel`: the public calls that need no person of the original sample."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcm.api.parts.fit_parts import FitParts
+from dcm.api.parts.live_facts import parts_with_persons
+from dcm.api.persons.new_persons import read_new_persons
+from dcm.api.persons.skills import Skills, skills_of
+from dcm.api.privacy.redaction import without_persons
+from dcm.api.saving import model_file
+from dcm.api.tables import attribute_distribution, item_parameters, labels, transitions
+from dcm.api.tables.q_tables import with_attribute_names
+from dcm.api.text.summary import summary
+from dcm.data import QMatrix
+from dcm.engines.solution import Solution
+from dcm.estimators.base import Estimator
+from dcm.inference.errors.uncertainty import ConfidenceLimits
+from dcm.model.model import Model
+from dcm.model.parameters import Parameters
+
+
+class FittedModel:
+    """A model with its estimates. It has all that scoring new persons needs, and no person of its own.
+
+    Every `Fit` is one, and `fit.without_persons()` gives one that holds nothing else. Without persons, standard errors
+    can come only from the draws of a sampler, such as the default method.
+
+    Examples
+    --------
+    >>> import dcm
+    >>> data = dcm.simulate("k3", n=300, seed=1)
+    >>> fit = dcm.fit(data.responses, data.q, method="em")
+    >>> model = fit.without_persons()
+    >>> model.score(data.responses).shape
+    (300, 3)
+    """
+
+    def __init__(self, parts: FitParts) -> None:
+        self._parts = parts
+
+    def __repr__(self) -> str:
+        origin = f"by {self.method}" if self.method else "from given values"
+        return f"<{type(self).__name__} {origin}: {self.q.coding.describe()}>"
+
+    @cached_property
+    def _skills(self) -> Skills:
+        return skills_of(self._parts)
+
+    # What was fitted
+
+    @property
+    def q(self) -> QMatrix:
+        """The Q-matrix. Its `to_frame()` gives it as a table."""
+        return self._parts.q
+
+    @property
+    def method(self) -> str | None:
+        """The name of the method that made the estimates, or None for a model from `dcm.from_table`."""
+        return self._parts.options.method or None
+
+    @property
+    def options(self) -> Estimator:
+        """The keywords of `dcm.fit` as attributes, with every choice that "auto" made filled in."""
+        return self._parts.options
+
+    @property
+    def model(self) -> Model:
+        """The items, the attribute distribution and the groups, in the form in which an `Estimator` gets them."""
+        return self._parts.model
+
+    @property
+    def solution(self) -> Solution:
+        """What the estimator returned, with any draws. This is the model's own object, so do not change it."""
+        return self._parts.solution
+
+    @property
+    def parameters(self) -> Parameters:
+        """A copy of all estimates: `eta`, and the parameters of each group's attribute distribution."""
+        return Parameters(self.eta, self._parts.parameters.attributes.copy())
+
+    @property
+    def eta(self) -> np.ndarray:
+        """A copy of all success probabilities in one flat array, item by item."""
+        return self._parts.eta.copy()
+
+    @property
+    def pi(self) -> np.ndarray | None:
+        """A copy of the class probabilities, with a row for each group, or None where the classes are too many."""
+        return None if (pi := self._parts.pi) is None else pi.copy()
+
+    # The sample and the likelihood
+
+    @property
+    def n_persons(self) -> int:
+        """How many persons the estimates rest on. Those without an answer or with a weight of 0 do not count."""
+        return self._parts.facts.n_persons
+
+    @property
+    def loglik(self) -> float:
+        """The marginal log-likelihood, without any prior. For the default method it is that of `Fit.maximum`."""
+        return self._parts.facts.loglik
+
+    @property
+    def loglik_mcse(self) -> float:
+        """The Monte Carlo standard error of `loglik`. It is 0 where the log-likelihood is exact."""
+        return self._parts.facts.loglik_mcse
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of free parameters, as AIC and BIC count them."""
+        return self._parts.facts.n_parameters
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion. For the default method it is taken at the best maximum of the likelihood."""
+        return self._parts.aic
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion, which is taken at the same point as `aic`."""
+        return self._parts.bic
+
+    @property
+    def n_extreme(self) -> int:
+        """How many item parameters exceed 1 in size under the identity link."""
+        return self.model.items.count_extreme(self._parts.eta)
+
+    @property
+    def n_on_bound(self) -> int:
+        """How many success probabilities lie on the bound that keeps them from 0 and 1."""
+        return self._parts.n_on_bound
+
+    @property
+    def information(self) -> str:
+        """The source of the standard errors that `information="auto"` chooses, such as "posterior" or "observed"."""
+        return self._parts.errors.choose().kind
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what a reader of the estimates should know. Any on convergence come first."""
+        return list(self._parts.facts.notes)
+
+    def summary(self) -> str:
+        """Describe the model as text: its notes, success probabilities, mastery rates and log-likelihood.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> "300 persons, 40 items, 3 attributes." in fit.summary()
+        True
+        """
+        return summary(self._parts, self.mastery_rates())
+
+    # New persons
+
+    def score(self, responses: Any, *, background: bool = False, **reading: Any) -> pd.DataFrame:
+        """Give new persons' probabilities of mastery, with a row for each person and a column for each attribute.
+
+        Parameters
+        ----------
+        responses : path, data frame or array
+            The answers. An item that has no column counts as not given.
+        background : bool
+            Whether to use each person's group and covariates too. By default a result rests on the answers alone.
+        **reading
+            The keywords of `dcm.fit` that say how to read data, such as `id`, `group` and `missing`.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.score({"I1": 1, "I2": 0, "I3": 1}).shape
+        (1, 3)
+        """
+        data = read_new_persons(self.model, responses, reading, background)
+        return unshared(labels.by_person(self._skills.score(data, background), self.q, data))
+
+    # The items
+
+    def success_probabilities(
+        self, se: bool = False, *, level: float = 0.95, information: str = "auto", empty_classes: str = "held"
+    ) -> pd.DataFrame:
+        """Give the chance of success in each latent group of each item. `dcm.fit` takes the table as `fixed`.
+
+        The digits of a `group` say which of the item's `attributes` it has mastered.
+
+        Parameters
+        ----------
+        se : bool
+            Whether to add standard errors, confidence limits and a note.
+        level : float
+            The confidence level of the limits.
+        information : {"auto", "posterior", "observed", "outer_product", "sandwich", "expected"}
+            Whether the errors come from a sampler's draws, or from which kind of information matrix.
+        empty_classes : {"held", "free"}
+            Whether a class without expected members is held at 0, or counts as a parameter.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.success_probabilities(se=True).columns.tolist()
+        ['item', 'group', 'estimate', 'se', 'lower', 'upper', 'note', 'attributes']
+        """
+        source = self._parts.errors.choose(information, empty_classes) if se else None
+        table = item_parameters.success_probabilities(self.model, self.solution, source, level)
+        return with_attribute_names(table, self.q)
+
+    def intervals(
+        self, level: float = 0.95, *, information: str = "auto", empty_classes: str = "held"
+    ) -> ConfidenceLimits:
+        """Give the standard errors and the lower and upper limits of the success probabilities, as arrays like `eta`.
+
+        Parameters
+        ----------
+        level : float
+            The confidence level of the limits.
+        information : {"auto", "posterior", "observed", "outer_product", "sandwich", "expected"}
+            Whether the errors come from a sampler's draws, or from which kind of information matrix.
+        empty_classes : {"held", "free"}
+            Whether a class without expected members is held at 0, or counts as a parameter.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> se, lower, upper = fit.intervals(0.9)
+        >>> se.shape == fit.eta.shape
+        True
+        """
+        source = self._parts.errors.choose(information, empty_classes)
+        return ConfidenceLimits(*map(np.array, item_parameters.intervals(self.model, self.solution, source, level)))
+
+    def coefficients(
+        self, link: str | None = None, se: bool = False, *, level: float = 0.95, information: str = "auto"
+    ) -> pd.DataFrame:
+        """Give each item's intercept, main effects and interactions.
+
+        Parameters
+        ----------
+        link : {"identity", "logit", "log"}, optional
+            The scale of the coefficients. By default each item has that of its own model.
+        se : bool
+            Whether to add standard errors, confidence limits and a note.
+        level : float
+            The confidence level of the limits.
+        information : {"auto", "posterior", "observed", "outer_product", "sandwich", "expected"}
+            Whether the errors come from a sampler's draws, or from which kind of information matrix.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.coefficients("logit")["term"].head(2).tolist()
+        ['(intercept)', 'A1']
+        """
+        source = self._parts.errors.choose(information) if se else None
+        return item_parameters.coefficients(self.model, self.solution, link, source, level)
+
+    def guess_slip(self, se: bool = False, *, information: str = "auto") -> pd.DataFrame:
+        """Give each item's chance of success with none of its attributes, and its chance of failure with all of them.
+
+        Parameters
+        ----------
+        se : bool
+            Whether to add standard errors.
+        information : {"auto", "posterior", "observed", "outer_product", "sandwich", "expected"}
+            Whether the errors come from a sampler's draws, or from which kind of information matrix.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.guess_slip().columns.tolist()
+        ['item', 'guess', 'slip', 'discrimination', 'attributes']
+        """
+        source = self._parts.errors.choose(information) if se else None
+        return with_attribute_names(item_parameters.guess_slip(self.model, self.solution, source), self.q)
+
+    # The population
+
+    def mastery_rates(self) -> pd.DataFrame:
+        """Give the share of each group that has mastered each attribute. It is NaN where nobody was asked.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.mastery_rates()["attribute"].tolist()
+        ['A1', 'A2', 'A3']
+        """
+        return self._skills.mastery_rates()
+
+    def mastery_rate_intervals(self, level: float = 0.95, *, information: str = "auto") -> pd.DataFrame:
+        """Give the table of `mastery_rates` with standard errors and confidence limits.
+
+        Parameters
+        ----------
+        level : float
+            The confidence level of the limits.
+        information : {"auto", "posterior", "observed", "outer_product", "sandwich", "expected"}
+            Whether the errors come from a sampler's draws, or from which kind of information matrix.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.mastery_rate_intervals().eval("lower < rate < upper").tolist()
+        [True, True, True]
+        """
+        return self._skills.mastery_rate_intervals(level, information)
+
+    def compare_groups(self, adjustment: str = "holm", *, information: str = "auto") -> pd.DataFrame:
+        """Give each attribute's largest gap between the groups' mastery rates, and the Wald test that there is none.
+
+        Parameters
+        ----------
+        adjustment : {"holm", "bh", "bonferroni", "none"}
+            How the p-values are adjusted for the number of tests.
+        information : {"auto", "posterior", "observed", "outer_product", "sandwich", "expected"}
+            Whether the errors come from a sampler's draws, or from which kind of information matrix.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em", group=["a", "b"] * 150)
+        >>> fit.compare_groups()["df"].tolist()
+        [1, 1, 1]
+        """
+        return self._skills.compare_groups(adjustment, information)
+
+    def class_probabilities(self) -> pd.DataFrame:
+        """Give the probability of each permitted profile in each group. A profile's first digit is the first attribute.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.class_probabilities()["profile"].head(3).tolist()
+        ['000', '100', '010']
+        """
+        return attribute_distribution.class_probabilities(self._parts.groups)
+
+    def common_profiles(self, n: int = 10) -> pd.DataFrame:
+        """Give each group's most probable profiles. With many attributes they are counted among simulated persons.
+
+        Parameters
+        ----------
+        n : int
+            How many profiles to give for each group.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> len(fit.common_profiles(3))
+        3
+        """
+        return attribute_distribution.common_profiles(self._parts.groups, n)
+
+    def attribute_correlations(self) -> pd.DataFrame:
+        """Give the correlations between the attributes, each taken as 0 or 1. With groups there is a block for each.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.attribute_correlations().shape
+        (3, 3)
+        """
+        return attribute_distribution.attribute_correlations(self._parts.groups)
+
+    def attribute_parameters(self, se: bool = False, *, level: float = 0.95, information: str = "auto") -> pd.DataFrame:
+        """Give the parameters of the attribute distribution: class probabilities, or its regressions' coefficients.
+
+        Parameters
+        ----------
+        se : bool
+            Whether to add standard errors, confidence limits and a note.
+        level : float
+            The confidence level of the limits.
+        information : {"auto", "posterior", "observed", "outer_product", "sandwich", "expected"}
+            Whether the errors come from a sampler's draws, or from which kind of information matrix.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em", attributes="higher_order")
+        >>> fit.attribute_parameters()["parameter"].head(2).tolist()
+        ['A1: intercept', 'A1: trait']
+        """
+        parts = self._parts
+        source = parts.errors.choose(information) if se else None
+        table = attribute_distribution.attribute_parameters(parts.groups, source, level)
+        if se and parts.is_redacted and parts.model is not parts.sample.model:
+            # The errors belong to the covariates' original scale, which would give the withheld persons' values away.
+            return table.assign(se=np.nan, lower=np.nan, upper=np.nan, note="for errors, see covariate_effects")
+        return table
+
+    def covariate_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """Give the change in the log odds of mastering each attribute per unit of each covariate, with its test.
+
+        Parameters
+        ----------
+        level : float
+            The confidence level of the limits.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> answers = data.responses.to_frame().assign(age=range(300))
+        >>> dcm.fit(answers, data.q, covariates="age", method="em").covariate_effects()["covariate"].tolist()
+        ['age', 'age', 'age']
+        """
+        return transitions.covariate_effects(self._parts.groups, self._parts.facts.derived, level)
+
+    def transitions(self, level: float = 0.95) -> pd.DataFrame:
+        """Give, for each attribute and pair of successive occasions, how many persons gain it and how many lose it.
+
+        `gain` is the share of non-masters who become masters, and `loss` the share of masters who do not stay so.
+
+        Parameters
+        ----------
+        level : float
+            The confidence level of the limits.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> answers = data.responses.to_frame().assign(id=[*range(150)] * 2, wave=[1] * 150 + [2] * 150)
+        >>> dcm.fit(answers, data.q, id="id", time="wave", method="em").transitions()["attribute"].tolist()
+        ['A1', 'A2', 'A3']
+        """
+        return transitions.transitions(self._parts.groups, self._parts.facts.derived, level)
+
+    # Files
+
+    def save(self, path: str | Path, persons: bool = False) -> None:
+        """Write a file that `dcm.load` and `dcm score` read. It replaces no file but an earlier saved model.
+
+        Parameters
+        ----------
+        path : str or Path
+            Where to write it.
+        persons : bool
+            Whether to keep the data too. By default the file holds nobody's answers, id or weight, and no result of a
+            group or a category with under five persons.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fit.save(f"{folder}/model.dcm")
+        ...     dcm.load(f"{folder}/model.dcm").has_persons
+        False
+        """
+        model_file.write(
+            parts_with_persons(self._parts.sample) if persons else without_persons(self._parts), Path(path)
+        )
+
+
+def common_rates(model: FittedModel) -> dict[str, float]:
+    """Give, by attribute, the probability of mastery from which `score` starts when it uses no background."""
+    return dict(zip(model.q.attributes, model._skills.common_rates().tolist(), strict=True))
+
+
+def unshared(table: pd.DataFrame) -> pd.DataFrame:
+    """Copy a table of persons with its index, so that changing it changes neither the model nor the data."""
+    return table.copy().set_axis(table.index.copy(deep=True))
+
+
+def parts_of(model: FittedModel) -> FitParts:
+    """Give the package's own code its view of a model. Users have no need of it, and it may change in any release."""
+    return model._parts

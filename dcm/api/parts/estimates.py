@@ -1,0 +1,30 @@
+"""A model with the values of its parameters. Nothing here refers to a person."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from dcm.api.error_sources import TraceSummary
+from dcm.engines.solution import Solution
+from dcm.estimators.base import Estimator
+from dcm.model.model import Model
+from dcm.model.population import Population
+
+
+@dataclass(eq=False)
+class Estimates:
+    """What an estimator was asked to do, and what it found.
+
+    A field that is None by default is an optional part. To have one stored in files and in a study's rows, list it in
+    `saving.schema.OPTIONAL_PARTS`. If it has values by group, pool them in `privacy.pooling.with_groups_pooled` too.
+    """
+
+    model: Model
+    solution: Solution
+    options: Estimator  # with every choice made
+    automatic: tuple[str, ...] = ()  # the names of the options that "auto" chose
+    trace_summary: TraceSummary | None = None  # a study stores this in place of a sampler's trace
+
+    @cached_property
+    def population(self) -> Population:
+        """The distribution of profiles in each group."""
+        return self.options.population(self.model, self.solution)

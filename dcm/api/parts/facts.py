@@ -1,0 +1,103 @@
+"""The figures about a sample that outlast its persons: a saved model keeps these, and nothing else of the data."""
+
+from dataclasses import dataclass, fields
+from math import nan
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+
+class SampleFacts(Protocol):
+    """The figures themselves. `StoredFacts` holds them, and `LiveFacts` works each out when it is first asked for."""
+
+    @property
+    def n_persons(self) -> int:
+        """How many persons bear on the estimates."""
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the persons' weights differ."""
+
+    @property
+    def has_design(self) -> bool:
+        """Whether the sample has clusters, strata or replicate weights."""
+
+    @property
+    def group_sizes(self) -> np.ndarray:
+        """The groups' weighted sizes, in any unit."""
+
+    @property
+    def withheld(self) -> np.ndarray:
+        """For each group, whether its results are left out because it is too small."""
+
+    @property
+    def measured(self) -> np.ndarray:
+        """For each group and attribute, whether anyone answered an item that needs the attribute."""
+
+    @property
+    def determined(self) -> np.ndarray:
+        """For each group and attribute, whether the data determine the mastery rate."""
+
+    @property
+    def estimable(self) -> np.ndarray:
+        """For each value of eta, whether any answers bear on it."""
+
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood of the solution that the tests refer to."""
+
+    @property
+    def loglik_mcse(self) -> float:
+        """The Monte Carlo standard error of `loglik`, which is 0 where that is exact."""
+
+    @property
+    def loglik_at_estimates(self) -> float:
+        """The log-likelihood of the reported estimates themselves."""
+
+    @property
+    def best_loglik(self) -> float:
+        """The log-likelihood behind AIC and BIC. For the default method it is that of a search for the maximum."""
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of free parameters behind `best_loglik`."""
+
+    @property
+    def maximum_attributes(self) -> str:
+        """The attribute distribution that the search for the maximum uses, or "" if there is no such search."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the estimates should know."""
+
+    @property
+    def derived(self) -> dict[str, Any]:
+        """The estimates and errors behind the tables of transitions and of covariates' effects."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StoredFacts:
+    """`SampleFacts` as plain values. The defaults describe a model that was not fitted to any data."""
+
+    n_persons: int = 0
+    is_weighted: bool = False
+    has_design: bool = False
+    group_sizes: np.ndarray
+    withheld: np.ndarray
+    measured: np.ndarray
+    determined: np.ndarray
+    estimable: np.ndarray
+    loglik: float = nan
+    loglik_mcse: float = 0.0
+    loglik_at_estimates: float = nan
+    best_loglik: float = nan
+    n_parameters: int = 0
+    maximum_attributes: str = ""
+    notes: list[str]
+    derived: dict[str, Any]
+
+    @classmethod
+    def of(cls, facts: SampleFacts, **changes: Any) -> Self:
+        """Copy all the figures, except those that `changes` replaces."""
+        kept = {field.name: getattr(facts, field.name) for field in fields(cls) if field.name not in changes}
+        return cls(**kept, **changes)

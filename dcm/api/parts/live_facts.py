@@ -1,0 +1,89 @@
+"""The facts about a sample whose persons are at hand."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dcm.api.parts.fit_parts import FitParts
+from dcm.api.parts.sample import FittedSample
+from dcm.api.tables import transitions
+from dcm.api.text.notes import notes_on
+from dcm.engines import counted_persons
+from dcm.inference.analysis import estimable
+
+
+def parts_with_persons(sample: FittedSample) -> FitParts:
+    """Give the parts of a fit that holds its persons and withholds nothing."""
+    return FitParts(sample.estimates, LiveFacts(sample), sample)
+
+
+class LiveFacts:
+    """`SampleFacts`, which says what each figure means. Some cost a whole fit, so each waits until it is asked for."""
+
+    def __init__(self, sample: FittedSample) -> None:
+        self._sample = sample
+        self.n_persons = sample.problem.responses.n_persons
+        self.withheld = np.zeros(sample.model.n_groups, dtype=bool)
+
+    @property
+    def _parts(self) -> FitParts:
+        return FitParts(self._sample.estimates, self, self._sample)
+
+    @property
+    def is_weighted(self) -> bool:
+        return self._sample.is_weighted
+
+    @property
+    def has_design(self) -> bool:
+        return self._sample.design is not None
+
+    @property
+    def group_sizes(self) -> np.ndarray:
+        return self._sample.group_sizes
+
+    @cached_property
+    def measured(self) -> np.ndarray:
+        return counted_persons.measured(self._sample.problem.responses, self._sample.model.q)
+
+    @property
+    def determined(self) -> np.ndarray:
+        return self._sample.analysis.determined if self._sample.options.has_likelihood else self.measured
+
+    @cached_property
+    def estimable(self) -> np.ndarray:
+        parts = self._parts
+        return estimable(self._sample.problem, parts.eta, parts.pi if parts.options.maximises else None)
+
+    @property
+    def loglik(self) -> float:
+        return self._sample.maximum.marginal[0]
+
+    @property
+    def loglik_mcse(self) -> float:
+        return self._sample.maximum.marginal[1]
+
+    @property
+    def loglik_at_estimates(self) -> float:
+        return self._sample.marginal[0]
+
+    @property
+    def best_loglik(self) -> float:
+        return self._sample.best_maximum.marginal[0]
+
+    @cached_property
+    def n_parameters(self) -> int:
+        model, maximiser = self._sample.model, self._sample.maximiser
+        return (maximiser.model_like(model, self.n_persons) if maximiser else model).n_parameters
+
+    @property
+    def maximum_attributes(self) -> str:
+        return self._sample.maximiser.attributes if self._sample.maximiser else ""
+
+    @cached_property
+    def notes(self) -> list[str]:
+        return notes_on(self._parts, self.withheld)
+
+    @cached_property
+    def derived(self) -> dict[str, Any]:
+        return transitions.with_errors(self._parts.groups, self._sample.errors)

@@ -1,0 +1,137 @@
+"""Estimates beside the persons whom they were fitted to. Whatever costs time is computed once, when first needed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from math import isnan
+
+import numpy as np
+
+from dcm.api.error_sources import ErrorSources
+from dcm.api.parts.estimates import Estimates
+from dcm.data import Responses
+from dcm.discovery import q_validation
+from dcm.engines import counted_persons
+from dcm.engines.problem import Problem
+from dcm.engines.runner import Runner
+from dcm.engines.sampling.path_sampling import loglik_at
+from dcm.engines.survey_design import SamplingDesign, design_of
+from dcm.engines.threads import available_cores
+from dcm.errors import InputError
+from dcm.estimators.base import Estimator, Size
+from dcm.inference.analysis import Analysis
+from dcm.inference.checks.pvaf import check_one_occasion
+
+
+def counted_only(responses: Responses) -> Responses:
+    """Keep the persons who bear on the estimates: those with an answer and a weight above 0."""
+    rows = counted_persons.counted_rows(responses)
+    return responses if isinstance(rows, slice) else counted_persons.subset(responses, rows)
+
+
+class FittedSample:
+    """The persons of a fit, and all that is computed from them.
+
+    `responses` holds everyone, and `problem` only those who bear on the estimates. A caller that has just solved the
+    `problem` passes it on, so that its encoded answers are used again.
+    """
+
+    def __init__(self, estimates: Estimates, responses: Responses, problem: Problem | None = None) -> None:
+        self.estimates, self.responses = estimates, responses
+        self.model, self.solution, self.options = estimates.model, estimates.solution, estimates.options
+        self.problem = problem or Problem(
+            self.model, counted_only(responses), self.options.seed, available_cores(), self.options.start
+        )
+        self.threads = self.problem.threads
+
+    @cached_property
+    def design(self) -> SamplingDesign | None:
+        """The clusters, strata or replicate weights, if there are any."""
+        return design_of(self.problem.responses)
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        return counted_persons.is_weighted(self.problem.responses)
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        """The posteriors and information matrices on which errors, tests and accuracy rest."""
+        if not self.options.has_likelihood:
+            raise InputError(self._without_likelihood)
+        return Analysis(self.problem, self.solution)
+
+    @property
+    def _without_likelihood(self) -> str:
+        return f"Method {self.options.method} has no likelihood, on which errors, tests and accuracy rest."
+
+    @cached_property
+    def errors(self) -> ErrorSources:
+        """The sources from which the standard errors can come."""
+        return ErrorSources(
+            self.model,
+            self.solution,
+            self.options,
+            self.analysis if self.options.has_likelihood else None,
+            is_weighted=self.is_weighted,
+            has_design=self.design is not None,
+            why_no_analysis=self._without_likelihood,
+            trace_summary=self.estimates.trace_summary,
+        )
+
+    @cached_property
+    def row_verdict(self) -> q_validation.RowVerdict:
+        """What the answers say of each row of Q."""
+        check_one_occasion(self.model.q)
+        return q_validation.validate(self.problem.responses, self.model.q, self.options.seed, self.threads)
+
+    @cached_property
+    def marginal(self) -> tuple[float, float]:
+        """The log-likelihood at these estimates, and its Monte Carlo standard error."""
+        if not isnan(self.solution.loglik) or not self.options.has_likelihood:
+            return self.solution.loglik, 0.0
+        return loglik_at(self.problem, self.solution.parameters, self.estimates.population.pi)
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """How many persons of each group bear on the estimates."""
+        return np.bincount(counted_persons.groups_of(self.problem.responses), minlength=self.model.n_groups)
+
+    @cached_property
+    def group_sizes(self) -> np.ndarray:
+        """The sum of the weights in each group."""
+        counted = self.problem.responses
+        return np.bincount(counted_persons.groups_of(counted), counted_persons.weights_of(counted), self.model.n_groups)
+
+    def refitted(self, options: Estimator) -> FittedSample:
+        """Fit the same persons with another estimator, whose options are resolved."""
+        model = options.model_like(self.model, self.problem.responses.n_persons)
+        problem = replace(self.problem, model=model)
+        solution = options.run(problem, Runner()).upright(model)
+        return FittedSample(Estimates(model, solution, options, self.estimates.automatic), self.responses, problem)
+
+    @cached_property
+    def maximiser(self) -> Estimator | None:
+        """The estimator that searches for the maximum of the likelihood, where this one asks for such a search."""
+        was_automatic = "attributes" in self.estimates.automatic
+        asked = self.options.changed(attributes="auto") if was_automatic else self.options
+        return asked.maximiser(Size.of(self.model.q, self.problem.responses))
+
+    @cached_property
+    def _searched(self) -> FittedSample | None:
+        # Caching `self` here would make a reference cycle, and large arrays would wait for the garbage collector.
+        return self.refitted(self.maximiser) if self.maximiser else None
+
+    @property
+    def best_maximum(self) -> FittedSample:
+        """The fit by which the model is judged against others: that of the search if there is one, or else this one."""
+        return self._searched or self
+
+    @cached_property
+    def _search_found_this_solution(self) -> bool:
+        return self._searched is not None and self.analysis.is_same_solution(self._searched.analysis)
+
+    @property
+    def maximum(self) -> FittedSample:
+        """The fit that the tests refer to. It is `best_maximum`, unless that describes another solution than this."""
+        return self.best_maximum if self._search_found_this_solution else self

@@ -1,0 +1,115 @@
+"""Persons' results and the groups' rates under a model in which each attribute is either mastered or not."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from dcm.api.parts.estimates import Estimates
+from dcm.api.parts.fit_parts import FitParts
+from dcm.api.parts.sample import FittedSample
+from dcm.api.persons.common_population import common_population, has_background
+from dcm.api.persons.new_persons import placed_in_groups
+from dcm.api.privacy.pooling import pooled
+from dcm.api.tables import attribute_distribution, fit_tests
+from dcm.arguments import choice
+from dcm.data import Responses
+from dcm.engines.counted_persons import counted_rows
+from dcm.engines.posterior.mastery import MOST_ATTRIBUTES_FOR_EXACT_DRAWS
+from dcm.engines.problem import Problem
+from dcm.inference import classification
+
+
+class BinarySkills:
+    """`Skills`, which says what each method gives, from the posteriors of the persons' profiles."""
+
+    def __init__(self, parts: FitParts) -> None:
+        self._parts, self._has_background = parts, has_background(parts.model)
+        self._masteries: dict[bool, np.ndarray] = {}
+
+    def score(self, data: Responses, background: bool) -> np.ndarray:
+        parts, data = self._parts, self._parts.on_calibrated_items(data)
+        if self._has_background and not background:
+            return self._from_answers_alone(data)
+        return self._mastery_under(*placed_in_groups(parts.estimates, parts.facts.group_sizes, data))
+
+    def mastery(self, background: bool) -> np.ndarray:
+        sample, answers_alone = self._parts.sample, self._has_background and not background
+        if answers_alone not in self._masteries:
+            if answers_alone:
+                found = self._from_answers_alone(self._parts.on_calibrated_items(sample.responses))
+            elif sample.problem.responses is sample.responses:  # its answers are encoded already
+                found = sample.options.mastery(sample.problem, sample.solution)
+            else:
+                found = self._mastery_under(sample.estimates, self._parts.on_calibrated_items(sample.responses))
+            self._masteries[answers_alone] = found
+        return self._masteries[answers_alone]
+
+    def classify(self, method: str, background: bool) -> classification.Classification:
+        if choice("method", method, classification.METHODS) == "eap":
+            return classification.by_mastery(self.mastery(background))
+        sample = self._sample(background)
+        return classification.by_mode(
+            sample.analysis.predictive, method, self._parts.on_calibrated_items(sample.responses)
+        )
+
+    def accuracy(self, method: str | None, by: str, background: bool) -> pd.DataFrame:
+        parts, posterior = self._parts, self._sample(background).analysis.predictive
+        rows = counted_rows(parts.sample.responses)
+        profiles, mastery = self.classify(method or "eap", background).profiles[rows], self.mastery(background)[rows]
+        table = classification.accuracy(posterior, mastery, profiles, method, by)
+        return classification.without_claims(table, parts.q.attributes, parts.sample.analysis.undetermined(mastery))
+
+    def common_rates(self) -> np.ndarray:
+        return (self._common if self._has_background else self._parts.estimates).population.rates()[0]
+
+    def mastery_rates(self) -> pd.DataFrame:
+        return attribute_distribution.mastery_rates(self._parts.groups)
+
+    def mastery_rate_intervals(self, level: float, information: str) -> pd.DataFrame:
+        source = self._parts.errors.choose(information)
+        return attribute_distribution.mastery_rate_intervals(self._parts.groups, source, level)
+
+    def compare_groups(self, adjustment: str, information: str) -> pd.DataFrame:
+        source = self._parts.errors.choose(information)
+        return attribute_distribution.compare_groups(self._parts.groups, source, adjustment)
+
+    def dif(self, adjustment: str, alpha: float) -> pd.DataFrame:
+        return fit_tests.dif(self._parts.sample.maximum.analysis, adjustment, alpha, self._parts.facts.withheld)
+
+    @cached_property
+    def _common(self) -> Estimates:
+        """The estimates with one population for everybody.
+
+        It is mixed from what a saved model holds. So that model scores as the fit does, and the difference between
+        the two cannot show a small group.
+        """
+        parts = self._parts
+        if parts.persons is None:
+            return common_population(parts.estimates, parts.facts.group_sizes / parts.facts.group_sizes.sum())
+        shown = pooled(parts.persons)
+        return common_population(shown.estimates, shown.shares)
+
+    @cached_property
+    def _common_sample(self) -> FittedSample:
+        """The fit's persons under that population."""
+        sample, common = self._parts.sample, self._common
+        everyone, counted = (
+            Responses(own.answers, weights=own.weights) for own in (sample.responses, sample.problem.responses)
+        )
+        return FittedSample(common, everyone, Problem(common.model, counted, common.options.seed, sample.threads))
+
+    def _sample(self, background: bool) -> FittedSample:
+        return self._common_sample if self._has_background and not background else self._parts.sample
+
+    def _mastery_under(self, estimates: Estimates, data: Responses) -> np.ndarray:
+        problem = Problem(estimates.model, data, estimates.options.seed, self._parts.threads)
+        return estimates.options.mastery(problem, estimates.solution)
+
+    def _from_answers_alone(self, data: Responses) -> np.ndarray:
+        mastery = self._mastery_under(self._common, Responses(data.answers))
+        if self._parts.q.n_attributes <= MOST_ATTRIBUTES_FOR_EXACT_DRAWS or not isinstance(data.answers, np.ndarray):
+            return mastery
+        # So many attributes are sampled. Persons with the same answers share their draws, and so get the same result.
+        rows = np.ascontiguousarray(data.answers).view(f"V{data.answers.shape[1]}")[:, 0]
+        return pd.DataFrame(mastery).groupby(np.unique(rows, return_inverse=True)[1]).transform("mean").to_numpy()

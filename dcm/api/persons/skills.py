@@ -1,0 +1,51 @@
+"""The questions about persons and their attributes, all of which one part of a model answers.
+
+Item tables and the likelihood do not come through here. So a model may answer these questions from another account of
+the attributes than the one that its items were fitted under: `skills_of` chooses it.
+"""
+
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from dcm.api.parts.fit_parts import FitParts
+from dcm.api.persons.binary_skills import BinarySkills
+from dcm.data import Responses
+from dcm.inference.classification import Classification
+
+
+class Skills(Protocol):
+    """The public methods of the same names describe the arguments. Arrays may be cached, so a caller copies them."""
+
+    def score(self, data: Responses, background: bool) -> np.ndarray:
+        """Give the (N, K) probabilities of mastery of new persons."""
+
+    def mastery(self, background: bool) -> np.ndarray:
+        """Give the (N, K) probabilities of mastery of the fit's own persons, which are those that `score` would."""
+
+    def classify(self, method: str, background: bool) -> Classification:
+        """Give the profiles of the fit's own persons."""
+
+    def accuracy(self, method: str | None, by: str, background: bool) -> pd.DataFrame:
+        """Give the table of how far those profiles can be trusted."""
+
+    def common_rates(self) -> np.ndarray:
+        """Give the (K,) probabilities of mastery from which every person starts when the background is not used."""
+
+    def mastery_rates(self) -> pd.DataFrame:
+        """Give each group's share of masters of each attribute."""
+
+    def mastery_rate_intervals(self, level: float, information: str) -> pd.DataFrame:
+        """Give those shares with their errors and limits."""
+
+    def compare_groups(self, adjustment: str, information: str) -> pd.DataFrame:
+        """Test whether those shares differ between the groups."""
+
+    def dif(self, adjustment: str, alpha: float) -> pd.DataFrame:
+        """Test whether each item works alike in all groups."""
+
+
+def skills_of(parts: FitParts) -> Skills:
+    """Choose the part of a model that speaks for its persons."""
+    return BinarySkills(parts)
