@@ -12,7 +12,7 @@ import pandas as pd
 from dcm.discovery.pooled_chains import Learner, PooledStarts, gap, is_clearly_worse
 
 LEAST_ITEMS = 3  # with fewer items, the answers cannot identify an attribute
-_WORSE_K = 2.5  # standard errors
+_WORSE_K = 2.5  # a K is clearly worse if it is so many standard errors behind the best
 
 
 def _best(tried: dict[int, PooledStarts]) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from dcm.data import MISSING, Responses
 from dcm.engines.counted_persons import weights_of
 
-_BLOCK = 1 << 22  # answers
+_BLOCK = 1 << 22  # so many answers are read at once
 _CUT = 0.4  # an item starts with an attribute whose loading is at least this share of its largest
 _MOST_AT_START = 3
 

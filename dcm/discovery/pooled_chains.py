@@ -16,7 +16,7 @@ from dcm.discovery.factor_starts import Factors
 from dcm.discovery.q_chain import Draws, QChain, RowPrior
 from dcm.engines.runner import Runner
 
-_WORSE_START = 3.0  # standard errors
+_WORSE_START = 3.0  # a chain is not pooled if it is so many standard errors behind the best
 _SMALL = 1e6  # persons × entries of Q, up to which a third start is affordable
 
 

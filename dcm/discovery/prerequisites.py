@@ -24,8 +24,8 @@ from dcm.model.model import build_model
 _BURN_IN, _DRAWS, _THIN = 200, 192, 2
 # The loss that a pair may cost. Each doubtful exception adds to it, since misfit of the items is enough to cause those.
 _LOSS_PER_LOG_N, _LOSS_PER_EXCEPTION = 0.65, 0.12
-_CLEARLY_FEWER = 0.45  # of the exceptions that correlation would give; their upper limit must lie below those too
-_WORTH_A_LOOK = 0.6  # exceptions, as a share of those under independence
+_CLEARLY_FEWER = 0.45  # a pair's exceptions must be below this share of those that correlation would give
+_WORTH_A_LOOK = 0.6  # a pair is tested only if it has less than this share of the exceptions under independence
 _CORRELATIONS = np.linspace(0, 0.925, 38)
 _USUAL_CORRELATION, _USUAL_PAIRS = 0.3, 2  # toward which the estimate from few pairs is pulled, and how hard
 _EM_STEPS = 30

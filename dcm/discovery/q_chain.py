@@ -25,13 +25,13 @@ from dcm.model.model import build_model
 from dcm.model.parameters import Parameters
 from dcm.model.population import correlations
 
-_WORD = 32  # persons
+_WORD = 32  # so many persons' bits share a word, and with it a weight
 _KIND_COUNTS = np.array([0.5, 0.25, 0.6, 0.3, 0.35, 0.2])  # the Dirichlet prior of row_evidence's kinds of item
 _SIZE_COUNTS = (0.0, 2.0, 1.5, 1.0, 0.3)  # the Dirichlet prior of rows with 0, 1, 2, ... attributes
 _ERROR_COUNTS = (40.0, 12.0, 3.0, 1.0)  # the same for an expert's rows with 0, 1, 2, ... wrong entries
 _FURTHER = 0.1  # all greater distances together have this prior count
 _FEWEST_VISITS = 0.1  # an entry that is clearly 0 is visited in this share of the iterations
-_SHARD_COST = 2e6  # entries × persons
+_SHARD_COST = 2e6  # a shard of items covers at least so many entries of Q × persons
 
 
 class RowPrior(NamedTuple):

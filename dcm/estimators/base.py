@@ -59,6 +59,8 @@ class Estimator(ModelOptions):
         Whether the items' priors are learnt from the test itself.
     takes_covariates : bool
         Whether it can fit attribute distributions that are regressions, which covariates need.
+    needs_ordinary_items : bool
+        Whether it assumes that mastery raises the chance of a 1 in every column, which is not so for a wrong option.
     own_prior : tuple of PriorRule
         The items' prior where the user's `prior` says nothing.
 
@@ -85,6 +87,7 @@ class Estimator(ModelOptions):
     has_likelihood: ClassVar[bool] = True
     learns_priors: ClassVar[bool] = False
     takes_covariates: ClassVar[bool] = False
+    needs_ordinary_items: ClassVar[bool] = False
     own_prior: ClassVar[tuple[PriorRule, ...]] = ()
 
     method: str = "auto"
@@ -170,6 +173,10 @@ class Estimator(ModelOptions):
             learnt=self.learns_priors,
             covariates=covariates.names if covariates else (),
         )
+        if self.needs_ordinary_items and not model.items.is_ordinary.all():
+            raise InputError(
+                f"Method {self.name} takes only right and wrong answers. For options, use method em or the default."
+            )
         return replace(model, covariates=covariates) if covariates else model
 
     def model_like(self, other: Model, n_persons: int) -> Model:

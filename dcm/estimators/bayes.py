@@ -26,9 +26,9 @@ from dcm.estimators.search import Search, em_is_affordable
 from dcm.estimators.size import Size
 from dcm.model.model import Model
 
-_MOST_SATURATED = 5  # attributes
-_MANY_LINKS = 1000  # pairs of attributes
-_FIRST_ROUND_WORK = 2.8e7  # persons × items × iterations
+_MOST_SATURATED = 5  # up to so many attributes, each class has a probability of its own
+_MANY_LINKS = 1000  # a sparse log gets no links if the pairs of attributes exceed this and its persons
+_FIRST_ROUND_WORK = 2.8e7  # a chain's first round is worth so many persons × items × iterations
 _SHORTEST_ROUND, _LONGEST_FIRST_ROUND = 128, 512
 
 

@@ -56,6 +56,8 @@ class Gibbs(Mh):
 
     def chain(self, problem: Problem, number: int, tick: Tick) -> ProfileChain:
         weighted = is_weighted(problem.responses)
+        if weighted and self.exact_weights and not problem.model.items.is_ordinary.all():
+            raise InputError("exact_weights takes only right and wrong answers. For options, set it to false.")
         if weighted:
             problem = replace(problem, responses=in_copies(problem.responses))
         chain = (CorrectedChain if weighted and self.exact_weights else ProfileChain)(problem, number, tick)

@@ -81,6 +81,7 @@ class Nonparametric(Estimator):
     """The base of the methods that classify by distance. Their `Solution.scoring` holds the costs for `nearest`."""
 
     has_likelihood = False
+    needs_ordinary_items = True
 
     monotone: bool = False
 

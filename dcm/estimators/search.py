@@ -28,18 +28,18 @@ from dcm.estimators.size import Size
 from dcm.model.items.families import ITEM_MODELS
 from dcm.model.parameters import Parameters
 
-_ALWAYS_AFFORDABLE = 6  # attributes
-_AFFORDABLE_CELLS = 1 << 22  # persons × classes
-_AVERAGED_PERSONS = 750_000  # persons × iterations
+_ALWAYS_AFFORDABLE = 6  # up to so many attributes, EM is affordable for any sample
+_AFFORDABLE_CELLS = 1 << 22  # with more attributes, it is affordable up to so many persons × classes
+_AVERAGED_PERSONS = 750_000  # where eMHRM takes over, it averages about so many persons × iterations
 _FIRST_STARTS = 5
-_ROUND = 8  # starts
-_PATIENCE = 5  # rounds without a better optimum
-_ENOUGH_HITS = 8  # fresh starts that reach the best optimum
+_ROUND = 8  # a round has so many starts
+_PATIENCE = 5  # the search ends after so many rounds without a better optimum
+_ENOUGH_HITS = 8  # it also ends once so many unblended starts have reached the best optimum
 _MOST_STARTS = 300
-_MOST_WORK = 1.5e9  # in units of Likelihood.cost: a few seconds
+_MOST_WORK = 1.5e9  # this is counted in the units of Likelihood.cost, and takes a few seconds
 _ROUGH, _CLOSE = Rule("ll", 1e-2), Rule("ll", 1e-5)
 _HOPELESS = 2.0  # a run is dropped if the rough rule leaves it so far behind the best in log-likelihood
-_BLENDS = (1.0, 0.7, 0.7, 0.5)  # the new start's share, in turn
+_BLENDS = (1.0, 0.7, 0.7, 0.5)  # successive starts take these shares of their random part
 
 
 def em_is_affordable(size: Size) -> bool:

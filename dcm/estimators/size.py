@@ -13,8 +13,8 @@ from dcm.limits import MAX_CONDITIONAL_CELLS, MAX_EXACT_ATTRIBUTES
 class Size(NamedTuple):
     """The size of a problem as the engines meet it, where every item and every attribute is a binary column."""
 
-    k: int  # attributes
-    n: int  # persons
+    k: int  # the number of attributes
+    n: int  # the number of persons
     n_items: int
     n_groups: int = 1
     n_covariates: int = 0

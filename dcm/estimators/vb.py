@@ -26,6 +26,7 @@ class Vb(Estimator):
     """Mean-field variational Bayes, for models in which every parameter has a Beta or a Dirichlet posterior."""
 
     name = "vb"
+    needs_ordinary_items = True
 
     monotone: bool = False
     class_prior: float = Field(1.0, ge=0.01, le=1e6, description="The Dirichlet prior's shape for each class.")

@@ -5,11 +5,13 @@ import threading
 import numpy as np
 import pytest
 
+import dcm
 from dcm.data import QMatrix, Responses
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner
 from dcm.engines.sampling.convergence import SplitChains, has_settled, r_hat
 from dcm.engines.sampling.markov_chain import MarkovChain, Mean, Snapshots, evenly_spaced
+from dcm.engines.sampling.profile_chain import ProfileChain
 from dcm.engines.sampling.rounds import Schedule, sample_in_rounds
 from dcm.engines.threads import run_shards
 from dcm.model.model import build_model
@@ -36,6 +38,21 @@ def test_recorders_see_the_iterations_of_their_own_run():
     chain.run(10, mean, kept)
     assert (mean.value[0], kept.values[:, 0].tolist()) == (12.5, [10, 12, 15, 17])
     assert ticks == ["iteration 8", "iteration 16"]
+
+
+@pytest.mark.parametrize("learnt", [False, True])
+@pytest.mark.parametrize("family", ["gdina", "acdm"])
+def test_many_iterations_in_one_call_equal_those_made_one_by_one(learnt, family, monkeypatch):
+    data = dcm.simulate("k3", n=300, groups=2, missing=0.1, seed=1)
+    model = build_model(data.q, family, n_persons=300, groups=data.responses.group_names, learnt=learnt)
+    together, singly = (ProfileChain(Problem(model, data.responses)) for _ in range(2))
+    monkeypatch.setattr(together, "iterate", lambda: pytest.fail("The compiled loop was not used."))
+    results = []
+    for chain, pauses in ((together, [6, 9]), (singly, None)):
+        chain.begin_summing_mastery()
+        chain.run(15, trace := chain.new_trace(15), masters := Snapshots(chain.masters, [6, 9]), pauses=pauses)
+        results.append([trace.values, masters.values, chain.summed_mastery(), *chain.memory()])
+    assert all(map(np.array_equal, *results))
 
 
 def test_the_diagnostics_of_independent_draws_have_their_known_values():

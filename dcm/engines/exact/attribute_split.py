@@ -14,7 +14,7 @@ import numpy as np
 from dcm.data import QMatrix
 
 _LANE_BITS = 3
-_PADDING = 32  # doubles
+_PADDING = 32  # so many doubles after each long row of π keep the rows out of each other's cache sets
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from dcm.data import MISSING, QMatrix, Responses
 from dcm.engines.exact.attribute_split import split_attributes
 
 _FEWEST_CELLS = 1 << 18  # patterns × classes, below which a second encoding costs more than it saves
-_FEWEST_KEPT = 4  # attributes
-_MOST_COHORTS = 1024  # possible ones in a group, so that their tree fits one block
-_LARGEST_TABLE = 1 << 19  # doubles
+_FEWEST_KEPT = 4  # at least so many attributes are not summed out
+_MOST_COHORTS = 1024  # a group may have so many, so that their tree fits one block
+_LARGEST_TABLE = 1 << 19  # the cohorts' table may hold so many doubles
 _COHORT_COST, _TABLE_COST = 2.6, 18  # measured costs, relative to one class of one pattern
 
 

@@ -115,7 +115,7 @@ def _runs(
 ) -> tuple[np.ndarray, ...]:
     """Sort a log's answers into runs. Return the patterns' rows, and the fields `runs` and `listed` of the encoding."""
     placed, n_blocks = np.argsort(order), len(blocks) - 1
-    block = np.searchsorted(blocks[:, 2], placed, side="right") - 1  # of each item
+    block = np.searchsorted(blocks[:, 2], placed, side="right") - 1  # this is each item's block
     start, width, first_item = blocks[block, :3].T
     places = (start + width * (1 + 2 * (placed - first_item)))[log.items] + width[log.items] * log.values
     keys = np.sort((pattern_of[log.persons] * n_blocks + block[log.items]) << 32 | places)

@@ -59,7 +59,8 @@ class MeanField:
         twins = replace(responses, answers=_AS_TWINS.take(np.asarray(responses.answers)).view(np.uint8))
         self._likelihood = Likelihood(_twice(q), twins, problem.threads)
         first = np.arange(len(items.item_of)) + q.offsets[items.item_of]
-        self._places = np.array([first, first + np.diff(q.offsets)[items.item_of]])  # of right and wrong in the twins
+        # The first row has the places in eta of the twins for right answers, and the second those for wrong ones.
+        self._places = np.array([first, first + np.diff(q.offsets)[items.item_of]])
         self._free = np.flatnonzero(items.counted & items.constraints.free[items.item_of])
         self._classes = np.flatnonzero(model.structure.start())
         self._scale, self._work = responses.n_persons + 1, items.work_space()

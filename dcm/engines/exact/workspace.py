@@ -13,7 +13,7 @@ from dcm.engines.exact.cohort_depth import Cohorts
 from dcm.engines.exact.encoding import encoded
 from dcm.engines.threads import aligned_zeros, shard_bounds
 
-_SHARD_VECTORS = 400_000  # about a millisecond
+_SHARD_VECTORS = 400_000  # a shard makes at least so many passes over a vector, which take about a millisecond
 _FEWEST_ROWS = 480  # a shard has at least so many patterns
 _STEP_VECTORS = 4e7  # about 0.1 s, after which Ctrl-C gets a turn
 
@@ -32,7 +32,7 @@ class Workspace:
         )
         if cohorts.summed_bits:
             bounds = bounds[np.append(0, cohorts.ends.searchsorted(ends, "right"))]
-        self.bounds = bounds  # of the groups among the patterns
+        self.bounds = bounds  # each group's patterns begin at one of these
         layout = _laid_out(split, tables[0], first_side)
         self.plan = plan = kernels.estep.memory_layout.Encoding(layout, *tables)
         self._memories: dict[int, np.ndarray] = {}

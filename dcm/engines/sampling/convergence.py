@@ -15,7 +15,7 @@ The effective sample size instead sums the autocorrelations ρ_t, as far as they
 import numpy as np
 
 SETTLED_R_HAT = 1.2
-_SETTLED_DRIFT = 1.0  # in standard deviations within a half
+_SETTLED_DRIFT = 1.0  # this is counted in standard deviations within a half
 _PARAMETERS_AT_ONCE = 256
 
 

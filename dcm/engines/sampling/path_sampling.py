@@ -15,7 +15,7 @@ from dcm.engines.sampling.sampler import Sampler
 from dcm.model.parameters import Parameters
 
 _BATCHES = 40
-_LONGEST_BATCH, _SHORTEST_BATCH = 25, 4  # sweeps
+_LONGEST_BATCH, _SHORTEST_BATCH = 25, 4  # the sweeps of a batch lie between these
 _WORK = 2e10  # persons × (entries of Q + parameters) × sweeps: some seconds
 _SETTLING = 20
 

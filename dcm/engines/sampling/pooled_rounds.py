@@ -32,10 +32,10 @@ class Round(NamedTuple):
 
     draws: np.ndarray  # (D, flat parameters), float32
     masters: np.ndarray  # (D, G, K) the summed weights of the persons who had each attribute at those draws
-    mean: np.ndarray  # of the flat parameters, over all iterations of the round
+    mean: np.ndarray  # the mean of the flat parameters over all iterations of the round
     mastery: np.ndarray  # (persons, K) the mean probabilities of mastery, for up to a few thousand persons
     memory: list[np.ndarray]  # the chain's state, from which the next round goes on
-    iterations: int  # in this round and all earlier ones, with the burn-in
+    iterations: int  # the chain's iterations in this round and all earlier ones, with the burn-in
 
     def after(self, earlier: "Round | None") -> "Round":
         """Join this round to the one before it, which was half as long and so gives half as many draws."""

@@ -8,8 +8,7 @@ With M = 1 and γ = 1 this is an ordinary sampler of the posterior.
 """
 
 from collections.abc import Iterator
-from itertools import repeat
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -24,6 +23,8 @@ from dcm.model.parameters import Parameters
 
 _MOST_TRACE_CELLS = 4_000_000  # iterations × parameters
 _MOST_EXTENSIONS = 4
+_PATH_CELLS = 1 << 14  # iterations × parameters of one compiled call, whose draws then stay in the CPU's cache
+_LONGEST_PATH = 128  # iterations, so that Ctrl-C and reports of progress get their turn
 
 
 def estimates(model: Model, mean: np.ndarray) -> Parameters:
@@ -37,9 +38,11 @@ class ProfileChain(MarkovChain):
     """A chain for a problem with binary attributes.
 
     It begins at the problem's start of this `number`, and its random numbers depend on that number too. `draws` is M.
-    `gains` yields γ for each further iteration. With the `memory` of an earlier chain it goes on where that stopped,
-    and then needs a new `rng`.
+    If `gains` is set, it yields γ for each further iteration. With the `memory` of an earlier chain it goes on where
+    that stopped, and then needs a new `rng`.
     """
+
+    replaces_draw: ClassVar[bool] = False  # a subclass with its own `draw` cannot use the compiled loop
 
     def __init__(
         self,
@@ -53,7 +56,7 @@ class ProfileChain(MarkovChain):
     ) -> None:
         super().__init__(tick)
         self.model, self.draws = problem.model, draws
-        self.gains: Iterator[float] = repeat(1.0)
+        self.gains: Iterator[float] | None = None
         start = problem.start(number).flat() if memory is None else memory[0]
         # Each flat vector has a view of itself as Parameters. A draw writes into the mean, or into the spare one.
         self.theta, self._mean, self._spare = vectors = [start.copy() for _ in range(3)]
@@ -73,10 +76,22 @@ class ProfileChain(MarkovChain):
                 self.draw(self._at, self._spare_view)
                 self._mean += self._spare
             self._mean /= self.draws
-        if (gain := next(self.gains)) == 1:  # an exchange saves copying
+        if self.gains is None or (gain := next(self.gains)) == 1:  # an exchange saves copying
             self.theta, self._mean, self._at, self._mean_view = self._mean, self.theta, self._mean_view, self._at
         else:
             self.theta += gain * (self._mean - self.theta)
+
+    def advance(self, n: int) -> Iterator[None]:
+        """Make n iterations, many in one compiled call where the sampler can, and yield after each."""
+        longest = min(_PATH_CELLS // len(self.theta), _LONGEST_PATH)
+        while min(n, longest) > 1 and self.draws == 1 and self.gains is None and not self.replaces_draw:
+            if (path := self.sampler.draw_path(self.theta, min(n, longest), self._mastery_sums)) is None:
+                break
+            for theta in path:
+                self.theta[:] = theta
+                yield
+            n -= len(path)
+        yield from super().advance(n)
 
     def memory(self) -> list[np.ndarray]:
         """Return the whole state, from which another chain can go on, also in another process."""
@@ -106,7 +121,7 @@ class ProfileChain(MarkovChain):
 class Average(NamedTuple):
     """The result of `average_after_burn_in`."""
 
-    mean: np.ndarray  # of the flat parameters over the last stage
+    mean: np.ndarray  # the mean of the flat parameters over the last stage
     trace: np.ndarray  # (rows, traced parameters) of all stages
     burn_in: int  # the number of the trace's rows before the last stage
     has_settled: bool
@@ -124,10 +139,10 @@ def average_after_burn_in(chain: ProfileChain, burn_in: int, kept: int, *, exten
     times. The items and the attribute distribution are judged apart, so that neither can hide the other's drift.
     """
     n_cells, traces = chain.model.items.counted.sum(), [chain.new_trace(burn_in, thin)]
-    chain.run(burn_in, traces[0])
+    chain.run(burn_in, traces[0], pauses=())
     for extension in range(1 + _MOST_EXTENSIONS if extend else 1):
         mean, trace = Mean(lambda: chain.theta), chain.new_trace(kept << extension, thin)
-        chain.run(kept << extension, mean, trace)
+        chain.run(kept << extension, mean, trace, pauses=())
         traces.append(trace)
         if is_settled := all(has_settled(part[None]) for part in np.hsplit(trace.values, [n_cells]) if part.size):
             break

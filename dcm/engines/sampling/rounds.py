@@ -20,10 +20,10 @@ from dcm.engines.sampling.markov_chain import Mean, Recorder, Snapshots, evenly_
 from dcm.engines.sampling.pooled_rounds import PooledRounds, Round
 
 LONG_SWEEP = 0.01  # seconds; with a longer sweep the data count as huge, and one chain keeps all threads busy
-_MOST_SECONDS = 5.0  # by a forecast, so that no clock decides a result
-_ALWAYS_AFFORDABLE = 2500  # iterations of a chain, unless the data are huge
+_MOST_SECONDS = 5.0  # this is compared with a forecast, so that no clock decides a result
+_ALWAYS_AFFORDABLE = 2500  # a chain may always make so many iterations, unless the data are huge
 _MOST_BATCHES = 6
-_MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_CELLS = 512, 64, 1e6  # kept in a round, over all chains
+_MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_CELLS = 512, 64, 1e6  # these limit the draws that all chains keep in a round
 _WATCHED_PERSONS = 4000
 _WORTH_A_THREAD = 4e-4  # seconds; Python, which holds its lock, takes too much of a shorter iteration
 
@@ -57,13 +57,13 @@ OpenChain = Callable[..., ResumableChain]
 class Schedule(NamedTuple):
     """How many chains run, for how long, and what an iteration is expected to cost."""
 
-    n_chains: int  # in one batch
+    n_chains: int  # the number of chains in one batch
     burn_in: int
     first_round: int  # iterations after the burn-in
     has_fixed_length: bool  # if so, the first round is the only one
     iteration_seconds: float
     is_huge: bool  # whether a sweep takes LONG_SWEEP or more
-    n_draws: int  # kept in a round, over all chains
+    n_draws: int  # the number of draws that all chains together keep in a round
 
 
 def draws_to_keep(n_parameters: int) -> int:

@@ -109,7 +109,7 @@ class _SealedFolder:
             self.clear_if_unsound()
 
 
-_FOLDERS: dict[Any, _SealedFolder] = {}  # by the kernel's dispatcher
+_FOLDERS: dict[Any, _SealedFolder] = {}  # each kernel's dispatcher leads to its folder
 
 
 class _Compilations(threading.local):

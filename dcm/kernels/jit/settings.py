@@ -59,7 +59,7 @@ def compiler_fingerprint() -> str:
 @contextmanager
 def numba_settings(**values: Any) -> Iterator[None]:
     """Change some of numba's settings within a block, so that the user's own numba code never sees the change."""
-    before = {name: getattr(_CONFIG, name) for name in values}
+    before = {name: getattr(_CONFIG, name, None) for name in values}
     vars(_CONFIG).update(values)
     try:
         yield

@@ -15,7 +15,7 @@ from dcm.kernels.jit.decorators import empty, kernel, unrolled_kernel, zeros
 from dcm.kernels.numeric.simd import count_bits, load8, splat, store, total
 
 _NEGLIGIBLE = 1e-7  # a person whose root posteriors of eight classes sum to less is skipped for them
-_BATCH = 32  # persons
+_BATCH = 32  # so many persons' scores are multiplied at once
 
 
 @kernel

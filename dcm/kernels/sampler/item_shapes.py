@@ -29,7 +29,7 @@ LEVEL, VARIANCE, SHARE = range(3)
 N_KINDS = 3
 # The columns of the layout.
 FIRST_CELL, LAST_CELL, N_ATTRIBUTES, LINK, LEARNT, DRAWN = range(6)
-FREE_CELLS = -1  # in place of a link
+FREE_CELLS = -1  # this stands in place of a link, for an item that is not additive
 _LANES = np.arange(8.0)
 _OVERSHOOT = 0.5  # without monotonicity, the slope of η beyond the ends
 _WIDTH = 7.0  # a slice's first bracket spans about so many standard deviations

@@ -9,13 +9,13 @@ two. The formulas for these are in the kernels `item_shapes` and `item_priors`. 
 drawn as `distractor_prior.py` describes.
 """
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from dcm import kernels
+from dcm.kernels.keys import Keys
 from dcm.model.items.distractor_prior import DistractorDraws
 from dcm.model.items.items import Items
 
@@ -67,11 +67,11 @@ class ItemDraws:
     sampler's counts the wrong and the right answers of each latent group stand.
     """
 
-    def __init__(self, items: Items, start: np.ndarray, keys: Iterator[int]) -> None:
-        self.items, self._keys, self._order = items, keys, _neighbours(items)
-        self._work = np.zeros((3, len(self._order.is_beta) + 8))  # Vector loads read past the last cell.
+    def __init__(self, items: Items, start: np.ndarray, keys: Keys) -> None:
+        self.items, self._keys, order = items, keys, _neighbours(items)
+        self._work = np.zeros((3, len(order.is_beta) + 8))  # Vector loads read past the last cell.
         self._shapes = _first_shapes(items, start) if _is_shaped(items).any() else None
-        self._learns = items.learnt.any()
+        self._state = kernels.sampler.iterations.ItemState(items.pools, order, self._work, bool(items.learnt.any()))
         self._distractors = None
         if (cells := items.distractor_cells(items.q.coding.chains.is_distractor)) is not None:
             self._distractors = DistractorDraws(cells, np.random.default_rng(abs(next(keys))))
@@ -85,7 +85,7 @@ class ItemDraws:
 
     def make_reversible(self) -> None:
         """Make each item's draw fit to serve as a Metropolis proposal from now on, unless its prior is learnt."""
-        self._order = self._order._replace(both_ways=True)
+        self._state = self._state._replace(order=self._state.order._replace(both_ways=True))
 
     def undo(self, refused: np.ndarray, earlier: list[np.ndarray]) -> None:
         """Put back the state of the items that the (J,) mask `refused` marks, from an earlier copy of `memory()`."""
@@ -93,16 +93,16 @@ class ItemDraws:
             cells = refused[self.items.item_of[self.items.counted]]
             self._shapes.state[refused], self._shapes.residuals[cells] = earlier[0][refused], earlier[2][cells]
 
+    def compiled_arguments(self) -> tuple[Any, Any] | None:
+        """Give the `items` and `shapes` of the kernel `draw_path`, or None if a part of the draw needs Python."""
+        return None if self.items.constraints.any or self._distractors else (self._state, self._shapes)
+
     def draw(self, counts: np.ndarray, eta: np.ndarray, out: np.ndarray) -> None:
         """Draw the probabilities that follow `eta` into `out`, and clear `counts`, which has a row for each shard."""
-        constraints, sampler = self.items.constraints, kernels.sampler
+        constraints, draw = self.items.constraints, kernels.sampler.iterations.draw_all_items
         if constraints.any:
             constraints.fold(counts, self.places)
-        sampler.item_draws.draw_items(self.items.pools, self._order, counts, eta, out, self._work, next(self._keys))
-        if self._shapes is not None:
-            sampler.item_shapes.draw_shapes(self._shapes, self._order, self._work, out, next(self._keys))
-        if self._learns:
-            sampler.item_priors.draw_priors(self._shapes, next(self._keys))
+        self._keys.upcoming = draw(self._state, self._shapes, counts, eta, out, self._keys.upcoming)
         if self._distractors is not None:
             # The kernel has left each cell's counts of 1s and of 0s, and its probability, in the work space.
             cells, bound = self.items.cell_of[self._distractors.cells.places], self.items.bound

@@ -47,6 +47,10 @@ class Sweeper(ABC):
     def draw(self, attributes: np.ndarray, out: np.ndarray) -> None:
         """Draw new parameters into `out`, given the present profiles."""
 
+    def compiled_arguments(self, n: int) -> tuple[Any, Any] | None:
+        """Give the `classes` and `centres` with which the kernel `draw_path` makes the next n draws, if it can."""
+        return None
+
     def count_plainly(self) -> None:  # noqa: B027
         """From now on count just the drawn profiles, as `maximise` and an exact draw under weights need it."""
 

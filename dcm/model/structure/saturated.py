@@ -145,6 +145,12 @@ class ClassSweeper(Sweeper):
         self._pi[:, : attributes.shape[1]] = attributes
         return self._counting if counting else self._moving
 
+    def compiled_arguments(self, n: int) -> tuple[Any, Any] | None:
+        return None if self._is_plain else (self._class_state(0, 0), None)
+
+    def _class_state(self, first_move: int, n_moves: int) -> Any:
+        return kernels.sampler.iterations.ClassState(self._pi, self.masses, self._permitted, first_move, n_moves)
+
     def draw(self, attributes: np.ndarray, out: np.ndarray) -> None:
         if self._is_plain:
             gammas = self.tiles.rng.standard_gamma(self._take_shapes())

@@ -5,6 +5,8 @@
 The intercepts b, the slope a and the weight w are learnt for each group. The b, log a and log w have normal priors.
 """
 
+from typing import Any
+
 import numpy as np
 
 from dcm import kernels
@@ -46,6 +48,10 @@ class _ShrunkSweeper(ClassSweeper):
 
     def memory(self) -> list[np.ndarray]:
         return [self._centres.values, self._centres.shares]
+
+    def compiled_arguments(self, n: int) -> tuple[Any, Any] | None:
+        first_move, self._moves = self._moves, self._moves + n * self._n_moves
+        return self._class_state(first_move, self._n_moves), self._centres
 
     def draw(self, attributes: np.ndarray, out: np.ndarray) -> None:
         kernels.sampler.class_shrinkage.draw_classes(

@@ -142,7 +142,7 @@ class _Lower(lowering.Lower):
         values = [self._cast_var(*pair) for pair in zip((expr.lhs, expr.rhs), signature.args, strict=True)]
         if op is operator.pow and isinstance(exponent := self.typeof(expr.rhs.name), types.IntegerLiteral):
             constant = signature.replace(args=(signature.args[0], types.Omitted(exponent.literal_value)))
-            result = numbers.static_power_impl(self.context, self.builder, constant, values)  # as products
+            result = numbers.static_power_impl(self.context, self.builder, constant, values)
         else:
             result = self.context.get_function(op, signature)(self.builder, values)
         return self.context.cast(self.builder, result, signature.return_type, resty)
