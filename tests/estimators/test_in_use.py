@@ -114,3 +114,14 @@ def test_samplers_recover_additive_items_among_25_attributes(model):
     for method in ("vb", "npc", "gnpc"):
         with pytest.raises(dcm.InputError, match="K = 25 is too large"):
             dcm.fit(data.responses, data.q, method=method)
+
+
+@pytest.mark.parametrize(
+    "options", [{"method": "vb"}, {"method": "npc"}, {"method": "gnpc"}, {"method": "gibbs", "weights": [1, 2] * 30}]
+)
+def test_methods_that_assume_right_and_wrong_answers_refuse_options(options):
+    rows = [(item, option, 1, int(option == "A")) for item in ("I1", "I2", "I3") for option in "AB"]
+    q = pd.DataFrame(rows, columns=["item", "option", "add", "carry"])
+    answers = pd.DataFrame(np.random.default_rng(0).choice(list("ABC"), (60, 3)), columns=["I1", "I2", "I3"])
+    with pytest.raises(dcm.InputError, match="takes only right and wrong answers"):
+        dcm.fit(answers, q, key=dict.fromkeys(answers, "A"), **options)
