@@ -102,13 +102,13 @@ class BinaryColumns(UserQ):
         found = {}
         for chain in np.flatnonzero(self.chains.of_options):
             labels, first = self.options[chain % len(self.items)], self.chains.starts[chain]
-            shown = self._shown_by_options(chain % len(self.items))
+            shown = self.shown_by_options(chain % len(self.items))
             for place in range(0 if shown else 1, self.chains.lengths[chain]):
                 rank = list(shown).index(labels[place]) if labels[place] in shown else -1
                 found[int(first + place)] = OptionColumn(place > 0, tuple(shown.values()), rank)
         return found
 
-    def _shown_by_options(self, item: int) -> dict[str, int]:
+    def shown_by_options(self, item: int) -> dict[str, int]:
         """Map the labels of an item's coded options to their numbers in `OptionColumn.shown`, in that order."""
         if not (rows := range(self._first_rows[item], self._first_rows[item] + len(self.coded_options(item)))):
             return {}

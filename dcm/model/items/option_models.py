@@ -35,7 +35,7 @@ class OptionModel(ItemModel):
         edges = np.column_stack([below_the_right, np.full_like(below_the_right, n_pools - 1)])
         if not self.column.shown:
             return edges, np.full(len(profiles), 0.5)
-        return edges, (_ideal(self.column.shown, profiles) == self.column.rank).astype(float)
+        return edges, (ideal_options(self.column.shown, profiles) == self.column.rank).astype(float)
 
     def __reduce__(self) -> tuple[object, ...]:
         return option_model, (self.column,)
@@ -52,7 +52,7 @@ def option_model(column: OptionColumn) -> ItemModel:
     return OptionModel(CODED, IDENTITY, partial(_design, column.shown), partial(_pools, column.shown), column=column)
 
 
-def _ideal(shown: tuple[int, ...], groups: np.ndarray) -> np.ndarray:
+def ideal_options(shown: tuple[int, ...], groups: np.ndarray) -> np.ndarray:
     """Give each latent group's ideal option as an index into `shown`, or the length of `shown` if it has none."""
     has, needs = groups @ (1 << np.arange(groups.shape[1])), np.array([*shown, 0])
     return (has[:, None] & needs == needs).argmax(axis=1)
@@ -60,7 +60,7 @@ def _ideal(shown: tuple[int, ...], groups: np.ndarray) -> np.ndarray:
 
 def _pools(shown: tuple[int, ...], groups: np.ndarray) -> np.ndarray:
     """Number the pools from 0 for those without an ideal option, up to those for whom the right one is ideal."""
-    return np.unique(-_ideal(shown, groups), return_inverse=True)[1]
+    return np.unique(-ideal_options(shown, groups), return_inverse=True)[1]
 
 
 def _design(shown: tuple[int, ...], groups: np.ndarray) -> np.ndarray:
