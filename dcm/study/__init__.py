@@ -1,1 +1,1 @@
-"""A study: its file, its plan, its store of data sets and fits, and the measures computed from them."""
+"""This package holds Monte Carlo studies: their files and plans, their stored fits, and the measures of those."""

@@ -8,7 +8,7 @@ from dcm.errors import InputError
 from dcm.study.results import load_results
 from dcm.study.run.steps import compute, summarise
 from dcm.study.spec.planner import plan_study
-from dcm.study.store import records
+from dcm.study.store.data_rows import data_from_record
 from dcm.study.store.store import Store
 
 STUDY = """
@@ -75,7 +75,7 @@ def stored(study, case, estimator):
     fits = [row for row in Store(plan.folder).fits(cell).rows(cell.replications) if row["status"] != "failed"]
     data = {row["replication"]: row for row in Store(plan.folder).data(cell.condition).rows(12)}
     summary = results.summary.query("case == @case and estimator == @estimator").set_index("metric")
-    return fits, [records.data_from_record(data[row["replication"]]) for row in fits], summary
+    return fits, [data_from_record(data[row["replication"]]) for row in fits], summary
 
 
 @pytest.mark.parametrize(("case", "estimator"), [("plain", "a"), ("plain", "b"), ("drawn", "a"), ("drawn", "b")])

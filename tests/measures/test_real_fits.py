@@ -7,6 +7,7 @@ import dcm
 from dcm.data import all_profiles
 from dcm.study.run.steps import compute, summarise
 from dcm.study.spec.planner import plan_study
+from dcm.study.store.data_set import from_generator
 from dcm.study.store.recording import fit_record, output_record
 
 STUDY = """
@@ -42,7 +43,7 @@ def test_the_oracle_is_bayes_rule_with_each_groups_true_values():
     chance = np.array([data.eta, data.focal_eta])[:, data.q.groups_of(profiles)][groups]
     joint = data.pi[groups] * np.where(answers, chance, 1 - chance).prod(axis=2)
     right = (joint @ profiles > joint.sum(axis=1, keepdims=True) / 2) == data.profiles
-    statistics = dict(output_record("oracle", {}, data)["statistics"])
+    statistics = dict(output_record("oracle", {}, from_generator(data))["statistics"])
     assert statistics["oracle_aar"] + statistics["oracle_par"] == pytest.approx(
         [right.mean(), right.all(axis=1).mean()]
     )
@@ -50,7 +51,7 @@ def test_the_oracle_is_bayes_rule_with_each_groups_true_values():
 
 def test_at_large_k_a_row_holds_nothing_of_size_two_to_the_k():
     data = dcm.simulate("random", 1000, k=24, n_items=96, correlation=0.6, blocks=2, quality=0.8)
-    record = fit_record(dcm.fit(data.responses, data.q, method="emhrm"), data)
+    record = fit_record(dcm.fit(data.responses, data.q, method="emhrm"), from_generator(data))
     assert "pi" not in record
     assert np.abs(record["mastery_rates"] - data.mastery_rates[0]).max() < 0.08
     assert np.corrcoef(record["correlations"], data.correlations[0])[0, 1] > 0.9

@@ -6,6 +6,8 @@ import pytest
 from dcm.errors import InputError
 from dcm.simulation import simulate
 from dcm.study.store import records
+from dcm.study.store.data_rows import data_from_record, data_record
+from dcm.study.store.data_set import from_generator
 from dcm.study.store.recording import fit_record, output_record
 
 
@@ -24,7 +26,7 @@ def stored(record, schema, path):
 )
 def test_data_survive_storage(design, tmp_path):
     data = simulate(n=30, **design)
-    back = records.data_from_record(stored(records.data_record(data), records.DATA_SCHEMA, tmp_path))
+    back = data_from_record(stored(data_record(data), records.DATA_SCHEMA, tmp_path))
     for name in vars(data).keys() - {"responses"}:
         np.testing.assert_array_equal(getattr(back, name), getattr(data, name), name)
     for name in ("answers", "groups", "group_names"):
@@ -32,7 +34,7 @@ def test_data_survive_storage(design, tmp_path):
 
 
 def test_a_users_result_is_scored_and_stored(tmp_path):
-    data = simulate("k3", 10)
+    data = from_generator(simulate("k3", 10))
     mastery = data.profiles.astype(float)
     mastery[0, :2] = 1 - mastery[0, :2]
     result = {"eta": data.eta, "mastery": mastery, "converged": False, "p_mine": [0.1, 0.2], "score": 3}
@@ -43,7 +45,7 @@ def test_a_users_result_is_scored_and_stored(tmp_path):
 
 
 def test_calibration_compares_each_bin_with_its_share_of_masters():
-    data = simulate("k3", 200)
+    data = from_generator(simulate("k3", 200))
     share, true = data.profiles.mean(), data.profiles.astype(bool)
     for mastery, expected in ((share + 0 * true, 0), (1.0 + 0 * true, 1 - share), (np.where(true, 0.75, 0.25), 0.25)):
         assert fit_record({"mastery": mastery}, data)["calibration_error"] == pytest.approx(expected, abs=1e-12)
@@ -54,4 +56,4 @@ def test_calibration_compares_each_bin_with_its_share_of_masters():
 )
 def test_a_bad_result_names_its_fault(result, message):
     with pytest.raises(InputError, match=message):
-        fit_record(result, simulate("k3", 10))
+        fit_record(result, from_generator(simulate("k3", 10)))

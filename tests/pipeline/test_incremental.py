@@ -9,7 +9,7 @@ import pytest
 from dcm.data import read_q
 from dcm.study.run import batches
 from dcm.study.run.job_limits import Limits
-from dcm.study.run.job_list import Agenda
+from dcm.study.run.job_list import JobList
 
 DESIGN = {"model": "dina", "q": "k3", "n": [60, 80]}
 EM = {"method": "em"}
@@ -120,7 +120,7 @@ def test_jobs_cover_each_fit_once_and_cheap_conditions_share_them(project):
     design = {"q": ["k3", "k15"], "n": list(range(100, 5100, 100))}
     plan = project.write(design=design, replications=200).plan()
     limits = Limits()
-    jobs = Agenda(plan, limits.job_seconds).jobs.values()
+    jobs = JobList(plan, limits.job_seconds).jobs.values()
     covered = [(x.condition, number) for job in jobs for x in job.spans for number in range(x.first, x.last + 1)]
     assert len(covered) == len(set(covered)) == sum(job.fits for job in jobs) == 100 * 200
     assert all(job.seconds < 1.1 * limits.job_seconds for job in jobs)

@@ -8,25 +8,25 @@ import pyarrow.parquet as pq
 import pytest
 
 from dcm.study.run import replication
-from dcm.study.run.job_list import Agenda, Force
+from dcm.study.run.job_list import Force, JobList
 from dcm.study.run.steps import estimate
 from dcm.study.store import merging, records
-from dcm.study.store.part_folder import Shelf
+from dcm.study.store.part_folder import PartFolder
 
 EXPECTED = [(1, 1), (2, 2), (3, 3), (4, None), (5, 5), (6, 6)]
 
 
-def shelf_in(folder):
-    return Shelf(folder, records.FIT_SCHEMA)
+def folder_at(folder):
+    return PartFolder(folder, records.FIT_SCHEMA)
 
 
-def contents(shelf):
-    return [(row["replication"], row["loglik"]) for row in shelf.rows(9)]
+def contents(stored):
+    return [(row["replication"], row["loglik"]) for row in stored.rows(9)]
 
 
 def write(folder, *numbers, failed=(), generation=0):
     rows = [records.failure_record("no") if x in failed else {"loglik": x + 10 * generation} for x in numbers]
-    shelf_in(folder).write([row | {"replication": x} for row, x in zip(rows, numbers, strict=True)], generation)
+    folder_at(folder).write([row | {"replication": x} for row, x in zip(rows, numbers, strict=True)], generation)
 
 
 @pytest.fixture
@@ -47,48 +47,48 @@ def test_a_kill_during_a_merge_loses_nothing(folder, owner, step, calls):
         usual, left = getattr(owner, step), iter(range(calls - 1, -1, -1))
         setattr(owner, step, lambda *a, **k: usual(*a, **k) if next(left) else os.kill(os.getpid(), signal.SIGKILL))
         try:
-            merging.merge(shelf_in(folder))
+            merging.merge(folder_at(folder))
         finally:
             os._exit(0)
     assert os.waitpid(pid, 0)[1] == signal.SIGKILL
-    assert contents(shelf_in(folder)) == EXPECTED
-    merging.merge(shelf_in(folder))
-    merging.remove_leftovers(shelf_in(folder))
-    assert contents(shelf_in(folder)) == EXPECTED and len(list(folder.iterdir())) == 1
+    assert contents(folder_at(folder)) == EXPECTED
+    merging.merge(folder_at(folder))
+    merging.remove_leftovers(folder_at(folder))
+    assert contents(folder_at(folder)) == EXPECTED and len(list(folder.iterdir())) == 1
 
 
 def test_a_merge_beside_a_reader_a_writer_and_another_merge(folder, monkeypatch):
-    reader = shelf_in(folder)
+    reader = folder_at(folder)
     assert reader.failures(6).tolist() == [False, False, False, True, False, False]
     usual = pq.ParquetWriter.write_table
 
     def meanwhile(writer, table):
         monkeypatch.undo()
         write(folder, 4)
-        merging.merge(shelf_in(folder))
+        merging.merge(folder_at(folder))
         write(folder, 7)
         usual(writer, table)
 
     monkeypatch.setattr(pq.ParquetWriter, "write_table", meanwhile)
-    merging.merge(shelf_in(folder))
+    merging.merge(folder_at(folder))
     assert contents(reader)[:6] == [(x, x) for x in range(1, 7)]
-    assert contents(shelf_in(folder)) == [(x, x) for x in range(1, 8)]
+    assert contents(folder_at(folder)) == [(x, x) for x in range(1, 8)]
 
 
 def test_a_higher_generation_replaces_only_what_it_has_done(folder):
     write(folder, 1, 2, 3, failed=[3], generation=1)
-    merging.merge(shelf_in(folder))
-    assert contents(shelf_in(folder)) == [(1, 11), (2, 12), *EXPECTED[2:]]
+    merging.merge(folder_at(folder))
+    assert contents(folder_at(folder)) == [(1, 11), (2, 12), *EXPECTED[2:]]
     write(folder, 3, 4, 5, 6, generation=1)
-    merging.merge(shelf_in(folder))
-    assert contents(shelf_in(folder)) == [(x, x + 10) for x in range(1, 7)] and len(list(folder.iterdir())) == 1
+    merging.merge(folder_at(folder))
+    assert contents(folder_at(folder)) == [(x, x + 10) for x in range(1, 7)] and len(list(folder.iterdir())) == 1
 
 
 def test_a_forced_run_that_is_stopped_keeps_the_old_fits_and_is_carried_through(project, monkeypatch):
     project.compute()
     before = {key: row["seconds"] for key, row in project.rows().items()}
-    agenda = Agenda(project.plan(), force=Force(fits=True))
-    agenda.begin()
+    jobs = JobList(project.plan(), force=Force(fits=True))
+    jobs.begin()
     usual, calls = replication.fit_data, iter(range(4))
 
     def interrupted(*arguments):
@@ -98,7 +98,7 @@ def test_a_forced_run_that_is_stopped_keeps_the_old_fits_and_is_carried_through(
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(replication, "fit_data", interrupted)
-        estimate(agenda.plan, *agenda.pending.values(), None)
+        estimate(jobs.plan, *jobs.pending.values(), None)
     replaced = sum(row["seconds"] != before[key] for key, row in project.rows().items())
     assert len(project.rows()) == 6 and 0 < replaced < 6
     assert project.compute() == 6 - replaced

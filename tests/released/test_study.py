@@ -14,7 +14,7 @@ from dcm.estimators import registry
 from dcm.report.study import write_report
 from dcm.study.measures.outputs import OUTPUTS
 from dcm.study.run import replication
-from dcm.study.run.job_list import Agenda, Force
+from dcm.study.run.job_list import Force, JobList
 from dcm.study.run.steps import compute, estimate, summarise
 from dcm.study.spec.planner import plan_study
 from dcm.study.store.status import study_status
@@ -60,7 +60,7 @@ def test_it_is_extended_without_a_refit_and_nothing_is_deleted(study, monkeypatc
     before = dcm.load_results(RELEASED / "study_results")
     named = estimators(study(), default=OLD_DEFAULT)
     plan = study(estimators=named)
-    assert not Agenda(plan).pending
+    assert not JobList(plan).pending
     summarise(plan)
     now = dcm.load_results(plan.folder)
     assert {"guess_rmse", "slip_bias", "delta_rmse"} <= set(now.summary["metric"])
@@ -91,8 +91,8 @@ def test_an_output_with_new_numbers_is_computed_again_and_the_estimates_stay(stu
 
 def test_named_methods_keep_their_seeds_and_numbers(study):
     plan = study(estimators=estimators(study(), default=OLD_DEFAULT), replications=1)
-    agenda = Agenda(plan, force=Force(fits=True, data=True))
-    for job in agenda.pending.values():
+    jobs = JobList(plan, force=Force(fits=True, data=True))
+    for job in jobs.pending.values():
         estimate(plan, job, None)
     summarise(plan)
     now = dcm.load_results(plan.folder).fits

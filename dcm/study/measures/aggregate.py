@@ -1,4 +1,4 @@
-"""From stored rows to a study's result files, one condition at a time and one piece of it in memory."""
+"""This module writes a study's result files from its stored rows, with one piece of one condition in memory."""
 
 import json
 from collections import Counter
@@ -12,26 +12,26 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dcm.study import results
-from dcm.study.measures.catalogue import OF_ALL_FITS
-from dcm.study.measures.comparison import differences
 from dcm.study.measures.condition import ConditionMeasures
 from dcm.study.measures.montecarlo import Summary
 from dcm.study.measures.precision import shortfalls
 from dcm.study.spec.keys_and_seeds import FORMAT_VERSION
 from dcm.study.spec.plan import Cell, Plan
+from dcm.study.store import format2
 from dcm.study.user_code.isolation import Children
 from dcm.writing import write_atomically
 
 _METADATA = {"dcm_format": str(FORMAT_VERSION)}
 _BUFFERED_ROWS = 30_000
 _BUFFERED_PIECES = 300
-_PROVENANCE = ("version", "cpu")
+_PROVENANCE = ("version", "cpu", "software")
 
 
 def aggregate(plan: Plan) -> None:
-    """Writes the files of `dcm.study.results` from whatever part of the plan is stored."""
+    """Write the files of `dcm.study.results` from whatever part of the plan is stored."""
+    format2.keep_released_functions(plan.folder, plan.source)
     conditions = _conditions(plan)
-    with ExitStack() as stack, np.errstate(divide="ignore", invalid="ignore"):  # 0/0 is a measure without data
+    with ExitStack() as stack, np.errstate(divide="ignore", invalid="ignore"):  # A measure without data is 0/0.
         aggregation = _Aggregation(plan, conditions, stack)
         for number, cells in enumerate(plan.cells_by_condition(), 1):
             if cells:
@@ -42,13 +42,18 @@ def aggregate(plan: Plan) -> None:
 
 
 class _Aggregation:
+    """This holds the open result files, and adds the rows of one condition after another."""
+
     def __init__(self, plan: Plan, conditions: pa.Table, stack: ExitStack) -> None:
         self._plan = plan
         self._baseline = plan.study.baseline or plan.estimators[0]
         self._children = stack.enter_context(Children())
         self._provenance: dict[str, Counter[str]] = {name: Counter() for name in _PROVENANCE}
+        self._references = _references(plan)
+        self._last_use = {x: number for number, by_factor in self._references.items() for x in by_factor.values()}
+        self._kept: dict[int, ConditionMeasures] = {}
         self._files = {}
-        for name in reversed(results.COLUMNS):  # the stack closes in reverse, so the summary appears last
+        for name in reversed(results.COLUMNS):  # The stack closes in reverse, so the summary appears last.
             keys = conditions.select([*(plan.factors if name in results.WITH_FACTORS else []), "condition"])
             path = stack.enter_context(write_atomically(plan.folder / f"{name}.parquet"))
             self._files[name] = _File(path, keys, results.COLUMNS[name])
@@ -61,10 +66,10 @@ class _Aggregation:
         unmet = shortfalls(self._plan, measured)
         for label, measures in measured.items():
             add(label, "summary", _summary_columns(measures.summaries.items()))
-            converged = condition.of_converged(label).summaries.items()
-            add(label, "summary_converged", _summary_columns(x for x in converged if x[0] not in OF_ALL_FITS))
+            add(label, "summary_converged", _summary_columns(condition.of_converged(label)))
+            add(label, "summary_shared", _summary_columns(condition.of_shared(label)))
             if label != self._baseline and self._baseline in measured:
-                paired = _summary_columns(differences(measures, measured[self._baseline]))
+                paired = _summary_columns(condition.differences(label, condition, self._baseline))
                 add(label, "differences", paired | {"against": self._baseline})
             for name in sorted(measures.further):
                 known = np.flatnonzero(~np.isnan(measures.per_fit[name]))
@@ -75,6 +80,18 @@ class _Aggregation:
                 )
             problems = {**measures.problems, **measures.subsets(), **unmet.get(label, {})}
             add(label, "problems", _columns(results.COLUMNS["problems"], [(*x, n) for x, n in problems.items()]))
+        self._add_contrasts(number, condition)
+
+    def _add_contrasts(self, number: int, condition: ConditionMeasures) -> None:
+        """Add the paired differences from the conditions that share this one's random numbers."""
+        for factor, against in self._references[number].items():
+            other = self._kept.get(against)
+            for label in condition.by_estimator:
+                if other and label in other.by_estimator:
+                    paired = _summary_columns(condition.differences(label, other, label))
+                    place = {"factor": factor, "against": [against] * len(paired.get("metric", ()))}
+                    self._add(number, label, "contrasts", paired | place)
+        self._kept = {x: y for x, y in (self._kept | {number: condition}).items() if self._last_use.get(x, 0) > number}
 
     def finish(self) -> None:
         for file in self._files.values():
@@ -85,11 +102,13 @@ class _Aggregation:
         self._files[table].add(number, label, columns)
         for name, counts in self._provenance.items():
             if name in columns:
-                counts.update({row["values"]: row["counts"] for row in columns[name].value_counts().to_pylist()})
+                counts.update(
+                    {row["values"]: row["counts"] for row in columns[name].drop_null().value_counts().to_pylist()}
+                )
 
 
 class _File:
-    """A Parquet file written in pieces. A column that is text stands for all rows, and an absent one is null."""
+    """This writes a Parquet file in pieces. A column that is one text fills all rows, and an absent one is null."""
 
     def __init__(self, path: Any, keys: pa.Table, columns: Mapping[str, pa.DataType]) -> None:
         self._keys = keys
@@ -129,7 +148,21 @@ def _array(values: Any, kind: pa.DataType, n: int) -> pa.Array:
     return values if isinstance(values, pa.ChunkedArray) else pa.array(values, kind, from_pandas=True)
 
 
+def _references(plan: Plan) -> dict[int, dict[str, int]]:
+    """Return for each condition and `common` factor the first condition that differs from it in that factor alone."""
+    first: dict[Any, int] = {}
+    references: dict[int, dict[str, int]] = {}
+    for number, condition in enumerate(plan.conditions, 1):
+        references[number] = {}
+        for factor in plan.study.common:
+            others = (factor, *(label for name, label in condition.factors.items() if name != factor))
+            if first.setdefault(others, number) != number:
+                references[number][factor] = first[others]
+    return references
+
+
 def _conditions(plan: Plan) -> pa.Table:
+    """Return the table `conditions`. A factor with any text among its labels becomes a column of text."""
     columns: dict[str, list[Any]] = {}
     for name in plan.factors:
         labels = [condition.factors[name] for condition in plan.conditions]
@@ -140,7 +173,7 @@ def _conditions(plan: Plan) -> pa.Table:
 
 
 def _summary_columns(summaries: Iterable[tuple[str, Summary]]) -> dict[str, Any]:
-    rows = [(name, each.value, each.mcse, each.replications) for name, each in summaries if each.replications]
+    rows = [(name, x.value, x.mcse, x.replications, *x.median) for name, x in summaries if x.replications]
     return _columns(results.COLUMNS["summary"], rows)
 
 

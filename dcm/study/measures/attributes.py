@@ -1,4 +1,9 @@
-"""How well each attribute is classified, from the stored calls and the true profiles."""
+"""This module measures how well each attribute is classified, from the stored calls and the true profiles.
+
+In one fit, let a be the share of right calls, and let m and c be the shares of true and of called masters.
+
+    kappa = (a - e) / (1 - e), where e = m c + (1 - m)(1 - c) is the share that would be right by chance
+"""
 
 from typing import Any
 
@@ -9,15 +14,21 @@ from dcm.study.measures.montecarlo import Means
 from dcm.study.measures.truth import Truths
 
 RATES = ("accuracy", "sensitivity", "specificity")
+_MEASURES = (*RATES, "kappa")
 
 
 class AttributeAccuracy:
+    """This collects one estimator's accuracy, sensitivity, specificity and kappa of each attribute."""
+
     def __init__(self) -> None:
         self._names: tuple[str, ...] = ()
         self._rates: Means | None = None
 
-    def add(self, table: pa.Table, truths: Truths, names: tuple[str, ...]) -> None:
-        """Takes a piece of the stored fits. Data sets with another number of attributes than the first are left out."""
+    def add(self, table: pa.Table, truths: Truths, names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """Take a piece of the stored fits, and return the replications that have calls, with their mean kappas.
+
+        A data set with another number of attributes than the first is left out.
+        """
         self._names = self._names or names
         k = len(self._names)
         pairs = zip(table["replication"].to_pylist(), table["classified"].to_pylist(), strict=True)
@@ -29,20 +40,26 @@ class AttributeAccuracy:
                 cells = (2 * true + called + 4 * np.arange(k)).ravel()
                 replications.append(number)
                 counts.append(np.bincount(cells, minlength=4 * k).reshape(k, 4))
-        if counts:
-            cleared, passed_wrongly, missed, passed = np.moveaxis(np.array(counts), -1, 0)
-            masters, others = passed + missed, cleared + passed_wrongly
-            rates = [(passed + cleared) / (masters + others), passed / masters, cleared / others]
-            self._rates = self._rates or Means(len(RATES) * k)
-            self._rates.add(np.array(replications), np.hstack(rates))
+        if not counts:
+            return np.zeros(0, int), np.zeros(0)
+        cleared, passed_wrongly, missed, passed = np.moveaxis(np.array(counts), -1, 0)
+        masters, others = passed + missed, cleared + passed_wrongly
+        n = masters + others
+        by_chance = (masters * (passed + passed_wrongly) + others * (cleared + missed)) / n**2
+        accuracy = (passed + cleared) / n
+        kappa = (accuracy - by_chance) / (1 - by_chance)
+        self._rates = self._rates or Means(len(_MEASURES) * k)
+        self._rates.add(np.array(replications), np.hstack([accuracy, passed / masters, cleared / others, kappa]))
+        return np.array(replications), np.nansum(kappa, axis=1) / np.isfinite(kappa).sum(axis=1)
 
     def rows(self) -> dict[str, Any]:
+        """Return the rows of the result table `attributes`."""
         if self._rates is None:
             return {}
         means, errors, counts = (
-            each.reshape(len(RATES), -1) for each in (self._rates.mean, self._rates.mcse, self._rates.count)
+            each.reshape(len(_MEASURES), -1) for each in (self._rates.mean, self._rates.mcse, self._rates.count)
         )
         columns = {"attribute": self._names, "replications": counts[0]}
-        for name, mean, mcse in zip(RATES, means, errors, strict=True):
+        for name, mean, mcse in zip(_MEASURES, means, errors, strict=True):
             columns |= {name: mean, f"{name}_mcse": mcse}
         return columns

@@ -1,5 +1,6 @@
-"""The built-in measures: how a report names each, and which value is best."""
+"""This module describes the measures: how a report names each of them, and which of its values is best."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from math import inf
@@ -7,17 +8,23 @@ from math import inf
 
 @dataclass(frozen=True)
 class Metric:
-    """`ideal` is the value to be nearest to, infinite where more is better, and None where nothing is better."""
+    """This describes one measure for a reader."""
 
     title: str
     topic: str
-    ideal: float | None = None
+    ideal: float | None = None  # A value is better the nearer it is to this, which is infinite where more is better.
     meaning: str = ""
+    nominal: float | None = None  # For a rate of rejections, this is the level of the test.
+    is_detail: bool = False  # Such a variant of another measure needs no chart unless the user asks for it.
+
+
+LEVEL = 0.05  # Tests are at this level, unless the measure's name says otherwise.
 
 
 METRICS = {
     "aar": Metric("AAR", "Classification", inf, "share of attributes classified correctly"),
     "par": Metric("PAR", "Classification", inf, "share of whole profiles classified correctly"),
+    "kappa": Metric("Kappa", "Classification", inf, "Cohen's κ of the calls, mean over attributes", is_detail=True),
     "brier": Metric("Brier score", "Classification", 0, "mean squared error of the mastery probabilities"),
     "calibration_error": Metric(
         "Calibration error", "Classification", 0, "gap between mastery probabilities and shares of masters, in ten bins"
@@ -42,8 +49,10 @@ METRICS = {
     "coverage": Metric("Coverage", "Inference", 0.95, "share of 95% intervals that hold the true success probability"),
     "se_ratio": Metric("SE ratio", "Inference", 1, "mean reported SE over mean empirical SD"),
     "interval_rate": Metric("Intervals given", "Inference", inf, "share of success probabilities with an interval"),
-    "dif_false_rejection": Metric("DIF false alarms", "Inference", 0.05, "share of items without DIF with p < 0.05"),
-    "dif_power": Metric("DIF power", "Inference", inf, "share of items with DIF with p < 0.05"),
+    "dif_false_rejection": Metric(
+        "DIF false alarms", "Inference", LEVEL, "share of items without DIF with p < 0.05", LEVEL
+    ),
+    "dif_power": Metric("DIF power", "Inference", inf, "share of items with DIF with p < 0.05", LEVEL),
     "model_recovery": Metric(
         "Item models recovered", "Selection", inf, "share of items whose simplest true model is chosen"
     ),
@@ -72,10 +81,10 @@ METRICS = {
     "failure_rate": Metric("Failure rate", "Cost", 0, "share of fits that gave no estimates"),
 }
 
-OF_ALL_FITS = ("convergence_rate", "failure_rate")  # all others leave failed fits out
+OF_ALL_FITS = ("convergence_rate", "failure_rate")  # All other measures leave the failed fits out.
 EXTREMES = ("loglik_min", "loglik_max", "iterations_max")
 
-# Statistics that a fit's outputs record. A user's estimator may give them too.
+# A fit's outputs record these statistics. A user's estimator may return them too.
 _STATISTICS = {
     "oracle_aar": Metric("AAR with true parameters", "Classification"),
     "oracle_par": Metric("PAR with true parameters", "Classification"),
@@ -101,9 +110,10 @@ _STATISTICS = {
     "srmsr": Metric("SRMSR", "Inference", None, "mean"),
 }
 
-# The values of `kind` in problems.parquet, the gravest first, as a report words them.
+# These are the values of `kind` in problems.parquet with a report's words for them, the gravest first.
 PROBLEM_KINDS = {
     "failed": "failed",
+    "refit_failed": "new fit failed, earlier one shown",
     "pending": "not run",
     "precision": "precision not reached",
     "not_converged": "did not converge",
@@ -114,35 +124,71 @@ PROBLEM_KINDS = {
     "note": "note",
 }
 
-UNDER = "_under_"  # joins a rate over items to a true model, as in wald_dina_rejection_under_dino
+UNDER = "_under_"  # This joins a rate over items to a true model, as in wald_dina_rejection_under_dino.
 
 OWN_TOPIC = "Your measures"
-TOPICS = (OWN_TOPIC, "Classification", "Parameters", "Inference", "Selection", "Optimum", "Cost")
+OWN_PARAMETERS_TOPIC = "Your parameters"
+TOPICS = (OWN_PARAMETERS_TOPIC, OWN_TOPIC, "Classification", "Parameters", "Inference", "Selection", "Optimum", "Cost")
+
+# Each kind of parameter, be it dcm's or a user's, has these measures under the name <kind>_<key>.
+_OF_PARAMETERS = {
+    "signed_bias": Metric("signed bias", "Parameters", 0, "mean of estimate less truth", is_detail=True),
+    "pooled_rmse": Metric("pooled RMSE", "Parameters", 0, "root of the mean of all squared errors", is_detail=True),
+    "se_ratio": Metric("SE ratio", "Inference", 1, "mean reported SE over mean empirical SD", is_detail=True),
+    "bias": Metric("bias", "Parameters", 0, "mean absolute bias over the elements"),
+    "rmse": Metric("RMSE", "Parameters", 0, "mean over the elements"),
+    "coverage": Metric("coverage", "Inference", 0.95, "share of 95% intervals that hold the true value"),
+}
+_OF_A_KIND = re.compile(rf"(.+?)_({'|'.join(_OF_PARAMETERS)})")
+_AT_A_LEVEL = re.compile(r"(.+_rejection|dif_power)_at_(\d[\d.]*(?:e-\d+)?)")
 
 
 def describe(name: str) -> Metric:
+    """Return the description of any measure. One that dcm does not know is taken for the user's own."""
     if name in METRICS or name in _STATISTICS:
         return METRICS.get(name) or _STATISTICS[name]
     if name.endswith("_rejection"):
         test = name.removesuffix("_rejection").replace("_", " ")
-        return Metric(f"{test[:1].upper()}{test[1:]} rejections", "Inference", None, "share of tests with p < 0.05")
+        return Metric(
+            f"{test[:1].upper()}{test[1:]} rejections", "Inference", None, "share of tests with p < 0.05", LEVEL
+        )
     if whole := overall_rate(name):
         metric, model = describe(whole), name.removeprefix(whole + UNDER)
         return replace(metric, title=f"{metric.title} under {model}")
+    if match := _AT_A_LEVEL.fullmatch(name):
+        metric, level = describe(match[1]), float(match[2])
+        ideal = level if metric.ideal == LEVEL else metric.ideal
+        meaning = metric.meaning.replace(str(LEVEL), match[2])
+        return Metric(f"{metric.title} at {match[2]}", metric.topic, ideal, meaning, level)
+    if (match := _OF_A_KIND.fullmatch(name)) and not name.startswith("own_"):
+        kind, metric = match[1], _OF_PARAMETERS[match[2]]
+        if built_in := METRICS.get(f"{kind}_rmse"):
+            return replace(metric, title=built_in.title.replace("RMSE", metric.title), is_detail=True)
+        return replace(metric, title=f"{kind} {metric.title}", topic=OWN_PARAMETERS_TOPIC)
     return Metric(name, OWN_TOPIC)
 
 
+def is_built_in(name: str) -> bool:
+    """Say whether a study can have this measure without any function of the user's."""
+    return describe(name).topic not in (OWN_TOPIC, OWN_PARAMETERS_TOPIC)
+
+
+def at_level(name: str, level: float) -> str:
+    """Return the name of a rate of rejections at this level, such as m2_rejection_at_0.01."""
+    return name if level == LEVEL else f"{name}_at_{level:g}"
+
+
 def overall_rate(name: str) -> str | None:
-    """For a rate among the items of one true model, the name of that rate among all."""
+    """For a rate among the items of one true model, return the name of that rate among all items."""
     whole = name.rpartition(UNDER)[0]
-    return whole if whole == "model_recovery" or whole.endswith("_rejection") else None
+    return whole if whole == "model_recovery" or whole.endswith("_rejection") or _AT_A_LEVEL.fullmatch(whole) else None
 
 
 def own_name(name: str) -> str:
-    """Keeps a user's measure from replacing a built-in one."""
+    """Return the name under which a user's number is reported, so that it replaces no built-in measure."""
     return f"own_{name}" if name in METRICS else name
 
 
 def own_labels(name: str, labels: Iterable[str]) -> list[str]:
-    """The labels of those of the user's measures that may give a value of this name."""
+    """Return the labels of those of the user's measures that may give a value of this name."""
     return [x for x in labels if any(f"{each}_".startswith(f"{x}_") for each in (name, name.removeprefix("own_")))]

@@ -1,17 +1,16 @@
-"""Measures that set estimators against each other on the same data sets."""
+"""This module ranks estimators against each other on each data set, by log-likelihood, AIC and BIC."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from dcm.study.measures.cell import CellMeasures
-from dcm.study.measures.montecarlo import Summary, mean_of
 
 SAME_OPTIMUM = 1e-3
 
 
 def add_rankings(cells: Sequence[CellMeasures]) -> None:
-    """Gives each fit its distance from the best log-likelihood, and says whether AIC and BIC select it."""
+    """Give each fit its distance from the best log-likelihood, and say whether AIC and BIC select it."""
     rivals = [cell for cell in cells if not np.isnan(cell.per_fit["loglik"]).all()]
     if len(rivals) < 2:
         return
@@ -30,21 +29,8 @@ def add_rankings(cells: Sequence[CellMeasures]) -> None:
             cell.per_fit[name] = row
 
 
-def differences(cell: CellMeasures, baseline: CellMeasures) -> Iterator[tuple[str, Summary]]:
-    """The cell's measures minus the baseline's, paired by data set."""
-    for name, summary in cell.summaries.items():
-        other = baseline.summaries.get(name)
-        if other is None:
-            continue
-        if name in cell.per_fit:
-            yield name, mean_of(cell.per_fit[name] - baseline.per_fit[name])
-        elif summary.draws is not None and other.draws is not None:
-            replications = min(summary.replications, other.replications)
-            yield name, Summary.of_draws(summary.value - other.value, summary.draws - other.draws, replications)
-
-
 def _model_of(measures: CellMeasures) -> str:
-    """Estimators of one and the same model are not candidates for selection."""
+    """Return a text that is equal for estimators of the same model, between which AIC and BIC have no choice."""
     fitter = measures.cell.fitter
     if fitter.function or fitter.learn:
         return measures.cell.key

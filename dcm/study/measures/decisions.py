@@ -1,66 +1,85 @@
-"""Measures of what one fit decided: its tests, the item models it selected and the Q it suggested."""
+"""This module measures what one fit has decided: its tests, the item models it selected, and the Q it suggested."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from dcm.data import QMatrix
-from dcm.study.measures.catalogue import UNDER, own_name
+from dcm.study.measures.catalogue import LEVEL, UNDER, at_level, own_name
 from dcm.study.measures.truth import Truth
 
-LEVEL = 0.05
-
-Measured = Iterator[tuple[str, np.ndarray]]  # a name, and values whose mean is the fit's measure
+Measured = Iterator[tuple[str, np.ndarray]]  # Each name comes with values, whose mean is the fit's measure.
 
 
-def of_statistics(statistics: list[tuple[str, list[float]]], truth: Truth, given: QMatrix, fitted: QMatrix) -> Measured:
+class Setting(NamedTuple):
+    """This is what a fit's decisions are judged by. Both Qs are None for a data set without one."""
+
+    truth: Truth
+    given: QMatrix  # The estimator was given this Q.
+    fitted: QMatrix  # Its estimates belong to this Q.
+    levels: Sequence[float]  # The study asks for rejection rates at these levels, besides 0.05.
+
+
+def of_statistics(statistics: list[tuple[str, list[float]]], setting: Setting) -> Measured:
+    """Yield the rejections for each statistic that holds p-values, and the values themselves for any other."""
     for name, numbers in statistics:
         values = np.array(numbers, dtype=np.float64)
-        known = np.isfinite(values)
-        if name == "p_dif" and len(values) == given.n_items and truth.has_dif is not None:
-            yield "dif_power", values[known & truth.has_dif] < LEVEL
-            yield "dif_false_rejection", values[known & ~truth.has_dif] < LEVEL
-        elif name.startswith("p_"):
-            yield f"{name[2:]}_rejection", values[known] < LEVEL
-            if len(values) == given.n_items:
-                for model, items in _by_true_model(truth, fitted).items():
-                    yield f"{name[2:]}_rejection{UNDER}{model}", values[items][known[items]] < LEVEL
-        else:
-            yield own_name(name), values[known]
+        if not name.startswith("p_"):
+            yield own_name(name), values[np.isfinite(values)]
+            continue
+        for measure, suffix, tests in _families_of_tests(name[2:], values, setting):
+            for level in dict.fromkeys([LEVEL, *setting.levels]):
+                yield at_level(measure, level) + suffix, tests[np.isfinite(tests)] < level
 
 
-def of_selected_models(selected: list[str], truth: Truth, given: QMatrix, fitted: QMatrix) -> Measured:
-    yield "model_recovery", np.array([selected[j] in truth.models[j] for j in _contested(truth, fitted)])
-    for model, items in _by_true_model(truth, fitted).items():
-        yield f"model_recovery{UNDER}{model}", np.array([selected[j] in truth.models[j] for j in items])
+def _families_of_tests(test: str, p_values: np.ndarray, setting: Setting) -> Iterator[tuple[str, str, np.ndarray]]:
+    """Yield each set of p-values that has a rate of its own, with the rate's name and any words on the true model."""
+    is_by_item = setting.given is not None and len(p_values) == setting.given.n_items
+    if test == "dif" and is_by_item and (has_dif := setting.truth.has_dif) is not None:
+        yield "dif_power", "", p_values[has_dif]
+        yield "dif_false_rejection", "", p_values[~has_dif]
+        return
+    yield f"{test}_rejection", "", p_values
+    for model, items in _by_true_model(setting).items() if is_by_item else ():
+        yield f"{test}_rejection", UNDER + model, p_values[items]
 
 
-def _contested(truth: Truth, fitted: QMatrix) -> list[int]:
-    """With one attribute all models are the same, and with a wrong row of Q none of them is the true one."""
-    true = truth.data.q.entries
-    items = np.flatnonzero((true.sum(axis=1) > 1) & (true == fitted.entries).all(axis=1)).tolist()
-    return [j for j in items if truth.models[j]]
+def of_selected_models(selected: list[str], setting: Setting) -> Measured:
+    """Yield for each item whether one of its simplest true models was selected, overall and by that model."""
+    models = setting.truth.models
+    yield "model_recovery", np.array([selected[j] in models[j] for j in _items_with_a_true_model(setting)])
+    for model, items in _by_true_model(setting).items():
+        yield f"model_recovery{UNDER}{model}", np.array([selected[j] in models[j] for j in items])
 
 
-def _by_true_model(truth: Truth, fitted: QMatrix) -> dict[str, list[int]]:
-    """An item counts under each of its simplest models. The LCDM is G-DINA on another scale."""
+def _items_with_a_true_model(setting: Setting) -> list[int]:
+    """Return the items that need several attributes and have the right row of Q, since only there models differ."""
+    true = setting.truth.data.q.entries
+    items = np.flatnonzero((true.sum(axis=1) > 1) & (true == setting.fitted.entries).all(axis=1)).tolist()
+    return [j for j in items if setting.truth.models[j]]
+
+
+def _by_true_model(setting: Setting) -> dict[str, list[int]]:
+    """Return the items under each of their simplest models. The LCDM is left out, as G-DINA on another scale."""
     items: dict[str, list[int]] = {}
-    for j in _contested(truth, fitted):
-        for model in sorted(truth.models[j] - {"lcdm"}):
+    for j in _items_with_a_true_model(setting):
+        for model in sorted(setting.truth.models[j] - {"lcdm"}):
             items.setdefault(model, []).append(j)
     return items
 
 
-def of_suggested_q(entries: bytes, truth: Truth, given: QMatrix, fitted: QMatrix) -> Measured:
-    true = truth.data.q.entries
-    right, was_right = np.frombuffer(entries, dtype=np.uint8).reshape(true.shape) == true, given.entries == true
+def of_suggested_q(entries: bytes, setting: Setting) -> Measured:
+    """Yield which entries and rows of a suggested Q are true, and what became of the right and wrong given ones."""
+    true = setting.truth.data.q.entries
+    right, was_right = np.frombuffer(entries, dtype=np.uint8).reshape(true.shape) == true, setting.given.entries == true
     yield "q_recovery", right
     yield "q_row_recovery", right.all(axis=1)
     yield "q_errors_corrected", right[~was_right]
     yield "q_entries_kept", right[was_right]
 
 
-# Each takes the stored value, the truth, the Q that the estimator was given, and the Q that it fitted.
+# Each function takes the value of its stored column, and a `Setting`.
 BY_COLUMN: dict[str, Callable[..., Measured]] = {
     "statistics": of_statistics,
     "selected_models": of_selected_models,

@@ -1,4 +1,4 @@
-"""Score a learnt Q or hierarchy against the truth. Learnt attributes are first matched to the true ones."""
+"""This module scores a learnt Q or hierarchy against the truth. It first matches learnt to true attributes."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from dcm.data import QMatrix, read_hierarchy
+from dcm.data import QMatrix
 from dcm.errors import InputError
 from dcm.simulation import SimulatedData
 from dcm.study.store.records import Row
 
-REVISION = 1  # raise it when the numbers of `learn_q` change
+REVISION = 1  # Raise this when the numbers of `learn_q` change.
 _SURE = 0.95
 _NOBODY = 1e-9
 
 
 def learn(what: str, data: SimulatedData, options: dict[str, Any]) -> Any:
-    """`what` is q, where K is given, or k. The options are those of the fit under the learnt Q."""
+    """Learn Q at the true K if `what` is "q", and K too if it is "k". The options are for the fit under that Q."""
     from dcm.api.q_learning import learn_q
 
     own = {name: options[name] for name in ("seed", "threads", "progress")}
@@ -25,11 +25,12 @@ def learn(what: str, data: SimulatedData, options: dict[str, Any]) -> Any:
 
 
 def matched(result: Any, data: SimulatedData) -> tuple[Any, Row]:
-    """What an estimator returned, as the other measures take it, and the columns that its learnt Q adds to its row.
+    """Return an estimator's result as the other measures take it, and the columns that a learnt Q adds to its row.
 
-    What `learn_q` gave becomes its fit, with the attributes in the true order if they are as many.
+    A result of `learn_q` becomes its fit, with the attributes in the true order if they are as many.
     """
     if isinstance(result, Mapping) and result.get("learnt_q") is not None:
+        _require_q(data)
         rest = {name: value for name, value in result.items() if name != "learnt_q"}
         probabilities = np.asarray(result["learnt_q"], dtype=float)
         if probabilities.shape[:-1] != (data.q.n_items,) or not ((probabilities >= 0) & (probabilities <= 1)).all():
@@ -42,6 +43,7 @@ def matched(result: Any, data: SimulatedData) -> tuple[Any, Row]:
         return result, {}
     from dcm.api.fitting import fit
 
+    _require_q(data)
     q = result.q
     columns, statistics = _compared(q.entries, result.probabilities.to_numpy(), data.q)
     if len(columns) == q.n_attributes:
@@ -51,8 +53,13 @@ def matched(result: Any, data: SimulatedData) -> tuple[Any, Row]:
     return fit(result.responses, q, **result.fit_keywords), row
 
 
+def _require_q(data: SimulatedData) -> None:
+    if data.q is None:
+        raise InputError("A learnt Q cannot be scored, since the generator returned no true q.")
+
+
 def _compared(entries: np.ndarray, probabilities: np.ndarray, true: QMatrix) -> tuple[np.ndarray, dict[str, Any]]:
-    """Each true attribute's column, if K is right, and the measures. A column that one side lacks counts as 0."""
+    """Return each true attribute's learnt column if K is right, and the measures. An absent column counts as 0."""
     from dcm.discovery.pooled_chains import matching
 
     k, width = entries.shape[1], max(entries.shape[1], true.n_attributes)
@@ -62,7 +69,7 @@ def _compared(entries: np.ndarray, probabilities: np.ndarray, true: QMatrix) -> 
     )
     columns = matching(probabilities, truth)
     right, sure = entries[:, columns] == truth, np.abs(probabilities[:, columns] - 0.5) > _SURE - 0.5
-    return columns[: k * (k == true.n_attributes)], {
+    return columns[: k if k == true.n_attributes else 0], {
         "learnt_rows": [right.all(axis=1).mean()],
         "learnt_entries": [right.mean()],
         "sure_entries_right": [right[sure].mean() if sure.any() else np.nan],
@@ -72,7 +79,7 @@ def _compared(entries: np.ndarray, probabilities: np.ndarray, true: QMatrix) -> 
 
 
 def of_hierarchy(fit: Any, data: SimulatedData) -> dict[str, Any]:
-    """The true prerequisites are read off the population: nobody there has the dependent without them."""
+    """Score the hierarchy that a fit learns. A is a true prerequisite of B if nobody in the population has only B."""
     if data.mastery_rates is None or data.correlations is None or fit.q.n_attributes != data.q.n_attributes:
         raise InputError("it needs the true mastery rates and correlations, and a fit with the true attributes.")
     k = data.q.n_attributes
@@ -81,7 +88,7 @@ def of_hierarchy(fit: Any, data: SimulatedData) -> dict[str, Any]:
         correlations, spread = np.zeros((k, k)), np.sqrt(rates * (1 - rates))
         correlations[np.triu_indices(k, 1)] = above
         needs &= np.outer(1 - rates, rates) - (correlations + correlations.T) * np.outer(spread, spread) < _NOBODY
-    true, found = (own & ~(own @ own) for own in (needs, read_hierarchy(fit.learn_hierarchy().pairs, fit.q)))
+    true, found = (own & ~(own @ own) for own in (needs, fit.q.coding.prerequisites(fit.learn_hierarchy().pairs)))
     return {
         "statistics": {
             "hierarchy_recovery": [float(np.array_equal(true, found))],

@@ -1,9 +1,13 @@
-"""Summaries over replications, with their Monte Carlo standard errors.
+"""This module summarises values over replications, and gives the Monte Carlo standard errors of the summaries.
 
-A mean of one number per fit has the usual SE. A summary of many parameters, such as their mean RMSE, cannot keep
-every estimate, so the replications are dealt into batches and only each batch's sums are kept. Random signs on the
-batches' deviations then give draws of the summary's error (a multiplier bootstrap). All estimators share batches
-and multipliers, so the difference of two estimators' draws is paired.
+    mean of R values      SE = sd / sqrt(R)
+    median of R values    SE = (x[R + 1 - c] - x[c]) / (2 * 1.96), where x is sorted and c = (R + 1) / 2 - 0.98 sqrt(R)
+
+The second is the length of the median's distribution-free 95% interval, divided by that of a normal one with SE 1.
+
+A summary of many parameters, such as their mean RMSE, cannot keep every estimate. So the replications are dealt into
+batches, and only each batch's sums are kept. Random signs on the batches' deviations then give draws of the summary's
+error (a multiplier bootstrap). All cells share batches and signs, so the difference of two cells' draws is paired.
 """
 
 from collections.abc import Callable
@@ -12,34 +16,50 @@ from functools import cache, cached_property
 
 import numpy as np
 
+Z_95 = 1.959964
+
 _BATCHES = 50
 _DRAWS = 128
 
 
 @dataclass(frozen=True)
 class Summary:
+    """This is one measure over some replications, with its Monte Carlo SE."""
+
     value: float
     mcse: float
     replications: int
-    draws: np.ndarray | None = None
+    draws: np.ndarray | None = None  # These are draws of the value's error, where it is not a mean over fits.
+    values: np.ndarray | None = None  # These are the values of single fits, where it is their mean.
+
+    @cached_property
+    def median(self) -> tuple[float, float]:
+        """This is the median of the single fits' values and its Monte Carlo SE. Both are NaN without such values."""
+        if self.values is None or not (n := len(self.values)):
+            return np.nan, np.nan
+        ordered, half = np.sort(self.values), Z_95 * np.sqrt(n) / 2
+        low, middle, high = np.interp((n - 1) / 2 + np.array([-half, 0, half]), np.arange(n), ordered)
+        return middle, (high - low) / (2 * Z_95) if n > 1 else np.nan
 
     @classmethod
     def of_draws(cls, value: float, draws: np.ndarray, replications: int) -> "Summary":
+        """Return the summary whose SE is the spread of these draws."""
         return cls(float(value), float(draws.std()) if replications > 1 else np.nan, replications, draws)
 
 
 def mean_of(values: np.ndarray) -> Summary:
-    """NaN marks a replication without a value."""
+    """Return the mean of one value per replication, where NaN marks a replication without a value."""
     values = values[~np.isnan(values)]
     n = len(values)
     if n < 2:
-        return Summary(values[0] if n else np.nan, np.nan, n)
+        return Summary(values[0] if n else np.nan, np.nan, n, values=values)
     mean = values.sum() / n
     centred = values - mean
-    return Summary(mean, np.sqrt(centred @ centred / (n * (n - 1))), n)
+    return Summary(mean, np.sqrt(centred @ centred / (n * (n - 1))), n, values=values)
 
 
 def sd_of(values: np.ndarray) -> Summary:
+    """Return the standard deviation of one value per replication. Its SE does not assume a normal distribution."""
     values = values[~np.isnan(values)]
     n = len(values)
     squares = mean_of((values - values.mean()) ** 2 * n / (n - 1))
@@ -47,7 +67,7 @@ def sd_of(values: np.ndarray) -> Summary:
 
 
 class Means:
-    """Running means of a vector over replications, ignoring NaN. Read them only after the last `add`."""
+    """This keeps running means of a vector over replications, and ignores NaN. Read them only after the last `add`."""
 
     def __init__(self, size: int) -> None:
         self._sums = np.zeros((_BATCHES, size))
@@ -55,11 +75,12 @@ class Means:
         self._squares = np.zeros(size)
 
     def add(self, replications: np.ndarray, values: np.ndarray) -> None:
+        """Take a row of values for each of these replications."""
         known = ~np.isnan(values)
         values = np.where(known, values, 0)
         self._squares += np.einsum("rp,rp->p", values, values)
         rounds = replications // _BATCHES
-        for each in np.unique(rounds):  # within a round no batch comes twice
+        for each in np.unique(rounds):  # Within a round no batch comes twice.
             rows = rounds == each
             self._sums[replications[rows] % _BATCHES] += values[rows]
             self._counts[replications[rows] % _BATCHES] += known[rows]
@@ -77,7 +98,7 @@ class Means:
         return np.sqrt(np.maximum(self._squares / self.count - self.mean**2, 0) / (self.count - 1))
 
     def noise(self, equal_lengths: bool = False) -> np.ndarray:
-        """(draws, size) errors of the means."""
+        """Return draws of the errors of the means, with a row for each draw."""
         batches = np.count_nonzero(self._counts, axis=0)
         scale = np.sqrt(batches / np.maximum(batches - 1, 1)) / self.count
         signs = _of_equal_length(_signs(), self._counts.max(axis=1) > 0) if equal_lengths else _signs()
@@ -85,14 +106,14 @@ class Means:
 
 
 def delta_draws(function: Callable[..., np.ndarray], *means: Means) -> np.ndarray:
-    """Draws of the error of a smooth function of means, to first order."""
+    """Return draws of the error of a smooth function of means, to first order."""
     step = 1e-6
     moved = function(*(each.mean + step * each.noise() for each in means))
     return (moved - function(*(each.mean for each in means))) / step
 
 
 def absolute_draws(means: Means) -> np.ndarray:
-    """Draws of |mean|, which is not smooth at 0.
+    """Return draws of |mean|, which is not smooth at 0.
 
     The observed means lie further from 0 than the true ones, and draws around them would spread too widely. So they are
     first shrunk until their squares, in standard errors, have lost the 1 that noise adds.
@@ -105,14 +126,14 @@ def absolute_draws(means: Means) -> np.ndarray:
 
 @cache
 def _signs() -> np.ndarray:
-    """Columns of a Hadamard matrix. They are uncorrelated, so a linear summary's SE has no error from drawing them."""
+    """Return columns of a Hadamard matrix. Being uncorrelated, they add no error to the SE of a linear summary."""
     rng = np.random.default_rng(0)
     columns = rng.permutation(np.arange(1, _DRAWS))[:_BATCHES]
     return (-1.0) ** np.bitwise_count(np.arange(_DRAWS)[:, None] & columns) * rng.choice([-1, 1], _BATCHES)
 
 
 def _of_equal_length(signs: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """Otherwise a draw's length would move all |means| together, which real errors of many parameters do not."""
+    """Scale all draws to one length. A longer draw would raise all |means| together, which real errors do not."""
     centred = (signs - signs[:, used].mean(axis=1, keepdims=True)) * used
     lengths = np.linalg.norm(centred, axis=1, keepdims=True)
     kept = lengths[:, 0] > 0

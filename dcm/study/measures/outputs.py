@@ -1,4 +1,8 @@
-"""Further steps that a study can run on each fit, named in an estimator's `outputs`. Each gives columns of a row."""
+"""This module defines the outputs, which are further steps that a study can run on each fit.
+
+Each takes the estimator's result, the data set and its own options, and returns columns of a stored row. Whatever it
+puts into the column `statistics` becomes a measure, whose value in a fit is the mean of those numbers.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -17,9 +21,9 @@ from dcm.study.spec import output_options as options
 
 
 def agreement(classified: np.ndarray, profiles: np.ndarray) -> tuple[float, float]:
-    """AAR and PAR: the shares of attributes and of whole profiles that are classified correctly."""
+    """Return AAR and PAR, the shares of attributes and of whole profiles that are classified correctly."""
     n, k = profiles.shape
-    wrong = (classified != profiles).astype(np.float32) @ np.ones(k, dtype=np.float32)  # BLAS beats a sum over rows
+    wrong = (classified != profiles).astype(np.float32) @ np.ones(k, dtype=np.float32)  # BLAS is faster than a sum.
     return 1 - float(wrong.sum(dtype=np.float64)) / (n * k), 1 - np.count_nonzero(wrong) / n
 
 
@@ -34,7 +38,7 @@ def _standard_errors(result: Any, data: SimulatedData, **keywords: str) -> dict[
 
 
 def _coefficients(result: Any, data: SimulatedData, information: str) -> dict[str, Any]:
-    """An effect that the item's model lacks has no SE. Those of a disjunctive item are all ± its one effect."""
+    """Return the SEs of δ and of the logits. All effects of a disjunctive item have the SE of its one parameter."""
     q = _fit(result).q
     columns: dict[str, list[float]] = {}
     for column, link in (("delta_se", "identity"), ("logit_se", "logit")):
@@ -67,7 +71,7 @@ def _against_truth(name: str, true: np.ndarray, estimate: Any, lower: Any, upper
 
 
 def _effects(result: Any, data: SimulatedData) -> dict[str, Any]:
-    """Data without covariates have nothing to measure, so that these may be one level of a factor."""
+    """Score the effects of covariates. Data without any give nothing, so that they may be one level of a factor."""
     if data.effects is None:
         return {}
     found = _fit(result).covariate_effects()[["estimate", "lower", "upper"]].to_numpy(float).T
@@ -107,13 +111,13 @@ def _item_fit(result: Any, data: SimulatedData, adjustment: str) -> dict[str, An
 
 
 def _select_models(result: Any, data: SimulatedData, information: str, **rule: Any) -> dict[str, Any]:
-    from dcm.api.tables.labels import by_row
-
     q = _fit(result).q
-    tests = by_row(q, result.wald_tests(information=information))
+    tests = q.coding.name_columns(result.wald_tests(information=information))
     tests = tests.pivot(index="item", columns="model", values="p_value").reindex(q.once.items)
     return {
-        "selected_models": list(result.select_models(information=information, **rule)["model"]) * q.n_occasions,
+        "selected_models": result.select_models(information=information, **rule)["model"]
+        .to_numpy()[q.coding.original_column]
+        .tolist(),
         "statistics": {f"p_wald_{model}": tests[model].to_numpy(float) for model in tests},
     }
 
@@ -128,17 +132,17 @@ def _learn_hierarchy(result: Any, data: SimulatedData) -> dict[str, Any]:
 
 def _dif(result: Any, data: SimulatedData, adjustment: str) -> dict[str, Any]:
     p_values = _fit(result).dif(adjustment)["p_adjusted"].to_numpy(float)
-    return {"statistics": {"p_dif": np.tile(p_values, data.q.n_occasions)}}
+    return {"statistics": {"p_dif": p_values[data.q.coding.original_column]}}
 
 
 def _loglik(result: Any, data: SimulatedData) -> dict[str, Any]:
-    """At large K it has to be simulated, and is recorded only on request."""
+    """Return the log-likelihood. At large K it has to be simulated, which is why it is an output."""
     return {"loglik": _fit(result).loglik}
 
 
 def _oracle(result: Any, data: SimulatedData) -> dict[str, Any]:
-    """Classification with the true parameters: the ceiling for every estimator."""
-    from dcm.engines.exact.likelihood import Likelihood  # loads numba, which reading stored rows does without
+    """Classify with the true parameters, which gives the accuracy that no estimator can beat on average."""
+    from dcm.engines.exact.likelihood import Likelihood  # This loads numba, which only fits should wait for.
 
     if data.eta is None or data.pi is None or data.profiles is None:
         raise InputError("it needs the true profiles and the true item and class probabilities.")
@@ -153,36 +157,39 @@ def _oracle(result: Any, data: SimulatedData) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Output:
-    """Raise `revision` when the step's numbers change. Studies then compute it again, and keep the estimates."""
+    """This is one output. Raise `revision` when its numbers change: studies then compute it again, but not the fit."""
 
-    compute: Callable[..., dict[str, Any]]  # of the result, the data and the options
+    compute: Callable[..., dict[str, Any]]
+    measures: str  # These words tell a user which measures rest on it.
     revision: int = 1
     needs_fit: bool = True
     takes: type[options.NoOptions] = options.NoOptions
-    replaces: tuple[str, ...] = ()  # columns of the estimates, which are blank where this output is missing
+    replaces: tuple[str, ...] = ()  # It replaces these columns of the fit, which are blank where it is missing.
 
 
 OUTPUTS = {
-    "se": Output(_standard_errors, revision=2, takes=options.StandardErrorOptions),
-    "coefficients": Output(_coefficients, takes=options.WithInformation),
-    "rates": Output(_rates, takes=options.WithInformation),
-    "effects": Output(_effects),
-    "transitions": Output(_transitions),
-    "classify": Output(_classify, takes=options.ClassifyOptions, replaces=("aar", "par", "classified")),
-    "accuracy": Output(_accuracy, takes=options.AccuracyOptions),
-    "model_fit": Output(_model_fit, revision=2),
-    "item_fit": Output(_item_fit, revision=2, takes=options.ItemFitOptions),
-    "select_models": Output(_select_models, revision=2, takes=options.SelectionOptions),
-    "validate_q": Output(_validate_q, revision=2, takes=options.ValidationOptions),
-    "learn_hierarchy": Output(_learn_hierarchy),
-    "dif": Output(_dif, revision=2, takes=options.DifOptions),
-    "loglik": Output(_loglik),
-    "oracle": Output(_oracle, needs_fit=False),
+    "se": Output(_standard_errors, "coverage and se_ratio", revision=2, takes=options.StandardErrorOptions),
+    "coefficients": Output(_coefficients, "the coverage of δ and logits", takes=options.WithInformation),
+    "rates": Output(_rates, "rate_coverage", takes=options.WithInformation),
+    "effects": Output(_effects, "effect_coverage and effect_error"),
+    "transitions": Output(_transitions, "transition_coverage and transition_error"),
+    "classify": Output(_classify, "aar and par", takes=options.ClassifyOptions, replaces=("aar", "par", "classified")),
+    "accuracy": Output(_accuracy, "claimed_aar and claimed_par", takes=options.AccuracyOptions),
+    "model_fit": Output(_model_fit, "m2_rejection, rmsea2 and srmsr", revision=2),
+    "item_fit": Output(_item_fit, "item_fit_rejection", revision=2, takes=options.ItemFitOptions),
+    "select_models": Output(
+        _select_models, "model_recovery and the Wald tests", revision=2, takes=options.SelectionOptions
+    ),
+    "validate_q": Output(_validate_q, "the recovery of Q", revision=2, takes=options.ValidationOptions),
+    "learn_hierarchy": Output(_learn_hierarchy, "hierarchy_recovery"),
+    "dif": Output(_dif, "the rates of DIF", revision=2, takes=options.DifOptions),
+    "loglik": Output(_loglik, "loglik"),
+    "oracle": Output(_oracle, "oracle_aar and oracle_par", needs_fit=False),
 }
 
 
 def spelt(name: str, given: Mapping[str, Any]) -> str:
-    """An output with the options that differ from its defaults, as in se,information=sandwich. It names the shelf."""
+    """Return an output's name with the options that differ from its defaults, as in se,information=sandwich."""
     if name not in OUTPUTS:
         raise InputError(f"{name!r} is not an output. Choose from {listing(OUTPUTS)}.")
     chosen = OUTPUTS[name].takes.model_validate(given).model_dump(exclude_defaults=True)
@@ -190,7 +197,7 @@ def spelt(name: str, given: Mapping[str, Any]) -> str:
 
 
 def output_named(text: str) -> Output:
-    """The output that `spelt` gave this name. Its `compute` takes the result and the data alone."""
+    """Return the output that `spelt` gave this name. Its `compute` takes only the result and the data set."""
     name, *pairs = text.split(",")
     output = OUTPUTS[name]
     chosen = output.takes.model_validate(dict(pair.split("=") for pair in pairs))

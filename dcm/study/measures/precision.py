@@ -1,4 +1,4 @@
-"""Replications until a Monte Carlo SE is reached.
+"""This module decides how many replications a condition needs to reach the Monte Carlo SE that `until` asks for.
 
 A condition is looked at only at fixed counts, each a quarter above the one before, and then over exactly its first so
 many replications. So the count that it ends with depends on the fits alone: not on cores, job sizes or kills.
@@ -20,7 +20,7 @@ from dcm.study.store.store import Store
 from dcm.study.user_code.isolation import Children
 
 _GROWTH = 1.25
-_CAUTION = 0.85  # an SE is an estimate too, so a step goes to less than the count that it foretells
+_CAUTION = 0.85  # An SE is an estimate too, so a step goes to less than the count that it foretells.
 
 
 def decide(plan: Plan) -> None:
@@ -34,7 +34,7 @@ def decide(plan: Plan) -> None:
 
 
 def shortfalls(plan: Plan, measured: Mapping[str, CellMeasures]) -> dict[str, dict[tuple[str, str], int]]:
-    """By estimator, the problems that say where one condition ended short of the precision."""
+    """Return for each estimator the problems that say where one condition has ended short of the precision."""
     problems: dict[str, dict[tuple[str, str], int]] = {label: {} for label in measured}
     rule = plan.study.precision
     governed = {label: measures for label, measures in measured.items() if measures.cell.is_open_ended}
@@ -52,6 +52,7 @@ def shortfalls(plan: Plan, measured: Mapping[str, CellMeasures]) -> dict[str, di
 def _decisions(
     plan: Plan, rule: Precision, cells: Sequence[Cell], children: Children
 ) -> list[replication_counts.Decision]:
+    """Return one condition's decision at each count that its fits have reached. Earlier ones are reused if valid."""
     earlier = {(each.made, each.rows): each.following for each in replication_counts.read_decisions(plan, cells)}
     decisions: list[replication_counts.Decision] = []
     count = rule.min
@@ -70,18 +71,19 @@ def _decisions(
 
 
 def _rows_digest(store: Store, cells: Sequence[Cell]) -> str | None:
-    """Tells whether the fits are still those of an earlier decision. None while some have not been tried."""
+    """Return a digest that changes when any of the cells' fits is replaced, or None while some are untried."""
     content = hashlib.sha256()
     for cell in sorted(cells, key=lambda cell: (cell.key, cell.fitter.outputs, cell.replications)):
         fits = store.fits(cell)
         if fits.untried(cell.replications).any():
             return None
-        for shelf in fits.shelves.values():
-            content.update(f"{shelf.folder.name}".encode() + shelf.generations(cell.replications).tobytes())
+        for folder in fits.folders.values():
+            content.update(folder.path.name.encode() + folder.generations(cell.replications).tobytes())
     return content.hexdigest()[:16]
 
 
 def _following(rule: Precision, count: int, summaries: list[dict[str, Summary]]) -> int:
+    """Return the next count to look at, which is `count` itself if all the measures are precise enough."""
     ratios = [_error(each[name]) / target for each in summaries for name, target in rule.until.items() if name in each]
     if max(ratios, default=0) <= 1:
         return count
@@ -97,6 +99,6 @@ def _next_count(count: int) -> int:
 
 
 def _error(summary: Summary) -> float:
-    if summary.mcse == 0 and summary.value in (0, 1):  # a rate that has not moved yet may move with the next fit
+    if summary.mcse == 0 and summary.value in (0, 1):  # A rate that has not moved yet may move with the next fit.
         return 1 / summary.replications
     return math.inf if math.isnan(summary.mcse) else summary.mcse

@@ -1,4 +1,9 @@
-"""The scales on which papers report items, each a function of the success probabilities."""
+"""This module defines the scales on which papers report items. Each is a function of the success probabilities η.
+
+guess = η of those who have none of the item's attributes      slip = 1 - η of those who have them all
+delta[S] = sum over the subsets T of S of (-1)^(|S| - |T|) η[T], for each set S of the item's attributes
+logit[S] = the same sum of log(η / (1 - η))
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,19 +12,23 @@ import numpy as np
 
 from dcm.data import QMatrix
 
-_LOGIT_BOUND = 1e-4  # so that an estimate of 0 or 1 has a finite error, and the same one under every `bound`
+_LOGIT_BOUND = 1e-4  # With this an estimate of 0 or 1 has a finite error, and the same one under every `bound`.
 
-Transform = Callable[[QMatrix, np.ndarray], np.ndarray]  # of (fits, latent groups) to (fits, parameters)
+Transform = Callable[[QMatrix, np.ndarray], np.ndarray]  # It takes and gives a matrix with a row per fit.
 
 
 @dataclass(frozen=True)
 class ItemScale:
-    """`reported` takes the stored `columns`, and gives standard errors and limits. A NaN limit is ± 1.96 SE."""
+    """This is one scale. `values` gives the parameters from η.
+
+    `reported` takes Q and the stored `columns`, and gives the standard errors and the two limits. A limit that is NaN
+    stands for the estimate ± 1.96 SE.
+    """
 
     values: Transform
     columns: tuple[str, ...]
     reported: Callable[..., tuple[np.ndarray, ...]]
-    is_per_item: bool  # one parameter an item, which means the same under a wrong Q
+    is_per_item: bool  # Such a scale has one parameter for each item, which means the same under a wrong Q.
 
 
 def _of_none(q: QMatrix, values: np.ndarray) -> np.ndarray:
@@ -31,7 +40,7 @@ def _of_all(q: QMatrix, values: np.ndarray) -> np.ndarray:
 
 
 def _effects(q: QMatrix, values: np.ndarray) -> np.ndarray:
-    """The intercept, main effects and interactions, each in the place of the group that has just its attributes."""
+    """Return the intercept and all effects, each in the place of the latent group that has just its attributes."""
     sizes, effects = np.diff(q.offsets), values.copy()
     groups = np.arange(q.offsets[-1]) - np.repeat(q.offsets[:-1], sizes)
     for bit in 1 << np.arange(int(sizes.max()).bit_length() - 1):

@@ -1,4 +1,4 @@
-"""What one worker does: a batch of one condition's replications, stored as they finish."""
+"""This module is what one worker does: it computes a batch of one condition's replications, and stores the rows."""
 
 import time
 from collections.abc import Iterator
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 from pydantic import BaseModel
 from threadpoolctl import threadpool_limits
 
@@ -14,15 +13,17 @@ from dcm.locking import locked
 from dcm.startup import resume_collections
 from dcm.study.run import replication
 from dcm.study.run.replication import FitRequest
+from dcm.study.run.reusable_fits import ReusableFits
 from dcm.study.run.user_calls import own_calls
 from dcm.study.spec.fitters import check_revisions
 from dcm.study.spec.plan import Cell, Condition
 from dcm.study.store import merging, records
-from dcm.study.store.part_folder import Shelf
+from dcm.study.store.data_rows import data_digest
+from dcm.study.store.part_folder import PartFolder
 from dcm.study.store.parts import GROUP_BYTES
 from dcm.study.store.records import FAILED, Row
 from dcm.study.store.status import RunFiles
-from dcm.study.store.store import ESTIMATES, Store
+from dcm.study.store.store import Store
 from dcm.study.user_code.isolation import CallFailed, describe_error
 
 # A job that is killed loses the fit in hand and at most this much finished work on each worker.
@@ -31,7 +32,7 @@ FLUSH_SECONDS = 2.0
 
 @dataclass
 class Tally:
-    """Replications gone through, their fits, how many of these failed, and the time that all took."""
+    """This counts the replications that were gone through, their fits, the failed fits, and the time that all took."""
 
     replications: int = 0
     fits: int = 0
@@ -39,69 +40,78 @@ class Tally:
     seconds: float = 0.0
 
     def add(self, other: "Tally") -> None:
+        """Add another tally's counts to this one."""
         for name, value in vars(other).items():
             setattr(self, name, getattr(self, name) + value)
 
 
 class Need(BaseModel):
-    """A cell, and the names of those of its shelves that lack a row."""
+    """This says which rows a cell lacks. `missing` holds the names of outputs, and "estimates" for the fit itself."""
 
     cell: Cell
-    shelves: tuple[str, ...]
+    missing: tuple[str, ...] = ()
+    is_forced: bool = False  # If so, the fit is computed even where one of the same data set is stored.
 
 
 class Batch(BaseModel):
-    """It also draws the data sets that are not stored. Replications that it has not begun at `deadline` are left."""
+    """A batch is some replications of one condition that lack the same rows. It draws the data sets that it needs."""
 
     run: str
     folder: Path
     condition: Condition
     needs: list[Need]
     replications: list[int]
-    generation: int
-    data_generation: int  # older data sets are drawn again
+    generation: int  # The new rows get this generation.
+    data_generation: int  # A stored data set of a lower generation is drawn again.
     time_limit: float
-    deadline: float
-    merge: Literal["new", "all"] | None = None  # the needs' shelves, after any replications
+    deadline: float  # No replication is begun after so many seconds.
+    merge: Literal["new", "all"] | None = None  # At the end these parts are merged, in the folders of all needs.
 
 
 class PartWriter:
-    """Collects rows by shelf, and writes parts when they are large or have waited long."""
+    """This collects a batch's rows, and writes them as parts when they are large or have waited long."""
 
     def __init__(self, batch: Batch) -> None:
-        self._generation, store = batch.generation, Store(batch.folder)
-        self.data = store.data(batch.condition)
-        self._fits = {need.cell.key: store.fits(need.cell).shelves for need in batch.needs}
-        self._waiting: dict[Shelf, list[Row]] = {self.data: []}  # no fit is stored before its data set
+        self._generation, self.store = batch.generation, Store(batch.folder)
+        self.data = self.store.data(batch.condition)
+        self._fits = {need.cell.key: self.store.fits(need.cell).folders for need in batch.needs}
+        self._waiting: dict[tuple[PartFolder, int], list[Row]] = {}
         self._bytes, self._since = 0, time.monotonic()
         self.tally = Tally()
 
     def add_data(self, row: Row) -> None:
-        self._add(self.data, row)
+        """Take the row of a data set."""
+        self._add(self.data, self._generation, row)
 
-    def add_fit(self, cell: Cell, number: int, seed: int, rows: dict[str, Row]) -> None:
+    def add_fit(self, cell: Cell, number: int, rows: dict[str, Row], least_generation: int = 0) -> None:
+        """Take the rows of one fit and of its outputs, by their names."""
+        generation, identity = (
+            max(self._generation, least_generation),
+            {"replication": number, "seed": cell.seed(number)},
+        )
         for name, row in rows.items():
-            self._add(self._fits[cell.key][name], row | {"replication": number, "seed": seed})
+            self._add(self._fits[cell.key][name], generation, row | identity)
         self.tally.fits += 1
         self.tally.failed += any(row["status"] == FAILED for row in rows.values())
 
     def flush_before(self, seconds: float) -> None:
-        """Write now what could not wait for a step of so many seconds."""
+        """Write the rows now if they should not wait for a further step of so many seconds."""
         if self._bytes > 4 * GROUP_BYTES or time.monotonic() - self._since + seconds > FLUSH_SECONDS:
             self.flush()
 
     def flush(self) -> None:
-        for shelf, rows in self._waiting.items():
-            if rows:
-                shelf.write(rows, self._generation)
-        self._waiting, self._bytes, self._since = {self.data: []}, 0, time.monotonic()
+        """Write all waiting rows. Data sets go first, so that no fit is ever stored without its data."""
+        for folder, generation in sorted(self._waiting, key=lambda place: place[0] is not self.data):
+            folder.write(self._waiting[folder, generation], generation)
+        self._waiting, self._bytes, self._since = {}, 0, time.monotonic()
 
-    def _add(self, shelf: Shelf, row: Row) -> None:
-        self._waiting.setdefault(shelf, []).append(row)
+    def _add(self, folder: PartFolder, generation: int, row: Row) -> None:
+        self._waiting.setdefault((folder, generation), []).append(row)
         self._bytes += records.size_of(row)
 
 
 def by_family(needs: list[Need]) -> dict[str, list[Need]]:
+    """Group needs by their estimator's label in the study file, since its stopping rules share one run."""
     families: dict[str, list[Need]] = {}
     for need in needs:
         families.setdefault(need.cell.family, []).append(need)
@@ -109,47 +119,64 @@ def by_family(needs: list[Need]) -> dict[str, list[Need]]:
 
 
 def run_batch(batch: Batch) -> Tally:
+    """Compute and store a batch, as far as its deadline allows, and then merge the parts that it asks for."""
     if batch.replications:
         _warm_up(batch)
         resume_collections()
     with threadpool_limits(1):
         start, writer = time.perf_counter(), PartWriter(batch)
-        families = by_family(batch.needs)
-        latest = {family: FLUSH_SECONDS if len(batch.replications) == 1 else 0.0 for family in families}
-        requests = {need.cell.key: _requests(batch, need) for need in batch.needs}
-        for data_row in _data_rows(batch, writer):
-            for family, needs in families.items():
-                writer.flush_before(latest[family])
-                began = time.perf_counter()
-                _fit(batch, needs, [next(requests[need.cell.key]) for need in needs], data_row, writer)
-                latest[family] = time.perf_counter() - began
-            writer.tally.replications += 1
-            if time.perf_counter() - start > batch.deadline:
-                break
-            writer.flush_before(0)
-        writer.flush()
+        if batch.replications:
+            _run_replications(batch, writer, start + batch.deadline)
         if batch.merge:
-            for shelf in Store(batch.folder).shelves(batch.condition, [need.cell for need in batch.needs]):
-                (merging.merge if batch.merge == "all" else merging.merge_new_parts)(shelf)
+            for folder in Store(batch.folder).folders(batch.condition, [need.cell for need in batch.needs]):
+                (merging.merge if batch.merge == "all" else merging.merge_new_parts)(folder)
     writer.tally.seconds = time.perf_counter() - start
     return writer.tally
 
 
 def store_failure(batch: Batch) -> Tally:
-    """For a batch of one replication, which kills its worker."""
+    """Store a failure for a batch of one replication that has killed its worker each time it was tried."""
     message = "The worker process died during this fit, each time that it was tried. It may lack memory."
     writer, (number,) = PartWriter(batch), batch.replications
     if not batch.needs:
         writer.add_data(records.failure_record(message) | {"replication": number, "seed": batch.condition.seed(number)})
     for need in batch.needs:
-        writer.add_fit(need.cell, number, need.cell.seed(number), _failure(need, message))
+        writer.add_fit(need.cell, number, dict.fromkeys(need.missing, records.failure_record(message)))
     writer.flush()
     return writer.tally
 
 
+def _run_replications(batch: Batch, writer: PartWriter, deadline: float) -> None:
+    families = by_family(batch.needs)
+    latest_seconds = dict.fromkeys(families, FLUSH_SECONDS if len(batch.replications) == 1 else 0.0)
+    stored = {
+        need.cell.key: ReusableFits(writer.store, need.cell, need.missing, batch.replications, not need.is_forced)
+        for need in batch.needs
+    }
+    for data_row in _data_rows(batch, writer):
+        number, digest = data_row["replication"], None if data_row["status"] == FAILED else data_digest(data_row)
+        for family, needs in families.items():
+            writer.flush_before(latest_seconds[family])
+            began = time.perf_counter()
+            starts = [stored[need.cell.key].start(number, digest) for need in needs]
+            requests = [start.request for start in starts if start.request.wanted]
+            computed = iter(_fit(batch, requests, data_row, needs[0].cell.seed(number)) if requests else ())
+            for need, start in zip(needs, starts, strict=True):
+                rows = start.copies | (next(computed) if start.request.wanted else {})
+                rows = {name: row | {"data_digest": digest} for name, row in rows.items()}
+                writer.add_fit(need.cell, number, rows, start.least_generation)
+            latest_seconds[family] = time.perf_counter() - began
+        writer.tally.replications += 1
+        if time.perf_counter() > deadline:
+            break
+        writer.flush_before(0)
+    writer.flush()
+
+
 def _data_rows(batch: Batch, writer: PartWriter) -> Iterator[Row]:
+    """Yield the data set of each replication, from the store or else newly drawn."""
     condition = batch.condition
-    is_stored = writer.data.generations(max(batch.replications, default=0)) >= batch.data_generation
+    is_stored = writer.data.generations(max(batch.replications)) >= batch.data_generation
     stored = writer.data.rows([number for number in batch.replications if is_stored[number - 1]])
     for number in batch.replications:
         if is_stored[number - 1]:
@@ -165,37 +192,19 @@ def _data_rows(batch: Batch, writer: PartWriter) -> Iterator[Row]:
         yield row
 
 
-def _requests(batch: Batch, need: Need) -> Iterator[FitRequest]:
-    """One for each replication. What a user's function returned is more than its row holds, so it runs again."""
-    fitter, is_stored = need.cell.fitter, np.zeros(max(batch.replications), bool)
-    shelf = Store(batch.folder).fits(need.cell).estimates
-    if ESTIMATES not in need.shelves and not fitter.function:
-        is_stored = shelf.generations(len(is_stored)) >= 0
-    stored = shelf.rows([number for number in batch.replications if is_stored[number - 1]], records.FOR_REBUILDING)
-    for number in batch.replications:
-        yield FitRequest(fitter, need.shelves, next(stored) if is_stored[number - 1] else None)
-
-
-def _fit(batch: Batch, needs: list[Need], requests: list[FitRequest], data_row: Row, writer: PartWriter) -> None:
-    number, first = data_row["replication"], needs[0].cell
-    seed = first.seed(number)
-    fit = own_calls(batch.run, batch.time_limit).fit if first.fitter.function else replication.fit_data
+def _fit(batch: Batch, requests: list[FitRequest], data_row: Row, seed: int) -> list[dict[str, Row]]:
+    """Return the wanted rows of each request, which record a failure if anything goes wrong."""
+    fit = own_calls(batch.run, batch.time_limit).fit if requests[0].fitter.function else replication.fit_data
     try:
         if data_row["status"] == FAILED:
             raise CallFailed(f"No data set: {data_row['message']}")
-        by_need = fit(requests, data_row, seed)
+        return fit(requests, data_row, seed)
     except Exception as error:
-        by_need = [_failure(need, describe_error(error)) for need in needs]
-    for need, rows in zip(needs, by_need, strict=True):
-        writer.add_fit(need.cell, number, seed, rows)
-
-
-def _failure(need: Need, message: str) -> dict[str, Row]:
-    return {name: records.failure_record(message) for name in need.shelves}
+        return [dict.fromkeys(request.wanted, records.failure_record(describe_error(error))) for request in requests]
 
 
 def _warm_up(batch: Batch) -> None:
-    """Where workers have to compile, one begins with EM's kernels and the others with the samplers'."""
+    """Load the batch's kernels. Where several workers must compile, one begins with EM's and the others do not."""
     for needs in by_family(batch.needs).values():
         check_revisions(needs[0].cell.fitter)
     fitters = [need.cell.fitter for need in batch.needs]

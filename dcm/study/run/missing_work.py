@@ -1,4 +1,4 @@
-"""What the store lacks of one condition, replication by replication, and what that is forecast to cost."""
+"""This module finds what the store lacks of one condition, replication by replication, and forecasts its cost."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from dcm.study.store.store import ESTIMATES, Store
 
 
 class Demand(BaseModel):
-    """Which stored rows a job is content with. A forced one wants fits, or data sets too, of a new generation."""
+    """This says which stored rows a job accepts. A forced job wants fits, or data sets too, of a new generation."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -25,17 +25,18 @@ class Demand(BaseModel):
 
 
 def cells_by_key(plan: Plan) -> dict[str, list[Cell]]:
-    """Cells by their condition's key, since conditions that differ in their labels alone share their data."""
+    """Group the cells by their condition's key, since conditions that differ only in labels share their data."""
     grouped: dict[str, list[Cell]] = {}
     for cell in plan.cells:
         grouped.setdefault(cell.condition.key, []).append(cell)
     return grouped
 
 
-class Backlog:
-    """Arrays are over replications 1, 2, ... `lacking` has one for each shelf, by its cell's key and its name.
+class MissingWork:
+    """This is what the store lacks of one condition. Each array has an entry for replication 1, 2 and so on.
 
-    Cells that differ in their labels or outputs alone share their fits, and are one in `cells`.
+    `data` says which data sets must be drawn. `lacking` says the same of the estimates and of each output, by the
+    cell's key and their name. Cells that differ only in labels or outputs share their fits, and are one in `cells`.
     """
 
     def __init__(self, store: Store, cells: list[Cell], demand: Demand) -> None:
@@ -45,13 +46,16 @@ class Backlog:
         self.data &= demand.retries_failures | ~self._data.failures(size)
         self.lacking: dict[tuple[str, str], np.ndarray] = {}
         self.cells: dict[str, Cell] = {}
-        self._shelves = {}
+        self._folders, self._is_forced = {}, demand.fit_generation > 0
         for cell in cells:
             fits = store.fits(cell)
             wanted = demand.retries_failures | ~fits.failures(cell.replications)
+            # A user's generator may not draw a lost data set the same again, so its fits may be needed too.
+            is_in_doubt = self.data[: cell.replications] & bool(self.condition.generator)
             for name, lacks in fits.lacking(cell.replications, demand.fit_generation).items():
-                self.lacking.setdefault((cell.key, name), np.zeros(size, bool))[: cell.replications] |= lacks & wanted
-                self._shelves[cell.key, name] = fits.shelves[name]
+                own = self.lacking.setdefault((cell.key, name), np.zeros(size, bool))
+                own[: cell.replications] |= (lacks | is_in_doubt) & wanted
+                self._folders[cell.key, name] = fits.folders[name]
             twin = self.cells.get(cell.key, cell)
             outputs = tuple(sorted({*twin.fitter.outputs, *cell.fitter.outputs}))
             if outputs != twin.fitter.outputs:
@@ -60,7 +64,7 @@ class Backlog:
 
     @cached_property
     def fits(self) -> np.ndarray:
-        """How many cells lack anything."""
+        """This counts for each replication the cells that lack anything."""
         by_cell: dict[str, np.ndarray] = {}
         for (key, _), lacks in self.lacking.items():
             by_cell[key] = by_cell.get(key, False) | lacks
@@ -68,39 +72,43 @@ class Backlog:
 
     @cached_property
     def is_open(self) -> np.ndarray:
+        """This says for each replication whether anything of it is missing."""
         return self.data | (self.fits > 0)
 
     @property
     def generation(self) -> int:
-        """The highest in these shelves."""
-        parts = [part for shelf in (self._data, *self._shelves.values()) for part in shelf.holdings.parts]
+        """This is the highest generation among the condition's stored parts."""
+        parts = [part for folder in (self._data, *self._folders.values()) for part in folder.holdings.parts]
         return max((part.generation for part in parts), default=0)
 
     @cached_property
     def seconds(self) -> np.ndarray:
+        """This is the forecast time of each replication's missing work."""
         seconds = self.data * self.data_seconds if self.data.any() else np.zeros(len(self.data))
         for numbers, needs in self.groups(np.flatnonzero(self.fits) + 1):
             seconds[numbers - 1] += self.seconds_of(needs)
-        return seconds + self.is_open * forecast.shelf_seconds(len(self._shelves)) / max(self.is_open.sum(), 1)
+        return seconds + self.is_open * forecast.shelf_seconds(len(self._folders)) / max(self.is_open.sum(), 1)
 
     @cached_property
     def data_seconds(self) -> float:
+        """This is the forecast time of drawing one data set."""
         return forecast.data_seconds(self.condition, self._data)
 
     def seconds_of(self, needs: list[Need]) -> float:
+        """Return the forecast time of these needs in one replication."""
         total = 0.0
         for need in needs:
-            runs_fit = FitRequest(need.cell.fitter, need.shelves).needs_fit and self._runs_again(need.cell)
-            names = {*need.shelves, ESTIMATES} if runs_fit else need.shelves
+            runs_fit = FitRequest(need.cell.fitter, need.missing).needs_fit and self._runs_again(need.cell)
+            names = {*need.missing, ESTIMATES} if runs_fit else need.missing
             total += sum(self._row_seconds[need.cell.key, name] for name in names)
-        return forecast.with_parts(total, sum(len(need.shelves) for need in needs))
+        return forecast.with_parts(total, sum(len(need.missing) for need in needs))
 
     def _runs_again(self, cell: Cell) -> bool:
-        """For an output, as far as the plan tells. Rows of format 1 that hold too little are not foreseen."""
+        """Say whether a new output must repeat the fit. Rows of format 1 that hold too little are not foreseen."""
         return bool(cell.fitter.function) or not cell.fitter.keeps_draws
 
     def groups(self, numbers: np.ndarray) -> Iterator[tuple[np.ndarray, list[Need]]]:
-        """These replications, grouped by what they lack."""
+        """Yield these replications in groups that lack the same rows, each group with its needs."""
         lacks = np.packbits([each[numbers - 1] for each in self.lacking.values()], axis=0)
         patterns = np.ascontiguousarray(lacks.T).view(f"S{len(lacks)}").ravel()
         for first in np.unique(patterns, return_index=True)[1]:
@@ -108,16 +116,21 @@ class Backlog:
             for (key, name), each in self.lacking.items():
                 if each[numbers[first] - 1]:
                     names.setdefault(key, []).append(name)
-            needs = [Need(cell=self.cells[key], shelves=tuple(shelves)) for key, shelves in names.items()]
+            needs = [
+                Need(cell=self.cells[key], missing=tuple(x), is_forced=self._is_forced) for key, x in names.items()
+            ]
             yield numbers[patterns == patterns[first]], needs
 
     @cached_property
     def _row_seconds(self) -> dict[tuple[str, str], float]:
         rules, seconds = Counter(cell.family for cell in self.cells.values()), {}
-        for (key, name), shelf in self._shelves.items():
+        for (key, name), folder in self._folders.items():
             cell = self.cells[key]
             if name == ESTIMATES:
-                seconds[key, name] = forecast.fit_seconds(cell, shelf, rules[cell.family])
+                seconds[key, name] = forecast.fit_seconds(cell, folder, rules[cell.family])
             else:
-                seconds[key, name] = forecast.output_seconds(shelf, seconds[key, ESTIMATES])
+                seconds[key, name] = forecast.output_seconds(folder, seconds[key, ESTIMATES])
         return seconds
+
+
+Backlog = MissingWork

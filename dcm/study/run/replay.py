@@ -1,4 +1,4 @@
-"""One fit of a study again, in the foreground, where errors and debuggers reach the user. Nothing is stored."""
+"""This module repeats one fit in the foreground, where its errors and debuggers reach the user. It stores nothing."""
 
 from pathlib import Path
 
@@ -7,11 +7,11 @@ import pandas as pd
 
 from dcm.errors import InputError
 from dcm.messages import suggestion
-from dcm.simulation import SimulatedData
 from dcm.study.run import replication
 from dcm.study.spec.factors import describe
 from dcm.study.spec.plan import Cell, Plan
 from dcm.study.store import records
+from dcm.study.store.data_set import DataSet
 from dcm.study.store.recording import fit_record, output_record
 from dcm.study.store.store import Store
 
@@ -21,7 +21,7 @@ _SHOWN = ("status", "message", "loglik", "iterations", "aar", "par", "seconds")
 def choose_fit(
     plan: Plan, condition: int | None, where: list[str], estimator: str | None, number: int | None
 ) -> tuple[Cell, int]:
-    """The first failed fit among those that match, or else the first."""
+    """Return the cell and replication of the first failed fit among those that match, or else of the first fit."""
     if estimator is not None and estimator not in plan.estimators:
         raise InputError(f"There is no estimator {estimator!r}. {suggestion(estimator, plan.estimators)}")
     if condition is not None and condition > len(plan.conditions):
@@ -48,11 +48,12 @@ def choose_fit(
 
 
 def replay_fit(plan: Plan, cell: Cell, number: int, out: Path | None) -> None:
+    """Repeat one fit, and print it beside the stored one. If `out` is a folder, the data set is written there."""
     store, condition = Store(plan.folder), cell.condition
     print(f"{cell.estimator} with {describe(condition.factors)}, replication {number}")
     data_row = next(store.data(condition).rows([number]), None)
     if data_row is None or data_row["status"] == records.FAILED:
-        data_row = replication.draw_data(condition, number)
+        data_row = next(records.rows(records.to_table([replication.draw_data(condition, number)], records.DATA_SCHEMA)))
     print(f"Seeds: {condition.seed(number)} for the data, {cell.seed(number)} for the fit", flush=True)
     data = replication.data_for(cell.fitter, data_row)
     if out:
@@ -75,8 +76,15 @@ def replay_fit(plan: Plan, cell: Cell, number: int, out: Path | None) -> None:
         print(f"Largest difference from the stored success probabilities: {difference:g}")
 
 
-def _save(data: SimulatedData, folder: Path) -> None:
-    table = data.to_frame()
+def _save(data: DataSet, folder: Path) -> None:
+    """Write the answers and Q as CSV files, and the generator's own arrays as NumPy files. No file is replaced."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name, content in {"responses.csv": table, "q.csv": data.fitted_q.to_frame()}.items():
-        content.to_csv(folder / name, index=name == "q.csv", mode="x")
+    if data.responses is not None:
+        table = data.to_frame() if data.has_answers_and_q else data.responses.to_frame()
+        table.to_csv(folder / "responses.csv", index=False, mode="x")
+    if data.q is not None:
+        data.fitted_q.to_frame().to_csv(folder / "q.csv", mode="x")
+    for name, arrays in {"extra.npz": data.extra, "truth.npz": data.truth}.items():
+        if arrays:
+            with (folder / name).open("xb") as file:
+                np.savez(file, **arrays)  # type: ignore[arg-type]

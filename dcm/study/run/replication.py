@@ -1,9 +1,11 @@
-"""One replication: drawing its data set, and fitting it. Runs and `dcm replay` both come through here."""
+"""This module does the work of one replication: it draws the data set, fits it, and returns the rows to be stored.
+
+Runs, spot checks and `dcm replay` all come through here. For a user's function, all of it runs in a child process.
+"""
 
 import dataclasses
 import json
 import random
-import resource
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -13,52 +15,67 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dcm.api.fit_keywords import checked
-from dcm.estimators.base import Climber, Size
-from dcm.simulation import SimulatedData, as_data, generate, simulate
+from dcm.errors import InputError
+from dcm.estimators.base import Size
+from dcm.estimators.em_base import EmEstimator
+from dcm.simulation import SimulatedData, generate, simulate
 from dcm.study.measures import learning
 from dcm.study.measures.outputs import output_named
 from dcm.study.spec.plan import Condition, Fitter
-from dcm.study.store import records
+from dcm.study.store import provenance, records
+from dcm.study.store.data_rows import data_from_record, data_record
+from dcm.study.store.data_set import DataSet, from_generator
 from dcm.study.store.recording import fit_record, output_record
 from dcm.study.store.records import Row
 from dcm.study.store.store import ESTIMATES
+from dcm.study.user_code.arguments import estimator_arguments
 from dcm.study.user_code.functions import UserFunction, loaded
 from dcm.study.user_code.isolation import collected_warnings, describe_error
+from dcm.study.user_code.processes import cpu_seconds
 
 
 class FitRequest(NamedTuple):
-    """A fitter, the names of the shelves that lack its row, and its row of estimates if outputs can start from that."""
+    """This asks for some rows of one fit. `wanted` holds the names of outputs, and `ESTIMATES` for the fit itself."""
 
     fitter: Fitter
-    shelves: Sequence[str]
-    stored: Row | None = None
+    wanted: Sequence[str]
+    stored: Row | None = None  # If the fit is stored, outputs start from this row and run no estimator.
 
     @property
     def needs_fit(self) -> bool:
-        return any(name == ESTIMATES or output_named(name).needs_fit for name in self.shelves)
+        """This is false if all that is wanted can be computed from the data set alone."""
+        return any(name == ESTIMATES or output_named(name).needs_fit for name in self.wanted)
 
 
 def draw_data(condition: Condition, replication: int) -> Row:
-    clock = _clock(condition.generator)
+    """Draw one data set of a condition, and return its row."""
+    clock = _forecast_clock(condition.generator)
     seed, start = condition.seed(replication), clock()
+    data: SimulatedData
     with collected_warnings() as warnings:
         if condition.generator:
-            data = as_data(_call_own(condition.generator, seed, (), condition.settings)[0])
+            data = from_generator(_call_user_function(condition.generator, seed, (), condition.settings)[0])
         else:
             assert condition.scenario is not None
-            data = generate(condition.scenario, seed)
-    return records.data_record(data) | {"warnings": warnings, "cost": clock() - start}
+            data = generate(condition.scenario, seed, common=condition.shares_seeds)
+    return data_record(data) | {"warnings": warnings, "cost": clock() - start} | _software(condition.generator)
 
 
 def fit_data(requests: Sequence[FitRequest], data_row: Row, seed: int) -> list[dict[str, Row]]:
-    """For each request, its rows by shelf. Several must differ in their stopping rule alone, and may share one run."""
-    clock = _clock(requests[0].fitter.function)
+    """Fit one data set, and return for each request its wanted rows by name.
+
+    Several requests must differ only in their stopping rule, so that one run may serve them all.
+    """
+    function = requests[0].fitter.function
+    clock = _forecast_clock(function)
     start, data = clock(), data_for(requests[0].fitter, data_row)
     with collected_warnings() as warnings:
         results = [_stored_fit(request, data, seed) for request in requests]
         to_run = [index for index, request in enumerate(requests) if request.needs_fit and results[index] is None]
         if to_run:
-            fitted, seconds = run_fitters([requests[index].fitter for index in to_run], data, seed)
+            # A user's function gets a data set of its own, since it may change the arrays that it is scored against.
+            given = data_for(requests[0].fitter, data_row) if function else data
+            fitted, seconds = run_fitters([requests[index].fitter for index in to_run], given, seed)
             for index, result in zip(to_run, fitted, strict=True):
                 results[index] = result
     shared = (clock() - start) / len(requests)
@@ -70,19 +87,19 @@ def fit_data(requests: Sequence[FitRequest], data_row: Row, seed: int) -> list[d
         for name in names:
             if name == ESTIMATES:
                 row = _timed(clock, _estimates_record, fitter, result, data) | learnt
-                row |= {"warnings": warnings + row["warnings"], "cost": shared + clock() - began}
-                rows[name] = row | {"seconds": seconds} if fitter.function or learnt else row
+                row |= {"warnings": warnings + row["warnings"], "cost": shared + clock() - began} | _software(function)
+                rows[name] = row | {"seconds": seconds} if function or learnt else row
             else:
                 try:
                     rows[name] = _timed(clock, output_record, name, result, data)
-                except Exception as error:  # the estimates stand
+                except Exception as error:  # The estimates are stored all the same.
                     rows[name] = records.failure_record(describe_error(error))
         by_request.append(rows)
     return by_request
 
 
-def as_recorded(fitter: Fitter, result: Any, data: SimulatedData) -> tuple[Any, Row]:
-    """What an estimator returned, as its rows are made from it, and the columns that a learnt Q adds."""
+def as_recorded(fitter: Fitter, result: Any, data: DataSet) -> tuple[Any, Row]:
+    """Return an estimator's result in the form that its rows are made from, and the columns that a learnt Q adds."""
     result, learnt = learning.matched(result, data)
     if result is not None and not fitter.function:
         from dcm.study.store.rebuilding import summarise_trace
@@ -91,45 +108,26 @@ def as_recorded(fitter: Fitter, result: Any, data: SimulatedData) -> tuple[Any, 
     return result, learnt
 
 
-def _estimates_record(fitter: Fitter, result: Any, data: SimulatedData) -> Row:
-    row = fit_record(result, data, bool(fitter.function or fitter.learn))
-    if fitter.function:
-        return row
-    from dcm.study.store.rebuilding import solution_column
-
-    return row | {"solution": solution_column(result, row, fitter.keeps_draws)}
-
-
-def _stored_fit(request: FitRequest, data: SimulatedData, seed: int) -> Any:
-    if request.stored is None:
-        return None
-    from dcm.study.store.rebuilding import rebuilt
-
-    return rebuilt(request.stored, data, _keywords(request.fitter, data, seed))
-
-
-def _keywords(fitter: Fitter, data: SimulatedData, seed: int) -> dict[str, Any]:
-    return {"model": data.model} | fitter.options | {"seed": seed}
-
-
-def data_for(fitter: Fitter, data_row: Row) -> SimulatedData:
-    """The data set as this estimator sees it."""
-    data = records.data_from_record(data_row)
+def data_for(fitter: Fitter, data_row: Row) -> DataSet:
+    """Return the data set as this estimator sees it, which under `true_q` is without errors in Q."""
+    data = data_from_record(data_row)
     return dataclasses.replace(data, fitted_q=data.q) if fitter.true_q else data
 
 
-def run_fitters(fitters: Sequence[Fitter], data: SimulatedData, seed: int) -> tuple[list[Any], float | None]:
-    """Their results, and the time of a user's function (a `Fit` has its own)."""
+def run_fitters(fitters: Sequence[Fitter], data: DataSet, seed: int) -> tuple[list[Any], float | None]:
+    """Return the fitters' results on one data set, and the CPU seconds of each unless the results have their own."""
     first = fitters[0]
     if first.function:
-        result, seconds = _call_own(first.function, seed, (data.responses, data.fitted_q), first.options)
+        result, seconds = _call_estimator(first.function, first.options, data, seed)
         return [result], seconds
+    if not data.has_answers_and_q:
+        raise InputError("dcm's own estimators need answers and Q, but the generator did not return both.")
     from dcm.api.fitting import fit, fit_rules
 
     own: list[Any] = [_keywords(fitter, data, seed) | {"threads": 1, "progress": False} for fitter in fitters]
     if first.learn:
-        start = _cpu_seconds()
-        return [learning.learn(first.learn, data, options) for options in own], (_cpu_seconds() - start) / len(own)
+        start = cpu_seconds()
+        return [learning.learn(first.learn, data, options) for options in own], (cpu_seconds() - start) / len(own)
     size = Size.of(data.q, data.responses)
     rules: list[Any] = [_rule(json.dumps(fitter.options), size) for fitter in fitters] if len(own) > 1 else [None]
     if None in rules:
@@ -139,14 +137,8 @@ def run_fitters(fitters: Sequence[Fitter], data: SimulatedData, seed: int) -> tu
     return [fits[rule] for rule in rules], None
 
 
-@lru_cache(maxsize=1024)
-def _rule(options: str, size: Size) -> tuple[str, float] | None:
-    """None where the estimator cannot serve several stopping rules with one run."""
-    chosen = checked(json.loads(options)).resolved(size)
-    return chosen.rule if isinstance(chosen, Climber) else None
-
-
 def is_em(fitter: Fitter, condition: Condition) -> bool:
+    """Say whether the fitter runs EM in this condition, and so needs EM's kernels rather than the sampler's."""
     return not fitter.function and _rule(json.dumps(fitter.options), condition.size) is not None
 
 
@@ -163,6 +155,35 @@ def warm_up(fitter: Fitter, condition: Condition) -> None:
         _warm_up_output(name, fitter.options.get("method", "auto"))
 
 
+def _estimates_record(fitter: Fitter, result: Any, data: DataSet) -> Row:
+    row = fit_record(result, data, bool(fitter.function or fitter.learn))
+    if fitter.function:
+        return row
+    from dcm.study.store.rebuilding import solution_column
+
+    return row | {"solution": solution_column(result, row, fitter.keeps_draws)}
+
+
+def _stored_fit(request: FitRequest, data: DataSet, seed: int) -> Any:
+    """Return the `Fit` that the request's stored row describes, or None if there is no row or it holds too little."""
+    if request.stored is None:
+        return None
+    from dcm.study.store.rebuilding import rebuilt
+
+    return rebuilt(request.stored, data, _keywords(request.fitter, data, seed))
+
+
+def _keywords(fitter: Fitter, data: DataSet, seed: int) -> dict[str, Any]:
+    return {"model": data.model} | fitter.options | {"seed": seed}
+
+
+@lru_cache(maxsize=1024)
+def _rule(options: str, size: Size) -> tuple[str, float] | None:
+    """Return EM's criterion and tolerance under these options, or None if they choose another kind of estimator."""
+    chosen = checked(json.loads(options)).resolved(size)
+    return chosen.rule if isinstance(chosen, EmEstimator) else None
+
+
 @cache
 def _warm_up_fit(options: str, size: Size) -> None:
     from dcm.api.warm_up import warm_up
@@ -172,7 +193,7 @@ def _warm_up_fit(options: str, size: Size) -> None:
 
 @cache
 def _warm_up_output(name: str, method: str) -> None:
-    with suppress(Exception), collected_warnings():  # what goes wrong here shows in the study's own fits, or is moot
+    with suppress(Exception), collected_warnings():  # A fault that matters will show in the study's own fits.
         output_named(name).compute(*_small_fit(method))
 
 
@@ -184,8 +205,8 @@ def _small_fit(method: str) -> tuple[Any, SimulatedData]:
     return fit(data.responses, data.q, method=method, threads=1, progress=False), data
 
 
-def _clock(function: UserFunction | None) -> Callable[[], float]:
-    """For forecasts, which a busy machine should not sway. A user's function may wait, or work in other processes."""
+def _forecast_clock(function: UserFunction | None) -> Callable[[], float]:
+    """Return the clock of `cost`: CPU time for our code, and wall time for a user's, which may wait for others."""
     return time.perf_counter if function else time.thread_time
 
 
@@ -196,21 +217,28 @@ def _timed(clock: Callable[[], float], record: Callable[..., Row], *arguments: A
     return row | {"warnings": warnings, "cost": clock() - start}
 
 
-def _call_own(
-    own: UserFunction, seed: int, arguments: tuple[Any, ...], keywords: Mapping[str, Any]
+def _software(function: UserFunction | None) -> Row:
+    return {"software": provenance.software_with(function.libraries)} if function else {}
+
+
+def _call_estimator(function: UserFunction, options: dict[str, Any], data: DataSet, seed: int) -> tuple[Any, float]:
+    parts = {"responses": data.responses, "q": data.fitted_q, "extra": data.extra, "truth": data.for_user()}
+    by_position, by_name = estimator_arguments(function, options)
+    keywords = options | {name: parts[name] for name in by_name}
+    return _call_user_function(function, seed, [parts[name] for name in by_position], keywords)
+
+
+def _call_user_function(
+    function: UserFunction, seed: int, arguments: Sequence[Any], keywords: Mapping[str, Any]
 ) -> tuple[Any, float]:
-    function = loaded(own)
+    """Return the function's result and its CPU seconds, which include those of the programs that it starts."""
+    call = loaded(function)
+    provenance.reported_software.clear()
     # Code that draws from the global generators then repeats too. 31 bits suit every library, and R's set.seed.
     seed %= 2**31
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
-    if own.parameters is None or "seed" in own.parameters:
+    if function.accepts("seed"):
         keywords = {**keywords, "seed": seed}
-    start = _cpu_seconds()
-    return function(*arguments, **keywords), _cpu_seconds() - start
-
-
-def _cpu_seconds() -> float:
-    """The clock of our own fits, with what this process has had others do, such as Rscript."""
-    others = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + others.ru_utime + others.ru_stime
+    start = cpu_seconds()
+    return call(*arguments, **keywords), cpu_seconds() - start

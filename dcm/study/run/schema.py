@@ -1,17 +1,17 @@
-"""The JSON schema of study files, put together from the classes that validate them."""
+"""This module puts the JSON schema of study files together, from the classes that validate them."""
 
 from typing import Any
 
 from dcm.api.fit_keywords import options_schema
 from dcm.simulation import Scenario
 from dcm.study.measures.outputs import OUTPUTS
-from dcm.study.spec.planner import RULE_KEYS
-from dcm.study.spec.study_keys import Study
+from dcm.study.spec.study_keys import RULE_KEYS, Study
 
 Schema = dict[str, Any]
 
 
 def study_schema() -> Schema:
+    """Return the schema with which an editor completes and checks a study file."""
     schema, scenario, options = Study.model_json_schema(), Scenario.model_json_schema(), options_schema()
     definitions = schema["$defs"] | scenario.pop("$defs", {}) | options.pop("$defs", {})
 

@@ -1,1 +1,1 @@
-"""The study file, and the plan of conditions and estimators that follows from it."""
+"""This package reads a study file, and spells it out as a plan of conditions and estimators."""

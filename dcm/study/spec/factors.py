@@ -1,4 +1,4 @@
-"""Crossing a study's factors into combinations of levels."""
+"""This module crosses a study's factors into combinations of levels."""
 
 import itertools
 import json
@@ -19,17 +19,21 @@ Label = bool | int | float | str
 
 KEYWORDS = (*Scenario.model_fields, "generator")
 
-# Columns of the result files, which a factor's column would collide with.
+# The result files have these columns, which a factor's column would collide with.
 _RESERVED = {"condition", "condition_key", "estimator"}.union(*(COLUMNS[name] for name in WITH_FACTORS))
 
 
 @dataclass(frozen=True)
 class Level:
+    """A level of a factor has a label, and sets one or more of the generator's keywords."""
+
     label: Label
     settings: dict[str, Any]
 
 
 class Design:
+    """This holds the levels of each factor under the study file's key `design`."""
+
     def __init__(self, factors: dict[str, Any], file: StudyFile) -> None:
         self._file = file
         self.levels = {name: self._levels(name, value) for name, value in factors.items()}
@@ -46,14 +50,18 @@ class Design:
                 settings |= level.settings
             yield {name: level.label for name, level in zip(self.levels, chosen, strict=True)}, settings
 
+    def keywords_of(self, factors: list[str], *place: Any) -> set[str]:
+        """Check that these are factors, and return all the keywords that their levels set."""
+        for name in factors:
+            if name not in self.levels:
+                raise self._file.error(place, f"{name!r} is not a factor. {suggestion(name, list(self.levels))}")
+        return {keyword for name in factors for level in self.levels[name] for keyword in level.settings}
+
     def selection(self, wanted: dict[str, Any], *place: Any) -> dict[str, list[Label]]:
-        """Check that `wanted` names factors and levels, and give their labels."""
+        """Check that `wanted` names factors and some of their levels, and return the labels of those levels."""
         selected: dict[str, list[Label]] = {}
         for name, values in wanted.items():
-            if name not in self.levels:
-                raise self._file.error(
-                    [*place, name], f"{name!r} is not a factor. {suggestion(name, list(self.levels))}"
-                )
+            self.keywords_of([name], *place, name)
             labels = [level.label for level in self.levels[name]]
             selected[name] = []
             for value in values if isinstance(values, list) else [values]:
@@ -87,10 +95,12 @@ class Design:
 
 
 def matches(labels: dict[str, Label], selection: dict[str, list[Label]]) -> bool:
+    """Say whether a condition with these labels has one of the selected levels of each selected factor."""
     return all(labels[name] in selected for name, selected in selection.items())
 
 
 def describe(labels: dict[str, Label]) -> str:
+    """Return a condition's levels as text, such as "model=dina, n=500"."""
     return ", ".join(f"{name}={label}" for name, label in labels.items())
 
 
@@ -100,7 +110,7 @@ def _is_level(label: Label, value: Any) -> bool:
 
 
 def _is_bundle(factor: str, content: Any) -> bool:
-    """A factor that is no keyword itself has levels that each set any number of keywords."""
+    """Say whether a level sets keywords by name, which is so where the factor is not a keyword itself."""
     return factor not in KEYWORDS and (content is None or isinstance(content, dict))
 
 

@@ -1,8 +1,8 @@
-"""From an estimator's keywords in one condition to its fitters, each with the key that its fits are stored under."""
+"""This module turns an estimator's keywords in one condition into fitters, each with the key of its stored fits."""
 
 import itertools
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +10,6 @@ from pydantic import ValidationError
 
 from dcm.api import fit_keywords
 from dcm.arguments import fault_of
-from dcm.data import read_hierarchy
 from dcm.errors import InputError
 from dcm.estimators import registry
 from dcm.estimators.base import Estimator
@@ -19,21 +18,22 @@ from dcm.study.measures import learning
 from dcm.study.measures.outputs import OUTPUTS, spelt
 from dcm.study.spec.keys_and_seeds import derive_seed, digest
 from dcm.study.spec.plan import Condition, Fitter
-from dcm.study.spec.study_keys import EstimatorEntry
+from dcm.study.spec.study_keys import RULE_KEYS, EstimatorEntry
 from dcm.study.user_code.functions import UserFunction
-from dcm.study.user_code.ledger import Ledger, file_digest
-
-RULE_KEYS = ("criterion", "tolerance")
+from dcm.study.user_code.named_files import file_digest
+from dcm.study.user_code.versions import Version
 
 
 class KeyedFitter(NamedTuple):
-    suffix: str  # of the label
+    """This is a fitter with the key of its fits, and with the words that its stopping rule adds to the label."""
+
+    suffix: str
     key: str
     fitter: Fitter
 
 
 def revisions(methods: Iterable[str]) -> dict[str, int]:
-    """The estimators that these texts stand for as a `method`, if any, each with the revision of its numbers."""
+    """Return the revision of each estimator that one of these texts would choose as the keyword `method`."""
     names = [
         name for method in map(plain, methods) for name in (fit_keywords.DEFAULTS if method == "auto" else [method])
     ]
@@ -44,7 +44,7 @@ def revisions(methods: Iterable[str]) -> dict[str, int]:
 def check_revisions(fitter: Fitter) -> None:
     """Refuse to fit in a process whose estimators are not those that the run was planned with."""
     if fitter.function:
-        is_same = own_revisions(fitter.function, fitter.options) == fitter.revisions
+        is_same = own_revisions(fitter.function.methods, fitter.options) == fitter.revisions
     else:
         is_same = revisions([fit_keywords.checked(fitter.options).name, *fitter.revisions]) == fitter.revisions
     if not is_same:
@@ -52,32 +52,32 @@ def check_revisions(fitter: Fitter) -> None:
 
 
 def _revision(kind: type[Estimator]) -> int:
-    """Ours state theirs. For another package's, any edit of its file counts too."""
+    """Return a number that changes with an estimator's results. For another package's, any edit of its file counts."""
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     if kind.__module__.startswith("dcm.") or file is None:
         return kind.revision
     return derive_seed(kind.revision, file_digest(Path(file)))
 
 
-def own_revisions(function: UserFunction, given: dict[str, Any]) -> dict[str, int]:
-    """A user's function that calls `dcm.fit` gives other numbers when the estimator does."""
-    passed_on = [value for value in given.values() if isinstance(value, str)] if "auto" in function.methods else []
-    return revisions([*function.methods, *passed_on])
+def own_revisions(methods: Sequence[str], keywords: dict[str, Any]) -> dict[str, int]:
+    """Return the revisions of dcm's estimators that a user's function may run, from its `methods` and keywords."""
+    passed_on = [value for value in keywords.values() if isinstance(value, str)] if "auto" in methods else []
+    return revisions([*methods, *passed_on])
 
 
 def own_fitter(
-    entry: EstimatorEntry, options: dict[str, Any], function: UserFunction, results: Path, source: Path
+    entry: EstimatorEntry, options: dict[str, Any], function: UserFunction, version: Version, format1_code: str | None
 ) -> KeyedFitter:
+    """Return the fitter that runs this version of a user's function."""
     if entry.learn:
         raise InputError("learn is for dcm's own estimators. Let your function return what dcm.learn_q gives.")
-    used = own_revisions(function, options)
-    ledger = Ledger.open(results, digest([options, function.code, function.context, entry.true_q, used]), source)
-    fitter = _fitter(entry, options=options, function=function, revisions=used, ledger=ledger)
-    return KeyedFitter("", ledger.key, fitter)
+    used = own_revisions(function.methods, options)
+    fields = {"options": options, "function": function, "version": version, "format1_code": format1_code}
+    return KeyedFitter("", version.key, _fitter(entry, revisions=used, **fields))
 
 
 def with_generating(options: dict[str, Any], condition: Condition) -> dict[str, Any]:
-    """The options with what they take from the condition."""
+    """Return the options with the condition's item model as default, and its hierarchy for `generating`."""
     scenario = condition.scenario
     options = ({"model": scenario.item_models} if scenario else {}) | options
     if options.get("hierarchy") == "generating":
@@ -96,7 +96,7 @@ def fitters_by_rule(
     keeps_draws: bool,
     check: Callable[[Any, Any], None],
 ) -> list[KeyedFitter]:
-    """One for each stopping rule that the options list. `check` sees the options before and after validation."""
+    """Return a fitter for each listed stopping rule. `check` is given the options before and after validation."""
     listed = {name: options[name] for name in RULE_KEYS if isinstance(options.get(name), list)}
     fitters = []
     for values in itertools.product(*listed.values()):
@@ -105,7 +105,7 @@ def fitters_by_rule(
         check(rule, checked)
         _check_against(checked, condition)
         stated = checked.model_dump(mode="json", exclude_unset=True)
-        used = revisions([checked.name, checked.resolved(condition.size).name])  # it may hand over to another
+        used = revisions([checked.name, checked.resolved(condition.size).name])  # One may hand over to another.
         # Naming the default model differs from fitting the generating one, and `seed: 0` from no seed.
         content = checked.model_dump(mode="json", exclude_defaults=True, exclude={"method"})
         content |= {name: stated.get(name) for name in ("model", "seed")}
@@ -123,6 +123,7 @@ def _fitter(entry: EstimatorEntry, **fields: Any) -> Fitter:
 
 
 def _outputs(listed: list[Any]) -> tuple[str, ...]:
+    """Check an estimator's `outputs`, and return their names together with their options."""
     chosen: dict[str, str] = {}
     for each in listed:
         for name, given in each.items() if isinstance(each, dict) else [(str(each), None)]:
@@ -138,6 +139,7 @@ def _outputs(listed: list[Any]) -> tuple[str, ...]:
 
 
 def _check_against(options: Estimator, condition: Condition) -> None:
+    """Refuse item models or a hierarchy that do not suit the condition's Q."""
     scenario = condition.scenario
     if scenario and not isinstance(options.model, str) and len(options.model) != condition.n_items:
         raise InputError(
@@ -145,4 +147,4 @@ def _check_against(options: Estimator, condition: Condition) -> None:
             "To compare models, give each an estimator of its own."
         )
     if scenario and scenario.fixed_q is not None:
-        read_hierarchy(options.hierarchy, scenario.fixed_q)
+        scenario.fixed_q.coding.prerequisites(options.hierarchy)

@@ -1,40 +1,43 @@
-"""Keys, seeds and provenance: what makes a stored number the same number."""
+"""This module derives the keys under which results are stored, and the seeds from which they are computed."""
 
 import hashlib
 import json
-import platform
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-# Of the store and the result files. Earlier formats stay readable: see format1.py.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # This is the format of plan.json and the result files. Earlier ones stay readable.
+STORE_FORMAT = 2  # This is the format of the stored rows. Those of format 1 are read by store/format1.py.
 
 _NUMERICAL_PACKAGES = ("kernels", "model", "engines", "estimators", "inference", "simulation", "api")
 
 
 def digest(content: Any) -> str:
-    """A short hash of JSON-able content, whatever the order of its keys."""
+    """Return a short hash of any value that JSON can hold. The order of a dict's keys does not matter."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def derive_seed(*content: Any) -> int:
-    """A seed of 53 bits, which R and JSON hold exactly."""
+    """Return a seed that depends on these values alone. It has 53 bits, which R and JSON hold exactly."""
     return int(digest(content), 16) >> 11
+
+
+def condition_key(study_seed: int, content: Any) -> str:
+    """Return the key of the data sets that this description gives under the study's seed."""
+    return digest([study_seed, content])
+
+
+def store_folder(results: Path) -> Path:
+    """Return the folder of the stored rows within the folder of a study's results."""
+    return results / "store" / f"v{STORE_FORMAT}"
 
 
 @cache
 def code_version() -> str:
-    """The package's version, and a digest of the code that computes results."""
+    """Return the package's version, followed by a digest of the code that computes results."""
     package = Path(__file__).parents[2]
-    sources = [path for name in _NUMERICAL_PACKAGES for path in sorted((package / name).rglob("*.py"))]
+    sources = [
+        path for name in _NUMERICAL_PACKAGES for path in sorted((package / name).rglob("*.py"), key=Path.as_posix)
+    ]
     return f"{version('dcm')}+{digest([path.read_text(encoding='utf-8') for path in sources])[:8]}"
-
-
-@cache
-def provenance() -> dict[str, str]:
-    description = Path("/proc/cpuinfo")
-    lines = description.read_text().splitlines() if description.exists() else []
-    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return {"version": code_version(), "cpu": next(models, platform.machine())}

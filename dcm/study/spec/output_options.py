@@ -1,4 +1,4 @@
-"""The options that a study file can give an output. They are keywords of the call that the output makes."""
+"""These classes define the options of the outputs. Each option is a keyword of the call that its output makes."""
 
 from typing import Literal, Self
 

@@ -1,7 +1,8 @@
-"""A checked study, spelt out: its conditions, and a cell for each estimator in each of them."""
+"""A plan is a checked study that has been spelt out: its conditions, and a cell for each estimator in each of them."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -11,23 +12,23 @@ from pydantic import BaseModel
 from dcm.estimators.base import Size
 from dcm.simulation import Scenario
 from dcm.study.spec.factors import Label
-from dcm.study.spec.keys_and_seeds import FORMAT_VERSION, derive_seed, digest
+from dcm.study.spec.keys_and_seeds import FORMAT_VERSION, condition_key, derive_seed
 from dcm.study.spec.study_keys import Study
 from dcm.study.user_code.functions import UserFunction, edited
-from dcm.study.user_code.ledger import Ledger
+from dcm.study.user_code.versions import Version
 
 
 class Condition(BaseModel):
-    """`key` is a digest of all that decides the data sets. With a user's generator the sizes are only guesses."""
+    """A condition is one combination of the design's levels. With a user's generator, its sizes are only guesses."""
 
-    key: str
-    generator_seed: str | None = (
-        None  # what a generator's seeds come from: `key`, without the files it was seen to read
-    )
-    ledger: Ledger | None = None
+    key: str  # This is a digest of all that decides the data sets, and names their folder in the store.
+    generator_seed: str | None = None  # The seeds are derived from this where they are not derived from `key`.
+    shares_seeds: bool = False  # This is true where the study has `common` factors.
     factors: dict[str, Label]
     settings: dict[str, Any]
     generator: UserFunction | None
+    version: Version | None = None  # This is the version of the user's generator.
+    trusts_format1: bool = True  # If not, the rows that dcm 0.1 stored for the user's generator are ignored.
     source: Path
     study_seed: int
     k: int
@@ -40,47 +41,54 @@ class Condition(BaseModel):
 
     @cached_property
     def scenario(self) -> Scenario | None:
+        """This holds the checked keywords of `dcm.simulate`, and is None under a user's generator."""
         if self.generator:
             return None
         scenario = Scenario.model_validate(self.settings, context={"folder": self.source})
-        if condition_key(self.study_seed, scenario.fingerprint()) != self.key:
+        if scenario_key(self.study_seed, scenario, self.generator_seed) != self.key:
             raise edited("A file that the design names")
         return scenario
 
     @property
     def size(self) -> Size:
-        return Size(
-            self.k * self.occasions,
-            self.n,
-            self.n_items * self.steps * self.occasions,
-            self.groups,
-            self.covariates,
-            self.occasions,
-        )
+        """This is the size of one data set, from which estimators forecast their cost."""
+        k, n_items = self.k * self.occasions, self.n_items * self.steps * self.occasions
+        return Size(k, self.n, n_items, self.groups, self.covariates, has_linked_attributes=self.occasions > 1)
 
     @property
     def seed_key(self) -> str:
+        """The seeds of all the condition's data sets are derived from this text."""
         return self.generator_seed or self.key
 
     def seed(self, replication: int) -> int:
+        """Return the seed of one data set."""
         return derive_seed(self.seed_key, replication)
+
+    def earlier_versions(self) -> list[Condition]:
+        """Return this condition as it was under each of the latest other versions of the user's generator."""
+        keys = self.version.earlier if self.version else ()
+        return [self.model_copy(update={"key": key, "trusts_format1": False}) for key in keys]
 
 
 class Fitter(BaseModel):
-    """One way to fit a data set: `dcm.fit` or a user's function, with these keywords."""
+    """A fitter is one way to fit a data set: `dcm.fit` or a user's function, with the keywords in `options`."""
 
     options: dict[str, Any]
     function: UserFunction | None
+    version: Version | None = None  # This is the version of the user's function.
+    format1_code: str | None = None  # dcm 0.1 made the key of the user's function from this digest.
     outputs: tuple[str, ...]
     true_q: bool
     learn: str | None = None
     keeps_draws: bool = True
-    revisions: dict[str, int] = {}  # of the estimators of dcm that it runs
-    ledger: Ledger | None = None
+    revisions: dict[str, int] = {}  # Each of dcm's estimators that it runs has the revision of its numbers here.
 
 
 class Cell(BaseModel):
-    """One estimator in one condition. `family` is the label in the study file, which may stand for several rules."""
+    """A cell is one estimator in one condition.
+
+    `family` is the estimator's label in the study file. Where that lists stopping rules, `estimator` adds the rule.
+    """
 
     condition: Condition
     estimator: str
@@ -88,14 +96,15 @@ class Cell(BaseModel):
     key: str
     replications: int
     fitter: Fitter
-    is_open_ended: bool = False  # whether the study's precision decides `replications`
+    is_open_ended: bool = False  # If so, the study's `until` decides `replications`.
 
     def seed(self, replication: int) -> int:
+        """Return the seed of one fit."""
         return derive_seed(self.condition.seed(replication), self.fitter.options.get("seed"))
 
 
 class Plan(BaseModel):
-    """`source` is the study file's folder, and `folder` that of the results."""
+    """This is a whole study, spelt out. `source` is the study file's folder, and `folder` that of the results."""
 
     format: int = FORMAT_VERSION
     study: Study
@@ -104,29 +113,67 @@ class Plan(BaseModel):
     conditions: list[Condition]
     cells: list[Cell]
     measures: dict[str, UserFunction]
-    measure_ledgers: dict[str, Ledger] = {}
+    measure_versions: dict[str, Version] = {}
+
+    @property
+    def measure_ledgers(self) -> dict[str, Version]:
+        return self.measure_versions
 
     @property
     def factors(self) -> list[str]:
+        """These are the names of the design's factors."""
         return list(self.study.design)
 
     @property
     def estimators(self) -> list[str]:
+        """These are the estimators' labels, with one for each listed stopping rule."""
         return list(dict.fromkeys(cell.estimator for cell in self.cells))
 
     def cells_by_condition(self) -> list[list[Cell]]:
-        """A list for each condition, in their order."""
+        """Return a list of cells for each condition, in the order of `conditions`."""
         cells: dict[tuple[Label, ...], list[Cell]] = {tuple(x.factors.values()): [] for x in self.conditions}
         for cell in self.cells:
             cells[tuple(cell.condition.factors.values())].append(cell)
         return list(cells.values())
 
+    def user_functions(self) -> Iterator[tuple[UserFunction, Version | None]]:
+        """Yield each use of a user's generator, estimator or measure. Plans of earlier formats have no versions."""
+        yield from ((x.generator, x.version) for x in self.conditions if x.generator)
+        yield from ((x.fitter.function, x.fitter.version) for x in self.cells if x.fitter.function)
+        yield from ((function, self.measure_versions.get(label)) for label, function in self.measures.items())
+
+    def user_files(self) -> list[Path]:
+        """Return the files of all users' functions, with their modules and the input files that they name."""
+        files: set[Path] = set()
+        for function, version in self.user_functions():
+            files.update(function.own_files, (self.source / name for name in (version.inputs if version else ())))
+        return sorted(files)
+
+    def moved(self, source: Path, folder: Path) -> Self:
+        """Return this plan for a study whose files now lie in `source`, and whose results lie in `folder`."""
+
+        def rerooted(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {name: rerooted(each) for name, each in value.items()}
+            if isinstance(value, list | tuple):
+                return type(value)(map(rerooted, value))
+            if isinstance(value, Path) and value.is_relative_to(self.source):
+                return source / value.relative_to(self.source)
+            return value
+
+        plan = self.model_validate(rerooted(self.model_dump()) | {"folder": folder})
+        for _, version in plan.user_functions():
+            if version:
+                version.folder = folder.joinpath(*version.folder.parts[-4:])
+        return plan
+
     @classmethod
     def load(cls, folder: str | Path) -> Self:
-        """The plan that the results in `folder` were aggregated by."""
+        """Return the plan from which the result files in `folder` were made."""
         plan = cls.model_validate_json((Path(folder) / "plan.json").read_bytes())
         return plan.model_copy(update={"folder": Path(folder)})
 
 
-def condition_key(study_seed: int, content: Any) -> str:
-    return digest([study_seed, content])
+def scenario_key(study_seed: int, scenario: Scenario, common_seed: str | None) -> str:
+    """Return the key of a scenario's data sets. They differ where the seeds are common to several conditions."""
+    return condition_key(study_seed, [scenario.fingerprint(), common_seed] if common_seed else scenario.fingerprint())

@@ -1,10 +1,9 @@
-"""From a study file to a plan. Whatever is wrong with the file is found here, before any work starts."""
+"""This module turns a study file into a plan. Whatever is wrong with the file is found here, before any work starts."""
 
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +13,26 @@ from dcm.simulation import Scenario
 from dcm.study.measures import catalogue
 from dcm.study.spec import fitters
 from dcm.study.spec.factors import KEYWORDS, Design, Label, describe, matches
-from dcm.study.spec.keys_and_seeds import digest
-from dcm.study.spec.plan import Cell, Condition, Plan, condition_key
+from dcm.study.spec.function_keys import FunctionKeys
+from dcm.study.spec.keys_and_seeds import condition_key
+from dcm.study.spec.plan import Cell, Condition, Plan, scenario_key
 from dcm.study.spec.published_figures import read_published
-from dcm.study.spec.study_keys import MAX_CELLS, MAX_FITS, EstimatorEntry, Precision, Published, Study
+from dcm.study.spec.study_keys import MAX_CELLS, MAX_FITS, RULE_KEYS, EstimatorEntry, Precision, Published, Study
 from dcm.study.spec.study_source import StudyFile
 from dcm.study.spec.yaml_text import SwitchWord
 from dcm.study.store.replication_counts import with_decided_counts
+from dcm.study.user_code.arguments import estimator_arguments
 from dcm.study.user_code.functions import UserFunction
-from dcm.study.user_code.ledger import Ledger
 
-RULE_KEYS = fitters.RULE_KEYS
-
-# What the forecast assumes of a user's generator that has no parameters of these names.
+# The forecast assumes these sizes where a user's generator has no parameters of these names.
 _USUAL_SIZES = {"k": 5, "n_items": 30, "n": 1000, "groups": 1}
 
 
 def plan_study(path: str | Path, results: str | Path = "results", changes: dict[str, Any] | None = None) -> Plan:
-    """Check a study file and spell it out. `changes` replace top-level keys of the file."""
+    """Check a study file and return its plan. This runs none of the user's code, and writes nothing.
+
+    The study's results lie in a folder of its name within `results`. `changes` replace top-level keys of the file.
+    """
     return with_decided_counts(_Planner(StudyFile(path), changes or {}, Path(results).absolute()).plan())
 
 
@@ -44,6 +45,8 @@ class _Planner:
         file.check_read_as_typed(file.content | changes, self.study)
         self.folder = results / self.study.name
         self.design = Design(self.study.design, file)
+        self.common = self.design.keywords_of(self.study.common, "common")
+        self.keys = FunctionKeys(file.path, self.folder)
         self.find = cache(self._find)
         self._fitters: dict[str, list[fitters.KeyedFitter]] = {}
 
@@ -60,7 +63,6 @@ class _Planner:
         if not 0 < fits <= MAX_FITS:
             raise self.file.error(["replications"], f"a study may have 1 to {MAX_FITS:,} fits, not {fits:,}")
         measures = self._measures()
-        keys = {label: digest([function.code, function.context]) for label, function in measures.items()}
         plan = Plan(
             study=self.study,
             source=self.source,
@@ -68,29 +70,13 @@ class _Planner:
             conditions=conditions,
             cells=cells,
             measures=measures,
-            measure_ledgers={label: Ledger.open(self.folder, key, self.source) for label, key in keys.items()},
+            measure_versions={label: self.keys.of_measure(function) for label, function in measures.items()},
         )
         self._check_names(plan)
         return plan
 
     def _find(self, reference: str, *files: str) -> UserFunction:
-        function = UserFunction.find(reference, self.source, files)
-        # Format 1 gave all functions the first module of a name that any of them imported.
-        shares = any(len(self._modules.get(x.relative_to(function.path.parent), ())) > 1 for x in function.modules)
-        return function.model_copy(update={"is_doubtful": True}) if shares else function
-
-    @cached_property
-    def _modules(self) -> dict[Path, set[bytes]]:
-        """The contents of the modules that the study's functions import, by their names."""
-        references = [entry.function for entry in self.study.estimators.values()]
-        references += [level.settings.get("generator") for levels in self.design.levels.values() for level in levels]
-        contents: dict[Path, set[bytes]] = {}
-        for reference in {str(reference) for reference in references if reference}:
-            with suppress(InputError):  # which is reported where the function is named
-                function = UserFunction.find(reference, self.source)
-                for path in function.modules:
-                    contents.setdefault(path.relative_to(function.path.parent), set()).add(path.read_bytes())
-        return contents
+        return UserFunction.find(reference, self.source, files)
 
     def _conditions(self) -> Iterator[Condition]:
         excluded = [self.design.selection(wanted, "exclude", i) for i, wanted in enumerate(self.study.exclude)]
@@ -101,28 +87,47 @@ class _Planner:
 
     def _condition(self, labels: dict[str, Label], settings: dict[str, Any]) -> Condition:
         reference, scenario = settings.pop("generator", None), None
-        fields: dict[str, Any]
         if reference is None:
             scenario = Scenario.model_validate(settings, context={"folder": self.source})
             self.file.check_read_as_typed(settings, scenario, "design")
-            fields = {name: getattr(scenario, name) for name in (*_USUAL_SIZES, "steps", "covariates", "occasions")}
-            fields |= {"key": condition_key(self.study.seed, scenario.fingerprint()), "generator": None}
+            fields = self._scenario_fields(scenario) | {"settings": settings}
         else:
-            generator = self.find(str(reference))
-            generator.check_keywords(["seed"])
-            settings = _own_keywords(generator, settings)
-            seed_key = condition_key(self.study.seed, [generator.code, settings])
-            content = [seed_key, generator.context, fitters.own_revisions(generator, settings)]
-            ledger = Ledger.open(self.folder, digest(content), self.source)
-            fields = {
-                name: settings[name] if type(settings.get(name)) is int else n for name, n in _USUAL_SIZES.items()
-            }
-            fields |= {"key": ledger.key, "generator": generator, "generator_seed": seed_key, "ledger": ledger}
+            fields = self._generator_fields(self.find(str(reference)), settings)
         condition = Condition(
-            factors=labels, settings=settings, source=self.source, study_seed=self.study.seed, **fields
+            factors=labels, shares_seeds=bool(self.common), source=self.source, study_seed=self.study.seed, **fields
         )
         condition.__dict__["scenario"] = scenario
         return condition
+
+    def _scenario_fields(self, scenario: Scenario) -> dict[str, Any]:
+        """Return the sizes, key and seed of a condition whose data sets `dcm.simulate` draws."""
+        seed = None
+        if self.common:
+            varying = self.common | ({"k", "n_items"} if self.common & {"q", "from_fit"} else set())
+            shared = {name: value for name, value in scenario.fingerprint().items() if name not in varying}
+            seed = condition_key(self.study.seed, ["common", shared])
+        sizes = {name: getattr(scenario, name) for name in (*_USUAL_SIZES, "steps", "covariates", "occasions")}
+        return sizes | {"key": scenario_key(self.study.seed, scenario, seed), "generator": None, "generator_seed": seed}
+
+    def _generator_fields(self, generator: UserFunction, given: dict[str, Any]) -> dict[str, Any]:
+        """Return the settings, guessed sizes, key and seed of a condition whose data sets a user's generator draws."""
+        generator.check_call(["seed", *given], [], "Add it to the design as a factor, or give it a default.")
+        settings = _as_keywords(generator, given)
+        shared = {name: value for name, value in settings.items() if name not in self.common}
+        if "generator" in self.common:
+            seed = condition_key(self.study.seed, ["common", shared])
+        else:
+            seed = self.keys.generator_seed(generator, self.study.seed, shared)
+        version = self.keys.of_generator(generator, settings, seed, bool(self.common))
+        sizes = {name: settings[name] if type(settings.get(name)) is int else n for name, n in _USUAL_SIZES.items()}
+        return sizes | {
+            "settings": settings,
+            "key": version.key,
+            "generator": generator,
+            "generator_seed": seed,
+            "version": version,
+            "trusts_format1": self.keys.format1_code(generator, version) is not None,
+        }
 
     def _cells(self, label: str, entry: EstimatorEntry, conditions: list[Condition]) -> Iterator[Cell]:
         place = ("estimators", label)
@@ -153,12 +158,18 @@ class _Planner:
                 )
 
     def _keyed(self, label: str, options: dict[str, Any], condition: Condition) -> list[fitters.KeyedFitter]:
+        """Return an estimator's fitters in one condition. Conditions that give the same ones share the work."""
         entry, scenario = self.study.estimators[label], condition.scenario
         if entry.function:
             if (memo := repr((label, options))) not in self._fitters:
                 function = self.find(entry.function, *entry.files)
-                keywords = _own_keywords(function, options)
-                self._fitters[memo] = [fitters.own_fitter(entry, keywords, function, self.folder, self.source)]
+                by_position, by_name = estimator_arguments(function, options)
+                supplied = ["seed", *function.positional[: len(by_position)], *by_name]
+                function.check_call(options, supplied, "Add it to the estimator as a key, or give it a default.")
+                keywords = _as_keywords(function, options)
+                version = self.keys.of_estimator(function, keywords, entry.true_q)
+                format1_code = self.keys.format1_code(function, version)
+                self._fitters[memo] = [fitters.own_fitter(entry, keywords, function, version, format1_code)]
             return self._fitters[memo]
         options = fitters.with_generating(options, condition)
         sizes = (condition.size, scenario and scenario.q)
@@ -176,11 +187,19 @@ class _Planner:
         measures = {}
         for label, reference in self.study.measures.items():
             with self.file.checking("measures", label):
-                measures[label] = self.find(reference)
+                function = measures[label] = self.find(reference)
+                function.check_call([], function.positional[:2], "A measure gets only the fit and its data set.")
+                if len(function.positional) < 2 and "*" not in function.positional:
+                    raise InputError(f"{function.name}() must take two arguments, the fit and its data set.")
         return measures
 
     def _check_names(self, plan: Plan) -> None:
+        """Refuse any name of an estimator, a factor, a measure or a file that the study does not have."""
         study = self.study
+        try:
+            study.report.check_factors([*study.design, *RULE_KEYS])
+        except ValueError as error:
+            raise self.file.error(["report", "tables"], str(error)) from error
         if len({(id(cell.condition), cell.estimator) for cell in plan.cells}) < len(plan.cells):
             raise self.file.error(["estimators"], "two estimators, or two stopping rules of one, have the same label")
         if study.baseline is not None and study.baseline not in plan.estimators:
@@ -205,15 +224,16 @@ class _Planner:
 
     def _check_measure(self, name: str, *place: str) -> None:
         labels = list(self.study.measures)
-        is_known = catalogue.describe(name).topic != catalogue.OWN_TOPIC or catalogue.own_labels(name, labels)
-        if not is_known and not any(entry.function for entry in self.study.estimators.values()):  # which may give any
+        is_known = catalogue.is_built_in(name) or catalogue.own_labels(name, labels)
+        may_be_any = any(entry.function for entry in self.study.estimators.values())
+        if not is_known and not may_be_any:
             raise self.file.error(
                 place, f"{name!r} is not a measure. {suggestion(name, [*catalogue.METRICS, *labels])}"
             )
 
 
-def _own_keywords(function: UserFunction, keywords: dict[str, Any]) -> dict[str, Any]:
-    """A function's parameters have no declared type that would tell whether NO is false or Norway."""
+def _as_keywords(function: UserFunction, keywords: dict[str, Any]) -> dict[str, Any]:
+    """Return the study file's values as a user's function gets them. A NO may be false or Norway, and is refused."""
 
     def read(value: Any, name: str) -> Any:
         if isinstance(value, dict):
@@ -224,5 +244,4 @@ def _own_keywords(function: UserFunction, keywords: dict[str, Any]) -> dict[str,
             raise InputError(f"{name}: {value} may be a switch or text. Write {str(value.value).lower()} or '{value}'.")
         return value.value if isinstance(value, SwitchWord) else float(value) if isinstance(value, float) else value
 
-    function.check_keywords(keywords)
     return {name: read(value, name) for name, value in keywords.items()}

@@ -1,4 +1,4 @@
-"""The file of published figures that a study is compared with."""
+"""This module reads the file of published figures that a study is compared with."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ _NEEDED = ("estimator", "metric", "value")
 
 
 def read_published(plan: Plan) -> "pd.DataFrame":
-    """A row per figure: any of the design's factors (as `level_key`), estimator, metric, value and table."""
+    """Return a row for each figure, with its estimator, metric, value, table and any levels as `level_key`."""
     import pandas as pd
 
     assert plan.study.published is not None
@@ -46,7 +46,7 @@ def read_published(plan: Plan) -> "pd.DataFrame":
 
 
 def level_key(level: Any) -> str:
-    """Makes 0, 0.0 and "0" the same level."""
+    """Return a factor's level as text, such that 0, 0.0 and "0" are the same."""
     try:
         return repr(float(str(level)))
     except ValueError:

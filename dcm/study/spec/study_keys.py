@@ -1,8 +1,12 @@
-"""The keys of a study file."""
+"""These classes define the keys of a study file, and check each value by itself."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+
+from dcm.study.spec.report_options import ReportOptions
+
+RULE_KEYS = ("criterion", "tolerance")  # An estimator may list several values of these, which one run serves.
 
 MAX_CONDITIONS = 20_000
 MAX_REPLICATIONS = 100_000
@@ -23,7 +27,7 @@ Selection = Annotated[dict[str, Any], Field(min_length=1, description="For each 
 
 
 class Override(BaseModel):
-    """Other replications or keywords for an estimator in some conditions."""
+    """An override gives an estimator other replications or keywords in some conditions."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -32,7 +36,7 @@ class Override(BaseModel):
 
 
 class EstimatorEntry(BaseModel):
-    """Keywords of `dcm.fit`, or of your own function, and how the study uses the estimator."""
+    """An estimator takes the keywords of `dcm.fit`, or of your own function, and these keys."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -46,7 +50,7 @@ class EstimatorEntry(BaseModel):
 
 
 class Precision(BaseModel):
-    """Replications until each measure's Monte Carlo SE is as small as asked, in each condition by itself."""
+    """Each condition gets replications until the Monte Carlo SE of each named measure is as small as asked."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -62,7 +66,7 @@ class Precision(BaseModel):
 
 
 class Published(BaseModel):
-    """Figures from a paper, which the report sets beside the study's."""
+    """This names a file with a paper's figures, which the report sets beside the study's."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -84,15 +88,20 @@ class Study(BaseModel):
     ] = Field(description="Data sets per condition, or the precision to reach")
     design: dict[str, Any] = Field(min_length=1, description="Keywords of dcm.simulate. Lists are crossed")
     exclude: list[Selection] = Field([], description="Combinations of levels to leave out")
+    common: list[str] = Field([], description="Conditions that differ only in these factors share their persons")
     estimators: dict[str, EstimatorEntry] = Field(min_length=1, description="By label. Each sees the same data sets")
     time_limit: float = Field(3600, gt=0, le=1e6, description="Seconds that one call of your own function may take")
+    spot_checks: bool = Field(True, description="Repeat a few stored results of your own functions before each run")
+    alpha: list[Annotated[float, Field(gt=0, lt=1)]] = Field([], description="Levels for rejection rates, besides 0.05")
     keep_draws: bool = Field(True, description="Store the draws of bayes and gibbs, so that new outputs need no refit")
     measures: dict[str, str] = Field({}, description="Your own measures by label, as file.py:name")
     baseline: str | None = Field(None, description="The estimator that others are compared with")
     lead: list[str] = Field([], description="The measures that the report leads with, such as [par, item_rmse]")
     target: dict[str, float] = Field({}, description="By measure, a value to reach, such as {par: 0.8}")
     published: Published | None = None
+    report: ReportOptions = Field(ReportOptions(), description="Display names, digits and tables")
 
     @property
     def precision(self) -> Precision | None:
+        """This is the rule that decides the replications, or None where their number is fixed."""
         return self.replications if isinstance(self.replications, Precision) else None

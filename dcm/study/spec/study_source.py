@@ -1,4 +1,4 @@
-"""Reading a study file's YAML, and pointing at a place in it."""
+"""This module reads a study file, and words errors so that they point at a line in it."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,10 +20,12 @@ _UNSEEN = {"\t": "tabs", "\u00a0": "non-breaking spaces"}
 
 
 class _PlacedError(InputError):
-    """Its message names the place already."""
+    """This is an error whose message already names the place in the study file."""
 
 
 class StudyFile:
+    """This is a study file that has been read as YAML. Its values, not yet checked, are in `content`."""
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         try:
@@ -48,7 +50,7 @@ class StudyFile:
             raise InputError(f"{path}: values are nested too deeply.") from error
 
     def error(self, place: Sequence[Any], cause: str) -> InputError:
-        """An error that names the line of the last key of `place` that the file has."""
+        """Return an error that names the line to which the keys in `place` lead, as far as the file has them."""
         node, line, found = self._root, "", []
         for step in place:
             if isinstance(node, yaml.MappingNode):
@@ -93,7 +95,7 @@ class StudyFile:
             raise self.error(place, f"{given:.3f} may mean {checked} or {checked}000. Write one of these")
 
     def _check_size(self, root: yaml.Node) -> None:
-        """Aliases let a small file stand for a huge one."""
+        """Refuse a file with too many values. YAML's aliases let a small file stand for a huge one."""
         waiting: list[Any] = [root]
         for _ in range(MAX_VALUES):
             if not waiting:
@@ -104,7 +106,7 @@ class StudyFile:
 
 
 def read_changes(assignments: Sequence[str]) -> dict[str, Any]:
-    """Top-level keys from texts such as replications=5, read as they would be in the file."""
+    """Return top-level keys from texts such as replications=5. The values are read as they would be in the file."""
     changes: dict[str, Any] = {}
     for assignment in assignments:
         key, _, value = assignment.partition("=")

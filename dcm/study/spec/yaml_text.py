@@ -1,4 +1,4 @@
-"""YAML as people mean it: keys and names are text, a repeated key is an error, and a value is never guessed at."""
+"""This module reads YAML as people mean it: names are text, a repeated key is an error, and no value is guessed."""
 
 import re
 from collections.abc import Callable
@@ -8,11 +8,11 @@ import yaml
 
 _TAG = "tag:yaml.org,2002:"
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
-_TEXT_KEYS = {"name", "description", "baseline", "lead", "measures", "published"}
+_TEXT_KEYS = {"name", "description", "baseline", "lead", "common", "measures", "published"}
 
 
 class SwitchWord(str):
-    """An unquoted yes, no, on or off: true or false where a switch is expected, and otherwise text."""
+    """This is an unquoted yes, no, on or off. It means true or false where a switch is expected, and is else text."""
 
     @property
     def value(self) -> bool:
@@ -20,10 +20,12 @@ class SwitchWord(str):
 
 
 class DottedNumber(float):
-    """Such as 2.000, which may stand for two or for two thousand."""
+    """This is a number such as 2.000, which may stand for two or for two thousand."""
 
 
 class Loader(yaml.SafeLoader):
+    """This loader knows only text, numbers, true and false, lists and mappings, and refuses what is ambiguous."""
+
     def construct_document(self, node: yaml.Node) -> Any:
         return super().construct_document(_with_names_as_text(node, ()))
 
@@ -45,14 +47,14 @@ class Loader(yaml.SafeLoader):
         pairs = list(zip(node.value, node.value[1:], strict=False))
         tight = [(a, b) for a, b in pairs if b.start_mark.index == a.end_mark.index + 1]
         for a, b in tight:
-            digits = "{0,2}" if len(tight) < len(pairs) else "{0}"  # [50,100] is a list as some people type it
+            digits = "{0,2}" if len(tight) < len(pairs) else "{0}"  # Some people type a list as [50,100].
             if re.fullmatch(rf"[1-9]\d{digits},\d\d\d", text := f"{a.value},{b.value}"):
                 _refuse(a, f"{text} may be one number or two. Leave the comma out, or put a space after it")
         return values
 
 
 def read_value(text: str) -> Any:
-    """A plain value, as it would be read from a study file."""
+    """Return the value that this text would have if it stood without quotes in a study file."""
     loader = Loader("")
     return loader.construct_object(yaml.ScalarNode(loader.resolve(yaml.ScalarNode, text, (True, False)), text))
 
@@ -62,7 +64,10 @@ def _refuse(node: yaml.Node, problem: str) -> NoReturn:
 
 
 def _with_names_as_text(node: yaml.Node, place: tuple[Any, ...], is_own: bool = False) -> yaml.Node:
-    """A copy in which names keep their spelling, be it 1.10 or true. `place` holds keys, and None for a list."""
+    """Return a copy of a node in which names keep their spelling, be it 1.10 or true.
+
+    `place` holds the keys that lead to the node, with None for a list. `is_own` says that a user's function gets it.
+    """
     if isinstance(node, yaml.MappingNode):
         is_own = is_own or any(key.value in ("function", "generator") for key, _ in node.value if len(place) in (1, 2))
         pairs = [(key, _with_names_as_text(value, (*place, str(key.value)), is_own)) for key, value in node.value]
@@ -79,7 +84,7 @@ def _holds_a_name(place: tuple[Any, ...], is_own: bool) -> bool:
     match place:
         case ("exclude", None, _, *rest) | ("estimators", _, "overrides", None, "where", _, *rest):
             return rest in ([], [None])
-        case ("estimators", _, "function" | "files", *_):
+        case ("estimators", _, "function" | "files", *_) | ("report", "names", _):
             return True
         case ("design" | "estimators", *rest):
             return not is_own and place[-1] is None and "hierarchy" in rest
@@ -104,7 +109,7 @@ def _truth(text: str) -> bool:
     return ({"true": True, "false": False} | _SWITCHES)[text.lower()]
 
 
-# For each kind of scalar: how it is written, and how it is read. A number with a leading zero stays text.
+# This says how each kind of scalar is written and read. A number with a leading zero stays text.
 _SCALARS = {
     f"{_TAG}int": (r"[-+]?(0|[1-9][0-9_]{0,30})", _checked(lambda text: int(text.replace("_", "")), "a whole number")),
     f"{_TAG}float": (r"[-+]?(?!0\d)(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", _checked(_number, "a number")),

@@ -1,1 +1,1 @@
-"""The Parquet store of every data set, fit and output that a study has computed."""
+"""This package stores every data set, fit and output that a study has computed, as rows in Parquet files."""

@@ -1,9 +1,7 @@
-"""Stores of format 1, which dcm 0.1.0 wrote. Their rows are read where they lie, and count as far as they are valid.
+"""This module reads stores of format 1, which dcm 0.1.0 wrote. Their rows stay where they are, and count if valid.
 
 What this file says of that format is frozen: it must not follow later changes of options, keys or outputs.
 """
-
-from __future__ import annotations
 
 import itertools
 import json
@@ -12,25 +10,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dcm.study.measures.outputs import output_named
 from dcm.study.spec.keys_and_seeds import digest
+from dcm.study.spec.plan import Cell, Condition
 from dcm.study.store import records
 from dcm.study.store.parts import Part, are_failures, conformed, list_parts
-from dcm.study.user_code.functions import UserFunction, named_files
+from dcm.study.user_code.functions import UserFunction
+from dcm.study.user_code.named_files import existing_files, strings_in
 
-if TYPE_CHECKING:
-    from dcm.study.spec.plan import Cell, Condition
-
-# Today's estimators, at revision 1, by the name under which format 1 stored their fits.
+# For each of today's estimators at revision 1, this gives the name under which format 1 stored its fits.
 _METHODS = {"search": "auto", "em": "em", "mcdm": "mcdm", "emhrm": "emhrm", "mh": "mh"}
 _DEFAULTS = {"method": "auto", "attributes": "auto", "monotone": True, "hierarchy": [], "seed": 0, "criterion": "comp"}
 _DEFAULTS |= {"accelerate": True, "restarts": 30, "chains": 2, "gain": 1.0, "gain_power": 1.0, "restart_gain": False}
-# Outputs were part of a fit's key and row: the columns of each, and how the names of its statistics begin.
+# Outputs were part of a fit's key and row. This gives each one's columns, and how the names of its statistics begin.
 _OUTPUTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "dif": ((), ("p_dif",)),
     "item_fit": ((), ("p_item_fit",)),
@@ -46,7 +43,7 @@ _SKIPPED = re.compile(rf"(?:^| )No ({'|'.join(_OUTPUTS)}): ")
 
 @dataclass(eq=False)
 class _FitPart(Part):
-    """Shows the estimates of a part, or with `output` what that added to them."""
+    """This shows a part of format 1 as today's rows: its estimates, or what the output named `output` added."""
 
     cell: Cell
     outputs: tuple[str, ...]
@@ -83,49 +80,53 @@ class _FitPart(Part):
 
 
 def data_parts(results: Path, condition: Condition) -> list[Part]:
+    """Return the parts of format 1 that hold valid data sets of this condition."""
+    if condition.shares_seeds or not condition.trusts_format1:
+        return []
     parts = list_parts(results / "store" / "v1" / "data" / condition.seed_key)
     return parts if _is_sound(condition.generator, condition.settings, condition, parts) else []
 
 
 def fit_parts(results: Path, cell: Cell, output: str | None = None) -> list[Part]:
+    """Return the parts of format 1 that hold valid fits of this cell, or valid rows of one of its outputs."""
     condition, fitter = cell.condition, cell.fitter
     folder = results / "store" / "v1" / "estimates" / condition.seed_key
-    if not folder.is_dir() or fitter.learn or (output and output_named(output).revision != 1):
+    if not folder.is_dir() or condition.shares_seeds or fitter.learn or (output and output_named(output).revision != 1):
         return []
     if any(name not in _METHODS or revision != 1 for name, revision in fitter.revisions.items()):
         return []
     if fitter.function:
-        content, code = fitter.options, fitter.function.code
+        content, code = fitter.options, fitter.format1_code or fitter.function.code
     else:
         content, code = _content(fitter.options | {"method": _METHODS[next(iter(fitter.revisions))]}), None
     outputs = _keys(json.dumps(content), code, fitter.true_q)
     parts: list[Part] = [
-        _FitPart(**vars(part), cell=cell, outputs=outputs[shelf.name], output=output)
-        for shelf in sorted(folder.iterdir())
-        if shelf.name in outputs and output in (None, *outputs[shelf.name])
-        for part in list_parts(shelf)
+        _FitPart(**vars(part), cell=cell, outputs=outputs[stored.name], output=output)
+        for stored in sorted(folder.iterdir())
+        if stored.name in outputs and output in (None, *outputs[stored.name])
+        for part in list_parts(stored)
     ]
     has_sound_data = not condition.generator or data_parts(results, condition)
     return parts if has_sound_data and _is_sound(fitter.function, fitter.options, condition, parts) else []
 
 
 def _content(options: dict[str, Any]) -> dict[str, Any]:
-    """What entered the key, from the options that the study file states."""
+    """Return those of the study file's options that entered a key of format 1."""
     stated = {name: value for name, value in options.items() if value is not None and value != _DEFAULTS.get(name)}
     return stated | {"model": options.get("model")}
 
 
 @lru_cache(maxsize=256)
 def _keys(content: str, code: str | None, true_q: bool) -> dict[str, tuple[str, ...]]:
-    """The key of these fits under every choice of outputs."""
+    """Return the key that these fits had under each choice of outputs, together with that choice."""
     choices = (outputs for size in range(len(_OUTPUTS) + 1) for outputs in itertools.combinations(_OUTPUTS, size))
     return {digest([json.loads(content), code, outputs, true_q]): outputs for outputs in choices}
 
 
 def _is_sound(function: UserFunction | None, keywords: dict[str, Any], condition: Condition, parts: list[Part]) -> bool:
-    """Format 1 did not follow all that a user's function depends on. Where that may have mattered, compute again."""
+    """Say whether the files that the keywords name are older than the parts. Format 1 did not follow their edits."""
     if function is None or not parts:
         return True
     written = max(part.path.stat().st_mtime for part in parts)
-    files = named_files(keywords, condition.source, function.path.parent) - {x.resolve() for x in function.files}
-    return not function.is_doubtful and all(path.stat().st_mtime <= written for path in files)
+    files = existing_files(strings_in(keywords), [Path(), condition.source, function.path.parent])
+    return all(path.stat().st_mtime <= written for path in files - {path.resolve() for path in function.files})

@@ -1,8 +1,9 @@
-"""A folder of parts, read as one table with a row per replication, also while others write and merge in it."""
+"""This module reads a folder of parts as one table with a row per replication, even while others write in it."""
 
 from __future__ import annotations
 
 import errno
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -20,31 +21,38 @@ Result = TypeVar("Result")
 
 _TRIES = 20
 _FEW_ROWS = 16
+# A network file system calls a removed file stale, and Windows denies access to one that is being removed.
+_REMOVED = (errno.ENOENT, errno.EACCES if sys.platform == "win32" else errno.ESTALE)
 
 
 class Holdings(NamedTuple):
-    """Arrays indexed by replication: the part whose row counts (-1 for none), and what that row is."""
+    """This says which part holds the row that counts for each replication. The arrays are indexed by replication."""
 
     parts: list[Part]
-    holder: np.ndarray
-    failed: np.ndarray
-    generation: np.ndarray  # of a successful row, or -1
+    holder: np.ndarray  # This is an index into `parts`, or -1 where no part has the replication.
+    failed: np.ndarray  # This is true where the replication was tried and never succeeded.
+    generation: np.ndarray  # This is the generation of the successful row, or -1 where there is none.
+    latest_failure: np.ndarray  # This is the index of the part with a failure that no success has followed, or -1.
 
     @classmethod
     def of(cls, parts: list[Part]) -> Holdings:
-        """A success counts before a failure, then the higher generation, the later failure and the larger part."""
+        """Choose a row for each replication: a success before a failure, and then the newer of two."""
         size = 1 + max((part.outcomes[0].max(initial=0) for part in parts), default=0)
         holder, generation = np.full(size, -1, np.int32), np.full(size, -1, np.int32)
         with_failures = [index for index, part in enumerate(parts) if part.outcomes[1].any()]
-        for index in sorted(with_failures, key=lambda index: parts[index].path.stat().st_mtime_ns):
-            holder[parts[index].outcomes[0]] = index
+        failed_in = generation.copy()
+        for index in sorted(with_failures, key=lambda i: (parts[i].generation, parts[i].path.stat().st_mtime_ns)):
+            failures = parts[index].outcomes[0][parts[index].outcomes[1]]
+            holder[failures], failed_in[failures] = index, parts[index].generation
+        failure_holder = holder.copy()
         for index, part in sorted(enumerate(parts), key=lambda x: (x[1].generation, len(x[1].outcomes[0]))):
             done = part.outcomes[0][~part.outcomes[1]]
             holder[done], generation[done] = index, part.generation
-        return cls(parts, holder, (holder >= 0) & (generation < 0), generation)
+        latest_failure = np.where(failed_in > generation, failure_holder, -1)
+        return cls(parts, holder, (holder >= 0) & (generation < 0), generation, latest_failure)
 
     def stored(self, replications: int | Iterable[int]) -> np.ndarray:
-        """Those of these replications, or of the first so many, that have a row."""
+        """Return the given replications that have a row. A single number n stands for replications 1 to n."""
         if isinstance(replications, int):
             return np.flatnonzero(self.holder[: replications + 1] >= 0)
         wanted = np.unique(replications if isinstance(replications, np.ndarray) else np.fromiter(replications, int))
@@ -52,31 +60,60 @@ class Holdings(NamedTuple):
         return wanted[self.holder[wanted] >= 0]
 
     def tables(self, stored: np.ndarray, schema: pa.Schema) -> Iterator[pa.Table]:
+        """Yield the rows of these stored replications, part by part."""
         holders = self.holder[stored]
         for index in np.unique(holders):
             yield from self.parts[index].tables(stored[holders == index], schema)
 
 
-class Shelf:
-    """The rows as they were when first looked at. `inherited` lists parts of an earlier format, which are only read."""
+class PartFolder:
+    """This is one folder of the store, with the rows that it held when it was first looked at.
 
-    def __init__(self, folder: Path, schema: pa.Schema, inherited: Callable[[], list[Part]] = list) -> None:
-        self.folder, self.schema, self._inherited = folder, schema, inherited
+    `inherited` lists further parts of an earlier format, which lie elsewhere and are only read. Wherever a method
+    takes `replications`, a single number n stands for replications 1 to n.
+    """
+
+    def __init__(self, path: Path, schema: pa.Schema, inherited: Callable[[], list[Part]] = list) -> None:
+        self.path, self.schema, self._inherited = path, schema, inherited
 
     @cached_property
     def holdings(self) -> Holdings:
-        return self._despite_merges(lambda: Holdings.of([*self._inherited(), *list_parts(self.folder)]))
+        """This says which part holds each replication."""
+        return self._despite_merges(lambda: Holdings.of([*self._inherited(), *list_parts(self.path)]))
 
     def generations(self, last: int) -> np.ndarray:
-        """For replications 1 to `last`, the generation of the successful row, or -1."""
+        """Return for each of replications 1 to `last` the generation of its successful row, or -1 if it has none."""
         return _padded(self.holdings.generation, last, -1)
 
     def failures(self, last: int) -> np.ndarray:
-        """For replications 1 to `last`, whether each was tried and never succeeded."""
+        """Return for each of replications 1 to `last` whether it was tried and never succeeded."""
         return _padded(self.holdings.failed, last, False)
 
+    def failed_refits(self, last: int) -> np.ndarray:
+        """Return for each of replications 1 to `last` whether it has a successful row, and a later attempt failed."""
+        return (_padded(self.holdings.latest_failure, last, -1) >= 0) & ~self.failures(last)
+
+    def failure_messages(self, last: int) -> dict[int, str]:
+        """Return the message of each of replications 1 to `last` whose latest attempt failed."""
+
+        def read() -> dict[int, str]:
+            failures = self.holdings._replace(holder=self.holdings.latest_failure)
+            tables = failures.tables(
+                failures.stored(last), pa.schema(map(self.schema.field, ["replication", "message"]))
+            )
+            return {row["replication"]: row["message"] for table in tables for row in records.rows(table)}
+
+        return self._despite_merges(read)
+
+    def texts(self, column: str) -> np.ndarray:
+        """Return one column of text, indexed by replication, with "" where there is no row or no value."""
+        texts = np.full(len(self.holdings.holder), "", dtype=object)
+        table = self.read(len(texts), [column])
+        texts[table["replication"].to_numpy()] = table[column].fill_null("").to_pylist()
+        return texts
+
     def read(self, replications: int | Iterable[int], columns: Sequence[str] | None = None) -> pa.Table:
-        """These replications (or the first so many) in order, as far as they are stored, failures included."""
+        """Return the rows of those of these replications that are stored, in order. Failures are included."""
         names = self.schema.names if columns is None else dict.fromkeys(["replication", *columns])
         schema, stored = pa.schema(map(self.schema.field, names)), self.holdings.stored(replications)
         tables = self._despite_merges(lambda: list(self.holdings.tables(self.holdings.stored(stored), schema)))
@@ -85,7 +122,7 @@ class Shelf:
         return table.take(np.argsort(numbers)) if (np.diff(numbers) < 0).any() else table
 
     def tables(self, replications: int | Iterable[int], columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """`read` in pieces that fit into memory. Where they are cut does not depend on how the rows lie in parts."""
+        """Yield what `read` returns, in pieces that fit into memory. The cuts do not depend on the stored parts."""
         stored = self.holdings.stored(replications)
         step = _FEW_ROWS
         if len(stored) > step:
@@ -96,6 +133,7 @@ class Shelf:
             yield self.read(stored[start : start + step], columns)
 
     def rows(self, replications: int | Iterable[int], columns: Sequence[str] | None = None) -> Iterator[Row]:
+        """Yield what `read` returns, as one dict for each row."""
         for table in self.tables(replications, columns):
             yield from records.rows(table)
 
@@ -103,11 +141,11 @@ class Shelf:
         """Store rows as one part. Absent fields are null."""
         table = records.to_table(rows, self.schema)
         name = part_name(table["replication"].to_numpy(), are_failures(table), generation)
-        with writing_part(self.folder / name, self.schema) as writer:
+        with writing_part(self.path / name, self.schema) as writer:
             writer.write_table(table)
 
     def _despite_merges(self, look: Callable[[], Result]) -> Result:
-        """A merge removes parts only after their rows are in a new one, so a second look finds them."""
+        """Repeat a read that a merge has disturbed. The rows of a removed part are by then in a new one."""
         for _ in range(_TRIES):
             with unless_taken_away():
                 return look()
@@ -115,13 +153,16 @@ class Shelf:
         return look()
 
 
+Shelf = PartFolder
+
+
 @contextmanager
 def unless_taken_away() -> Iterator[None]:
-    """Ends the block where another process has removed a file. A network file system calls an open one stale."""
+    """End the block quietly if another process has removed a file that it uses."""
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOENT, errno.ESTALE):
+        if error.errno not in _REMOVED:
             raise
 
 

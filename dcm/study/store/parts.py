@@ -1,4 +1,4 @@
-"""One Parquet file of the store, with a row per replication. It is never changed once it has its name.
+"""A part is one Parquet file of the store, with a row per replication. It never changes once it has its name.
 
     000001-000050[-<digest>][.g<generation>][.merged].parquet
 
@@ -25,22 +25,24 @@ from dcm.study.spec.keys_and_seeds import digest
 from dcm.study.store.records import FAILED
 from dcm.writing import write_atomically
 
-GROUP_BYTES = 8_000_000  # of the rows that are written, and read, at once
+GROUP_BYTES = 8_000_000  # Rows are written, and read, in groups of about this size.
 
 _NAME = re.compile(r"(\d+)-(\d+)(-[0-9a-f]+)?(?:\.g(\d+))?(\.merged)?\.parquet")
 
 
 @dataclass(eq=False)
 class Part:
+    """This is one stored file, with what its name tells about it."""
+
     path: Path
-    whole: range | None
+    whole: range | None  # It holds exactly these replications, all successful. If None, the name does not tell.
     generation: int
     merged: bool
     size: int
 
     @cached_property
     def outcomes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The replications that it holds, and which of them are failures."""
+        """These are the replications that the part holds, and for each of them whether it failed."""
         if self.whole:
             return np.arange(self.whole.start, self.whole.stop), np.zeros(len(self.whole), bool)
         with self.opened() as file:
@@ -48,7 +50,7 @@ class Part:
         return table["replication"].to_numpy(), are_failures(table)
 
     def tables(self, wanted: np.ndarray, schema: pa.Schema) -> Iterator[pa.Table]:
-        """The rows of these of its replications, a row group at a time. A column that the part lacks is null."""
+        """Yield the rows of the wanted replications, a row group at a time. A column that the part lacks is null."""
         with self.opened() as file:
             held = set(file.schema_arrow.names)
             names, chosen = [name for name in schema.names if name in held], [np.ones(1, bool)] * file.num_row_groups
@@ -62,7 +64,7 @@ class Part:
 
     @contextmanager
     def opened(self) -> Iterator[pq.ParquetFile]:
-        """A part that fails its checksums is set aside, so that the next run computes it again."""
+        """Open the file. If it fails its checksums it is set aside, so that the next run computes its rows again."""
         try:
             with pq.ParquetFile(self.path, page_checksum_verification=True) as file:
                 yield file
@@ -73,7 +75,7 @@ class Part:
             raise OSError(f"{self.path} was damaged and has been set aside. The next run replaces it.") from error
 
     def _index(self, file: pq.ParquetFile) -> tuple[np.ndarray, np.ndarray]:
-        """The replication of each row, and where each row group ends."""
+        """Return the replication of each row, and the row at which each row group ends."""
         if "_rows" not in vars(self):
             sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
             self._rows = file.read(["replication"], use_threads=False)["replication"].to_numpy(), np.cumsum(sizes)
@@ -81,7 +83,7 @@ class Part:
 
 
 def list_parts(folder: Path) -> list[Part]:
-    """Raises FileNotFoundError where a merge takes a part away meanwhile."""
+    """Return the complete parts in a folder. This raises an OSError if a merge removes one of them meanwhile."""
     parts = []
     for path in sorted(folder.iterdir()) if folder.is_dir() else ():
         if (match := _NAME.fullmatch(path.name)) and (size := _size_if_complete(path)):
@@ -91,7 +93,7 @@ def list_parts(folder: Path) -> list[Part]:
 
 
 def part_name(replications: np.ndarray, failed: np.ndarray, generation: int, merged: bool = False) -> str:
-    """Parts of one name hold the same replications, so that any of them may take another's place."""
+    """Return a part's file name. Parts of one name hold the same replications, so either may replace the other."""
     first, last = replications.min(), replications.max()
     name = f"{first:06d}-{last:06d}"
     if failed.any() or len(replications) != last - first + 1:
@@ -101,7 +103,7 @@ def part_name(replications: np.ndarray, failed: np.ndarray, generation: int, mer
 
 @contextmanager
 def writing_part(path: Path, schema: pa.Schema, durable: bool = False) -> Iterator[pq.ParquetWriter]:
-    """A `durable` part has reached the disk before it gets its name."""
+    """Yield a writer whose file gets its name only when it is complete, and if `durable`, when it is on the disk."""
     with write_atomically(path) as temporary, temporary.open("wb") as file:
         settings = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
         with pq.ParquetWriter(file, schema, compression="zstd", **settings) as writer:
@@ -112,17 +114,19 @@ def writing_part(path: Path, schema: pa.Schema, durable: bool = False) -> Iterat
 
 
 def are_failures(table: pa.Table) -> np.ndarray:
+    """Return for each row of a stored table whether it records a failure."""
     return pc.equal(table["status"], FAILED).fill_null(False).to_numpy()
 
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Return the table with exactly the schema's columns. Those that it lacks are null."""
     held = set(table.column_names)
     columns = [table[field.name] if field.name in held else pa.nulls(len(table), field.type) for field in schema]
     return pa.Table.from_arrays(columns, schema=schema)
 
 
 def _size_if_complete(path: Path) -> int:
-    """A Parquet file ends with its magic number, which a truncated one has lost."""
+    """Return a file's size, or 0 if it was cut short and so lacks the four letters that end a Parquet file."""
     with path.open("rb", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(max(size - 4, 0))

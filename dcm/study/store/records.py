@@ -1,7 +1,7 @@
-"""What a study stores: a row per data set, a row per fit, and a row per fit and output.
+"""This module defines the stored rows: one for each data set, one for each fit, and one for each output of a fit.
 
-Matrices are bytes in row order, one byte an entry (2 is a missing answer), but `classified` has one bit an entry,
-and `mastery` two bytes. Arrays over groups and classes are flat, with the class changing fastest.
+A matrix is stored as bytes in row order, with one byte for each entry and 2 for a missing answer. But `classified` has
+one bit for each entry, and `mastery` has two bytes. An array over groups and classes is flat, group after group.
 A column may be added without a new format, since it reads as null in the parts that lack it.
 """
 
@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dcm.data import QMatrix, Responses
-from dcm.simulation import SimulatedData
-from dcm.study.spec.keys_and_seeds import FORMAT_VERSION, provenance
+from dcm.study.spec.keys_and_seeds import STORE_FORMAT
+from dcm.study.store.named_arrays import NAMED_ARRAYS
+from dcm.study.store.provenance import provenance
 
 Row = dict[str, Any]
 
@@ -30,15 +30,16 @@ COMMON_SCHEMA = pa.schema(
         ("status", pa.string()),
         ("message", pa.string()),
         ("warnings", _NAMES),
-        ("cost", pa.float64()),  # all the seconds that the row took, for forecasts
+        ("cost", pa.float64()),  # Forecasts use this time, which is all the seconds that the row took.
         ("version", pa.string()),
         ("cpu", pa.string()),
+        ("software", pa.string()),  # This is JSON with the versions of Python, of the libraries and of R.
     ]
 )
 
 
 def _schema(fields: list[Any]) -> pa.Schema:
-    return pa.schema([*COMMON_SCHEMA, *fields], metadata={"dcm_format": str(FORMAT_VERSION)})
+    return pa.schema([*COMMON_SCHEMA, *fields], metadata={"dcm_format": str(STORE_FORMAT)})
 
 
 DATA_SCHEMA = _schema(
@@ -60,7 +61,8 @@ DATA_SCHEMA = _schema(
         ("pi", _NUMBERS),
         ("mastery_rates", _NUMBERS),
         ("correlations", _NUMBERS),
-        ("steps", pa.list_(pa.int64())),  # with these or occasions, `items` and `attributes` are those of one occasion
+        ("coding", pa.string()),  # This is JSON with all that defines Q besides `q`, `items` and `attributes`.
+        ("steps", pa.list_(pa.int64())),  # Rows of dcm 0.2 have this and `occasions` in place of `coding`.
         ("occasions", _NAMES),
         ("clusters", pa.list_(pa.int64())),
         ("strata", pa.list_(pa.int64())),
@@ -70,20 +72,23 @@ DATA_SCHEMA = _schema(
         ("covariate_terms", pa.list_(_NAMES)),
         ("effects", _NUMBERS),
         ("transitions", _NUMBERS),
+        ("extra", NAMED_ARRAYS),
+        ("truth", NAMED_ARRAYS),
+        ("digest", pa.string()),  # This is a digest of the columns above. Rows of dcm 0.1 and 0.2 lack it.
     ]
 )
 
-# A user's estimator may give these itself.
+# Outputs fill these columns, and so may a user's estimator.
 _OUTPUT_FIELDS = [
     ("loglik", pa.float64()),
     ("se", _NUMBERS),
     ("lower", _NUMBERS),
     ("upper", _NUMBERS),
-    ("delta_se", _NUMBERS),  # these two hold an effect in the place of the group with just its attributes
+    ("delta_se", _NUMBERS),  # An effect stands in the place of the latent group that has just its attributes.
     ("logit_se", _NUMBERS),
     ("suggested_q", pa.binary()),
     ("selected_models", _NAMES),
-    ("statistics", pa.map_(pa.string(), _NUMBERS)),  # names that begin with p_ hold p-values
+    ("statistics", pa.map_(pa.string(), _NUMBERS)),  # Names that begin with p_ hold p-values.
 ]
 _CLASSIFICATION = [("aar", pa.float64()), ("par", pa.float64()), ("classified", pa.large_binary())]
 OUTPUT_SCHEMA = _schema([*_OUTPUT_FIELDS, *_CLASSIFICATION])
@@ -99,108 +104,62 @@ FIT_SCHEMA = _schema(
         ("calibration_error", pa.float64()),
         ("n_parameters", pa.int64()),
         ("n_extreme", pa.int64()),
-        ("bound", pa.float64()),  # how near to 0 and 1 the estimator lets a probability come
-        ("q", pa.binary()),  # only where a user's estimator fitted another Q than it was given
-        ("eta", _NUMBERS),  # over the latent groups of the Q that was fitted
+        ("bound", pa.float64()),  # The estimator keeps each probability at least this far from 0 and 1.
+        ("q", pa.binary()),  # This is set only where a user's estimator fitted another Q than it was given.
+        ("eta", _NUMBERS),  # These belong to the latent groups of the Q that was fitted.
         ("pi", _NUMBERS),
-        ("mastery_rates", _NUMBERS),  # these two only where there is no pi
+        ("mastery_rates", _NUMBERS),  # This and `correlations` are set only where there is no `pi`.
         ("correlations", _NUMBERS),
         ("mastery", pa.large_binary()),
         ("classified", pa.large_binary()),
         *_OUTPUT_FIELDS,
-        ("solution", pa.large_binary()),  # see rebuilding.py
+        ("solution", pa.large_binary()),  # rebuilding.py makes a `Fit` from this.
+        ("estimates", NAMED_ARRAYS),  # A user's estimator returns this and the next two under names of its own.
+        ("errors", NAMED_ARRAYS),
+        ("intervals", NAMED_ARRAYS),
+        ("data_digest", pa.string()),  # This is the digest of the data set that was fitted.
     ]
 )
 FOR_REBUILDING = ("status", "iterations", "loglik", "eta", "pi", "solution")
 
-_TABLES = ("replicates", "covariates")  # with a row per person
-_BY_GROUP = ("pi", "mastery_rates", "correlations", "effects", "transitions")
-
-
-def data_record(data: SimulatedData) -> Row:
-    responses = data.responses
-    return {
-        "n": responses.n_persons,
-        "items": data.q.plain_names[0],
-        "attributes": data.q.plain_names[1],
-        "q": data.q.once.entries.tobytes(),
-        "fitted_q": data.fitted_q.once.entries.tobytes(),
-        "steps": data.q.steps,
-        "occasions": data.q.occasions,
-        "clusters": responses.clusters,
-        "strata": responses.strata,
-        "replicate_factor": responses.replicate_factor,
-        "covariate_terms": responses.covariate_terms,
-        **{name: value.ravel() for name in _TABLES if (value := getattr(responses, name)) is not None},
-        "models": [data.model] if isinstance(data.model, str) else data.model,
-        "answers": np.asarray(responses.answers).tobytes(),
-        "weights": responses.weights,
-        "groups": responses.groups,
-        "group_names": responses.group_names,
-        "eta": data.eta,
-        "focal_eta": data.focal_eta,
-        **{name: value.tobytes() for name in ("profiles", "possible") if (value := getattr(data, name)) is not None},
-        **{name: value.ravel() for name in _BY_GROUP if (value := getattr(data, name)) is not None},
-    }
-
-
-def data_from_record(row: Row) -> SimulatedData:
-    """The data set of a row. If the row was read without `answers`, its responses have no columns."""
-    items, attributes, n = tuple(row["items"]), tuple(row["attributes"]), row["n"]
-    group_names, models = tuple(row["group_names"]), tuple(row["models"])
-    parts: Any = {name: list(row[name]) for name in ("steps", "occasions") if row.get(name) is not None}
-    parts["steps"] = list(map(int, parts.get("steps", ())))
-    q, fitted_q = (QMatrix.of(matrix(row[name], len(items)), items, attributes, **parts) for name in ("q", "fitted_q"))
-    about: Any = {name: row.get(name) for name in ("weights", "groups", "clusters", "strata")}
-    about |= {name: row[name].reshape(n, -1) for name in _TABLES if row.get(name) is not None}
-    about["covariate_terms"] = tuple(map(tuple, row.get("covariate_terms") or ()))
-    about["replicate_factor"] = row.get("replicate_factor") or 1.0
-    answers = matrix(row.get("answers", b""), n)
-    return SimulatedData(
-        responses=Responses(answers, group_names=group_names, **about),
-        q=q,
-        fitted_q=fitted_q,
-        model=models[0] if len(models) == 1 else models,
-        profiles=None if row.get("profiles") is None else matrix(row["profiles"], n),
-        eta=row["eta"],
-        focal_eta=row["focal_eta"],
-        possible=None if row.get("possible") is None else np.frombuffer(row["possible"], dtype=bool),
-        **{name: row[name].reshape(len(group_names) or 1, -1) for name in _BY_GROUP if row.get(name) is not None},
-    )
-
 
 def failure_record(message: str) -> Row:
+    """Return the row of a data set, fit or output that failed with this message."""
     return {"status": FAILED, "message": message}
 
 
 def to_table(rows: list[Row], schema: pa.Schema) -> pa.Table:
+    """Return the rows as a table. A row that does not say what made it gets this process's provenance."""
     return pa.Table.from_pylist([provenance() | row for row in rows], schema)
 
 
 def size_of(row: Row) -> int:
-    """Roughly, in bytes."""
-    return sum(len(value) if isinstance(value, bytes) else getattr(value, "nbytes", 8) for value in row.values())
+    """Return roughly how many bytes a row takes in memory."""
+    named = (row[name] for name in ("extra", "truth", "estimates", "errors", "intervals") if row.get(name))
+    values = [*row.values(), *(array["content"] for arrays in named for array in arrays)]
+    return sum(len(value) if isinstance(value, bytes) else getattr(value, "nbytes", 8) for value in values)
 
 
 def packed_probabilities(values: np.ndarray) -> bytes:
-    """Two bytes each. Only 0 and 1 themselves come back as 0 and 1."""
+    """Return probabilities as two bytes each. Only an exact 0 or 1 is unpacked as 0 or 1."""
     steps = np.clip(values * _STEPS + 0.5, values > 0, _STEPS - (values < 1).view(np.uint8).astype(np.uint16))
     return steps.astype("<u2").tobytes()
 
 
 def unpacked_probabilities(content: bytes) -> np.ndarray:
+    """Return the flat array of probabilities that `packed_probabilities` has packed."""
     return np.frombuffer(content, "<u2") / _STEPS
 
 
 def rows(table: pa.Table | pa.RecordBatch) -> Iterator[Row]:
-    """Dicts whose lists of numbers are read-only NumPy views; `to_pylist` would box every number."""
+    """Yield a table's rows as dicts. Lists of numbers become read-only NumPy views, which is faster than lists."""
     for batch in table.to_batches() if isinstance(table, pa.Table) else [table]:
         columns = [cells(column) for column in batch.columns]
         yield from (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*columns, strict=True))
 
 
 def cells(column: pa.Array) -> list[Any]:
-    """One column of `rows`."""
+    """Return the values of one column as a list, in the forms that `rows` gives them."""
     if column.null_count == len(column):
         return [None] * len(column)
     if pa.types.is_list(column.type) and pa.types.is_primitive(column.type.value_type):
@@ -211,5 +170,5 @@ def cells(column: pa.Array) -> list[Any]:
 
 
 def matrix(content: bytes, n_rows: int) -> np.ndarray:
-    # Through a bytearray, since numba would compile every kernel again for read-only arrays.
+    """Return stored bytes as a matrix. It is writable, since numba would compile again for a read-only one."""
     return np.frombuffer(bytearray(content), dtype=np.uint8).reshape(n_rows, -1)

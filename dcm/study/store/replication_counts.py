@@ -1,4 +1,4 @@
-"""How many replications each condition has come to under the study's `until`, as last decided.
+"""This module stores how many replications each condition needs under the study's `until`, as last decided.
 
 store/v2/counts/<digest of the condition's estimators and the rule>.json
 """
@@ -24,19 +24,23 @@ class Decision(NamedTuple):
 
 
 def read_decisions(plan: Plan, cells: Sequence[Cell]) -> list[Decision]:
+    """Return the decisions so far for the condition that has these cells, the earliest first."""
     path = _path(plan, cells)
     return [Decision(*each) for each in json.loads(path.read_bytes())] if path.exists() else []
 
 
 def write_decisions(plan: Plan, cells: Sequence[Cell], decisions: list[Decision]) -> None:
+    """Replace the stored decisions of the condition that has these cells."""
     write_text(_path(plan, cells), json.dumps(decisions))
 
 
 def with_count(cells: Sequence[Cell], count: int) -> list[Cell]:
+    """Return the cells with this number of replications, apart from those that have a fixed number of their own."""
     return [cell.model_copy(update={"replications": count}) if cell.is_open_ended else cell for cell in cells]
 
 
 def with_decided_counts(plan: Plan) -> Plan:
+    """Return the plan with the number of replications that was last decided for each condition."""
     if not (rule := plan.study.precision):
         return plan
     decided: dict[int, Cell] = {}
@@ -48,7 +52,7 @@ def with_decided_counts(plan: Plan) -> Plan:
 
 
 def with_needed_measures(plan: Plan) -> Plan:
-    """The plan with only those of the user's measures that `until` names."""
+    """Return the plan with only those of the user's measures that `until` names."""
     names = plan.study.precision.until if plan.study.precision else ()
     labels = [label for name in names for label in own_labels(name, plan.measures)]
     return plan.model_copy(update={"measures": {label: plan.measures[label] for label in labels}})
@@ -57,6 +61,6 @@ def with_needed_measures(plan: Plan) -> Plan:
 def _path(plan: Plan, cells: Sequence[Cell]) -> Path:
     assert plan.study.precision
     estimators = sorted([x.key, x.fitter.outputs, 0 if x.is_open_ended else x.replications] for x in cells)
-    measures = {label: plan.measure_ledgers[label].key for label in with_needed_measures(plan).measures}
+    measures = {label: plan.measure_versions[label].key for label in with_needed_measures(plan).measures}
     content = [cells[0].condition.key, estimators, plan.study.precision.model_dump(), measures]
     return Store(plan.folder).folder / "counts" / f"{digest(content)}.json"

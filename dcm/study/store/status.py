@@ -1,4 +1,4 @@
-"""How far a study is: what is done, what failed and why, and what is still to do."""
+"""This module tells how far a study is: what is done, what failed and why, and what is still to do."""
 
 import json
 from collections import Counter
@@ -15,7 +15,7 @@ ERROR_PREFIX = "Error: "
 
 @dataclass(frozen=True)
 class RunFiles:
-    """Where a run keeps track of its jobs, within the folder of a study's results."""
+    """This names the files in which a run keeps track of its jobs, within the folder of a study's results."""
 
     results: Path
 
@@ -25,26 +25,34 @@ class RunFiles:
 
     @property
     def listing(self) -> Path:
+        """This file lists the jobs of the latest run."""
         return self.folder / "jobs.json"
 
     def receipt(self, job: str) -> Path:
+        """Return the file that a job writes when it has finished."""
         return self.folder / f"{job}.done"
 
     def progress(self, job: str) -> Path:
+        """Return the file in which a running job counts its fits."""
         return self.folder / f"{job}.progress"
 
     def log(self, job: str) -> Path:
+        """Return the file that takes all that a job prints."""
         return self.results / "logs" / f"{job}.log"
 
     def reason(self, job: str) -> str | None:
-        """The latest error in the job's log."""
+        """Return the latest error in the job's log, if there is one."""
         lines = self.log(job).read_text("utf-8", "replace").splitlines() if self.log(job).exists() else []
         return next((x.removeprefix(ERROR_PREFIX) for x in reversed(lines) if x.startswith(ERROR_PREFIX)), None)
 
 
 @dataclass(frozen=True)
 class CellStatus:
-    """`failed` counts fits by their message. `pending` ones have not been tried, or their part is lost."""
+    """This counts the fits of one cell.
+
+    `failed` counts by their message the fits whose latest attempt failed, also where an earlier result stands. Fits
+    are `pending` if they have not been tried, or if their stored row is lost or belongs to other data.
+    """
 
     cell: Cell
     done: int
@@ -53,20 +61,21 @@ class CellStatus:
     fits: Fits
 
     def code_versions(self) -> Counter[str]:
-        """How many of the stored fits each version of the code computed."""
+        """Count the stored fits by the version of the code that computed them."""
         versions = self.fits.estimates.read(self.cell.replications, ["version"])["version"]
         return Counter({row["values"]: row["counts"] for row in versions.value_counts().to_pylist()})
 
 
 def study_status(plan: Plan) -> list[CellStatus]:
+    """Return the status of each of the plan's cells."""
     store = Store(plan.folder)
     statuses = []
     for cell in plan.cells:
         fits, messages = store.fits(cell), dict[int, str]()
-        for shelf in reversed(fits.shelves.values()):  # a fit's own failure comes before its outputs'
-            failures = np.flatnonzero(shelf.failures(cell.replications)) + 1
-            if len(failures):
-                messages |= {row["replication"]: row["message"] for row in shelf.rows(failures, ["message"])}
+        for folder in reversed(fits.folders.values()):  # A fit's own failure says more than its outputs' do.
+            messages |= folder.failure_messages(cell.replications)
+        for number in np.flatnonzero(fits.estimates.failed_refits(cell.replications)) + 1:
+            messages[number] = f"The new fit failed, so the earlier one stands. {messages[number]}"
         pending = int(fits.untried(cell.replications).sum())
         done = cell.replications - pending - len(messages)
         statuses.append(CellStatus(cell, done, Counter(messages.values()), pending, fits))
@@ -74,7 +83,7 @@ def study_status(plan: Plan) -> list[CellStatus]:
 
 
 def job_failures(plan: Plan) -> list[str]:
-    """Why each job of the latest run did not finish. While that run goes on, this lists its running jobs too."""
+    """Say why each job of the latest run did not finish. During that run, its running jobs are listed too."""
     files = RunFiles(plan.folder)
     reasons = []
     for job in json.loads(files.listing.read_bytes()) if files.listing.exists() else ():

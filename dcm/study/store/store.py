@@ -1,96 +1,128 @@
-"""The store: every data set, fit and output that a study has computed, by what determines its numbers.
+"""The store holds every data set, fit and output that a study has computed, under keys of what decides its numbers.
 
-store/v2/data/<condition key>/
-store/v2/estimates/<condition key>/<estimator key>/
-store/v2/outputs/<condition key>/<estimator key>/<output with its options>-<revision>/
+    store/v2/data/<condition key>/
+    store/v2/estimates/<condition key>/<estimator key>/
+    store/v2/outputs/<condition key>/<estimator key>/<output with its options>-<revision>/
+
+A fit counts only while its data set is the stored one, and an output only while its fit is the stored one.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dcm.study.measures.outputs import output_named
-from dcm.study.spec.keys_and_seeds import FORMAT_VERSION
+from dcm.study.spec.keys_and_seeds import store_folder
+from dcm.study.spec.plan import Cell, Condition
 from dcm.study.store import format1, records
-from dcm.study.store.part_folder import Shelf
-
-if TYPE_CHECKING:
-    from dcm.study.spec.plan import Cell, Condition
+from dcm.study.store.part_folder import PartFolder
 
 ESTIMATES = "estimates"
 
 _FROM_OUTPUTS = [name for name in records.OUTPUT_SCHEMA.names if name not in records.COMMON_SCHEMA.names]
-
-_OF_A_FIT = [name for name in records.FIT_SCHEMA.names if name != "solution"]  # which is large, and only for outputs
+_OF_A_FIT = [name for name in records.FIT_SCHEMA.names if name != "solution"]  # Only outputs need that large column.
 
 
 class Store:
+    """This gives the stored rows of the study whose results lie in the folder `results`."""
+
     def __init__(self, results: Path) -> None:
-        self.results = results
-        self.folder = results / "store" / f"v{FORMAT_VERSION}"
+        self.results, self.folder = results, store_folder(results)
+        self._digests: dict[str, np.ndarray] = {}
 
-    def data(self, condition: Condition) -> Shelf:
+    def data(self, condition: Condition) -> PartFolder:
+        """Return the folder of a condition's data sets."""
         inherited = partial(format1.data_parts, self.results, condition)
-        return Shelf(self.folder / "data" / condition.key, records.DATA_SCHEMA, inherited)
+        return PartFolder(self.folder / "data" / condition.key, records.DATA_SCHEMA, inherited)
 
-    def fits(self, cell: Cell) -> Fits:
+    def fits(self, cell: Cell) -> "Fits":
+        """Return the fits of one estimator in one condition."""
         keys = Path(cell.condition.key, cell.key)
         inherited = partial(format1.fit_parts, self.results, cell)
-        shelves = {ESTIMATES: Shelf(self.folder / ESTIMATES / keys, records.FIT_SCHEMA, inherited)}
+        folders = {ESTIMATES: PartFolder(self.folder / ESTIMATES / keys, records.FIT_SCHEMA, inherited)}
         for name in cell.fitter.outputs:
-            folder = self.folder / "outputs" / keys / f"{name}-{output_named(name).revision}"
-            shelves[name] = Shelf(folder, records.OUTPUT_SCHEMA, partial(inherited, name))
-        return Fits(shelves)
+            path = self.folder / "outputs" / keys / f"{name}-{output_named(name).revision}"
+            folders[name] = PartFolder(path, records.OUTPUT_SCHEMA, partial(inherited, name))
+        return Fits(folders, partial(self._data_digests, cell.condition), bool(cell.condition.generator))
 
-    def shelves(self, condition: Condition, cells: Sequence[Cell]) -> list[Shelf]:
-        """Those of a condition's data sets, and of these of its cells."""
-        return [self.data(condition), *(x for cell in cells for x in self.fits(cell).shelves.values())]
+    def folders(self, condition: Condition, cells: Sequence[Cell]) -> list[PartFolder]:
+        """Return the folder of a condition's data sets, and those of these cells' estimates and outputs."""
+        return [self.data(condition), *(x for cell in cells for x in self.fits(cell).folders.values())]
+
+    shelves = folders
+
+    def _data_digests(self, condition: Condition) -> np.ndarray:
+        if condition.key not in self._digests:
+            self._digests[condition.key] = self.data(condition).texts("digest")
+        return self._digests[condition.key]
 
 
 @dataclass(frozen=True)
 class Fits:
-    """One estimator's fits in one condition: a shelf of estimates, and one for each output that the study asks for."""
+    """These are one estimator's fits in one condition. Each method that takes `last` covers replications 1 to it."""
 
-    shelves: dict[str, Shelf]
+    folders: dict[str, PartFolder]  # The estimates have one, and so has each output that the study asks for.
+    data_digests: Callable[[], np.ndarray]  # This gives the digests of the stored data sets, indexed by replication.
+    has_user_generator: bool
 
     @property
-    def estimates(self) -> Shelf:
-        return self.shelves[ESTIMATES]
+    def estimates(self) -> PartFolder:
+        """This is the folder of the fits themselves."""
+        return self.folders[ESTIMATES]
+
+    def of_other_data(self, last: int) -> np.ndarray:
+        """Return which stored fits were made on another data set than the one that is stored now."""
+        return np.isin(np.arange(1, last + 1), self._of_other_data)
 
     def lacking(self, last: int, generation: int = 0) -> dict[str, np.ndarray]:
-        """By shelf, which of replications 1 to `last` have no successful row of `generation` or higher.
+        """Return for the estimates and for each output which replications need a row of `generation` or higher.
 
-        An output belongs to its estimates, and is lacking where they are, or are newer.
+        A fit is needed too where its latest attempt failed, and an output wherever its fit is needed or is newer.
         """
         fitted = self.estimates.generations(last)
-        return {name: (x.generations(last) < fitted) | (fitted < generation) for name, x in self.shelves.items()}
+        needs_fit = (fitted < generation) | self.estimates.failed_refits(last) | self.of_other_data(last)
+        return {name: needs_fit | (folder.generations(last) < fitted) for name, folder in self.folders.items()}
 
     def failures(self, last: int) -> np.ndarray:
-        """Which of replications 1 to `last` were tried without success, in the fit or in an output."""
-        return np.any([shelf.failures(last) for shelf in self.shelves.values()], axis=0)
+        """Return which replications failed at their latest attempt, in the fit or in an output."""
+        return np.any([x.failures(last) | x.failed_refits(last) for x in self.folders.values()], axis=0)
 
     def untried(self, last: int) -> np.ndarray:
+        """Return which replications lack a row without having failed."""
         return np.any(list(self.lacking(last).values()), axis=0) & ~self.failures(last)
 
+    @cached_property
+    def _of_other_data(self) -> np.ndarray:
+        """These are the replications whose fit has another digest than their data set.
+
+        Rows of dcm 0.1 and 0.2 have no digests. If such a fit's data set has been drawn again, it is taken to be the
+        same under dcm's own generator, but not under a user's, which may ignore its seed.
+        """
+        fitted = np.flatnonzero(self.estimates.holdings.generation >= 0)
+        if not len(fitted):
+            return fitted
+        stored, own = self.data_digests(), self.estimates.texts("data_digest")
+        fitted = fitted[fitted < len(stored)]
+        is_known = (stored[fitted] != "") & ((own[fitted] != "") | self.has_user_generator)
+        return fitted[is_known & (stored[fitted] != own[fitted])]
+
     def tables(self, replications: int | Iterable[int], columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """The estimates in pieces, with what the outputs add. The column `skipped` says why an output is missing."""
-        for table in self.estimates.tables(replications, _OF_A_FIT if columns is None else columns):
+        """Yield the valid fits in pieces, with what the outputs add. The column `skipped` says why one is missing."""
+        valid = np.setdiff1d(self.estimates.holdings.stored(replications), self._of_other_data)
+        for table in self.estimates.tables(valid, _OF_A_FIT if columns is None else columns):
             numbers = table["replication"].to_numpy()
             added = [name for name in _FROM_OUTPUTS if name in table.column_names]
             skipped: dict[int, list[str]] = {}
-            for name, shelf in self.shelves.items():
+            for name, folder in self.folders.items():
                 if name != ESTIMATES:
                     last = int(numbers.max())
-                    current = (shelf.generations(last) >= self.estimates.generations(last)) | shelf.failures(last)
-                    output = shelf.read(numbers[current[numbers - 1]], ["message", "warnings", *added])
+                    current = (folder.generations(last) >= self.estimates.generations(last)) | folder.failures(last)
+                    output = folder.read(numbers[current[numbers - 1]], ["message", "warnings", *added])
                     output = output.take(pc.index_in(table["replication"], output["replication"].combine_chunks()))
                     table = _with_output(table, output, output_named(name).replaces)
                     for row, message in enumerate(output["message"].to_pylist()):
@@ -100,11 +132,13 @@ class Fits:
             yield table.append_column("skipped", reasons)
 
     def rows(self, replications: int | Iterable[int], columns: Sequence[str] | None = None) -> Iterator[records.Row]:
+        """Yield what `tables` gives, as one dict for each fit."""
         for table in self.tables(replications, columns):
             yield from records.rows(table)
 
 
 def _with_output(table: pa.Table, output: pa.Table, replaced: Sequence[str]) -> pa.Table:
+    """Return the fits with an output's columns filled in. Those in `replaced` are taken from the output alone."""
     for name in (*_FROM_OUTPUTS, "warnings"):
         if name in table.column_names and name in replaced:
             table = table.set_column(table.column_names.index(name), name, output[name])

@@ -1,1 +1,1 @@
-"""Users' own generators, estimators and measures: loading them, running them apart, and noticing edits."""
+"""This package finds users' own generators, estimators and measures, runs them apart, and notices their edits."""

@@ -1,13 +1,14 @@
-"""A user's own function, named as file.py:name: finding it, loading it, and telling when its code has changed."""
+"""This module finds and loads a user's own function, which a study file names as file.py:name."""
 
 import ast
-import hashlib
-import os
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
+from importlib.util import cache_from_source
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -15,109 +16,157 @@ from pydantic import BaseModel, ConfigDict
 from dcm.errors import InputError
 from dcm.messages import suggestion
 from dcm.study.spec.keys_and_seeds import digest
-from dcm.study.user_code import sources
+from dcm.study.user_code.named_files import file_digest, quoted_strings, relative_name
+
+_MENTIONS_FITTING = re.compile(r"(\.|\bimport\b.*)\b(fit|fit_rules|compare_rules|learn_q)\b|\bfit\(")
 
 
 class UserFunction(BaseModel):
+    """This holds what the text of a user's file tells about one of its functions, without running the file."""
+
     model_config = ConfigDict(frozen=True)
 
     path: Path
     name: str
-    files: tuple[Path, ...]
-    parameters: tuple[str, ...] | None  # None where it takes any keyword
-    switches: tuple[str, ...] = ()  # the parameters that are true or false by default
-    code: str  # a digest of the code that it reaches, and of `files`. A generator's seeds come from it
-    context: str = ""  # a digest of the file's other code that may affect it
-    modules: tuple[Path, ...] = ()  # beside the file, and imported by it
-    methods: tuple[str, ...] = ()  # what may name an estimator of dcm that it calls
-    is_doubtful: bool = False  # whether `code` alone fails to tell what ran
+    files: tuple[Path, ...]  # The study file lists these under `files`.
+    modules: tuple[Path, ...] = ()  # These lie beside the function's file, which imports them.
+    libraries: tuple[str, ...] = ()  # These are the other top-level imports, and "Rscript" if the code names it.
+    methods: tuple[str, ...] = ()  # If the code calls dcm.fit, these strings may name the estimators that it uses.
+    code: str  # This is a digest of the bytes of `path`, `modules` and `files`.
+    parameters: tuple[str, ...] | None  # These can be given by name; it is None in plans of earlier formats only.
+    positional: tuple[str, ...] = ()  # These can be given by position, and "*" stands for any further ones.
+    required: tuple[str, ...] = ()  # These have no default.
+    switches: tuple[str, ...] = ()  # These are true or false by default.
+    takes_any_keyword: bool = False
 
     @classmethod
     def find(cls, reference: str, folder: Path, files: Iterable[str | Path] = ()) -> Self:
-        """Look the function up without running its file."""
+        """Look up the function that `reference` names as file.py:name. File names are relative to `folder`."""
         file, _, name = str(reference).rpartition(":")
         if not file.endswith(".py"):
             raise InputError(f"name a function as file.py:name, not {reference!r}.")
-        path, others = folder / file, tuple(folder / other for other in files)
-        statements = sources.one_import_each(sources.parse(path))
-        functions = {node.name: node for node in statements if isinstance(node, ast.FunctionDef)}
+        path, listed = folder / file, tuple(folder / other for other in files)
+        functions = {node.name: node for node in _parse(path).body if isinstance(node, ast.FunctionDef)}
         if name not in functions:
             raise InputError(f"{file} defines no function {name!r}. {suggestion(name, list(functions))}")
-        arguments, modules = functions[name].args, {path}
-        needed = sources.reached(statements, {name})
-        code = sources.with_modules(needed, path.parent, {path})
-        context = sources.with_modules(sources.with_side_effects(statements, needed, path.parent), path.parent, {path})
-        sources.with_modules(statements, path.parent, modules)
-        contents = sorted(hashlib.sha256(sources.read(other)).hexdigest() for other in others)
+        if absent := [other for other in listed if not other.is_file()]:
+            raise InputError(f"{absent[0]}: No such file.")
+        modules, libraries = _imports(path)
+        scripts = (path, *modules)
+        strings = {text for script in scripts for text in quoted_strings(script)}
+        calls_fit = "dcm" in libraries and any(
+            _MENTIONS_FITTING.search(x.read_text("utf-8", "replace")) for x in scripts
+        )
         return cls(
             path=path,
             name=name,
-            files=others,
-            parameters=None if arguments.kwarg else tuple(x.arg for x in arguments.args + arguments.kwonlyargs),
-            switches=tuple(_switches(arguments)),
-            code=digest([name, list(map(ast.unparse, code)), contents]),
-            context=digest(list(map(ast.unparse, context))) if context else "",
-            modules=tuple(sorted(modules - {path})),
-            methods=tuple(sorted(sources.methods_named(code))),
-            is_doubtful=sources.finds_modules_itself(code),
+            files=listed,
+            modules=modules,
+            libraries=tuple(sorted(libraries | (strings & {"Rscript"}))),
+            methods=tuple(sorted({"auto", *(text for text in strings if len(text) < 40)})) if calls_fit else (),
+            code=_code_digest(path, (*modules, *listed)),
+            **_signature(functions[name]),
         )
 
-    def check_keywords(self, keywords: Iterable[str]) -> None:
-        for keyword in keywords:
-            if self.parameters is not None and keyword not in self.parameters:
-                raise InputError(f"{self.name}() has no parameter {keyword!r}. {suggestion(keyword, self.parameters)}")
+    @property
+    def own_files(self) -> tuple[Path, ...]:
+        """The function's file, its modules and its listed files are the ones that `code` is a digest of."""
+        return (self.path, *self.modules, *self.files)
 
-    def check_unedited(self) -> None:
-        now = self.find(f"{self.path}:{self.name}", Path(), self.files)
-        if (now.code, now.context) != (self.code, self.context):
-            raise edited(f"{self.path.name}, or a file that it uses,")
+    def is_unedited(self) -> bool:
+        """Say whether the function's own files are still as they were when it was looked up."""
+        return _code_digest(self.path, self.own_files[1:]) == self.code
+
+    def accepts(self, keyword: str) -> bool:
+        """Say whether the function can be called with this keyword."""
+        return self.takes_any_keyword or keyword in (self.parameters or ())
+
+    def check_call(self, keywords: Collection[str], supplied: Collection[str], remedy: str) -> None:
+        """Refuse a keyword that the function lacks, and a required parameter that nothing would supply.
+
+        `keywords` come from the study file, and dcm itself fills the parameters in `supplied`.
+        """
+        for keyword in keywords:
+            if not self.accepts(keyword):
+                hint = suggestion(keyword, self.parameters or ())
+                raise InputError(f"{self.name}() has no parameter {keyword!r}. {hint}")
+        for parameter in self.required:
+            if parameter not in keywords and parameter not in supplied:
+                raise InputError(f"{self.name}() needs a value for {parameter!r}, which nothing supplies. {remedy}")
 
 
 def edited(what: str) -> InputError:
+    """Return the error for a file that is no longer the one that the run was planned with."""
     return InputError(f"{what} was edited after this run began. The next run uses the new version.")
-
-
-def named_files(keywords: Any, *folders: Path) -> set[Path]:
-    """The files that texts among the keywords name, as seen from the working folder or from these."""
-    if isinstance(keywords, dict | list | tuple):
-        values = keywords.values() if isinstance(keywords, dict) else keywords
-        return {path for value in values for path in named_files(value, *folders)}
-    if not isinstance(keywords, str | Path):
-        return set()
-    paths = (folder / os.path.expanduser(keywords) for folder in (Path(), *folders))  # noqa: PTH111
-    return {path.resolve() for path in paths if os.path.isfile(path)}  # noqa: PTH113, since any text may come
-
-
-@cache
-def compiled(function: UserFunction) -> CodeType:
-    """The function's file, unless it was edited since `find`."""
-    source = sources.read(function.path)
-    function.check_unedited()
-    return compile(source, function.path, "exec")
 
 
 @cache
 def loaded(function: UserFunction) -> Callable[..., Any]:
-    """Run the file and give the function. A module beside it takes the place of any that has its name."""
+    """Run the function's file and return the function. A module beside it replaces any loaded one of that name."""
     for path in function.modules:
         name = ".".join(path.relative_to(function.path.parent).with_suffix("").parts).removesuffix(".__init__")
         if getattr(sys.modules.get(name), "__file__", None) != str(path):
             sys.modules.pop(name, None)
+        with suppress(OSError):  # Cached bytecode would hide an edit that kept the file's size and its second.
+            Path(cache_from_source(str(path))).unlink()
     module = ModuleType(f"{function.path.stem}_{function.code}")
     module.__file__ = str(function.path)
     sys.modules[module.__name__] = module
     sys.path.insert(0, str(function.path.parent))
-    exec(compiled(function), vars(module))
+    exec(compile(function.path.read_bytes(), function.path, "exec"), vars(module))
     found: Callable[..., Any] = getattr(module, function.name)
     return found
 
 
-def _switches(arguments: ast.arguments) -> Iterator[str]:
-    positional = zip(reversed(arguments.args), reversed(arguments.defaults), strict=False)
-    defaults = {
-        x.arg: default for x, default in [*positional, *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)]
+def _code_digest(path: Path, others: Iterable[Path]) -> str:
+    return digest([file_digest(path), {relative_name(other, path.parent): file_digest(other) for other in others}])
+
+
+def _parse(path: Path) -> ast.Module:
+    try:
+        return ast.parse(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from error
+    except SyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno}: {error.msg}.") from error
+
+
+def _imports(path: Path) -> tuple[tuple[Path, ...], set[str]]:
+    """Return the modules beside a file that it imports, directly or through each other, and the other packages."""
+    folder, seen, waiting, libraries = path.parent, {path}, [path], set()
+    while waiting:
+        for package in _imported_packages(_parse(waiting.pop())):
+            local = {*folder.glob(f"{package}.py"), *folder.glob(f"{package}/**/*.py")} if package != "dcm" else set()
+            if not local:
+                libraries.add(package)
+            waiting += local - seen
+            seen |= local
+    return tuple(sorted(seen - {path})), libraries
+
+
+def _imported_packages(module: ast.Module) -> Iterator[str]:
+    for node in ast.walk(module):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.partition(".")[0]
+
+
+def _signature(definition: ast.FunctionDef) -> dict[str, Any]:
+    """Return the fields of `UserFunction` that describe the function's parameters."""
+    arguments = definition.args
+    positional = arguments.posonlyargs + arguments.args
+    given = [None] * (len(positional) - len(arguments.defaults)) + arguments.defaults + arguments.kw_defaults
+    defaults = dict(zip(positional + arguments.kwonlyargs, given, strict=True))
+    required = [argument.arg for argument, default in defaults.items() if default is None]
+    return {
+        "parameters": tuple(argument.arg for argument in arguments.args + arguments.kwonlyargs),
+        "positional": (*(argument.arg for argument in positional), *(["*"] if arguments.vararg else [])),
+        "required": () if definition.decorator_list else tuple(required),  # A decorator may supply any of them.
+        "switches": tuple(
+            argument.arg
+            for argument, default in defaults.items()
+            if getattr(argument.annotation, "id", "") == "bool" or isinstance(getattr(default, "value", None), bool)
+        ),
+        "takes_any_keyword": arguments.kwarg is not None,
     }
-    for argument in arguments.args + arguments.kwonlyargs:
-        is_annotated = argument.annotation is not None and ast.unparse(argument.annotation) == "bool"
-        if is_annotated or isinstance(getattr(defaults.get(argument.arg), "value", None), bool):
-            yield argument.arg

@@ -1,32 +1,42 @@
-"""A child process for users' own functions, so that one that hangs or crashes costs a single call."""
+"""This module runs users' own functions in a child process, so that one that hangs or crashes costs a single call.
+
+The parent and the child exchange pickles through the child's standard input and output. The child keeps both to
+itself: users' code gets an empty input, and what it prints goes to the error stream, which is the job's log.
+"""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Any, Self
+from queue import Empty, SimpleQueue
+from typing import IO, Any, Self
 
 from dcm.cluster import ONE_THREAD
 from dcm.startup import resume_collections, spare_collections
+from dcm.study.user_code.processes import hold_descendants, kill_with_descendants
+
+_LOOK_SECONDS = 0.5  # This is how often a waiting parent looks whether the child is still alive.
 
 
 class CallFailed(Exception):
-    """The message is fit to be stored as it is."""
+    """A call in a child process failed. The message is complete, and is stored as the fit's message."""
 
 
 def describe_error(error: BaseException) -> str:
+    """Return the message that is stored for a fit which raised this error."""
     return str(error) if isinstance(error, CallFailed) else f"{type(error).__name__}: {error}"[:2000]
 
 
 @contextmanager
 def collected_warnings() -> Iterator[list[str]]:
-    """Once the block has ended, the list holds its warnings: each text once, and at most a few."""
+    """Yield a list that holds up to ten different warnings of the block, once the block has ended."""
     texts: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -37,61 +47,71 @@ def collected_warnings() -> Iterator[list[str]]:
 
 
 class Child:
-    """Starts on the first call, and again after a call that ended it."""
+    """This is a child process that makes calls. It starts on the first call, and again after a call that ended it."""
 
     def __init__(self) -> None:
-        self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+        self._replies: SimpleQueue[bytes | None] = SimpleQueue()
 
     @property
     def pid(self) -> int | None:
-        return self._running[0].pid if self._running else None
+        """This is the id of the running process, or None while there is none."""
+        return self._process.pid if self._process else None
 
     def call(self, time_limit: float, function: Callable[..., Any], *arguments: Any) -> Any:
-        process, connection = self._running or self._start()
-        try:
-            connection.send((function, arguments))
-            connection.recv()  # the call has been unpacked, so imports do not count toward the limit
-            if not connection.poll(time_limit):
-                self.stop()
-                raise CallFailed(f"Stopped at the time limit of {time_limit:g} s.")
-            succeeded, result = connection.recv()
-        except (EOFError, ConnectionError):
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(5)
-            self.stop()
-            code = process.returncode
-            cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
-            raise CallFailed(f"The function's process ended: {cause}.") from None
+        """Return `function(*arguments)` from the child. An error, a crash or the time limit raises `CallFailed`."""
+        process = self._process or self._start()
+        assert process.stdin
+        with suppress(OSError):  # A child that has died is reported when its reply is awaited.
+            _send(process.stdin, (function, arguments))
+        self._reply(process, float("inf"))  # The child has unpacked the call, so imports do not count toward the limit.
+        succeeded, result = self._reply(process, time_limit)
         if not succeeded:
             raise CallFailed(result)
         return result
 
     def stop(self) -> None:
         """End the child together with whatever it started, such as Rscript."""
-        if self._running:
-            process, connection = self._running
-            self._running = None
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.communicate()
-            connection.close()
+        if process := self._process:
+            assert process.stdin
+            self._process = None
+            kill_with_descendants(process.pid)
+            process.kill()
+            process.wait()
+            with suppress(OSError):
+                process.stdin.close()
 
-    def _start(self) -> tuple[subprocess.Popen[bytes], Connection]:
-        ours, theirs = Pipe()
-        with theirs:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
-                stdin=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
-                process_group=0,
-                env=os.environ | ONE_THREAD,
-            )
-        self._running = process, ours
-        return self._running
+    def _start(self) -> subprocess.Popen[bytes]:
+        command, pipe = [sys.executable, "-P", "-B", "-m", __name__], subprocess.PIPE
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=os.environ | ONE_THREAD)
+        self._replies = SimpleQueue()
+        threading.Thread(target=_receive, args=[self._process.stdout, self._replies], daemon=True).start()
+        return self._process
+
+    def _reply(self, process: subprocess.Popen[bytes], time_limit: float) -> Any:
+        deadline, reply = time.monotonic() + time_limit, None
+        while True:
+            with suppress(Empty):
+                reply = self._replies.get(timeout=min(_LOOK_SECONDS, time_limit))
+                break
+            if process.poll() is not None:  # A process that it forked may keep the pipe open.
+                break
+            if time.monotonic() >= deadline:
+                self.stop()
+                raise CallFailed(f"Stopped at the time limit of {time_limit:g} s.")
+        if reply is not None:
+            return pickle.loads(reply)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(5)
+        self.stop()
+        code = process.returncode
+        raise CallFailed(
+            f"The function's process ended: {signal.strsignal(-code) if code < 0 else f'exit code {code}'}."
+        )
 
 
 class Children(dict[Path, Child]):
-    """A child for each file of functions, so that no two files share a module of one name. They serve one run."""
+    """This gives each file of functions its own child, so that two files never share a module of the same name."""
 
     def __missing__(self, path: Path) -> Child:
         return self.setdefault(path, Child())
@@ -103,34 +123,52 @@ class Children(dict[Path, Child]):
         self.stop()
 
     def stop(self) -> None:
+        """End all the children."""
         while self:
             self.popitem()[1].stop()
 
 
-def _end_with_parent(lifeline: int) -> None:
-    os.read(lifeline, 1)
-    os.killpg(0, signal.SIGKILL)
+def _send(pipe: IO[bytes], message: Any) -> None:
+    """Write the message as a pickle within a pickle, so that the receiving thread takes it without importing."""
+    pickle.dump(pickle.dumps(message), pipe)
+    pipe.flush()
 
 
-def _serve(descriptor: int) -> None:
-    # The parent never writes to our input, so it ends only when the parent does. Users' code gets an empty one.
-    lifeline = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    threading.Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
-    os.set_inheritable(descriptor, False)
-    connection = Connection(descriptor)
-    with suppress(EOFError, ConnectionError):
+def _receive(pipe: IO[bytes], messages: SimpleQueue[bytes | None]) -> None:
+    """Put each message from the pipe into the queue, and None once the other side has ended."""
+    with pipe, suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
-            function, arguments = connection.recv()
-            connection.send(None)
+            messages.put(pickle.load(pipe))
+    messages.put(None)
+
+
+def _receive_until_parent_ends(pipe: IO[bytes], calls: SimpleQueue[bytes | None]) -> None:
+    _receive(pipe, calls)
+    kill_with_descendants(os.getpid())
+
+
+def _serve() -> None:
+    hold_descendants()
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    calls: SimpleQueue[bytes | None] = SimpleQueue()
+    receiver = threading.Thread(target=_receive_until_parent_ends, args=[requests, calls], daemon=True)
+    receiver.start()
+    with suppress(OSError):
+        while call := calls.get():
+            function, arguments = pickle.loads(call)
+            _send(replies, None)
             try:
                 outcome = True, function(*arguments)
             except (Exception, SystemExit) as error:
                 outcome = False, describe_error(error)
-            connection.send(outcome)
+            _send(replies, outcome)
             resume_collections()
+    receiver.join()
 
 
 if __name__ == "__main__":
     spare_collections()
-    _serve(int(sys.argv[1]))
+    _serve()

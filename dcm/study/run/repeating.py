@@ -1,0 +1,159 @@
+"""This module computes stored data sets and fits again with today's code and files, and says whether they agree."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from dcm.study.run.replication import FitRequest, draw_data, fit_data
+from dcm.study.spec.plan import Cell, Condition, Plan
+from dcm.study.store import records
+from dcm.study.store.data_rows import data_digest, data_from_record, data_record
+from dcm.study.store.named_arrays import NAMED_ARRAYS, unpacked_arrays
+from dcm.study.store.records import FAILED, Row
+from dcm.study.store.store import ESTIMATES, Store
+from dcm.study.user_code.functions import UserFunction
+from dcm.study.user_code.isolation import CallFailed, Children, describe_error
+
+Values = dict[str, Any]  # Each comparable value of some rows stands under a name such as "eta" or "estimates: speed".
+
+# These columns say how or when a row was made, or repeat other columns.
+_NOT_COMPARED = {*records.COMMON_SCHEMA.names, "seconds", "solution", "digest", "data_digest"} - {"status"}
+_NAMES_A_TIME = re.compile(r"(^|_)(seconds|time|runtime|elapsed|duration)$")
+_TOLERANCE = 1e-6  # Another processor or library may change the last digits of a number.
+_PACKED_TOLERANCE = 2 / 65535  # Mastery probabilities are stored with two bytes.
+
+
+class Repeater:
+    """This repeats stored rows of a plan, and writes nothing. Use it in a `with` block, which ends its processes.
+
+    Users' functions are run as their files are today, even if those were edited after the plan was made.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self._store, self._time_limit = Store(plan.folder), plan.study.time_limit
+        self.children = Children()
+        self._as_today = cache(lambda old: UserFunction.find(f"{old.path}:{old.name}", Path(), old.files))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.children.stop()
+
+    def data_set(self, condition: Condition, number: int) -> str | None:
+        """Draw a stored data set again. Return None if it is the same, and else a sentence on what differs."""
+        return _verdict(lambda: (self.stored_data(condition, number), self.new_data(condition, number)))
+
+    def fit(self, cell: Cell, number: int) -> str | None:
+        """Repeat a stored fit with its outputs. Return None if it is the same, and else a sentence on what differs."""
+        return _verdict(lambda: (self.stored_fit(cell, number), self.new_fit(cell, number)))
+
+    def stored_data(self, condition: Condition, number: int) -> Values:
+        """Return the values of a stored data set."""
+        return _data_values(self._data_row(condition, number))
+
+    def new_data(self, condition: Condition, number: int) -> Values:
+        """Draw a data set, and return its values. This raises if the generator fails."""
+        if condition.generator:
+            condition = condition.model_copy(update={"generator": self._as_today(condition.generator)})
+        return _data_values(self._call(condition.generator, draw_data, condition, number))
+
+    def stored_fit(self, cell: Cell, number: int) -> Values:
+        """Return the values of a stored fit, and of those of its outputs that are stored."""
+        folders = self._store.fits(cell).folders
+        return _fit_values({name: next(folders[name].rows([number])) for name in self._stored_names(cell, number)})
+
+    def new_fit(self, cell: Cell, number: int) -> Values:
+        """Fit a stored data set, and return the values that `stored_fit` should have. This raises if the fit fails."""
+        fitter, data_row = cell.fitter, self._data_row(cell.condition, number)
+        if fitter.function:
+            fitter = fitter.model_copy(update={"function": self._as_today(fitter.function)})
+        if next(self._store.fits(cell).estimates.rows([number], ["data_digest"]))["data_digest"] not in (
+            None,
+            data_digest(data_row | {"digest": None}),
+        ):
+            raise CallFailed("The stored data set is not the one that was fitted.")
+        request = FitRequest(fitter, self._stored_names(cell, number))
+        return _fit_values(self._call(fitter.function, fit_data, [request], data_row, cell.seed(number))[0])
+
+    def _stored_names(self, cell: Cell, number: int) -> list[str]:
+        fits = self._store.fits(cell)
+        generation = max(fits.estimates.generations(number)[-1], 0)
+        names = [name for name, folder in fits.folders.items() if folder.generations(number)[-1] >= generation]
+        if ESTIMATES not in names:
+            raise CallFailed("The fit is not stored.")
+        return names
+
+    def _data_row(self, condition: Condition, number: int) -> Row:
+        row = next(self._store.data(condition).rows([number]), None)
+        if row is None or row["status"] == FAILED:
+            raise CallFailed("The data set is not stored.")
+        return row
+
+    def _call(self, function: UserFunction | None, call: Callable[..., Any], *arguments: Any) -> Any:
+        if function:
+            return self.children[function.path].call(self._time_limit, call, *arguments)
+        with threadpool_limits(1):
+            return call(*arguments)
+
+
+def differing(stored: Values, new: Values) -> list[str]:
+    """Return the names of the values that differ. Columns that an earlier dcm did not fill are not compared."""
+    names = [*stored, *(name for name in new if name not in stored and ": " in name)]
+    return [name for name in names if not _agree(stored.get(name), new.get(name), name)]
+
+
+def _verdict(both: Callable[[], tuple[Values, Values]]) -> str | None:
+    try:
+        stored, new = both()
+    except Exception as error:
+        return f"It could not be repeated. {describe_error(error)}"
+    if not (names := differing(stored, new)):
+        return None
+    old, now = (np.asarray(values.get(names[0], "")) for values in (stored, new))
+    is_measurable = old.shape == now.shape and old.dtype.kind == now.dtype.kind == "f"
+    size = f" by up to {np.fmax.reduce(np.abs(old - now), axis=None):.2g}" if is_measurable else ""
+    others = f", and so do {', '.join(names[1:6])}" if names[1:] else ""
+    return f"{names[0]} differs from the stored value{size}{others}."
+
+
+def _agree(old: Any, new: Any, name: str) -> bool:
+    if old is None or new is None or isinstance(old, bytes):
+        return isinstance(old, bytes) and old == new
+    old, new = np.asarray(old), np.asarray(new)
+    if old.shape != new.shape or old.dtype.kind != "f" or new.dtype.kind != "f":
+        return np.array_equal(old, new)
+    absolute = _PACKED_TOLERANCE if name == "mastery" else _TOLERANCE**1.5
+    return np.allclose(old, new, rtol=_TOLERANCE, atol=absolute, equal_nan=True)
+
+
+def _data_values(row: Row) -> Values:
+    """Return a data set's values. The row is made afresh, so that one of an earlier format gets today's columns."""
+    stored = next(records.rows(records.to_table([row], records.DATA_SCHEMA)))
+    return dict(_values(data_record(data_from_record(stored)), records.DATA_SCHEMA, ""))
+
+
+def _fit_values(rows: dict[str, Row]) -> Values:
+    values = dict(_values(rows[ESTIMATES], records.FIT_SCHEMA, ""))
+    for name in [name for name in rows if name != ESTIMATES]:
+        values.update(_values(rows[name], records.OUTPUT_SCHEMA, f"output {name}'s "))
+    return values
+
+
+def _values(row: Row, schema: pa.Schema, prefix: str) -> Iterator[tuple[str, Any]]:
+    """Yield the row's values by name, as they would come back from the store. Times are left out."""
+    for name, value in next(records.rows(records.to_table([row], schema))).items():
+        if value is None or name in _NOT_COMPARED:
+            continue
+        if name == "statistics":
+            yield from ((f"{prefix}{name}: {key}", x) for key, x in value if not _NAMES_A_TIME.search(key))
+        elif schema.field(name).type == NAMED_ARRAYS:
+            yield from ((f"{prefix}{name}: {key}", x) for key, x in unpacked_arrays(value).items())
+        else:
+            yield prefix + name, records.unpacked_probabilities(value) if name == "mastery" else value

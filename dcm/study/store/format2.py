@@ -1,0 +1,99 @@
+"""This module finds the keys and seeds that dcm 0.1 and 0.2 gave to users' functions, so that their results stay.
+
+Those versions made the keys from a function's syntax tree, which is not done any more. But they also wrote the tree's
+digest into plan.json, and the keys follow from that. Whether the function has been edited since is settled by
+repeating stored fits, in `dcm.study.run.spot_checks`. The formulas here are frozen.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
+
+from dcm.errors import InputError
+from dcm.study.spec.keys_and_seeds import condition_key, digest, store_folder
+from dcm.study.user_code.functions import UserFunction
+from dcm.study.user_code.named_files import file_digest, relative_name
+from dcm.writing import write_text
+
+
+class ReleasedFunction(BaseModel):
+    """This is what an earlier version of dcm wrote about a user's function."""
+
+    code: str  # This digest and the next were taken of parts of the syntax tree.
+    context: str = ""
+    methods: tuple[str, ...] = ()
+    is_doubtful: bool = False  # If so, dcm 0.2 did not trust the rows of dcm 0.1.
+    bytes_digest: str | None = None  # This was `UserFunction.code` when today's dcm first ran the study.
+
+    def generator_seed(self, study_seed: int, settings: dict[str, Any]) -> str:
+        """Return the text from which the seeds of a generator's data sets were derived."""
+        return condition_key(study_seed, [self.code, settings])
+
+    def generator_key(self, seed: str, revisions: dict[str, int], results: Path, source: Path) -> str:
+        """Return the key of a generator's data sets."""
+        return _with_changed_files(digest([seed, self.context, revisions]), results, source)
+
+    def estimator_key(
+        self, options: dict[str, Any], true_q: bool, revisions: dict[str, int], results: Path, source: Path
+    ) -> str:
+        """Return the key of an estimator's fits."""
+        return _with_changed_files(digest([options, self.code, self.context, true_q, revisions]), results, source)
+
+
+_BY_LABEL = TypeAdapter(dict[str, ReleasedFunction])
+
+
+def label_of(function: UserFunction, source: Path) -> str:
+    """Return the text under which `released_functions` lists this function."""
+    return json.dumps([function.name, *(relative_name(path, source) for path in (function.path, *function.files))])
+
+
+def released_functions(results: Path, source: Path) -> dict[str, ReleasedFunction]:
+    """Return the users' functions that an earlier version of dcm ran in this study, by `label_of`."""
+    if _kept(results).exists():
+        return _BY_LABEL.validate_json(_kept(results).read_bytes())
+    functions = {}
+    for plan in _released_plans(results):
+        entries = [x["generator"] for x in plan["conditions"]] + [x["fitter"]["function"] for x in plan["cells"]]
+        for entry in {json.dumps(entry): entry for entry in entries if entry}.values():
+            names = [_within(PurePosixPath(path), plan["source"]) for path in (entry["path"], *entry["files"])]
+            released = ReleasedFunction.model_validate(entry)
+            with suppress(InputError):  # The function may have been deleted since.
+                released.bytes_digest = UserFunction.find(f"{names[0]}:{entry['name']}", source, names[1:]).code
+            functions[json.dumps([entry["name"], *(relative_name(source / x, source) for x in names)])] = released
+    return functions
+
+
+def keep_released_functions(results: Path, source: Path) -> None:
+    """Copy what the earlier plan.json says of users' functions into the store, before a run replaces that file."""
+    if not _kept(results).exists() and (functions := released_functions(results, source)):
+        write_text(_kept(results), _BY_LABEL.dump_json(functions).decode())
+
+
+def _kept(results: Path) -> Path:
+    return store_folder(results) / "versions" / "released.json"
+
+
+def _released_plans(results: Path) -> Iterator[dict[str, Any]]:
+    """Yield the plan of the last summaries and then that of the last run, as far as an earlier dcm wrote them."""
+    for path in (results / "plan.json", results / "jobs" / "plan.json"):
+        if path.exists() and (plan := json.loads(path.read_bytes()))["format"] <= 2:
+            yield plan
+
+
+def _within(path: PurePosixPath, folder: str) -> str:
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
+
+def _with_changed_files(key: str, results: Path, source: Path) -> str:
+    """Add to a key those of the files that the function was seen to read which have changed since it first did."""
+    changed = {}
+    for entry in (store_folder(results) / "reads" / key).glob("*.json"):
+        name, first = json.loads(entry.read_bytes())
+        if first and (now := file_digest(source.resolve() / name)) not in (first, None):
+            changed[name] = now
+    return digest([key, changed]) if changed else key
