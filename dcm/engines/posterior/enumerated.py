@@ -19,6 +19,7 @@ from dcm import kernels
 from dcm.data import MISSING, Responses, all_profiles, permitted
 from dcm.engines.exact.likelihood import Likelihood
 from dcm.engines.posterior.interface import ClassList, Posterior, ProfileCounts, ProfileFunction, ScoreBlock
+from dcm.engines.posterior.log_space import persons_at_risk, posteriors_in_logs
 from dcm.engines.posterior.mastery import posteriors_given
 from dcm.engines.posterior.parameter_places import ParameterPlaces
 from dcm.engines.problem import Problem
@@ -88,7 +89,10 @@ class Enumerated(Posterior):
         blocks = (
             likelihood.posteriors(points) if is_plain or flat else posteriors_given(problem, likelihood, self.points)
         )
+        at_risk, flat_prior = persons_at_risk(problem, self.parameters), points[0][1][0] if flat else None
         for persons, posterior in blocks:
+            for own, exact in posteriors_in_logs(problem, at_risk[np.isin(at_risk, persons)], self.points, flat_prior):
+                posterior[np.searchsorted(persons, own)] = exact
             kept = posterior if len(self._numbers) == likelihood.n_classes else posterior[:, self._numbers]
             for start in range(0, len(persons), _PERSONS_PER_BLOCK):
                 part = slice(start, start + _PERSONS_PER_BLOCK)

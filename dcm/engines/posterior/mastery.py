@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcm.data import QMatrix
+from dcm.data import QMatrix, all_profiles
 from dcm.engines.counted_persons import groups_of
 from dcm.engines.exact.attribute_split import split_attributes
 from dcm.engines.exact.likelihood import Likelihood
+from dcm.engines.posterior.log_space import persons_at_risk, posteriors_in_logs
 from dcm.engines.problem import Problem
 from dcm.engines.sampling.sampler import Sampler
 from dcm.limits import MAX_CONDITIONAL_CELLS, MAX_ENUMERATED_ATTRIBUTES
@@ -67,7 +68,10 @@ def mastery(problem: Problem, points: Sequence[Parameters], exact: bool) -> np.n
         # The larger the fitted sample, the less its draws differ. How many persons are scored has no say.
         points = spaced(points, max(_AVERAGED / max(model.structure.n_persons, 1), _FEWEST_POINTS))
         data = problem.likelihood
-        return data.mean_mastery([(point.eta, data.priors(model, point)) for point in points])
+        result = data.mean_mastery([(point.eta, data.priors(model, point)) for point in points])
+        for persons, posterior in posteriors_in_logs(problem, persons_at_risk(problem, points[0]), points):
+            result[persons] = np.minimum(posterior @ all_profiles(model.q.n_attributes), 1)
+        return result
     sampler = settled_sampler(problem, points[0])
     if len(points) == 1:
         return sampler.mastery(points, CLASSIFYING_SWEEPS)

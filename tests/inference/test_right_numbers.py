@@ -1,0 +1,129 @@
+"""Each reported number is what its name says, as judged by something that was computed in another way."""
+
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import dcm
+from dcm.data import MISSING
+
+EM = {"method": "em", "model": "dina"}
+
+
+def errors(fit):
+    tables = (
+        fit.mastery_rate_intervals(),
+        fit.success_probabilities(se=True),
+        fit.coefficients("logit", se=True),
+        fit.attribute_parameters(se=True),
+    )
+    return np.concatenate([table["se"] for table in tables])
+
+
+@pytest.mark.parametrize(
+    "design", [{"q": "k4_j16", "n": 150, "seed": 1}, {"q": "k3", "n": 400, "groups": 2, "missing": 0.6, "seed": 2}]
+)
+def test_clusters_of_one_person_change_no_error_of_the_default(design):
+    data = dcm.simulate(design.pop("q"), **design)
+    clustered = replace(data.responses, clusters=np.arange(design["n"]))
+    alone, in_clusters = (errors(dcm.fit(own, data.q, kept=128)) for own in (data.responses, clustered))
+    assert in_clusters == pytest.approx(alone, rel=0.25)
+
+
+@pytest.mark.parametrize("name", ["melab", "fraction"])
+def test_clusters_of_one_person_change_no_error_on_real_data(reference_data, name):
+    answers, q = pd.read_csv(reference_data / name / "responses.csv"), reference_data / name / "q.csv"
+    alone, in_clusters = (errors(dcm.fit(answers, q, cluster=own, kept=128)) for own in (None, np.arange(len(answers))))
+    assert in_clusters == pytest.approx(alone, rel=0.25)
+
+
+@pytest.mark.parametrize("parameter_limit", [8000, 10])
+def test_copies_in_a_cluster_add_nothing_to_the_defaults_precision(monkeypatch, parameter_limit):
+    """Beyond the limit there is no information matrix, so the design effects come from the draws alone."""
+    monkeypatch.setattr("dcm.engines.posterior.parameter_places.MAX_PARAMETERS", parameter_limit)
+    data = dcm.simulate("k4_j16", n=500, model="dina", seed=3)
+    rows = np.arange(500).repeat(4)
+    once = dcm.fit(data.responses, data.q, model="dina", kept=400)
+    copied = dcm.fit(replace(data.responses.take(rows), clusters=rows), data.q, model="dina", kept=400)
+    ratios = copied.success_probabilities(se=True)["se"] / once.success_probabilities(se=True)["se"]
+    assert ratios.median() == pytest.approx(1.1, abs=0.2)
+
+
+@pytest.mark.parametrize("design", [{"cluster": "half", "strata": "zone"}, {"jackknife": ("zone", "half")}])
+def test_each_group_has_its_own_degrees_of_freedom(design):
+    """R's survey counts a group's clusters less its strata: here 28 - 14 and 4 - 2."""
+    data = dcm.simulate("k3", n=960, model="dina", seed=1)
+    school = np.arange(960) // 30
+    frame = data.responses.to_frame().assign(zone=school // 2, half=school % 2, arm=np.where(school < 28, "a", "b"))
+    table = dcm.fit(frame, data.q, group="arm", **design, **EM).mastery_rate_intervals()
+    margins = np.maximum(table["upper"] - table["rate"], table["rate"] - table["lower"]) / table["se"]
+    assert margins.to_numpy() == pytest.approx(stats.t.ppf(0.975, [14, 2]).repeat(3))
+
+
+def test_the_tests_and_the_likelihood_belong_to_the_printed_estimates(reference_data):
+    answers = pd.read_csv(reference_data / "fraction" / "responses.csv")
+    fit = dcm.fit(answers, reference_data / "fraction" / "q.csv", kept=256)
+    assert (fit.maximum.mastery_rates()["rate"] - fit.mastery_rates()["rate"]).abs().max() < 0.1
+    profiles = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.uint8)
+    chances, right = fit.eta[fit.q.groups_of(profiles)], np.asarray(fit.responses)
+    loglik = special.logsumexp(right @ np.log(chances.T) + (1 - right) @ np.log1p(-chances.T), 1, fit.pi).sum()
+    assert f"Log-likelihood {loglik:.2f}" in fit.summary()
+
+
+@pytest.mark.parametrize(("method", "missing"), [("eap", 0), ("eap", 0.5), ("map", 0.3)])
+def test_consistency_is_the_agreement_of_parallel_forms(method, missing):
+    data = dcm.simulate("k4_j16", n=20_000, model="dina", quality=0.5, missing=missing, seed=1)
+    fit, answers = dcm.fit(data.responses, data.q, **EM), data.responses.answers
+    chances = data.eta[data.q.groups_of(np.asarray(data.profiles))]
+    again = np.where(answers == MISSING, np.nan, np.random.default_rng(0).random(answers.shape) < chances)
+    same = fit.classify(method).to_numpy() == dcm.fit(again, data.q, fixed=fit, **EM).classify(method).to_numpy()
+    expected = [*same.mean(axis=0), same.all(axis=1).mean()]
+    assert fit.accuracy(method)["consistency"].to_numpy() == pytest.approx(expected, abs=0.015)
+
+
+@pytest.mark.parametrize("hierarchy", [[], [("A1", "A2")]])
+def test_thousands_of_answers_are_scored_exactly(hierarchy):
+    """One person has a profile that the hierarchy rules out, and the others contradict their own earlier answers."""
+    rng, needs = np.random.default_rng(0), np.arange(3000) % 3
+    q = np.eye(3, dtype=int)[needs]
+    profiles = np.tril(np.ones((4, 3), int), -1).repeat(10, axis=0)
+    answers = rng.random((40, 3000)) < 0.1 + 0.8 * profiles[:, needs]
+    fit = dcm.fit(answers.astype(int), q, hierarchy=hierarchy, **EM)
+    new = np.array([needs > 0, np.arange(3000) < 1300, np.arange(3000) > 1700, np.arange(3000) < 1700]).astype(int)
+    classes = (np.arange(8)[:, None] >> np.arange(3) & 1).astype(np.uint8)
+    chances = fit.eta[fit.q.groups_of(classes)]
+    with np.errstate(divide="ignore"):
+        joint = new @ np.log(chances.T) + (1 - new) @ np.log1p(-chances.T) + np.log(fit.pi)
+    assert fit.score(new).to_numpy() == pytest.approx(special.softmax(joint, axis=1) @ classes, abs=1e-6)
+
+
+def test_the_bootstrap_takes_occasions():
+    data = dcm.simulate("k3", n=300, model="dina", occasions=2, seed=1)
+    fit = dcm.fit(data.responses, data.q, attributes="independent", **EM)
+    table, analytic = fit.bootstrap(30).success_probabilities, fit.success_probabilities(se=True)
+    assert table[["item", "group", "estimate"]].equals(analytic[["item", "group", "estimate"]])
+    assert (table["se"] / analytic["se"]).median() == pytest.approx(1, abs=0.15)
+
+
+def test_the_bootstrap_gives_no_error_to_a_group_within_one_cluster():
+    data = dcm.simulate("k3", n=300, model="dina", seed=1)
+    school = np.arange(300) // 30
+    fit = dcm.fit(data.responses.to_frame(), data.q, group=np.minimum(school, 1), cluster=school, **EM)
+    assert fit.bootstrap(10).mastery_rates["se"].isna().tolist() == [True] * 3 + [False] * 3
+
+
+def test_the_memory_of_dif_is_linear_in_the_groups():
+    peaks = []
+    for n_groups in (30, 90):
+        data = dcm.simulate("k4_j16", n=100 * n_groups, model="dina", seed=1)
+        fit = dcm.fit(data.responses.to_frame(), data.q, group=np.arange(100 * n_groups) % n_groups, **EM)
+        tracemalloc.start()
+        table = fit.dif()
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert table["statistic"].sum() / table["df"].sum() == pytest.approx(1, abs=0.15)
+    assert peaks[1] < 3.5 * peaks[0]
