@@ -123,30 +123,3 @@ class ErrorSources:
             np.array([*map(cells.by_group, found.probability_limits(USUAL_LEVEL))]), roots
         )
         return self.trace_summary
-
-
-def sources_of(fit: Any) -> ErrorSources:
-    """Build the sources for a `Fit` that does not yet hold its own."""
-    analysis = fit.analysis if fit.has_persons and fit.options.has_likelihood else None
-    facts = {"is_weighted": fit.is_weighted, "has_design": fit.has_design, "trace_summary": fit.trace_summary}
-    reason = "This model holds no persons, or its method has no likelihood."
-    return ErrorSources(fit.model, fit.solution, fit.options, analysis, why_no_analysis=reason, **facts)
-
-
-def errors_of(fit: Any, information: str, empty_classes: str = "held") -> sources.ErrorSource:
-    return sources_of(fit).choose(information, empty_classes)
-
-
-def covariance(fit: Any, information: str = "auto", empty_classes: str = "held") -> Covariance:
-    return sources_of(fit).covariance(information, empty_classes)
-
-
-def refit_replicates(fit: Any, spread: Map = in_turn) -> None:
-    """Leave the refits to `ErrorSources`, which makes them when an error is first asked for."""
-
-
-def bootstrap(fit: Any, replications: int = 200, *, seed: int = 0, level: float = 0.95, **where: Any) -> Any:
-    from dcm.api.tables import bootstrap_tables, population_tables
-
-    given = population_tables.view(fit), sources_of(fit), fit.estimable, replications, seed, level
-    return bootstrap_tables.bootstrap(*given, where.get("workers"), where.get("client"))

@@ -146,15 +146,3 @@ def without_claims(table: pd.DataFrame, attributes: tuple[str, ...], undetermine
         withheld[:-1], notes[:-1] = undetermined, "the data do not determine it"
     claims = [name for name in ("accuracy", "consistency", "accuracy_map") if name in table and withheld.any()]
     return table.assign(**{name: table[name].mask(withheld) for name in claims}, note=np.where(withheld, notes, ""))
-
-
-def accuracy_table(fitted: Posterior, mastery: np.ndarray, classified: np.ndarray) -> pd.DataFrame:
-    return accuracy(fitted, mastery, classified, None, "attribute")
-
-
-def profile_table(fitted: Posterior, classified: np.ndarray) -> pd.DataFrame:
-    return accuracy(fitted, classified, classified, None, "profile")
-
-
-def has_modes(fitted: Posterior) -> bool:
-    return False
