@@ -10,7 +10,6 @@ import pytest
 import dcm
 from dcm.data import MISSING, read_data
 from dcm.data.sparse_log import Log
-from dcm.data.steps import as_reached
 from dcm.engines.exact.attribute_split import split_attributes
 from dcm.engines.exact.likelihood import Likelihood
 from dcm.engines.missingness import missingness
@@ -95,7 +94,7 @@ def test_a_long_table_gives_the_wide_ones_fit_with_steps_chosen_items_and_a_save
     long = dcm.fit(long_table(scores, q.items), q, long=LONG, **options)
     assert isinstance(log := long.responses.answers, Log)
     assert np.array_equal(log, wide.responses.answers)
-    assert np.array_equal(as_reached(log, long.q), as_reached(wide.responses.answers, long.q))
+    assert np.array_equal(long.q.coding.chains.with_unreached(log), long.q.coding.chains.with_unreached(wide.responses.answers))
     assert np.array_equal(long.eta, wide.eta)
     assert long.accuracy().equals(wide.accuracy())
     long.save(tmp_path / "model.dcm", persons=True)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import dcm
+from dcm.api.fitted_model import parts_of
 from dcm.data import MISSING, all_profiles
 from dcm.inference.checks.m2_with_routing import CompletedMoments
 
@@ -29,10 +30,13 @@ def test_completed_moments_are_means_over_the_answers_not_seen():
     fit = dcm.fit(data.responses, data.q, **EM)
     patterns, p = all_profiles(8), fit.eta[fit.q.groups_of(all_profiles(3))]
     chances = np.exp(patterns @ np.log(p).T + (1 - patterns) @ np.log(1 - p).T) @ fit.pi[0]
-    seen = fit.problem.responses.answers[:, None]
+    sample = parts_of(fit).sample
+    seen = sample.problem.responses.answers[:, None]
     weights, (first, second) = ((seen == patterns) | (seen == MISSING)).all(axis=2) * chances, np.triu_indices(8)
     expected = (weights / weights.sum(axis=1, keepdims=True) - chances) @ (patterns[:, first] * patterns[:, second])
-    ((_, _, ours),) = CompletedMoments(fit.analysis.posterior, [(first, second)])._deviations(fit.problem.responses)
+    ((_, _, ours),) = CompletedMoments(sample.analysis.posterior, [(first, second)])._deviations(
+        sample.problem.responses
+    )
     np.testing.assert_allclose(ours.T, expected, atol=1e-8)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import dcm
+from dcm.engines.posterior import interface
 from dcm.inference.checks import pair_fit
 
 Q = np.array([[1, 0], [0, 1]] * 5 + [[1, 1]] * 2)
@@ -132,7 +133,7 @@ def test_pairs_in_blocks_are_the_same_and_too_many_are_not_listed(monkeypatch):
     data = dcm.simulate(Q, n=400, groups=2, missing=0.2, seed=1)
     whole = dcm.fit(data.responses, Q, method="em")
     expected = whole.pair_fit(), whole.item_fit(), whole.model_fit()
-    monkeypatch.setattr(pair_fit, "_BLOCK_CELLS", 60)
+    monkeypatch.setattr(interface, "_BLOCK_CELLS", 60)
     fit = dcm.fit(data.responses, Q, method="em")
     pd.testing.assert_frame_equal(fit.pair_fit(), expected[0])
     assert (fit.model_fit().m2, fit.model_fit().srmsr) == pytest.approx((expected[2].m2, expected[2].srmsr))

@@ -1,20 +1,25 @@
 """Where classes are too many to sum over, draws of profiles stand in. At small K both ways must agree."""
 
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import dcm
+from dcm.api.fit_result import fit_of
+from dcm.api.fitted_model import parts_of
+from dcm.api.parts.sample import FittedSample
 from dcm.engines.posterior.drawn import Drawn
 from dcm.errors import InputError
 
 
 def with_draws(fit):
-    drawn = copy(fit)
-    drawn.analysis.posterior = Drawn(fit.problem, fit.parameters)
-    return drawn
+    """Return a second fit at the same estimates, in which every posterior is one by draws."""
+    sample = parts_of(fit).sample
+    drawn = FittedSample(sample.estimates, sample.responses, sample.problem)
+    drawn.analysis.posterior = Drawn(sample.problem, fit.parameters)
+    drawn.analysis._scores_need_draws = True
+    return fit_of(drawn)
 
 
 def test_draws_agree_with_sums():
