@@ -76,8 +76,8 @@ class SamplingDesign(ABC):
         """
         found = []
         for members in members_by_group(self.responses):
-            between_units = min(len(np.unique(self.units[members])) - 1, self.dof)
-            found.append(min(self._dof_among(members) or between_units, between_units))
+            most = min(len(np.unique(self.units[members])) - 1, self.dof)
+            found.append(min(self._dof_among(members) or most, most) if most > 0 else 0)
         return np.array(found)
 
 

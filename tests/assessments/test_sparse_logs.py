@@ -94,7 +94,9 @@ def test_a_long_table_gives_the_wide_ones_fit_with_steps_chosen_items_and_a_save
     long = dcm.fit(long_table(scores, q.items), q, long=LONG, **options)
     assert isinstance(log := long.responses.answers, Log)
     assert np.array_equal(log, wide.responses.answers)
-    assert np.array_equal(long.q.coding.chains.with_unreached(log), long.q.coding.chains.with_unreached(wide.responses.answers))
+    assert np.array_equal(
+        long.q.coding.chains.with_unreached(log), long.q.coding.chains.with_unreached(wide.responses.answers)
+    )
     assert np.array_equal(long.eta, wide.eta)
     assert long.accuracy().equals(wide.accuracy())
     long.save(tmp_path / "model.dcm", persons=True)

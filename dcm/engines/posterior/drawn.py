@@ -165,8 +165,10 @@ class Drawn(Posterior):
 
     def rate_slopes(self, group: int, features: Any, of: ProfileFunction | None = None) -> np.ndarray:
         """Sample the population as persons who answered nothing, since their draws have traits as well as profiles."""
-        members, shares = self.members[group], self.weights[self.members[group]].cumsum()
+        members = self.members[group] if len(self.members[group]) else np.arange(self.n_persons)
+        shares = self.weights[members].cumsum()
         like = self.responses.take(members[shares.searchsorted((np.arange(_BLOCK) + 0.5) / _BLOCK * shares[-1])])
+        like = like if like.groups is None else replace(like, groups=np.full(_BLOCK, group))
         nothing = replace(like, answers=of_items(like.answers, np.zeros(self.q.n_items, bool), False), weights=None)
         (drawn, traits), covariates = self._draw(nothing, 24), self.model.covariates_of(nothing)
         values = drawn if of is None else np.array([of(profiles, covariates) for profiles in drawn])

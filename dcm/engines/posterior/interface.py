@@ -220,7 +220,7 @@ class Posterior(ABC):
             else:
                 own = np.tile(covariates[members], (copies, 1))
                 drawn = self.model.structure.draw_given(self.parameters.attributes[group], own, rng)
-            profiles[:, members] = drawn.reshape(copies, len(members), -1)
+            profiles[:, members] = drawn.reshape(copies, len(members), self.q.n_attributes)
         return profiles
 
     def answers_for(

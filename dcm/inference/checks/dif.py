@@ -157,7 +157,7 @@ class _Differences:
 
 def _compared_groups(fitted: Posterior, left_out: tuple[int, ...]) -> list[bool]:
     """Return the mask of the groups that take part, or refuse a fit that has no DIF to test."""
-    compared = [g not in left_out for g in range(len(fitted.responses.group_names))]
+    compared = [g not in left_out and len(members) > 0 for g, members in enumerate(fitted.members)]
     if len(compared) < 2:
         raise InputError("DIF compares groups of persons. Fit with group=, naming a column with two or more values.")
     if sum(compared) < 2:
@@ -172,7 +172,7 @@ def dif_table(fitted: Posterior, adjustment: str, alpha: float, left_out: tuple[
     cells, alpha, compared = fitted.cells, fraction("alpha", alpha), _compared_groups(fitted, left_out)
     features, n_items = fitted.features(hold_empty=True), fitted.q.n_items
     sums = zip(sum_scores_by_group(fitted, features), sum_scores_by_group(fitted, features, True), strict=True)
-    groups = [_Group.of(*pair) for pair in compress(sums, compared)]
+    groups = [_Group.of(*pair) for pair in compress(sums, compress(compared, map(len, fitted.members)))]
 
     # A difference is tested if enough answers bear on it, judged by the most that it moves a probability.
     differences = _Differences(groups, np.zeros((len(groups), cells.n_parameters), dtype=bool))

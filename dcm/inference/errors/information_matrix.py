@@ -179,7 +179,7 @@ class _Inversion:
         for group, ((features, own_root, flat), slopes) in enumerate(zip(parts, self._rate_slopes, strict=True)):
             rate_root = slopes @ own_root
             # A direction that is all but flat determines no more than a flat one. Few persons are another matter.
-            widest = max(_UNINFORMED, 1 / np.sqrt(len(fitted.members[group])))
+            widest = max(_UNINFORMED, 1 / np.sqrt(max(len(fitted.members[group]), 1)))
             determined = _is_estimable(slopes @ flat) & (np.linalg.norm(rate_root, axis=1) < widest)
             rate_roots.append(np.where(determined[:, None], rate_root, np.nan))
             errors = np.linalg.norm(features.slopes @ own_root, axis=1)

@@ -89,7 +89,7 @@ def sum_scores(fitted: Posterior, features: list[Any], simulated: bool = False) 
 
 
 def sum_scores_by_group(fitted: Posterior, features: list[Any], simulated: bool = False) -> Iterator[ScoreSums]:
-    """Yield the sums of `sum_scores` for each group alone, so that only one group's are held at a time."""
+    """Yield the sums of `sum_scores` for each group that has members, so that only one group's are held at a time."""
     for group, blocks in groupby(_weighted_blocks(fitted, features, simulated), lambda weighted: weighted[0].group):
         sums = ScoreSums(fitted, [features[group]], simulated)
         for block, weights, share in blocks:
