@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 
 from dcm.data import MISSING, QMatrix
+from dcm.simulation import wrong_options
 from dcm.simulation.population import Traits
 from dcm.simulation.streams import Streams
 
@@ -74,6 +75,12 @@ def expanded_truth(
 ) -> dict[str, Any]:
     """The fields of SimulatedData, from those for one step at one occasion without covariates."""
     q, truth = truth["q"], dict(truth)
+    if (whole := scenario.with_options(q)).coding.options:
+        given = scenario.calibration.distractors
+        chances = wrong_options.distractor_chances(whole, scenario.distractors) if given is None else given
+        for name, own in (("eta", chances), ("focal_eta", chances), ("possible", None)):
+            truth[name] = None if truth[name] is None else wrong_options.with_distractors(whole, truth[name], own)
+        q, truth["q"], truth["fitted_q"] = whole, whole, scenario.with_options(truth["fitted_q"])
     places = [np.tile(np.arange(*q.offsets[j : j + 2]), scenario.steps) for j in range(q.n_items)]
     for name in ("eta", "focal_eta", "possible"):
         truth[name] = None if truth[name] is None else np.tile(truth[name][np.concatenate(places)], scenario.occasions)

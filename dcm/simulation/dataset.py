@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dcm.data import QMatrix, Responses, all_profiles, profile_labels
+from dcm.data import QMatrix, Responses, all_profiles
 from dcm.errors import InputError
 from dcm.io.q_reader import read_q
 from dcm.io.response_frames import as_frame
@@ -58,11 +58,11 @@ class SimulatedData:
 
         if self.pi is None:
             raise InputError("These data have no class probabilities; use mastery_rates and correlations.")
-        labels = profile_labels(all_profiles(len(self.q.attributes)))
+        labels = self.q.coding.label_profiles(all_profiles(len(self.q.attributes)))
         table = pd.DataFrame({"profile": labels * len(self.pi), "true": self.pi.ravel()})
         if len(self.pi) > 1:
             table.insert(0, "group", np.repeat(self.responses.group_names, len(labels)))
-        return table
+        return table[~table["profile"].str.contains("?", regex=False)].reset_index(drop=True)
 
 
 def as_data(result: SimulatedData | Mapping[str, Any]) -> SimulatedData:

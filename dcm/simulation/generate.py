@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from dcm.arguments import fault_of
 from dcm.data import MISSING, QMatrix, Responses
 from dcm.errors import InputError
-from dcm.simulation import assessment
+from dcm.simulation import assessment, wrong_options
 from dcm.simulation.dataset import SimulatedData
 from dcm.simulation.items import possible_groups, success_probabilities
 from dcm.simulation.population import ClassPopulation, FactorPopulation, Traits, correlations, population
@@ -60,6 +60,9 @@ def generate(scenario: Scenario, seed: Seed, common: bool = False) -> SimulatedD
     eta = np.stack([plain["eta"], plain["eta" if plain["focal_eta"] is None else "focal_eta"]])
     over_time = assessment.over_time(scenario, first, moves, streams)
     by_occasion = [_steps(scenario, plain["q"], own, eta, streams, t) for t, own in enumerate(over_time)]
+    if truth["q"].coding.options:
+        pairs = enumerate(zip(over_time, by_occasion, strict=True))
+        by_occasion = [wrong_options.draw_options(truth["q"].once, truth["eta"], *own, streams, t) for t, own in pairs]
     profiles, answers = (parts[0] if len(parts) == 1 else np.hstack(parts) for parts in (over_time, by_occasion))
     truth["q"].coding.chains.hide_unreached(answers)
     responses = Responses(answers, items=truth["q"].items if truth["q"].names_items else None, **about)
@@ -84,7 +87,7 @@ def _truth(scenario: Scenario, streams: Streams) -> _Truth:
 
 def _draw_truth(scenario: Scenario, streams: Streams) -> _Truth:
     q = scenario.fixed_q or random_q(scenario.k, scenario.n_items, scenario.max_attributes, streams.stage("q"))
-    prerequisites = q.coding.prerequisites(scenario.hierarchy) if scenario.hierarchy else None
+    prerequisites = q.coding.prerequisites(scenario.hierarchy) if scenario.has_prerequisites else None
     eta = _items(scenario, q, streams.stage("items"))
     populations, traits = _populations(scenario, prerequisites, streams.stage("population"))
     moments = np.stack([each.moments for each in populations])
@@ -111,7 +114,9 @@ def _items(scenario: Scenario, q: QMatrix, rng: np.random.Generator) -> np.ndarr
     guess, slip = (noise if v is None else draw_values(v, len(noise), rng) for v in (scenario.guess, scenario.slip))
     models = scenario.item_models
     models = (models,) * scenario.n_items if isinstance(models, str) else models
-    return success_probabilities(q, models, guess, 1 - slip, rng if scenario.effects == "random" else None)
+    eta = success_probabilities(q, models, guess, 1 - slip, rng if scenario.effects == "random" else None)
+    whole = scenario.with_options(q)
+    return wrong_options.by_the_key(whole, eta) if whole.coding.row_options else eta
 
 
 def _with_dif(scenario: Scenario, q: QMatrix, eta: np.ndarray) -> np.ndarray:

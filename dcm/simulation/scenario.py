@@ -27,6 +27,7 @@ from dcm.io.persons.occasion_columns import MAX_OCCASIONS
 from dcm.io.q_reader import read_q
 from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 from dcm.model.options import ModelName
+from dcm.simulation import wrong_options
 from dcm.simulation.qmatrix import item_sizes, random_q, with_errors
 from dcm.simulation.values import Range, Values, limits
 
@@ -52,6 +53,7 @@ class Calibration:
     pi: np.ndarray | None = None  # (groups, 2^K)
     models: tuple[str, ...] = ()
     correlations: np.ndarray | None = None  # (K, K) of the traits
+    distractors: np.ndarray | None = None  # These are the chances of the wrong options' columns.
     shifts: np.ndarray | None = None  # each item's DIF
 
 
@@ -65,6 +67,7 @@ class Scenario(BaseModel):
     k: int = Field(0, ge=0, le=MAX_ATTRIBUTES, description="Attributes of a random Q")
     n_items: int = Field(0, ge=0, le=10_000, description="Items of a random Q")
     max_attributes: int = Field(3, ge=1, le=10, description="Most attributes that an item of a random Q requires")
+    levels: bool = Field(False, description="Q holds the level of each attribute that an item needs")
     q_errors: float = Field(0, ge=0, le=0.5, description="Share of Q's entries that are wrong in the fitted Q")
     q_error_kind: Literal["both", "added", "dropped"] = "both"
 
@@ -97,6 +100,8 @@ class Scenario(BaseModel):
     dif_table: _Source = Field(None, description="A table of the items with DIF: the columns item and dif")
 
     steps: int = Field(1, ge=1, le=MAX_SCORE, description="Each item's highest score; every step is like the first")
+    options: int = Field(0, ge=0, le=9, description="Options of each item; a Q with coded options implies 4")
+    distractors: float = Field(0.7, ge=0, lt=1, description="Share of wrong answers that go to a telling option")
     routing: float = Field(0, ge=0, lt=1, description="Share of the items whose answers decide which others are given")
     clusters: int = Field(0, ge=0, description="Number of schools, of equal size")
     icc: float = Field(0.2, ge=0, lt=1, description="Share of the traits' and covariates' variance between schools")
@@ -109,12 +114,19 @@ class Scenario(BaseModel):
     truth_seed: int | None = Field(None, ge=0, description="Holds a drawn Q, items and Q errors fixed over data sets")
 
     _q: QMatrix | None = PrivateAttr(None)
+    _q_with_options: QMatrix | None = PrivateAttr(None)
     _calibration: Calibration = PrivateAttr(Calibration())
 
     @property
     def fixed_q(self) -> QMatrix | None:
         """None where Q is drawn at random."""
         return self._q
+
+    def with_options(self, q: QMatrix) -> QMatrix:
+        """Give `q`, which has a row for each item, the scenario's options. Without any, it stays as it is."""
+        if self._q_with_options is not None:
+            return self._q_with_options
+        return QMatrix.from_coding(wrong_options.with_options(q.coding, self.options)) if self.options else q
 
     @property
     def calibration(self) -> Calibration:
@@ -154,7 +166,12 @@ class Scenario(BaseModel):
         content = self.model_dump(mode="json", exclude_defaults=True, exclude={"q", "from_fit", *_TABLES})
         if self._q is not None:
             content["q"] = _digest(self._q.entries.astype(np.uint8), np.array([*self._q.items, *self._q.attributes]))
+        if (whole := self._q_with_options) is not None:
+            labels = [label for own in whole.coding.options for label in own]
+            content["coded_options"] = _digest(whole.coding.entries, np.array([*whole.coding.row_options, *labels]))
         fit = self._calibration
+        if fit.distractors is not None:
+            content["distractors"] = _digest(fit.distractors)
         if self.from_fit is not None and fit.eta is not None:
             content["from_fit"] = _digest(fit.eta, np.array(fit.models), np.zeros(0) if fit.pi is None else fit.pi)
         for name in self._tables:
@@ -184,7 +201,8 @@ class Scenario(BaseModel):
         elif self.q is None:
             raise ValueError("q is needed: a built-in name, a file, or 'random' with k and n_items")
         else:
-            self._q = read_q(_located(self.q, folder))
+            self._q = read_q(_located(self.q, folder), levels=self.levels)
+        self._settle_options_and_levels()
         if self._q is not None:
             for name, size in zip(("n_items", "k"), self._q.entries.shape, strict=True):
                 _require(getattr(self, name) in (0, size), f"{name} is {getattr(self, name)}, but Q has {size}")
@@ -199,6 +217,36 @@ class Scenario(BaseModel):
         self._check_assessment()
         return self
 
+    def _settle_options_and_levels(self) -> None:
+        """Keep a Q's own options apart from it, since right and wrong answers are drawn first."""
+        q = self._q
+        _require(self.options != 1, "options must be 2 or more")
+        _require(q is not None or not self.levels, "levels needs a q that is not random")
+        has_own = q is not None and bool(q.coding.options)
+        _require("distractors" not in self.model_fields_set or self.options or has_own, "distractors needs options")
+        _require(self.steps == 1 or not (self.options or has_own), "an item has steps or options, and not both")
+        if q is None or not (has_own or q.coding.levels):
+            return
+        _require(not self.q_errors, "q_errors takes a Q of 0 and 1 with a row for each item")
+        _require(
+            not (q.coding.row_options and q.coding.levels), "simulation takes coded options or levels, and not both"
+        )
+        if has_own:
+            _require(
+                q.coding.key and not (self.from_fit and self.options),
+                "from_fit gives the options, so leave out options",
+            )
+            n_options = self.options or (4 if q.coding.row_options and self.from_fit is None else 0)
+            self._q_with_options, self._q = (
+                QMatrix.from_coding(wrong_options.with_options(q.coding, n_options)),
+                q.by_item,
+            )
+
+    @property
+    def has_prerequisites(self) -> bool:
+        """Whether a hierarchy or the levels of an attribute rule out some profiles."""
+        return bool(self.hierarchy) or (self._q is not None and self._q.n_attributes > len(self._q.coding.attributes))
+
     def _read_fit(self, source: Any) -> None:
         from dcm.api.fitting import load
 
@@ -207,7 +255,8 @@ class Scenario(BaseModel):
         _require(not clash, f"from_fit gives Q and the items, so {' and '.join(clash)} cannot be set too")
         fit: Any = load(source) if isinstance(source, str | Path) else source
         _require(hasattr(fit, "eta"), "from_fit must be a fit, or the file of a saved one")
-        _require(fit.q.coding.is_plain, "from_fit takes a fit without partial credit or occasions")
+        coding = fit.q.coding
+        _require(not (coding.steps or coding.occasions), "from_fit takes a fit without partial credit or occasions")
         pi = None
         if not given & {*_DISTRIBUTION_KEYS, "class_table", "correlation_table"}:
             _require(
@@ -217,7 +266,10 @@ class Scenario(BaseModel):
             )
             pi = np.broadcast_to(fit.pi, (self.groups, fit.pi.shape[1]))
         self._q = fit.q
-        self._calibration = Calibration(fit.eta, pi, tuple(model.name for model in fit.model.items.models))
+        items, is_wrong = fit.model.items, wrong_options.in_distractor(fit.q)
+        models = tuple(items.models[j].name if items.is_ordinary[j] else "gdina" for j in coding.chains.starts)
+        chances = fit.eta[is_wrong] if coding.options else None
+        self._calibration = Calibration(fit.eta[~is_wrong], pi, models, distractors=chances)
 
     def _read_tables(self, folder: Path) -> None:
         from dcm.simulation import tables
@@ -270,12 +322,12 @@ class Scenario(BaseModel):
         if self.higher_order is not None:
             _require(self.correlation == 0 and len(sizes) == 1, "higher_order excludes correlation and blocks")
             _require(np.abs(limits(self.higher_order)).max() <= 10, "higher_order slopes must lie within ±10")
-        if self.hierarchy:
-            (self._q or read_q(np.eye(self.k, dtype=np.uint8))).coding.prerequisites(self.hierarchy)
-            linked = len({name for pair in self.hierarchy for name in pair})
+        if self.has_prerequisites:
+            needs = (self._q or read_q(np.eye(self.k, dtype=np.uint8))).coding.prerequisites(self.hierarchy)
+            linked = np.count_nonzero((needs | needs.T).any(axis=0))
             _require(
                 linked <= MAX_ENUMERATED_ATTRIBUTES,
-                f"hierarchy links {linked} attributes; simulation allows {MAX_ENUMERATED_ATTRIBUTES}",
+                f"hierarchy links {linked} attributes or levels; simulation allows {MAX_ENUMERATED_ATTRIBUTES}",
             )
 
     def _check_sample(self) -> None:
@@ -305,12 +357,13 @@ class Scenario(BaseModel):
         has_classes = self._calibration.pi is not None
         _require(
             not (self.clusters or self.covariates)
-            or not (self.higher_order is not None or self.hierarchy or has_classes),
+            or not (self.higher_order is not None or self.has_prerequisites or has_classes),
             "clusters and covariates move normal traits, so describe the attributes by correlation, "
-            "and not by higher_order, hierarchy or class probabilities",
+            "and not by higher_order, hierarchy, levels or class probabilities",
         )
         _require(
-            self.occasions == 1 or not self.hierarchy, "gains and losses are independent, and would break a hierarchy"
+            self.occasions == 1 or not self.has_prerequisites,
+            "gains and losses are independent, and would break a hierarchy or levels",
         )
 
     def _check_length(self, name: str, size: int, unit: str) -> None:
