@@ -96,6 +96,8 @@ def distinct(cells: np.ndarray) -> tuple[np.ndarray, list[Any]]:
     """
     import pandas as pd
 
+    if not cells.dtype.isnative:  # pandas hashes only the machine's own byte order.
+        cells = cells.astype(cells.dtype.newbyteorder("="))
     try:
         indices, values = pd.factorize(cells.ravel())
     except TypeError:  # Some cells hold lists or arrays.

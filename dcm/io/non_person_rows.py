@@ -17,23 +17,27 @@ from dcm.data.cell_values import Code, code_of, loose, several, text, texts
 from dcm.data.qmatrix import QMatrix
 from dcm.data.steps import MAX_SCORE, SCORE_OF
 from dcm.errors import InputError
-from dcm.io.answers.item_rules import USUAL_CODE
+from dcm.io.answers.item_rules import USUAL_CODE, WORDS_FOR_NO_ANSWER
 from dcm.io.formats.table_layout import without_rows
 from dcm.io.table import Table
 
 ALL_ARE_PERSONS = "none"  # As the value of `skip_rows`, this turns the checks off.
 
-# These are also surnames, so they count only near the top and the bottom. The first names Max and Min never count.
-_ALSO_NAMES = ("key", "sum", "mean", "means", "count", "media", "summe")
+# These labels count in any row.
 _SUMMARY_LABEL = re.compile(
-    r"\W*(((overall|grand|class|group|course|item|question|column)\W*)?"
-    r"(averages?|avg|means?|median|(sub)?totals?|sum|count|st(d|andard)\W*dev\w*|maximum|minimum)(\W*(score|points)s?)?"
-    r"|((points|marks)\W*(possible|available)|(possible|available|max(imum)?|full)\W*(points?|marks?|scores?)|out of)"
-    r"|(answer\W*)?key|correct\W*(answer|response)s?|(%|percent(age)?|proportion|number)\W*correct|p\W*values?"
-    r"|mittelwert|(gesamt)?durchschnitt|summe|gesamt|moyenne( générale)?|promedio( general)?|m[eé]dia|gemiddelde"
-    r"|平均[分值点]?|合[计計]|总计|满分)\W*(\(.*\))?",
+    r"\W*(((overall|grand|class|group|course|item|question|column)\W*)?(averages?|avg|median|(sub)?totals?)"
+    r"|(class|group|item)\W*(mean|sum)|points\W*possible|answer\W*key|mittelwert|durchschnitt|moyenne|promedio)\W*",
     re.IGNORECASE,
 )
+# These count only near the top and the bottom, since some are also names. Max or Min alone does not count at all.
+_SUMMARY_WORD = re.compile(
+    r"\b(averages?|avg|median|(sub)?totals?|possible|points|correct|percent(age)?|maxim(um|al\w*)|minimum|out of"
+    r"|st(d|andard)\W*dev\w*|(max|full|mean)\W*(marks?|scores?)|mittelwert|\w*durchschnitt|gesamt\w*|punkte|punktzahl"
+    r"|moyenne|promedio|gemiddelde)\b|平均|合[计計]|总计|满分|^\W*(key|sum|summe|means?|count|m[eé]dia|p\W*values?)\W*$",
+    re.IGNORECASE,
+)
+_WORDING = re.compile(r".*\w\s+\S.*\?.*|\{.*\}", re.DOTALL)  # A further header holds questions, or JSON.
+_LABEL_WORDS = 4  # Longer text is a remark and no label.
 _LABEL_COLUMNS = 3  # A row's label is looked for in this many of the first columns that have no other use.
 _EDGE_ROWS = 6  # Rows without a telling label are looked for only this near the top and the bottom.
 _FEWEST_INNER_ROWS, _MOST_INNER_ROWS = 5, 300  # This many rows between the edges show what persons look like.
@@ -118,6 +122,7 @@ def check_rows(
     if table.is_bare_array:
         return
     found = dict.fromkeys(_unlike_rows(cells, known), "its cells are unlike those of the other rows")
+    found |= dict.fromkeys(_wording_rows(cells, known), "it holds wording and no answers")
     if cells.dtype == object and table.has_header:
         header = [table.names[column] for column in columns]
         if not any(_is_familiar(code_of(name), known) for name in header):
@@ -150,16 +155,29 @@ def _summary_rows(labels: np.ndarray) -> dict[int, str]:
     """Find the rows whose label is a word such as average, each with the reason to give the user."""
     if labels.dtype.kind not in "OU":
         return {}
-    rows = (row for row, label in enumerate(labels) if isinstance(label, str) and _SUMMARY_LABEL.fullmatch(label))
-    inner = range(_EDGE_ROWS, len(labels) - _EDGE_ROWS)
-    rows = (row for row in rows if row not in inner or code_of(labels[row]) not in _ALSO_NAMES)
+    rows = {row for row, label in enumerate(labels) if isinstance(label, str) and _SUMMARY_LABEL.fullmatch(label)}
+    edges = {row: text(labels[row]) for row in (*range(len(labels))[:_EDGE_ROWS], *range(len(labels))[-_EDGE_ROWS:])}
+    rows |= {row for row, label in edges.items() if len(label.split()) <= _LABEL_WORDS and _SUMMARY_WORD.search(label)}
+    extremes = {row: loose(label) for row, label in edges.items() if loose(label) in ("min", "max")}
+    if len(set(extremes.values())) == 2:
+        rows |= extremes.keys()
     return {row: f"it is labelled {text(labels[row])!r}" for row in rows}
 
 
 def _is_familiar(code: Code, known: Collection[Code]) -> bool:
     """Tell whether a value is of a kind that persons give, however rare it is."""
     word = text(code)
-    return len(word) <= 1 or code in known or code in range(MAX_SCORE + 1) or bool(USUAL_CODE.fullmatch(word))
+    is_code = USUAL_CODE.fullmatch(word) or WORDS_FOR_NO_ANSWER.fullmatch(word)
+    return len(word) <= 1 or code in known or code in range(MAX_SCORE + 1) or bool(is_code)
+
+
+def _wording_rows(cells: np.ndarray, known: Collection[Code]) -> Iterator[int]:
+    """Yield the first rows if they mostly hold the wording of questions. This needs no other rows to compare with."""
+    for row in range(len(cells) if cells.dtype == object else 0)[:_EDGE_ROWS]:
+        words = [cell for cell in cells[row] if isinstance(cell, str) and _WORDING.fullmatch(cell)]
+        if 2 * sum(code_of(word) not in known for word in words) <= cells.shape[1]:
+            return
+        yield row
 
 
 def _unlike_rows(cells: np.ndarray, known: Collection[Code]) -> Iterator[int]:
@@ -171,7 +189,7 @@ def _unlike_rows(cells: np.ndarray, known: Collection[Code]) -> Iterator[int]:
         """List the row's unfamiliar values with their columns, or give None unless most of its values are so."""
         filled = [(column, code) for column, code in enumerate(map(code_of, cells[row])) if code == code]
         odd = [pair for pair in filled if not _is_familiar(pair[1], known)]
-        return odd if len({code for _, code in odd}) > 1 and len(odd) >= _MOSTLY * len(filled) else None
+        return odd if len(odd) > 1 and len(odd) >= _MOSTLY * len(filled) else None
 
     if not unfamiliar(0) and not unfamiliar(len(cells) - 1):
         return

@@ -14,7 +14,7 @@ from dcm.data.qmatrix import QMatrix
 from dcm.errors import InputError
 from dcm.io.item_matching import Match, match_columns
 from dcm.io.name_lookup import choose, find_column, pair_by_stems, spelling
-from dcm.io.table import Table
+from dcm.io.table import Table, only_count
 from dcm.messages import listing, numbered
 
 
@@ -68,6 +68,8 @@ def match_side_by_side(
         own = replace(table.only_columns(columns), names=tuple(names), source=source)
         chosen = options.get("items", "*" if names == [table.names[column] for column in columns] else None)
         match = match_columns(own, q, (), chosen, short_form=True, keyed="key" in options)
+        if match.names is not None and (not q.names_items or only_count(np.array(q.items))):
+            q = q.changed(items=match.names)  # Later occasions then go by the first one's names, and not by position.
         notes = tuple(f"At {occasion!r}: {note}" for note in match.notes)
         matches[occasion] = match._replace(columns=[columns[k] for k in match.columns], notes=notes)
     used = Counter(column for match in matches.values() for column in match.columns)
@@ -85,6 +87,7 @@ def _columns_by_occasion(
     table: Table, q: QMatrix, claimed: Collection[int], given: Any
 ) -> dict[str, tuple[list[int], list[str]]]:
     """Return each occasion's columns, and the names by which they are to be matched with Q's items."""
+    given = given.split(",") if isinstance(given, str) else given
     entries = given.items() if isinstance(given, Mapping) else (text(entry).split("=", 1) for entry in several(given))
     pairs = [(text(name), rest) for name, *rest in entries]
     labels = [name for name, _ in pairs]

@@ -1,5 +1,6 @@
 """The first stage of reading: check the keywords against each other, and open the responses as a table."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -60,7 +61,9 @@ def open_responses(
         if "items" in options and "long" not in options:
             expected = (*expected, *map(text, several(options["items"])))
         codes = [own.code for own in read_stated_codes(options)]
-        clues = Clues((), keys.options if keys else (), codes, answer_strings="answer_string" in options)
+        # Strings of answers look like names, so only the user's calling their column V2 shows that there is no header.
+        needs_name = bool(re.fullmatch(r"V\d+", text(options.get("answer_string"))))
+        clues = Clues((), keys.options if keys else (), codes, needs_name)
         table = read_file(source, expected, options.get("encoding"), clues=clues)
         has_further_columns = "long" in options or "answer_string" in options or names_a_column(options)
         if q is not None or has_further_columns or table.has_header:

@@ -195,7 +195,9 @@ class Reader:
         """Match the columns. Also return each one's place in a row of answers, and any occasions side by side."""
         if "occasions" not in self.options or "time" in self.options:
             items, keyed = self.options.get("items"), self.keys is not None
-            match = match_columns(table, self.q, claimed, items, self.short_form, keyed)
+            # The columns that were split from a string bear the names of Q's items, even if those are made up.
+            q = self.q.changed(items=self.q.items) if "answer_string" in self.options else self.q
+            match = match_columns(table, q, claimed, items, self.short_form, keyed)
             return match, match.items, ()
         matches = match_side_by_side(table, self.q, claimed, self.options, self.short_form)
         occasions = self.whole_q.coding.occasions or tuple(matches)

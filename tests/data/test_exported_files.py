@@ -166,6 +166,11 @@ def test_occasions_side_by_side(name, occasions):
         read_data(frame, Q)
 
 
+def test_without_names_in_q_later_occasions_go_by_the_first_ones_names():
+    frame = CLEAN.add_prefix("pre_").join(CLEAN.iloc[:, ::-1].add_prefix("post_"))
+    assert (read_data(frame, Q.to_numpy(), occasions="pre,post")[0].answers == np.tile(RIGHT, 2)).all()
+
+
 def test_an_item_may_be_absent_at_one_occasion_but_not_at_all():
     frame = CLEAN.add_prefix("pre_").join(CLEAN[ITEMS[:3]].add_prefix("post_"))
     assert (read_data(frame, Q, occasions=["pre", "post"])[0].answers[:, -1] == MISSING).all()

@@ -72,6 +72,7 @@ def test_width_and_spaces_do_not_make_a_right_answer_wrong():
 
 def test_a_code_that_no_cell_has_is_noted():
     frame = pd.DataFrame({"a": [1, 9], "b": 0, "c": 1})
+    assert read_data(frame.to_numpy(">i4"), ABC, wrong=9)[0].answers[1, 0] == 0
     assert read_data(frame, ABC, missing=9, wrong=[8, "NA"])[0].notes == ("`wrong` lists '8', which no answer has.",)
     assert read_responses(frame, read_q(ABC), short_form=True, missing=[8, 9]).notes == ()
 
@@ -176,6 +177,7 @@ def test_a_sixth_digit_is_an_option_only_where_a_key_is_that_high():
         ("CAB", "c, a, b", "ABC"),
         ("AC", "A;C", "CA"),
         ("BED", "bed", "DEB"),
+        ("AJ", "aj", "JA"),
         ("red; blue", "red, blue", "blue; red"),
         ("3 1 2", "3;1;2", "1 2 3"),
     ],
@@ -216,6 +218,8 @@ def test_a_row_that_is_no_person_is_named_and_can_be_skipped(scoring, in_memory,
         (0, ["Who", *(f"What is {j} + {j}?" for j in range(6))]),
         (0, ["    Points Possible", *right]),
         (0, ["", *right]),
+        (0, ["", *["Response"] * 6]),
+        (25, ["Total possible (6)", *right]),
         (0, ["Musterlösung", *right]),
         (12, ["Class total", *right]),
         (12, ["who", *ITEMS]),
@@ -244,6 +248,12 @@ def test_persons_pass_as_persons(scoring):
         band = rng.choice(["low", "average", "high"], size) if size > 6 else "low"
         frame = pd.DataFrame(rows, columns=["who", *ITEMS]).assign(band=band)
         assert (read_data(frame, q_for(ITEMS), **options)[0].answers == is_right).all()
+
+
+def test_further_headers_are_found_in_a_class_of_one():
+    frame = pd.DataFrame([["What is a?", "What is b?"], ['{"id": 1}', '{"id": 2}'], ["cat", "dog"]], columns=list("ab"))
+    with pytest.raises(InputError, match="--skip-rows 1,2"):
+        read_data(frame, q_for("ab"), key=["cat", "cow"])
 
 
 def test_a_surname_among_the_persons_is_no_label():

@@ -25,7 +25,7 @@ IF_A_CODE = "If this is a code for no answer, list it in `missing`; if for a wro
 USUAL_CODE = re.compile(r"-\d+|9*[6-9]|(6|7|8)\1+")  # Testing systems write -1, 8, 9, 77, 99 or 998 for no answer.
 # Among answers that may be any number, only these are suspected of being codes.
 _CODE_AMONG_NUMBERS = re.compile(r"-?([89]|9+[5-9]|66+|77+|88+)|-[17]")
-_WORDS_FOR_NO_ANSWER = re.compile(
+WORDS_FOR_NO_ANSWER = re.compile(
     r"\W*(omit(ted)?|skip(ped)?|blank|empty|miss(ing)?|absent|unanswered|n\W+a|invalid|mult(iple)?|timed? ?out"
     r"|no[t ]\W*(answer|respon|reach|administer|attempt|present|seen|shown|applicable)\w*)\W*|#[\w/]+[!?]"
 )
@@ -119,12 +119,15 @@ class ItemRule:
 
     def _by_marks(self, code: Code) -> Verdict | None:
         """Judge an answer that has the same marks as the key, such as "C, A" for AC. Any other answer gives None."""
-        if code in self.right or not self.right or not (marks := marks_of(code)):
+        if code in self.right or not self.right or not isinstance(code, str):
             return None
+        marks = marks_of(code)
         keys = [marks_of(key) for key in self.right if not re.search(r"[-+*^=<]", text(key))]  # a+b is a formula.
-        if marks in keys:
+        if marks and marks in keys:
             return 1
-        if sorted(marks) not in map(sorted, keys):
+        # Letters past H are taken for a word, unless the key has them in alphabetical order, as in AJ.
+        is_reordered = code.isalpha() and len(set(code)) == len(code) and "".join(sorted(code)) in self.right
+        if not is_reordered and not (marks and sorted(marks) in map(sorted, keys)):
             return None
         if self.letter_order is not None:
             return int(self.letter_order == "ignored")
@@ -144,7 +147,7 @@ class ItemRule:
             is_answer = has_numbers and not _CODE_AMONG_NUMBERS.fullmatch(text(code))
         else:
             has_signs = any(not re.search(r"\w", text(key)) for key in self.right)  # The options may be <, = and >.
-            is_answer = (has_signs or bool(re.search(r"[^\W_]", code))) and not _WORDS_FOR_NO_ANSWER.fullmatch(code)
+            is_answer = (has_signs or bool(re.search(r"[^\W_]", code))) and not WORDS_FOR_NO_ANSWER.fullmatch(code)
         return 0 if is_answer else self._why_no_option(code, options)
 
     def _why_no_option(self, code: Code, options: str | None) -> str:

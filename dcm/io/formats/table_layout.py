@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, pairwise
@@ -28,7 +27,7 @@ class Clues(NamedTuple):
     names: Collection[str] = ()  # The header probably has these names.
     options: Collection[Code] = ()  # These are answers, besides 0 and 1.
     codes: Collection[Code] = ()  # These may stand in place of an answer, so they name no column.
-    answer_strings: bool = False  # One cell of each row holds all of the person's answers.
+    needs_name: bool = False  # No row is the header unless it has one of the `names`.
 
 
 def from_rows(rows: Iterator[Row], label: str, clues: Clues) -> Table:
@@ -86,7 +85,7 @@ def _header_position(rows: list[list[str]], clues: Clues) -> int | None:
         if not names and position is None and _heads_numbers(cells, rows[index + 1 :], clues):
             names = set(cells) - {""}
         score = (sum(loose(name) in clues.names for name in names), len(names))
-        if 2 * len(names) >= widest and score > best:
+        if 2 * len(names) >= widest and score > best and (score[0] or not clues.needs_name):
             best, position = score, index
         elif _has_answers(cells, clues) and sum(map(bool, cells)) >= min(3, widest):  # "Version, 1" is a title.
             break
@@ -132,8 +131,6 @@ def _names(cells: list[str], clues: Clues) -> set[str]:
 
 
 def _has_answers(cells: list[str], clues: Clues) -> bool:
-    if clues.answer_strings and not _are_names(cells, clues):
-        return any(re.fullmatch(r"[A-H\d .*-]{2,}|[a-h\d .*-]{4,}", cell) for cell in cells)
     return any(code_of(cell) in clues.options for cell in cells)
 
 
