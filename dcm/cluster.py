@@ -1,4 +1,4 @@
-"""Dask clusters that are safe on a shared machine, and a map that can use one."""
+"""Starts Dask clusters that are safe on a shared machine, and maps a function over one."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def local_cluster(workers: int) -> Iterator[Client]:
             worker_dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             memory_limit=0,
-            silence_logs=logging.CRITICAL,  # a task's error reaches its caller anyway
+            silence_logs=logging.CRITICAL,  # A task's error reaches its caller anyway.
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
@@ -103,7 +103,7 @@ def connect(workers: int | None = None, client: Client | str | Path | None = Non
 
 @contextmanager
 def mapper(workers: int | None = None, client: Client | str | Path | None = None) -> Iterator[Map]:
-    """Give `map(function, items)`, which returns a list in order. Without a cluster it is a plain loop."""
+    """Yield a `map(function, items)` that returns a list in order. Without a cluster it is a plain loop."""
     with connect(workers, client) as cluster:
 
         def map_items(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
@@ -123,6 +123,7 @@ class _Boxed:
         self.value = value
 
     def open(self) -> Any:
+        """Return the value."""
         return self.value
 
 

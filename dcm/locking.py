@@ -1,4 +1,4 @@
-"""A lock on a file. The system frees it when its holder ends, however that happens."""
+"""This module locks a file. The system frees the lock when its holder ends, however that happens."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager

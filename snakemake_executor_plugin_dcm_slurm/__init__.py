@@ -33,11 +33,12 @@ _ERROR_PREFIX = "Error: "  # `dcm status` and the report quote the last line of 
 
 @dataclass
 class ExecutorSettings(slurm.ExecutorSettings):
-    """The settings of the `slurm` executor. Only a pause that the user has asked for delays the looks at the queue."""
+    """The settings of the `slurm` executor. Those for watching jobs have other defaults here."""
 
     init_seconds_before_status_checks: int = field(
         default=1, metadata={"help": "The least number of seconds between two calls of squeue."}
     )
+    status_command: str = field(default="squeue", metadata={"help": "This has no effect: squeue is always used."})
 
 
 class Executor(slurm.Executor):
@@ -57,8 +58,10 @@ class Executor(slurm.Executor):
         """Submit a job, unless an earlier attempt has shown that it can never start."""
         if job.jobid in self._impossible:
             self.report_job_error(SubmittedJobInfo(job), msg=self._impossible[job.jobid])
-        else:
-            super().run_job(job)
+            return
+        for log in job.log:  # The reason for an earlier failure would otherwise be quoted for this attempt.
+            Path(log).unlink(missing_ok=True)
+        super().run_job(job)
 
     def report_job_error(self, job_info: SubmittedJobInfo, msg: str | None = None, **details: Any) -> None:
         """Report a failure, with its reason in the job's log. A job that met a full queue is kept for later instead."""

@@ -1,1 +1,6 @@
-"""Running a study: what is left to do, shared out among jobs and Dask workers, under Snakemake or without it."""
+"""Runs a study.
+
+`job_list` shares out what the store lacks among jobs. Snakemake follows that list through `workflow`, or else
+`local_run` does. Either way `steps` does each job: `batch_queue` cuts it into batches, and `dispatch` hands these to
+this process or to Dask's workers.
+"""

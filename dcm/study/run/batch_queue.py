@@ -1,4 +1,4 @@
-"""A job's work, cut into batches of a second or two.
+"""Cuts a job's work into batches of a second or two, and decides their order.
 
 Every queue first gets one short batch, and then a tenth of its replications, so that the time left soon rests on a fair
 sample. Then the queues are worked off, the slowest first, and each condition's parts are merged when it is finished.
@@ -27,33 +27,41 @@ _SLOW_SECONDS = 1.0
 
 @dataclass(eq=False)
 class WorkQueue:
-    """Replications of one condition that lack the same rows. `after` is the queue that draws their data sets."""
+    """Replications of one condition that lack the same rows.
+
+    `waiting` has the numbers of those that have not started, and `running` counts those under way. `forecast` is the
+    expected time of one, in seconds. `after` is the queue that draws their data sets, and that has to finish first.
+    A queue `is_suspect` if a worker died while it held one of these replications.
+    """
 
     backlog: Backlog
     needs: list[Need]
     waiting: np.ndarray
-    forecast: float  # seconds a replication
+    forecast: float
     after: "WorkQueue | None" = None
-    is_suspect: bool = False  # of having killed a worker
-    running: int = 0  # replications
+    is_suspect: bool = False
+    running: int = 0
     measured: Tally = field(default_factory=Tally)
 
     @property
     def left(self) -> int:
+        """The number of replications that are waiting or running."""
         return len(self.waiting) + self.running
 
     @property
     def short_of_a_tenth(self) -> int:
-        """How many more replications have to start."""
+        """How many more replications have to start before a tenth of the queue has."""
         return max((self.measured.replications + self.left) // 10 - self.measured.replications - self.running, 0)
 
     def seconds(self, correction: float) -> float:
-        """The time of one replication: as forecast, and then as measured."""
+        """Return the measured time of one replication, or before any has run, the forecast times `correction`."""
         count = self.measured.replications
         return max(self.measured.seconds / count if count else self.forecast * correction, 1e-4)
 
 
 class Work:
+    """What is left of one job. A runner calls `take` for a batch, and then `finish`, `recover` or `abandon`."""
+
     def __init__(self, plan: Plan, job: Job, workers: int) -> None:
         self.run, self.tally = uuid.uuid4().hex, Tally()
         self._plan, self._job, self._cells = plan, job, cells_by_key(plan)
@@ -75,19 +83,21 @@ class Work:
 
     @property
     def seconds_left(self) -> float:
+        """The expected time of all unfinished replications, on one core."""
         return sum(queue.left * queue.seconds(self._correction) for queue in self._queues)
 
     @property
     def is_done(self) -> bool:
+        """Whether no replication and no merge is left."""
         return not (self._queues or self._merges)
 
     @property
     def _correction(self) -> float:
-        """For the forecasts of untried queues. The first second of work says little."""
+        """The ratio of measured to forecast time so far. A second is added to both, as the first one says little."""
         return (self._measured_done + 1) / (self._forecast_done + 1)
 
     def take(self, workers: int, is_idle: bool) -> tuple[WorkQueue | None, Batch] | None:
-        """The next batch and its queue, if one can start now. A merge has no queue."""
+        """Return the next batch with its queue, or None if none can start now. A merge has no queue."""
         if suspects := [queue for queue in self._queues if queue.is_suspect]:
             # Dask blames every task that a dead worker held, so a suspect runs alone.
             return (suspects[0], self._batch(suspects[0], 1, 0)) if is_idle else None
@@ -110,10 +120,11 @@ class Work:
         return queue, self._batch(queue, max(int(size), 1), 2 * seconds)
 
     def finish(self, queue: WorkQueue | None, batch: Batch, tally: Tally) -> None:
+        """Count a batch that has ended, and put back the replications that it did not reach before its deadline."""
         self.tally.add(tally)
         if queue is None:
             return
-        if not queue.measured.replications:  # each queue counts once, so that no long one drowns the others
+        if not queue.measured.replications:  # Each queue counts once, so that no long one drowns the others.
             self._forecast_done += queue.forecast * tally.replications
             self._measured_done += tally.seconds
         queue.measured.add(tally)
@@ -140,11 +151,13 @@ class Work:
         self._release(queue, batch)
 
     def abandon(self, queue: WorkQueue | None, batch: Batch) -> None:
+        """Give up the rest of a queue after its batch has raised an error."""
         if queue is not None:
             queue.waiting = queue.waiting[:0]
             self._release(queue, batch)
 
     def _release(self, queue: WorkQueue, batch: Batch) -> None:
+        """Note that a batch no longer runs, and ask for a merge if its condition is finished or has many parts."""
         key = batch.condition.key
         queue.running -= len(batch.replications)
         self._unmerged[key] += 1
@@ -184,7 +197,7 @@ def _can_start(queue: WorkQueue) -> bool:
 
 
 def _split(queue: WorkQueue) -> list[WorkQueue]:
-    """A queue for each family of estimators, after one for the data sets, which they must share."""
+    """Split a queue into one for the data sets and, waiting for that one, one for each family of estimators."""
     backlog, families = queue.backlog, batches.by_family(queue.needs)
     undrawn = queue.waiting[backlog.data[queue.waiting - 1]]
     data = WorkQueue(backlog, [], undrawn, backlog.data_seconds) if len(undrawn) else None

@@ -1,4 +1,4 @@
-"""Running a job's batches: in this process, or on Dask workers, of which one may die."""
+"""Runs a job's batches in this process, or on Dask workers, any of which may die."""
 
 from __future__ import annotations
 
@@ -21,11 +21,12 @@ _PATIENCE_SECONDS = 60
 
 
 def count_workers(client: Client) -> int:
+    """Return how many batches the cluster can run at once. One that has no worker yet counts as having one."""
     return max(sum(client.nthreads().values()), 1)
 
 
 def work_here(work: Work, after_batch: Callable[[], None], most_seconds: float = math.inf) -> None:
-    """In this process, for as long as the work that is left seems to take at most so long."""
+    """Run batches in this process, for as long as the work that is left seems to take at most `most_seconds`."""
     try:
         while work.seconds_left <= most_seconds and (taken := work.take(workers=1, is_idle=True)):
             work.finish(*taken, run_batch(taken[1]))
@@ -45,6 +46,7 @@ class Dispatcher:
         self._errors: list[Exception] = []
 
     def run(self, after_batch: Callable[[], None]) -> None:
+        """Do all the work. If a batch raises an error, the other queues are finished before it is raised here."""
         try:
             self._submit()
             while self._running:

@@ -1,4 +1,4 @@
-"""How long work will take and how much memory it needs. Rough by formula, and measured once a pilot has run."""
+"""Forecasts time and memory: roughly by formula at first, and from the stored times once a pilot has run."""
 
 import numpy as np
 
@@ -6,63 +6,65 @@ from dcm.api.fit_keywords import checked
 from dcm.study.spec.plan import Cell, Condition, Plan
 from dcm.study.store.part_folder import Shelf
 
-PROCESS_MB = 500
-START_SECONDS = 2.0  # of a run, until it has its libraries and kernels
-CLUSTER_SECONDS = 2.0  # until Dask's workers have them too
-BATCH_SECONDS = 1.5  # of the work that a worker is given at once
+PROCESS_MB = 500  # A process takes this much with its libraries.
+START_SECONDS = 3.0  # A run takes this long to load its libraries and kernels.
+CLUSTER_SECONDS = 3.0  # Dask's workers take this much longer to load theirs.
+BATCH_SECONDS = 1.5  # A worker is given this much work at once.
 
-_STORING_SECONDS = 2e-4  # a row
-_PART_SECONDS = 6e-3  # to write a file, and to read it for a merge
-_CHILD_SECONDS = 5e-4  # a call of a user's function, there and back
+_STORING_SECONDS = 2e-4  # Storing one row takes this long.
+_PART_SECONDS = 6e-3  # Writing one file, and reading it for a merge, takes this long.
+_CHILD_SECONDS = 5e-4  # A call of a user's function takes this long to reach its process and to return.
 _OWN_FUNCTION_SECONDS = 1.0
 _SAMPLED_ROWS = 200
 
 
 def data_seconds(condition: Condition, shelf: Shelf) -> float:
+    """Return the time that drawing and storing one data set takes."""
     answers = condition.n * (condition.n_items + condition.k)
     guess = _OWN_FUNCTION_SECONDS / 10 if condition.generator else 5e-4 + 2e-8 * answers + 5e-8 * condition.size.classes
-    times = _stored_times(shelf)  # the first of a process includes what it loads
+    times = _stored_times(shelf)  # A process's first time includes its loading, so the median is taken.
     return (np.median(times) if len(times) else guess) + _STORING_SECONDS + 1.5e-8 * answers
 
 
 def fit_seconds(cell: Cell, shelf: Shelf, rules: int) -> float:
-    """The mean time of this cell's latest stored fits, or a guess. So many stopping rules share one run."""
+    """Return the mean time of a cell's latest stored fits, or a guess. `rules` stopping rules share one run."""
     overhead = _STORING_SECONDS + _CHILD_SECONDS * bool(cell.fitter.function)
     if len(times := _stored_times(shelf)):
         return overhead + times.mean()
-    if len(times := _stored_times(shelf, "seconds")):  # all that a store of format 1 knows
+    if len(times := _stored_times(shelf, "seconds")):  # A store of format 1 has no other times.
         return overhead + times.mean() / rules
     return overhead + _guessed_seconds(cell) / rules
 
 
 def output_seconds(shelf: Shelf, fit: float) -> float:
+    """Return the time of one further output, such as errors. Until one is stored, it is taken to equal the fit's."""
     times = _stored_times(shelf)
     return _STORING_SECONDS + (times.mean() if len(times) else fit)
 
 
 def with_parts(seconds: float, shelves: int) -> float:
-    """A replication's time, with its share of the part that each shelf gets from each batch."""
+    """Add to a replication's time its share of writing files, of which each batch writes one to each folder."""
     return seconds + shelves * _PART_SECONDS * min(seconds / BATCH_SECONDS, 1)
 
 
 def shelf_seconds(shelves: int) -> float:
-    """Once for a job: looking at what they hold, a first short batch, and a merge."""
+    """Return what so many folders of the store cost a job once: listing them, a first short batch, and a merge."""
     return 3 * shelves * _PART_SECONDS
 
 
 def summary_seconds(plan: Plan) -> float:
-    """Of the summaries and the report together, on one core."""
+    """Return the time that the summaries and the report take together, on one core."""
     fits = sum(cell.replications for cell in plan.cells)
     return 3 + 0.04 * len(plan.cells) + fits * (1e-4 + 2 * _CHILD_SECONDS * len(plan.measures))
 
 
 def besides_fits(plan: Plan, seconds: float) -> float:
-    """What a local run adds to so many seconds of fitting."""
+    """Return the time that a local run adds to so many seconds of fitting."""
     return START_SECONDS + CLUSTER_SECONDS * (seconds > CLUSTER_SECONDS) + summary_seconds(plan)
 
 
 def worker_mb(condition: Condition) -> int:
-    """A process with its libraries, working copies of one data set, and arrays over the classes."""
+    """Return the megabytes of one worker: its libraries, copies of one data set, and arrays over the classes."""
     return PROCESS_MB + (40 * condition.n * (condition.n_items + condition.k) + 4000 * condition.size.classes) // 10**6
 
 

@@ -1,4 +1,4 @@
-"""The size of cluster jobs, and the time and memory that each attempt asks for."""
+"""Sets the size of cluster jobs, and the time and memory that each attempt at one asks for."""
 
 import math
 
@@ -11,7 +11,7 @@ _FORECAST_MARGIN = 3
 
 
 class Limits(BaseModel):
-    """They may be set among Snakemake's `default-resources`, in any profile or on the command line."""
+    """A site's limits on a job. They are set among Snakemake's `default-resources`, in a profile or by a flag."""
 
     job_cores: PositiveInt = 2
     job_minutes: PositiveFloat = 30
@@ -20,13 +20,14 @@ class Limits(BaseModel):
 
     @property
     def job_seconds(self) -> float:
-        """The work in one job, on one core."""
+        """How much work one job gets, in seconds on one core."""
         return min(self.job_minutes, self.max_minutes / _FORECAST_MARGIN) * 60 * self.job_cores
 
     def minutes(self, seconds: float, attempt: int) -> int:
-        """For a job that is forecast to take so many seconds."""
+        """Return the time to ask for, where a job is forecast to take so many seconds. Each retry doubles it."""
         first = _START_MINUTES + _FORECAST_MARGIN * seconds / 60
         return min(math.ceil(first * 2 ** (attempt - 1)), self.max_minutes)
 
     def megabytes(self, of_workers: int, attempt: int) -> int:
+        """Return the memory to ask for: the workers', Snakemake's and the job's own. Each retry doubles it."""
         return min((2 * PROCESS_MB + of_workers) * 2 ** (attempt - 1), self.max_mb)

@@ -1,4 +1,4 @@
-"""Sharing out the work that is left among jobs of about equal length."""
+"""Shares out the work that is left among jobs of about equal length."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from dcm.study.spec.keys_and_seeds import digest
 
 
 class Span(BaseModel):
-    """Replications `first` to `last` of the condition with this key."""
+    """A span is the replications `first` to `last`, counted from 1, of the condition that has this key."""
 
     condition: str
     first: int
@@ -20,11 +20,16 @@ class Span(BaseModel):
 
     @property
     def rows(self) -> slice:
+        """Where the span lies in an array with an entry for each replication."""
         return slice(self.first - 1, self.last)
 
 
 class Job(BaseModel):
-    """It computes what its spans lack, and writes rows of `generation`. `seconds` is the forecast on one core."""
+    """An estimation job computes whatever the store lacks within its spans.
+
+    `demand` says which stored rows it is content with, and it writes rows of `generation`. `seconds` is the forecast of
+    its time on one core, and `worker_mb` that of one worker's memory.
+    """
 
     name: str
     spans: list[Span]
@@ -50,7 +55,7 @@ def pack(
     covered: Collection[Span] = (),
     taken: Collection[str] = (),
 ) -> list[Job]:
-    """Jobs of up to `job_seconds` for all that is lacking outside the `covered` spans. None has a `taken` name."""
+    """Make jobs of up to `job_seconds` for all that is lacking outside the `covered` spans, with no `taken` name."""
     pieces = [piece for backlog in backlogs for piece in _pieces(backlog, covered, job_seconds)]
     pieces.sort(key=lambda piece: -forecast.worker_mb(piece.backlog.condition))
     return [
@@ -97,7 +102,7 @@ def _fill(pieces: list[_Piece], job_seconds: float) -> list[list[_Piece]]:
 
 
 def _name(pieces: list[_Piece], demand: Demand, taken: Collection[str]) -> str:
-    """A digest of the job's replications and shelves. Work that was done once and is lacking again gets another."""
+    """Name a job by a digest of its work. Work that was done once and is lacking again gets a new name."""
     content = sorted([*dict(piece.span).values(), sorted(piece.backlog.lacking)] for piece in pieces)
     name = digest([content, demand.model_dump()])
     while f"estimate-{name[:12]}" in taken:

@@ -1,4 +1,4 @@
-"""What `dcm plan` and `dcm status` print."""
+"""Writes the texts that `dcm plan` and `dcm status` print."""
 
 import shlex
 from collections import Counter
@@ -24,6 +24,7 @@ _MOST_REASONS = 10
 
 
 def plan_text(plan: Plan, force: Force | None = None) -> str:
+    """Describe a study's conditions and estimators, and forecast the work that is left."""
     jobs = list(JobList(plan, Limits().job_seconds, force).pending.values())
     fits, left = sum(cell.replications for cell in plan.cells), sum(job.fits for job in jobs)
     conditions = [
@@ -55,15 +56,16 @@ def plan_text(plan: Plan, force: Force | None = None) -> str:
 
 
 def status_text(plan: Plan) -> str:
+    """Count the fits that are done, failed and pending, and give the reasons for the last two."""
     statuses = study_status(plan)
     by_estimator: dict[str, list[CellStatus]] = {}
     for status in statuses:
         by_estimator.setdefault(status.cell.estimator, []).append(status)
     running = is_running(plan.folder)
     done, failed, pending = _totals(statuses)
+    heading = f"Study {plan.study.name}: {done:,} fits done, {failed:,} failed, {pending:,} pending."
     lines = [
-        f"Study {plan.study.name}: {done:,} fits done, {failed:,} failed, {pending:,} pending."
-        + (" A run is in progress." if running else ""),
+        f"{heading} A run is in progress." if running else heading,
         "",
         _table(["estimator", "done", "failed", "pending"], [[name, *_totals(x)] for name, x in by_estimator.items()]),
     ]

@@ -1,4 +1,4 @@
-"""One progress bar for a whole run. Jobs, wherever they run, leave their standing in files that the bar reads."""
+"""Shows one progress bar for a whole run. Jobs, wherever they run, leave their progress in files that it reads."""
 
 import json
 import sys
@@ -24,7 +24,7 @@ _SECONDS_BETWEEN_LINES = 15
 
 @dataclass
 class JobProgress:
-    """Of one job. `seconds` and `seconds_left` are work on one core."""
+    """How far one job has come. `seconds` and `seconds_left` are the work done and to do, as time on one core."""
 
     fits: int
     failed: int
@@ -33,48 +33,52 @@ class JobProgress:
     workers: int
 
     def write(self, path: Path) -> None:
+        """Save the progress where the run's main process reads it."""
         write_text(path, json.dumps(asdict(self)))
 
     @classmethod
     def read(cls, path: Path) -> Self | None:
-        with suppress(OSError, ValueError):  # not there yet, or only touched
+        """Return the saved progress, or None if the file is not there yet, or was only touched."""
+        with suppress(OSError, ValueError):
             return cls(**json.loads(path.read_bytes()))
         return None
 
 
 class Meter:
-    """Sums the jobs' standings, and foretells the time left from the rate at which their work has lately been done."""
+    """Sums the jobs' progress, and forecasts the time left from the rate at which their work has lately been done."""
 
     def __init__(self, job_list: JobList) -> None:
         self._job_list = job_list
         self._finished: dict[str, JobProgress] = {}
-        self._history: deque[tuple[float, float]] = deque()  # times, and the work done by then
+        self._history: deque[tuple[float, float]] = deque()  # Each pair is a time, and the work done by then.
         self._summary_seconds = forecast.summary_seconds(job_list.plan)
         self.done = self.failed = self.total = 0
         self.share = self.seconds_left = self._began = 0.0
 
     def update(self) -> None:
+        """Read the jobs' files again."""
         jobs, files = dict(self._job_list.pending), self._job_list.files
-        standings = {}
+        by_job = {}
         for name in jobs:
             if name not in self._finished and (receipt := JobProgress.read(files.receipt(name))):
                 self._finished[name] = receipt
-            if standing := self._finished.get(name) or JobProgress.read(files.progress(name)):
-                standings[name] = standing
+            if progress := self._finished.get(name) or JobProgress.read(files.progress(name)):
+                by_job[name] = progress
         self.total = sum(job.fits for job in jobs.values())
         # A job that is tried again counts only its own fits, so a finished one counts as planned.
-        self.done = sum(jobs[name].fits if name in self._finished else x.fits for name, x in standings.items())
-        self.failed = sum(x.failed for x in standings.values())
-        spent, left = (sum(getattr(x, name) for x in standings.values()) for name in ("seconds", "seconds_left"))
+        self.done = sum(jobs[name].fits if name in self._finished else x.fits for name, x in by_job.items())
+        self.failed = sum(x.failed for x in by_job.values())
+        spent, left = (sum(getattr(x, name) for x in by_job.values()) for name in ("seconds", "seconds_left"))
         if not (spent and self.done):
             return
-        correction = (spent + left) / max(sum(jobs[name].seconds for name in standings), 1e-9)
-        left += correction * sum(job.seconds for name, job in jobs.items() if name not in standings)
-        workers = sum(x.workers for name, x in standings.items() if name not in self._finished)
+        correction = (spent + left) / max(sum(jobs[name].seconds for name in by_job), 1e-9)
+        left += correction * sum(job.seconds for name, job in jobs.items() if name not in by_job)
+        workers = sum(x.workers for name, x in by_job.items() if name not in self._finished)
         self.share = spent / (spent + left)
         self.seconds_left = left / (self._rate(spent) or workers or 1) + self._summary_seconds
 
     def text(self) -> str:
+        """Return the words that stand beside the bar."""
         text = f"{self.done:,} of {self.total:,} fits" + (f", {self.failed:,} failed" if self.failed else "")
         if self.done >= self.total:
             return f"{text}; summarising"
@@ -82,9 +86,9 @@ class Meter:
         return text + left + (" unless more are needed" if left and self._job_list.plan.study.precision else "")
 
     def _rate(self, spent: float) -> float | None:
-        """Work per second, over the later half of the run so far."""
+        """Return the work done per second over the later half of the run so far, or None if it is too early."""
         now, history = time.monotonic(), self._history
-        if history and spent < history[-1][1]:  # a job has begun again
+        if history and spent < history[-1][1]:  # A job has begun again.
             history.clear()
         if not history:
             self._began = now
@@ -97,7 +101,7 @@ class Meter:
 
 
 class ProgressBar:
-    """On a terminal or in a notebook a bar. Elsewhere, if `writes_lines`, a line at each tenth of a long run."""
+    """Shows a bar on a terminal or in a notebook. Elsewhere, if `writes_lines`, it prints each tenth of a long run."""
 
     def __init__(self, job_list: JobList, writes_lines: bool) -> None:
         self.meter, self._writes_lines = Meter(job_list), writes_lines
@@ -126,7 +130,7 @@ class ProgressBar:
         shown, due = (0, 0), time.monotonic() + _SECONDS_BETWEEN_LINES
         while not self._ended.wait(REFRESH_SECONDS):
             self.meter.update()
-            stage = self.meter.total, int(10 * self.meter.share)  # under `until` the total grows
+            stage = self.meter.total, int(10 * self.meter.share)  # Under `until` the total grows.
             if self._bar:
                 self._bar.update(self._task, completed=self.meter.share, description=self.meter.text(), refresh=True)
             elif self._writes_lines and self.meter.share and time.monotonic() > due and stage > shown:

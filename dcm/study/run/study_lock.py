@@ -1,4 +1,4 @@
-"""One run of a study at a time."""
+"""Lets only one run at a time use the folder of a study's results."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,13 +17,14 @@ def exclusive(results: Path) -> Iterator[None]:
             if (results / name).exists():
                 raise InputError(f"{results / name} is not from a study. Move it, or give the study another name.")
     results.mkdir(parents=True, exist_ok=True)
-    with locked(results / ".lock", patience=0.5) as is_ours:  # `is_running` holds it for a moment
+    with locked(results / ".lock", patience=0.5) as is_ours:  # `is_running` may hold it for a moment.
         if not is_ours:
             raise InputError(f"Another run is using {results}. Wait for it to end, or stop it.")
         yield
 
 
 def is_running(results: Path) -> bool:
+    """Say whether a run holds this folder now."""
     if not (results / ".lock").exists():
         return False
     with locked(results / ".lock", patience=0) as is_ours:

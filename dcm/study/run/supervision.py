@@ -1,4 +1,4 @@
-"""What surrounds a command's jobs, whoever runs them: the lock, the progress bar, and the account at the end."""
+"""Supervises a run, whoever runs its jobs: it takes the lock, shows the progress, and gives an account at the end."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""The workflow's files, in a clone or in an installed package, and the templates among them."""
+"""Finds the workflow's files, in a clone or in an installed package, and copies templates for `dcm init`."""
 
 import json
 from pathlib import Path
@@ -35,7 +35,7 @@ def write_template(name: str, folder: Path) -> list[Path]:
 
 
 def _templates() -> dict[str, dict[str, Path]]:
-    """For each template, the files that it writes and where they come from."""
+    """Return, for each template, the names of the files that it writes and where they come from."""
     templates = {
         folder.name: {path.name: path for path in sorted(folder.iterdir()) if path.is_file()}
         for folder in sorted((WORKFLOW_ROOT / "workflow" / "templates").iterdir())
