@@ -1,0 +1,69 @@
+"""The chance of each option in each latent group, from the chances p of a 1 in the item's binary columns.
+
+    P(option c) = (1 - p_1) ... (1 - p_{c-1}) p_c,    where the last option, which has no column, takes p = 1.
+
+So its derivative is P / p_c by the chance of its own column, and -P / (1 - p_b) by that of each earlier column b.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from dcm.data import QMatrix
+
+_CLEAR_RISE = 0.1  # A wrong option looks like the right one only if mastery raises its chance by more than this.
+
+
+class LikelyKey(NamedTuple):
+    """A wrong option that behaves as the right one should, with its chance and the key's among an item's masters."""
+
+    item: str
+    key: str
+    option: str
+    key_chance: float
+    option_chance: float
+
+
+def _by_item(q: QMatrix, eta: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Yield each item that has options, with the (columns, groups) places in eta and the (options, groups) chances."""
+    chains = q.once.coding.chains
+    for item, (labels, first, length) in enumerate(zip(q.coding.options, chains.starts, chains.lengths, strict=True)):
+        if labels:
+            places = np.arange(q.offsets[first], q.offsets[first + length]).reshape(length, -1)
+            p, ones = eta[places], np.ones((1, places.shape[1]))
+            yield item, places, (np.vstack([ones, 1 - p]).cumprod(axis=0) * np.vstack([p, ones]))[: len(labels)]
+
+
+def option_chances(q: QMatrix, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the chances in the rows of `Coding.label_options`, and each row's latent group as a place in eta.
+
+    That place is the one in the column of the item's right answer.
+    """
+    found = [(chances.ravel(), np.tile(places[0], len(chances))) for _, places, chances in _by_item(q, eta)]
+    return np.concatenate([own[0] for own in found]), np.concatenate([own[1] for own in found])
+
+
+def option_slopes(q: QMatrix, eta: np.ndarray) -> scipy.sparse.csr_array:
+    """Give the derivatives of `option_chances` by eta, with a row for each chance."""
+    rows, columns, values, start = [], [], [], 0
+    for _, places, chances in _by_item(q, eta):
+        for option, own in enumerate(chances):
+            for column, place in enumerate(places[: option + 1]):
+                rows.append(start + np.arange(len(own)))
+                columns.append(place)
+                values.append(own / (eta[place] if column == option else eta[place] - 1))
+            start += len(own)
+    where = np.concatenate(rows), np.concatenate(columns)
+    return scipy.sparse.csr_array((np.concatenate(values), where), (start, len(eta)))
+
+
+def likely_keys(q: QMatrix, eta: np.ndarray) -> list[LikelyKey]:
+    """Find the items whose masters prefer a wrong option, which also gains more from mastery than the key does."""
+    found = []
+    for item, _, chances in _by_item(q, eta) if q.coding.options else ():
+        of_masters, rise, labels = chances[:, -1], chances[:, -1] - chances[:, 0], q.coding.options[item]
+        if (best := int(of_masters.argmax())) and rise[best] > max(rise[0], _CLEAR_RISE):
+            found.append(LikelyKey(q.coding.items[item], labels[0], labels[best], of_masters[0], of_masters[best]))
+    return found
