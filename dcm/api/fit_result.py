@@ -572,7 +572,7 @@ class Fit(FittedModel):
         --------
         >>> import dcm
         >>> data = dcm.simulate([[1, 0], [0, 1]] * 4, n=100, seed=1)
-        >>> "mastery_rates" in dcm.fit(data.responses, data.q, method="em").charts()
+        >>> "mastery-rates" in dcm.fit(data.responses, data.q, method="em").charts()
         True
         """
         return dict(reporting.draw("fit_page", self, "").charts)

@@ -28,9 +28,9 @@ def read_values(source: Any, option: str, folder: Path = Path()) -> Values:
         source = folder / Path(source).expanduser()
         source = source / model_file.USUAL_NAME if source.is_dir() else source
         if _is_saved_model(source):
-            return _of_model(model_file.read(source), option)
+            return _of_model(model_file.read(source))
     if isinstance(source, FittedModel):
-        return _of_model(parts_of(source), option)
+        return _of_model(parts_of(source))
     table = read_table(source, option, ("item", "group", "estimate", "guess", "slip"))
     return Values(items=_of_table(table), order=getattr(source, "attrs", {}).get("attributes", ()))
 
@@ -42,8 +42,8 @@ def _is_saved_model(path: Path) -> bool:
         return "header.npy" in archive.namelist()
 
 
-def _of_model(parts: FitParts, option: str) -> Values:
-    """Take the items of a model, but for those that nobody answered. Only `start` takes the population too."""
+def _of_model(parts: FitParts) -> Values:
+    """Take a model's population, and its items other than those that nobody answered."""
     q, possible, items = parts.q.once, parts.model.items.possible, []
     for name, needed, start, stop in zip(q.items, q.required, q.offsets[:-1], q.offsets[1:], strict=True):
         if parts.facts.estimable[start:stop].any():
@@ -52,8 +52,6 @@ def _of_model(parts: FitParts, option: str) -> Values:
             items.append(
                 ItemValues(item=name, probabilities=parts.eta[places].tolist(), attributes=attributes, groups=groups)
             )
-    if option != "start":
-        return Values(items=tuple(items))
     # The new fit keeps these values among its options, so they must not show the old one's small groups.
     estimates = parts.estimates if parts.persons is None else pooled(parts.persons).estimates
     population = estimates.solution.parameters.attributes.tolist()

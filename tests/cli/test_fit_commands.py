@@ -23,7 +23,7 @@ def test_fit_and_score_agree_with_the_library(run):
     columns = "--id who --group sex --missing 8,9"
     code, printed, _ = run(f"fit data.csv q.csv --out out {columns} --weights w --no-monotone --hierarchy add:=carry")
     options = {"id": "who", "group": "sex", "weights": "w", "monotone": False, "hierarchy": [("add", "=carry")]}
-    expected = dcm.fit("data.csv", "q.csv", missing=9, **options)
+    expected = dcm.fit("data.csv", "q.csv", missing=[8, 9], **options)
     assert code == 0 and printed.startswith(expected.summary())
     assert dcm.load("out/model.dcm").loglik == expected.loglik
     assert "<svg" in Path("out/report.html").read_text("utf-8")

@@ -9,6 +9,7 @@ import pytest
 import twins
 
 import dcm
+from dcm.api.fitted_model import parts_of
 from dcm.data import Responses, all_profiles
 from dcm.engines.sampling.path_sampling import marginal_loglik
 
@@ -74,13 +75,15 @@ def test_whole_weights_are_repeated_persons(small):
 def test_new_persons_are_scored_in_their_own_group():
     data = dcm.simulate("k3", n=900, groups=3, impact=1, seed=1)
     fit, last = dcm.fit(data.responses, data.q, method="em"), data.responses.groups == 2
-    np.testing.assert_allclose(fit.score(as_floats(data)[last], group=["G3"] * 300), fit.mastery_array[last])
+    np.testing.assert_allclose(
+        fit.score(as_floats(data)[last], group=["G3"] * 300, background=True), fit.mastery(background=True)[last]
+    )
     with pytest.raises(dcm.InputError, match="has the groups 'G1', 'G2', 'G3'"):
-        fit.score(as_floats(data))
+        fit.score(as_floats(data), background=True)
     with pytest.raises(dcm.InputError, match="no group 'g1', but one named 'G1'"):
-        fit.score(as_floats(data)[:1], group=["g1"])
+        fit.score(as_floats(data)[:1], group=["g1"], background=True)
     with pytest.warns(UserWarning, match="no group 'next term', so all its groups are pooled"):
-        pooled = fit.score(as_floats(data), group=["next term"] * 900)
+        pooled = fit.score(as_floats(data), group=["next term"] * 900, background=True)
     posterior = twins.posterior(data.q, Responses(data.responses.answers), fit.eta, fit.pi.mean(axis=0)[None])[1]
     np.testing.assert_allclose(pooled, posterior @ all_profiles(3), atol=1e-9)
 
@@ -103,7 +106,7 @@ def test_sampled_loglik_agrees_with_the_exact_one_within_its_error(attributes):
     fit = dcm.fit(as_floats(data), data.q, method="emhrm", attributes=attributes, weights=weights)
     scores = []
     for seed in range(8):
-        estimate, error = marginal_loglik(replace(fit.problem, seed=seed), fit.parameters)
+        estimate, error = marginal_loglik(replace(parts_of(fit).sample.problem, seed=seed), fit.parameters)
         scores.append((estimate - fit.loglik) / error)
     assert error < 6
     assert 0.4 < np.sqrt(np.mean(np.square(scores))) < 1.8
@@ -143,7 +146,7 @@ def test_degenerate_items_and_persons_are_fitted_and_named(small, method):
         assert expected in notes
     assert fit.eta[:2].min() > 0.97
     assert np.isfinite(fit.loglik)
-    np.testing.assert_allclose(fit.mastery_array[20], fit.mastery_rates()["rate"], atol=1e-9)
+    np.testing.assert_allclose(fit.mastery().iloc[20], fit.mastery_rates()["rate"], atol=1e-9)
 
 
 @pytest.mark.parametrize("method", QUICK)
@@ -153,7 +156,7 @@ def test_extreme_shapes(k, n_items, n, method):
     short = {name: {"burn_in": 50, "kept": 100, "chains": 2} for name in ("auto", "mh")}
     fit = dcm.fit(data.responses, data.q, method=method, **(QUICK | short)[method])
     assert fit.loglik == pytest.approx(twins.expect(data.q, data.responses, fit.maximum.eta, fit.maximum.pi)[0])
-    assert ((fit.mastery_array > 0.5) == data.profiles).mean() > (0.999 if n_items == 1000 else 0.8)
+    assert ((fit.mastery().to_numpy() > 0.5) == data.profiles).mean() > (0.999 if n_items == 1000 else 0.8)
 
 
 def test_attributes_that_q_cannot_identify_are_named():

@@ -36,11 +36,11 @@ def test_a_study_collects_its_garbage_as_usual(tmp_path):
     )
     code = """
 import gc
-from dcm.study.run.steps import compute, plan_study
+import dcm
 from dcm.startup import spare_collections
 usual = gc.get_threshold()
 spare_collections()
-compute(plan_study("s.yaml"))
+dcm.run_study("s.yaml")
 assert gc.get_threshold() == usual
 """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

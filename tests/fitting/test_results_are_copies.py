@@ -18,7 +18,8 @@ NOT_TABLES = {"save", "report", "charts", "mesa_plot", "without_persons", "witho
 def arrays_in(result):
     """The very memory of a result, which pandas 3 shows only as read-only views."""
     if isinstance(result, pd.DataFrame):
-        return [result.index.values, *(np.asarray(column.array) for _, column in result.items())]
+        ids = [np.asarray(result.index.array)] if result.index.name == "id" else []
+        return [*ids, *(np.asarray(column.array) for _, column in result.items())]
     if is_dataclass(result) or isinstance(result, tuple):
         parts = result if isinstance(result, tuple) else vars(result).values()
         return [array for part in parts for array in arrays_in(part)]
