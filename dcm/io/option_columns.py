@@ -52,9 +52,11 @@ def with_option_columns(responses: Responses, coding: Coding, choices: Choices) 
         if not own:
             continue
         index = {code_of(label): 0 for label in own[0].split(_EITHER)}
-        if (key := {code_of(choices.options[item][k]) for k in choices.right[item]}) != index.keys():
-            found = f"the key {listing(choices.options[item][k] for k in choices.right[item])}" if key else "no key"
-            raise InputError(f"key: {coding.items[item]!r} has {found}, but in the model its key is {own[0]!r}.")
+        key = [choices.options[item][k] for k in choices.right[item]]
+        if key and set(map(code_of, key)) != index.keys():
+            raise InputError(
+                f"key: {coding.items[item]!r} has the key {listing(key)}, but in the model it has {own[0]!r}."
+            )
         index |= {code_of(label): place for place, label in enumerate(own) if place}
         chosen[:, item] = np.array([*(index.get(code_of(x), -1) for x in choices.options[item]), -1])[chosen[:, item]]
     answers = coding.chains.with_choices(responses.answers, chosen.reshape(choices.chosen.shape))

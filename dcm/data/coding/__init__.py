@@ -18,7 +18,7 @@ attributes. `Coding` is built in three layers, each of which extends the one bef
 """
 
 from dcm.data.coding.columns import OptionColumn, option_name, step_name
-from dcm.data.coding.results import Coding
+from dcm.data.coding.results import BETWEEN_NAMES, Coding
 from dcm.data.coding.user_q import MAX_LEVEL
 
-__all__ = ["MAX_LEVEL", "Coding", "OptionColumn", "option_name", "step_name"]
+__all__ = ["BETWEEN_NAMES", "MAX_LEVEL", "Coding", "OptionColumn", "option_name", "step_name"]

@@ -13,6 +13,8 @@ from dcm.data.profiles import profile_labels
 if TYPE_CHECKING:
     import pandas as pd
 
+BETWEEN_NAMES = " | "  # This joins the names of an item's attributes in the column `attributes` of a table.
+
 
 class Coding(BinaryColumns):
     """A test in the user's terms, with its binary columns. Every `QMatrix` holds one as `coding`.
@@ -88,7 +90,7 @@ class Coding(BinaryColumns):
 
         rows, once = [], self.once
         for item, labels, first in zip(self.items, self.options, once.chains.starts, strict=True):
-            needed = "|".join(once.binary_attributes[k] for k in np.flatnonzero(once.column_entries[first]))
+            needed = BETWEEN_NAMES.join(once.binary_attributes[k] for k in np.flatnonzero(once.column_entries[first]))
             groups = group_labels[offsets[first] : offsets[first + 1]]
             rows += [(item, label, label == labels[0], needed, group) for label in labels for group in groups]
         return pd.DataFrame(rows, columns=["item", "option", "right", "attributes", "group"])
