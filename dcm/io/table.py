@@ -1,4 +1,4 @@
-"""One shape for all that the readers take in: named columns whose cells know where they came from."""
+"""`Table` is the one form into which files, frames and arrays are turned. It can name any cell for a message."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _ROW_NAME_HEADER = re.compile(r"|Unnamed: 0")  # R and pandas head a column of r
 
 @dataclass
 class Table:
-    """Named columns of cells, as every file format and every kind of frame is turned into.
+    """Named columns of cells, with the place in the source from which each row came.
 
     Attributes
     ----------

@@ -28,7 +28,7 @@ from dcm.io import non_person_rows
 from dcm.io.answers.choices import Choices, read_choices
 from dcm.io.answers.item_rules import Right
 from dcm.io.answers.key_reader import VERSION_HEADINGS, Keys, read_keys
-from dcm.io.answers.table_scoring import ItemCells, Scored, Scoring
+from dcm.io.answers.table_scoring import ItemCells, Scored, Scoring, check_key_order
 from dcm.io.item_matching import Match, match_columns
 from dcm.io.long_tables import Long, column_of, counted_rows, items_of
 from dcm.io.name_lookup import choose, find_column, find_names
@@ -42,7 +42,7 @@ from dcm.messages import listing, suggestion
 
 
 class Reading(NamedTuple):
-    """What was read from a table.
+    """The responses that were read from a table, with what they show of Q's items and occasions.
 
     Attributes
     ----------
@@ -149,14 +149,7 @@ class Reader:
         if checks_rows := non_person_rows.checks_rows(options.get("skip_rows")):
             known = {own.code for own in self.scoring.stated} | (self.keys.options if self.keys else set())
             non_person_rows.check_rows(table, match.columns, cells, labels, known)
-        headers = dict(zip(match.items, match.columns, strict=True))
-        namings = (
-            self.q.items,
-            [table.names[headers[j]] if j in headers else item for j, item in enumerate(self.q.items)],
-        )
-        scored = self._score(
-            table, cells, np.asarray(match.items), namings, lambda row, k: table.place(row, match.columns[k]), persons
-        )
+        scored = self._score(self._item_cells(table, match, cells), table, persons)
         if checks_rows:
             non_person_rows.check_full_marks(table, scored.answers, labels)
 
@@ -177,7 +170,7 @@ class Reader:
             side_by_side(time, values, rows_by_occasion, joined.reshape(-1, width))
             return joined
 
-        # A table of persons keeps their places only if rows between them were left out.
+        # The persons' row numbers are worth recording only if rows before or between them were left out.
         has_gaps = time is None and table.positions is not None and table.positions[-1] >= table.n_rows
         responses = Responses(
             arrange(scored.answers),
@@ -236,9 +229,14 @@ class Reader:
             notes.append(f"{len(items) - len(kept)} rows were left out, since `items` does not choose theirs.")
             table, cells, items = table.only_rows(kept), cells[kept], items[kept]
             columns = [replace(column, values=column.values[kept], table=table) for column in columns]
-        scored = self._score(
-            table, table.cells([score]), items[:, None], [self.q.items], lambda i, _: table.place(i, score), columns
+        given = ItemCells(
+            table.cells([score]),
+            items[:, None],
+            [self.q.items],
+            range(self.q.n_items),
+            lambda i, _: table.place(i, score),
         )
+        scored = self._score(given, table, columns)
         rule = options.get("repeated")
         counted = counted_rows(table, cells, scored.answers[:, 0], rule)
         if rule and (spare := np.count_nonzero(scored.answers != MISSING) - len(counted)):
@@ -260,27 +258,36 @@ class Reader:
         present = range(self.q.n_items) if chosen is None else choose(chosen, self.q.items, "Q")
         return _ReadTable(with_persons(responses, persons, options), present, occasions, scored, arrange)
 
-    def _score(
-        self,
-        table: Table,
-        cells: np.ndarray,
-        items: np.ndarray,
-        namings: Sequence[Sequence[str]],
-        place: Callable[[int, int], str],
-        columns: Sequence[PersonColumn],
-    ) -> Scored:
-        """Score the cells, each by the key of its row's version. `ItemCells` explains the four middle arguments."""
+    def _item_cells(self, table: Table, match: Match, cells: np.ndarray) -> ItemCells:
+        """Describe the matched columns of a wide table for scoring."""
+        column_of_item = dict(zip(match.items, match.columns, strict=True))
+        headers = [
+            table.names[column_of_item[j]] if j in column_of_item else name for j, name in enumerate(self.q.items)
+        ]
+        order = sorted(range(self.q.n_items), key=lambda item: column_of_item.get(item, len(table.names)))
+        return ItemCells(
+            cells,
+            np.asarray(match.items),
+            [self.q.items, headers],
+            order,
+            lambda i, k: table.place(i, match.columns[k]),
+        )
+
+    def _score(self, given: ItemCells, table: Table, columns: Sequence[PersonColumn]) -> Scored:
+        """Score the cells, each by the key of its row's version. `columns` are those that describe the persons."""
         keys: list[Sequence[Right]] = [[frozenset()] * self.q.n_items]
         notes: tuple[str, ...] = ()
         if self.keys is not None:
-            matched = [key.of_items(namings) for key in self.keys.by_version.values()]
+            matched = [key.of_items(given.namings) for key in self.keys.by_version.values()]
             keys, notes = [right for right, _ in matched], matched[0][1]
+            if not self.keys.has_versions and self.keys.by_version[""].items is None:
+                check_key_order(given, keys[0])
         version = _column_for("version", columns)
         versions = None if version is None or self.keys is None else _key_of_rows(version, list(self.keys.by_version))
-        item_names = {name for names in namings for name in names}
+        item_names = {name for names in given.namings for name in names}
         others = [name for name in (*table.names, *(column.name for column in columns)) if name not in item_names]
         scoring = replace(self.scoring, other_columns=others)
-        scored = scoring.score(ItemCells(cells, items, namings, place, keys, versions))
+        scored = scoring.score(given._replace(keys=keys, versions=versions))
         return scored._replace(notes=notes + scored.notes)
 
     def _note_on_versions(self, table: Table, unused: Sequence[int]) -> tuple[str, ...]:

@@ -94,6 +94,7 @@ def test_a_code_that_is_an_option_elsewhere(missing):
         read_data(frame, Q, key="2226", missing=6)
     answers = read_data(frame, Q, key="2226", missing=missing)[0].answers
     assert (answers == np.where(RIGHT, 1, [0, 0, MISSING, 0])).all()
+    assert (read_data(frame, Q[::-1], key="6222", missing=missing)[0].answers == answers[:, ::-1]).all()
 
 
 @pytest.mark.parametrize(

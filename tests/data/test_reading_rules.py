@@ -321,6 +321,15 @@ def test_a_name_that_repeats_in_an_r_file_is_refused():
         read_data(FILES / "repeated_name.rds", ABC)
 
 
+def test_a_key_typed_in_the_order_of_the_columns_is_refused():
+    frame = pd.DataFrame(
+        np.where(np.random.default_rng(5).random((40, 3)) < 0.7, list("ABC"), "D"), columns=list("abc")
+    )
+    assert (read_data(frame, q_for("bca"), key="BCA")[0].answers == (frame[list("bca")] != "D")).all(axis=None)
+    with pytest.raises(InputError, match="Name the items in the key"):
+        read_data(frame, q_for("bca"), key="ABC")
+
+
 def test_a_numbered_key_meets_numbered_items():
     frame = pd.DataFrame({"Q1": ["A"], "Q2": "B", "Q3": "C"})
     responses, _ = read_data(frame, q_for(["Q3", "Q1", "Q2"]), key={1: "A", 2: "B", 3: "C"})

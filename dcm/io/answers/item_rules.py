@@ -122,7 +122,9 @@ class ItemRule:
         if code in self.right or not self.right or not isinstance(code, str):
             return None
         marks = marks_of(code)
-        keys = [marks_of(key) for key in self.right if not re.search(r"[-+*^=<]", text(key))]  # a+b is a formula.
+        keys = [
+            marks_of(key) for key in self.right if not re.search(r"[-+*^=<]", text(key))
+        ]  # A key like a+b is a formula.
         if marks and marks in keys:
             return 1
         # Letters past H are taken for a word, unless the key has them in alphabetical order, as in AJ.

@@ -56,11 +56,14 @@ def read_letter_orders(given: Any) -> list[tuple[str | None, str]]:
     return pairs
 
 
-def named_items(option: str, wanted: str, namings: Sequence[Sequence[str]]) -> list[int]:
-    """Find the items that a name, range or pattern means. Each of the `namings` is one way to name all items."""
+def named_items(option: str, wanted: str, namings: Sequence[Sequence[str]], order: Sequence[int]) -> list[int]:
+    """Find the items that a name, range or pattern means.
+
+    Each of the `namings` is one way to name all items. A range runs through the items in the given `order`.
+    """
     for names in namings:
-        if found := find_matching(wanted, names, "Q", option):
-            return found
+        if found := find_matching(wanted, [names[item] for item in order], "the items", option):
+            return [order[position] for position in found]
     raise InputError(f"{option}: there is no item {wanted!r}. {suggestion(wanted, namings[0])}")
 
 

@@ -25,11 +25,12 @@ from dcm.io.answers.stated_codes import (
 )
 from dcm.messages import listing
 
+_SAMPLE_ROWS = 500  # This many rows are enough to show in which order a key was typed.
 _ENOUGH_ANSWERS = 30  # From this many answers on, it is odd that nobody gave a certain one.
 
 
 class ItemCells(NamedTuple):
-    """The cells that are to be scored, and what tells whose they are.
+    """The cells that are to be scored, with the item of each cell and the key of each row.
 
     Attributes
     ----------
@@ -39,6 +40,8 @@ class ItemCells(NamedTuple):
         Each cell's index among Q's items. Its shape is (columns,) for a wide table, and (rows, 1) for a long one.
     namings
         The ways to name all of Q's items: as Q does, and perhaps as the table does.
+    order
+        All of Q's items in the order of the table's columns, which a range such as T1:T5 follows.
     place
         A function that names a cell for a message, from its row and column in `cells`.
     keys
@@ -50,8 +53,9 @@ class ItemCells(NamedTuple):
     cells: np.ndarray
     items: np.ndarray
     namings: Sequence[Sequence[str]]
+    order: Sequence[int]
     place: Callable[[int, int], str]
-    keys: Sequence[Sequence[Right]]
+    keys: Sequence[Sequence[Right]] = ()
     versions: np.ndarray | None = None
 
 
@@ -83,7 +87,7 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True)
 class Scoring:
-    """The user's options on scoring.
+    """The user's options `missing`, `wrong`, `scores` and `letter_order`, ready to score a table.
 
     Attributes
     ----------
@@ -146,12 +150,14 @@ class Scoring:
         shared = by_code(own for own in self.stated if own.items is None)
         by_item: dict[int, list[StatedCode]] = defaultdict(list)
         for own in self._stated_for_items():
-            for item in named_items(own.option, own.items, given.namings) if own.items is not None else ():
+            for item in named_items(own.option, own.items, given.namings, given.order) if own.items is not None else ():
                 by_item[item].append(own)
         orders: dict[int, str] = {}
         for wanted, order in self.letter_orders:
             items = (
-                range(len(given.namings[0])) if wanted is None else named_items("letter_order", wanted, given.namings)
+                range(len(given.namings[0]))
+                if wanted is None
+                else named_items("letter_order", wanted, given.namings, given.order)
             )
             orders |= dict.fromkeys(items, order)
         if not all_keys and not any(own.option == "scores" for own in self.stated):
@@ -214,6 +220,24 @@ class Scoring:
                     f"Nobody has partial credit on {listing(all_or_nothing)}, so later steps cannot be estimated. "
                     "If they are all or nothing, give each one row in Q, and count their points as 1 with `scores`."
                 )
+
+
+def check_key_order(given: ItemCells, right: Sequence[Right]) -> None:
+    """Refuse a key without names if the answers fit it far better in the order of the columns than in Q's order."""
+    if given.items.ndim == 2 or list(given.order) == sorted(given.order):
+        return
+    indices, values = distinct(given.cells[:_SAMPLE_ROWS])
+    codes, place_of_item = [code_of(value) for value in values], np.argsort(given.order)
+    in_q_order, in_column_order = (
+        sum(codes[index] in right[place] for column, place in zip(indices.T, places, strict=True) for index in column)
+        for places in (given.items, place_of_item[given.items])
+    )
+    # The margin is about four standard errors of the difference between two such counts.
+    if in_column_order - in_q_order > 4 * (in_column_order + in_q_order) ** 0.5:
+        raise InputError(
+            f"key: it has no names, so it goes by the order of Q's rows, in which {in_q_order:,} of the first answers "
+            f"are right. In the order of the columns, {in_column_order:,} are. Name the items in the key."
+        )
 
 
 def _cells_by_item(given: ItemCells) -> Iterator[tuple[int, int, tuple[Any, Any]]]:

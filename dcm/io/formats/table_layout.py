@@ -22,7 +22,7 @@ Row = tuple[int, Sequence[Any]]  # A row is its line number and its cells.
 
 
 class Clues(NamedTuple):
-    """What tells a table's header from its title and from its first row."""
+    """What the caller knows of a table, which helps to tell its header from a title and from a row of answers."""
 
     names: Collection[str] = ()  # The header probably has these names.
     options: Collection[Code] = ()  # These are answers, besides 0 and 1.
