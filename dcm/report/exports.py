@@ -8,14 +8,15 @@ from pathlib import Path
 
 from dcm.writing import write_atomically, write_text
 
-LISTING = ".exports.json"  # the paths that the last report wrote
-_DIGESTS = ".digests.json"  # of their contents; the first release kept none
+LISTING = ".exports.json"  # It lists the paths that the last report wrote.
+_DIGESTS = ".digests.json"  # It holds digests of their contents. Release 0.1 kept none.
 
 
 def export(files: Mapping[str, bytes], folder: Path) -> list[Path]:
-    """Also removes what only an earlier report wrote.
+    """Write the files, which are given by their paths within the folder, and remove those of an earlier report.
 
-    A file in the way that no report wrote, or that was edited since, gets another name. Gives those new paths.
+    A file that is in the way, and that no report wrote or that was edited since, gets another name. The result lists
+    those new paths.
     """
     listed, digests = set(_read(folder / LISTING)), set(_read(folder / _DIGESTS))
 
@@ -51,5 +52,5 @@ def _digest(name: str, content: bytes) -> str:
 def _read(path: Path) -> list[str]:
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):  # then no file counts as ours
+    except (FileNotFoundError, ValueError):  # Then no file counts as ours.
         return []

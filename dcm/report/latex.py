@@ -11,7 +11,7 @@ _LETTERS_PER_COLUMN = 52
 _GREEK = {letter: unicodedata.name(letter).split()[-1].lower() for letter in "αβγδεζηθικμνξπρστυφχψω"} | {"λ": "lambda"}
 _ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
-    | {character: "{" + character + "}" for character in "[]*`"}  # else read as options of \\, or as ligatures
+    | {character: "{" + character + "}" for character in "[]*`"}  # LaTeX reads these as options or ligatures.
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "\n": " ", "\t": " ", "–": "--", "†": r"\dag{}"}
     | {"×": r"$\times$", "±": r"$\pm$", "−": "$-$", "≥": r"$\geq$", "≤": r"$\leq$", "“": "``", "”": "''"}
@@ -31,46 +31,49 @@ _CHARACTER = r"""\ifdefined\Umathchar\providecommand\dcmchar[2]{#1}\fi
 
 
 def latex_text(text: str) -> str:
+    """Escape a user's text, so that LaTeX prints it as it is."""
     escaped = unicodedata.normalize("NFC", printable(text)).translate(_ESCAPES)
     return re.sub(r"[^\x00-\xff]", lambda found: rf"\dcmchar{{{found[0]}}}{{{ord(found[0]):04X}}}", escaped)
 
 
 def latex_table(
-    spans: Sequence[tuple[str, int]],
+    spans: Sequence[Sequence[tuple[str, int]]],
     names: Sequence[str],
     columns: Sequence[Sequence[str]],
     layout: str,
     caption: str,
     label: str,
 ) -> str:
-    """Only the cells are LaTeX already. A wide table spans both columns, and a long one is cut into pages.
+    """Write a table's file. The cells in `columns` are LaTeX already, and all other text is escaped here.
 
-    longtable would do the latter, but it does not work in two columns.
+    `spans` are the rows of headings above the columns' `names`, and `layout` has l or r for each column. A wide table
+    spans both columns of a paper. A long one is cut into pages here, since longtable does not work in two columns.
     """
-    head = [r"\toprule", *_spanning_rows(spans), _row([latex_text(name) for name in names]), r"\midrule"]
+    head = [r"\toprule", *map(_spanning_row, spans), _row([latex_text(name) for name in names]), r"\midrule"]
     rows = [_row(cells) for cells in zip(*columns, strict=True)]
     cells = zip(names, columns, strict=True)
     letters = sum(2 + max([len(name), *(len(re.sub(r"\\\w+|[{}$]", "", c)) for c in own)]) for name, own in cells)
     kind = "table*" if letters > _LETTERS_PER_COLUMN else "table"
     lines = []
     for start in range(0, max(len(rows), 1), _ROWS_PER_PAGE):
-        if start:
-            lines += [r"\clearpage"] * (start % (8 * _ROWS_PER_PAGE) == 0)  # LaTeX holds few floats at a time
+        if start and start % (8 * _ROWS_PER_PAGE) == 0:
+            lines.append(r"\clearpage")  # LaTeX holds only a few floats at a time.
         title = rf"\caption{{{latex_text(caption)}}}" + (rf"\label{{{label}}}" if label else "")
         continued = (rf"\tablename~\ref{{{label}}}, continued" if label else "Continued") + r"\par\smallskip"
         lines += [rf"\begin{{{kind}}}[tp]\centering\small", continued if start else title + r"\smallskip"]
         lines += [rf"\dcmfit{{\begin{{tabular}}{{{layout}}}", *head, *rows[start : start + _ROWS_PER_PAGE]]
         lines += [r"\bottomrule", r"\end{tabular}}", rf"\end{{{kind}}}"]
     body = "\n".join(lines)
-    return "\n".join([_HEAD, *[_CHARACTER] * (r"\dcmchar" in body), body, r"\dcmtableend", ""])
+    definitions = [_HEAD, _CHARACTER] if r"\dcmchar" in body else [_HEAD]
+    return "\n".join([*definitions, body, r"\dcmtableend", ""])
 
 
-def _spanning_rows(spans: Sequence[tuple[str, int]]) -> list[str]:
+def _spanning_row(spans: Sequence[tuple[str, int]]) -> str:
     rules, end = "", 0
     for text, width in spans:
         end += width
         rules += rf"\cmidrule(lr){{{end - width + 1}-{end}}}" if text else ""
-    return [_row([rf"\multicolumn{{{n}}}{{c}}{{{latex_text(text)}}}" for text, n in spans]), rules] if spans else []
+    return _row([rf"\multicolumn{{{n}}}{{c}}{{{latex_text(text)}}}" for text, n in spans]) + "\n" + rules
 
 
 def _row(cells: Sequence[str]) -> str:

@@ -1,33 +1,30 @@
 """The page of a learnt Q: its entries' probabilities, the evidence for K, and the hierarchy."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
-from dcm.report.drawing import scales
-from dcm.report.drawing.chart import TWO_COLUMNS, Chart
-from dcm.report.drawing.grid import Axes, grid
-from dcm.report.drawing.heat import heat_map
-from dcm.report.drawing.shapes import FAINT, GREY, INK, Marks, Strokes, text_width
-from dcm.report.drawing.styles import SQUARE, series_style
+from dcm.api.learnt_q import LearntQ
+from dcm.report.drawing import marks
+from dcm.report.drawing.chart import as_chart
+from dcm.report.drawing.heat_map import heat_map
+from dcm.report.drawing.panel_grid import TWO_COLUMNS, PanelGrid
+from dcm.report.drawing.styles import FAINT, GREY, INK, series_style
+from dcm.report.drawing.text_sizes import one_line, text_width
 from dcm.report.fit.evidence import add_all_rows, add_rows, plain_table
 from dcm.report.page import Page
 from dcm.report.wording import counted
 
-if TYPE_CHECKING:
-    from dcm.api.learnt_q import LearntQ
-
 _ITEMS_A_MAP = 40
 _SHOWN = 0.05
 _MOST_SIDE_BY_SIDE = 32  # columns whose names can all be read
-_BOX, _LEVEL = 16.0, 46.0  # points: the height of an attribute, and from one level to the next
+_LEVEL_HEIGHT = 46.0  # points from one level of a hierarchy to the next
 
 
 def learning_page(learnt: LearntQ, title: str) -> Page:
+    """Build the page that `LearntQ.report` writes."""
     page = Page(title)
     sure = learnt.rows["probability"]
     facts = {"Persons": f"{learnt.responses.n_persons:,}", "Items": learnt.q.n_items, "Attributes": learnt.k}
@@ -58,22 +55,22 @@ def _q_matrix(page: Page, learnt: LearntQ) -> None:
         for name, (table, caption) in maps.items():
             part = table.iloc[rows]
             chart = heat_map(list(part.index), list(part), part.to_numpy(float), 1, signed=False, least=_SHOWN)
-            page.chart(chart, caption + f" Cells without a number are under {_SHOWN}." * (name == "q"), name)
+            page.chart(chart, f"{caption} Cells without a number are under {_SHOWN}." if name == "q" else caption, name)
     names = np.array(learnt.q.attributes, dtype=object)
     needs = [", ".join(names[required]) for required in learnt.q.required]
     add_all_rows(page, "The attributes of each item", learnt.rows.assign(q=needs).rename(columns={"q": "attributes"}))
 
 
 def _differences(page: Page, learnt: LearntQ, expert: pd.DataFrame) -> None:
-    """Over the attributes that both have."""
+    """Say where the learnt Q differs from the expert's, over the attributes that both have."""
     both = np.array([name for name in learnt.q.attributes if name in expert], dtype=object)
     theirs, own = expert[list(both)].to_numpy(), learnt.q.to_frame()[list(both)].to_numpy()
     added, dropped = (own == 1) & (theirs == 0), (own == 0) & (theirs == 1)
     differ = (added | dropped).any(axis=1)
-    page.text(
-        f"The answers show {len(both)} of the expert's {counted(expert.shape[1], 'attribute')}."
-        + f" On these, the two differ for {differ.sum()} of {counted(len(differ), 'item')}." * bool(len(both))
-    )
+    text = f"The answers show {len(both)} of the expert's {counted(expert.shape[1], 'attribute')}."
+    if len(both):
+        text += f" On these, the two differ for {differ.sum()} of {counted(len(differ), 'item')}."
+    page.text(text)
     if differ.any():
         edits = {edit: [", ".join(both[row]) for row in own] for edit, own in (("adds", added), ("drops", dropped))}
         table = learnt.rows.assign(**edits)[differ][["item", *edits, "probability"]]
@@ -95,17 +92,20 @@ def _number(page: Page, evidence: pd.DataFrame) -> None:
     page.table(plain_table(evidence.assign(chosen=np.where(evidence["chosen"], "yes", "")), caption, 1))
 
 
-def evidence_figure(evidence: pd.DataFrame) -> Chart:
+@as_chart
+def evidence_figure(evidence: pd.DataFrame) -> Figure:
+    """Draw how far each number of attributes scores below the best one."""
     x, y, error = evidence["k"].to_numpy(), -evidence["behind"].to_numpy(), 2 * evidence["se"].to_numpy()
-    axes = Axes(scales.linear(x, whole=True), scales.linear([y - error, y + error]))
     legend, chosen = {"Tried": series_style(0), "Chosen": series_style(1)}, evidence["chosen"].to_numpy()
-    chart, (panel,) = grid([axes], x_title="Attributes", y_title="Score", legend=legend)
-    panel.level(0)
-    panel.line(x, y, legend["Tried"].colour)
-    panel.segments((x, y - error), (x, y + error))
-    panel.marks(x[~chosen], y[~chosen], legend["Tried"])
-    panel.marks(x[chosen], y[chosen], legend["Chosen"], 3.2)
-    return chart
+    grid = PanelGrid()
+    (axes,) = grid.axes
+    marks.show_whole_numbers(axes.xaxis)
+    marks.add_level(axes, 0)
+    axes.plot(x, y, color=legend["Tried"].color)
+    axes.vlines(x, y - error, y + error, INK)
+    marks.add_marks(axes, x[~chosen], y[~chosen], legend["Tried"])
+    marks.add_marks(axes, x[chosen], y[chosen], legend["Chosen"], size=5.5)
+    return grid.finish(x_title="Attributes", y_title="Score", legend=legend)
 
 
 def _hierarchy(page: Page, learnt: LearntQ) -> None:
@@ -129,8 +129,9 @@ def _hierarchy(page: Page, learnt: LearntQ) -> None:
         add_all_rows(page, "Pairs that the answers leave open", unsettled)
 
 
-def hierarchy_figure(pairs: Sequence[tuple[str, str]]) -> Chart:
-    """Prerequisites stand above what needs them, and each attribute as near as it can below its own."""
+@as_chart
+def hierarchy_figure(pairs: Sequence[tuple[str, str]]) -> Figure:
+    """Draw each attribute below its prerequisites, and as near to them as it can stand."""
     above: dict[str, list[str]] = {name: [] for pair in pairs for name in pair}
     depths = dict.fromkeys(above, 0)
     for first, second in pairs:
@@ -139,26 +140,20 @@ def hierarchy_figure(pairs: Sequence[tuple[str, str]]) -> Chart:
         depths |= {name: 1 + max(depths[own] for own in parents) for name, parents in above.items() if parents}
     levels = [[name for name in above if depths[name] == depth] for depth in range(max(depths.values()) + 1)]
     width = min(max(map(len, levels)) * (max(map(text_width, above)) + 40), TWO_COLUMNS)
-    chart, rooms = Chart(width, (len(levels) - 1) * _LEVEL + _BOX + 4), {}
-    places: dict[str, np.ndarray] = {}
+    figure = Figure(figsize=(width / 72, (len(levels) - 0.5) * _LEVEL_HEIGHT / 72))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 1), ylim=(len(levels) - 0.75, -0.25))
+    axes.set_axis_off()
+    places: dict[str, tuple[float, float]] = {}
+    box = {"boxstyle": "square,pad=0.45", "facecolor": FAINT, "edgecolor": GREY, "linewidth": 0.7}
     for depth, level in enumerate(levels):
         level.sort(key=lambda name: np.mean([places[own][0] for own in above[name]] or [0]))
-        for i, name in enumerate(level):
-            places[name] = np.array([(i + 0.5) * width / len(level), depth * _LEVEL + _BOX / 2 + 2])
-            rooms[name] = min(text_width(name) + 10, width / len(level) - 3)
+        for index, name in enumerate(level):
+            places[name] = ((index + 0.5) / len(level), depth)
+            axes.text(*places[name], one_line(name, width / len(level) - 10), ha="center", va="center", bbox=box)
     for first, second in pairs:
-        _arrow(chart, places[first] + [0, _BOX / 2], places[second] - [0, _BOX / 2])
-    for name, (x, y) in places.items():
-        chart.shapes.append(Marks(np.array([[x, y]]), SQUARE * [rooms[name] / 2, _BOX / 2], FAINT, GREY))
-        chart.label(x, y, name, room=rooms[name] - 2)
-    return chart
-
-
-def _arrow(chart: Chart, start: np.ndarray, end: np.ndarray) -> None:
-    """One that passes a level bows, so that it does not seem to end at an attribute on its way."""
-    along = np.linspace(0, 1, 17)[:, None]
-    line = start + along * (end - start) + along * (1 - along) * [90 * (end[1] - start[1] > _LEVEL), 0]
-    back = (line[-2] - end) / np.linalg.norm(line[-2] - end)
-    side = np.array([-back[1], back[0]])
-    chart.shapes.append(Strokes([line], INK))
-    chart.shapes.append(Marks(end[None], np.array([[0, 0], 6 * back + 2.2 * side, 6 * back - 2.2 * side]), INK))
+        # An arrow that passes a level is bowed, so that it does not seem to end at an attribute on its way.
+        bow = 0.5 if depths[second] - depths[first] > 1 else 0
+        arrow = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.8, "connectionstyle": f"arc3,rad={bow}"}
+        (x0, y0), (x1, y1) = places[first], places[second]
+        axes.annotate("", (x1, y1 - 0.14), (x0, y0 + 0.14), arrowprops=arrow, zorder=1)
+    return figure

@@ -13,26 +13,27 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff
 
 
 def printable(text: str) -> str:
-    """With a space for each character that XML, LaTeX or UTF-8 cannot hold."""
+    """Put a space in the place of each character that XML, LaTeX or UTF-8 cannot hold."""
     return _UNPRINTABLE.sub(" ", text)
 
 
 def counted(count: int, noun: str) -> str:
-    """Such as "1 item" and "1,200 items"."""
+    """Give a count with its noun, such as "1 item" and "1,200 items"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def percent(share: float) -> str:
-    """An estimate is never rounded to certainty."""
+    """Write a share in percent. It is an estimate, so it is never rounded to certainty."""
     return "over 99%" if share >= 0.995 else "under 1%" if share <= 0.005 else f"{share:.0%}"
 
 
 def quoted(name: object) -> str:
+    """Put a user's name in quotation marks."""
     return f"“{name}”"
 
 
 def joined(parts: Iterable[str], most: int = 6) -> str:
-    """Such as "a, b and c", or "a, b and 9 more"."""
+    """Join names into a phrase, such as "a, b and c" or "a, b and 9 more"."""
     shown = list(parts)
     if len(shown) > most + 1:
         shown = [*shown[:most], f"{len(shown) - most:,} more"]
@@ -40,6 +41,7 @@ def joined(parts: Iterable[str], most: int = 6) -> str:
 
 
 def checked_descriptions(descriptions: Any, attributes: Sequence[str]) -> dict[str, str]:
+    """Give the user's descriptions by attribute, and refuse one whose name is not an attribute's."""
     if not (descriptions is None or isinstance(descriptions, Mapping | pd.Series)):
         raise InputError("descriptions: give a dict from each attribute's name to its description.")
     given = {} if descriptions is None else {str(name): text for name, text in descriptions.items()}

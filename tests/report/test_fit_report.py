@@ -1,6 +1,5 @@
 import re
 import shutil
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -64,6 +63,8 @@ def test_the_report_works_offline_and_labels_stay_text(fit, tmp_path):
         assert drawings.count() == 7 and all(drawing.bounding_box()["height"] > 50 for drawing in drawings.all())
         assert set(LABELS[:3]) <= set(drawings.first.locator("text").all_text_contents())
         assert page.evaluate(OVERLAPS) == []
+        ids = page.locator("[id]").evaluate_all("elements => elements.map(element => element.id)")
+        assert len(set(ids)) == len(ids)
         for format, start in (("SVG", b"<svg"), ("PNG", b"\x89PNG")):
             with page.expect_download() as download:
                 page.get_by_role("button", name=format).first.click()
@@ -151,11 +152,13 @@ def test_any_character_may_stand_in_a_name(tmp_path):
     fit = dcm.fit(pd.DataFrame(data.responses.answers, columns=items), q, group=np.resize(names[2:5], 300), **EM)
     assert "分数の計算" in report_of(fit, tmp_path, title="\udcff")
     charts = fit_page(fit, "").charts
-    texts = {text.text for text in ElementTree.fromstring(charts["items"].svg()).findall("{*}text")}
+    texts = {text.text for text in ElementTree.fromstring(charts["items"]._repr_svg_()).findall(".//{*}text")}
     assert {"tab bed", *names[1:4]} <= texts and any(re.fullmatch("long.*….*end", text) for text in texts)
     for format in ("pdf", "png"):
         charts["mastery-rates"].save(tmp_path / f"rates.{format}")
-    assert {"tab bed", *names[1:4]} <= {text.get_text() for text in charts["mastery-rates"].to_matplotlib().texts}
+    figure = charts["mastery-rates"].to_matplotlib()
+    labels = [*figure.axes[0].get_yticklabels(), *figure.legends[0].get_texts()]
+    assert {"tab bed", *names[1:4]} <= {label.get_text() for label in labels}
 
 
 def test_findings_tell_a_good_test_from_a_bad_one(tmp_path):
@@ -186,23 +189,11 @@ def test_descriptions_are_shown_and_checked(fit, tmp_path):
         fit.report(tmp_path / "report.html", descriptions={"a_b & d": "Borrows"})
 
 
-class Refusing:
-    """A fit that has only its Q and its heading."""
+def refusing(name):
+    def refuse(*_):
+        raise InputError(f"No {name} here.")
 
-    converged, notes, n_persons, model = True, (), 0, SimpleNamespace(covariates=None)
-    options = SimpleNamespace(prior_notes=lambda _: [])
-
-    def __init__(self, q):
-        self.q, self.withheld = q, np.zeros(1, dtype=bool)
-
-    def heading(self):
-        return ["Converged."]
-
-    def __getattr__(self, name):
-        def refuse(*_):
-            raise InputError(f"No {name} here.")
-
-        return refuse() if name == "loglik" else refuse
+    return refuse
 
 
 @pytest.mark.parametrize(
@@ -213,10 +204,12 @@ def test_what_a_fit_refuses_is_reported_with_its_reason(fit, kept, monkeypatch):
     lacking = {name: f"No {name} here." for name in (*TABLES, "se") if name not in kept}
     found = found._replace(tables={name: found.tables[name] for name in kept}, reasons=lacking)
     monkeypatch.setattr("dcm.report.fit.evidence.fit_tables", lambda _: found)
-    text = fit_page(Refusing(fit.q), "", persons=True).html()
+    monkeypatch.setattr(dcm.Fit, "loglik", property(refusing("loglik")))
+    monkeypatch.setattr(dcm.Fit, "guess_slip", refusing("guess_slip"))
+    text = fit_page(fit, "", persons=True).html()
     needed = {"mastery_rates", "accuracy", "model_fit", "success_probabilities", "validate_q", "persons", "loglik"}
     assert all(f"No {name} here." in text for name in needed.difference(kept))
-    assert "No guess_slip here." in overview(Refusing(fit.q))
+    assert "No guess_slip here." in overview(fit)
 
 
 def test_a_small_sample_gets_no_praise_and_no_long_list_of_items(tmp_path):
@@ -229,10 +222,8 @@ def test_a_small_sample_gets_no_praise_and_no_long_list_of_items(tmp_path):
 def test_many_groups_get_a_map_with_their_rates():
     data = dcm.simulate("k3", n=800, groups=8, model="dina", seed=1)
     fit = dcm.fit(data.responses, data.q, model="dina", **EM)
-    texts = [
-        text.text for text in ElementTree.fromstring(fit_page(fit, "").charts["mastery-rates"].svg()).findall("{*}text")
-    ]
-    assert texts[-24:] == [f"{rate:.2f}"[1:] for rate in fit.mastery_rates()["rate"]]
+    texts = [text.get_text() for text in fit.charts()["mastery-rates"].to_matplotlib().axes[0].texts]
+    assert texts == [f"{rate:.2f}"[1:] for rate in fit.mastery_rates()["rate"]]
 
 
 def test_a_model_saved_without_its_persons_is_reported(fit, tmp_path):

@@ -57,7 +57,7 @@ def test_measures_stand_side_by_side_by_condition(folder, name, source):
         (line,) = table.index[(table["n"] == int(row.n)) & (table["correlation"] == float(row.correlation))]
         column = f"{row.metric.upper()} {row.estimator}"
         assert table.loc[line, [column, f"{column} mcse"]].tolist() == pytest.approx([row.value, row.mcse])
-    assert rf"\label{{tab:{name}}}" in (folder / "tables" / f"{name}.tex").read_text("utf-8")
+    assert rf"\label{{tab:crossing:{name}}}" in (folder / "tables" / f"{name}.tex").read_text("utf-8")
 
 
 def test_a_measure_with_sixty_values_makes_one_table(folder):

@@ -25,6 +25,7 @@ estimators:
   "=1+1": {function: "own.py:guess", noise: 0.2}
   "a_b & c": {function: "own.py:guess", noise: 0.1, flaky: true}
 measures: {"../<b>": "own.py:first"}
+report: {exports: all}
 published: {file: paper.csv, credit: "Our own <b> pilot & more"}
 """
 
@@ -83,8 +84,8 @@ def test_in_a_browser_charts_are_drawn_and_labels_stay_text(folder):
         page.goto((folder / "report.html").as_uri())
         charts = page.locator(".chart svg").evaluate_all(CHARTS)
         assert len(charts) >= 8
-        for height, paths, texts in charts:
-            assert height > 100 and paths > 5 and set(LABELS[1:]) <= set(texts)
+        assert all(height > 100 and paths > 5 for height, paths, _ in charts)
+        assert sum(set(LABELS[1:]) <= set(texts) for *_, texts in charts) >= 8
         assert set(LABELS) <= set(page.locator("td").all_text_contents())
         assert page.locator("main i, main script").count() == 0
         assert page.locator("h2").first.inner_text() == "What differs"

@@ -1,75 +1,118 @@
-"""A chart that can be drawn on, shown and saved."""
+"""A chart, which can be shown, saved, or handed to the user as a matplotlib figure."""
 
-from __future__ import annotations
-
-from math import cos, radians, sin
+import io
+import re
+from collections.abc import Callable, Sequence
+from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, ParamSpec
+
+from matplotlib.figure import Figure
 
 from dcm.errors import InputError
-from dcm.report.drawing.shapes import FONT_SIZE, INK, Anchor, Label, Shape, shortened
-from dcm.report.drawing.svg import to_svg
-from dcm.report.wording import printable
+from dcm.report.drawing.styles import chart_settings
 from dcm.writing import write_atomically
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+Arguments = ParamSpec("Arguments")
 
-ONE_COLUMN, TWO_COLUMNS = 238.0, 493.0  # points: 84 and 174 mm, as most journals ask
-FORMATS = ("pdf", "png", "svg")
+# Files hold no date, so that the same results give the same bytes.
+_SAVING: dict[str, dict[str, Any]] = {
+    "pdf": {"dpi": 300, "metadata": {"CreationDate": None}},
+    "png": {"dpi": 300, "pil_kwargs": {"compress_level": 3}},
+    "svg": {"dpi": 200, "metadata": dict.fromkeys(("Creator", "Date", "Format", "Type"))},
+}
 
 
 class Chart:
-    """A chart without a title. It shows itself in a notebook, and has `save` and `to_matplotlib`."""
+    """A chart without a title. It shows itself in a notebook, and is drawn only when it is needed.
 
-    def __init__(self, width: float, height: float = 0) -> None:
-        self.width, self.height = width, height
-        self.shapes: list[Shape] = []
+    Examples
+    --------
+    >>> import dcm
+    >>> data = dcm.simulate("k3", n=200, seed=1)
+    >>> sorted(dcm.fit(data.responses, data.q, model="dina", method="em").charts())[:2]
+    ['correlations', 'items']
+    """
+
+    def __init__(self, draw: Callable[[], Figure]) -> None:
+        self._draw = draw
 
     def __repr__(self) -> str:
-        return f"<Chart of {self.width / 72 * 25.4:.0f} × {self.height / 72 * 25.4:.0f} mm>"
-
-    def label(
-        self,
-        x: float,
-        y: float,
-        text: str,
-        anchor: Anchor = "center",
-        *,
-        room: float = TWO_COLUMNS,
-        size: float = FONT_SIZE,
-        angle: float = 0,
-        colour: str = INK,
-    ) -> None:
-        """One line of text, with its middle at the height `y`, shortened to the width `room`."""
-        text, drop = " ".join(printable(text).split()), 0.35 * size
-        x, y = x + drop * sin(radians(angle)), y + drop * cos(radians(angle))
-        if text:
-            self.shapes.append(Label(x, y, shortened(text, room, size), anchor, size, angle, colour, text))
-
-    def svg(self) -> str:
-        return to_svg(self.shapes, self.width, self.height)
-
-    _repr_svg_ = svg
+        return "<Chart: use .save(path) or .to_matplotlib()>"
 
     def to_matplotlib(self) -> Figure:
-        """A new matplotlib figure to edit. Its texts are in `texts`, and its lines and marks in `artists`."""
-        from dcm.report.drawing.printing import to_figure
+        """Draw the chart as a new matplotlib figure, which is yours to edit and to save with its `savefig`.
 
-        return to_figure(self.shapes, self.width, self.height)
+        Returns
+        -------
+        matplotlib.figure.Figure
+            It has one Axes for each panel, in the data's own units. Its layout makes room for titles that you add.
 
-    def to_bytes(self, format: str) -> bytes:
-        if format == "svg":
-            return self.svg().encode()
-        from dcm.report.drawing.printing import to_pdf, to_png
-
-        return {"pdf": to_pdf, "png": to_png}[format](self.shapes, self.width, self.height)
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=200, seed=1)
+        >>> chart = dcm.fit(data.responses, data.q, model="dina", method="em").charts()["mastery-rates"]
+        >>> axes = chart.to_matplotlib().axes[0]
+        >>> title = axes.set_title("Grade 4")
+        >>> [label.get_text() for label in axes.get_yticklabels()]
+        ['A1', 'A2', 'A3']
+        """
+        with chart_settings():
+            figure = self._draw()
+            figure.set_layout_engine("constrained")
+        return figure
 
     def save(self, path: str | Path) -> None:
-        """Write the chart as .pdf, .png or .svg."""
+        """Write the chart to a file.
+
+        Parameters
+        ----------
+        path : str or Path
+            Its suffix chooses the format: .pdf with embedded fonts, .png at 300 dpi, or .svg.
+
+        Examples
+        --------
+        >>> import dcm, tempfile
+        >>> data = dcm.simulate("k3", n=200, seed=1)
+        >>> chart = dcm.fit(data.responses, data.q, model="dina", method="em").charts()["mastery-rates"]
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     chart.save(f"{folder}/rates.pdf")
+        """
         path = Path(path)
         format = path.suffix.lower()[1:]
-        if format not in FORMATS:
+        if format not in _SAVING:
             raise InputError(f"{path}: a figure is saved as .pdf, .png or .svg.")
+        content = rendered(self, [format])[format]
         with write_atomically(path) as temporary:
-            temporary.write_bytes(self.to_bytes(format))
+            temporary.write_bytes(content)
+
+    def _repr_svg_(self) -> str:
+        return rendered(self, ["svg"])["svg"].decode()
+
+
+def as_chart(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Chart]:
+    """Turn a function that draws a figure into one that gives a Chart, which draws that figure when asked."""
+
+    @wraps(draw)
+    def chart(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Chart:
+        return Chart(partial(draw, *arguments, **keywords))
+
+    return chart
+
+
+def rendered(chart: Chart, formats: Sequence[str], name: str = "chart") -> dict[str, bytes]:
+    """Draw a chart once, and give its file in each format. The SVGs of two charts with different names share no id."""
+    files = {}
+    with chart_settings(**{"svg.hashsalt": name}):
+        figure = chart._draw()
+        for format in formats:
+            figure.savefig(stream := io.BytesIO(), format=format, **_SAVING[format])
+            files[format] = _for_a_page(stream.getvalue()) if format == "svg" else stream.getvalue()
+    return files
+
+
+def _for_a_page(svg: bytes) -> bytes:
+    """Remove the XML prologue, and the ids of groups, which are the same in every chart and are never referred to."""
+    # A user's text cannot match, since every < in it has been escaped.
+    return re.sub(rb'<g id="[^"]*"', b"<g", svg[svg.index(b"<svg") :])

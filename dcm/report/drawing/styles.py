@@ -1,29 +1,93 @@
-"""How series differ: in colour, and also in marks and dashes, so that a chart can be read in grey."""
+"""How charts look. Series differ in colour, and also in marks and dashes, so that a chart can be read in grey."""
 
-from typing import NamedTuple
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, NamedTuple
 
-import numpy as np
+import matplotlib.style
+from matplotlib.font_manager import fontManager
 
-from dcm.report.drawing.shapes import polygon
-
-# Okabe and Ito's colours, which colour-blind readers can tell apart, and two more; dark and light in turn.
+INK, GREY, FAINT, WHITE = "#222222", "#8c959d", "#e4e8eb", "#ffffff"
+# These are Okabe and Ito's colours, which colour-blind readers can tell apart, and two more.
 COLOURS = ("#005a9c", "#E69F00", "#009E73", "#222222", "#CC79A7", "#D55E00", "#56B4E9", "#882255", "#999933")
-SQUARE = polygon(4, 0.5, [np.sqrt(2)])  # from -1 to 1
-_OUTLINES = (
-    *(polygon(16), 0.85 * SQUARE, polygon(3, 0, [1.3]), polygon(4, 0, [1.25]), polygon(3, 0.5, [1.3])),
-    *(polygon(10, 0, [1.5, 0.65]), polygon(8, 1, [1.5, 0.55]), polygon(3, 0.75, [1.3])),
+FONT_SIZE = 8.0  # points, like all lengths in this package
+LINE_HEIGHT = FONT_SIZE + 2.5
+MARK_SIZE = 4.4
+
+_MARKERS = ("o", "s", "^", "D", "v", "*", "X", "<")
+_DASHES = ("solid", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (2.2, 2.2)))
+_FONTS = (
+    *("Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"),
+    *("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans", "WenQuanYi Zen Hei", "WenQuanYi Micro Hei"),
+    *("Microsoft YaHei", "Malgun Gothic", "PingFang SC", "Hiragino Sans", "Arial Unicode MS", "Droid Sans Fallback"),
 )
-_DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (2.2, 2.2))
+_SETTINGS: dict[str, Any] = {
+    "text.parse_math": False,  # A $ in a user's name is a dollar sign.
+    "svg.fonttype": "none",  # The text of a page's charts can then be searched and copied.
+    "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
+    "font.size": FONT_SIZE,
+    "figure.labelsize": FONT_SIZE,
+    "axes.titlesize": FONT_SIZE,
+    "axes.titley": 1.0,
+    "axes.titlepad": 4,
+    "axes.edgecolor": GREY,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "axes.xmargin": 0.06,
+    "axes.ymargin": 0.06,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-7, 9),
+    "grid.color": FAINT,
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 0.8,
+    "lines.markersize": MARK_SIZE,
+    "lines.markeredgewidth": 0.7,
+    "lines.scale_dashes": False,
+    "legend.frameon": False,
+    "legend.borderpad": 0.2,
+    "legend.borderaxespad": 0.1,
+    "legend.labelspacing": 0.3,
+    "legend.columnspacing": 1.0,
+    "legend.handletextpad": 0.4,
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), INK),
+    **dict.fromkeys(("xtick.major.size", "ytick.major.size", "xtick.minor.size", "ytick.minor.size"), 0),
+}
 
 
-class Style(NamedTuple):
-    """Without an outline there are no marks, and with `dashes` of None there is no line."""
+class SeriesStyle(NamedTuple):
+    """The look of one series, as keywords of matplotlib's lines. "none" stands for no marks, or for no line."""
 
-    colour: str
-    outline: np.ndarray | None = None
-    dashes: tuple[float, ...] | None = None
+    color: str
+    marker: str = "none"
+    linestyle: Any = "none"
 
 
-def series_style(index: int, joined: bool = False) -> Style:
-    dashes = _DASHES[index % len(_DASHES)] if joined else None
-    return Style(COLOURS[index % len(COLOURS)], _OUTLINES[index % len(_OUTLINES)], dashes)
+REFERENCE_LINE = SeriesStyle(GREY, linestyle=(0, (3, 2)))
+
+
+def series_style(index: int, joined: bool = False) -> SeriesStyle:
+    """Give the style of the series with this number. A series that is `joined` has a line through its marks."""
+    dashes = _DASHES[index % len(_DASHES)] if joined else "none"
+    return SeriesStyle(COLOURS[index % len(COLOURS)], _MARKERS[index % len(_MARKERS)], dashes)
+
+
+@contextmanager
+def chart_settings(**further: Any) -> Iterator[None]:
+    """Use our matplotlib settings within the block. The user's own settings neither count nor change."""
+    settings = _SETTINGS | {"font.family": [*installed_fonts(), "sans-serif"]} | further
+    with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
+        # A letter that no installed font has is drawn as a box in PDF and PNG, and by the browser in a page.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+@cache
+def installed_fonts() -> tuple[str, ...]:
+    """List those of our fonts that are installed. The later ones supply the letters that the first one lacks."""
+    installed = {font.name for font in fontManager.ttflist}
+    return tuple(name for name in _FONTS if name in installed)

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dcm.api.tables.labels import by_row
-from dcm.report.drawing.heat import heat_map
+from dcm.report.drawing.heat_map import heat_map
 from dcm.report.fit import charts
 from dcm.report.fit.evidence import LEVEL, Evidence, add_all_rows, p_value, plain_table
 from dcm.report.page import Page
@@ -40,6 +39,8 @@ def _pairs(page: Page, items: tuple[str, ...], pairs: pd.DataFrame) -> None:
         z = np.full((len(items),) * 2, np.nan)
         z[second, first] = pairs["z_r"]
         caption = "Residual correlations as z values. Red pairs go together more than the model expects."
+        if len(pairs) < len(items) * (len(items) - 1) // 2:
+            caption += " White pairs could not be tested."
         page.chart(heat_map(items[1:], items[:-1], z[1:, :-1], 6, digits=0), caption, "residuals")
     worst = pairs.loc[pairs["z_r"].abs().nlargest(10).index]
     columns = ["item", "other", "persons", "observed_r", "expected_r", "z_r", "p_adjusted"]
@@ -53,7 +54,7 @@ def _simpler_models(page: Page, found: Evidence) -> None:
     if (table := found.table("select_models", page)) is None:
         return
     table = table[table["note"] != "nothing to simplify"]
-    simpler = f"{table['p_value'].notna().sum():,} of {counted(len(table), 'step' if found.fit.q.steps else 'item')}"
+    simpler = f"{table['p_value'].notna().sum():,} of {counted(len(table), found.fit.q.coding.unit)}"
     page.text(f"Wald tests allow a simpler model for {simpler} with several attributes.")
     add_all_rows(page, "The model of each item", table, "The model with the fewest parameters that is not rejected.")
 
@@ -63,7 +64,7 @@ def _q_matrix(page: Page, found: Evidence) -> None:
     if (table := found.table("validate_q", page)) is None:
         return
     changed = table[table["changed"]]
-    advice = " Change Q only where the item's content agrees." * bool(len(changed))
+    advice = " Change Q only where the item's content agrees." if len(changed) else ""
     page.text(f"The answers suggest other attributes for {len(changed):,} of {counted(len(table), 'item')}.{advice}")
     if len(changed):
         names = np.array(found.fit.q.attributes, dtype=object)
@@ -83,9 +84,9 @@ def _mesa_plots(page: Page, found: Evidence, items: pd.Series) -> None:
     if (tried := found.attempt("pvaf", found.fit.pvaf)) is None:
         page.text(found.reasons["pvaf"])
         return
-    tried = by_row(found.fit.q, tried)
+    tried = found.fit.q.coding.name_columns(tried)
     shown = tried[tried["current"] & tried["item"].isin(items)].nsmallest(_MOST_MESA_PANELS, "pvaf")["item"]
-    which = f" of the {len(shown)} items with the lowest PVAF" * (len(shown) < len(items))
+    which = f" of the {len(shown)} items with the lowest PVAF" if len(shown) < len(items) else ""
     caption = (
         f"Mesa plots{which}. PVAF is the share of the variance in success that a q-vector accounts for. "
         "The right q-vector is the first at the edge of the plateau."
@@ -96,7 +97,7 @@ def _mesa_plots(page: Page, found: Evidence, items: pd.Series) -> None:
 
 
 def _groups(page: Page, found: Evidence) -> None:
-    if len(found.groups) < 2 and not found.withheld:
+    if len(found.groups) < 2 and not (found.withheld and found.fit.model.groups):
         return
     page.section("Groups")
     if found.groups and "group" in (persons := found.tables.get("persons", ())):

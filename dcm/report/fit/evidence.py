@@ -1,23 +1,19 @@
 """All that a report knows of a fit: its public tables, and for each that it lacks, the reason."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from dcm.api.saving.redaction import withheld_note
-from dcm.api.tables.labels import by_row, shown_groups
+from dcm.api.fit_result import Fit
+from dcm.api.fitted_model import parts_of
+from dcm.api.text.privacy_notes import withheld_note
 from dcm.errors import InputError
 from dcm.report.fit.tables import fit_tables
 from dcm.report.page import Page
 from dcm.report.tables import ReportTable
 from dcm.report.wording import checked_descriptions
-
-if TYPE_CHECKING:
-    from dcm.api.fit_result import Fit
 
 T = TypeVar("T")
 
@@ -27,29 +23,39 @@ _HEADINGS = {"z_r": "z", "other": "other item", "pvaf": "PVAF", "suggested_pvaf"
 
 
 class Evidence:
+    """The tables of a fit that its report draws on.
+
+    Attributes
+    ----------
+    tables, reasons : dict
+        By name, each table that the fit has, and for each other one the reason why it has none.
+    is_withheld : ndarray
+        For each group, whether its results are left out.
+    withheld : str
+        The sentence that says which results are left out to protect persons, or "" if none are.
+    groups : list of str
+        The groups whose results are shown.
+    """
+
     def __init__(self, fit: Fit, persons: bool, descriptions: Mapping[str, str] | None) -> None:
         self.fit = fit = fit if persons else fit.without_small_groups()
         self.descriptions = checked_descriptions(descriptions, fit.q.attributes)
         self.tables, self.reasons = fit_tables(fit)
-        self.tables.update({name: by_row(fit.q, table) for name, table in self.tables.items()})
+        self.tables.update({name: fit.q.coding.name_columns(table) for name, table in self.tables.items()})
         self.prior_notes = fit.options.prior_notes(fit.model)
-        self.withheld = withheld_note(fit.withheld) if fit.withheld.any() else ""
+        self.parts = parts_of(fit)
+        self.is_withheld = self.parts.facts.withheld
+        self.withheld = withheld_note(self.is_withheld) if self.is_withheld.any() else ""
         for name in self.tables.keys() & {"mastery_rates", "transitions", "covariate_effects"}:
-            self.tables[name] = shown_groups(fit, self.tables[name])
+            self.tables[name] = self.parts.groups.shown(self.tables[name])
             if not len(self.tables[name]):
                 del self.tables[name]
                 self.reasons[name] = self.withheld
         rates: Any = self.tables.get("mastery_rates", ())
         self.groups: list[str] = list(dict.fromkeys(rates["group"])) if "group" in rates else []
 
-    def by_occasion(self, table: pd.DataFrame) -> pd.DataFrame:
-        """With plain attributes, and a column `occasion`."""
-        q = self.fit.q
-        occasion, k = np.divmod(pd.Index(q.attributes).get_indexer(table["attribute"]), q.once.n_attributes)
-        return table.assign(attribute=np.array(q.once.attributes)[k], occasion=np.array(q.occasions or [""])[occasion])
-
     def attempt(self, name: str, step: Callable[[], T]) -> T | None:
-        """What the step gives, or None if the fit refuses it."""
+        """Give the step's result. If the fit refuses the step, keep the reason under this name and give None."""
         try:
             return step()
         except InputError as error:
@@ -57,14 +63,14 @@ class Evidence:
             return None
 
     def table(self, name: str, page: Page) -> pd.DataFrame | None:
-        """Where there is no such table, the page says why."""
+        """Give the table of this name. If there is none, add the reason to the page and give None."""
         if name not in self.tables:
             page.text(self.reasons[name])
         return self.tables.get(name)
 
 
 def criteria(fit: Fit) -> dict[str, str]:
-    """The log-likelihood and what follows from it. An estimator may have none, and then InputError says so."""
+    """Give the log-likelihood, AIC and BIC as text. For an estimator that has none, this raises an InputError."""
     if not np.isfinite(fit.loglik):
         return {}
     error = f" ± {fit.loglik_mcse:.1f}" if fit.loglik_mcse else ""
@@ -77,11 +83,12 @@ def criteria(fit: Fit) -> dict[str, str]:
 
 
 def p_value(p: float) -> str:
+    """Write a p-value with three decimals."""
     return "<\N{NO-BREAK SPACE}0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def plain_table(frame: pd.DataFrame, caption: str = "", digits: int = 3) -> ReportTable:
-    """With plain headings, and without a column of notes that is empty."""
+    """Prepare one of a fit's tables for readers: with plain headings, and without an empty column of notes."""
     if "note" in frame and not frame["note"].any():
         frame = frame.drop(columns="note")
     for name in frame.columns.intersection(["p_value", "p_adjusted"]):
@@ -91,12 +98,13 @@ def plain_table(frame: pd.DataFrame, caption: str = "", digits: int = 3) -> Repo
 
 
 def add_all_rows(page: Page, summary: str, frame: pd.DataFrame, caption: str = "") -> None:
+    """Add a table that can be searched, and that is folded away under the summary."""
     with page.folded(summary):
         page.table(plain_table(frame, caption), searchable=True)
 
 
 def add_rows(page: Page, summary: str, frame: pd.DataFrame, caption: str = "") -> None:
-    """Folded away only if they are many."""
+    """Add a table, which is folded away under the summary only if it has many rows."""
     if len(frame) > _MOST_OPEN_ROWS:
         add_all_rows(page, summary, frame, caption)
     else:

@@ -11,36 +11,39 @@ from dcm.report.tables import ReportTable
 from dcm.report.wording import counted, joined, percent, quoted
 
 GOOD_ACCURACY, FAIR_ACCURACY = 0.9, 0.8
-SMALL_MISFIT = 0.05  # in SRMSR, beyond chance
-LARGE_RESIDUAL = 0.1  # in the correlation of two items
-WEAK_ITEM = 0.1
-_LITTLE_GAIN = 0.8  # errors, as a share of those made without the test
+SMALL_MISFIT = 0.05  # This is the SRMSR beyond what chance gives.
+LARGE_RESIDUAL = 0.1  # The model misses the correlation of two items by this much.
+WEAK_ITEM = 0.1  # Mastery adds less than this to the chance of success.
+_LITTLE_GAIN = 0.8  # A test gains little if it still makes this share of the errors made without it.
 _FEW_PERSONS = 200
-_MANY_CHANGES = 1 / 3  # of the rows of Q
+_MANY_CHANGES = 1 / 3  # Suggestions for more than this share of the items speak against Q as a whole.
 _MOST_NAMED = 5
 
 
 class Finding(NamedTuple):
+    """The short answer to one of the report's questions, its details, and whether it is good news."""
+
     answer: str
     details: str = ""
     level: Level | None = None
 
 
 def add_findings(page: Page, found: Evidence) -> None:
+    """Add the report's opening: its questions with their answers, the items that need a look, and the fit's notes."""
     page.section("Findings")
-    if not found.fit.converged:
+    if found.fit.converged is False:
         page.notice("The estimation did not converge, so do not rely on what follows. See “Estimation”.", "bad")
-    doubts = _item_doubts(found)
+    concerns = _item_concerns(found)
     questions = {
         "Who masters what?": ("mastery_rates", _mastery),
         "How far can the classifications be trusted?": ("accuracy", _trust),
         "Does the model fit the answers?": ("model_fit", _fit),
-        "Which items need a look?": ("guess_slip", lambda found: _items(found, doubts)),
+        "Which items need a look?": ("guess_slip", lambda found: _items(found, concerns)),
     }
     for question, (table, answer) in questions.items():
         page.finding(question, *(answer(found) if table in found.tables else _unknown(found.reasons[table])))
-    if doubts:
-        frame = pd.DataFrame({"item": list(doubts), "why": [" ".join(reasons) for reasons in doubts.values()]})
+    if concerns:
+        frame = pd.DataFrame({"item": list(concerns), "why": [" ".join(reasons) for reasons in concerns.values()]})
         page.table(ReportTable(frame), searchable=len(frame) > 25)
     if notes := [note for note in found.fit.notes if note not in found.prior_notes]:
         page.heading("Notes")
@@ -52,8 +55,8 @@ def _unknown(reason: str) -> Finding:
 
 
 def _mastery(found: Evidence) -> Finding:
-    table, occasions = found.tables["mastery_rates"], found.fit.q.occasions
-    timed = found.by_occasion(table)
+    table, occasions = found.tables["mastery_rates"], found.fit.q.coding.occasions
+    timed = found.fit.q.coding.label_attributes(table)
     last = timed[timed["occasion"] == timed["occasion"].iloc[-1]]
     rates = last.groupby("attribute", sort=False)["rate"].agg(["min", "max", "mean"]).dropna()
     rates = rates.sort_values("mean", ascending=False, kind="stable")
@@ -74,7 +77,7 @@ def _mastery(found: Evidence) -> Finding:
             f"{percent(means.iloc[1])} at the last."
         )
     if unknown := table["attribute"][table["rate"].isna()].unique().tolist():
-        where = " in every group" * (len(found.groups) > 1)
+        where = " in every group" if len(found.groups) > 1 else ""
         details.append(f"The share could not be estimated{where} for {joined(map(quoted, unknown))}.")
     if (tests := found.tables.get("compare_groups")) is not None and tests["p_adjusted"].notna().any():
         differing = tests["attribute"][tests["p_adjusted"] < LEVEL]
@@ -148,7 +151,7 @@ def _fit(found: Evidence) -> Finding:
     return Finding("No: the misfit is large. Look at the Q-matrix and the items first.", details, "bad")
 
 
-def _items(found: Evidence, doubts: dict[str, list[str]]) -> Finding:
+def _items(found: Evidence, concerns: dict[str, list[str]]) -> Finding:
     checks = {
         "guess_slip": "how well they tell masters from others",
         "item_fit": "their fit",
@@ -156,49 +159,49 @@ def _items(found: Evidence, doubts: dict[str, list[str]]) -> Finding:
         "dif": "differences between groups",
     }
     details = f"The items were checked for {joined(text for name, text in checks.items() if name in found.tables)}."
-    if _doubts_all_of_q(found):
+    if _questions_all_of_q(found):
         details += (
             f" The answers suggest other attributes for {counted(found.tables['validate_q']['changed'].sum(), 'item')}."
             " So many changes point to too few answers, or to Q as a whole, and not to single items."
         )
-    if not doubts:
-        return Finding("None stands out.", details, None if _doubts_all_of_q(found) else "good")
-    share = f"{len(doubts):,} of {counted(found.fit.q.once.n_items, 'step' if found.fit.q.steps else 'item')}"
-    return Finding(f"{share}: {joined(map(quoted, doubts), _MOST_NAMED)}.", details, "warning")
+    if not concerns:
+        return Finding("None stands out.", details, None if _questions_all_of_q(found) else "good")
+    share = f"{len(concerns):,} of {counted(found.fit.q.once.n_items, found.fit.q.coding.unit)}"
+    return Finding(f"{share}: {joined(map(quoted, concerns), _MOST_NAMED)}.", details, "warning")
 
 
-def _doubts_all_of_q(found: Evidence) -> bool:
+def _questions_all_of_q(found: Evidence) -> bool:
     table = found.tables.get("validate_q")
     return table is not None and table["changed"].sum() > max(_MANY_CHANGES * len(table), 2)
 
 
-def _item_doubts(found: Evidence) -> dict[str, list[str]]:
-    """The reasons by item, first for the items with the most."""
+def _item_concerns(found: Evidence) -> dict[str, list[str]]:
+    """Give the reasons to look at each item. The items with the most reasons come first."""
     q = found.fit.q
-    doubts: dict[str, list[str]] = {item: [] for item in q.once.items}
+    concerns: dict[str, list[str]] = {item: [] for item in q.once.items}
     if (ends := found.tables.get("guess_slip")) is not None:
         for item, gain in zip(ends["item"], ends["discrimination"], strict=True):
             if gain < -WEAK_ITEM:
-                doubts[item].append("Masters do worse on it than others: check its key.")
+                concerns[item].append("Masters do worse on it than others: check its key.")
             elif gain < WEAK_ITEM:
-                doubts[item].append("Masters do hardly better on it than others: check its key and its attributes.")
+                concerns[item].append("Masters do hardly better on it than others: check its key and its attributes.")
             elif np.isnan(gain):
-                doubts[item].append("The answers do not show how well it works.")
+                concerns[item].append("The answers do not show how well it works.")
     if (pairs := found.tables.get("pair_fit")) is not None:
         missed = pairs[
-            (pairs["p_adjusted"] < LEVEL) & ((pairs["observed_r"] - pairs["expected_r"]).abs() > LARGE_RESIDUAL)
+            (pairs["p_adjusted"] < LEVEL) & (pairs["z_r"].abs() / np.sqrt(pairs["persons"]) > LARGE_RESIDUAL)
         ]
         partners: dict[str, list[str]] = {}
-        plain = dict(zip(q.items, q.once.items * q.n_occasions, strict=True))
+        plain = {name: q.once.items[j] for name, j in zip(q.items, q.coding.original_column, strict=True)}
         for first, second in zip(missed["item"], missed["other"], strict=True):
             partners.setdefault(plain[first], []).append(quoted(second))
             partners.setdefault(plain[second], []).append(quoted(first))
         for item, others in partners.items():
-            doubts[item].append(f"The model misses its correlation with {joined(others, 3)}.")
-    if (table := found.tables.get("validate_q")) is not None and not _doubts_all_of_q(found):
+            concerns[item].append(f"The model misses its correlation with {joined(others, 3)}.")
+    if (table := found.tables.get("validate_q")) is not None and not _questions_all_of_q(found):
         for item in table["item"][table["changed"]]:
-            doubts[item].append("The answers suggest other attributes than Q gives it.")
+            concerns[item].append("The answers suggest other attributes than Q gives it.")
     if (table := found.tables.get("dif")) is not None:
         for item in table["item"][table["flagged"]]:
-            doubts[item].append("It works differently in the groups.")
-    return {item: doubts[item] for item in sorted(doubts, key=lambda item: -len(doubts[item])) if doubts[item]}
+            concerns[item].append("It works differently in the groups.")
+    return {item: concerns[item] for item in sorted(concerns, key=lambda item: -len(concerns[item])) if concerns[item]}

@@ -1,24 +1,22 @@
 """A fit at a glance in a notebook. It computes nothing that the printed summary does not."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from html import escape
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from dcm.api.fit_result import Fit
+from dcm.api.fitted_model import parts_of
+from dcm.api.text.summary import heading
 from dcm.errors import InputError
 from dcm.report.fit.evidence import criteria
 from dcm.report.tables import ReportTable
 from dcm.report.wording import printable
 
-if TYPE_CHECKING:
-    from dcm.api.fit_result import Fit
-
 
 def overview(fit: Fit) -> str:
-    convergence, *description = map(escape, fit.heading())
+    """Give HTML with the fit's heading, notes, mastery rates and items."""
+    convergence, *description = map(escape, heading(parts_of(fit)))
     notes = "".join(f"<li>{escape(note)}</li>" for note in fit.notes)
     figures = _or_reason(lambda: ", ".join(f"{name} {value}" for name, value in criteria(fit).items()))
     tables = _or_reason(lambda: _scrolling(fit.mastery_rates())) + _or_reason(lambda: _scrolling(fit.guess_slip()))

@@ -1,15 +1,13 @@
 """The report of one fit: what was found, then attributes, items, the checks of the model, and perhaps the persons."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from dcm.api.tables.labels import shown_groups
-from dcm.report.drawing.heat import heat_map
+from dcm.api.fit_result import Fit
+from dcm.api.text.summary import heading
+from dcm.report.drawing.heat_map import heat_map
 from dcm.report.fit import change, charts, checks
 from dcm.report.fit.evidence import Evidence, add_all_rows, criteria, plain_table
 from dcm.report.fit.findings import add_findings
@@ -17,14 +15,11 @@ from dcm.report.page import Page
 from dcm.report.tables import ReportTable
 from dcm.report.wording import counted
 
-if TYPE_CHECKING:
-    from dcm.api.fit_result import Fit
-
 _MOST_PANELS = 48
-_PANELS_PER_CHART, _ITEMS_PER_CHART, _GROUPS_PER_CHART = 24, 120, 40  # as many as fill a printed page
+_PANELS_PER_CHART, _ITEMS_PER_CHART, _GROUPS_PER_CHART = 24, 120, 40  # So many fill a printed page.
 _MOST_MARKED_GROUPS = 6
-_MOST_NUMBERED_ATTRIBUTES = 24  # a larger heat map may have no room for its numbers
-_MOST_PERSON_CELLS = 400_000  # more make a browser sluggish
+_MOST_NUMBERED_ATTRIBUTES = 24  # A larger heat map may have no room for its numbers.
+_MOST_PERSON_CELLS = 400_000  # More cells make a browser sluggish.
 _TRACES = 9
 _RARE_PROFILE = 0.005
 _INFORMATION = {
@@ -39,17 +34,17 @@ _INFORMATION = {
 
 
 def fit_page(fit: Fit, title: str, persons: bool = False, descriptions: Mapping[str, str] | None = None) -> Page:
-    """The page holds no id, answer or result of any person, unless `persons`. Its `charts` are by name."""
+    """Build a fit's page. It holds no id, answer or result of any person, unless `persons` is true."""
     found = Evidence(fit, persons, descriptions)
     q, sections = fit.q, (add_findings, _attributes, *change.SECTIONS, _items, *checks.SECTIONS, _estimation)
     sizes = {
         "person": fit.n_persons,
-        "item": len(q.n_steps),
-        "attribute": q.once.n_attributes,
-        "occasion": len(q.occasions),
+        "item": len(q.coding.items),
+        "attribute": len(q.coding.attributes),
+        "occasion": len(q.coding.occasions),
     }
     page = Page(title, ", ".join(counted(count, noun) for noun, count in sizes.items() if count))
-    for section in (*sections, *[_persons] * bool(persons)):
+    for section in (*sections, _persons) if persons else sections:
         section(page, found)
     return page
 
@@ -60,7 +55,7 @@ def _attributes(page: Page, found: Evidence) -> None:
     columns: dict[str, object] = {"attribute": q.attributes}
     if found.descriptions:
         columns["description"] = [found.descriptions.get(name, "") for name in q.attributes]
-    columns["items"] = np.tile(np.count_nonzero(q.by_item.entries, axis=0), q.n_occasions)
+    columns["items"] = np.tile(np.count_nonzero(q.by_item.entries, axis=0), q.coding.n_occasions)
     if (rates := found.table("mastery_rates", page)) is not None:
         columns |= _rates(page, found, rates)
     caption = ""
@@ -68,16 +63,16 @@ def _attributes(page: Page, found: Evidence) -> None:
         columns |= {name: accuracy[name].to_numpy()[:-1] for name in ("accuracy", "consistency")}
         caption = (
             "Accuracy is the share of persons expected to be classified correctly. "
-            "Consistency is how often two draws from a person's posterior agree."
+            "Consistency is how often two parallel forms of the test would agree."
         )
     page.table(ReportTable(pd.DataFrame(columns), caption, 3))
-    if q.n_attributes > 1 and not found.fit.withheld.all():
+    if q.n_attributes > 1 and not found.is_withheld.all():
         _profiles(page, found)
         _correlations(page, found)
 
 
 def _rates(page: Page, found: Evidence, rates: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Adds their chart, and gives their columns for the table of attributes."""
+    """Add the chart of the mastery rates, and give their columns for the table of attributes."""
     names = found.fit.q.attributes
     groups = rates.groupby("group", sort=False) if found.groups else [("", rates)]
     wide = {group: own.set_index("attribute")["rate"].reindex(names).to_numpy(float) for group, own in groups}
@@ -85,8 +80,8 @@ def _rates(page: Page, found: Evidence, rates: pd.DataFrame) -> dict[str, np.nda
         has_intervals = "lower" in rates and bool(rates["lower"].notna().any())
         caption = "Mastery rates in the population"
         caption += ", with 95% intervals." if has_intervals else ". This fit cannot say how precise they are."
-        if found.fit.q.occasions and len(wide) * found.fit.q.n_occasions <= _MOST_MARKED_GROUPS:
-            rates = found.by_occasion(rates)
+        if found.fit.q.coding.occasions and len(wide) * found.fit.q.coding.n_occasions <= _MOST_MARKED_GROUPS:
+            rates = found.fit.q.coding.label_attributes(rates)
             rates["group"] = (rates["group"] + ", occasion " if len(wide) > 1 else "Occasion ") + rates["occasion"]
         page.chart(charts.mastery_rates(rates), caption, "mastery-rates")
         return {f"rate in group {group}" if found.groups else "rate": own for group, own in wide.items()}
@@ -101,7 +96,7 @@ def _rates(page: Page, found: Evidence, rates: pd.DataFrame) -> dict[str, np.nda
 def _profiles(page: Page, found: Evidence) -> None:
     page.heading("Commonest profiles")
     n = 10 if len(found.groups) < 2 else 5
-    profiles = found.attempt("profiles", lambda: shown_groups(found.fit, found.fit.common_profiles(n)))
+    profiles = found.attempt("profiles", lambda: found.parts.groups.shown(found.fit.common_profiles(n)))
     if profiles is None:
         page.text(found.reasons["profiles"])
         return
@@ -121,9 +116,9 @@ def _correlations(page: Page, found: Evidence) -> None:
     if table is None:
         page.text(found.reasons["correlations"])
         return
-    matrix = table.to_numpy(float).reshape(-1, len(names), len(names))[~found.fit.withheld].mean(axis=0)
-    caption = "Correlations between the 0/1 attributes" + ", averaged over groups" * (len(found.groups) > 1) + "."
-    if len(names) > _MOST_NUMBERED_ATTRIBUTES and (q := found.fit.q).occasions and q.once.n_attributes > 1:
+    matrix = table.to_numpy(float).reshape(-1, len(names), len(names))[~found.is_withheld].mean(axis=0)
+    caption = f"Correlations between the 0/1 attributes{', averaged over groups' if len(found.groups) > 1 else ''}."
+    if len(names) > _MOST_NUMBERED_ATTRIBUTES and (q := found.fit.q).coding.occasions and q.once.n_attributes > 1:
         names, caption = q.once.attributes, f"{caption} They are those at the last occasion."
         matrix = matrix[-len(names) :, -len(names) :]
     below = np.where(np.tri(len(names), k=-1, dtype=bool), matrix, np.nan)[1:, :-1]
@@ -145,8 +140,9 @@ def _items(page: Page, found: Evidence) -> None:
     levels = probabilities.groupby("item", sort=False)["estimate"].nunique()
     if len(shown := levels.index[levels > 2]):
         page.heading("Item profiles")
+        intervals = ", with 95% intervals" if "lower" in probabilities else ""
         caption = (
-            f"The chance of success{', with 95% intervals' * ('lower' in probabilities)}. The digits say which of the "
+            f"The chance of success{intervals}. The digits say which of the "
             "item's attributes are mastered, in Q's order: 10 is the first alone."
         )
         for start in range(0, min(len(shown), _MOST_PANELS), _PANELS_PER_CHART):
@@ -159,9 +155,7 @@ def _items(page: Page, found: Evidence) -> None:
     elif source := found.attempt("information", lambda: found.fit.information):
         page.text(f"Standard errors come from {_INFORMATION.get(source, f'the {source} method')}.")
     if ends is not None:
-        q = found.fit.q.once
-        needs = {item: ", ".join(q.attributes[k] for k in own) for item, own in zip(q.items, q.required, strict=True)}
-        add_all_rows(page, "Attributes, guessing and slipping", ends.assign(attributes=ends["item"].map(needs)))
+        add_all_rows(page, "Attributes, guessing and slipping", ends)
     add_all_rows(page, "Success probabilities", probabilities)
     if (coefficients := found.table("coefficients", page)) is not None:
         add_all_rows(page, "Coefficients", coefficients)
@@ -170,8 +164,8 @@ def _items(page: Page, found: Evidence) -> None:
 def _estimation(page: Page, found: Evidence) -> None:
     page.section("Estimation")
     fit = found.fit
-    convergence, *description = fit.heading()
-    page.notice(convergence, "good" if fit.converged else "bad")
+    convergence, *description = heading(found.parts)
+    page.notice(convergence, "bad" if fit.converged is False else "good")
     page.text(" ".join(description + found.prior_notes))
     if (facts := found.attempt("criteria", lambda: criteria(fit))) is None:
         page.text(found.reasons["criteria"])
@@ -194,9 +188,9 @@ def _estimation(page: Page, found: Evidence) -> None:
         page.text(found.reasons["traces"])
     elif worst := list(table[table["parameter"].isin(draws.columns)].nlargest(_TRACES, "r_hat")["parameter"]):
         caption = f"Traces of the {counted(len(worst), 'parameter')} whose draws have settled least."
-        page.chart(
-            charts.traces(draws, worst), caption + " Grey draws are discarded." * (not draws["kept"].all()), "traces"
-        )
+        if not draws["kept"].all():
+            caption += " Grey draws are discarded."
+        page.chart(charts.traces(draws, worst), caption, "traces")
     add_all_rows(page, "Diagnostics of each parameter", table)
 
 

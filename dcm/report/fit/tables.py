@@ -1,34 +1,33 @@
 """Every table of an applied analysis that is defined for a fit, and why the others are not."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import asdict
 from itertools import compress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from dcm.api.fit_result import Fit
 from dcm.data import QMatrix, Responses
-from dcm.data.sparse_log import indicators, of_items, tally
+from dcm.data.sparse_log import indicators, tally
 from dcm.errors import InputError
 from dcm.inference.classification import by_mastery
 
-if TYPE_CHECKING:
-    from dcm.api.fit_result import Fit
-
 _MOST_LOGGED_ITEMS = 1000
-_BEYOND_THE_ANSWERS = ("model_fit", "item_fit", "pair_fit", "select_models", "validate_q", "dif")  # in their cost
+# The cost of these tables grows faster than the number of answers.
+_BEYOND_THE_ANSWERS = ("model_fit", "item_fit", "pair_fit", "select_models", "validate_q", "dif")
 
 
 class FitTables(NamedTuple):
+    """A fit's tables by name, and the reason for each that it lacks. `reasons["se"]` says why it has no errors."""
+
     tables: dict[str, pd.DataFrame]
-    reasons: dict[str, str]  # by the name of a table that is absent; under "se", why there are no standard errors
+    reasons: dict[str, str]
 
 
 def person_table(responses: Responses, q: QMatrix, mastery: pd.DataFrame) -> pd.DataFrame:
-    """A row per person: the answers counted, the EAP profile, and the probability of mastering each attribute.
+    """Give a row per person, with the answers counted, the EAP profile, and each attribute's probability of mastery.
 
     Further columns count the answers on each attribute, and name those with none. The profile has a ? for these.
     """
@@ -38,8 +37,8 @@ def person_table(responses: Responses, q: QMatrix, mastery: pd.DataFrame) -> pd.
     about = _identity(responses)
     if responses.groups is not None:
         about["group"] = np.array(responses.group_names, dtype=object)[responses.groups]
-    about["answered"] = tally(of_items(responses.answers, q.step_of == 1, closed_up=True), 1)
-    about["score" if q.steps else "right"] = tally(responses.answers, 1, right=True)
+    about["answered"] = tally(q.coding.chains.first_columns(responses.answers), 1)
+    about["score" if q.coding.steps else "right"] = tally(responses.answers, 1, right=True)
     about |= {"profile": marks.view(f"U{q.n_attributes}")[:, 0], "tied": tied}
     about |= {f"answered({name})": column for name, column in zip(q.attributes, counts.T, strict=True)}
     patterns, pattern_of = np.unique(np.ascontiguousarray(counts == 0).view(f"V{q.n_attributes}"), return_inverse=True)
@@ -50,7 +49,10 @@ def person_table(responses: Responses, q: QMatrix, mastery: pd.DataFrame) -> pd.
 
 
 def score_table(responses: Responses, q: QMatrix, mastery: pd.DataFrame) -> pd.DataFrame:
-    """`person_table` with the probabilities first, under their attributes' names unless one is another column's."""
+    """Give the table that `dcm score` writes, which is `person_table` with the probabilities first.
+
+    Their columns bear the attributes' plain names, unless one of those is also the name of another column.
+    """
     table, names = person_table(responses, q, mastery), {f"P({name})": name for name in q.attributes}
     table = table[list(dict.fromkeys([table.columns[0], *names, *table]))]
     taken = {name.casefold() for name in ("id", "row", "group", *table)}
@@ -58,7 +60,7 @@ def score_table(responses: Responses, q: QMatrix, mastery: pd.DataFrame) -> pd.D
 
 
 def _identity(responses: Responses) -> dict[str, np.ndarray]:
-    """Numbers that we made up never bear the name of a column of the input, on which someone might merge."""
+    """Give the ids, or else the row numbers. These never get the name of an input column, which invites a merge."""
     if responses.ids is not None:
         return {"id": responses.ids}
     name = "row"
@@ -72,17 +74,10 @@ def _answers_by_attribute(responses: Responses, q: QMatrix) -> np.ndarray:
     return np.concatenate([given @ entries for given, _ in indicators(responses.answers)]).astype(int)
 
 
-def _success_probabilities(fit: Fit, se: bool) -> pd.DataFrame:
-    """With the attributes that a group's digits stand for, so that `fixed` can take the file under any Q."""
-    table, q = fit.success_probabilities(se=se), fit.q.once
-    names = np.array([" | ".join(q.attributes[k] for k in needed) for needed in q.required], dtype=object)
-    return table.assign(attributes=names[fit.model.items.item_of[fit.model.items.possible][: len(table)]])
-
-
 def _steps() -> dict[str, Callable[[Fit, bool], pd.DataFrame]]:
-    """Each is given the fit, and whether standard errors can be had."""
+    """Give the call that makes each table. It takes the fit, and whether the fit can give standard errors."""
     return {
-        "success_probabilities": _success_probabilities,
+        "success_probabilities": lambda fit, se: fit.success_probabilities(se=se),
         "coefficients": lambda fit, se: fit.coefficients(se=se),
         "guess_slip": lambda fit, se: fit.guess_slip(se=se),
         "mastery_rates": lambda fit, se: fit.mastery_rate_intervals() if se else fit.mastery_rates(),
@@ -107,7 +102,7 @@ TABLES = tuple(_steps())
 
 
 def fit_tables(fit: Fit) -> FitTables:
-    """The fit keeps what is costly, so that a second call, as by the report, is quick."""
+    """Compute all tables of a fit. The fit keeps what is costly, so a second call is quick."""
     result = FitTables({}, {})
     try:
         fit.mastery_rate_intervals()

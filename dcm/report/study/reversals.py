@@ -5,21 +5,28 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from dcm.report.study.grids import shortfall
+from dcm.report.study.summary_tables import shortfall
 from dcm.report.study.view import StudyView, is_clear
 from dcm.report.wording import counted, joined, quoted
-from dcm.study.measures.catalogue import describe
 
 
 def reversal(view: StudyView, name: str) -> str:
-    """A sentence on the best pair of estimators whose ranking in this measure reverses, if there is one."""
-    metric, rows = describe(name), view.metrics[name]
+    """Give a sentence on the best pair of estimators whose ranking in this measure reverses, or else "".
+
+    Estimators are ranked on the replications that all of them share.
+    """
+    metric, rows = view.describe(name), view.metrics[name]
     if metric.ideal is None or not view.design_factors:
         return ""
+    rows = rows.dropna(subset="shared_value")
+    if not len(rows):
+        return ""
     places = rows.drop_duplicates("condition").set_index("condition").sort_index()
-    wide = rows.pivot(index="condition", columns="estimator", values=["value", "mcse", "replications"])
-    estimators = list(wide["value"].columns)
-    value, mcse, count = (wide[part].to_numpy(float).T for part in ("value", "mcse", "replications"))
+    parts = ["shared_value", "shared_mcse", "shared_replications"]
+    wide = rows.pivot(index="condition", columns="estimator", values=parts)
+    estimators = list(wide["shared_value"].columns)
+    value, mcse, count = (wide[part].to_numpy(float).T for part in parts)
+    is_narrowed = places["is_narrowed"].to_numpy(bool)
     paired = view.differences[view.differences["metric"] == name].pivot(
         index="condition", columns="estimator", values="mcse"
     )
@@ -32,12 +39,12 @@ def reversal(view: StudyView, name: str) -> str:
         error = np.hypot(mcse[a], mcse[b])
         if view.baseline in (estimators[a], estimators[b]):
             same_side = (value[a] > metric.ideal) == (value[b] > metric.ideal)
-            error = np.where(same_side & (count[a] == count[b]), np.fmin(paired[a], paired[b]), error)
+            error = np.where(same_side & ~is_narrowed, np.fmin(paired[a], paired[b]), error)
         lead = loss[b] - loss[a]
         tests = {"value": lead, "mcse": error, "freedom": np.minimum(count[a], count[b]) - 1}
         lead = np.where(is_clear(tests, 0.05 / (len(pairs) * len(places))), lead, 0)
         if lead.max() > 0 > lead.min():
-            found.append((quoted(estimators[a]), quoted(estimators[b]), lead))
+            found.append((quoted(view.estimator_name(estimators[a])), quoted(view.estimator_name(estimators[b])), lead))
     if not found:
         return ""
     first, second, lead = found[0]
@@ -46,18 +53,20 @@ def reversal(view: StudyView, name: str) -> str:
     text = (
         f"{metric.title}: the ranking reverses. {first} is clearly {better} than {second} {here}, but {worse} {there}."
     )
-    return text + f" It also reverses for {counted(len(found) - 1, 'other pair')} of estimators." * (len(found) > 1)
+    if len(found) > 1:
+        text += f" It also reverses for {counted(len(found) - 1, 'other pair')} of estimators."
+    return text
 
 
 def _where(view: StudyView, places: pd.DataFrame, lead: np.ndarray) -> list[str]:
-    """By the levels of a factor that parts the two sides, or else by the condition where each is strongest."""
+    """Say where each estimator leads: by the levels of a factor that parts the two, or else where it leads most."""
     for factor in view.design_factors:
         sides = [np.unique(places[factor][sign * lead > 0]) for sign in (1, -1)]
         if set(sides[0]).isdisjoint(sides[1]):
             phrases = []
             for sign, levels in zip((1, -1), sides, strict=True):
                 clear, all_there = np.count_nonzero(sign * lead > 0), places[factor].isin(levels).sum()
-                share = f"in {clear} of the {all_there} conditions " * int(clear < all_there)
+                share = f"in {clear} of the {all_there} conditions " if clear < all_there else ""
                 phrases.append(f"{share}at {view.names[factor]} = {joined(view.levels[factor][i] for i in levels)}")
             return phrases
     strongest = view.places(places.iloc[[lead.argmax(), lead.argmin()]], view.design_factors)

@@ -1,7 +1,10 @@
-"""A study's results arranged for display."""
+"""A study's results, arranged for display."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,38 +13,72 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from dcm.study.measures.catalogue import METRICS, OWN_TOPIC, TOPICS, describe
+from dcm.study.measures.catalogue import (
+    METRICS,
+    OWN_PARAMETERS_TOPIC,
+    OWN_TOPIC,
+    TOPICS,
+    Metric,
+    describe,
+    overall_rate,
+)
 from dcm.study.results import Results
 from dcm.study.spec.plan import Plan
-from dcm.study.spec.planner import RULE_KEYS
+from dcm.study.spec.study_keys import RULE_KEYS
 
 ROUNDING = 1e-9
-_CELL = ["condition", "estimator"]
-_MOST_CHARTED_VALUES = 4  # of one measure of the user's
-_RESERVED_STEMS = ("overview", "differences", "results", "converged")
+CELL = ["condition", "estimator"]
+_MOST_CHARTED_VALUES = 4  # A user's measure with more values than this gets one table, and no chart for each.
+_MOST_MAIN_MEASURES = 4
+_HEADLINES = (
+    *("aar", "par", "item_rmse", "class_rmse", "coverage", "model_recovery", "q_recovery", "dif_power"),
+    *("bic_selected", "seconds"),
+)
+_HEADLINES_OF_OPTIMISERS = ("best_loglik_rate", "extreme_rate")
+_RESERVED_STEMS = ("overview", "differences", "results", "converged", "medians")
 
 
 class StudyView:
-    """`summary` and `differences` have, for the factors that vary, columns of level numbers named as in `factors`.
+    """The result tables of a study, with all that the report needs to name and to arrange their rows.
 
-    Listed stopping rules are shown as further factors, and an estimator's family is its `series`.
+    Each factor that varies is known here as "factor0", "factor1" and so on, so that no name of the user's can collide
+    with a column of ours. The tables have a column of level numbers under each of these. Listed stopping rules count
+    as further factors, and the entry of the study file that an estimator comes from is its `series`.
+
+    Attributes
+    ----------
+    keys, names : dict
+        By factor, its name in the study file and its display name.
+    levels : dict
+        By factor, the display names of its levels.
+    numbers : dict
+        The values of the levels, for each factor whose levels are all numbers.
+    cells : DataFrame
+        A row for each estimator in each condition.
+    summary : DataFrame
+        A row for each cell and measure. `shared_value`, `shared_mcse` and `shared_replications` rest on only the
+        replications that all estimators of the condition have, and `is_narrowed` says that some of them have more.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.plan = Plan.load(folder)
+        self.options = self.plan.study.report
         self.results = Results(folder)
         self.estimators = self.plan.estimators
         self.baseline = self.plan.study.baseline or self.estimators[0]
-        self.names: dict[str, str] = {}  # by factor; a user's name is never used as a column's
+        self.keys: dict[str, str] = {}
+        self.names: dict[str, str] = {}
         self.levels: dict[str, list[str]] = {}
+        self.numbers: dict[str, list[float]] = {}
         self.rules: list[str] = []
         self.cells = self._cells()
         self.series = list(self.cells["series"].unique())
         self.factors = list(self.names)
         self.design_factors = [factor for factor in self.factors if factor not in self.rules]
-        self.summary = self._arranged(self.results.summary)
-        self.differences = self._arranged(self.results.differences)
+        self.summary = self._with_shared(self.arranged(self.results.summary))
+        self.differences = self.arranged(self.results.differences)
+        self.baseline_name = self.estimator_name(self.baseline)
         self._stems: dict[str, str] = {}
 
     @cached_property
@@ -49,98 +86,227 @@ class StudyView:
         """The summary's rows of each measure, in the report's order."""
         rows = dict(list(self.summary.groupby("metric", sort=False)))
         names = [*(name for name in METRICS if name in rows), *(name for name in rows if name not in METRICS)]
-        return {name: rows[name] for name in sorted(names, key=lambda name: TOPICS.index(describe(name).topic))}
+        return {name: rows[name] for name in sorted(names, key=lambda name: TOPICS.index(self.describe(name).topic))}
 
     @cached_property
     def converged(self) -> pd.DataFrame:
-        """Like `summary`, over the converged fits alone."""
-        return self._arranged(self.results.summary_converged).assign(unconverged=0.0)
+        """The summary over the converged fits alone."""
+        return self.arranged(self.results.summary_converged).assign(unconverged=0.0)
+
+    @cached_property
+    def medians(self) -> pd.DataFrame:
+        """The summary with medians in place of means, for the measures that each fit has a value of."""
+        rows = self.summary.dropna(subset="median")
+        return rows.assign(value=rows["median"], mcse=rows["median_mcse"])
+
+    @cached_property
+    def own_parameters(self) -> list[str]:
+        """The names of the user's own parameters, which a generator gave and an estimator recovered."""
+        pooled = [name for name in self.summary["metric"].unique() if name.endswith("_pooled_rmse")]
+        return [name.removesuffix("_pooled_rmse") for name in pooled if describe(name).topic == OWN_PARAMETERS_TOPIC]
 
     @cached_property
     def families(self) -> dict[str, list[str]]:
-        """The user's measures that have many values, with the names of those values."""
-        members = {label: self._values_of(label) for label in self.plan.study.measures}
+        """The user's measures that have many values, each with the names of those values."""
+        members = {label: self.values_of(label) for label in self.plan.study.measures}
         return {label: names for label, names in members.items() if len(names) > _MOST_CHARTED_VALUES}
 
     @cached_property
     def lead(self) -> list[str]:
-        """The measures that the study file puts first. A measure with many values leads as one table instead."""
+        """The measures that the study file puts first. A measure with many values is not among them."""
         chosen = [name for name in self.plan.study.lead if name not in self.families]
-        names = [name for each in chosen for name in ([each] if each in self.metrics else self._values_of(each))]
-        return list(dict.fromkeys(names))
+        return self.measures_named(chosen)
 
-    def _values_of(self, label: str) -> list[str]:
-        """A name belongs to the longest label that it starts with."""
+    @cached_property
+    def headlines(self) -> list[str]:
+        """The measures that the report's opening speaks of: the study file's `lead`, or else the usual ones.
+
+        A number that a user's estimator merely returned is among them only if the study has no other result.
+        """
+        if self.lead:
+            return self.lead
+        usual = [name for name in self.metrics if self._is_usual_headline(name)]
+        declared = self.measures_named([label for label in self.plan.study.measures if label not in self.families])
+        first = ("Optimum", "Classification", OWN_PARAMETERS_TOPIC)
+        usual.sort(key=lambda name: first.index(topic) if (topic := self.describe(name).topic) in first else len(first))
+        names = [name for name in (*usual, *declared) if name != "seconds"]
+        if not names and not self.families:
+            names = [name for name in self.metrics if self.describe(name).topic == OWN_TOPIC]
+        return [*names, "seconds"] if "seconds" in self.metrics else names
+
+    @cached_property
+    def main_measures(self) -> list[str]:
+        """The few measures that stand side by side in the main table."""
+        results = [name for name in self.headlines if name != "seconds"]
+        return self.lead or results[:_MOST_MAIN_MEASURES] or self.headlines
+
+    def rows_of(self, table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+        """Give the rows of an arranged table that belong to these measures, in the order of the names."""
+        place = pd.Index(names).get_indexer(table["metric"])
+        return table[place >= 0].iloc[np.argsort(place[place >= 0], kind="stable")]
+
+    def measures_named(self, names: Sequence[str]) -> list[str]:
+        """List the measures that these names of the study file stand for. A user's measure may have several values."""
+        found = [name for each in names for name in ([each] if each in self.metrics else self.values_of(each))]
+        return list(dict.fromkeys(found))
+
+    def values_of(self, label: str) -> list[str]:
+        """List the values of the user's measure with this label. A value belongs to the longest label that fits it."""
         labels = sorted(self.plan.study.measures, key=len, reverse=True)
-        own = [name for name in self.metrics if describe(name).topic == OWN_TOPIC and name not in labels]
+        own = [name for name in self.metrics if self.describe(name).topic == OWN_TOPIC and name not in labels]
         return [name for name in own if next((each for each in labels if name.startswith(f"{each}_")), None) == label]
 
-    def labels(self, rows: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
-        """The levels of these factors, as the study file names them."""
-        return pd.DataFrame({self.names[f]: np.array(self.levels[f], dtype=object)[rows[f]] for f in factors})
+    def describe(self, name: str) -> Metric:
+        """Give the catalogue's entry for a measure, under the display name that the study file gives it."""
+        metric, names = describe(name), self.options.names
+        if metric.topic == OWN_PARAMETERS_TOPIC:
+            parameter = max((own for own in self.own_parameters if name.startswith(f"{own}_")), key=len, default=None)
+            if parameter is None:  # A user's number may merely end like a parameter's measure.
+                metric = Metric(name, OWN_TOPIC)
+            else:
+                metric = replace(metric, title=metric.title.replace(parameter, names.get(parameter, parameter), 1))
+        return replace(metric, title=names[name]) if name in names else metric
+
+    def estimator_name(self, estimator: str) -> str:
+        """Give the display name of an estimator."""
+        return self._estimator_names.get(estimator, estimator)
+
+    def labels(self, rows: pd.DataFrame, factors: Sequence[str]) -> dict[Any, np.ndarray]:
+        """Give a table's first columns, which hold the display names of each row's levels of these factors."""
+        return {self.names[f]: np.array(self.levels[f], dtype=object)[rows[f]] for f in factors}
 
     def places(self, rows: pd.DataFrame, factors: Sequence[str]) -> list[str]:
-        """For each row a phrase such as "dina, k3, n = 500"."""
-        prefixes = {f: "" if self.names[f] in ("model", "q") else f"{self.names[f]} = " for f in factors}
-        phrases = [[prefixes[f] + self.levels[f][level] for level in rows[f]] for f in factors]
+        """Give a phrase such as "dina, k3, n = 500" for each row."""
+        phrases = [[self.phrase(factor, level) for level in rows[factor]] for factor in factors]
         return [", ".join(parts) for parts in zip(*phrases, strict=True)] or [""] * len(rows)
 
+    def phrase(self, factor: str, level: int) -> str:
+        """Name a level together with its factor, as in "n = 500", unless the level speaks for itself."""
+        name = self.levels[factor][level]
+        return name if self.keys[factor] in ("model", "q") or "=" in name[1:] else f"{self.names[factor]} = {name}"
+
     def stem(self, name: str) -> str:
-        """A file name for a measure or a published table, whatever the user called it."""
+        """Give a safe and distinct file name for a measure or a table, whatever the user called it."""
         if name not in self._stems:
             stem = re.sub(r"[^a-z0-9_]+", "_", name.lower())[:60].strip("_") or "measure"
-            self._stems[name] = stem if stem == name and name not in _RESERVED_STEMS else f"{stem}-{len(self._stems)}"
+            is_free = stem == name and name not in _RESERVED_STEMS
+            self._stems[name] = stem if is_free else f"{stem}-{len(self._stems)}"
         return self._stems[name]
+
+    def arranged(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add to a result table each row's levels, and the shares of its fits that failed and did not converge."""
+        columns = [name for name in table if name not in self.plan.factors]
+        return self._cells_with_trouble.merge(table[columns], on=CELL)
+
+    def averaged(self, rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+        """Average arranged rows over conditions, within the groups that the columns `by` form.
+
+        The variances of independent conditions add. Where rows share their data sets, their SEs are added instead,
+        which is an upper bound. `freedom` has the degrees of freedom of the SE, by Welch and Satterthwaite's formula.
+        """
+        groups = rows.groupby(by, sort=False)
+        means = groups[["value", "failed", "unconverged"]].mean().assign(conditions=groups.size())
+        related = rows.groupby([*by, "source"], sort=False).agg(mcse=("mcse", "sum"), count=("replications", "min"))
+        terms = pd.DataFrame({"variance": related["mcse"] ** 2, "freedom": related["count"] - 1})
+        sums = terms.assign(spread=terms["variance"] ** 2 / terms["freedom"]).groupby(by, sort=False).sum()
+        means["mcse"] = np.sqrt(sums["variance"]).where(groups["mcse"].count() == groups.size()) / groups.size()
+        means["freedom"] = (sums["variance"] ** 2 / sums["spread"]).fillna(sums["freedom"]).round(6)
+        return means.reset_index()
+
+    def _with_shared(self, summary: pd.DataFrame) -> pd.DataFrame:
+        parts = {name: f"shared_{name}" for name in ("value", "mcse", "replications")}
+        shared = self.results.summary_shared[[*CELL, "metric", *parts]].rename(columns=parts)
+        rows = summary.merge(shared, how="left", on=[*CELL, "metric"])
+        most = rows.groupby(["condition", "metric"])["replications"].transform("max")
+        return rows.assign(is_narrowed=~(rows["shared_replications"] >= most))
+
+    def _is_usual_headline(self, name: str) -> bool:
+        metric = self.describe(name)
+        if name in _HEADLINES_OF_OPTIMISERS:
+            return bool(self.rules)
+        if metric.is_detail or overall_rate(name) or any(name in members for members in self.families.values()):
+            return False
+        if metric.topic == OWN_PARAMETERS_TOPIC:
+            return name.endswith("_rmse")
+        return name in _HEADLINES or metric.nominal is not None
+
+    @cached_property
+    def _estimator_names(self) -> dict[str, str]:
+        """Estimators that come from one entry with several stopping rules begin with that entry's display name."""
+        families = {cell.estimator: cell.family for cell in self.plan.cells}
+        given = self.options.names
+        names = [given.get(own, given.get(entry, entry) + own.removeprefix(entry)) for own, entry in families.items()]
+        return dict(zip(families, _distinct(list(families), names), strict=True))
+
+    @cached_property
+    def _cells_with_trouble(self) -> pd.DataFrame:
+        summary, cells = self.results.summary, self.cells.copy()
+        converged, failed = (
+            cells[CELL].merge(summary[summary["metric"] == name], how="left", on=CELL)["value"].to_numpy(float)
+            for name in ("convergence_rate", "failure_rate")
+        )
+        return cells.assign(failed=failed, unconverged=(1 - converged - failed).round(9))
 
     def _cells(self) -> pd.DataFrame:
         plan = self.plan
         numbers = {tuple(condition.factors.values()): i for i, condition in enumerate(plan.conditions, 1)}
         cells = pd.DataFrame(
             [(numbers[tuple(c.condition.factors.values())], c.estimator, c.family, c.replications) for c in plan.cells],
-            columns=[*_CELL, "series", "planned"],
+            columns=[*CELL, "series", "planned"],
         )
-        for name in plan.factors:
-            order = [str(condition.factors[name]) for condition in plan.conditions]
-            self._add_factor(cells, name, order, [order[number - 1] for number in cells["condition"]])
-        for name in RULE_KEYS:
-            values = pd.Series([str(cell.fitter.options.get(name, "default")) for cell in plan.cells])
+        entries = list(cells["series"].unique())
+        names = _distinct(entries, [self.options.names.get(entry, entry) for entry in entries])
+        cells["series"] = cells["series"].map(dict(zip(entries, names, strict=True)))
+        # Conditions that draw from the same seeds have the same source, and their results are not independent.
+        cells["source"] = pd.factorize(pd.Series([cell.condition.seed(1) for cell in plan.cells]))[0]
+        for key in plan.factors:
+            order = [str(condition.factors[key]) for condition in plan.conditions]
+            self._add_factor(cells, key, order, [order[number - 1] for number in cells["condition"]])
+        for key in RULE_KEYS:
+            values = pd.Series([str(cell.fitter.options.get(key, "default")) for cell in plan.cells])
             if values.groupby([cells["condition"], cells["series"]]).nunique().max() > 1:
-                self.rules.append(self._add_factor(cells, name, list(values), list(values)))
+                self.rules.append(self._add_factor(cells, key, list(values), list(values)))
+        self.names = dict(zip(self.keys, _distinct(list(self.keys.values()), list(self.names.values())), strict=True))
         return cells
 
-    def _add_factor(self, cells: pd.DataFrame, name: str, order: list[str], values: list[str]) -> str:
-        factor, levels = f"factor{len(self.names)}", list(dict.fromkeys(order))
+    def _add_factor(self, cells: pd.DataFrame, key: str, order: list[str], values: list[str]) -> str:
+        factor, levels, given = f"factor{len(self.names)}", list(dict.fromkeys(order)), self.options.names
         if len(levels) > 1:
-            self.names[factor], self.levels[factor] = name, levels
+            self.keys[factor], self.names[factor] = key, given.get(key, key)
+            names = [given.get(f"{key}={level}", given.get(level, level)) for level in levels]
+            self.levels[factor] = _distinct(levels, names)
+            with suppress(ValueError):
+                self.numbers[factor] = [float(level) for level in levels]
             cells[factor] = pd.Index(levels).get_indexer(values)
         return factor
 
-    def _arranged(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Adds to each row the share of its cell's fits that failed, and that did not converge."""
-        summary = self.results.summary
-        rates = summary[summary["metric"].isin(["convergence_rate", "failure_rate"])]
-        rates = rates.pivot(index=_CELL, columns="metric", values="value")
-        rates = rates.reindex(columns=["convergence_rate", "failure_rate"])
-        cells: Any = (
-            self.cells.join(rates, on=_CELL) if len(rates) else self.cells.assign(**dict.fromkeys(rates, np.nan))
-        )
-        cells["failed"] = cells.pop("failure_rate")
-        cells["unconverged"] = (1 - cells.pop("convergence_rate") - cells["failed"]).round(9)
-        return cells.merge(table[[*_CELL, "metric", "value", "mcse", "replications"]], on=_CELL)
 
+def comparable(rows: pd.DataFrame, within: list[str], points: list[str], left_out: list[str]) -> pd.DataFrame:
+    """Keep the rows that make means over the factors `left_out` comparable.
 
-def averaged(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """Means over conditions. Their data sets are independent, so their variances add."""
-    groups = rows.assign(variance=rows["mcse"] ** 2).groupby(by, sort=False)
-    means = groups[["value", "failed", "unconverged"]].mean()
-    means["conditions"] = groups.size()
-    means["mcse"] = np.sqrt(groups["variance"].sum()).where(groups["variance"].count() == means["conditions"])
-    means["mcse"] /= means["conditions"]
-    return means.reset_index()
+    The columns `within` split the rows into parts, such as a chart's panels, and `points` say which mean a row belongs
+    to. All means of a part are then over the same levels. One that lacked the hard conditions would look too good.
+    """
+    if not left_out:
+        return rows
+    kept = []
+    for _, part in rows.groupby(within, sort=False) if within else [((), rows)]:
+        point, levels = part.groupby(points).ngroup(), part.groupby(left_out).ngroup()
+        # The levels that most means have decide which means can be compared at all.
+        is_shown = point.isin(point[levels == levels.mode().iloc[0]])
+        is_complete = levels.map(levels[is_shown].value_counts()) == point[is_shown].nunique()
+        kept.append(part[is_shown & is_complete])
+    return pd.concat(kept)
 
 
 def is_clear(rows: Any, level: Any) -> Any:
-    """Whether a t test finds each `value`, given its `mcse` and degrees of `freedom`."""
+    """Say whether a t test at this level finds each `value` to differ from 0, given its `mcse` and `freedom`."""
     margin = scipy.special.stdtrit(rows["freedom"], 1 - level / 2) * rows["mcse"] + ROUNDING
     # A few differences in a rate can be equal by chance, and then have an SE of 0.
     return (abs(rows["value"]) > margin) & ((rows["mcse"] > ROUNDING) | (rows["freedom"] >= 10))
+
+
+def _distinct(keys: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Add its key to each display name that two things share, so that a reader can tell them apart."""
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"{name} ({key})" for key, name in zip(keys, names, strict=True)]

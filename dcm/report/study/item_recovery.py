@@ -7,28 +7,28 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from matplotlib.figure import Figure
 
-from dcm.report.drawing import scales
-from dcm.report.drawing.chart import Chart
-from dcm.report.drawing.grid import Axes, grid
-from dcm.report.drawing.shapes import INK
-from dcm.report.drawing.styles import Style
+from dcm.report.drawing import marks
+from dcm.report.drawing.chart import as_chart
+from dcm.report.drawing.panel_grid import PanelGrid
+from dcm.report.drawing.styles import INK, SeriesStyle
 from dcm.report.page import Page
-from dcm.report.study import panels
-from dcm.report.study.parameters import add_parameters
-from dcm.report.study.view import StudyView
-from dcm.report.tables import ReportTable, decimals
+from dcm.report.study import summary_charts
+from dcm.report.study.parameter_tables import add_parameters
+from dcm.report.study.view import CELL, StudyView
+from dcm.report.tables import ReportTable, decimals, frame_of
 
 _MAX_CONDITIONS = 54
 _SAMPLED_CONDITIONS = 24
 _MAX_LISTED_ATTRIBUTES = 7
 _SIZES = {"bias": "Absolute bias", "rmse": "RMSE"}
-_DASHES: dict[str, tuple[float, ...]] = {"rmse": (), "bias": (1, 1.2)}
+_DASHES = {"rmse": "solid", "bias": (0, (1, 1.2))}
 _MARKS_PER_LINE = 4
-_CELL = ["condition", "estimator"]
 
 
 def add_recovery(page: Page, view: StudyView) -> None:
+    """Add the section on single items, classes, attributes and parameters, if the fits have any."""
     cells = view.cells.drop_duplicates(["condition", "series"], keep="last")
     numbers = np.sort(cells["condition"].unique())
     scope = ["Of each estimator's stopping rules, the last is shown."] if view.rules else []
@@ -38,27 +38,27 @@ def add_recovery(page: Page, view: StudyView) -> None:
     cells = cells[cells["condition"].isin(numbers)]
     items = _read(view, "items", cells, pc.scalar(True)).to_pandas().rename(columns={"item": "name"})
     kinds = {"item": items, "class": _classes(view, cells)}
-    if not any(map(len, kinds.values())) and not {"aar", "guess_rmse"} & set(view.metrics):
+    if not any(map(len, kinds.values())) and not {"aar", "guess_rmse"} & set(view.metrics) and not view.own_parameters:
         return
-    page.section("Items, classes and attributes")
+    page.section("Single parameters")
     page.text(" ".join([*scope, "Every value, with its Monte Carlo SE, is in the result files."]))
     for kind, rows in kinds.items():
         if len(rows):
-            rows = rows[[*_CELL, "name", *_SIZES]].assign(x=rows.groupby(_CELL).cumcount() + 1)
-            rows = cells.merge(rows, on=_CELL).sort_values("condition", kind="stable")
+            rows = rows[[*CELL, "name", *_SIZES]].assign(x=rows.groupby(CELL).cumcount() + 1)
+            rows = cells.merge(rows, on=CELL).sort_values("condition", kind="stable")
             _add_kind(page, view, kind, rows)
     add_parameters(page, view)
 
 
 def _read(view: StudyView, name: str, cells: pd.DataFrame, wanted: Any) -> pa.Table:
-    for column in _CELL:
+    for column in CELL:
         wanted &= pc.field(column).isin(cells[column].unique().tolist())
-    columns = [*_CELL, "item" if name == "items" else "name", *_SIZES]
+    columns = [*CELL, "item" if name == "items" else "name", *_SIZES]
     return pq.read_table(view.folder / f"{name}.parquet", columns=columns, filters=wanted)
 
 
 def _classes(view: StudyView, cells: pd.DataFrame) -> pd.DataFrame:
-    """Classes too many to list are pooled by their number of mastered attributes."""
+    """Give the rows of the classes. If they are too many, they are pooled by their number of mastered attributes."""
     is_class, is_listed = pc.field("kind") == "class", pc.utf8_length(pc.field("name")) <= _MAX_LISTED_ATTRIBUTES
     parts = [_read(view, "parameters", cells, is_class & is_listed).to_pandas()]
     sizes = np.array([condition.k for condition in view.plan.conditions])
@@ -66,7 +66,7 @@ def _classes(view: StudyView, cells: pd.DataFrame) -> pd.DataFrame:
         table = _read(view, "parameters", own, is_class & ~is_listed)
         table = table.append_column("mastered", pc.count_substring(table["name"], "1"))
         table = table.append_column("size", pc.abs(table["bias"]))
-        pooled = table.group_by([*_CELL, "mastered"]).aggregate([("size", "mean"), ("rmse", "mean")]).to_pandas()
+        pooled = table.group_by([*CELL, "mastered"]).aggregate([("size", "mean"), ("rmse", "mean")]).to_pandas()
         pooled = pooled.rename(columns={"size_mean": "bias", "rmse_mean": "rmse"}).sort_values("mastered")
         parts.append(pooled.assign(name=[f"{count} mastered" for count in pooled["mastered"]]))
     classes = pd.concat(parts, ignore_index=True)
@@ -88,35 +88,29 @@ def _add_kind(page: Page, view: StudyView, kind: str, rows: pd.DataFrame) -> Non
     page.chart(chart, f"{title}. {caption} Each panel has its own scales.", f"per-{kind}")
     wide = rows.pivot(index=["condition", *facets, "x", "name"], columns="series", values=list(_SIZES))
     keys = wide.index.to_frame(index=False)
-    table = view.labels(keys, facets).reindex(keys.index)
-    columns = [(size, name) for size in _SIZES for name in view.series if (size, name) in wide]
-    table = pd.concat([table, keys["name"], pd.DataFrame(wide[columns].to_numpy())], axis=1)
-    table.columns = [
-        *table.columns[: len(facets)],
-        ("", kind.capitalize()),
-        *((_SIZES[size], name) for size, name in columns),
-    ]
+    columns = view.labels(keys, facets) | {("", kind.capitalize()): keys["name"].to_numpy()}
+    for size, heading in _SIZES.items():
+        columns |= {(heading, name): wide[size, name].to_numpy() for name in view.series if (size, name) in wide}
     with page.folded(f"Table: {title}"):
         digits = decimals(rows["rmse"].to_numpy())
-        page.table(ReportTable(table, f"{title}. {caption}", digits), f"per-{kind}", searchable=True)
+        page.table(ReportTable(frame_of(columns), f"{title}. {caption}", digits), f"per-{kind}", searchable=True)
 
 
-def _chart(view: StudyView, frame: pd.DataFrame, x_title: str) -> Chart:
-    parts, styles = panels.by_panel(frame), panels.legend(view, frame)
-    axes = [
-        Axes(scales.linear(part["x"], whole=True), scales.linear(np.append(part[list(_SIZES)], 0)), place)
-        for place, part in parts.items()
-    ]
-    # The space keeps these apart from any estimator's name.
-    legend = styles | {f"{_SIZES[size]} ": Style(INK, None, dashes) for size, dashes in _DASHES.items()}
-    chart, drawn = grid(axes, panels.columns_for(view, view.design_factors), x_title=x_title, legend=legend)
-    for panel, part in zip(drawn, parts.values(), strict=True):
+@as_chart
+def _chart(view: StudyView, frame: pd.DataFrame, x_title: str) -> Figure:
+    parts, styles = summary_charts.by_panel(frame), summary_charts.series_styles(view, frame)
+    columns = summary_charts.columns_for(view, view.design_factors)
+    grid = PanelGrid(list(parts), columns, share_x=False, share_y=False)
+    for axes, part in zip(grid.axes, parts.values(), strict=True):
         series, numbers = part["series"].to_numpy(), part[["x", *_DASHES]].to_numpy(float)
         for index, (name, style) in enumerate(styles.items()):
             x, *sizes = numbers[series == name].T
             step = max(len(x) // _MARKS_PER_LINE, 1)
             marked = slice(index * step // len(styles), None, step)
             for y, dashes in zip(sizes, _DASHES.values(), strict=True):
-                panel.line(x, y, style.colour, 0.6, dashes)
-                panel.marks(x[marked], y[marked], style, 1.6)
-    return chart
+                axes.plot(x, y, **style._replace(linestyle=dashes)._asdict(), lw=0.6, ms=3, markevery=marked)
+        axes.set_ylim(bottom=0)
+        marks.show_whole_numbers(axes.xaxis)
+    # The space keeps these two keys apart from any estimator's name.
+    legend = styles | {f"{_SIZES[size]} ": SeriesStyle(INK, linestyle=dashes) for size, dashes in _DASHES.items()}
+    return grid.finish(x_title=x_title, legend=legend)

@@ -1,24 +1,23 @@
 """The state of a study, what went wrong in it, and all that is needed to repeat it."""
 
-from importlib.metadata import version
+import json
 
-import pandas as pd
 import yaml
 
 from dcm.messages import duration
 from dcm.report.page import Page
 from dcm.report.study.view import StudyView
-from dcm.report.tables import ReportTable
+from dcm.report.tables import ReportTable, frame_of
 from dcm.report.wording import counted
 from dcm.study.measures.catalogue import PROBLEM_KINDS
 from dcm.study.store.status import job_failures
 
-_LIBRARIES = ("numpy", "numba", "scipy")
 _MAX_PROBLEMS = 500
 _MAX_JOBS = 20
 
 
 def add_state(page: Page, view: StudyView) -> None:
+    """Add the study's size, and a notice for each kind of trouble that bears on the results."""
     counts = view.results.problems.groupby("kind")["fits"].sum().reindex(list(PROBLEM_KINDS), fill_value=0)
     planned, replications = view.cells["planned"].sum(), view.cells["planned"]
     done = planned - counts["failed"] - counts["pending"]
@@ -41,6 +40,12 @@ def add_state(page: Page, view: StudyView) -> None:
             "The summaries leave them out; “Problems” says which and why. Running the study again retries only these.",
             "bad",
         )
+    if counts["refit_failed"]:
+        page.notice(
+            f"{counted(counts['refit_failed'], 'fit')} failed when run again. The results below still hold the earlier "
+            "fits in their place, so they may not be those of the present code. See “Problems”.",
+            "bad",
+        )
     if lacking := counts["measure"] + counts["output"]:
         page.notice(f"A measure or output could not be computed {counted(lacking, 'time')}. See “Problems”.")
     if counts["subset"]:
@@ -56,22 +61,24 @@ def add_state(page: Page, view: StudyView) -> None:
 
 
 def add_problems(page: Page, view: StudyView) -> None:
+    """Add a table of the failures, warnings and notes, with the gravest first."""
     problems = view.results.problems[["condition", "estimator", "kind", "message", "fits"]]
     if not len(problems):
         return
     page.section("Problems")
-    is_incomplete = problems["kind"].isin(["failed", "pending"]).any()
+    is_incomplete = problems["kind"].isin(["failed", "pending", "refit_failed"]).any()
     if reasons := job_failures(view.plan) if is_incomplete else []:
         page.bullets(reasons[:_MAX_JOBS])
     rows = view.cells.merge(problems).assign(rank=lambda rows: rows["kind"].map(list(PROBLEM_KINDS).index))
     rows = rows.sort_values(["rank", "fits"], ascending=[True, False], kind="stable")[:_MAX_PROBLEMS].reset_index()
-    columns = {"Estimator": rows["estimator"], "Problem": rows["kind"].map(PROBLEM_KINDS), "Fits": rows["fits"]}
-    details = pd.DataFrame(columns | {"Of": rows["planned"], "Message": rows["message"]})
-    frame = pd.concat([view.labels(rows, view.design_factors), details], axis=1)
-    frame.columns = [
-        *frame.columns[: -details.shape[1]],
-        *(("", name) for name in details),
-    ]  # apart from any factor's name
+    details = {
+        "Estimator": rows["estimator"].map(view.estimator_name),
+        "Problem": rows["kind"].map(PROBLEM_KINDS),
+        "Fits": rows["fits"],
+        "Of": rows["planned"],
+        "Message": rows["message"],
+    }
+    frame = frame_of(view.labels(rows, view.design_factors) | {("", name): own for name, own in details.items()})
     caption = "For fits that did not converge, the message is the first one's. "
     caption += "The command “dcm replay” runs one replication in the foreground."
     if len(problems) > len(rows):
@@ -80,6 +87,7 @@ def add_problems(page: Page, view: StudyView) -> None:
 
 
 def add_design(page: Page, view: StudyView) -> None:
+    """Add the study file, and what the results were computed with."""
     study, provenance = view.plan.study, view.results.provenance
     page.section("Design and provenance")
     page.text("The study file, to repeat with “dcm run”:")
@@ -90,11 +98,18 @@ def add_design(page: Page, view: StudyView) -> None:
             f"Seed {study.seed}. A data set's seed comes from it, the condition's values and the replication. "
             "All estimators see the same data sets, and fits.parquet has every seed.",
             f"Code: {_with_fits(provenance['version'])}.",
-            f"Libraries when this report was written: {', '.join(f'{name} {version(name)}' for name in _LIBRARIES)}.",
+            f"Software: {_software(provenance.get('software', {}))}.",
             f"Processors: {_with_fits(provenance['cpu'])}.",
             f"In Python, dcm.load_results('results/{study.name}') gives all tables of results.",
         ]
     )
+
+
+def _software(fits: dict[str, int]) -> str:
+    """List the versions that made the fits. `fits` counts them by the JSON text of each set of versions."""
+    known = {text: json.loads(text) for text in fits if text.startswith("{")}
+    named = {", ".join(f"{name} {own}" for name, own in each.items()): fits[text] for text, each in known.items()}
+    return _with_fits(named) if named else "these fits did not record their versions"
 
 
 def _with_fits(fits: dict[str, int]) -> str:
