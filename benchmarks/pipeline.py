@@ -67,7 +67,7 @@ def overhead(folder: Path, fits: int = 1_000_000, sample: int = 3000) -> None:
 def forecast(study: Path, keep: Path | None = None, pilot: int = 3, replications: int = 0, cores: int = 2) -> None:
     """`replications` shortens the study, and `keep` is a folder for it. Progress lines bear their time."""
     from dcm.study.run import forecast
-    from dcm.study.run.job_list import Agenda
+    from dcm.study.run.job_list import JobList
     from dcm.study.spec.planner import plan_study
 
     command = [*DCM, "run", str(study := study.absolute()), "--cores", str(cores), "--config"]
@@ -75,7 +75,7 @@ def forecast(study: Path, keep: Path | None = None, pilot: int = 3, replications
         os.chdir(keep or scratch)
         measure([*command, f"replications={pilot}"])
         plan = plan_study(study, changes={"replications": replications} if replications else {})
-        seconds = sum(job.seconds for job in Agenda(plan).pending.values())
+        seconds = sum(job.seconds for job in JobList(plan).pending.values())
         seconds = seconds / cores + forecast.besides_fits(plan, seconds)
         run = measure([*command, f"replications={plan.study.replications}"], shows=True)
         print(f"Forecast {seconds:.0f} s; the run took {run.wall:.0f} s, and {run.cpu:.0f} CPU s")

@@ -23,6 +23,7 @@ def dcm() -> None:
 _GROUPS: dict[str, list[Any]] = {
     "Analyse a test": [fit_commands.fit, fit_commands.score, learn_command.learn],
     "Run a simulation study": [study_commands.init, study_commands.plan, study_commands.run, study_commands.status],
+    "Share a study": [study_commands.archive, study_commands.verify, study_commands.merge],
     "For specialists": [study_commands.replay, fit_commands.compare_rules, study_commands.schema],
 }
 _HANDS_ON_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True}

@@ -1,6 +1,8 @@
-"""The commands for studies: init, run, plan, status, replay and schema."""
+"""Defines the commands for studies, from `dcm init` to `dcm archive`."""
 
 import json
+import math
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +16,7 @@ def init(
         str,
         typer.Argument(
             help="recovery, misspecification, dina_2009, q_validation, dif, planning, own, r, gdina, "
-            "a paper's study, or slurm for a profile to edit."
+            "response_times, partial_mastery, a paper's study, or slurm for a profile to edit."
         ),
     ] = "recovery",
 ) -> None:
@@ -69,6 +71,38 @@ def replay(
 
     checked = plan_study(study)
     replay_fit(checked, *choose_fit(checked, condition, where or [], estimator, replication), out)
+
+
+def archive(
+    study: StudyFile, out: Annotated[Path, typer.Option(help="The zip file to write.", metavar="FILE")]
+) -> None:
+    """Write one file with all that is needed to check a finished study and to rebuild its tables."""
+    from dcm.study.sharing.archive import write_archive
+
+    print(*write_archive(study, out), sep="\n")
+
+
+def verify(
+    study: Annotated[Path, typer.Argument(help="A study file, or an archive. Its functions are run.")],
+    seconds: Annotated[float, typer.Option(min=0, help="Start no further fit after so long.")] = 30,
+    every_fit: Annotated[bool, typer.Option("--all", help="Repeat every stored fit.")] = False,
+) -> None:
+    """Repeat a sample of the stored fits, and change nothing. The status is 0 only if they agree."""
+    from dcm.study.sharing.verify import verify_study
+
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"  # The user's modules would otherwise leave files in their folder.
+    verdict = verify_study(study, math.inf if every_fit else seconds)
+    print(*verdict.lines, sep="\n")
+    raise typer.Exit(0 if verdict.agrees else 1)
+
+
+def merge(
+    study: StudyFile, other: Annotated[Path, typer.Argument(help="Another folder of its results, or an archive.")]
+) -> None:
+    """Take in fits of a study that were computed elsewhere."""
+    from dcm.study.sharing.merge import merge_results
+
+    print(*merge_results(study, other), sep="\n")
 
 
 def schema() -> None:

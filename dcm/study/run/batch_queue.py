@@ -15,7 +15,7 @@ import numpy as np
 
 from dcm.study.run import batches, forecast
 from dcm.study.run.batches import Batch, Need, Tally
-from dcm.study.run.missing_work import Backlog, cells_by_key
+from dcm.study.run.missing_work import MissingWork, cells_by_key
 from dcm.study.run.packing import Job
 from dcm.study.spec.plan import Plan
 from dcm.study.store.store import Store
@@ -34,7 +34,7 @@ class WorkQueue:
     A queue `is_suspect` if a worker died while it held one of these replications.
     """
 
-    backlog: Backlog
+    missing: MissingWork
     needs: list[Need]
     waiting: np.ndarray
     forecast: float
@@ -76,7 +76,7 @@ class Work:
         queues = [x for queue in queues for x in (_split(queue) if workers > 1 and queue.forecast > long else [queue])]
         self._queues = deque(sorted(queues, key=lambda queue: (bool(queue.needs), -queue.forecast)))
         self._untried = deque(self._queues)
-        self._open = Counter(queue.backlog.condition.key for queue in queues)
+        self._open = Counter(queue.missing.condition.key for queue in queues)
         self._unmerged: Counter[str] = Counter()
         self._merges: deque[Batch] = deque()
         self.fits = sum(queue.left * len(queue.needs) for queue in queues)
@@ -165,7 +165,7 @@ class Work:
             self._queues.remove(queue)
             self._open[key] -= 1
         if not self._open[key] or self._unmerged[key] >= _BATCHES_PER_MERGE:
-            needs = [Need(cell=cell, shelves=()) for cell in queue.backlog.cells.values()]
+            needs = [Need(cell=cell) for cell in queue.missing.cells.values()]
             changes: dict[str, Any] = {"needs": needs, "replications": [], "merge": "new" if self._open[key] else "all"}
             self._merges.append(batch.model_copy(update=changes))
             del self._unmerged[key]
@@ -176,7 +176,7 @@ class Work:
         return Batch(
             run=self.run,
             folder=self._plan.folder,
-            condition=queue.backlog.condition,
+            condition=queue.missing.condition,
             needs=queue.needs,
             replications=taken.tolist(),
             generation=self._job.generation,
@@ -186,10 +186,10 @@ class Work:
         )
 
     def _queues_of(self, key: str, numbers: np.ndarray) -> Iterator[WorkQueue]:
-        backlog = Backlog(Store(self._plan.folder), self._cells[key], self._job.demand)
-        numbers = np.unique(numbers[numbers <= len(backlog.is_open)])
-        for own, needs in backlog.groups(numbers[backlog.is_open[numbers - 1]]):
-            yield WorkQueue(backlog, needs, own, float(backlog.seconds[own - 1].mean()))
+        missing = MissingWork(Store(self._plan.folder), self._cells[key], self._job.demand)
+        numbers = np.unique(numbers[numbers <= len(missing.is_open)])
+        for own, needs in missing.groups(numbers[missing.is_open[numbers - 1]]):
+            yield WorkQueue(missing, needs, own, float(missing.seconds[own - 1].mean()))
 
 
 def _can_start(queue: WorkQueue) -> bool:
@@ -198,8 +198,8 @@ def _can_start(queue: WorkQueue) -> bool:
 
 def _split(queue: WorkQueue) -> list[WorkQueue]:
     """Split a queue into one for the data sets and, waiting for that one, one for each family of estimators."""
-    backlog, families = queue.backlog, batches.by_family(queue.needs)
-    undrawn = queue.waiting[backlog.data[queue.waiting - 1]]
-    data = WorkQueue(backlog, [], undrawn, backlog.data_seconds) if len(undrawn) else None
-    fits = [WorkQueue(backlog, needs, queue.waiting, backlog.seconds_of(needs), data) for needs in families.values()]
+    missing, families = queue.missing, batches.by_family(queue.needs)
+    undrawn = queue.waiting[missing.data[queue.waiting - 1]]
+    data = WorkQueue(missing, [], undrawn, missing.data_seconds) if len(undrawn) else None
+    fits = [WorkQueue(missing, needs, queue.waiting, missing.seconds_of(needs), data) for needs in families.values()]
     return [data, *fits] if data else fits

@@ -4,7 +4,7 @@ import numpy as np
 
 from dcm.api.fit_keywords import checked
 from dcm.study.spec.plan import Cell, Condition, Plan
-from dcm.study.store.part_folder import Shelf
+from dcm.study.store.part_folder import PartFolder
 
 PROCESS_MB = 500  # A process takes this much with its libraries.
 START_SECONDS = 3.0  # A run takes this long to load its libraries and kernels.
@@ -18,38 +18,41 @@ _OWN_FUNCTION_SECONDS = 1.0
 _SAMPLED_ROWS = 200
 
 
-def data_seconds(condition: Condition, shelf: Shelf) -> float:
+def data_seconds(condition: Condition, folder: PartFolder) -> float:
     """Return the time that drawing and storing one data set takes."""
     answers = condition.n * (condition.n_items + condition.k)
     guess = _OWN_FUNCTION_SECONDS / 10 if condition.generator else 5e-4 + 2e-8 * answers + 5e-8 * condition.size.classes
-    times = _stored_times(shelf)  # A process's first time includes its loading, so the median is taken.
+    times = _stored_times(folder)  # A process's first time includes its loading, so the median is taken.
     return (np.median(times) if len(times) else guess) + _STORING_SECONDS + 1.5e-8 * answers
 
 
-def fit_seconds(cell: Cell, shelf: Shelf, rules: int) -> float:
+def fit_seconds(cell: Cell, folder: PartFolder, rules: int) -> float:
     """Return the mean time of a cell's latest stored fits, or a guess. `rules` stopping rules share one run."""
     overhead = _STORING_SECONDS + _CHILD_SECONDS * bool(cell.fitter.function)
-    if len(times := _stored_times(shelf)):
+    if len(times := _stored_times(folder)):
         return overhead + times.mean()
-    if len(times := _stored_times(shelf, "seconds")):  # A store of format 1 has no other times.
+    if len(times := _stored_times(folder, "seconds")):  # A store of format 1 has no other times.
         return overhead + times.mean() / rules
     return overhead + _guessed_seconds(cell) / rules
 
 
-def output_seconds(shelf: Shelf, fit: float) -> float:
+def output_seconds(folder: PartFolder, fit: float) -> float:
     """Return the time of one further output, such as errors. Until one is stored, it is taken to equal the fit's."""
-    times = _stored_times(shelf)
+    times = _stored_times(folder)
     return _STORING_SECONDS + (times.mean() if len(times) else fit)
 
 
-def with_parts(seconds: float, shelves: int) -> float:
+def with_parts(seconds: float, folders: int) -> float:
     """Add to a replication's time its share of writing files, of which each batch writes one to each folder."""
-    return seconds + shelves * _PART_SECONDS * min(seconds / BATCH_SECONDS, 1)
+    return seconds + folders * _PART_SECONDS * min(seconds / BATCH_SECONDS, 1)
 
 
-def shelf_seconds(shelves: int) -> float:
+def folder_seconds(folders: int) -> float:
     """Return what so many folders of the store cost a job once: listing them, a first short batch, and a merge."""
-    return 3 * shelves * _PART_SECONDS
+    return 3 * folders * _PART_SECONDS
+
+
+shelf_seconds = folder_seconds
 
 
 def summary_seconds(plan: Plan) -> float:
@@ -68,9 +71,9 @@ def worker_mb(condition: Condition) -> int:
     return PROCESS_MB + (40 * condition.n * (condition.n_items + condition.k) + 4000 * condition.size.classes) // 10**6
 
 
-def _stored_times(shelf: Shelf, column: str = "cost") -> np.ndarray:
-    done = np.flatnonzero(shelf.holdings.generation >= 0)[-_SAMPLED_ROWS:]
-    return shelf.read(done, [column])[column].drop_null().to_numpy() if len(done) else np.zeros(0)
+def _stored_times(folder: PartFolder, column: str = "cost") -> np.ndarray:
+    done = np.flatnonzero(folder.holdings.generation >= 0)[-_SAMPLED_ROWS:]
+    return folder.read(done, [column])[column].drop_null().to_numpy() if len(done) else np.zeros(0)
 
 
 def _guessed_seconds(cell: Cell) -> float:

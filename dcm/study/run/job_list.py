@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dcm.study.measures.outputs import OUTPUTS
-from dcm.study.run.missing_work import Backlog, Demand, cells_by_key
+from dcm.study.run.missing_work import Demand, MissingWork, cells_by_key
 from dcm.study.run.packing import Job, Span, pack
 from dcm.study.spec.keys_and_seeds import code_version, digest
 from dcm.study.spec.plan import Plan
@@ -56,7 +56,7 @@ class JobList:
         self._has_begun = False
         self._finished = {path.stem for path in self.files.folder.glob("estimate-*.done")}
 
-        force, stored = force or Force(), self._backlogs(Demand())
+        force, stored = force or Force(), self._missing(Demand())
         earlier = {} if force.fits else read_jobs(plan.folder)
         self._generation = max(each.generation for each in (*stored.values(), *earlier.values()))
         if force.fits or force.jobs:
@@ -66,8 +66,8 @@ class JobList:
         )
         for job in earlier.values():
             self._take_over(job, job.name in force.jobs, stored)
-        backlogs = self._backlogs(self._demand) if force.fits else stored
-        self._add_jobs(backlogs.values(), self._demand, [span for job in self.pending.values() for span in job.spans])
+        missing = self._missing(self._demand) if force.fits else stored
+        self._add_jobs(missing.values(), self._demand, [span for job in self.pending.values() for span in job.spans])
 
     def rounds(self) -> Iterator[Round]:
         """Yield the rounds of the run. There is only one, unless the study's replications depend on its precision.
@@ -99,7 +99,7 @@ class JobList:
         self._has_begun = True
         self._freeze()
 
-    def _take_over(self, job: Job, is_forced: bool, stored: dict[str, Backlog]) -> None:
+    def _take_over(self, job: Job, is_forced: bool, stored: dict[str, MissingWork]) -> None:
         """Put a job of the previous run on the list, if it is forced, was forced and is unfinished, or is complete."""
         is_finished = job.name in self._finished
         if is_forced:
@@ -118,7 +118,7 @@ class JobList:
         if self.plan.cells == earlier.cells:
             return False
         demand = self._demand.model_copy(update={"retries_failures": False})
-        self._add_jobs(self._backlogs(demand).values(), demand, [])
+        self._add_jobs(self._missing(demand).values(), demand, [])
         if self._has_begun:
             self._freeze()
         return True
@@ -128,16 +128,13 @@ class JobList:
         write_text(self.files.folder / _AWAITED, self.summary_receipt.name)
         write_text(self.files.listing, json.dumps({name: job.model_dump() for name, job in self.jobs.items()}))
 
-    def _backlogs(self, demand: Demand) -> dict[str, Backlog]:
+    def _missing(self, demand: Demand) -> dict[str, MissingWork]:
         store = Store(self.plan.folder)
-        return {key: Backlog(store, cells, demand) for key, cells in cells_by_key(self.plan).items()}
+        return {key: MissingWork(store, cells, demand) for key, cells in cells_by_key(self.plan).items()}
 
-    def _add_jobs(self, backlogs: Iterable[Backlog], demand: Demand, covered: list[Span]) -> None:
-        for job in pack(backlogs, self._job_seconds, demand, self._generation, covered, {*self._finished, *self.jobs}):
+    def _add_jobs(self, missing: Iterable[MissingWork], demand: Demand, covered: list[Span]) -> None:
+        for job in pack(missing, self._job_seconds, demand, self._generation, covered, {*self._finished, *self.jobs}):
             self.jobs[job.name] = self.pending[job.name] = job
-
-
-Agenda = JobList
 
 
 def read_jobs(results: Path) -> dict[str, Job]:
@@ -160,7 +157,7 @@ def summary_state(plan: Plan) -> str:
     """Return a digest of everything that the summaries and the report are made from, apart from the stored rows."""
     published = plan.study.published and (plan.source / plan.study.published.file).read_bytes().hex()
     keys = [[cell.condition.key, cell.key] for cell in plan.cells]
-    measures = [ledger.key for ledger in plan.measure_ledgers.values()]
+    measures = [version.key for version in plan.measure_versions.values()]
     revisions = [output.revision for output in OUTPUTS.values()]
     return digest([plan.study.model_dump_json(), keys, measures, revisions, published, code_version()])
 
@@ -176,7 +173,7 @@ def forget_summaries(plan: Plan) -> None:
         path.unlink(missing_ok=True)
 
 
-def _is_complete(job: Job, stored: dict[str, Backlog]) -> bool:
+def _is_complete(job: Job, stored: dict[str, MissingWork]) -> bool:
     """Say whether the study still has some of the job's replications, and the store has all of these."""
     own = [stored[span.condition].is_open[span.rows] for span in job.spans if span.condition in stored]
     return any(len(is_open) for is_open in own) and not any(is_open.any() for is_open in own)

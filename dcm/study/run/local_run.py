@@ -19,7 +19,7 @@ from dcm.study.run import steps
 from dcm.study.run.job_list import Force, JobList
 from dcm.study.run.plan_text import plan_text
 from dcm.study.run.study_lock import exclusive
-from dcm.study.run.supervision import Supervisor
+from dcm.study.run.supervision import Supervisor, checked_plan
 from dcm.study.spec.planner import plan_study
 from dcm.study.spec.study_source import read_changes
 from dcm.study.store.status import study_status
@@ -61,7 +61,7 @@ def run_study(
     ...     print(len(dcm.load_results(dcm.run_study(file, results=folder)).fits))
     2
     """
-    plan = plan_study(path, results)
+    plan = checked_plan(path, plan_study(path, results), {}, Force())
     with exclusive(plan.folder), threadpool_limits(1):
         plan = steps.compute(plan, workers, client).plan
         steps.summarise(plan)
@@ -81,7 +81,7 @@ def run_without_snakemake(study: Path, arguments: Sequence[str]) -> bool:
     if flags.dry_run:
         print(plan_text(plan, force))
         return True
-    job_list = JobList(plan, force=force)
+    job_list = JobList(plan if flags.is_partial else checked_plan(study, plan, changes, force), force=force)
     with closing(Supervisor(job_list, began)) as supervisor, threadpool_limits(1):
         if not flags.is_partial:
             with connect(client=scheduler_file) as client:

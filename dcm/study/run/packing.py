@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from dcm.study.run import forecast
-from dcm.study.run.missing_work import Backlog, Demand
+from dcm.study.run.missing_work import Demand, MissingWork
 from dcm.study.spec.keys_and_seeds import digest
 
 
@@ -43,12 +43,12 @@ class Job(BaseModel):
 @dataclass(frozen=True)
 class _Piece:
     span: Span
-    backlog: Backlog
+    missing: MissingWork
     seconds: float
 
 
 def pack(
-    backlogs: Iterable[Backlog],
+    conditions: Iterable[MissingWork],
     job_seconds: float,
     demand: Demand,
     generation: int,
@@ -56,35 +56,35 @@ def pack(
     taken: Collection[str] = (),
 ) -> list[Job]:
     """Make jobs of up to `job_seconds` for all that is lacking outside the `covered` spans, with no `taken` name."""
-    pieces = [piece for backlog in backlogs for piece in _pieces(backlog, covered, job_seconds)]
-    pieces.sort(key=lambda piece: -forecast.worker_mb(piece.backlog.condition))
+    pieces = [piece for missing in conditions for piece in _pieces(missing, covered, job_seconds)]
+    pieces.sort(key=lambda piece: -forecast.worker_mb(piece.missing.condition))
     return [
         Job(
             name=_name(group, demand, taken),
             spans=[piece.span for piece in group],
             demand=demand,
             generation=generation,
-            fits=sum(int(piece.backlog.fits[piece.span.rows].sum()) for piece in group),
+            fits=sum(int(piece.missing.fits[piece.span.rows].sum()) for piece in group),
             seconds=sum(piece.seconds for piece in group),
-            worker_mb=forecast.worker_mb(group[0].backlog.condition),
+            worker_mb=forecast.worker_mb(group[0].missing.condition),
         )
         for group in _fill(pieces, job_seconds)
     ]
 
 
-def _pieces(backlog: Backlog, covered: Collection[Span], job_seconds: float) -> Iterator[_Piece]:
+def _pieces(missing: MissingWork, covered: Collection[Span], job_seconds: float) -> Iterator[_Piece]:
     """Cut a condition's replications where their forecast cost reaches a job's length, and at covered spans."""
-    is_covered = np.zeros(len(backlog.is_open), bool)
+    is_covered = np.zeros(len(missing.is_open), bool)
     for span in covered:
-        is_covered[span.rows] |= span.condition == backlog.condition.key
-    rows = np.flatnonzero(backlog.is_open & ~is_covered)
+        is_covered[span.rows] |= span.condition == missing.condition.key
+    rows = np.flatnonzero(missing.is_open & ~is_covered)
     if not len(rows):
         return
-    seconds = backlog.seconds[rows]
+    seconds = missing.seconds[rows]
     jobs_before, covered_before = (np.cumsum(seconds) - seconds) // job_seconds, np.cumsum(is_covered)[rows]
     for own in np.split(rows, np.flatnonzero(np.diff(jobs_before) + np.diff(covered_before)) + 1):
-        span = Span(condition=backlog.condition.key, first=own[0] + 1, last=own[-1] + 1)
-        yield _Piece(span, backlog, float(backlog.seconds[own].sum()))
+        span = Span(condition=missing.condition.key, first=own[0] + 1, last=own[-1] + 1)
+        yield _Piece(span, missing, float(missing.seconds[own].sum()))
 
 
 def _fill(pieces: list[_Piece], job_seconds: float) -> list[list[_Piece]]:
@@ -103,7 +103,7 @@ def _fill(pieces: list[_Piece], job_seconds: float) -> list[list[_Piece]]:
 
 def _name(pieces: list[_Piece], demand: Demand, taken: Collection[str]) -> str:
     """Name a job by a digest of its work. Work that was done once and is lacking again gets a new name."""
-    content = sorted([*dict(piece.span).values(), sorted(piece.backlog.lacking)] for piece in pieces)
+    content = sorted([*dict(piece.span).values(), sorted(piece.missing.lacking)] for piece in pieces)
     name = digest([content, demand.model_dump()])
     while f"estimate-{name[:12]}" in taken:
         name = digest(name)

@@ -111,9 +111,9 @@ def summarise(plan: Plan, is_final: bool = True) -> None:
 
     forget_summaries(plan)
     for cells in cells_by_key(plan).values() if is_final else ():
-        for shelf in Store(plan.folder).shelves(cells[0].condition, cells):
-            merging.merge(shelf)
-            merging.remove_leftovers(shelf)
+        for folder in Store(plan.folder).folders(cells[0].condition, cells):
+            merging.merge(folder)
+            merging.remove_leftovers(folder)
     aggregate(plan)
     write_text(plan.folder / "plan.json", plan.model_dump_json())
     if is_final:
@@ -125,9 +125,3 @@ def report(plan: Plan) -> None:
     from dcm.report.study import write_report
 
     write_report(plan.folder)
-
-
-def run_study(*arguments, **keywords):  # type: ignore[no-untyped-def]
-    from importlib import import_module
-
-    return import_module("dcm.study.run.local_run").run_study(*arguments, **keywords)

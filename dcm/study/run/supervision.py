@@ -6,14 +6,29 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from dcm.messages import duration
-from dcm.study.run.job_list import JobList
+from dcm.study.run.job_list import Force, JobList
 from dcm.study.run.progress_bar import ProgressBar
+from dcm.study.run.spot_checks import plan_run
 from dcm.study.run.study_lock import exclusive
+from dcm.study.spec.plan import Plan
 from dcm.study.store.status import job_failures, study_status
 
 _MOST_REASONS = 3
+
+
+def checked_plan(study_file: str | Path, plan: Plan, changes: dict[str, Any], force: Force) -> Plan:
+    """Repeat a few stored results of the user's functions, say what has to be computed again, and return the new plan.
+
+    `plan` is what the study file with these `changes` gave before the checks.
+    """
+    with exclusive(plan.folder):
+        plan, notes = plan_run(study_file, plan.folder.parent, changes, forced=force.fits)
+    for note in notes:
+        _tell(note)
+    return plan
 
 
 class Supervisor:
@@ -54,14 +69,14 @@ class Supervisor:
         meter, statuses = self._meter, study_status(self._job_list.plan)
         _tell(f"{meter.done:,} of {meter.total:,} fits after {duration(time.monotonic() - self._began)}.")
         failed, pending = sum(x.failed.total() for x in statuses), sum(x.pending for x in statuses)
-        if meter.failed > failed:
-            _tell(f"{meter.failed - failed:,} forced fits failed, so their earlier results stand.")
+        if refits := sum(int(x.fits.estimates.failed_refits(x.cell.replications).sum()) for x in statuses):
+            _tell(f"{refits:,} forced fits failed, so their earlier results stand.")
         if failed or pending:
             _tell(
                 f"Incomplete: {failed:,} fits failed and {pending:,} are still to do. "
                 "`dcm status` gives the reasons, and the same command tries just these again."
             )
-        return not (failed or meter.failed)
+        return not failed
 
     def _tell_report(self) -> None:
         if (self._job_list.plan.folder / "report.html").exists():

@@ -30,7 +30,7 @@ from dcm.study.run.job_list import Force, JobList, read_jobs, summary_receipt
 from dcm.study.run.job_main import STEP_COMMAND, try_step
 from dcm.study.run.packing import Job
 from dcm.study.run.snakemake_config import study_and_changes
-from dcm.study.run.supervision import Supervisor
+from dcm.study.run.supervision import Supervisor, checked_plan
 from dcm.study.spec.planner import plan_study
 from dcm.study.spec.study_source import read_changes
 from dcm.study.store.status import ERROR_PREFIX, RunFiles
@@ -142,7 +142,8 @@ class StudyWorkflow(FrozenWorkflow):
         self._began = time.monotonic()
         self._is_module = Path(snakefile).resolve() != Path(workflow.main_snakefile).resolve()
         self._study_file, changes = study_and_changes(workflow, config)
-        self._plan = plan = plan_study(self._study_file, changes=changes | self._changes)
+        self._changes = changes | self._changes
+        self._plan = plan = plan_study(self._study_file, changes=self._changes)
         if self.scheduler_file and not Path(self.scheduler_file).is_file():
             raise InputError(f"{self.scheduler_file}: no such scheduler file.")
         self._before_decision: dict[str, list[str]] = {}
@@ -200,17 +201,21 @@ class StudyWorkflow(FrozenWorkflow):
 
     @cached_property
     def _job_list(self) -> JobList:
-        is_shared_out = self._is_cluster and not self.scheduler_file
-        job_list = JobList(self._plan, self.limits.job_seconds if is_shared_out else math.inf, self._force())
-        # Snakemake does not call the `onstart` of a module, and no job can run without the frozen list.
-        if self._runs_jobs and (self._is_module or self._workflow.execution_settings.no_hooks):
-            self._supervise(job_list)
+        plan, force = self._plan, self._force()
+        with _one_message():
+            if self._runs_jobs and list(self._workflow.dag_settings.targets) != ["partial"]:
+                plan = checked_plan(self._study_file, plan, self._changes, force)
+            is_shared_out = self._is_cluster and not self.scheduler_file
+            job_list = JobList(plan, self.limits.job_seconds if is_shared_out else math.inf, force)
+            job_list.summary_receipt = summary_receipt(self._plan)  # The rules got its name before the checks.
+            # Snakemake does not call the `onstart` of a module, and no job can run without the frozen list.
+            if self._runs_jobs and (self._is_module or self._workflow.execution_settings.no_hooks):
+                self._supervise(job_list)
         return job_list
 
     @cached_property
     def _sources(self) -> list[str]:
-        functions = {x for cell in self._plan.cells for x in (cell.condition.generator, cell.fitter.function) if x}
-        paths = sorted({os.path.relpath(path) for x in functions for path in (x.path, *x.modules, *x.files)})
+        paths = [os.path.relpath(path) for path in self._plan.user_files() if path.exists()]
         # A queued job would wait for an input that was renamed meanwhile, and it has no use for the study file.
         return paths if self._is_cluster else [*paths, os.path.relpath(self._study_file)]
 
@@ -256,5 +261,5 @@ def _one_message() -> Iterator[None]:
     try:
         yield
     except (InputError, OSError) as error:
-        print(f"{ERROR_PREFIX}{error}", file=sys.stderr)
-        sys.exit(2)
+        print(f"{ERROR_PREFIX}{error}", file=sys.stderr, flush=True)
+        os._exit(2)  # Within an input function Snakemake would catch SystemExit too.
