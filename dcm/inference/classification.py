@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from dcm.arguments import choice
-from dcm.data import MISSING, Responses, profile_labels
+from dcm.data import MISSING, Responses
 from dcm.engines.posterior.choice import draws_are_quicker, posterior_by
 from dcm.engines.posterior.interface import Posterior, TooManyClasses
 from dcm.engines.posterior.mastery import mastery_at_estimates
@@ -99,7 +99,7 @@ def accuracy(
     right = fitted.probability_of(classified)
     repeated = _retest_agreement(fitted, choice("method", method or "eap", METHODS))
     if by_profile:
-        return _profile_table(fitted.weights, classified, right, repeated[:, -1])
+        return _profile_table(fitted.weights, fitted.q.coding.label_profiles(classified), right, repeated[:, -1])
     shares = fitted.weights / fitted.weights.sum()
 
     def mean_accuracy(profiles: np.ndarray, of_whole: np.ndarray) -> np.ndarray:
@@ -115,11 +115,9 @@ def accuracy(
     return pd.DataFrame(table)
 
 
-def _profile_table(
-    weights: np.ndarray, classified: np.ndarray, right: np.ndarray, repeated: np.ndarray
-) -> pd.DataFrame:
+def _profile_table(weights: np.ndarray, classified: list[str], right: np.ndarray, repeated: np.ndarray) -> pd.DataFrame:
     """Return a row per assigned profile, commonest first, with the means over the persons who were given it."""
-    assigned, labels = pd.factorize(np.array(profile_labels(classified), dtype=object), sort=True)
+    assigned, labels = pd.factorize(np.array(classified, dtype=object), sort=True)
     sizes = np.bincount(assigned, weights)
     table = pd.DataFrame({"profile": labels, "persons": np.bincount(assigned), "share": sizes / sizes.sum()})
     for name, values in (("accuracy", right), ("consistency", repeated)):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcm.data import profile_labels
 from dcm.engines.solution import Solution
 from dcm.errors import InputError
 from dcm.inference.checks.group_rates import rate_tests
@@ -65,7 +64,8 @@ class PopulationView:
 
 
 def _profile_table(groups: PopulationView, by_group: list[Profiles]) -> pd.DataFrame:
-    return groups.table([{"profile": profile_labels(rows), "probability": shares} for rows, shares in by_group])
+    label = groups.model.q.coding.label_profiles
+    return groups.table([{"profile": label(rows), "probability": shares} for rows, shares in by_group])
 
 
 def class_probabilities(groups: PopulationView) -> pd.DataFrame:

@@ -31,7 +31,8 @@ class Suspects(NamedTuple):
 
 def _rest_correlations(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     """Return each item's correlation with the other items of its attributes, and its error if that is truly 0."""
-    entries = problem.model.q.entries.astype(np.float32)
+    q = problem.model.q
+    entries = (q.entries * ~q.coding.chains.is_distractor[:, None]).astype(np.float32)  # A wrong option is no success.
     sums = np.zeros((4, len(entries)))
     for centred, given, _ in centred_answers(problem.responses):
         rest = products_where(given, centred @ entries, entries) - centred * entries.sum(axis=1)
@@ -43,8 +44,9 @@ def suspect_items(problem: Problem, eta: np.ndarray, estimable: np.ndarray) -> S
     """Find the faulty items, from the answers and from those success probabilities `eta` that are `estimable`."""
     q, items = problem.model.q, problem.model.items
     correlations, errors = _rest_correlations(problem)
-    eta = np.where(estimable, eta, np.nan)
-    none, every, typical = eta[q.offsets[:-1]], eta[q.offsets[1:] - 1], np.median(correlations)
+    is_scored = ~q.coding.chains.is_distractor
+    eta = np.where(estimable & is_scored[items.item_of], eta, np.nan)
+    none, every, typical = eta[q.offsets[:-1]], eta[q.offsets[1:] - 1], np.median(correlations[is_scored])
     backward = (correlations < -_CLEAR * errors) | ((every < none - FALL) & (correlations < 0))
     log_odds = scipy.special.logit(every) - scipy.special.logit(none)
     flat = (np.abs(every - none) < _FLAT) & (np.abs(log_odds) < _FLAT_IN_LOG_ODDS)
@@ -55,5 +57,5 @@ def suspect_items(problem: Problem, eta: np.ndarray, estimable: np.ndarray) -> S
         for bit in range(max(map(len, q.required))):
             without = np.arange(len(eta)) - (within & 1 << bit)
             falls |= items.possible & items.possible[without] & (eta < eta[without] - FALL)
-    falling = np.logical_or.reduceat(falls, q.offsets[:-1]) & ~backward
+    falling = np.logical_or.reduceat(falls, q.offsets[:-1]) & ~backward & items.is_ordinary
     return Suspects(backward, flat & ~backward & ~falling, falling)

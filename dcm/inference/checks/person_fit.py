@@ -15,6 +15,7 @@ import scipy
 
 from dcm.arguments import fraction
 from dcm.data import MISSING, Responses
+from dcm.data.sparse_log import tally
 from dcm.engines.posterior.interface import Posterior
 
 FEWEST_ANSWERS = 3
@@ -42,6 +43,7 @@ def person_table(fitted: Posterior, responses: Responses, alpha: float) -> pd.Da
         rank = np.searchsorted(peers, statistics[answered == count], side="right")
         p_values[answered == count] = (1 + rank) / (1 + len(peers))
     untested = np.isnan(p_values)
-    table = {"answered": answered, "statistic": np.where(untested, np.nan, statistics), "p_value": p_values}
+    n_items = tally(fitted.q.coding.chains.first_columns(responses.answers), 1)
+    table = {"answered": n_items, "statistic": np.where(untested, np.nan, statistics), "p_value": p_values}
     table |= {"flagged": p_values < alpha, "note": np.where(untested, "too few answers", "")}
     return pd.DataFrame(table, None if responses.ids is None else pd.Index(responses.ids, name="id"))

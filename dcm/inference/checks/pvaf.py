@@ -47,7 +47,7 @@ def check_one_occasion(q: QMatrix) -> None:
 def candidates(fitted: Posterior) -> Candidates:
     """Try q-vectors for every item, and return the PVAF of each."""
     q = fitted.q
-    check_one_occasion(q)
+    q.coding.check_q_can_be_judged()
     items, vectors, variances = _tried_vectors(fitted)
     reference = np.zeros(q.n_items)
     np.maximum.at(reference, items, variances)

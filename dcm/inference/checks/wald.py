@@ -76,10 +76,12 @@ def wald_table(
     models = [models] if isinstance(models, str) else list(ITEM_MODELS if models is None else models)
     names = [choice("models", name, tuple(ITEM_MODELS)) for name in models]
     rows, designs = [], fitted.model.items.designs
-    if any(len(design) > design.shape[1] for design in designs) and not any(map(_can_be_simpler, designs)):
+    can_be_simpler = fitted.model.items.is_ordinary & list(map(_can_be_simpler, designs))
+    is_reduced = any(len(design) > design.shape[1] for design in designs)
+    if is_reduced and not can_be_simpler.any() and not fitted.q.coding.row_options:
         raise InputError("Wald tests simplify saturated items, and this fit has none. Fit with model='gdina'.")
     is_original = fitted.q.coding.original_column == np.arange(fitted.q.n_items)
-    is_tested = is_original & ~fitted.model.items.constraints.fixed & list(map(_can_be_simpler, designs))
+    is_tested = is_original & ~fitted.model.items.constraints.fixed & can_be_simpler
     for j in np.flatnonzero(is_tested).tolist():
         (groups, cell), covariance = possible_groups(fitted.cells, j), find_covariance()
         estimable = covariance.estimable[cell]

@@ -71,7 +71,8 @@ def coefficients_of(cells: Cells, link: str | None) -> Coefficients:
     for j, model in enumerate(cells.items.models):
         groups, cell = possible_groups(cells, j)
         scale = chosen or model.link
-        terms = _terms(model.name if scale.name == model.link.name else None, tuple(groups.tolist()))
+        has_own_terms = scale.name == model.link.name and cells.items.is_ordinary[j]
+        terms = _terms(model.name if has_own_terms else None, tuple(groups.tolist()))
         for attributes, joint in terms.attributes:
             term = joint.join(q.attributes[q.required[j][i]] for i in attributes) or "(intercept)"
             labels.append((q.items[j], model.name, scale.name, term))
