@@ -64,6 +64,11 @@ class SamplingDesign(ABC):
         return (self.deviations(totals) ** 2).sum(axis=0)
 
     @cached_property
+    def has_clusters(self) -> bool:
+        """Whether a unit holds two or more persons on average."""
+        return 2 * (int(self.units.max()) + 1) <= len(self.units)
+
+    @cached_property
     def dof(self) -> int:
         """The degrees of freedom of a variance that rests on all persons."""
         return max(self._dof_among(np.arange(self.responses.n_persons)), 1)

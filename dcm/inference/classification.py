@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from dcm.arguments import choice
-from dcm.data import MISSING, Responses
+from dcm.data import MISSING, QMatrix, Responses
 from dcm.engines.posterior.choice import draws_are_quicker, posterior_by
 from dcm.engines.posterior.interface import Posterior, TooManyClasses
 from dcm.engines.posterior.mastery import mastery_at_estimates
@@ -95,23 +95,42 @@ def accuracy(
     `by` asks for a row per "attribute" and a last one for the whole profile, or for a row per assigned "profile".
     Without a method it is EAP, and the rows of attributes also show the accuracy of MAP where that is available.
     """
-    by_profile = choice("by", by, ("attribute", "profile")) == "profile"
+    by, modes = choice("by", by, ("attribute", "profile")), None
+    if method is None and by == "attribute":
+        with suppress(TooManyClasses):
+            modes = by_mode(fitted, "map", fitted.responses)
     right = fitted.probability_of(classified)
     repeated = _retest_agreement(fitted, choice("method", method or "eap", METHODS))
-    if by_profile:
-        return _profile_table(fitted.weights, fitted.q.coding.label_profiles(classified), right, repeated[:, -1])
-    shares = fitted.weights / fitted.weights.sum()
+    return accuracy_table(fitted.q, fitted.weights, mastery, classified, right, repeated, by, modes)
+
+
+def accuracy_table(
+    q: QMatrix,
+    weights: np.ndarray,
+    mastery: np.ndarray,
+    classified: np.ndarray,
+    right: np.ndarray,
+    repeated: np.ndarray,
+    by: str,
+    modes: Classification | None = None,
+) -> pd.DataFrame:
+    """Average the persons' own chances into the table of `accuracy`.
+
+    `right` holds each person's probability that their whole profile is right. `repeated` holds their (N, K + 1) chances
+    of the same call on a parallel form, the last for the whole profile. `modes` adds the accuracy of MAP.
+    """
+    if choice("by", by, ("attribute", "profile")) == "profile":
+        return _profile_table(weights, q.coding.label_profiles(classified), right, repeated[:, -1])
+    shares = weights / weights.sum()
 
     def mean_accuracy(profiles: np.ndarray, of_whole: np.ndarray) -> np.ndarray:
         return np.append(shares @ np.abs(mastery + profiles - 1), shares @ of_whole)
 
-    table = {"attribute": [*fitted.q.attributes, "(profile)"], "accuracy": mean_accuracy(classified, right)}
+    table = {"attribute": [*q.attributes, "(profile)"], "accuracy": mean_accuracy(classified, right)}
     table["consistency"] = shares @ repeated
-    if method is None:
-        with suppress(TooManyClasses):
-            modes = by_mode(fitted, "map", fitted.responses)
-            assert modes.probability is not None
-            table["accuracy_map"] = mean_accuracy(modes.profiles, modes.probability)
+    if modes is not None:
+        assert modes.probability is not None
+        table["accuracy_map"] = mean_accuracy(modes.profiles, modes.probability)
     return pd.DataFrame(table)
 
 

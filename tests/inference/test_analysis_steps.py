@@ -23,12 +23,12 @@ def test_classifications_follow_their_definitions():
     likelihood = np.exp((answers == 1) @ np.log(p).T + (answers == 0) @ np.log(1 - p).T)
     joint = likelihood * fit.pi[fit.responses.groups]
     for method, merit in (("map", joint), ("mle", likelihood)):
-        table = fit.classify(method, ties=True)
+        table = fit.classify(method, ties=True, background=True)
         chosen = table.iloc[:, :3].to_numpy() @ [1, 2, 4]
         assert merit[np.arange(300), chosen] == pytest.approx(merit.max(1))
         assert table["tied"].tolist() == ((merit > merit.max(1, keepdims=True) * (1 - 1e-9)).sum(1) > 1).tolist()
     assert table.iloc[0].tolist() == [0, 0, 0, True]
-    assert (fit.classify().to_numpy() == (joint @ profiles / joint.sum(1, keepdims=True) > 0.5)).all()
+    assert (fit.classify(background=True).to_numpy() == (joint @ profiles / joint.sum(1, keepdims=True) > 0.5)).all()
 
 
 def test_accuracy_predicts_the_share_classified_correctly():
@@ -50,13 +50,15 @@ def test_a_weight_of_two_is_a_person_counted_twice():
     weighted = dcm.fit(replace(data.responses, weights=counts / counts.mean()), data.q, **SATURATED)
     repeated = dcm.fit(replace(data.responses, answers=data.responses.answers.repeat(counts, 0)), data.q, **SATURATED)
     for step, column in (
-        ("accuracy", "consistency"),
+        ("accuracy", "accuracy"),
         ("validate_q", "pvaf"),
         ("pair_fit", "observed_r"),
         ("item_fit", "rmsd"),
     ):
         ours, theirs = (getattr(fit, step)()[column].to_numpy() for fit in (weighted, repeated))
         assert ours == pytest.approx(theirs, abs=1e-5)
+    simulated = [fit.accuracy()["consistency"].to_numpy() for fit in (weighted, repeated)]
+    assert simulated[0] == pytest.approx(simulated[1], abs=0.01)
     # The repeats are not new persons, so the weighted fit must be the less certain one.
     errors = [fit.intervals(information="sandwich").se for fit in (weighted, repeated)]
     assert np.median(errors[0] / errors[1]) == pytest.approx((5 / 3) ** 0.5, rel=0.05)

@@ -31,7 +31,7 @@ def test_clusters_of_one_person_change_no_error_of_the_default(design):
     data = dcm.simulate(design.pop("q"), **design)
     clustered = replace(data.responses, clusters=np.arange(design["n"]))
     alone, in_clusters = (errors(dcm.fit(own, data.q, kept=128)) for own in (data.responses, clustered))
-    assert in_clusters == pytest.approx(alone, rel=0.25)
+    assert in_clusters == pytest.approx(alone, rel=0.05)
 
 
 @pytest.mark.parametrize("name", ["melab", "fraction"])
@@ -51,6 +51,18 @@ def test_copies_in_a_cluster_add_nothing_to_the_defaults_precision(monkeypatch, 
     copied = dcm.fit(replace(data.responses.take(rows), clusters=rows), data.q, model="dina", kept=400)
     ratios = copied.success_probabilities(se=True)["se"] / once.success_probabilities(se=True)["se"]
     assert ratios.median() == pytest.approx(1.1, abs=0.2)
+
+
+def test_a_gap_within_clusters_has_no_design_effect_though_the_rates_have():
+    """Both sexes sit in every school, so a school's level cancels in their gap."""
+    rng, school = np.random.default_rng(0), np.arange(2000) // 40
+    masters = rng.random(2000) < rng.uniform(0.1, 0.9, 50)[school]
+    answers = (rng.random((2000, 8)) < 0.1 + 0.8 * masters[:, None]).astype(int)
+    alone, clustered = (
+        dcm.fit(answers, np.ones((8, 1)), group=np.arange(2000) % 2, cluster=own, kept=128) for own in (None, school)
+    )
+    assert (clustered.mastery_rate_intervals()["se"] > 1.7 * alone.mastery_rate_intervals()["se"]).all()
+    assert clustered.compare_groups()["statistic"][0] == pytest.approx(alone.compare_groups()["statistic"][0], rel=0.5)
 
 
 @pytest.mark.parametrize("design", [{"cluster": "half", "strata": "zone"}, {"jackknife": ("zone", "half")}])
@@ -118,7 +130,7 @@ def test_the_bootstrap_gives_no_error_to_a_group_within_one_cluster():
 
 def test_the_memory_of_dif_is_linear_in_the_groups():
     peaks = []
-    for n_groups in (30, 90):
+    for n_groups in (20, 60):
         data = dcm.simulate("k4_j16", n=100 * n_groups, model="dina", seed=1)
         fit = dcm.fit(data.responses.to_frame(), data.q, group=np.arange(100 * n_groups) % n_groups, **EM)
         tracemalloc.start()

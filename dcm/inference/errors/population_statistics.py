@@ -108,6 +108,8 @@ def _with_constant(covariates: np.ndarray) -> np.ndarray:
 class PopulationStatistic(Statistic):
     """One `kind` of values for every group. Under a posterior, the estimate describes the mixture of its draws."""
 
+    describes_population = True
+
     def __init__(self, kind: type[GroupValues], model: Model, solution: Solution) -> None:
         self._kind, self._indicators = kind, partial(kind.indicators, model)
         self._points = spaced(solution.points(model), _MOST_DRAWS)

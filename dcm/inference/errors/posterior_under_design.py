@@ -13,18 +13,18 @@ nothing, and the part of the uncertainty that rests on the prior is not lost. Th
   1 + (V − V₁) / Var(g). It is noisy unless the effective draws far outnumber the parameters.
 - An information matrix gives them without noise, and the effect is V / V₁. This holds only where the posterior is
   roughly normal, which shows in V₁ being near Var(g).
+
+Where a model is only roughly true, a mastery rate varies more between samples than its posterior says, and slow chains
+understate that posterior too. The prior hardly bears on such a value, so in a sample of clusters V is also its floor.
 """
 
 from collections.abc import Iterable
 
 import numpy as np
 
-from dcm.engines.sampling.convergence import effective_size
 from dcm.engines.survey_design import SamplingDesign
 
 _MOST_DISAGREEMENT = 2.0  # the factor between two standard errors, beyond which a posterior is not taken as normal
-_FEW_DRAWS = 100  # effective ones, which leave a standard deviation unsure by 7%
-_MOST_CORRECTION = 1.2  # the factor by which the information may correct the standard deviation of few draws
 
 
 def jackknife_effects(
@@ -59,17 +59,14 @@ def jackknife_effects(
     return 1 + np.divide(gain, base, out=np.zeros(len(gain)), where=base > 1e-20)
 
 
-def errors_by_information(chains: np.ndarray, one_by_one: np.ndarray, under_design: np.ndarray) -> np.ndarray:
+def errors_by_information(
+    sd: np.ndarray, one_by_one: np.ndarray, under_design: np.ndarray, is_floor: bool
+) -> np.ndarray:
     """Return a statistic's (m,) errors under a design, or NaN where its posterior is too far from normal.
 
-    `chains` holds its (chains, draws, m) values. The other two are its errors from an information matrix.
+    `sd` holds its posterior standard deviations, and the next two its errors from an information matrix. With
+    `is_floor`, no result is smaller than the information's error under the design.
     """
-    sd = chains.std(axis=(0, 1), ddof=1)
-    errors, compared = np.where(sd > 0, np.nan, 0.0), np.flatnonzero((sd > 0) & (one_by_one > 0))
-    gaps, sizes = np.log(one_by_one[compared] / sd[compared]), effective_size(chains[:, :, compared])
-    # Where the gap may be the Monte Carlo error of a slow chain, the information is the better guide.
-    is_noise = (sizes < _FEW_DRAWS) & (np.abs(gaps) < 3 / np.sqrt(2 * sizes))
-    corrections = np.where(is_noise, np.exp(gaps).clip(1 / _MOST_CORRECTION, _MOST_CORRECTION), 1)
-    found = sd[compared] * corrections * under_design[compared] / one_by_one[compared]
-    errors[compared] = np.where(np.abs(gaps) < np.log(_MOST_DISAGREEMENT), found, np.nan)
-    return errors
+    is_normal = (one_by_one < sd * _MOST_DISAGREEMENT) & (sd < one_by_one * _MOST_DISAGREEMENT)
+    stretched = np.divide(sd * under_design, one_by_one, out=np.where(sd > 0, np.nan, 0.0), where=is_normal)
+    return np.where(is_normal & is_floor, np.maximum(stretched, under_design), stretched)

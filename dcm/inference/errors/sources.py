@@ -33,7 +33,8 @@ class ErrorSource(ABC):
         return np.inf if self.design is None else self.design.dof
 
     @abstractmethod
-    def _uncertainty(self, statistic: Statistic) -> Uncertainty: ...
+    def _uncertainty(self, statistic: Statistic) -> Uncertainty:
+        """Return the uncertainty of the statistic's own values."""
 
     def of(self, statistic: Statistic, combinations: Any = None) -> Uncertainty:
         """Return the uncertainty of a statistic, or of `combinations @ statistic` for a matrix of contrasts."""
@@ -48,7 +49,7 @@ def _combined(found: Uncertainty, combinations: Any) -> Uncertainty:
     return found if combinations is None else found.transformed(combinations)
 
 
-def _with_design_dof(found: Uncertainty, statistic: Statistic, design: SamplingDesign | None) -> Uncertainty:
+def with_design_dof(found: Uncertainty, statistic: Statistic, design: SamplingDesign | None) -> Uncertainty:
     """Give the items' values the design's degrees of freedom, and each group's values that group's own."""
     if design is None:
         return found
@@ -68,7 +69,7 @@ class Information(ErrorSource):
         return self.covariance().kind
 
     def _uncertainty(self, statistic: Statistic) -> Uncertainty:
-        return _with_design_dof(statistic.linearised(self.covariance()), statistic, self.design)
+        return with_design_dof(statistic.linearised(self.covariance()), statistic, self.design)
 
     def cell_sizes(self) -> np.ndarray:
         return self.covariance().cell_sizes
@@ -86,7 +87,7 @@ class ReplicateRefits(ErrorSource):
     def _uncertainty(self, statistic: Statistic) -> Uncertainty:
         changes = np.array([statistic.of_refit(refit) for refit in self.refits]) - statistic.of_refit(self.full)
         found = Uncertainty.from_replicates(statistic.estimate, changes, self.design)
-        return _with_design_dof(found.only(statistic.determined(self.information.covariance)), statistic, self.design)
+        return with_design_dof(found.only(statistic.determined(self.information.covariance)), statistic, self.design)
 
     def cell_sizes(self) -> np.ndarray:
         return self.information.cell_sizes()
@@ -102,7 +103,7 @@ class BootstrapRefits(ErrorSource):
 
     def _uncertainty(self, statistic: Statistic) -> Uncertainty:
         values = np.array([statistic.of_refit(refit) for refit in self.refits])
-        return _with_design_dof(Uncertainty.from_draws(values, statistic.estimate), statistic, self.design)
+        return with_design_dof(Uncertainty.from_draws(values, statistic.estimate), statistic, self.design)
 
 
 class PosteriorDraws(ErrorSource):
@@ -142,11 +143,10 @@ class PosteriorDrawsUnderDesign(ErrorSource):
 
     def of(self, statistic: Statistic, combinations: Any = None) -> Uncertainty:
         """Find the design effects of the combinations themselves, since a gap between groups may have none."""
-        plain = statistic.posterior()
-        if plain is None or plain.draws is None:
+        if (plain := statistic.posterior()) is None:
             return self.information.of(statistic, combinations)
-        found = _combined(_with_design_dof(plain, statistic, self.design), combinations)
-        errors, linearised = self._by_information(statistic, _combined_draws(plain.draws, combinations), combinations)
+        found = _combined(with_design_dof(plain, statistic, self.design), combinations)
+        errors, linearised = self._by_information(statistic, found.se, combinations)
         if (rest := np.isnan(errors) & ~np.isnan(found.se)).any():
             errors[rest] = found.se[rest] * np.sqrt(self._jackknife_effects(statistic, combinations, rest))
         errors[np.isnan(found.se)] = np.nan
@@ -156,26 +156,23 @@ class PosteriorDrawsUnderDesign(ErrorSource):
         return replace(found.with_errors(errors), root=linearised.with_errors(errors).root)
 
     def _by_information(
-        self, statistic: Statistic, draws: np.ndarray, combinations: Any
+        self, statistic: Statistic, sd: np.ndarray, combinations: Any
     ) -> tuple[np.ndarray, Uncertainty | None]:
         """Return the errors that the information matrix can give, and the linearised statistic behind them."""
         try:
             covariance = self.information.covariance()
         except InputError:  # The model has too many parameters for an information matrix.
-            return np.full(draws.shape[1], np.nan), None
-        assert covariance.without_design is not None and statistic.solution.trace is not None
+            return np.full(len(sd), np.nan), None
+        assert covariance.without_design is not None
         one_by_one, under_design = (
             _combined(statistic.linearised(own), combinations) for own in (covariance.without_design, covariance)
         )
-        n_chains = len(statistic.solution.trace)
-        chains = draws.reshape(n_chains if len(draws) % n_chains == 0 else 1, -1, draws.shape[1])
-        return errors_by_information(chains, one_by_one.se, under_design.se), under_design
+        is_floor = statistic.describes_population and self.design.has_clusters
+        return errors_by_information(sd, one_by_one.se, under_design.se, is_floor), under_design
 
     def _jackknife_effects(self, statistic: Statistic, combinations: Any, wanted: np.ndarray) -> np.ndarray:
+        """Return the design effects of the `wanted` values, from the draws alone."""
         model, (points, logliks, weights) = statistic.model, self.analysis.person_logliks
-        draws = np.array([statistic.at(model, point, simulated_per_draw(model)) for point in points])
-        return jackknife_effects(_combined_draws(draws, combinations)[:, wanted], logliks, weights, self.design)
-
-
-def _combined_draws(draws: np.ndarray, combinations: Any) -> np.ndarray:
-    return draws if combinations is None else np.asarray(combinations @ draws.T).T
+        values = np.transpose([statistic.at(model, point, simulated_per_draw(model)) for point in points])
+        values = values if combinations is None else combinations @ values
+        return jackknife_effects(values[wanted].T, logliks, weights, self.design)

@@ -34,6 +34,7 @@ class Statistic(ABC):
     """A flat array of values that follow from a model's parameters."""
 
     is_by_group = True  # The values are those of the first group, then of the second, and so on.
+    describes_population = False  # The values are shares or slopes that all of a group's persons bear on.
 
     def __init__(self, model: Model, solution: Solution, estimate: np.ndarray) -> None:
         self.model, self.solution, self.estimate = model, solution, estimate.ravel()
@@ -88,6 +89,8 @@ class CellProbabilities(Statistic):
 
 class MasteryRates(Statistic):
     """Each group's shares of masters. The estimate is given as a (groups, attributes) array."""
+
+    describes_population = True
 
     def at(self, model: Model, parameters: Parameters, simulated: int = SIMULATED_PERSONS) -> np.ndarray:
         return np.concatenate(
