@@ -13,7 +13,8 @@ from dcm.cluster import ONE_THREAD
 from dcm.data import QMatrix, Responses
 from dcm.engines.problem import Problem
 from dcm.engines.threads import available_cores
-from dcm.estimators.base import Estimator, Size
+from dcm.estimators.base import Estimator
+from dcm.estimators.size import Size
 from dcm.kernels.jit.cache import ON_FIRST_COMPILING, is_empty
 from dcm.startup import spare_collections
 

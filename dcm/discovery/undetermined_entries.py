@@ -14,7 +14,7 @@ _TOO_ALIKE = 0.85  # the correlation of two attributes, or the share of their it
 _MOST_UNSURE, _MOST_DISAGREEMENT = 0.25, 0.1  # shares of the learnt rows
 
 
-def doubts(learner: Learner, pooled: PooledStarts, q: QMatrix) -> list[str]:
+def undetermined_notes(learner: Learner, pooled: PooledStarts, q: QMatrix) -> list[str]:
     """Return a sentence for each sign that the learnt Q is not determined, or none if it is determined on the whole.
 
     `pooled` must have its attributes in the order of `q`.
@@ -56,6 +56,3 @@ def _independent_scores(learner: Learner) -> np.ndarray:
         others = np.maximum(counts - weights.mean(), 0) + 0.5
         scores += np.append(np.log(others / (max(counts.sum() - weights.mean(), 0) + 1)), 0)[column]
     return scores * weights
-
-
-undetermined_notes = doubts

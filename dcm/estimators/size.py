@@ -18,7 +18,6 @@ class Size(NamedTuple):
     n_items: int
     n_groups: int = 1
     n_covariates: int = 0
-    n_occasions: int = 1
     n_logged: int = 0  # the number of answers if they form a sparse log, and else 0
     has_linked_attributes: bool = False  # some attributes are known to follow from others, which a regression can use
 

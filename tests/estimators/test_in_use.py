@@ -8,7 +8,7 @@ import dcm
 from dcm.api.fit_keywords import checked
 from dcm.api.warm_up import warm_up
 from dcm.cli import main
-from dcm.estimators.base import Size
+from dcm.estimators.size import Size
 
 SHORT = {"burn_in": 60, "kept": 80}
 METHODS = {"vb": {}, "gibbs": SHORT, "stem": SHORT, "npc": {}, "gnpc": {}}

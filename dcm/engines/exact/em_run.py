@@ -150,6 +150,3 @@ class EmTasks:
         status = status or ("converged" if solution.converged else "not_converged")
         extreme = self.problem.model.items.count_extreme(solution.parameters.eta)
         return Start(solution.loglik, solution.iterations, status, extreme)
-
-
-Climb = EmTasks
