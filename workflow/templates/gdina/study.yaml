@@ -14,9 +14,8 @@ design: # keywords of dcm.simulate; lists are crossed
 
 estimators: # each sees the same data sets
   GDINA:
-    function: r_gdina.py:gdina
+    function: r_gdina.py:gdina # editing this file or gdina.R reruns its fits
     model: GDINA # other keys go to the function
-    files: [gdina.R] # editing it reruns this estimator's fits
   em: {method: em, attributes: saturated, monotone: false}
 
 baseline: GDINA # its time includes starting R; `r_seconds` is that of the fit alone

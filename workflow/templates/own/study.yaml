@@ -14,7 +14,7 @@ design: # keywords of dcm.simulate; lists are crossed
 estimators: # each sees the same data sets
   em: {method: em}
   nearest:
-    function: estimators.py:nearest_pattern # editing it reruns only its own fits
+    function: estimators.py:nearest_pattern # editing that file reruns these fits, and not those of em
     slip_weight: 1 # other keys go to the function
 
 baseline: em # the report gives paired differences from this one
