@@ -39,7 +39,7 @@ def test_each_estimator_has_its_own_options_on_one_stored_fit(tmp_path):
     assert cell.fitter.outputs == ("se",) and len(list(plan.folder.glob("store/v2/estimates/*/*"))) == 1
     data = data_for(cell.fitter, next(Store(plan.folder).data(cell.condition).rows(1)))
     (fit,), _ = run_fitters([cell.fitter], data, cell.seed(1))
-    right = np.array([fit.classify(), fit.classify("map"), fit.mastery_array > 0.8]) == data.profiles
+    right = np.array([fit.classify(), fit.classify("map"), fit.mastery() > 0.8]) == data.profiles
     assert results.fits.par.tolist() == pytest.approx(right.all(axis=2).mean(axis=1)) and results.fits.par.is_unique
     assert results.attributes.accuracy.to_numpy() == pytest.approx(right.mean(axis=1).ravel())
     for label, kind in (("plain", "auto"), ("other", "outer_product")):

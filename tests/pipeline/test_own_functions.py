@@ -1,5 +1,4 @@
 import re
-import shutil
 from pathlib import Path
 
 import psutil
@@ -8,6 +7,7 @@ import yaml
 
 from dcm.errors import InputError
 from dcm.study.run.steps import compute
+from dcm.study.store.store import Store
 from dcm.study.user_code.functions import UserFunction
 
 TWO = """
@@ -32,29 +32,28 @@ def two(project):
     return project.write(estimators=BOTH)
 
 
-@pytest.mark.parametrize(
-    ("file", "old", "new", "changed"),
-    [
-        ("own.py", "LEVEL = 0.5", "LEVEL = 0.6", ["first"]),
-        ("own.py", "random.rand", "random.random", ["second"]),
-        ("helper.py", "/ 2", "/ 3", ["second"]),
-        ("own.py", "def first(responses, q):", 'def first(responses, q):  # why\n    """What."""', []),
-        ("own.py", "import numpy as np", "import math, numpy as np\ndef third(): return math.pi", []),
-        ("own.py", "LEVEL = 0.5", "LEVEL = 0.5\nnp.seterr(all='raise')", ["first", "second"]),
-    ],
-)
-def test_an_edit_changes_only_the_functions_that_it_reaches(two, file, old, new, changed):
-    before = {cell.estimator: cell.key for cell in two.plan().cells}
-    two.code((two.folder / file).read_text().replace(old, new), file)
-    assert sorted({cell.estimator for cell in two.plan().cells if cell.key != before[cell.estimator]}) == changed
+def test_an_edit_changes_the_keys_of_only_the_functions_whose_files_it_touches(two):
+    two.code("def third(responses, q):\n    return {}\n", "apart.py")
+    two.write(estimators=BOTH | {"third": {"function": "apart.py:third"}, "em": {"method": "em"}})
+
+    def changed_by(file, old, new):
+        before = {cell.key for cell in two.plan().cells}
+        (two.folder / file).write_bytes((two.folder / file).read_bytes().replace(old, new))
+        return {cell.estimator for cell in two.plan().cells if cell.key not in before}
+
+    assert changed_by("own.py", b"0.5", b"0.6") == changed_by("helper.py", b"/ 2", b"/ 3") == {"first", "second"}
+    assert changed_by("apart.py", b"{}", b"{'a': 1}") == {"third"}
+    assert changed_by("own.py", b"\n", b"\r\n") == set()
 
 
-def test_an_edited_function_reruns_its_own_fits(two):
+def test_an_edited_function_is_fitted_again_and_an_undone_edit_is_not(two):
     assert two.compute() == 12
     two.code(TWO.replace("0.5", "0.25"))
-    assert two.compute() == 6
+    assert two.compute() == 12
     assert {row["eta"][0] for key, row in two.rows().items() if key[-2] == "first"} == {0.25}
-    assert two.estimates() == two.undisturbed()
+    two.code(TWO)
+    assert two.compute() == 0
+    assert {row["eta"][0] for key, row in two.rows().items() if key[-2] == "first"} == {0.5}
 
 
 def test_an_edit_during_a_run_is_never_stored_under_the_old_key(two):
@@ -127,17 +126,34 @@ def test_bad_references(two, reference, message):
         UserFunction.find(reference, two.folder)
 
 
-@pytest.mark.skipif(not shutil.which("Rscript"), reason="Rscript is not on the PATH")
-def test_r_template(project, cli):
-    project.file.unlink()
-    cli("init", "r")
-    project.file.write_text(project.file.read_text().replace("replications: 10", "replications: 1"))
-    assert project.compute() == 4
-    assert all(row["aar"] > 0.7 for row in project.rows().values())
-    with (project.folder / "subscores.R").open("a") as script:
-        script.write("stop('on purpose')\n")
-    assert project.compute() == 2
-    assert sum("on purpose" in row["message"] for row in project.rows().values()) == 2
+@pytest.mark.parametrize(
+    ("code", "keys"),
+    [
+        ("def f(seed, share, size): ...", {"design": {"generator": "own.py:f", "share": 0.1}}),
+        ("def f(responses, q, size): ...", {"estimators": {"f": {"function": "own.py:f"}}}),
+        ("def f(extra, *, size): ...", {"estimators": {"f": {"function": "own.py:f"}}}),
+        ("def f(fit, data, size): ...", {"measures": {"f": "own.py:f"}}),
+    ],
+)
+def test_an_argument_that_nothing_supplies_is_refused_by_the_plan(project, code, keys):
+    project.code(code)
+    with pytest.raises(InputError, match=r"study.yaml, line \d+.*f\(\) needs a value for 'size'"):
+        project.write(**keys).plan()
+    project.code(code.replace("size", "size=3"))
+    assert project.plan().cells
+
+
+def test_what_a_function_prints_or_reads_does_not_disturb_its_calls(project, capfd):
+    project.code("""
+        import os, sys
+        def noisy(responses, q):
+            print("from Python")
+            os.write(1, b"from C")
+            return {"loglik": len(sys.stdin.read())}
+    """)
+    project.write(estimators={"noisy": {"function": "own.py:noisy"}}).compute()
+    assert [row["loglik"] for row in project.rows().values()] == [0] * 6
+    assert "from Python\nfrom C" in capfd.readouterr().err
 
 
 def test_the_examples_in_the_docs(project):
@@ -147,3 +163,13 @@ def test_the_examples_in_the_docs(project):
     project.write(**yaml.safe_load("".join(re.findall(r"```yaml\n(.*?)```", section, re.DOTALL))))
     assert project.compute() == 6
     assert all(row["aar"] > 0.7 for row in project.rows().values())
+
+
+def test_the_generator_in_the_docs_may_hand_back_missing_answers(project):
+    page = (Path(__file__).parents[2] / "docs" / "studies.md").read_text(encoding="utf-8")
+    (code,) = [x for x in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "def with_guessers" in x]
+    project.code(code.replace("seed=seed)", "seed=seed, missing=0.1)"), "mine.py")
+    results = project.write(design={"generator": "mine.py:with_guessers", "share": 0}, replications=1).summarised()
+    assert results.fits["aar"].item() > 0.9
+    (row,) = Store(project.results).data(project.plan().conditions[0]).rows(1)
+    assert row["answers"].count(2) / len(row["answers"]) == pytest.approx(0.1, abs=0.01)

@@ -1,5 +1,7 @@
 """Templates whose reports answer a question."""
 
+import shutil
+
 import pandas as pd
 import pytest
 
@@ -38,3 +40,18 @@ def test_planning_names_the_fewest_persons_for_each_length(tmp_path):
 def test_a_target_needs_a_direction(tmp_path):
     with pytest.raises(dcm.InputError, match="more, or less, is better"):
         run("planning", tmp_path, target={"coverage": 0.9})
+
+
+@pytest.mark.parametrize(
+    ("template", "parameter", "most"),
+    [("response_times", "gain", 0.1), ("partial_mastery", "profiles", 0.2), ("r", "slope", 0.4)],
+)
+def test_a_model_of_ones_own_takes_under_40_lines_and_has_its_parameters_scored(tmp_path, template, parameter, most):
+    if template == "r" and not shutil.which("Rscript"):
+        pytest.skip("Rscript is not on the PATH")
+    small = {"n": {"r": 200}.get(template, 300)}
+    results = dcm.load_results(run(template, tmp_path, replications=2, exclude=[small]))
+    assert sum(len(path.read_text("utf-8").splitlines()) for path in tmp_path.glob("*.[pR]*")) < 40
+    rmse = results.summary[results.summary["metric"] == f"{parameter}_pooled_rmse"]
+    assert 0 < rmse.groupby("condition")["value"].min().max() < most and results.problems.empty
+    assert f"{parameter} RMSE" in (results.folder / "report.html").read_text("utf-8")

@@ -1,4 +1,4 @@
-"""The released study opens whole, and today's code extends it."""
+"""The study that dcm 0.1.0 stored opens whole, and today's code extends it."""
 
 import shutil
 from dataclasses import replace
@@ -15,6 +15,7 @@ from dcm.report.study import write_report
 from dcm.study.measures.outputs import OUTPUTS
 from dcm.study.run import replication
 from dcm.study.run.job_list import Force, JobList
+from dcm.study.run.rerun_reasons import rerun_reasons
 from dcm.study.run.steps import compute, estimate, summarise
 from dcm.study.spec.planner import plan_study
 from dcm.study.store.status import study_status
@@ -83,6 +84,8 @@ def test_an_output_with_new_numbers_is_computed_again_and_the_estimates_stay(stu
     monkeypatch.setattr(replication, "run_fitters", lambda *_: pytest.fail("EM ran again"))
     plan = study(estimators={"em": {"method": "em", "outputs": ["se"]}})
     assert pending(plan) == {"em": 6}
+    (reason,) = rerun_reasons(plan)
+    assert "output se, and so coverage" in reason and "6 fits of em: this version of dcm" in reason
     summarise(compute(plan).plan)
     results, before = dcm.load_results(plan.folder), dcm.load_results(RELEASED / "study_results")
     assert results.fits["seconds"].tolist() == before.fits.query("estimator == 'em'")["seconds"].tolist()

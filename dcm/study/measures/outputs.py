@@ -89,7 +89,8 @@ def _transitions(result: Any, data: SimulatedData) -> dict[str, Any]:
 
 def _classify(result: Any, data: SimulatedData, method: str, cutoff: float) -> dict[str, Any]:
     fit = _fit(result)
-    classified = fit.mastery_array > cutoff if method == "eap" else fit.classify(method).to_numpy(bool)
+    calls = fit.mastery(background=True) > cutoff if method == "eap" else fit.classify(method, background=True)
+    classified = calls.to_numpy(bool)
     if classified.shape != (data.responses.n_persons, data.q.n_attributes):
         raise InputError("the fit has other persons or attributes than the data.")
     aar, par = (None, None) if data.profiles is None else agreement(classified, data.profiles)
@@ -97,7 +98,7 @@ def _classify(result: Any, data: SimulatedData, method: str, cutoff: float) -> d
 
 
 def _accuracy(result: Any, data: SimulatedData, method: str) -> dict[str, Any]:
-    *by_attribute, of_profiles = _fit(result).accuracy(method)["accuracy"]
+    *by_attribute, of_profiles = _fit(result).accuracy(method, background=True)["accuracy"]
     return {"statistics": {"claimed_aar": by_attribute, "claimed_par": [of_profiles]}}
 
 

@@ -87,7 +87,7 @@ class MissingWork:
         seconds = self.data * self.data_seconds if self.data.any() else np.zeros(len(self.data))
         for numbers, needs in self.groups(np.flatnonzero(self.fits) + 1):
             seconds[numbers - 1] += self.seconds_of(needs)
-        return seconds + self.is_open * forecast.shelf_seconds(len(self._folders)) / max(self.is_open.sum(), 1)
+        return seconds + self.is_open * forecast.folder_seconds(len(self._folders)) / max(self.is_open.sum(), 1)
 
     @cached_property
     def data_seconds(self) -> float:
@@ -131,6 +131,3 @@ class MissingWork:
             else:
                 seconds[key, name] = forecast.output_seconds(folder, seconds[key, ESTIMATES])
         return seconds
-
-
-Backlog = MissingWork

@@ -15,6 +15,7 @@ from dcm.study.spec.plan import Cell, Condition, Plan
 from dcm.study.store import records
 from dcm.study.store.data_rows import data_digest, data_from_record, data_record
 from dcm.study.store.named_arrays import NAMED_ARRAYS, unpacked_arrays
+from dcm.study.store.provenance import provenance
 from dcm.study.store.records import FAILED, Row
 from dcm.study.store.store import ESTIMATES, Store
 from dcm.study.user_code.functions import UserFunction
@@ -25,7 +26,8 @@ Values = dict[str, Any]  # Each comparable value of some rows stands under a nam
 # These columns say how or when a row was made, or repeat other columns.
 _NOT_COMPARED = {*records.COMMON_SCHEMA.names, "seconds", "solution", "digest", "data_digest"} - {"status"}
 _NAMES_A_TIME = re.compile(r"(^|_)(seconds|time|runtime|elapsed|duration)$")
-_TOLERANCE = 1e-6  # Another processor or library may change the last digits of a number.
+_MADE_BY = "made by"  # Under this name, `Values` hold the processor and the software, which are not compared.
+_TOLERANCE, _TOLERANCE_ELSEWHERE = 1e-10, 1e-6  # Another processor or library may change a number's last digits.
 _PACKED_TOLERANCE = 2 / 65535  # Mastery probabilities are stored with two bytes.
 
 
@@ -74,12 +76,10 @@ class Repeater:
         fitter, data_row = cell.fitter, self._data_row(cell.condition, number)
         if fitter.function:
             fitter = fitter.model_copy(update={"function": self._as_today(fitter.function)})
-        if next(self._store.fits(cell).estimates.rows([number], ["data_digest"]))["data_digest"] not in (
-            None,
-            data_digest(data_row | {"digest": None}),
-        ):
-            raise CallFailed("The stored data set is not the one that was fitted.")
         request = FitRequest(fitter, self._stored_names(cell, number))
+        fitted = next(self._store.fits(cell).estimates.rows([number], ["data_digest"]))["data_digest"]
+        if fitted and fitted != data_digest(data_row | {"digest": None}):
+            raise CallFailed("The stored data set is not the one that was fitted.")
         return _fit_values(self._call(fitter.function, fit_data, [request], data_row, cell.seed(number))[0])
 
     def _stored_names(self, cell: Cell, number: int) -> list[str]:
@@ -106,7 +106,8 @@ class Repeater:
 def differing(stored: Values, new: Values) -> list[str]:
     """Return the names of the values that differ. Columns that an earlier dcm did not fill are not compared."""
     names = [*stored, *(name for name in new if name not in stored and ": " in name)]
-    return [name for name in names if not _agree(stored.get(name), new.get(name), name)]
+    tolerance = _TOLERANCE if stored.get(_MADE_BY) == new.get(_MADE_BY) else _TOLERANCE_ELSEWHERE
+    return [name for name in names if name != _MADE_BY and not _agree(stored.get(name), new.get(name), name, tolerance)]
 
 
 def _verdict(both: Callable[[], tuple[Values, Values]]) -> str | None:
@@ -123,27 +124,31 @@ def _verdict(both: Callable[[], tuple[Values, Values]]) -> str | None:
     return f"{names[0]} differs from the stored value{size}{others}."
 
 
-def _agree(old: Any, new: Any, name: str) -> bool:
+def _agree(old: Any, new: Any, name: str, tolerance: float) -> bool:
     if old is None or new is None or isinstance(old, bytes):
         return isinstance(old, bytes) and old == new
     old, new = np.asarray(old), np.asarray(new)
     if old.shape != new.shape or old.dtype.kind != "f" or new.dtype.kind != "f":
         return np.array_equal(old, new)
-    absolute = _PACKED_TOLERANCE if name == "mastery" else _TOLERANCE**1.5
-    return np.allclose(old, new, rtol=_TOLERANCE, atol=absolute, equal_nan=True)
+    absolute = _PACKED_TOLERANCE if name == "mastery" else tolerance / 1000
+    return np.allclose(old, new, rtol=tolerance, atol=absolute, equal_nan=True)
 
 
 def _data_values(row: Row) -> Values:
     """Return a data set's values. The row is made afresh, so that one of an earlier format gets today's columns."""
     stored = next(records.rows(records.to_table([row], records.DATA_SCHEMA)))
-    return dict(_values(data_record(data_from_record(stored)), records.DATA_SCHEMA, ""))
+    return dict(_values(data_record(data_from_record(stored)), records.DATA_SCHEMA, "")) | _made_by(row)
 
 
 def _fit_values(rows: dict[str, Row]) -> Values:
-    values = dict(_values(rows[ESTIMATES], records.FIT_SCHEMA, ""))
+    values = dict(_values(rows[ESTIMATES], records.FIT_SCHEMA, "")) | _made_by(rows[ESTIMATES])
     for name in [name for name in rows if name != ESTIMATES]:
         values.update(_values(rows[name], records.OUTPUT_SCHEMA, f"output {name}'s "))
     return values
+
+
+def _made_by(row: Row) -> Values:
+    return {_MADE_BY: [(provenance() | row)[name] for name in ("cpu", "software")]}
 
 
 def _values(row: Row, schema: pa.Schema, prefix: str) -> Iterator[tuple[str, Any]]:

@@ -116,10 +116,6 @@ class Plan(BaseModel):
     measure_versions: dict[str, Version] = {}
 
     @property
-    def measure_ledgers(self) -> dict[str, Version]:
-        return self.measure_versions
-
-    @property
     def factors(self) -> list[str]:
         """These are the names of the design's factors."""
         return list(self.study.design)

@@ -153,9 +153,6 @@ class PartFolder:
         return look()
 
 
-Shelf = PartFolder
-
-
 @contextmanager
 def unless_taken_away() -> Iterator[None]:
     """End the block quietly if another process has removed a file that it uses."""

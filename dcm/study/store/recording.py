@@ -28,12 +28,7 @@ def fit_record(result: Any, data: DataSet, is_own: bool = False) -> Row:
 
     `is_own` says that a user's function made the `Fit`, so that it may have another Q than the data set.
     """
-    if isinstance(result, Mapping):
-        record, mastery = _from_mapping(result, data)
-    elif hasattr(result, "mastery_array"):
-        record, mastery = _from_fit(result, data, is_own)
-    else:
-        raise InputError(f"An estimator must return dcm.fit's result or a dict, not {type(result).__name__}.")
+    record, mastery = _from_mapping(result, data) if isinstance(result, Mapping) else _from_fit(result, data, is_own)
     if mastery is not None and data.has_graded_profiles:  # Degrees of mastery are scored like any parameter.
         if mastery.shape == data.truth["profiles"].shape:
             record["estimates"] = packed_arrays({"profiles": mastery} | unpacked_arrays(record.get("estimates")))
@@ -68,6 +63,11 @@ def _status(converged: Any) -> str:
 
 
 def _from_fit(fit: Any, data: DataSet, is_own: bool) -> tuple[Row, np.ndarray | None]:
+    """Return the row of a `Fit`, and its mastery, which uses the persons' groups and covariates."""
+    from dcm.api.fit_result import Fit  # This loads numba, which a user's estimator may do without.
+
+    if not isinstance(fit, Fit):
+        raise InputError(f"An estimator must return dcm.fit's result or a dict, not {type(fit).__name__}.")
     record = {
         "status": _status(fit.converged),
         "message": "" if fit.converged else next(iter(fit.options.notes(fit.solution)), ""),
@@ -95,13 +95,15 @@ def _from_fit(fit: Any, data: DataSet, is_own: bool) -> tuple[Row, np.ndarray | 
         )
     if fit.pi is not None and _has_own_loglik(fit):
         record["loglik"] = fit.loglik
-    is_of_all_persons = len(fit.mastery_array) == data.responses.n_persons
-    return record, fit.mastery_array if is_of_all_persons else None
+    mastery = fit.mastery(background=True).to_numpy()
+    return record, mastery if len(mastery) == data.responses.n_persons else None
 
 
 def _has_own_loglik(fit: Any) -> bool:
     """Say whether the fit has its log-likelihood at hand. If that takes a further fit, only an output records it."""
-    return not fit.maximum_attributes
+    from dcm.api.fitted_model import parts_of
+
+    return not parts_of(fit).facts.maximum_attributes
 
 
 def _check_order(fitted: QMatrix, given: QMatrix) -> None:

@@ -54,8 +54,6 @@ class Store:
         """Return the folder of a condition's data sets, and those of these cells' estimates and outputs."""
         return [self.data(condition), *(x for cell in cells for x in self.fits(cell).folders.values())]
 
-    shelves = folders
-
     def _data_digests(self, condition: Condition) -> np.ndarray:
         if condition.key not in self._digests:
             self._digests[condition.key] = self.data(condition).texts("digest")

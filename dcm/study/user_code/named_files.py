@@ -16,6 +16,7 @@ from typing import Any
 
 _SCRIPT_SUFFIXES = {".py", ".r", ".jl", ".stan", ".sh", ".bat"}
 _QUOTED = re.compile(r"""(?=(["'])([^"'\n]{1,260})\1)""")
+_IMPORTED = re.compile(r"\b(?:import|from) +(\w+)")
 _LARGE_BYTES = 100_000
 
 
@@ -48,7 +49,8 @@ def files_named_by(scripts: Iterable[Path], keywords: Any, study_folder: Path) -
         if script.suffix.lower() in _SCRIPT_SUFFIXES and os.access(script, os.R_OK):
             names, near = quoted_strings(script), {script.parent, *folders}
             subfolders = {path for path in _candidates(names, near) if os.path.isdir(path)}  # noqa: PTH112
-            new = existing_files({*names, *(f"{name}.py" for name in names)}, near | subfolders) - found
+            modules = {f"{name}.py" for name in (*names, *_IMPORTED.findall(script.read_text("utf-8", "replace")))}
+            new = existing_files(names | modules, near | subfolders) - found
             found |= new
             waiting |= new
     # Logs are written and not read, and the system's own files, such as /proc/cpuinfo, have no size.

@@ -17,3 +17,5 @@ estimators:
 
 # tables/guess-slip-means.csv has the bias, empirical SD, mean SE and coverage by the number of attributes.
 lead: [guess_bias, guess_rmse, slip_bias, slip_rmse]
+
+report: {exports: [guess-slip-means]} # written as files, besides the main tables
