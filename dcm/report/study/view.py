@@ -29,6 +29,7 @@ from dcm.study.spec.study_keys import RULE_KEYS
 ROUNDING = 1e-9
 CELL = ["condition", "estimator"]
 _MOST_CHARTED_VALUES = 4  # A user's measure with more values than this gets one table, and no chart for each.
+_RESULT_COLUMNS = ["metric", "value", "mcse", "replications", "median", "median_mcse", "factor", "against"]
 _MOST_MAIN_MEASURES = 4
 _HEADLINES = (
     *("aar", "par", "item_rmse", "class_rmse", "coverage", "model_recovery", "q_recovery", "dif_power"),
@@ -195,8 +196,7 @@ class StudyView:
 
     def arranged(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add to a result table each row's levels, and the shares of its fits that failed and did not converge."""
-        columns = [name for name in table if name not in self.plan.factors]
-        return self._cells_with_trouble.merge(table[columns], on=CELL)
+        return self._cells_with_trouble.merge(table[[*CELL, *table.columns.intersection(_RESULT_COLUMNS)]], on=CELL)
 
     def averaged(self, rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
         """Average arranged rows over conditions, within the groups that the columns `by` form.
@@ -260,8 +260,11 @@ class StudyView:
         # Conditions that draw from the same seeds have the same source, and their results are not independent.
         cells["source"] = pd.factorize(pd.Series([cell.condition.seed(1) for cell in plan.cells]))[0]
         for key in plan.factors:
-            order = [str(condition.factors[key]) for condition in plan.conditions]
-            self._add_factor(cells, key, order, [order[number - 1] for number in cells["condition"]])
+            labels = [str(condition.factors[key]) for condition in plan.conditions]
+            # Where conditions are excluded, the levels do not first occur in the order that the study file gives them.
+            written = plan.study.design[key] if len(set(labels)) > 1 else ()
+            order = [*(level for level in map(str, written) if level in labels), *labels]
+            self._add_factor(cells, key, order, [labels[number - 1] for number in cells["condition"]])
         for key in RULE_KEYS:
             values = pd.Series([str(cell.fitter.options.get(key, "default")) for cell in plan.cells])
             if values.groupby([cells["condition"], cells["series"]]).nunique().max() > 1:
