@@ -141,7 +141,8 @@ def hierarchy_figure(pairs: Sequence[tuple[str, str]]) -> Figure:
     levels = [[name for name in above if depths[name] == depth] for depth in range(max(depths.values()) + 1)]
     width = min(max(map(len, levels)) * (max(map(text_width, above)) + 40), TWO_COLUMNS)
     figure = Figure(figsize=(width / 72, (len(levels) - 0.5) * _LEVEL_HEIGHT / 72))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 1), ylim=(len(levels) - 0.75, -0.25))
+    figure.subplots_adjust(0, 0, 1, 1)
+    axes = figure.add_subplot(xlim=(0, 1), ylim=(len(levels) - 0.75, -0.25))
     axes.set_axis_off()
     places: dict[str, tuple[float, float]] = {}
     box = {"boxstyle": "square,pad=0.45", "facecolor": FAINT, "edgecolor": GREY, "linewidth": 0.7}

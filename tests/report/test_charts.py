@@ -14,6 +14,7 @@ from dcm.report.drawing import marks
 from dcm.report.drawing.chart import as_chart, rendered
 from dcm.report.drawing.panel_grid import PanelGrid
 from dcm.report.drawing.styles import series_style
+from dcm.report.learning import hierarchy_figure
 
 RELEASED = Path(__file__).parents[1] / "released" / "v1"
 
@@ -97,6 +98,13 @@ def test_any_text_can_be_drawn():
     files = rendered(chart(), ["svg", "pdf", "png"])
     assert {*names[-3:], "_key"} <= {text.text for text in ElementTree.fromstring(files["svg"]).findall(".//{*}text")}
     assert files["pdf"].startswith(b"%PDF") and files["png"].startswith(b"\x89PNG")
+
+
+def test_prerequisites_stand_above_what_needs_them(tmp_path):
+    figure = hierarchy_figure([("add", "multiply"), ("count", "add"), ("count", "multiply")]).to_matplotlib()
+    figure.savefig(tmp_path / "hierarchy.png")
+    heights = {text.get_text(): text.get_window_extent().y0 for text in figure.axes[0].texts}
+    assert heights["count"] > heights["add"] > heights["multiply"]
 
 
 def test_series_differ_in_more_than_colour():

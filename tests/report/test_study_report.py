@@ -2,6 +2,7 @@ import csv
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
 
 import dcm
@@ -152,6 +153,15 @@ def test_bad_published_figures_are_refused_before_any_work(tmp_path, content, me
     (tmp_path / "bad.csv").write_text(content)
     with pytest.raises(InputError, match=message):
         planned(tmp_path, published={"file": "bad.csv", "credit": ""})
+
+
+def test_a_forced_refit_that_failed_is_the_first_thing_said(tmp_path):
+    plan = planned(tmp_path, design={"q": "k3", "n": 30}, replications=1, measures={}, published=None, report={})
+    summarise(plan)
+    problems = pd.read_parquet(plan.folder / "problems.parquet")
+    problems.assign(kind="refit_failed").to_parquet(plan.folder / "problems.parquet")
+    html = write_report(plan.folder).read_text("utf-8")
+    assert html.index('class="notice bad">3 fits failed when run again') < html.index("<h2")
 
 
 def test_a_study_with_no_fit_yet_is_reported(tmp_path):

@@ -22,13 +22,13 @@ estimators:
   twin: {function: "own.py:subscores", same: true}
   picky: {function: "own.py:subscores", picky: true}
 report:
-  names: {aar: Hit rate, good: Subscores, n: N, quality=0.3: weak, quality=0.7: strong}
+  names: {aar: Hit rate, good: Subscores, n: N, quality=0.3: weak, quality=0.7: strong, pra: Typo}
   digits: {aar: 2}
   exports: [aar]
   tables:
     wide: {measures: [aar, par], rows: [estimator], columns: [measure, quality, n], errors: false}
     means: {measures: [aar], rows: [n], columns: [estimator], digits: 5, caption: "Mine & only mine."}
-    middle: {measures: [par], statistic: median}
+    middle: {measures: [par, nothing], statistic: median}
     overview: {measures: [par], columns: [n]}
 """
 
@@ -50,7 +50,8 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("layout")
     (folder / "study.yaml").write_text(STUDY)
     (folder / "own.py").write_text(CODE)
-    return dcm.run_study(folder / "study.yaml", results=folder)
+    with pytest.warns(UserWarning, match="fits failed"):
+        return dcm.run_study(folder / "study.yaml", results=folder)
 
 
 def values(folder, metric, column="value"):
@@ -126,6 +127,11 @@ def test_few_files_are_written_and_no_stray_number_leads(folder):
     results = (folder / "tables" / "results.tex").read_text("utf-8")
     assert "stray" not in results and "Table: stray" in (folder / "report.html").read_text("utf-8")
     assert r"\label{tab:my_study:results}" in results
+
+
+def test_names_that_match_nothing_are_pointed_out(folder):
+    html = (folder / "report.html").read_text("utf-8")
+    assert "key report names “pra”, which" in html and "no median of “nothing”" in html
 
 
 @pytest.mark.parametrize(

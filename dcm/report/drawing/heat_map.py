@@ -1,6 +1,7 @@
 """Heat maps, with each cell's number where there is room for it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
@@ -62,7 +63,8 @@ def heat_map(
                 column, row, _short(value, digits), size=size, color=colour, ha="center", va="center", in_layout=False
             )
     # The key is measured in inches from the map's upper left corner.
-    from_corner = grid.figure.dpi_scale_trans + ScaledTranslation(0, 1, axes.transAxes)
+    to_pixels: Any = axes.transAxes
+    from_corner = grid.figure.dpi_scale_trans + ScaledTranslation(0, 1, to_pixels)
     key = axes.inset_axes((0, 5 / 72, min(_KEY_WIDTH, width - names) / 72, _KEY_HEIGHT / 72), transform=from_corner)
     is_exceeded = bool((np.abs(values) > limit).any())
     bar = grid.figure.colorbar(

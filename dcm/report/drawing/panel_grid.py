@@ -53,7 +53,7 @@ class PanelGrid:
                 cells[index], sharex=first if share_x else None, sharey=first if share_y else None
             )
             for axis in (axes.xaxis, axes.yaxis):
-                axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+                axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
             axes.tick_params(
                 labelbottom=not share_x or index + self._columns >= len(titles),
                 labelleft=not share_y or index % self._columns == 0,

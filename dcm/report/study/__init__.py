@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dcm.report.exports import export
 from dcm.report.page import ExportRules, Page
-from dcm.report.study.authors_tables import add_authors_tables
+from dcm.report.study.authors_tables import add_authors_tables, add_unused_names
 from dcm.report.study.factor_effects import add_factor_effects
 from dcm.report.study.item_recovery import add_recovery
 from dcm.report.study.main_findings import add_findings
@@ -18,7 +18,7 @@ from dcm.report.wording import joined, quoted
 from dcm.writing import write_text
 
 _RESULT_SECTIONS = (
-    *(add_target, add_findings, add_authors_tables, add_published),
+    *(add_unused_names, add_target, add_findings, add_authors_tables, add_published),
     *(add_factor_effects, add_topics, add_recovery),
 )
 

@@ -57,7 +57,7 @@ def _add_variance_shares(page: Page, terms: list[str], titles: list[str], shares
             f"{quoted(terms[term])} for {title} ({shares[term, column]:.0%})"
             for column, (term, title) in enumerate(zip(leaders, titles, strict=True))
         )
-        page.text(f"The largest share of the variance goes to {joined(parts, len(titles))}.")
+        page.text(f"The part of the design that explains most variance is {joined(parts, len(titles))}.")
     chart = heat_map([terms[index] for index in largest], titles, shares[largest], 1, signed=False)
     page.chart(chart, caption + cut, "variance-shares")
     columns = {"Term": terms} | {("", title): column for title, column in zip(titles, shares.T, strict=True)}

@@ -9,6 +9,7 @@ import pandas as pd
 from dcm.report.study.view import StudyView, comparable
 from dcm.report.tables import ReportTable, decimals, frame_of
 from dcm.report.wording import joined
+from dcm.study.spec.report_options import ESTIMATOR
 
 ERRORS_NOTE = "Monte Carlo SEs in parentheses."
 SERIES, METRIC = "series", "metric"  # Like the factors, these two columns can make a table's rows or columns.
@@ -91,13 +92,13 @@ def summary_table(
     cells["mark"] = np.array(trouble_marks(cells, cells["replications"].max()), dtype=object)
     cells["bold"] = _best(view, cells, names) if ranked else np.zeros(len(frame), dtype=bool)
     if cells["bold"].any():
-        notes.append("Bold is best.")
+        notes.append("Bold is best, however narrowly.")
         for cell in np.flatnonzero(cells["bold"] & cells["is_narrowed"]):
             cells["mark"][cell] = f"{cells['mark'][cell]} S={cells['shared_replications'][cell]:.0f}".strip()
     notes += [f"Replications per condition: {cells['replications'].max():,}.", legend(cells["mark"], errors)]
     measures = [(titles or {}).get(name) or view.describe(name).title for name in names]
     labels = view.levels | {SERIES: view.series, METRIC: measures}
-    headings = view.names | {SERIES: "Estimator", METRIC: heading}
+    headings = view.names | {SERIES: view.options.names.get(ESTIMATOR, "Estimator"), METRIC: heading}
     row_keys, row_of = _combinations(cells, down)
     column_keys, column_of = _combinations(cells, across)
     columns: dict[Any, Any] = {
