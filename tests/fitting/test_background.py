@@ -82,8 +82,8 @@ def test_persons_of_weight_0_are_not_classified_by_items_that_were_never_estimat
     frame.loc[weights, ["I0", "I1"]] = np.nan
     fit = dcm.fit(frame, q, weights=weights * 1.0, **options)
     others = frame.assign(I0=np.nan, I1=np.nan)
-    for background in (False, True):
-        expected = fit.score(others, group=options.get("group"), background=background)
-        np.testing.assert_allclose(fit.mastery(background=background), expected, atol=1e-9)
+    for asked in ({}, {"background": True}):
+        expected = fit.score(others, group=options.get("group"), **asked)
+        np.testing.assert_allclose(fit.mastery(**asked), expected, atol=1e-9)
     same_otherwise = dcm.fit(others, q, weights=weights * 1.0, **options)
     pd.testing.assert_frame_equal(fit.classify("mle"), same_otherwise.classify("mle"))
