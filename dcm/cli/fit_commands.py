@@ -44,8 +44,7 @@ def fit(
     from dcm.api.warm_up import compiling_ahead
     from dcm.io.persons.person_columns import ID_IF_ANY
     from dcm.io.q_reader import read_q
-    from dcm.report.fit import TABLES, fit_tables
-    from dcm.report.fit.tables import person_table
+    from dcm.report.fit import TABLES, fit_tables, person_table
     from dcm.report.tables import to_csv
 
     given = [_model_file(keywords[name]) for name in ("fixed", "start") if name in keywords]
@@ -94,7 +93,7 @@ def score(
     from dcm.api.fitted_model import common_rates
     from dcm.api.persons.new_persons import read_new_persons
     from dcm.io.persons.person_columns import ID_IF_ANY
-    from dcm.report.fit.tables import score_table
+    from dcm.report.fit import score_table
 
     saved = _model_file(model)
     outputs = csv_file(out, "score", [str(saved), responses, descriptions, keywords.get("key")])

@@ -87,7 +87,7 @@ def _unpacked(content: bytes) -> schema.Record:
 
 def _from_version_2(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> schema.Record:
     """Sort the fields of a row of release 0.2, which had no version and no named parts."""
-    summary = {name: arrays.pop(name) for name in ("limits", "roots") if name in arrays}
+    summary: schema.Fields = {name: arrays.pop(name) for name in ("limits", "roots") if name in arrays}
     record = {"solution": arrays | {"loglik": header["loglik"]}}
     if summary:
         record["trace_summary"] = summary
