@@ -8,7 +8,6 @@ import pytest
 
 import dcm
 from dcm.data import all_profiles, read_data
-from dcm.inference.checks.item_scores import score_moments
 
 EM = {"method": "em", "model": "dina"}
 
@@ -37,11 +36,11 @@ def test_the_likelihood_is_that_of_the_scores(fit, data):
 
 def test_moments_of_a_score(fit):
     success = np.random.default_rng(0).random((1, fit.q.n_items))
-    mean, variance, slopes = score_moments(success, fit.q)
+    mean, variance, slopes = fit.q.coding.chains.score_moments(success)
     chances = np.r_[1, success[0, :3].cumprod()] * np.r_[1 - success[0, :3], 1]
     assert mean[0, 0] == pytest.approx(chances @ np.arange(4))
     assert variance[0, 0] == pytest.approx(chances @ np.arange(4) ** 2 - mean[0, 0] ** 2)
-    moved = score_moments(success + 1e-6 * np.eye(fit.q.n_items)[:3], fit.q)[0][:, 0]
+    moved = fit.q.coding.chains.score_moments(success + 1e-6 * np.eye(fit.q.n_items)[:3])[0][:, 0]
     assert (moved - mean[0, 0]) / 1e-6 == pytest.approx(slopes[0, :3], rel=1e-4)
 
 
@@ -95,7 +94,7 @@ def test_tables_by_step_go_back_in(fit, data, q, tmp_path):
     held = dcm.fit(data, q, partial_credit=True, fixed=fit.success_probabilities(), **EM)
     assert held.n_parameters == 3 and np.allclose(held.eta, fit.eta)
     chosen = dcm.fit(data, fit.q, method="em").select_models()
-    assert dcm.fit(data, fit.suggested_q(), method="em", model=chosen).q.steps == fit.q.steps
+    assert dcm.fit(data, fit.suggested_q(), method="em", model=chosen).q.coding.steps == fit.q.coding.steps
     tied = dcm.fit(data, fit.q, tied=[("I1", "I3")], prior={"I2": (2, 2)}, **EM)
     assert tied.n_parameters == fit.n_parameters - 6
 
