@@ -113,7 +113,7 @@ def _with_a_row_per_option(table: Table, column: int, levels: bool) -> QMatrix:
     """Read coded options. The right one is that which shows the most, and one that shows nothing is not coded."""
     items, rest = _without_column(table, column, "options")
     rows_of = read_options(table, column, items)
-    shows_any = ~np.isin(encode(rest.cells(range(len(rest.names)))), (0, MISSING)).all(axis=1)
+    shows_any = np.count_nonzero(~np.isin(encode(rest.cells(range(len(rest.names)))), (0, MISSING)), axis=1)
     if empty := [item for item, own in rows_of.items() if not shows_any[list(own.values())].any()]:
         raise InputError(
             f"{table.source}: no row of item {listing(empty)} has an attribute. Give its right option one."

@@ -7,7 +7,7 @@ import pytest
 import dcm
 from dcm.cli import main
 from dcm.data import read_data
-from dcm.inference.errors import population_statistics
+from dcm.inference.errors import statistics
 
 EM = {"method": "em", "model": "dina"}
 WAVES = {"id": "id", "time": "wave"}
@@ -55,13 +55,16 @@ def test_methods_without_regressions_keep_their_classes(fit, data, q, method):
 
 
 def test_simulated_populations_match_listed_ones(data, q, monkeypatch):
-    fit = dcm.fit(data, q, covariates="ses", kept=200, **WAVES)
-    listed = fit.derived
-    monkeypatch.setattr(population_statistics, "_MOST_LISTED", 0)
-    del fit.derived
-    for name, tolerance in (("transitions", 0.004), ("effects", 0.015)):
-        assert np.allclose(fit.derived[name][0], listed[name][0], atol=tolerance)
-        assert np.allclose(fit.derived[name][1], listed[name][1], rtol=0.15)
+    def tables():
+        fit = dcm.fit(data, q, covariates="ses", kept=200, **WAVES)
+        return fit.transitions()[["gain", "loss", "gain_se", "loss_se"]], fit.covariate_effects()[["estimate", "se"]]
+
+    listed = tables()
+    monkeypatch.setattr(statistics, "_MOST_LISTED_ATTRIBUTES", 0)
+    for simulated, exact, tolerance in zip(tables(), listed, (0.004, 0.015), strict=True):
+        values, errors = np.split(np.array([simulated, exact]), 2, axis=2)
+        assert not simulated.equals(exact)
+        assert np.allclose(*values, atol=tolerance) and np.allclose(*errors, rtol=0.15)
 
 
 def test_a_row_per_answer_gives_the_same(fit, data, q):

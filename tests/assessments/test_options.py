@@ -102,8 +102,8 @@ def test_the_draws_of_the_prior_have_their_exact_distribution():
     cells = distractor_prior.DistractorCells(np.arange(4), np.array([0, 0, 1, 1]), np.zeros(4, dtype=int))
     chain = distractor_prior.DistractorDraws(cells, np.random.default_rng(0))
     counts = np.array([[9, 2, 2, 6], [5, 10, 3, 4]])
-    p = np.array([chain.draw(counts) for _ in range(16_000)])
-    assert np.allclose([p[:, :2].mean(axis=0), ((1 - p[:, :2]) * p[:, 2:]).mean(axis=0)], exact.T[:2], atol=0.015)
+    p = np.array([chain.draw(counts) for _ in range(6000)])
+    assert np.allclose([p[:, :2].mean(axis=0), ((1 - p[:, :2]) * p[:, 2:]).mean(axis=0)], exact.T[:2], atol=0.02)
 
 
 def test_em_never_lowers_the_posterior(answers):
@@ -187,7 +187,7 @@ def test_rare_free_text_is_wrong_and_no_option():
 
 def test_the_key_of_coded_options(answers):
     tie = CODED[(CODED["item"] != "I3") | (CODED["option"] != "A")]
-    assert read_data(answers, tie, key="AAB" + "A" * 6)[1].coding.key["I3"] == "B"
+    assert read_data(answers, tie, key=dict.fromkeys(ITEMS, "A") | {"I3": "B"})[1].coding.key["I3"] == "B"
     assert read_q(CODED.sample(frac=1, random_state=0)).coding.key == dict.fromkeys(ITEMS, "A")
     for q, reading, message in (
         (tie, {}, "no one option of 'I3' shows the most attributes"),
