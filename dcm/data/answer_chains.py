@@ -121,6 +121,10 @@ class AnswerChains:
         """Keep only the first column of each chain, so that counting what is not missing counts whole answers."""
         return of_items(answers, self.is_start, closed_up=True) if self.any_long else answers
 
+    def without_distractors(self, answers: Answers) -> Answers:
+        """Drop the columns of wrong options, so that every 1 that remains is a point of a score."""
+        return of_items(answers, ~self.is_distractor, closed_up=True) if self.is_distractor.any() else answers
+
     def with_unreached(self, answers: Answers) -> Answers:
         """Put 0 into the columns that an answer did not reach, so that only missing answers leave columns missing."""
         if not self.any_long:

@@ -187,6 +187,15 @@ class BinaryColumns(UserQ):
             raise InputError(f"{keyword}: {cause}")
         return list(values) * self.n_occasions
 
+    def unlabelled(self, values: np.ndarray) -> np.ndarray:
+        """Lay out over the J columns the numbers of a labelled table that has a row for each item or step.
+
+        The first occasion's numbers are repeated if the table had no others. Wrong options, which it lacks, get NaN.
+        """
+        spread, is_scored = np.full(len(self.column_names), np.nan), ~self.chains.is_distractor
+        spread[is_scored] = np.resize(values, np.count_nonzero(is_scored))
+        return spread
+
     def for_each_attribute(self, values: dict[str, Any]) -> dict[str, Any]:
         """Turn values by the user's attribute, such as descriptions, into values by binary attribute."""
         whole = [self.attributes[k] for k in self._thresholds[0]] * self.n_occasions

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 BETWEEN_NAMES = " | "  # This joins the names of an item's attributes in the column `attributes` of a table.
+_UNKNOWN = ord("?") - ord("0")  # As a digit of a label, this becomes a question mark.
 
 
 class Coding(BinaryColumns):
@@ -108,18 +109,21 @@ class Coding(BinaryColumns):
                     table.isetitem(item, np.array([*labels, None], dtype=object)[chosen[:, item]])
         return table
 
-    def label_profiles(self, profiles: np.ndarray) -> list[str]:
+    def label_profiles(self, profiles: np.ndarray, unknown: np.ndarray | None = None) -> list[str]:
         """Give each of (n, K) binary profiles a label such as "102", with the level that it has of each attribute.
 
-        An attribute that has a level without the one below it, as nobody can, is shown as "?".
+        An attribute is shown as "?" if the (n, K) mask `unknown` marks all of its levels. So is one that has a level
+        without the level below it, as nobody can.
         """
-        if not self.levels:
-            return profile_labels(profiles)
         attribute, level = (np.tile(own, self.n_occasions) for own in self._thresholds)
         is_lowest = np.diff(attribute + self.period * len(self.attributes), prepend=-1) > 0
-        skips = ~is_lowest & (profiles > np.roll(profiles, 1, axis=1))
-        digits = np.where(skips, ord("?") - ord("0"), profiles * level)
-        return profile_labels(np.maximum.reduceat(digits, np.flatnonzero(is_lowest), axis=1))
+        digits, lowest = profiles, np.flatnonzero(is_lowest)
+        if self.levels:
+            skips = ~is_lowest & (profiles > np.roll(profiles, 1, axis=1))
+            digits = np.maximum.reduceat(np.where(skips, _UNKNOWN, profiles * level), lowest, axis=1)
+        if unknown is not None:
+            digits = np.where(np.logical_and.reduceat(unknown, lowest, axis=1), _UNKNOWN, digits)
+        return profile_labels(digits)
 
     def label_transitions(self) -> dict[str, np.ndarray]:
         """Give the columns `attribute`, `from` and `to`, with a row for each binary attribute that has a `past`."""
