@@ -13,17 +13,15 @@ import scipy
 
 from dcm.data import QMatrix
 
-_CLEAR_RISE = 0.1  # A wrong option looks like the right one only if mastery raises its chance by more than this.
+_CLEAR_RISE = 0.1  # Mastery must raise an option's share of the wrong answers by more than this to cast doubt on a key.
 
 
 class LikelyKey(NamedTuple):
-    """A wrong option that behaves as the right one should, with its chance and the key's among an item's masters."""
+    """An item, its key, and a wrong option that behaves as the right one should."""
 
     item: str
     key: str
     option: str
-    key_chance: float
-    option_chance: float
 
 
 def _by_item(q: QMatrix, eta: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
@@ -60,10 +58,17 @@ def option_slopes(q: QMatrix, eta: np.ndarray) -> scipy.sparse.csr_array:
 
 
 def likely_keys(q: QMatrix, eta: np.ndarray) -> list[LikelyKey]:
-    """Find the items whose masters prefer a wrong option, which also gains more from mastery than the key does."""
+    """Find the items with a wrong option that gains more from mastery than the key does.
+
+    A monotone fit hides how a wrong key falls with mastery, so the option is judged by its share of the wrong answers.
+    That share must rise clearly, and be over a half among those who have all of the item's attributes.
+    """
     found = []
     for item, _, chances in _by_item(q, eta) if q.coding.options else ():
-        of_masters, rise, labels = chances[:, -1], chances[:, -1] - chances[:, 0], q.coding.options[item]
-        if (best := int(of_masters.argmax())) and rise[best] > max(rise[0], _CLEAR_RISE):
-            found.append(LikelyKey(q.coding.items[item], labels[0], labels[best], of_masters[0], of_masters[best]))
+        if len(chances) < 3:
+            continue
+        best, labels = 1 + int(chances[1:, -1].argmax()), q.coding.options[item]
+        rise, share = chances[:, -1] - chances[:, 0], chances[best] / (1 - chances[0])
+        if rise[best] > rise[0] and share[-1] > max(share[0] + _CLEAR_RISE, 0.5):
+            found.append(LikelyKey(q.coding.items[item], labels[0], labels[best]))
     return found
