@@ -123,14 +123,21 @@ class Regression(RegressionDesign):
         return np.log(np.abs(self.regress(p, ordered, traits)[1] + ordered - 1)).sum(axis=1)
 
     def jacobian(self, p: np.ndarray) -> np.ndarray:
-        profiles = all_profiles(self.k)[:, self.order]
-        derivatives = np.zeros((len(profiles), self.size))
+        profiles, attributes = all_profiles(self.k)[:, self.order], self.attribute_columns
+        # A derivative sums a row's residual times a predictor over the nodes. Only the trait and the covariates change
+        # from node to node, so the residuals are summed once for each of those, and once for all other predictors.
+        sums = np.zeros((2 + len(self.covariates), len(profiles), self.k))
         nodes = zip(self.traits, self.trait_weights, strict=True)
         for (trait, weight), (covariates, share) in product(nodes, zip(*self.support, strict=True)):
             x, probabilities = self.regress(p, profiles, trait, covariates)
-            joint = weight * share * np.where(profiles, probabilities, 1 - probabilities).prod(axis=1, keepdims=True)
-            derivatives += (joint * (profiles - probabilities))[:, self.rows] * x[:, self.predictors]
-        return derivatives
+            residuals = profiles - probabilities
+            residuals *= weight * share * np.where(profiles, probabilities, 1 - probabilities).prod(1, keepdims=True)
+            for total, factor in zip(sums, (1, trait, *covariates), strict=True):
+                total += factor * residuals
+        changing = [TRAIT, *range(attributes.stop, x.shape[1])]
+        sum_of = np.zeros(x.shape[1], dtype=np.int64)
+        sum_of[changing], x[:, changing] = np.arange(1, len(sums)), 1
+        return np.asarray(sums[sum_of[self.predictors], :, self.rows].T * x[:, self.predictors])
 
     def labels(self) -> list[str]:
         names = ["intercept", "trait", *(self.q.attributes[k] for k in self.order)]
