@@ -124,7 +124,7 @@ def test_a_wrong_key_is_named(answers, learnt):
     assert not [note for note in learnt.notes if "key" in note and "position" not in note]
     notes = dcm.fit(answers, Q, method="em", key="AAAAAAAAD", options=True).notes
     (note,) = [note for note in notes if "likely wrong" in note]
-    assert "'I9'" in note and "choose 'A'" in note and "the key 'D'" in note
+    assert "'I9'" in note and "it is 'D', but its option 'A'" in note
 
 
 def test_tests_of_fit_accept_the_true_model_and_speak_of_items(learnt):
