@@ -5,6 +5,8 @@ import pytest
 from scipy import special
 
 import dcm
+from dcm.api.fit_result import fit_of
+from dcm.api.fitted_model import parts_of
 from dcm.data import QMatrix, Responses, all_profiles
 from dcm.engines.sampling.sampler import Sampler
 from dcm.estimators.search import Search
@@ -89,8 +91,9 @@ def test_small_lopsided_samples_are_classified_better_and_claims_hold():
         noise = {"guess": {"low": 0.1, "high": 0.3}, "slip": {"low": 0.1, "high": 0.3}}
         data = dcm.simulate("k4_j16", n=80, difficulty=[1, 0.3, -0.3, -1], correlation=0.5, seed=seed, **noise)
         fit = dcm.fit(data.responses, data.q, **SHORT)
-        right = [(own.classify().to_numpy() == data.profiles).all(axis=1).mean() for own in (fit, fit.maximum)]
-        errors = [np.mean((own.eta - data.eta) ** 2) ** 0.5 for own in (fit, fit.maximum)]
+        both = fit, fit_of(parts_of(fit).sample.best_maximum)
+        right = [(own.classify().to_numpy() == data.profiles).all(axis=1).mean() for own in both]
+        errors = [np.mean((own.eta - data.eta) ** 2) ** 0.5 for own in both]
         rows.append([*right, fit.accuracy()["accuracy"].iloc[-1], *errors])
     par, par_at_maximum, claimed, rmse, rmse_at_maximum = np.mean(rows, axis=0)
     assert par > par_at_maximum + 0.08 and rmse < rmse_at_maximum / 2

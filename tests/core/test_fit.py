@@ -155,7 +155,9 @@ def test_extreme_shapes(k, n_items, n, method):
     data = dcm.simulate("random", k=k, n_items=n_items, max_attributes=min(k, 2), n=n, quality=0.7, seed=1)
     short = {name: {"burn_in": 50, "kept": 100, "chains": 2} for name in ("auto", "mh")}
     fit = dcm.fit(data.responses, data.q, method=method, **(QUICK | short)[method])
-    assert fit.loglik == pytest.approx(twins.expect(data.q, data.responses, fit.maximum.eta, fit.maximum.pi)[0])
+    tested = parts_of(fit).sample.maximum.estimates
+    expected = twins.expect(data.q, data.responses, tested.solution.parameters.eta, tested.population.pi)[0]
+    assert fit.loglik == pytest.approx(expected)
     assert ((fit.mastery().to_numpy() > 0.5) == data.profiles).mean() > (0.999 if n_items == 1000 else 0.8)
 
 
