@@ -1,4 +1,4 @@
-"""Item models that come with their items' names, put into Q's order."""
+"""Put item models that the user gives by the items' names into the order of Q's columns."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,12 +19,14 @@ def pop_named_models(keywords: dict[str, Any]) -> Any:
 
 
 def with_named_models(options: Estimator, named: Any, q: QMatrix) -> Estimator:
+    """Give the options the models that `pop_named_models` took out, as a list in Q's order."""
     if named is None:
         return options
     return checked(options.model_dump(exclude_unset=True) | {"model": _in_order(named, q)})
 
 
 def _in_order(model: Any, q: QMatrix) -> list[Any]:
+    """List the models of a table, a dict or a Series. A Series whose index only numbers its rows is in Q's order."""
     if hasattr(model, "columns"):
         if not {"item", "model"} <= set(model.columns):
             raise InputError("model: a table needs the columns 'item' and 'model', as select_models() gives them.")
@@ -47,6 +49,7 @@ def _in_order(model: Any, q: QMatrix) -> list[Any]:
 
 
 def _by_name(items: list[Any], models: list[Any], q: QMatrix) -> list[Any]:
+    """List a model for each column of one occasion. That of a single step overrides that of its item."""
     named = dict(zip(map(text, items), models, strict=True))
     if len(named) < len(items):
         raise InputError("model: an item is named more than once.")

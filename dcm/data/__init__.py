@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dcm.data.cell_values import MISSING
-    from dcm.data.profiles import all_profiles, permitted, profile_labels, read_hierarchy
+    from dcm.data.profiles import all_profiles, permitted, profile_labels
     from dcm.data.qmatrix import MAX_ATTRIBUTES, MAX_ATTRIBUTES_PER_ITEM, QMatrix
     from dcm.data.responses import Responses
 
@@ -26,7 +26,6 @@ __all__ = [
     "permitted",
     "profile_labels",
     "read_data",
-    "read_hierarchy",
     "read_q",
     "read_responses",
 ]

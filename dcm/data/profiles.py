@@ -83,7 +83,6 @@ def read_hierarchy(
     The (K, K) result is true at [a, b] where a is a prerequisite of b, directly or through other attributes.
     `aliases` maps further names that the pairs may use to those in `attributes`.
     """
-    attributes = getattr(attributes, "attributes", attributes)  # OLD: a QMatrix, until its users have switched
     prerequisites = np.zeros((len(attributes), len(attributes)), dtype=bool)
     for pair in () if pairs is None else pairs:
         if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +29,6 @@ def invalid_entry(entry: Any, levels: bool) -> str:
     return "Q holds only 0 and 1." + (" If it is the level of the attribute, give `levels`." if is_level else "")
 
 
-@dataclass(eq=False, repr=False, init=False)  # OLD: only for `replace(q, entries=...)` in discovery
 class QMatrix:
     """A checked Q-matrix. `read_q` and `QMatrix.of` make one, and two with the same content are equal.
 
@@ -53,11 +51,8 @@ class QMatrix:
     (('I1', 'I2', 'I3'), 2)
     """
 
-    coding: Coding
-    entries: np.ndarray
-
-    def __init__(self, coding: Coding, entries: np.ndarray | None = None) -> None:
-        self.coding, self.entries = coding, coding.column_entries if entries is None else entries
+    def __init__(self, coding: Coding) -> None:
+        self.coding, self.entries = coding, coding.column_entries
         self.items, self.attributes = coding.column_names, coding.binary_attributes
         self.n_items, self.n_attributes = self.entries.shape
         self.names_items = coding.names_items
@@ -144,14 +139,7 @@ class QMatrix:
         return self.once if self.coding.by_item is self.coding.once else QMatrix(self.coding.by_item)
 
     # OLD NAMES, until their users have switched to `coding`.
-    steps = property(lambda self: self.coding.steps)
-    occasions = property(lambda self: self.coding.occasions)
-    n_occasions = property(lambda self: self.coding.n_occasions)
     definition = property(lambda self: self.coding.definition)
-    plain_names = property(lambda self: (self.coding.row_items, self.coding.attributes))
-    step_of = property(lambda self: self.coding.chains.place + 1)
-    first_step = property(lambda self: self.coding.chains.start_of)
-    n_steps = property(lambda self: self.coding.top_scores)
 
     @cached_property
     def required(self) -> tuple[np.ndarray, ...]:

@@ -33,24 +33,3 @@ def unbroken_tops(cells: np.ndarray, items: np.ndarray, n_items: int) -> np.ndar
     seen = np.zeros((n_items, len(SCORE_OF) + 1), dtype=bool)
     seen[items, cells] = True
     return np.maximum(np.delete(seen, [0, MISSING, INVALID], axis=1).argmin(axis=1), 1)
-
-
-# OLD NAMES, until their users have switched to `q.coding`.
-def as_steps(cells, n_steps):  # type: ignore[no-untyped-def]
-    return __import__("dcm.data.answer_chains", fromlist=["x"]).AnswerChains(n_steps).encode(cells)
-
-
-def as_scores(answers, q):  # type: ignore[no-untyped-def]
-    return q.coding.chains.scores(answers)
-
-
-def as_reached(answers, q):  # type: ignore[no-untyped-def]
-    return q.coding.chains.with_unreached(answers)
-
-
-def stop_at_failure(answers, q):  # type: ignore[no-untyped-def]
-    q.coding.chains.hide_unreached(answers)
-
-
-def with_steps(q, n_steps):  # type: ignore[no-untyped-def]
-    return q.from_coding(q.coding.with_top_scores(n_steps))

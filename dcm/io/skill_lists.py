@@ -1,4 +1,4 @@
-"""A Q-matrix that is given as a list of skills for each item, or as pairs of item and skill."""
+"""Read a Q-matrix that is given as a list of skills for each item, or as pairs of item and skill."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from dcm.io.table import Table
 
 
 def _headings(*words: str) -> frozenset[str]:
+    """List the ways in which a column of such things may be headed, such as "items" and "item id"."""
     endings = ("", "s", " id", " ids", " name", " names", " code", " codes", " list")
     return frozenset(word + ending for word in words for ending in endings)
 
@@ -29,11 +30,12 @@ _BRACKETS = re.compile(r"(?:c?\(|\[|\{)(.*)[)\]}]", re.DOTALL)
 
 
 def names_skills(table: Table) -> bool:
+    """Tell whether any column of the table is headed like one that lists skills."""
     return not _SKILL.isdisjoint(map(loose, table.names))
 
 
 def from_mapping(source: Any) -> QMatrix | None:
-    """The Q of a dict or Series from items to skills. None for anything else, such as a dict of columns."""
+    """Read a dict or a Series that maps items to skills. Give None for anything else, such as a dict of columns."""
     if not (isinstance(source, Mapping) or (hasattr(source, "keys") and getattr(source, "ndim", None) == 1)):
         return None
     items, lists = [text(item) for item, _ in source.items()], [several(skills) for _, skills in source.items()]
@@ -41,6 +43,7 @@ def from_mapping(source: Any) -> QMatrix | None:
     even = len(set(map(len, lists))) == 1 and len(lists[0]) > 1
     nested = any(hasattr(skills, "keys") for _, skills in source.items())
     has_repeats = any(len(set(map(text, skills))) < len(skills) for skills in lists)
+    # Equally long lists are a table's columns if they repeat values, have a heading, or if only one holds names.
     if (
         not named
         or nested
@@ -55,7 +58,10 @@ def from_mapping(source: Any) -> QMatrix | None:
 
 
 def from_lists(table: Table, cells: np.ndarray, codes: np.ndarray) -> QMatrix | None:
-    """The Q of a table that lists skills. None where it is to be read as a matrix; `codes` are its encoded cells."""
+    """Read a table that lists skills, or give None if it is to be read as a matrix.
+
+    `codes` are its `cells` as 0, 1, MISSING and INVALID.
+    """
     columns = _find_columns(table, cells, codes)
     if columns is None:
         return None
@@ -71,7 +77,7 @@ def from_lists(table: Table, cells: np.ndarray, codes: np.ndarray) -> QMatrix | 
         raise InputError(f"{table.place(row - 1, column)}: a list seems to have become a number. Write it as 1;2.")
     if items is not None and item_column is not None and loose(table.names[item_column]) in _ITEM_LISTS:
         listed = [(row, item) for row, own in enumerate(_split(items, pairs=False)) for item in own]
-        if len(listed) > len(items):  # a list of items for each skill
+        if len(listed) > len(items):  # Each row then holds a skill and a list of its items.
             items, lists = [item for _, item in listed], [lists[row] for row, _ in listed]
             return _of(items, lists, table.source, lambda pair: table.place(listed[pair][0], column))
     above = 0
@@ -79,21 +85,25 @@ def from_lists(table: Table, cells: np.ndarray, codes: np.ndarray) -> QMatrix | 
         item, skills = table.names[item_column], table.names[column]
         known = {skill for listed in _split(lists, pairs=False) for skill in listed}
         if item in items or _BRACKETS.fullmatch(skills) or not known.isdisjoint(_split([skills], pairs=False)[0]):
-            items, lists, above = [item, *items], [skills, *lists], 1  # the first row was no header
+            items, lists, above = [item, *items], [skills, *lists], 1  # The first row was no header.
     return _of(items, lists, table.source, lambda row: table.place(max(row - above, 0), column))
 
 
 def _has_unnamed_column(table: Table) -> bool:
+    """Tell whether the rows are wider than the header, as happens when the commas of a list split it."""
     return "" in table.names or (table.row_names is not None and not all(map(str.isdecimal, table.row_names)))
 
 
 def _is_list_as_number(cell: Any, lists: Sequence[str]) -> bool:
-    """A spreadsheet with decimal commas stores 1,2 as 1.2."""
+    """Tell whether a number such as 1.2 was the list "1,2", which a spreadsheet with decimal commas has changed."""
     return isinstance(cell, float) and "." in text(cell) and all(part in lists for part in text(cell).split("."))
 
 
 def _find_columns(table: Table, cells: np.ndarray, codes: np.ndarray) -> tuple[int | None, int] | None:
-    """The columns of items and of skills. Further ones must be text, since numbers could be entries of Q."""
+    """Find the column of items, if any, and the column of skills. Give None if the table is no list of skills.
+
+    Any further columns must hold text, since numbers could be the entries of a matrix.
+    """
     width, headings = len(table.names), [loose(name) for name in table.names]
     items, skills = ([k for k in range(width) if headings[k] in words] for words in (ITEM_HEADINGS, _SKILL))
     spare = [k for k in skills if headings[k].endswith(" id") and f"{headings[k][:-3]} name" in headings]
@@ -116,7 +126,7 @@ def _find_columns(table: Table, cells: np.ndarray, codes: np.ndarray) -> tuple[i
     else:
         return None
     if not skills and all(re.fullmatch("[01]+", cell) for cell in texts(cells[:, column])):
-        return None  # entries of Q, perhaps run together
+        return None  # These are entries of Q, perhaps run together.
     repeats = names is not None and len(set(texts(names))) < table.n_rows
     if (repeats and len(set(codes[:, column]) - {MISSING}) > 1) or (skills and (codes[:, column] == MISSING).all()):
         return item_column, column
@@ -125,6 +135,7 @@ def _find_columns(table: Table, cells: np.ndarray, codes: np.ndarray) -> tuple[i
 
 
 def _of(items: Sequence[str] | None, cells: Sequence[str], source: str, place: Callable[[int], str]) -> QMatrix:
+    """Build Q from a cell of skills for each row. Items may repeat, and `place` says where a row stands."""
     names = None if items is None else list(dict.fromkeys(items))
     lists = _split(cells, pairs=names is not None and len(names) < len(cells))
     if [] in lists:
@@ -150,14 +161,14 @@ def _of(items: Sequence[str] | None, cells: Sequence[str], source: str, place: C
 
 
 def _split(cells: Sequence[str], pairs: bool) -> list[list[str]]:
-    """Each cell's skills. Among `pairs`, a cell holds one name, commas and all, unless it is plainly a list."""
+    """Split each cell into skills. Among `pairs`, a cell is one name, commas and all, unless it is plainly a list."""
     different = dict.fromkeys(cells)
     marks = r"[;|\n]|~~" if any(re.search(r"[;|]|~~", cell) for cell in different) else r"[,\n]"
     listed = {cell: _parts(cell, None if pairs else marks) for cell in different}
     alone = {skill.casefold() for skills in listed.values() for skill in skills}
 
     def apart(skill: str) -> list[str]:
-        """Weaker marks separate only numbers, and skills that also occur on their own."""
+        """Split a name at weaker marks, but only into numbers and into skills that also occur on their own."""
         parts = re.split(r"\s*[,;|+&/]\s*|\s+", skill)
         return parts if all(part.isdecimal() or part.casefold() in alone for part in parts) else [skill]
 
@@ -166,11 +177,12 @@ def _split(cells: Sequence[str], pairs: bool) -> list[list[str]]:
 
 
 def _parts(cell: str, marks: str | None) -> list[str]:
+    """Split a cell at the pattern `marks`, or else read it as a list in the brackets of Python or R."""
     parts: Iterable[Any] = re.split(marks, cell) if marks else [cell]
     if inner := _BRACKETS.fullmatch(cell):
         parts = re.split(r"[,;|]", inner[1])
         if re.match(r"\s*['\"]", inner[1]):
-            with suppress(ValueError, SyntaxError):  # NumPy prints lists without commas
+            with suppress(ValueError, SyntaxError):  # NumPy prints lists without commas.
                 parts = ast.literal_eval("[" + re.sub(r"(['\"])\s+\1", r"\1,\1", inner[1]) + "]")
     names = (re.sub(r"^(\d+)\.0$", r"\1", text(part)) for part in parts)
     return [name for name in names if not is_absent(name)]

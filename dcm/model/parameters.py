@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dcm.data import QMatrix
-
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
@@ -17,8 +15,3 @@ class Parameters:
     def flat(self) -> np.ndarray:
         """Give a copy of all parameters as one vector, which `Model.unflatten` takes apart again."""
         return np.concatenate([self.eta, self.attributes.ravel()])
-
-
-# OLD NAME, until its users have switched to `q.coding`.
-def item_rows(q: QMatrix, name: str, option: str) -> list[int]:
-    return q.coding.columns_of(name, option)

@@ -1,8 +1,4 @@
-"""Put the names of persons, groups, items and parameters on arrays."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+"""Turn arrays by person, by latent group and by draw into tables that name their rows."""
 
 import numpy as np
 import pandas as pd
@@ -13,49 +9,19 @@ from dcm.engines.solution import Solution
 from dcm.errors import InputError
 from dcm.model.model import Model
 
-if TYPE_CHECKING:
-    from dcm.api.fit_result import Fit
-
-WITHHELD = "the group is too small to show"
-
 
 def by_person(values: np.ndarray, q: QMatrix, responses: Responses) -> pd.DataFrame:
+    """Give an (N, K) array the attributes as its columns, and any ids of the persons as its index."""
     table = pd.DataFrame(values, index=responses.ids, columns=list(q.attributes))
     return table if responses.ids is None else table.rename_axis("id")
 
 
-def by_group(fit: Fit, tables: list[dict[str, Any]]) -> pd.DataFrame:
-    """Stack one table for each group, with a first column that names it if there are groups."""
-    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-    if groups := fit.model.groups:
-        columns = {"group": np.repeat(groups, [len(next(iter(table.values()))) for table in tables])} | columns
-    return blanked(fit, pd.DataFrame(columns))
-
-
-def _is_withheld(fit: Fit, table: pd.DataFrame) -> pd.Series:
-    return table["group"].isin(np.array(fit.model.groups)[fit.withheld])
-
-
-def blanked(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
-    """A table by group, with no number in the rows of a group that is withheld."""
-    if fit.withheld.any():
-        rows = _is_withheld(fit, table)
-        table.loc[rows, table.select_dtypes("floating").columns] = np.nan
-        table.loc[rows, table.columns.intersection(["note"])] = WITHHELD
-    return table
-
-
-def shown_groups(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
-    """For display, without those rows."""
-    return table[~_is_withheld(fit, table)] if fit.withheld.any() else table
-
-
 def by_latent_group(model: Model, columns: dict[str, np.ndarray]) -> pd.DataFrame:
-    """A row per item and possible latent group, from arrays like eta."""
+    """Make a table of arrays that are like eta, with a row for each column of Q and each possible latent group."""
     q, items = model.q, model.items
     names = {"item": np.array(q.items, dtype=object)[items.item_of], "group": np.array(q.group_labels, dtype=object)}
     table = pd.DataFrame({name: column[items.possible] for name, column in (names | columns).items()})
-    table.attrs["attributes"] = q.once.attributes  # the order of a group's digits, for `fixed`
+    table.attrs["attributes"] = q.once.attributes  # This tells `fixed` the order of a group's digits.
     return table
 
 
@@ -64,12 +30,8 @@ def by_step(q: QMatrix, table: pd.DataFrame, each_occasion: bool = False) -> pd.
     return q.coding.label_items(table, each_occasion)
 
 
-def by_row(q: QMatrix, table: pd.DataFrame) -> pd.DataFrame:
-    return q.coding.name_columns(table)
-
-
 def _moving(model: Model, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
-    """The trace and its names, without what never moves: fixed items, and classes that a hierarchy rules out."""
+    """Give a sampler's trace and its parameters' names, without those that never move, such as fixed items."""
     if solution.trace is None:
         raise InputError("Only a sampler's fit has draws to diagnose. For EM, see starts().")
     q, items = model.q, model.items
@@ -82,6 +44,7 @@ def _moving(model: Model, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
 
 
 def diagnostics(model: Model, solution: Solution) -> pd.DataFrame:
+    """Give each traced parameter's posterior SD, split R-hat, effective sample size and Monte Carlo error."""
     trace, names = _moving(model, solution)
     trace = trace[:, solution.burn_in :]
     sd, size, factors = trace.std(axis=(0, 1), dtype=float), effective_size(trace), r_hat(trace)
@@ -90,6 +53,7 @@ def diagnostics(model: Model, solution: Solution) -> pd.DataFrame:
 
 
 def traces(model: Model, solution: Solution) -> pd.DataFrame:
+    """Give a sampler's draws, with a row for each chain and iteration, and a column for each traced parameter."""
     trace, names = _moving(model, solution)
     chain, iteration = np.indices(trace.shape[:2]).reshape(2, -1) + 1
     about = pd.DataFrame({"chain": chain, "iteration": iteration, "kept": iteration > solution.burn_in})

@@ -1,4 +1,4 @@
-"""A table in which persons recur: whose each row is, and in which order the occasions came."""
+"""Read the column of occasions of a table in which persons recur, and find the order in which the occasions came."""
 
 import re
 from itertools import pairwise
@@ -18,7 +18,10 @@ _ISO_DATE = re.compile(r"\d{4}[-/]\d\d?([-/]\d\d?)?([ T][\d:.]+)?")
 
 
 def read_occasions(given: PersonColumn, whose: np.ndarray, stated: Any) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Each row's index into the occasions, which are in the order of time. `stated` gives that order."""
+    """Give each row's index into the occasions, and the occasions' names in the order of time.
+
+    `whose` numbers each row's person. `stated` is the user's own order of the occasions, or None.
+    """
     when, labels = given.units("occasion", "occasions") if stated is None else given.labelled("occasion")
     names = _in_order(given, labels, when, whose) if stated is None else [text(name) for name in several(stated)]
     position = {loose(name): index for index, name in enumerate(names)}
@@ -35,6 +38,7 @@ def read_occasions(given: PersonColumn, whose: np.ndarray, stated: Any) -> tuple
 
 
 def _in_order(given: PersonColumn, labels: list[str], when: np.ndarray, whose: np.ndarray) -> list[str]:
+    """Sort the labels as numbers, as dates, by words such as "pre" and "post", or else as the rows have them."""
     if len(labels) > MAX_OCCASIONS:
         raise InputError(
             f"time: there are {len(labels)} occasions, and the limit is {MAX_OCCASIONS}. "
@@ -56,7 +60,7 @@ def _in_order(given: PersonColumn, labels: list[str], when: np.ndarray, whose: n
 
 
 def _as_in_the_rows(labels: list[str], when: np.ndarray, whose: np.ndarray) -> list[str] | None:
-    """The one order that all persons' rows follow, unless it may come from sorting the names."""
+    """Give the one order that all persons' rows follow, or None if there is none or it is merely alphabetical."""
     order = np.argsort(whose, kind="stable")
     follows = (np.diff(whose[order]) == 0) & (np.diff(when[order]) != 0)
     before = np.zeros((len(labels),) * 2, dtype=bool)
@@ -72,7 +76,7 @@ def _as_in_the_rows(labels: list[str], when: np.ndarray, whose: np.ndarray) -> l
 
 
 def side_by_side(given: PersonColumn, answers: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
-    """Put each row of answers into `out` (persons × occasions, items), at its place."""
+    """Copy each row of answers to its place in `out`, which has a row for each person at each occasion."""
     if len(np.unique(places)) < len(places):
         row = int(np.setdiff1d(np.arange(len(places)), np.unique(places, return_index=True)[1])[0])
         first = given.table.row(int(np.argmax(places == places[row])))
