@@ -38,7 +38,7 @@ def solution_column(fit: Fit, row: Row, keeps_draws: bool) -> bytes | None:
         name: value for name, value in record["solution"].items() if name in _FIELDS_OF_SOLUTION
     }
     if "suggested_q" in row or "eta" not in row:  # Q was learnt
-        record["q"] = fit.q.definition
+        record["q"] = fit.q.coding.definition
     else:
         del solution["eta"]
     if np.array_equal(row.get("pi", ()), solution["attributes"].ravel()):
