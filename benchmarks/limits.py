@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_info
 from benchmarks.bench import Bench, Row, duration, figure, ratio, simulated, table
 from benchmarks.em import PEERS_RULE
 from benchmarks.timing import best_time, in_fresh_process, peak_megabytes
+from dcm.api.fitted_model import parts_of
 from dcm.engines.sampling.sampler import Sampler
 
 _AVX2_ALONE = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt"}
@@ -51,14 +52,14 @@ def _hot_loops(n: int) -> dict[str, dict[str, float]]:
     fit = simulated("k15", n).fit(method="emhrm", attributes="saturated", burn_in=20, kept=20, max_iterations=1)
     sampler = Sampler(fit.model, fit.responses, fit.parameters, np.random.default_rng(0))
     seconds = {
-        "E-step": best_time(partial(fit.problem.likelihood.expect, fit.eta, fit.pi))[0],
+        "E-step": best_time(partial(parts_of(fit).sample.problem.likelihood.expect, fit.eta, fit.pi))[0],
         "Sweep": best_time(partial(sampler.sweep, fit.parameters, 20))[0] / 20,
     }
     found = {
         name: {"seconds": seconds[name], "vector share": _vector_share(getattr(sys.modules[module], kernel))}
         for name, (module, kernel) in _HOT_KERNELS.items()
     }
-    found["E-step"]["classes"] = 2**15 / fit.problem.likelihood.counting.split.n_summed
+    found["E-step"]["classes"] = 2**15 / parts_of(fit).sample.problem.likelihood.counting.split.n_summed
     return found
 
 

@@ -5,6 +5,7 @@ import pytest
 import twins
 
 import dcm
+from dcm.api.fitted_model import parts_of
 from dcm.engines.exact.em_run import EmRun
 from dcm.engines.exact.stopping_rules import Rule
 from dcm.engines.problem import Problem
@@ -57,7 +58,7 @@ def effects(q, eta):
 def test_rules_stop_where_a_plain_numpy_em_would():
     data = dcm.simulate("k4_j16", n=400, seed=1)
     fits = dcm.fit_rules(data.responses, data.q, tolerances=[1e-3, 1e-6], **PLAIN)
-    start = fits["ip", 1e-3].problem.start(0)
+    start = parts_of(fits["ip", 1e-3]).sample.problem.start(0)
     eta, pi, path = start.eta, start.attributes[0], []
     for _ in range(max(fit.iterations for fit in fits.values()) + 1):
         loglik, right, total, classes = twins.expect(data.q, data.responses, eta, pi)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import dcm
+from dcm.api.fitted_model import parts_of
 from dcm.data import MISSING, Responses, read_data
 from dcm.engines.posterior.mastery import draws
 
@@ -89,7 +90,11 @@ def test_ipip_shows_five_blocks_and_predicts_better_than_one_trait(load):
 
     def log_loss(fit):
         p = np.mean(
-            [fit.eta[q.groups_of(drawn)][held] for drawn in draws(fit.problem, [fit.parameters], 40)[0]], axis=0
+            [
+                fit.eta[q.groups_of(drawn)][held]
+                for drawn in draws(parts_of(fit).sample.problem, [fit.parameters], 40)[0]
+            ],
+            axis=0,
         )
         return -np.log(np.where(responses.answers[held] == 1, p, 1 - p)).mean()
 

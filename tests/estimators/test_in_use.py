@@ -38,10 +38,10 @@ def test_constraints_hold_and_a_saved_model_scores_alike(data, method, tmp_path)
     assert by_item[tied[0]] == pytest.approx(by_item[tied[1]])
     assert all(own[0] <= own.min() + 1e-12 and own[-1] >= own.max() - 1e-12 for own in by_item)
     assert (fit.classify().to_numpy() == data.profiles).mean() > 0.88
-    assert fit.mastery_array[0] == pytest.approx(fit.mastery_rates()["rate"][:4], abs=1e-5)
+    assert fit.mastery(background=True).to_numpy()[0] == pytest.approx(fit.mastery_rates()["rate"][:4], abs=1e-5)
     fit.save(tmp_path / "model.dcm")
-    scored = dcm.load(tmp_path / "model.dcm").score(answers[::-1], group=group[::-1])
-    assert scored.to_numpy()[::-1] == pytest.approx(fit.mastery_array)
+    scored = dcm.load(tmp_path / "model.dcm").score(answers[::-1], group=group[::-1], background=True)
+    assert scored.to_numpy()[::-1] == pytest.approx(fit.mastery(background=True).to_numpy())
     warm_up(checked({"method": method}), Size(4, 400, 32))
 
 

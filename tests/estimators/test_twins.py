@@ -5,6 +5,7 @@ import pytest
 from scipy.special import betaln, digamma, gammaln
 
 import dcm
+from dcm.api.fitted_model import parts_of
 from dcm.data import all_profiles
 
 
@@ -30,7 +31,7 @@ def test_vb_reaches_the_fixed_point_of_its_equations(case, graded):
         a0[cells] = 1 + profiles @ q.entries.T / q.entries.sum(axis=1).max()
         b0 = 3 - a0
     right, wrong = 1.0 * (answers == 1), 1.0 * (answers == 0)
-    start = fit.problem.start(0).eta
+    start = parts_of(fit).sample.problem.start(0).eta
     log_right, log_wrong, log_pi = np.log(start), np.log(1 - start), np.zeros((2, len(profiles)))
     for _ in range(1500):
         joint = np.exp(right @ log_right[cells].T + wrong @ log_wrong[cells].T + log_pi[groups])

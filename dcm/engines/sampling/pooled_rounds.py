@@ -27,7 +27,7 @@ _CALLS_THAT_DIFFER = 0.03
 _UNSURE_GROUPS = 0.25
 
 
-class Round(NamedTuple):
+class ChainRound(NamedTuple):
     """What one chain did in one round."""
 
     draws: np.ndarray  # (D, flat parameters), float32
@@ -37,7 +37,7 @@ class Round(NamedTuple):
     memory: list[np.ndarray]  # the chain's state, from which the next round goes on
     iterations: int  # the chain's iterations in this round and all earlier ones, with the burn-in
 
-    def after(self, earlier: "Round | None") -> "Round":
+    def after(self, earlier: "ChainRound | None") -> "ChainRound":
         """Join this round to the one before it, which was half as long and so gives half as many draws."""
         if earlier is None:
             return self
@@ -81,7 +81,7 @@ class PooledRounds:
         Whether all the conditions at the top of this module hold.
     """
 
-    def __init__(self, problem: Problem, rounds: list[Round], item_places: np.ndarray) -> None:
+    def __init__(self, problem: Problem, rounds: list[ChainRound], item_places: np.ndarray) -> None:
         self.rounds, self._attributes = rounds, problem.model.q.attributes
         self.draws, self.rates = np.array([own.draws for own in rounds]), _drawn_rates(problem, rounds)
         is_measured = measured(problem.responses, problem.model.q).any(axis=0)  # the others can never settle
@@ -122,14 +122,14 @@ class PooledRounds:
         return [f"The data leave {names} undetermined: {effect}"]
 
 
-def _drawn_rates(problem: Problem, rounds: list[Round]) -> np.ndarray:
+def _drawn_rates(problem: Problem, rounds: list[ChainRound]) -> np.ndarray:
     """Draw each rate from Beta(masters + 1/2, others + 1/2), its posterior under Jeffreys' prior."""
     responses, masters = problem.responses, np.array([own.masters for own in rounds])
     sizes = np.bincount(groups_of(responses), weights_of(responses))[:, None]
     return problem.rng(7).beta(masters + 0.5, np.maximum(sizes - masters, 0) + 0.5)
 
 
-def _calls_that_differ(rounds: list[Round]) -> np.ndarray:
+def _calls_that_differ(rounds: list[ChainRound]) -> np.ndarray:
     """Estimate for each attribute the share of persons whom two runs from different seeds would call differently."""
     mastery = np.array([own.mastery for own in rounds], dtype=float)
     error = mastery.std(axis=0, ddof=min(len(mastery) - 1, 1)) / np.sqrt(len(mastery))

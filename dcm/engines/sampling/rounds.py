@@ -17,7 +17,7 @@ import numpy as np
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
 from dcm.engines.sampling.markov_chain import Mean, Recorder, Snapshots, evenly_spaced
-from dcm.engines.sampling.pooled_rounds import PooledRounds, Round
+from dcm.engines.sampling.pooled_rounds import PooledRounds, ChainRound
 
 LONG_SWEEP = 0.01  # seconds; with a longer sweep the data count as huge, and one chain keeps all threads busy
 _MOST_SECONDS = 5.0  # this is compared with a forecast, so that no clock decides a result
@@ -99,9 +99,9 @@ def sample_in_rounds(
 
 def _rounds_of_batch(
     problem: Problem, runner: Runner, schedule: Schedule, open_chain: OpenChain, batch: int
-) -> Iterator[list[Round]]:
+) -> Iterator[list[ChainRound]]:
     """Run a batch of chains one round further at a time, and yield each chain's last two rounds, joined."""
-    earlier: list[Round | None] = [None] * schedule.n_chains
+    earlier: list[ChainRound | None] = [None] * schedule.n_chains
     for number in count():
         run = partial(_run_round, problem, schedule, open_chain, runner.tick, number)
         latest = runner.spread(run, list(enumerate(earlier, batch * schedule.n_chains)))
@@ -110,8 +110,13 @@ def _rounds_of_batch(
 
 
 def _run_round(
-    problem: Problem, schedule: Schedule, open_chain: OpenChain, tick: Tick, number: int, task: tuple[int, Round | None]
-) -> Round:
+    problem: Problem,
+    schedule: Schedule,
+    open_chain: OpenChain,
+    tick: Tick,
+    number: int,
+    task: tuple[int, ChainRound | None],
+) -> ChainRound:
     """Run the round of this number for one chain. The task holds the chain's number and its previous round."""
     chain_number, before = task
     chain = open_chain(
@@ -131,4 +136,4 @@ def _run_round(
     chain.run(length, mean, draws, masters, pauses=kept)
     mastery = chain.summed_mastery()[:: 1 + problem.responses.n_persons // _WATCHED_PERSONS] / length
     iterations = (before.iterations if before else schedule.burn_in) + length
-    return Round(draws.values, masters.values, mean.value, mastery, chain.memory(), iterations)
+    return ChainRound(draws.values, masters.values, mean.value, mastery, chain.memory(), iterations)
