@@ -17,7 +17,7 @@ import numpy as np
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
 from dcm.engines.sampling.markov_chain import Mean, Recorder, Snapshots, evenly_spaced
-from dcm.engines.sampling.pooled_rounds import PooledRounds, ChainRound
+from dcm.engines.sampling.pooled_rounds import ChainRound, PooledRounds
 
 LONG_SWEEP = 0.01  # seconds; with a longer sweep the data count as huge, and one chain keeps all threads busy
 _MOST_SECONDS = 5.0  # this is compared with a forecast, so that no clock decides a result
