@@ -70,7 +70,7 @@ def test_the_default_finds_the_good_optima_of_fraction(load):
     responses, q, _ = load("fraction")
     search = SATURATED | {"method": "search"}  # which gives the default its loglik
     assert sum(dcm.fit(responses, q, seed=seed, **search).loglik >= -4145 for seed in range(10)) >= 9
-    assert dcm.fit(responses, q, attributes="saturated").loglik > -4217.9
+    assert parts_of(dcm.fit(responses, q, attributes="saturated")).facts.best_loglik > -4217.9
 
 
 @pytest.mark.parametrize(
