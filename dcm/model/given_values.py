@@ -26,6 +26,7 @@ class ItemValues(BaseModel):
     probabilities: tuple[float, ...]
     groups: tuple[str, ...] = ()
     attributes: tuple[str, ...] = ()
+    degrees: tuple[float, ...] = ()  # If its skills came in degrees, this is its row of `Degrees.anchor_values`.
 
     def placed(self, needed: list[str], prerequisites: np.ndarray, model: ItemModel) -> np.ndarray:
         """Lay out the probabilities over the latent groups of an item that needs these attributes.
@@ -66,6 +67,7 @@ class Values(BaseModel):
     order: tuple[str, ...] = ()  # This is the order of the attributes in the labels of items that do not name theirs.
     labels: tuple[str, ...] = ()  # This is the `signature()` of the structure to which `population` belongs.
     population: tuple[tuple[float, ...], ...] = ()  # These are that structure's parameters, with a row for each group.
+    thresholds: tuple[tuple[str, float], ...] = ()  # If skills came in degrees, mastery began at these, by attribute.
 
     def eta(self, q: QMatrix, models: Sequence[ItemModel], prerequisites: np.ndarray, option: str) -> np.ndarray:
         """Lay out the items' values like eta, with NaN for the items of Q that have none.
@@ -73,7 +75,7 @@ class Values(BaseModel):
         Given items that Q lacks are passed over. `option` is the keyword that an error message blames.
         """
         eta = np.full(q.once.offsets[-1], np.nan)
-        for j, own in self._by_column(q, option).items():
+        for j, own in self.by_column(q, option).items():
             needed = q.required[j]
             names = [q.once.attributes[k] for k in needed]
             if not own.attributes and set(names) <= set(self.order):
@@ -86,7 +88,7 @@ class Values(BaseModel):
             eta[q.offsets[j] : q.offsets[j + 1]] = np.nan_to_num(placed, nan=0.5)
         return np.resize(eta, q.offsets[-1])  # Columns that repeat earlier ones repeat their values.
 
-    def _by_column(self, q: QMatrix, option: str) -> dict[int, ItemValues]:
+    def by_column(self, q: QMatrix, option: str) -> dict[int, ItemValues]:
         """Match the given items to Q's columns by their names, or else by these without case, spaces and marks."""
         exact, names = q.coding.column_index, q.once.items
         rough = {loose(name).replace(" ", ""): j for name, j in exact.items()}

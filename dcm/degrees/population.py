@@ -1,0 +1,131 @@
+"""The profiles, transitions and effects of covariates that skills in degrees imply, and the errors of such figures."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from dcm.data import all_profiles
+from dcm.degrees.choice import Degrees
+from dcm.degrees.skill_model import SkillModel
+from dcm.engines.survey_design import SamplingDesign
+from dcm.inference.errors.population_statistics import GroupValues
+from dcm.inference.errors.sources import ErrorSource, with_design_dof
+from dcm.inference.errors.statistics import Statistic, covariate_support, simulated_per_draw
+from dcm.inference.errors.uncertainty import Uncertainty
+from dcm.model.model import Model
+from dcm.model.population import Population, Profiles
+
+_MOST_LISTED = 10  # attributes
+_POINTS = 32
+_AT_ONCE = 64  # values whose influences are held as a dense array
+
+
+def simulated_profiles(
+    skills: SkillModel, model: Model, group: int, draw: int, points: np.ndarray, seed: int
+) -> np.ndarray:
+    """(n, K) the profiles of made-up members of a group, who have these (n, D) standardised covariates."""
+    own, rng, half = skills.coefficients[draw], np.random.default_rng(seed), -(-len(points) // 2)
+    means = np.tile(own[:, 0] + (skills.offsets[draw, group] if model.groups else 0), (len(points), 1))
+    if model.covariates is not None:
+        terms = skills.terms_of(points * model.covariates.scale + model.covariates.centre, np.full(len(points), group))
+        means += terms @ own[:, 1 : 1 + terms.shape[1]].T
+    loadings = own[:, 1 + skills.n_covariates : -1]
+    deviations = (
+        rng.standard_normal((half, loadings.shape[1])) @ loadings.T + rng.standard_normal((half, len(own))) * own[:, -1]
+    )
+    mirrored = np.stack([deviations, -deviations], axis=1).reshape(2 * half, -1)[
+        : len(points)
+    ]  # which halves the noise
+    return np.asarray(means + mirrored > skills.thresholds[draw]).view(np.uint8)
+
+
+class SkillPopulation(Population):
+    """Each group's distribution of profiles, from a seeded sample of skills."""
+
+    def __init__(self, model: Model, degrees: Degrees, seed: int) -> None:
+        super().__init__(model, [], model.q.n_attributes <= _MOST_LISTED, seed, rate_draws=degrees.rates)
+        self._skills = degrees.model
+
+    def _sample(self, group: int) -> np.ndarray:
+        (points, shares), draws = covariate_support(self.model, group), self._skills.spaced_draws(_POINTS)
+        each = self.n // len(draws)
+        points = points[np.searchsorted(shares.cumsum(), (np.arange(each) + 0.5) / each).clip(max=len(points) - 1)]
+        own = partial(simulated_profiles, self._skills, self.model, group)
+        return np.concatenate([own(draw, points, self.seed + draw) for draw in draws])
+
+    @cached_property
+    def pi(self) -> np.ndarray | None:
+        if not self.listed:
+            return None
+        k = self.model.q.n_attributes
+        classes = (self._sample(group) @ (1 << np.arange(k)) for group in range(self.model.n_groups))
+        return np.array([np.bincount(own, minlength=1 << k) / len(own) for own in classes])
+
+    @cached_property
+    def groups(self) -> list[Profiles]:
+        if self.pi is not None:
+            return [Profiles(all_profiles(self.model.q.n_attributes), shares) for shares in self.pi]
+        return [
+            Profiles(rows, np.full(len(rows), 1 / len(rows))) for rows in map(self._sample, range(self.model.n_groups))
+        ]
+
+
+def group_values(kind: type[GroupValues], model: Model, skills: SkillModel) -> tuple[list[GroupValues], np.ndarray]:
+    """Give each group's transitions or effects over all draws together, and their (D, G × values) draws."""
+    pooled, draws = [], []
+    for group in range(model.n_groups):
+        points = covariate_support(model, group).points
+        each = 2 * -(-simulated_per_draw(model) // (2 * len(points)))
+        means = partial(_means_by_point, kind, model, skills, group, points, each)
+        # Different seeds average the simulation's noise out of the estimate, and one seed keeps it out of the spread.
+        pooled.append(kind(model, group, np.mean([means(draw, draw) for draw in range(skills.n_draws)], axis=0)))
+        draws.append([kind(model, group, means(draw, 0)).values for draw in range(skills.n_draws)])
+    return pooled, np.hstack(draws)
+
+
+def _means_by_point(
+    kind: type[GroupValues],
+    model: Model,
+    skills: SkillModel,
+    group: int,
+    points: np.ndarray,
+    each: int,
+    draw: int,
+    seed: int,
+) -> np.ndarray:
+    profiles = simulated_profiles(skills, model, group, draw, points.repeat(each, axis=0), seed)
+    return np.asarray(kind.indicators(model, profiles).reshape(len(points), each, -1).mean(axis=1))
+
+
+class DrawsOfSkills(ErrorSource):
+    """The spread of the draws, stretched by a survey's design effect.
+
+    `influences` gives a sparse (N, values) array: about how far each person moves each value, weight included. The
+    design effect is the variance of their sum under the design, over that for persons who were sampled one by one.
+    """
+
+    def __init__(self, design: SamplingDesign | None, influences: Callable[[], Any]) -> None:
+        self.design, self._influences = design, influences
+
+    @property
+    def kind(self) -> str:
+        return "posterior" if self.design is None else self.design.kind
+
+    def _uncertainty(self, statistic: Statistic) -> Uncertainty:
+        return self.of(statistic)
+
+    def of(self, statistic: Statistic, combinations: Any = None) -> Uncertainty:
+        found = statistic.posterior()
+        assert found is not None
+        return self.stretched(with_design_dof(found, statistic, self.design), combinations)
+
+    def stretched(self, found: Uncertainty, combinations: Any = None) -> Uncertainty:
+        found = found if combinations is None else found.transformed(combinations)
+        if self.design is None:
+            return found
+        influences = (self._influences() if combinations is None else self._influences() @ combinations.T).tocsc()
+        parts = (influences[:, first : first + _AT_ONCE].toarray() for first in range(0, len(found.se), _AT_ONCE))
+        effects = [self.design.variances(part) / np.maximum((part**2).sum(axis=0), 1e-300) for part in parts]
+        return found.with_errors(found.se * np.sqrt(np.concatenate([[], *effects])))

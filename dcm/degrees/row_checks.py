@@ -1,0 +1,112 @@
+"""Validate the rows of Q when skills come in degrees.
+
+An item's own answer has pulled a person's skills toward its present row. Weighting each draw of the skills by
+1 / p(that answer) takes the pull out again. From what remains, each candidate row predicts the answer by
+
+    logit p = a + b · logit(F),
+
+where F combines the degrees of the row's attributes as in `skill_model`. Every row has the same two parameters, so
+their likelihoods can be compared directly. The candidates add, drop or exchange one attribute. The best of them may
+then change once more.
+"""
+
+import numpy as np
+import scipy
+
+from dcm.degrees.person_results import Scorer
+from dcm.degrees.scoring import Examinees, Scoring
+from dcm.degrees.skill_model import GUESS, TOP, degree
+from dcm.discovery.q_validation import RowVerdict, with_every_attribute
+
+MOST_ANSWERS = 400_000  # larger samples are thinned
+_RIGHT_ROWS = 0.7  # the prior probability that an expert's row is right
+_STRICTNESSES = (0.5, 0.9)
+_MOST_CHANGES, _NEWTON_STEPS = 2, 5
+_MOST_TRIED = 12  # attributes outside the row, chosen by their correlation with the residuals
+_WIDEST = 4  # attributes to which a row may grow, unless it is wider already
+# The skills of a person are estimated and the curve is approximate, so the likelihood of very many answers would prove
+# rows wrong that differ by a trifle. They count as at most this many.
+_TRUSTED_ANSWERS = 1500
+
+
+def validate(scorer: Scorer, examinees: Examinees, weights: np.ndarray) -> RowVerdict:
+    model, scoring = scorer.model, Scoring(scorer.model, examinees, scorer.seed)
+    answers, expert, items = scoring.answers, model.test.entries, model.items.mean(axis=0)
+    states = [
+        (scoring.walk.skills.astype(np.float16), scoring.walk.attentive.copy(), scoring.walk.chances().copy())
+        for _ in scoring.states()
+    ]
+    skills, attentive, chances = map(np.array, zip(*states, strict=True))
+    weights = answers.arranged(weights) * attentive.mean(axis=0)
+    suggested, probabilities = expert.copy(), expert.astype(float)
+    of_own, of_suggested = np.ones((2, len(expert)))
+    for j, given in enumerate(np.split(answers.given, np.searchsorted(answers.columns, np.arange(1, len(expert))))):
+        persons, values = answers.lists.persons[given], items[model.test.item_of[j]].astype(np.float32)
+        left_out = 1 / chances[:, given]
+        degrees = np.einsum(
+            "sn,skn->kn", left_out / left_out.sum(axis=0), degree(values, skills[..., persons].astype(np.float32))
+        )
+        own_weights = weights[persons] * min(_TRUSTED_ANSWERS / max(weights[persons].sum(), 1e-9), 1)
+        rows, shares = _Item(values, degrees, answers.lists.codes[given], own_weights).posterior(expert[j] > 0)
+        suggested[j], probabilities[j], of_own[j], of_suggested[j] = (
+            rows[shares.argmax()],
+            shares @ rows,
+            shares[0],
+            shares.max(),
+        )
+    kept = with_every_attribute(suggested, expert)
+    return RowVerdict(kept, probabilities, of_own, np.where((kept == expert).all(axis=1), of_own, of_suggested))
+
+
+class _Item:
+    """One item's answers, with the (K, n) degrees that the persons' other answers suggest."""
+
+    def __init__(self, values: np.ndarray, degrees: np.ndarray, right: np.ndarray, weights: np.ndarray) -> None:
+        self.guess, self.top = np.clip(scipy.special.expit(values[[GUESS, TOP]]), 0.02, 0.98)
+        self.degrees, self.right, self.weights = degrees.astype(float), right, weights.astype(float)
+
+    def posterior(self, expert: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The (R, K) rows that were tried, the expert's first, and their (R,) posterior probabilities."""
+        k, best = len(expert), expert
+        cost = np.log(_RIGHT_ROWS / (1 - _RIGHT_ROWS) * k)  # of changing one entry
+        tried = {expert.tobytes(): self._logliks(expert[None])[0]}
+        for _ in range(_MOST_CHANGES):
+            rows = [row for row in self._neighbours(best, max(expert.sum(), _WIDEST)) if row.tobytes() not in tried]
+            if rows:
+                values = self._logliks(np.array(rows)) - cost * (rows != expert).sum(axis=1) ** 0.7
+                tried |= dict(zip((row.tobytes() for row in rows), values, strict=True))
+            previous, best = best, np.frombuffer(max(tried, key=tried.__getitem__), bool)
+            if (best == previous).all():
+                break
+        return np.array([np.frombuffer(row, bool) for row in tried]), scipy.special.softmax(list(tried.values()))
+
+    def _neighbours(self, row: np.ndarray, widest: int) -> list[np.ndarray]:
+        flips, inside, outside = np.eye(len(row), dtype=bool), np.flatnonzero(row), np.flatnonzero(~row)
+        if len(outside) > _MOST_TRIED:
+            known = np.column_stack([np.ones(len(self.right)), self.degrees[row].T])
+            both = np.column_stack([self.right, self.degrees[outside].T])
+            left = both - known @ np.linalg.lstsq(known, both)[0]
+            outside = outside[
+                np.argsort(-left[:, 0] @ left[:, 1:] / (np.linalg.norm(left[:, 1:], axis=0) + 1e-9))[:_MOST_TRIED]
+            ]
+        rows = [row ^ flips[k] for k in (*inside, *outside)] + [
+            row ^ flips[a] ^ flips[b] for a in inside for b in outside
+        ]
+        return [own for own in rows if 0 < own.sum() <= widest]
+
+    def _logliks(self, rows: np.ndarray) -> np.ndarray:
+        """(R,) each row's highest log-likelihood."""
+        clipped = self.degrees.clip(1e-6, 1 - 1e-6)
+        has_all, has_none = np.exp(rows @ np.log(clipped)), np.exp(rows @ np.log1p(-clipped))
+        met = np.concatenate([strict * has_all + (1 - strict) * (1 - has_none) for strict in _STRICTNESSES])
+        x = scipy.special.logit(self.guess + (self.top - self.guess) * met)
+        a, b = np.zeros((len(x), 1)), np.full((len(x), 1), 0.5)
+        for _ in range(_NEWTON_STEPS):  # with a slight ridge, for items that few persons answered
+            p = scipy.special.expit(a + b * x)
+            residuals, variances = (self.right - p) * self.weights, p * (1 - p) * self.weights
+            by_a, by_b = (own.sum(axis=1, keepdims=True) for own in (residuals, residuals * x))
+            aa, ab, bb = (own.sum(axis=1, keepdims=True) for own in (variances, variances * x, variances * x * x))
+            by_a, by_b, aa, bb = by_a - a, by_b - (b - 1), aa + 1, bb + 1
+            a, b = a + (bb * by_a - ab * by_b) / (aa * bb - ab**2), b + (aa * by_b - ab * by_a) / (aa * bb - ab**2)
+        logliks = scipy.special.log_expit((2.0 * self.right - 1) * (a + b * x)) @ self.weights
+        return logliks.reshape(len(_STRICTNESSES), -1).max(axis=0)
