@@ -63,6 +63,8 @@ def checked(keywords: Mapping[str, Any], folder: Path = Path()) -> Estimator:
     kind = next((kind for kind in kinds if _takes(kind, given)), kinds[-1])
     for name in keywords.keys() - kind.model_fields.keys():
         _check_harmless(name, given.pop(name, None), kind, method)
+    if "latent" in kind.model_fields and (method == "auto" or "cuts" in given):
+        given.setdefault("latent", "auto")
     for name in _READ_AS_VALUES & given.keys():
         from dcm.api.value_readers import read_values
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,17 @@ from dcm.api import reporting
 from dcm.api.fitted_model import FittedModel, unshared
 from dcm.api.parts.live_facts import parts_with_persons
 from dcm.api.parts.sample import FittedSample
+from dcm.api.persons.continuous_skills import ContinuousSkills
 from dcm.api.privacy import redaction
-from dcm.api.tables import bootstrap_tables, fit_tests, labels, q_tables
+from dcm.api.tables import bootstrap_tables, fit_tests, labels, latent_tables, predictions, q_tables
 from dcm.data import QMatrix, Responses
 from dcm.discovery import prerequisites
 from dcm.engines.solution import Start
+from dcm.errors import InputError
 from dcm.inference.checks.m2 import ModelFit
-from dcm.inference.checks.pvaf import check_one_occasion
 from dcm.inference.errors.information_matrix import Covariance
+
+_MOST_PLAUSIBLE_VALUES = 1000
 
 
 class Fit(FittedModel):
@@ -86,15 +90,14 @@ class Fit(FittedModel):
 
     @property
     def maximum(self) -> Fit:
-        """The fit that `loglik` and the tests refer to.
+        """The best maximum of the likelihood that the default method's search finds, or else this fit itself.
 
-        For the default method it is the best maximum of the likelihood, provided that this describes the same solution
-        as the estimates do. In all other cases it is this fit itself.
+        AIC and BIC refer to it. So do `loglik` and the tests, unless it describes another solution than the estimates.
         """
         sample = self._parts.sample
-        if sample.maximum is sample:
+        if sample.best_maximum is sample:
             return self
-        found = fit_of(sample.maximum)
+        found = fit_of(sample.best_maximum)
         return found.without_small_groups() if self._parts.is_redacted else found
 
     def starts(self) -> pd.DataFrame:
@@ -219,6 +222,121 @@ class Fit(FittedModel):
         """
         return self._skills.accuracy(method, by, background)
 
+    def skills(self, se: bool = False, *, background: bool = False) -> pd.DataFrame:
+        """Give each person's continuous score on each attribute, which is the posterior mean of the skill.
+
+        Scores have the scale of `item_curves`. A fit with binary attributes first fits a continuous model.
+
+        Parameters
+        ----------
+        se : bool
+            Whether to add each score's standard error, in columns such as "A1_se".
+        background : bool
+            Whether to use each person's group and covariates too. By default a result rests on the answers alone.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=200, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.skills(se=True).columns.tolist()
+        ['A1', 'A2', 'A3', 'A1_se', 'A2_se', 'A3_se']
+        """
+        found = self._continuous_skills.own_scores(background)
+        means, errors = (unshared(labels.by_person(own, self.q, self.responses)) for own in (found.means, found.errors))
+        return pd.concat([means, errors.add_suffix("_se")], axis=1) if se else means
+
+    @cached_property
+    def _continuous_skills(self) -> ContinuousSkills:
+        skills = self._skills
+        return (
+            skills
+            if isinstance(skills, ContinuousSkills)
+            else ContinuousSkills(self._parts, self._parts.sample.degrees)
+        )
+
+    def predict(self, persons: Any = None, items: Any = None, *, background: bool = False) -> Any:
+        """Give each person's chance of a right answer to each item, also where no answer was given.
+
+        Under partial credit there is a column for each step, with the chance of passing it once it is reached.
+
+        Parameters
+        ----------
+        persons, items : lists of equal length, optional
+            Give only these pairs, as an array. Persons go by their ids, or by their rows from 0 if there are no ids.
+        background : bool
+            Whether to use each person's group and covariates too. By default a result rests on the answers alone.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=200, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.predict().shape, fit.predict([0, 0, 5], ["I1", "I2", "I1"]).shape
+        ((200, 40), (3,))
+        """
+        predict = partial(self._skills.predict, background=background)
+        if persons is None and items is None:
+            return unshared(predictions.of_everyone(self.q, self.responses, predict))
+        return predictions.of_pairs(self.q, self.responses, persons, items, predict)
+
+    def plausible_values(self, n: int = 5) -> pd.DataFrame:
+        """Draw profiles from each person's posterior, given the background too, for use in a further analysis.
+
+        The table has the columns of `classify`, and its rows are those of `classify` for one `draw` after another.
+
+        Parameters
+        ----------
+        n : int
+            How many profiles to draw for each person.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=200, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.plausible_values(5).loc[1].shape
+        (200, 3)
+        """
+        if not isinstance(n, int | np.integer) or not 1 <= n <= _MOST_PLAUSIBLE_VALUES:
+            raise InputError(f"n must be a whole number from 1 to {_MOST_PLAUSIBLE_VALUES}, not {n!r}.")
+        drawn = (
+            labels.by_person(own.astype(np.int64), self.q, self.responses) for own in self._skills.drawn_profiles(n)
+        )
+        return pd.concat(drawn, keys=range(1, n + 1), names=["draw"])
+
+    def compare_latent(self) -> pd.DataFrame:
+        """Compare binary attributes, continuous skills and one ability by how well each predicts the answers.
+
+        `loss` is the mean log loss of an answer given the person's other answers, so lower is better. `gap` is its
+        distance from the best, and `se` the standard error of that gap.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=200, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.compare_latent()["model"].tolist()
+        ['binary', 'continuous', 'one ability']
+        """
+        return latent_tables.compare_latent(self._parts.sample.rivals)
+
+    def added_value(self) -> pd.DataFrame:
+        """Say for each attribute whether the diagnosis tells more than the total score does.
+
+        `gain` is how much lower the log loss on the attribute's purest `items` is than under one ability. The verdict
+        `adds` is true where the gain exceeds twice its standard error.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=200, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.added_value()["adds"].tolist()
+        [True, True, True]
+        """
+        return latent_tables.added_value(self._parts.sample.rivals, self.latent)
+
     def person_fit(self, alpha: float = 0.05) -> pd.DataFrame:
         """Test for each person whether some profile explains the answers.
 
@@ -294,7 +412,7 @@ class Fit(FittedModel):
         """
         parts = self._parts
         return bootstrap_tables.bootstrap(
-            parts.groups, parts.sample.errors, parts.facts.estimable, replications, seed, level, workers, client
+            parts.binary_groups, parts.sample.errors, parts.facts.estimable, replications, seed, level, workers, client
         )
 
     # Tests
@@ -495,6 +613,8 @@ class Fit(FittedModel):
     def learn_hierarchy(self) -> prerequisites.Hierarchy:
         """Find which attributes are prerequisites of others. `dcm.fit` takes the result's `pairs` as `hierarchy`.
 
+        Where skills are continuous there are none: an easy skill is then mastered first without being needed first.
+
         Examples
         --------
         >>> import dcm
@@ -503,8 +623,9 @@ class Fit(FittedModel):
         >>> list(fit.learn_hierarchy().pairs)
         []
         """
-        check_one_occasion(self.q)
-        return prerequisites.learn_hierarchy(self._parts.sample.problem)
+        self.q.coding.check_q_can_be_judged()
+        found = prerequisites.learn_hierarchy(self._parts.sample.problem)
+        return found if self._parts.estimates.degrees is None else q_tables.without_verdicts(found)
 
     # What may be passed on
 

@@ -48,6 +48,8 @@ def fit(
     burn_in: int | None = None,
     kept: int | None = None,
     chains: int | None = None,
+    latent: str | None = None,
+    cuts: Any = None,
     criterion: str | None = None,
     tolerance: float | None = None,
     max_iterations: int | None = None,
@@ -148,6 +150,9 @@ def fit(
     - `burn_in`: Iterations that are discarded. (bayes, search; emhrm, stem 200; gibbs 1000; mh 2000)
     - `kept`: Iterations that are averaged. (bayes, search; emhrm 200; gibbs 2000; mh 3000; stem 400)
     - `chains`: The number of chains. (bayes; gibbs, mh 2)
+    - `latent`: binary, continuous, or auto to let the answers decide. It is auto unless you name a method. (bayes
+      binary)
+    - `cuts`: The expected share of right answers to an attribute's items from which a person is a master. (bayes)
     - `criterion`: EM's stopping rule: dp, ip, ll, rl, comp. (em, mcdm, search comp)
     - `tolerance`: The tolerance of the stopping rule. (em, mcdm, search 1e-08; emhrm 0.0001; gnpc 0.001; vb 1e-05)
     - `max_iterations`: The most iterations of one run or last stage. (em, mcdm, search 50000; emhrm 900; gnpc 1000; vb

@@ -13,11 +13,14 @@ from dcm.api.persons.new_persons import read_new_persons
 from dcm.api.persons.skills import Skills, skills_of
 from dcm.api.privacy.redaction import without_persons
 from dcm.api.saving import model_file
-from dcm.api.tables import attribute_distribution, item_parameters, labels, transitions
+from dcm.api.tables import attribute_distribution, item_parameters, labels, latent_tables, option_tables, transitions
 from dcm.api.tables.q_tables import with_attribute_names
 from dcm.api.text.summary import summary
 from dcm.data import QMatrix
+from dcm.degrees.choice import Degrees
+from dcm.degrees.rivals import BINARY, CONTINUOUS
 from dcm.engines.solution import Solution
+from dcm.errors import InputError
 from dcm.estimators.base import Estimator
 from dcm.inference.errors.uncertainty import ConfidenceLimits
 from dcm.model.model import Model
@@ -64,6 +67,11 @@ class FittedModel:
         return self._parts.options.method or None
 
     @property
+    def latent(self) -> str:
+        """What the results take the attributes to be: "binary", or "continuous" where skills come in degrees."""
+        return BINARY if self._parts.estimates.degrees is None else CONTINUOUS
+
+    @property
     def options(self) -> Estimator:
         """The keywords of `dcm.fit` as attributes, with every choice that "auto" made filled in."""
         return self._parts.options
@@ -102,7 +110,7 @@ class FittedModel:
 
     @property
     def loglik(self) -> float:
-        """The marginal log-likelihood, without any prior. For the default method it is that of `Fit.maximum`."""
+        """The marginal log-likelihood, without any prior. For the default method, see `Fit.maximum`."""
         return self._parts.facts.loglik
 
     @property
@@ -160,7 +168,7 @@ class FittedModel:
 
     # New persons
 
-    def score(self, responses: Any, *, background: bool = False, **reading: Any) -> pd.DataFrame:
+    def score(self, responses: Any, *, background: bool = False, flags: bool = False, **reading: Any) -> pd.DataFrame:
         """Give new persons' probabilities of mastery, with a row for each person and a column for each attribute.
 
         Parameters
@@ -169,6 +177,9 @@ class FittedModel:
             The answers. An item that has no column counts as not given.
         background : bool
             Whether to use each person's group and covariates too. By default a result rests on the answers alone.
+        flags : bool
+            Whether to add the columns `p_random`, the probability that a person answered at random, and `flagged`,
+            which is true where that exceeds one half.
         **reading
             The keywords of `dcm.fit` that say how to read data, such as `id`, `group` and `missing`.
 
@@ -181,7 +192,11 @@ class FittedModel:
         (1, 3)
         """
         data = read_new_persons(self.model, responses, reading, background)
-        return unshared(labels.by_person(self._skills.score(data, background), self.q, data))
+        mastery, random = self._skills.score(data, background, flags)
+        table = unshared(labels.by_person(mastery, self.q, data))
+        for name, values in {} if random is None else {"p_random": random, "flagged": random > 0.5}.items():
+            table.insert(table.shape[1], name, values, allow_duplicates=True)
+        return table
 
     # The items
 
@@ -214,6 +229,32 @@ class FittedModel:
         source = self._parts.errors.choose(information, empty_classes) if se else None
         table = item_parameters.success_probabilities(self.model, self.solution, source, level)
         return with_attribute_names(table, self.q)
+
+    def option_probabilities(self, se: bool = False, *, level: float = 0.95, information: str = "auto") -> pd.DataFrame:
+        """Give the chance that each option of an item is chosen, in each of the item's latent groups.
+
+        The model must have options, from `options=True` or from a Q with a column `option`. The column `right` marks
+        the key. The digits of a `group` say which of the item's `attributes` it has mastered.
+
+        Parameters
+        ----------
+        se : bool
+            Whether to add standard errors, confidence limits and a note.
+        level : float
+            The confidence level of the limits.
+        information : {"auto", "posterior", "observed", "outer_product", "sandwich", "expected"}
+            Whether the errors come from a sampler's draws, or from which kind of information matrix.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, options=4, seed=1)
+        >>> fit = dcm.fit(data.to_frame(), "k3", key="ABCD" * 10, options=True, method="em")
+        >>> fit.option_probabilities().columns.tolist()
+        ['item', 'option', 'right', 'attributes', 'group', 'estimate']
+        """
+        source = self._parts.errors.choose(information) if se else None
+        return option_tables.option_probabilities(self.model, self.solution, source, level)
 
     def intervals(
         self, level: float = 0.95, *, information: str = "auto", empty_classes: str = "held"
@@ -288,6 +329,40 @@ class FittedModel:
         """
         source = self._parts.errors.choose(information) if se else None
         return with_attribute_names(item_parameters.guess_slip(self.model, self.solution, source), self.q)
+
+    def item_curves(self) -> pd.DataFrame:
+        """Give each item's curve where skills are continuous: its guess, top, slope, location and strictness.
+
+        Skills have a mean of 0 and a standard deviation of 1 on average, or else the scale of the `fixed` items.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=200, seed=1)
+        >>> dcm.fit(data.responses, data.q, latent="continuous", kept=32).item_curves().columns.tolist()
+        ['item', 'guess', 'top', 'slope', 'location', 'strictness']
+        """
+        return latent_tables.item_curves(self.model, self._degrees("item_curves"))
+
+    def cuts(self) -> pd.DataFrame:
+        """Give each attribute's standard where skills are continuous.
+
+        A master can expect at least the share `cut` of right answers to the attribute's items. `threshold` is the
+        skill at which that share is reached.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=200, seed=1)
+        >>> dcm.fit(data.responses, data.q, cuts=0.6, kept=32).cuts()["cut"].tolist()
+        [0.6, 0.6, 0.6]
+        """
+        return latent_tables.standards(self.model, self._degrees("cuts"))
+
+    def _degrees(self, call: str) -> Degrees:
+        if (degrees := self._parts.estimates.degrees) is None:
+            raise InputError(f"{call}() needs continuous skills, and these are binary. Fit with latent='continuous'.")
+        return degrees
 
     # The population
 

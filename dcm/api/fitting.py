@@ -15,6 +15,8 @@ from dcm.api.parts.sample import FittedSample
 from dcm.api.saving import model_file
 from dcm.api.status_line import status_line
 from dcm.cluster import mapper
+from dcm.degrees.choice import Request, degrees_of
+from dcm.degrees.rivals import BINARY, Rivals
 from dcm.engines.counted_persons import counted
 from dcm.engines.exact.stopping_rules import CRITERIA
 from dcm.engines.problem import Problem
@@ -168,11 +170,25 @@ class PosedProblem:
         design_of(sample)  # this refuses, before any work, a design that can give no errors
         model = self.options.model_for(q, sample.n_persons, sample.group_names, Covariates.of(sample))
         model = replace(model, group_codes=sample.group_codes) if sample.group_codes else model
+        latent, cuts = getattr(self.options, "latent", BINARY), getattr(self.options, "cuts", None)
+        self._request = (
+            None if latent == BINARY and cuts is None else Request.of(model, latent, cuts, self.options.fixed)
+        )
         self.problem = Problem(model, sample, self.options.seed, threads or available_cores(), self.options.start)
 
     def solve(self, runner: Runner) -> FittedSample:
         """Run the estimator. Any items in `options.fixed` keep their values throughout."""
-        return self.solved_by(self.options.run(self.problem, runner), self.options)
+        sample = self.solved_by(self.options.run(self.problem, runner), self.options)
+        if self._request is None:
+            return sample
+        rivals = Rivals(self.problem, sample.solution.points(sample.model))
+        degrees = degrees_of(self.problem, self._request, rivals)
+        if degrees is not None and not degrees.converged:
+            sample.solution.converged = False
+            sample.solution.notes.append(
+                "The chains for the skills' degrees had not settled, so another seed may differ."
+            )
+        return FittedSample(replace(sample.estimates, degrees=degrees), self.everyone, self.problem, rivals)
 
     def solved_by(self, solution: Solution, options: Estimator) -> FittedSample:
         """Join an estimator's solution to the persons, with mastery of each attribute pointing toward success."""

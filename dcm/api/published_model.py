@@ -11,7 +11,7 @@ from dcm.api.parts.estimates import Estimates
 from dcm.api.parts.facts import StoredFacts
 from dcm.api.parts.fit_parts import FitParts
 from dcm.api.value_readers import find_column, labels, probabilities, read_table
-from dcm.data import QMatrix, all_profiles, permitted, profile_labels
+from dcm.data import QMatrix, all_profiles, permitted
 from dcm.engines.solution import Solution
 from dcm.errors import InputError
 from dcm.io.q_reader import read_q
@@ -78,7 +78,8 @@ def read_population(source: Any, q: QMatrix, prerequisites: np.ndarray, option: 
     columns = ("profile", "probability") if has_classes else ("attribute", "rate")
     if any(find_column(table, name) is None for name in columns):
         raise InputError(f"{table.source} needs the columns profile and probability, or attribute and rate.")
-    names = [name.zfill(q.n_attributes * has_classes) for name in labels(table, columns[0])]
+    n_digits = len(q.coding.attributes) * q.coding.n_occasions if has_classes else 0
+    names = [name.zfill(n_digits) for name in labels(table, columns[0])]
     given = dict(zip(names, probabilities(table, columns[1]), strict=True))
     if len(given) < len(names):
         raise InputError(f"{table.source}: a {columns[0]} has more than one row. Give the rows of one group.")
@@ -91,10 +92,10 @@ def read_population(source: Any, q: QMatrix, prerequisites: np.ndarray, option: 
         return "independent", np.log(rates / (1 - rates))
     Saturated.check_size(q.n_attributes, 1)
     profiles = all_profiles(q.n_attributes)
-    possible = set(profile_labels(profiles[permitted(profiles, prerequisites)]))
+    possible = set(q.coding.label_profiles(profiles[permitted(profiles, prerequisites)]))
     if strange := {name for name, share in given.items() if share and name not in possible}:
         raise InputError(f"{table.source}: there is no profile {listing(sorted(strange))}.")
-    shares = np.array([given.get(label, 0.0) for label in profile_labels(profiles)])
+    shares = np.array([given.get(label, 0.0) for label in q.coding.label_profiles(profiles)])
     if abs(shares.sum() - 1) > 0.05:
         raise InputError(f"{table.source}: the probabilities sum to {shares.sum():.3f}, not to 1.")
     return "saturated", shares / shares.sum()

@@ -11,9 +11,8 @@ from dcm.api.fitted_model import FittedModel, parts_of
 from dcm.api.parts.fit_parts import FitParts
 from dcm.api.privacy.pooling import pooled
 from dcm.api.saving import model_file
-from dcm.api.tables.q_tables import BETWEEN_NAMES
 from dcm.data.cell_values import loose, number, text, without_point
-from dcm.data.coding import step_name
+from dcm.data.coding import BETWEEN_NAMES, step_name
 from dcm.errors import InputError
 from dcm.io.formats.opening import read_file
 from dcm.io.table import Table, from_memory, is_path
@@ -45,17 +44,31 @@ def _is_saved_model(path: Path) -> bool:
 def _of_model(parts: FitParts) -> Values:
     """Take a model's population, and its items other than those that nobody answered."""
     q, possible, items = parts.q.once, parts.model.items.possible, []
-    for name, needed, start, stop in zip(q.items, q.required, q.offsets[:-1], q.offsets[1:], strict=True):
+    degrees = parts.estimates.degrees
+    curves = [()] * q.n_items if degrees is None else degrees.anchor_values()[: q.n_items].tolist()
+    for name, needed, start, stop, curve in zip(
+        q.items, q.required, q.offsets[:-1], q.offsets[1:], curves, strict=True
+    ):
         if parts.facts.estimable[start:stop].any():
             places = start + np.flatnonzero(possible[start:stop])
             attributes, groups = tuple(q.attributes[k] for k in needed), tuple(q.group_labels[g] for g in places)
             items.append(
-                ItemValues(item=name, probabilities=parts.eta[places].tolist(), attributes=attributes, groups=groups)
+                ItemValues(
+                    item=name,
+                    probabilities=parts.eta[places].tolist(),
+                    attributes=attributes,
+                    groups=groups,
+                    degrees=curve,
+                )
             )
     # The new fit keeps these values among its options, so they must not show the old one's small groups.
     estimates = parts.estimates if parts.persons is None else pooled(parts.persons).estimates
     population = estimates.solution.parameters.attributes.tolist()
-    return Values(items=tuple(items), labels=parts.model.structure.signature(), population=population)
+    thresholds = (
+        () if degrees is None else zip(q.attributes, degrees.model.thresholds.mean(axis=0).tolist(), strict=False)
+    )
+    labels = parts.model.structure.signature()
+    return Values(items=tuple(items), labels=labels, population=population, thresholds=tuple(thresholds))
 
 
 def _of_table(table: Table) -> tuple[ItemValues, ...]:

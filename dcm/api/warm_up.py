@@ -34,6 +34,22 @@ def warm_up(options: Estimator, size: Size) -> None:
         problem = Problem(tiny.model_for(q, len(responses), ()), responses)
         tiny.warm_up(problem)
         problem.model.items.count_extreme(problem.start(0).eta)
+    if getattr(chosen, "latent", "binary") != "binary":
+        _warm_up_degrees()
+
+
+@cache
+def _warm_up_degrees() -> None:
+    """Compile or load the kernels that calibrate and score skills in degrees."""
+    from dcm.degrees.calibration import calibrate
+    from dcm.degrees.chain import Sample
+    from dcm.degrees.scoring import Examinees, score
+    from dcm.degrees.skill_model import SkillTest
+    from dcm.degrees.standards import Standard
+
+    responses, q = _tiny()
+    sample = Sample.of(SkillTest.of(q), responses, np.zeros((len(responses), 0)))
+    score(calibrate(sample, Standard.open(q.attributes), 0, 1).model, Examinees(responses.answers), 0, 1)
 
 
 def _warm_up_maximum() -> None:
@@ -51,7 +67,11 @@ def warm_up_discovery() -> None:
     validate(*_tiny(), seed=0, threads=1)
 
 
-_FOR_A_REPORT: dict[str, Callable[[], None]] = {"maximum": _warm_up_maximum, "discovery": warm_up_discovery}
+_FOR_A_REPORT: dict[str, Callable[[], None]] = {
+    "degrees": _warm_up_degrees,
+    "maximum": _warm_up_maximum,
+    "discovery": warm_up_discovery,
+}
 
 
 @contextmanager

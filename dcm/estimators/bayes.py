@@ -9,8 +9,10 @@ effective sample size. The estimates are posterior means, and `dcm.engines.sampl
 """
 
 from dataclasses import replace
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import BeforeValidator, Field
 
 from dcm.engines.counted_persons import at_effective_size
 from dcm.engines.problem import Problem
@@ -25,11 +27,14 @@ from dcm.estimators.option_types import BurnIn, Chains, Kept
 from dcm.estimators.search import Search, em_is_affordable
 from dcm.estimators.size import Size
 from dcm.model.model import Model
+from dcm.model.options import plain
 
 _MOST_SATURATED = 5  # up to so many attributes, each class has a probability of its own
 _MANY_LINKS = 1000  # a sparse log gets no links if the pairs of attributes exceed this and its persons
 _FIRST_ROUND_WORK = 2.8e7  # a chain's first round is worth so many persons × items × iterations
 _SHORTEST_ROUND, _LONGEST_FIRST_ROUND = 128, 512
+
+Cut = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Bayes(Estimator):
@@ -42,6 +47,16 @@ class Bayes(Estimator):
     burn_in: BurnIn | None = None
     kept: Kept | None = None
     chains: Chains | None = None
+    # `run` fits the binary model in every case. `dcm.degrees.choice` then acts on these two.
+    latent: Annotated[Literal["auto", "binary", "continuous"], BeforeValidator(plain)] = Field(
+        "binary",
+        description="binary, continuous, or auto to let the answers decide. It is auto unless you name a method.",
+    )
+    cuts: Cut | tuple[Cut, ...] | dict[str, Cut] | None = Field(
+        None,
+        description="The expected share of right answers to an attribute's items from which a person is a master.",
+        examples=["a share such as 0.7, or shares by attribute such as {'A1': 0.7}"],
+    )
 
     def structure_for(self, size: Size) -> str:
         if size.k <= _MOST_SATURATED:

@@ -164,7 +164,8 @@ def test_a_tilde_is_the_home_folder_for_whatever_a_fit_writes(tmp_path, monkeypa
     fit.save("~/model.dcm")
     fit.report("~/report.html")
     fit.mesa_plot("I1").save("~/mesa.svg")
-    assert {path.name for path in tmp_path.rglob("*")} == {"home", "model.dcm", "report.html", "mesa.svg"}
+    written = {path.name for path in tmp_path.glob("**/*") if "matplotlib" not in path.parts}  # It keeps a cache.
+    assert written - {".cache", ".config"} == {"home", "model.dcm", "report.html", "mesa.svg"}
 
 
 OWN_ESTIMATOR = """

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from dcm.api.error_sources import TraceSummary
+from dcm.degrees.choice import Degrees
+from dcm.degrees.population import SkillPopulation
 from dcm.engines.solution import Solution
 from dcm.estimators.base import Estimator
 from dcm.model.model import Model
@@ -23,8 +25,14 @@ class Estimates:
     options: Estimator  # with every choice made
     automatic: tuple[str, ...] = ()  # the names of the options that "auto" chose
     trace_summary: TraceSummary | None = None  # a study stores this in place of a sampler's trace
+    degrees: Degrees | None = None  # if the skills come in degrees, this part speaks for the persons and the groups
 
     @cached_property
     def population(self) -> Population:
-        """The distribution of profiles in each group."""
+        """The distribution of profiles in each group under the binary model."""
         return self.options.population(self.model, self.solution)
+
+    @cached_property
+    def reported_population(self) -> Population:
+        """The distribution of profiles that the tables show, which follows the skills' degrees if there are any."""
+        return self.population if self.degrees is None else SkillPopulation(self.model, self.degrees, self.options.seed)

@@ -84,6 +84,13 @@ class FitParts:
     @cached_property
     def groups(self) -> PopulationView:
         """The population as the tables by group show it."""
+        degrees = self.estimates.degrees
+        solution = self.solution if degrees is None else replace(self.solution, rates=degrees.rates)
+        return PopulationView(self.estimates.reported_population, solution, self.facts.measured, self.facts.withheld)
+
+    @property
+    def binary_groups(self) -> PopulationView:
+        """The same under the binary model, also where skills come in degrees."""
         return PopulationView(self.population, self.solution, self.facts.measured, self.facts.withheld)
 
     @cached_property

@@ -1,13 +1,13 @@
 """The facts about a sample whose persons are at hand."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from dcm.api.parts.fit_parts import FitParts
 from dcm.api.parts.sample import FittedSample
-from dcm.api.tables import transitions
+from dcm.api.tables import latent_tables, transitions
 from dcm.api.text.notes import notes_on
 from dcm.engines import counted_persons
 from dcm.inference.analysis import estimable
@@ -86,4 +86,8 @@ class LiveFacts:
 
     @cached_property
     def derived(self) -> dict[str, Any]:
-        return transitions.with_errors(self._parts.groups, self._sample.errors)
+        sample, degrees = self._sample, self._sample.estimates.degrees
+        if degrees is None:
+            return transitions.with_errors(self._parts.groups, sample.errors)
+        own = partial(latent_tables.population_statistic, problem=sample.problem, degrees=degrees, design=sample.design)
+        return transitions.derived_from(self._parts.groups, own)

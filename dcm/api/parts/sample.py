@@ -11,6 +11,10 @@ import numpy as np
 from dcm.api.error_sources import ErrorSources
 from dcm.api.parts.estimates import Estimates
 from dcm.data import Responses
+from dcm.degrees import row_checks
+from dcm.degrees.choice import Degrees, Request, degrees_of
+from dcm.degrees.person_results import Scorer
+from dcm.degrees.rivals import Rivals, examinees_of, thinned_rows
 from dcm.discovery import q_validation
 from dcm.engines import counted_persons
 from dcm.engines.problem import Problem
@@ -21,7 +25,6 @@ from dcm.engines.threads import available_cores
 from dcm.errors import InputError
 from dcm.estimators.base import Estimator, Size
 from dcm.inference.analysis import Analysis
-from dcm.inference.checks.pvaf import check_one_occasion
 
 
 def counted_only(responses: Responses) -> Responses:
@@ -34,16 +37,18 @@ class FittedSample:
     """The persons of a fit, and all that is computed from them.
 
     `responses` holds everyone, and `problem` only those who bear on the estimates. A caller that has just solved the
-    `problem` passes it on, so that its encoded answers are used again.
+    `problem` passes it on with any `rivals` that it has fitted, so that their work is not done again.
     """
 
-    def __init__(self, estimates: Estimates, responses: Responses, problem: Problem | None = None) -> None:
+    def __init__(
+        self, estimates: Estimates, responses: Responses, problem: Problem | None = None, rivals: Rivals | None = None
+    ) -> None:
         self.estimates, self.responses = estimates, responses
         self.model, self.solution, self.options = estimates.model, estimates.solution, estimates.options
         self.problem = problem or Problem(
             self.model, counted_only(responses), self.options.seed, available_cores(), self.options.start
         )
-        self.threads = self.problem.threads
+        self.threads, self._rivals = self.problem.threads, rivals
 
     @cached_property
     def design(self) -> SamplingDesign | None:
@@ -82,8 +87,35 @@ class FittedSample:
     @cached_property
     def row_verdict(self) -> q_validation.RowVerdict:
         """What the answers say of each row of Q."""
-        check_one_occasion(self.model.q)
-        return q_validation.validate(self.problem.responses, self.model.q, self.options.seed, self.threads)
+        self.model.q.coding.check_q_can_be_judged()
+        responses, degrees, seed = self.problem.responses, self.estimates.degrees, self.options.seed
+        if degrees is None:
+            return q_validation.validate(responses, self.model.q, seed, self.threads)
+        responses = counted_persons.at_effective_size(
+            responses.take(thinned_rows(responses, np.inf, row_checks.MOST_ANSWERS, seed))
+        )
+        weights = counted_persons.weights_of(responses)
+        return row_checks.validate(
+            Scorer(degrees.model, seed, self.threads), examinees_of(self.model, responses), weights
+        )
+
+    @property
+    def rivals(self) -> Rivals:
+        """Binary attributes, skills in degrees and one ability, as accounts of these persons' answers."""
+        if not self.options.has_likelihood:
+            raise InputError(self._without_likelihood)
+        if self._rivals is None:
+            self._rivals = Rivals(self.problem, self.solution.points(self.model))
+        return self._rivals
+
+    @cached_property
+    def degrees(self) -> Degrees:
+        """The skills in degrees: those that the fit uses, or else a model of them that is fitted now."""
+        if self.estimates.degrees is not None:
+            return self.estimates.degrees
+        found = degrees_of(self.problem, Request.of(self.model, "continuous", None, None), self.rivals)
+        assert found is not None
+        return found
 
     @cached_property
     def marginal(self) -> tuple[float, float]:

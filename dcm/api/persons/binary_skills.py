@@ -1,5 +1,6 @@
 """Persons' results and the groups' rates under a model in which each attribute is either mastered or not."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,10 +15,18 @@ from dcm.api.privacy.pooling import pooled
 from dcm.api.tables import attribute_distribution, fit_tests
 from dcm.arguments import choice
 from dcm.data import Responses
+from dcm.degrees import random_answers
+from dcm.degrees.rivals import places_in_eta
 from dcm.engines.counted_persons import counted_rows
+from dcm.engines.posterior.interface import Posterior
 from dcm.engines.posterior.mastery import MOST_ATTRIBUTES_FOR_EXACT_DRAWS
 from dcm.engines.problem import Problem
 from dcm.inference import classification
+from dcm.inference.analysis import Analysis
+from dcm.model.population import Population
+
+_PREDICTING_DRAWS = 128
+_NEGLIGIBLE = 0.05  # a probability of random answers, up to which a result stays exactly that of the model
 
 
 class BinarySkills:
@@ -27,11 +36,13 @@ class BinarySkills:
         self._parts, self._has_background = parts, has_background(parts.model)
         self._masteries: dict[bool, np.ndarray] = {}
 
-    def score(self, data: Responses, background: bool) -> np.ndarray:
+    def score(self, data: Responses, background: bool, flags: bool) -> tuple[np.ndarray, np.ndarray | None]:
         parts, data = self._parts, self._parts.on_calibrated_items(data)
         if self._has_background and not background:
-            return self._from_answers_alone(data)
-        return self._mastery_under(*placed_in_groups(parts.estimates, parts.facts.group_sizes, data))
+            mastery = self._from_answers_alone(data)
+        else:
+            mastery = self._mastery_under(*placed_in_groups(parts.estimates, parts.facts.group_sizes, data))
+        return self._allowing_for_random_answers(data, mastery, flags)
 
     def mastery(self, background: bool) -> np.ndarray:
         sample, answers_alone = self._parts.sample, self._has_background and not background
@@ -42,7 +53,8 @@ class BinarySkills:
                 found = sample.options.mastery(sample.problem, sample.solution)
             else:
                 found = self._mastery_under(sample.estimates, self._parts.on_calibrated_items(sample.responses))
-            self._masteries[answers_alone] = found
+            calibrated = self._parts.on_calibrated_items(sample.responses)
+            self._masteries[answers_alone] = self._allowing_for_random_answers(calibrated, found, flags=False)[0]
         return self._masteries[answers_alone]
 
     def classify(self, method: str, background: bool) -> classification.Classification:
@@ -60,8 +72,43 @@ class BinarySkills:
         table = classification.accuracy(posterior, mastery, profiles, method, by)
         return classification.without_claims(table, parts.q.attributes, parts.sample.analysis.undetermined(mastery))
 
+    def predict(self, persons: np.ndarray, columns: np.ndarray, background: bool) -> np.ndarray:
+        profiles, parts = self._posterior_of_everyone(background).drawn_profiles(_PREDICTING_DRAWS), self._parts
+        places = places_in_eta(parts.q, persons, columns)
+        return np.asarray(sum(parts.eta[places(own)] for own in profiles)) / len(profiles)
+
+    def drawn_profiles(self, count: int) -> np.ndarray:
+        profiles = self._posterior_of_everyone(background=True).drawn_profiles(count)
+        order = np.random.default_rng((self._parts.options.seed, 14)).random(profiles.shape[:2]).argsort(axis=0)
+        return np.take_along_axis(profiles, order[..., None], axis=0)  # They came in order of their classes.
+
+    def _posterior_of_everyone(self, background: bool) -> Posterior:
+        sample = self._sample(background)
+        if sample.problem.responses is sample.responses:
+            return sample.analysis.predictive
+        problem = replace(sample.problem, responses=self._parts.on_calibrated_items(sample.responses))
+        return Analysis(problem, sample.solution).predictive
+
     def common_rates(self) -> np.ndarray:
-        return (self._common if self._has_background else self._parts.estimates).population.rates()[0]
+        return self._common_population.rates()[0]
+
+    @property
+    def _common_population(self) -> Population:
+        return (self._common if self._has_background else self._parts.estimates).population
+
+    def _allowing_for_random_answers(
+        self, data: Responses, mastery: np.ndarray, flags: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Under the default, move a person toward the population's rates as far as the answers look random."""
+        parts, adjusts = self._parts, getattr(self._parts.options, "latent", "") == "auto"
+        if not (adjusts or flags):
+            return mastery, None
+        population = self._common_population.groups[0]
+        random = random_answers.random_probabilities(parts.q, parts.eta, population, data.answers, mastery)
+        if adjusts:
+            pull = np.maximum(random - _NEGLIGIBLE, 0)[:, None] / (1 - _NEGLIGIBLE)
+            mastery = mastery + pull * (self.common_rates() - mastery)
+        return mastery, random if flags else None
 
     def mastery_rates(self) -> pd.DataFrame:
         return attribute_distribution.mastery_rates(self._parts.groups)

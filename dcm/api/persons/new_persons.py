@@ -36,6 +36,14 @@ def placed_in_groups(estimates: Estimates, sizes: np.ndarray, data: Responses) -
     placed = Responses(data.answers, covariates=data.covariates, covariate_terms=data.covariate_terms)
     if not model.groups:
         return estimates, placed
+    places = group_places(model, data)
+    if (places == model.n_groups).any():
+        estimates = _with_pooled_group(estimates, sizes / sizes.sum())
+    return estimates, replace(placed, groups=places[data.groups], group_names=estimates.model.groups)
+
+
+def group_places(model: Model, data: Responses) -> np.ndarray:
+    """Give the model's number for each group of the data. One that the model does not know gets the next number."""
     if data.groups is None:
         raise InputError(
             f"This model has the groups {listing(model.groups)}, and background=True uses them: give group. "
@@ -48,9 +56,8 @@ def placed_in_groups(estimates: Estimates, sizes: np.ndarray, data: Responses) -
     places = np.array([known.get(name, known.get(code, model.n_groups)) for name, code in given])
     if unknown := [name for name, place in zip(data.group_names, places, strict=True) if place == model.n_groups]:
         _refuse_misspelt(unknown, list(known))
-        warnings.warn(f"The model has no group {listing(unknown)}, so all its groups are pooled for it.", stacklevel=4)
-        estimates = _with_pooled_group(estimates, sizes / sizes.sum())
-    return estimates, replace(placed, groups=places[data.groups], group_names=estimates.model.groups)
+        warnings.warn(f"The model has no group {listing(unknown)}, so all its groups are pooled for it.", stacklevel=6)
+    return places
 
 
 def _refuse_misspelt(unknown: list[str], known: list[str]) -> None:

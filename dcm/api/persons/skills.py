@@ -11,6 +11,7 @@ import pandas as pd
 
 from dcm.api.parts.fit_parts import FitParts
 from dcm.api.persons.binary_skills import BinarySkills
+from dcm.api.persons.continuous_skills import ContinuousSkills
 from dcm.data import Responses
 from dcm.inference.classification import Classification
 
@@ -18,8 +19,8 @@ from dcm.inference.classification import Classification
 class Skills(Protocol):
     """The public methods of the same names describe the arguments. Arrays may be cached, so a caller copies them."""
 
-    def score(self, data: Responses, background: bool) -> np.ndarray:
-        """Give the (N, K) probabilities of mastery of new persons."""
+    def score(self, data: Responses, background: bool, flags: bool) -> tuple[np.ndarray, np.ndarray | None]:
+        """Give new persons' (N, K) probabilities of mastery, and under `flags` those of having answered at random."""
 
     def mastery(self, background: bool) -> np.ndarray:
         """Give the (N, K) probabilities of mastery of the fit's own persons, which are those that `score` would."""
@@ -29,6 +30,12 @@ class Skills(Protocol):
 
     def accuracy(self, method: str | None, by: str, background: bool) -> pd.DataFrame:
         """Give the table of how far those profiles can be trusted."""
+
+    def predict(self, persons: np.ndarray, columns: np.ndarray, background: bool) -> np.ndarray:
+        """Give the probability of a right answer for each pair of one of the fit's own persons and a column."""
+
+    def drawn_profiles(self, count: int) -> np.ndarray:
+        """Give (count, N, K) draws from the posteriors of the fit's own persons, with their background."""
 
     def common_rates(self) -> np.ndarray:
         """Give the (K,) probabilities of mastery from which every person starts when the background is not used."""
@@ -48,4 +55,5 @@ class Skills(Protocol):
 
 def skills_of(parts: FitParts) -> Skills:
     """Choose the part of a model that speaks for its persons."""
-    return BinarySkills(parts)
+    degrees = parts.estimates.degrees
+    return BinarySkills(parts) if degrees is None else ContinuousSkills(parts, degrees)

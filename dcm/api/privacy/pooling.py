@@ -59,7 +59,9 @@ def with_groups_pooled(estimates: Estimates, withheld: np.ndarray, shares: np.nd
     solution = _changed(estimates.model, estimates.solution, mean_for_withheld, zero_for_withheld)
     if solution.rates is not None:
         solution.rates = mean_for_withheld(solution.rates)
-    return replace(estimates, solution=solution)
+    # Of the skills in degrees, only the rates show a tiny group (see `dcm.degrees.calibration`).
+    degrees = estimates.degrees and estimates.degrees._replace(rates=mean_for_withheld(estimates.degrees.rates))
+    return replace(estimates, solution=solution, degrees=degrees)
 
 
 def _with_categories_merged(sample: FittedSample) -> tuple[Estimates, Merging | None]:
@@ -88,7 +90,7 @@ def _with_neutral_population(estimates: Estimates) -> Estimates:
     solution = _changed(model, estimates.solution, neutral, neutral)
     if solution.rates is not None:
         solution.rates = np.full_like(solution.rates, 0.5)
-    return replace(estimates, model=model, solution=solution)
+    return replace(estimates, model=model, solution=solution, degrees=None)
 
 
 def _standardised(covariates: Covariates, shares: np.ndarray) -> Covariates:

@@ -18,6 +18,7 @@ from dcm.api.parts.facts import StoredFacts
 from dcm.api.parts.fit_parts import FitParts
 from dcm.api.parts.live_facts import parts_with_persons
 from dcm.api.parts.sample import FittedSample
+from dcm.api.saving import degrees_part
 from dcm.data import MISSING, QMatrix, Responses
 from dcm.data.sparse_log import Log
 from dcm.engines.solution import Solution, Start, traced
@@ -47,6 +48,7 @@ class OptionalPart(NamedTuple):
 # By the name of the field of `Estimates`, which is also that of the part in a record.
 OPTIONAL_PARTS = {
     "trace_summary": OptionalPart(TraceSummary._asdict, lambda stored, _: TraceSummary(**stored)),
+    "degrees": OptionalPart(degrees_part.to_fields, degrees_part.from_fields),
 }
 
 
@@ -132,7 +134,7 @@ def _specification(estimates: Estimates) -> Record:
     n_persons = round(model.structure.n_persons * model.n_groups)  # it sets the scale of the priors
     record = {
         "options": {"values": values, "traits": traits._asdict(), "automatic": estimates.automatic},
-        "q": model.q.definition,
+        "q": model.q.coding.definition,
         "groups": {"names": model.groups, "codes": model.group_codes, "n_persons": n_persons},
     }
     if (covariates := model.covariates) is not None:

@@ -1,13 +1,15 @@
 """The tables about a model's Q: what its items need, and what the answers say of that."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from dcm.api.parts.sample import FittedSample
 from dcm.data import QMatrix
+from dcm.data.coding import BETWEEN_NAMES
+from dcm.discovery.prerequisites import Hierarchy
 from dcm.inference.checks import pvaf
-
-BETWEEN_NAMES = " | "  # in the column `attributes`
 
 
 def with_attribute_names(table: pd.DataFrame, q: QMatrix) -> pd.DataFrame:
@@ -35,3 +37,14 @@ def validation_table(sample: FittedSample, threshold: float | None) -> pd.DataFr
     analysis = sample.maximum.analysis
     table = pvaf.suggestion_table(analysis.posterior, analysis.candidates, suggested_entries(sample, threshold))
     return sample.model.q.coding.label_items(sample.row_verdict.added_to(table) if threshold is None else table)
+
+
+def without_verdicts(found: Hierarchy) -> Hierarchy:
+    """Give no prerequisites. Among correlated continuous skills, the cuts alone decide which is mastered first."""
+    return replace(
+        found,
+        pairs=[],
+        tried=found.tried.assign(
+            verdict=found.tried["verdict"].where(found.tried["verdict"] == "contradicted", "undecided")
+        ),
+    )

@@ -1,6 +1,6 @@
 """The tables of transitions between occasions, and of the effects of covariates."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,25 @@ from dcm.inference.errors.uncertainty import NOT_ESTIMABLE, USUAL_LEVEL, Uncerta
 
 
 def with_errors(groups: PopulationView, errors: ErrorSources) -> dict[str, Any]:
+    """Compute `derived_from` under the binary model. If there are no errors, "reason" says why."""
+    reasons = {}
+
+    def estimated(kind: type[GroupValues]) -> Uncertainty:
+        statistic = PopulationStatistic(kind, groups.model, groups.solution)
+        try:
+            return errors.choose().of(statistic)
+        except InputError as error:
+            reasons["reason"] = str(error)
+            return Uncertainty.from_errors(statistic.estimate, np.full(len(statistic.estimate), np.nan))
+
+    return derived_from(groups, estimated) | reasons
+
+
+def derived_from(groups: PopulationView, estimated: Callable[[type[GroupValues]], Uncertainty]) -> dict[str, Any]:
     """Compute what the tables here need, as plain lists that a saved model can keep.
 
     "transitions" and "effects" each hold the (groups, values) estimates and their errors, where the model has them.
-    "dof" holds each group's degrees of freedom, and "reason" says why there are no errors if there are none.
+    "dof" holds each group's degrees of freedom.
     """
     model, kinds = groups.model, dict[str, type[GroupValues]]()
     if model.q.coding.has_past:
@@ -26,12 +41,7 @@ def with_errors(groups: PopulationView, errors: ErrorSources) -> dict[str, Any]:
         kinds["effects"] = Effects
     derived: dict[str, Any] = {}
     for name, kind in kinds.items():
-        statistic = PopulationStatistic(kind, model, groups.solution)
-        try:
-            found = errors.choose().of(statistic)
-        except InputError as error:
-            found = Uncertainty.from_errors(statistic.estimate, np.full(len(statistic.estimate), np.nan))
-            derived["reason"] = str(error)
+        found = estimated(kind)
         by_group = np.reshape([found.estimate, found.se], (2, model.n_groups, -1))
         derived["dof"] = found.dof.reshape(model.n_groups, -1)[:, 0].tolist()
         derived[name] = np.where(groups.withheld[:, None], np.nan, by_group).tolist()

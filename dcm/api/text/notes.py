@@ -1,9 +1,12 @@
 """What a reader of a fit's estimates should know: of the run, the persons, the items, the rates and the priors."""
 
+from typing import Any
+
 import numpy as np
 
 from dcm.api.parts.fit_parts import FitParts
 from dcm.api.parts.sample import FittedSample
+from dcm.api.tables.option_tables import key_notes
 from dcm.data.sparse_log import tally
 from dcm.engines.counted_persons import weights_of
 from dcm.engines.missingness import missingness, omission_notes, share_in_words
@@ -23,8 +26,10 @@ def notes_on(parts: FitParts, withheld: np.ndarray) -> list[str]:
     sample = parts.sample
     return [
         *parts.options.notes(parts.solution),
+        *_on_degrees(parts),
         *sample.responses.notes,
         *_on_persons(sample),
+        *key_notes(parts.model, parts.eta),
         *_on_items(parts),
         *_on_rates(parts, withheld),
         *parts.q.coding.notes(),
@@ -36,6 +41,21 @@ def notes_on(parts: FitParts, withheld: np.ndarray) -> list[str]:
 
 def _persons(count: int) -> str:
     return "1 person" if count == 1 else f"{count:,} persons"
+
+
+def _on_degrees(parts: FitParts) -> list[str]:
+    if (degrees := parts.estimates.degrees) is None:
+        return []
+    low, high = (f"{cut:.0%}" for cut in (degrees.cuts.min(), degrees.cuts.max()))
+    share = low if low == high else f"{low} to {high}, depending on the attribute,"
+    notes = [
+        f"Skills are taken to come in degrees, so mastery is a convention: a master can expect at least {share} right "
+        "on an attribute's items. `cuts` sets another standard. The success probabilities, the log-likelihood and the "
+        "tests of fit describe the binary model."
+    ]
+    if degrees.at_random:
+        notes.append(f"{_persons(degrees.at_random)} seem to have answered at random, and do not count in the rates.")
+    return notes
 
 
 def _on_persons(sample: FittedSample) -> list[str]:
@@ -72,7 +92,7 @@ def _on_items(parts: FitParts) -> list[str]:
     is_thin = (behind > 0) & (behind < _FEW_ANSWERS)
     backward, flat, falling = (by_item(own) > 0 for own in suspect_items(problem, parts.eta, parts.facts.estimable))
     far_from_monotone = f"Far from monotone: mastering one more attribute lowers the chance of success by over {FALL}"
-    found = {
+    found: dict[str, Any] = {
         "Nobody answered {}, so the estimates there mean nothing.": items[(behind == 0) & is_estimated],
         f"Fewer than {_FEW_ANSWERS} persons answered {{}}.": items[is_thin & is_estimated],
         "Everyone gave the same answer to {}, which tells nothing about attributes.": items[(given > 0) & ~varies],
@@ -81,6 +101,9 @@ def _on_items(parts: FitParts) -> list[str]:
         far_from_monotone + " on {}.": items[falling & varies],
         "Not in Q, and so not used: {}.": parts.sample.responses.unused_columns,
     }
+    # The columns of wrong options are no items, and are rightly rare or falling.
+    distractors = set(items[parts.q.once.coding.chains.is_distractor])
+    found = {text: [name for name in names if name not in distractors] for text, names in found.items()}
     notes = [text.format(listing(names)) for text, names in found.items() if len(names)]
     return notes + identification_notes(parts.model, given > 0)
 

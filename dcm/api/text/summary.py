@@ -47,7 +47,8 @@ def heading(parts: FitParts) -> list[str]:
         for name in ("method", "attributes")
     )
     monotone = ", monotone" if options.monotone else ""
-    lines.append(f"Model {models}{monotone}; method {method}; attributes {attributes}.")
+    skills = "" if parts.estimates.degrees is None else "; continuous skills"
+    lines.append(f"Model {models}{monotone}; method {method}; attributes {attributes}{skills}.")
     persons = "weighted persons" if facts.is_weighted else "persons"
     groups = f", {len(parts.model.groups)} groups" if parts.model.groups else ""
     lines.append(f"{facts.n_persons} {persons}, {parts.q.coding.describe()}{groups}.")
@@ -58,18 +59,19 @@ def heading(parts: FitParts) -> list[str]:
 
 def _item_lines(parts: FitParts) -> list[str]:
     q, possible, estimable = parts.q.once, parts.model.items.possible, parts.facts.estimable
-    width, lines = max(map(len, q.items)), []
+    scored = np.flatnonzero(~q.coding.chains.is_distractor)
+    width, lines = max(len(q.items[j]) for j in scored), []
 
     def cell(place: int) -> str:
         return f"{q.group_labels[place]}: " + (f"{parts.eta[place]:.3f}" if estimable[place] else "  -  ")
 
-    for j, name in enumerate(q.items[:_MOST_ITEMS_SHOWN]):
+    for j in scored[:_MOST_ITEMS_SHOWN]:
         places = q.offsets[j] + np.flatnonzero(possible[q.offsets[j] : q.offsets[j + 1]])
         is_short = len(places) <= _MOST_LATENT_GROUPS_SHOWN
         cells = map(cell, places) if is_short else (cell(places[0]), "...", cell(places[-1]))
-        lines.append(f"{name:{width}}  " + "  ".join(cells))
-    if q.n_items > _MOST_ITEMS_SHOWN:
-        lines.append(f"... and {q.n_items - _MOST_ITEMS_SHOWN} more; see success_probabilities().")
+        lines.append(f"{q.items[j]:{width}}  " + "  ".join(cells))
+    if len(scored) > _MOST_ITEMS_SHOWN:
+        lines.append(f"... and {len(scored) - _MOST_ITEMS_SHOWN} more; see success_probabilities().")
     return lines
 
 

@@ -1,0 +1,155 @@
+"""Persons' results and the groups' rates under the model in which skills come in degrees (see `dcm.degrees`)."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from dcm.api.parts.fit_parts import FitParts
+from dcm.api.persons.binary_skills import BinarySkills
+from dcm.api.persons.new_persons import group_places
+from dcm.api.tables import attribute_distribution, latent_tables
+from dcm.arguments import choice, fraction
+from dcm.data import Responses
+from dcm.degrees import item_shifts, scoring
+from dcm.degrees.choice import Degrees
+from dcm.degrees.person_results import Modes, Scorer
+from dcm.degrees.population import DrawsOfSkills
+from dcm.degrees.rivals import examinees_of, raw_covariates, thinned_rows
+from dcm.engines.counted_persons import counted_rows, groups_of, weights_of
+from dcm.engines.survey_design import design_of
+from dcm.errors import InputError
+from dcm.inference import classification
+from dcm.inference.errors.sources import ErrorSource
+
+_RETESTS = 2000  # simulated parallel forms, which leave the consistency a Monte Carlo error of about 0.008
+_MOST_JUDGED = 20_000  # persons on whom accuracy is judged
+
+
+class ContinuousSkills:
+    """`Skills`, which says what each method gives, from the posteriors of the persons' skills."""
+
+    def __init__(self, parts: FitParts, degrees: Degrees) -> None:
+        self._parts, self._degrees = parts, degrees
+        self._scorer = Scorer(degrees.model, parts.options.seed, parts.threads)
+        self._has_background = bool(parts.model.groups) or parts.model.covariates is not None
+        self._scores: dict[bool, scoring.SkillScores] = {}
+
+    def _examinees(self, data: Responses, background: bool) -> scoring.Examinees:
+        model, data = self._parts.model, self._parts.on_calibrated_items(data)
+        if not (background and self._has_background):
+            return scoring.Examinees(data.answers)
+        groups = None
+        if model.groups:
+            places = group_places(model, data)
+            groups = np.where(places < model.n_groups, places, -1)[data.groups]
+        return scoring.Examinees(data.answers, groups, raw_covariates(model, data))
+
+    def own_scores(self, background: bool) -> scoring.SkillScores:
+        """Give the fit's own persons' skills, mastery and probabilities of answering at random."""
+        background = background and self._has_background
+        if background not in self._scores:
+            self._scores[background] = self._scorer.scores(self._examinees(self._parts.sample.responses, background))
+        return self._scores[background]
+
+    def score(self, data: Responses, background: bool, flags: bool) -> tuple[np.ndarray, np.ndarray | None]:
+        found = self._scorer.scores(self._examinees(data, background))
+        return found.mastery, found.random if flags else None
+
+    def mastery(self, background: bool) -> np.ndarray:
+        return self.own_scores(background).mastery
+
+    def classify(self, method: str, background: bool) -> classification.Classification:
+        if choice("method", method, classification.METHODS) == "mle":
+            return BinarySkills(self._parts).classify(method, background)  # Only a binary profile has a likelihood.
+        found = classification.by_mastery(self.mastery(background))
+        if choice("method", method, classification.METHODS) == "eap":
+            return found
+        modes = self._scorer.modes(self._examinees(self._parts.sample.responses, background), found.profiles)
+        return _as_classification(modes)
+
+    def accuracy(self, method: str | None, by: str, background: bool) -> pd.DataFrame:
+        parts, by = self._parts, choice("by", by, ("attribute", "profile"))
+        responses, classified = parts.sample.responses, self.classify(method or "eap", background).profiles
+        rows = np.arange(responses.n_persons)[counted_rows(responses)]
+        judged = (
+            rows if by == "profile" else rows[thinned_rows(parts.sample.problem.responses, _MOST_JUDGED, np.inf, 0)]
+        )
+        examinees, mastery = self._examinees(responses, background).take(judged), self.mastery(background)
+        weights, modes = weights_of(responses), self._scorer.modes(examinees, classified[judged])
+        repeated = self._retest_agreement(examinees, mastery[judged] > 0.5, everyone=by == "profile")
+        beside = None if method else _as_classification(modes)
+        table = classification.accuracy_table(
+            parts.q, weights[judged], mastery[judged], classified[judged], modes.at_first, repeated, by, beside
+        )
+        return classification.without_claims(table, parts.q.attributes, ~parts.facts.measured.any(axis=0))
+
+    def _retest_agreement(self, examinees: scoring.Examinees, calls: np.ndarray, everyone: bool) -> np.ndarray:
+        """Give (N, K + 1): each person's chance that a parallel form gives the same call, and all calls at once."""
+        n = len(calls)
+        rows = np.random.default_rng((self._scorer.seed, 18)).permutation(n)
+        rows = np.resize(rows, -(-_RETESTS // n) * n if everyone or n < _RETESTS else _RETESTS)
+        same = (self._scorer.scores(self._scorer.parallel_form(examinees.take(rows))).mastery > 0.5) == calls[rows]
+        by_person = pd.DataFrame(np.column_stack([same, same.all(axis=1)])).groupby(rows).mean()
+        return by_person.reindex(range(n)).fillna(by_person.mean()).to_numpy()
+
+    def predict(self, persons: np.ndarray, columns: np.ndarray, background: bool) -> np.ndarray:
+        return self._scorer.predict(self._examinees(self._parts.sample.responses, background), persons, columns)
+
+    def drawn_profiles(self, count: int) -> np.ndarray:
+        return self._scorer.drawn_profiles(self._examinees(self._parts.sample.responses, True), count)
+
+    def common_rates(self) -> np.ndarray:
+        model = self._degrees.model
+        return np.asarray(scipy.special.ndtr((model.centres - model.thresholds) / model.spreads).mean(axis=0))
+
+    def mastery_rates(self) -> pd.DataFrame:
+        return attribute_distribution.mastery_rates(self._parts.groups)
+
+    def mastery_rate_intervals(self, level: float, information: str) -> pd.DataFrame:
+        return attribute_distribution.mastery_rate_intervals(self._parts.groups, self._rate_errors(information), level)
+
+    def compare_groups(self, adjustment: str, information: str) -> pd.DataFrame:
+        return attribute_distribution.compare_groups(self._parts.groups, self._rate_errors(information), adjustment)
+
+    def _rate_errors(self, information: str) -> ErrorSource:
+        """An information matrix belongs to the binary model, whose rates the default cuts reproduce."""
+        parts = self._parts
+        if information not in ("auto", "posterior"):
+            if parts.options.cuts is not None:  # type: ignore[attr-defined]
+                raise InputError("information: with cuts, the rates' errors come only from the posterior.")
+            return parts.errors.choose(information)
+        return DrawsOfSkills(parts.sample.design if parts.facts.has_design else None, lambda: self._rate_influences)
+
+    @cached_property
+    def _rate_influences(self) -> Any:
+        """(N, groups × K), sparse: each counted person's share of their group, times their distance from its rates."""
+        sample = self._parts.sample
+        groups, mastery = groups_of(sample.problem.responses), self.mastery(True)[counted_rows(sample.responses)]
+        shares = weights_of(sample.problem.responses) / sample.group_sizes[groups]
+        rates = np.transpose([np.bincount(groups, shares * own, sample.model.n_groups) for own in mastery.T])
+        return latent_tables.by_own_group(shares[:, None] * (mastery - rates[groups]), groups, sample.model.n_groups)
+
+    def dif(self, adjustment: str, alpha: float) -> pd.DataFrame:
+        parts, problem = self._parts, self._parts.sample.problem
+        if len(parts.model.groups) < 2:
+            raise InputError(
+                "DIF compares groups of persons. Fit with group=, naming a column with two or more values."
+            )
+        if (~parts.facts.withheld).sum() < 2:
+            raise InputError("DIF compares groups of persons, and fewer than two are large enough to show.")
+        most = item_shifts.MOST_CELLS / self._degrees.model.test.n_items
+        responses = problem.responses.take(thinned_rows(problem.responses, most, np.inf, problem.seed))
+        scores = item_shifts.person_scores(self._scorer, examinees_of(parts.sample.model, responses))
+        groups = np.where(parts.facts.withheld[groups_of(responses)], -1, groups_of(responses))
+        tests = item_shifts.between_groups(
+            scores, weights_of(responses), groups, design_of(responses), adjustment, fraction("alpha", alpha)
+        )
+        return latent_tables.dif(parts.model, tests, adjustment)
+
+
+def _as_classification(modes: Modes) -> classification.Classification:
+    """Under continuous skills no two profiles are exactly as probable."""
+    return classification.Classification(modes.profiles, np.zeros(len(modes.profiles), dtype=bool), modes.probabilities)
