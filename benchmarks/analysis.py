@@ -1,6 +1,5 @@
 """The steps of an applied analysis against their counterparts in R's GDINA."""
 
-import copy
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,6 +10,9 @@ from benchmarks.bench import Bench, Case, Row, race, simulated, table
 from benchmarks.em import PEERS_RULE
 from benchmarks.peers import Call, gdina_calls
 from benchmarks.timing import best_time
+from dcm.api.fit_result import Fit, fit_of
+from dcm.api.fitted_model import parts_of
+from dcm.api.parts.sample import FittedSample
 
 _MODELS = ("gdina", "lcdm", "dina", "dino", "acdm", "llm", "rrum")
 _OPTIONS = PEERS_RULE | {"monotone": False}
@@ -35,7 +37,7 @@ _STEPS: dict[str, tuple[Callable[[Any], object], str]] = {
 
 
 def analysis(bench: Bench) -> str:
-    """Each step after the fit, on ecpe and on ten times as many persons."""
+    """Time each step that follows a fit, on ecpe and on ten times as many persons."""
     bench.peers.require("GDINA")
     ecpe = bench.real("ecpe")
     cases = {"ecpe": ecpe}
@@ -46,7 +48,7 @@ def analysis(bench: Bench) -> str:
 
 
 def families(bench: Bench) -> str:
-    """An EM fit of ecpe with every item model."""
+    """Time an EM fit of ecpe with every item model."""
     bench.peers.require("GDINA")
     case, rows = bench.real("ecpe"), list[Row]()
     for model in _MODELS:
@@ -58,6 +60,12 @@ def families(bench: Bench) -> str:
     return table(rows)
 
 
+def _untouched(fit: Fit) -> Fit:
+    """Return the same fit without the results that it has kept, so that each run has to compute them."""
+    sample = parts_of(fit).sample
+    return fit_of(FittedSample(sample.estimates, sample.responses, sample.problem))
+
+
 def _steps(bench: Bench, name: str, case: Case) -> list[Row]:
     rows: list[Row] = []
 
@@ -66,8 +74,7 @@ def _steps(bench: Bench, name: str, case: Case) -> list[Row]:
 
     fit = case.fit(**_OPTIONS)
     for step, (work, code) in _STEPS.items():
-        # A fit keeps what it has computed, so each run gets a copy of an untouched one.
-        seconds, _ = best_time(work, partial(copy.copy, fit))
+        seconds, _ = best_time(work, partial(_untouched, fit))
         add(step, seconds, [Call("GDINA", step, f"GDINA::{code}", setup=_PEERS_FIT)])
     groups = np.arange(len(case.answers)) % 2
     seconds, _ = best_time(lambda: case.fit(group=groups, **_OPTIONS).dif())

@@ -1,4 +1,4 @@
-"""Partial credit against GDINA, and the jackknife against CDM."""
+"""Time partial credit against R's GDINA, and the jackknife against R's CDM."""
 
 from functools import partial
 
@@ -19,7 +19,7 @@ capture.output(CDM::IRT.jackknife(first, design))
 
 
 def assessments(bench: Bench) -> str:
-    """EM on sim20seq, and on timss11 with the jackknife's errors. CDM takes some minutes."""
+    """Time EM on sim20seq, and on timss11 with the jackknife's errors. CDM takes some minutes."""
     fit = partial(dcm.fit, threads=1, monotone=False, **PEERS_RULE)
     scores, q = (pd.read_csv(bench.folder("sim20seq") / f"{name}.csv") for name in ("responses", "q"))
     call = Call("GDINA", "GDINA", "GDINA::GDINA(Y, Q, sequential=TRUE, verbose=0, control=list(nstarts=1))")

@@ -47,23 +47,33 @@ def by_mastery(mastery: np.ndarray) -> Classification:
 
 def by_mode(fitted: Posterior, method: str, responses: Responses) -> Classification:
     """Classify by MAP or MLE. Of tied profiles the one with the fewest attributes is chosen, and then the first."""
+    return _modes(fitted, method, responses, None)[0]
+
+
+def _modes(
+    fitted: Posterior, method: str, responses: Responses, rivals: np.ndarray | None
+) -> tuple[Classification, np.ndarray]:
+    """Find the modes, and in the same pass over the classes the probabilities of any (N, K) profiles `rivals`."""
     try:
-        profiles = fitted.classes().profiles
+        classes = fitted.classes()
     except TooManyClasses:
         raise TooManyClasses(
             f"{method.upper()} compares all 2^{fitted.q.n_attributes} profiles for each person, which are too many. "
             "Use method='eap'."
         ) from None
-    order = np.argsort(profiles.sum(axis=1), kind="stable")
+    order = np.argsort(classes.profiles.sum(axis=1), kind="stable")
     preference = (len(order) - np.argsort(order)).astype(np.uint32)[:, None]
     best, tied = np.empty(len(responses), dtype=np.int64), np.empty(len(responses), dtype=bool)
-    probability = np.empty(len(responses))
+    probability, of_rivals = np.zeros((2, len(responses)))
     for persons, posterior in fitted.class_posteriors(responses, flat=method.lower() == "mle"):
         probability[persons] = highest = posterior.max(axis=0)
         top = posterior >= highest * (1 - _TIE)
         best[persons] = (top * preference).max(axis=0)
         tied[persons] = top.sum(axis=0, dtype=np.uint32) > 1
-    return Classification(profiles.take(order[len(order) - best], axis=0), tied, probability)
+        if rivals is not None:
+            of_rivals[persons] = classes.probability_of(rivals[persons], posterior)
+    profiles = classes.profiles.take(order[len(order) - best], axis=0)
+    return Classification(profiles, tied, probability), of_rivals
 
 
 def _classified_at_estimates(fitted: Posterior, method: str, responses: Responses) -> np.ndarray:
@@ -95,11 +105,12 @@ def accuracy(
     `by` asks for a row per "attribute" and a last one for the whole profile, or for a row per assigned "profile".
     Without a method it is EAP, and the rows of attributes also show the accuracy of MAP where that is available.
     """
-    by, modes = choice("by", by, ("attribute", "profile")), None
+    by, modes, right = choice("by", by, ("attribute", "profile")), None, None
     if method is None and by == "attribute":
         with suppress(TooManyClasses):
-            modes = by_mode(fitted, "map", fitted.responses)
-    right = fitted.probability_of(classified)
+            modes, right = _modes(fitted, "map", fitted.responses, classified)
+    if right is None:
+        right = fitted.probability_of(classified)
     repeated = _retest_agreement(fitted, choice("method", method or "eap", METHODS))
     return accuracy_table(fitted.q, fitted.weights, mastery, classified, right, repeated, by, modes)
 

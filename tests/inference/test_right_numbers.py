@@ -128,11 +128,11 @@ def test_the_bootstrap_gives_no_error_to_a_group_within_one_cluster():
     assert fit.bootstrap(10).mastery_rates["se"].isna().tolist() == [True] * 3 + [False] * 3
 
 
-def test_the_memory_of_dif_is_linear_in_the_groups():
+def test_dif_between_many_groups_keeps_its_level_in_linear_memory():
     peaks = []
-    for n_groups in (20, 60):
-        data = dcm.simulate("k4_j16", n=100 * n_groups, model="dina", seed=1)
-        fit = dcm.fit(data.responses.to_frame(), data.q, group=np.arange(100 * n_groups) % n_groups, **EM)
+    for n_groups in (25, 75):
+        data = dcm.simulate(np.eye(2, dtype=int).repeat(6, axis=0), n=60 * n_groups, seed=1)
+        fit = dcm.fit(data.responses.to_frame(), data.q, group=np.arange(60 * n_groups) % n_groups, **EM)
         tracemalloc.start()
         table = fit.dif()
         peaks.append(tracemalloc.get_traced_memory()[1])

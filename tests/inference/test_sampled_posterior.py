@@ -10,6 +10,7 @@ from dcm.api.fit_result import fit_of
 from dcm.api.fitted_model import parts_of
 from dcm.api.parts.sample import FittedSample
 from dcm.engines.posterior.drawn import Drawn
+from dcm.engines.posterior.enumerated import Enumerated
 from dcm.errors import InputError
 
 
@@ -69,3 +70,19 @@ def test_what_needs_every_class_says_so():
         fit.classify("map")
     right = fit.classify().to_numpy() == np.asarray(data.profiles)
     assert fit.accuracy()["accuracy"].iloc[:-1].mean() == pytest.approx(right.mean(), abs=0.03)
+
+
+def test_logliks_by_scores_agree_with_the_exact_ones_near_the_estimates():
+    data = dcm.simulate("k3", n=400, correlation=0.4, groups=2, missing=0.3, seed=1)
+    fit = dcm.fit(data.responses, data.q, method="em", model="dina", attributes="higher_order")
+    problem, rng = parts_of(fit).sample.problem, np.random.default_rng(0)
+    moved_items = replace(fit.parameters, eta=fit.eta + 0.05 * fit.eta * (1 - fit.eta))
+    shape = fit.parameters.attributes.shape
+    moved_attributes = replace(fit.parameters, attributes=fit.parameters.attributes + rng.normal(0, 0.05, shape))
+    changes = np.empty((2, 400, 2))
+    for own, kind in zip(changes, (Drawn, Enumerated), strict=True):
+        for persons, logliks in kind(problem, fit.parameters).logliks_at(
+            [fit.parameters, moved_items, moved_attributes]
+        ):
+            own[persons] = logliks[:, 1:] - logliks[:, :1]
+    assert (np.std(changes[0] - changes[1], axis=0) < 0.25 * changes[1].std(axis=0)).all()

@@ -63,7 +63,7 @@ class Enumerated(Posterior):
         return Profiles(self._profiles, self._shares[group])
 
     def classes(self) -> ClassList:
-        return ClassList(self._profiles, self._shares, self._cells_of_classes)
+        return ClassList(self._numbers, self._profiles, self._shares, self._cells_of_classes)
 
     def class_posteriors(
         self, responses: Responses | None = None, flat: bool = False
@@ -105,7 +105,7 @@ class Enumerated(Posterior):
         for persons, posterior in self.class_posteriors():
             answers = self.responses.answers[persons]
             counted = np.column_stack([np.ones(len(persons), dtype=bool), answers == 1, answers != MISSING])
-            counts[_group_of(self.responses, persons)] += (posterior * self.weights[persons]) @ counted.astype(float)
+            counts[_group_of(self.responses, persons)] += posterior @ (counted * self.weights[persons, None])
         return counts
 
     @cached_property
@@ -133,12 +133,10 @@ class Enumerated(Posterior):
         return self._profiles[classes]
 
     def probability_of(self, profiles: np.ndarray) -> np.ndarray:
-        numbers = (profiles @ 2.0 ** np.arange(self.q.n_attributes)).astype(np.int64)
-        places = np.searchsorted(self._numbers, numbers).clip(max=len(self._numbers) - 1)
         result = np.empty(self.n_persons)
         for persons, posterior in self.class_posteriors():
-            result[persons] = posterior[places[persons], np.arange(len(persons))]
-        return np.asarray(result * (self._numbers[places] == numbers))
+            result[persons] = self.classes().probability_of(profiles[persons], posterior)
+        return result
 
     def mean_of_sums(self, terms: np.ndarray, combine: Callable[..., np.ndarray]) -> np.ndarray:
         if_wrong, if_right = terms[:, :, self.q.groups_of(self._profiles)].swapaxes(0, 1)

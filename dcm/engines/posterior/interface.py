@@ -62,9 +62,16 @@ class ProfileCounts(NamedTuple):
 class ClassList(NamedTuple):
     """The permitted classes, with each group's distribution over them."""
 
+    numbers: np.ndarray  # (C,) in rising order. Bit k of a class's number says whether it has attribute k.
     profiles: np.ndarray  # (C, K)
     shares: np.ndarray  # (groups, C)
     cells: np.ndarray  # (C, J): the cell of each item to which a class belongs
+
+    def probability_of(self, profiles: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
+        """Look up each of n persons' profile in their (C, n) posteriors. One that is not permitted gets 0."""
+        numbers = profiles @ (1 << np.arange(profiles.shape[1]))
+        places = np.searchsorted(self.numbers, numbers).clip(max=len(self.numbers) - 1)
+        return np.where(self.numbers[places] == numbers, posteriors[places, np.arange(len(places))], 0)
 
 
 def in_parts(count: int, width: int) -> Iterator[slice]:

@@ -32,6 +32,7 @@ MAX_MOMENTS = 8000  # of one group, since time grows with their cube
 _MOST_DERIVATIVES = 1 << 26
 _BLOCK_CELLS = 1 << 22
 _BLOCK_PERSONS = 4096
+_CACHED_CELLS, _FEWEST_CLASSES = 1 << 20, 1024  # of a block of the moments' values in each class
 
 
 @dataclass(frozen=True)
@@ -188,31 +189,33 @@ def _implied(fitted: Posterior, group: int, first: np.ndarray, second: np.ndarra
     """
     cells, n_items, listed, chains = fitted.cells, fitted.q.n_items, fitted.classes(), fitted.q.coding.chains
     second = np.where(first == second, n_items, second)  # A single item is paired with one that everyone gets right.
-    shares, numbers = listed.shares[group], listed.profiles @ (1 << np.arange(fitted.q.n_attributes))
-    jacobian = fitted.model.structure_of(group).jacobian(fitted.parameters.attributes[group])[numbers]
+    shares = listed.shares[group]
+    jacobian = fitted.model.structure_of(group).jacobian(fitted.parameters.attributes[group])[listed.numbers]
     holding = [np.flatnonzero((first == j) | (second == j)) for j in range(n_items)]
     expected, covariance = np.zeros(len(first)), np.zeros((len(first), len(first)))
     by_cells, by_attributes = np.zeros((len(cells.eta), len(first))), np.zeros((len(first), jacobian.shape[1]))
-    size = max(1, _BLOCK_CELLS // len(first))
+    size = max(_FEWEST_CLASSES, _CACHED_CELLS // len(first))
     for start in range(0, len(shares), size):
         classes = slice(start, start + size)
-        cell_of, share = listed.cells[classes], shares[classes, None]
-        mean, variance, slopes = chains.score_moments(cells.eta[cell_of])
-        mean, variance = np.column_stack([mean, np.ones(len(share))]), np.pad(variance, ((0, 0), (0, 1)))
-        products = mean[:, first] * mean[:, second]
-        by_attributes += products.T @ jacobian[classes]
-        expected += share[:, 0] @ products
+        cell_of, share = listed.cells[classes], shares[classes]
+        # With a row for each item and a column for each class, picking an item's values is a plain copy.
+        mean, variance, slopes = (own.T.copy() for own in chains.score_moments(cells.eta[cell_of]))
+        mean, variance = np.vstack([mean, np.ones(len(share))]), np.pad(variance, ((0, 1), (0, 0)))
+        products = mean[first]
+        products *= mean[second]
+        by_attributes += products @ jacobian[classes]
+        expected += products @ share
         products *= np.sqrt(share)
-        covariance += products.T @ products
+        covariance += products @ products.T
         # Within a class, only moments that share an item covary.
-        covariance[np.diag_indices(len(first))] += ((variance * share).T @ variance)[first, second]
+        covariance[np.diag_indices(len(first))] += ((variance * share) @ variance.T)[first, second]
         for j, item in enumerate(chains.start_of):
             at = holding[item]
-            partners = mean[:, first[at] + second[at] - item]
+            partners = mean[first[at] + second[at] - item]
             if j == item:
-                covariance[at[:, None], at] += (partners * (share * variance[:, j, None])).T @ partners
+                covariance[at[:, None], at] += (partners * (share * variance[j])) @ partners.T
             own = np.arange(cells.offsets[j], cells.offsets[j + 1])[:, None]
-            by_cells[own, at] += (own == cell_of[:, j]) @ (partners * (share * slopes[:, j, None]))
+            by_cells[own, at] += ((own == cell_of[:, j]) * (share * slopes[j])) @ partners.T
     covariance -= np.outer(expected, expected)
     return expected, covariance, cells.to_parameters(by_cells).T, by_attributes
 

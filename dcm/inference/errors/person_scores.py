@@ -20,6 +20,7 @@ from dcm.engines.posterior.parameter_places import ParameterPlaces
 
 AFFORDABLE = 1e11  # multiplications
 _SIMULATED_PERSONS = 20_000
+_SIMULATED_PER_GROUP = 3000  # With fewer, the noise of many groups' information adds up to false DIF.
 
 
 class PersonScores(NamedTuple):
@@ -83,28 +84,35 @@ class ScoreSums:
 def sum_scores(fitted: Posterior, features: list[Any], simulated: bool = False) -> ScoreSums:
     """Sum over the fit's persons, or over `simulated` copies that together count for as many."""
     sums = ScoreSums(fitted, features, simulated)
-    for block, weights, share in _weighted_blocks(fitted, features, simulated):
+    for block, weights, share in _weighted_blocks(fitted, features, _affordable(fitted) if simulated else 0):
         sums.add(block, block.group, weights, share)
     return sums
 
 
 def sum_scores_by_group(fitted: Posterior, features: list[Any], simulated: bool = False) -> Iterator[ScoreSums]:
     """Yield the sums of `sum_scores` for each group that has members, so that only one group's are held at a time."""
-    for group, blocks in groupby(_weighted_blocks(fitted, features, simulated), lambda weighted: weighted[0].group):
+    wanted = max(_affordable(fitted), len(features) * min(_SIMULATED_PER_GROUP, _affordable(fitted) / 2))
+    weighted = _weighted_blocks(fitted, features, wanted if simulated else 0)
+    for group, blocks in groupby(weighted, lambda own: own[0].group):
         sums = ScoreSums(fitted, [features[group]], simulated)
         for block, weights, share in blocks:
             sums.add(block, 0, weights, share)
         yield sums
 
 
+def _affordable(fitted: Posterior) -> float:
+    """Return how many persons to simulate for an expected information."""
+    return min(_SIMULATED_PERSONS, AFFORDABLE / fitted.score_cost)
+
+
 def _weighted_blocks(
-    fitted: Posterior, features: list[Any], simulated: bool
+    fitted: Posterior, features: list[Any], n_simulated: float
 ) -> Iterator[tuple[PersonScores, np.ndarray, float]]:
-    """Yield blocks of scores in the order of the groups, with their weights and what one of their persons counts."""
-    responses = fitted.responses
-    if simulated:
-        wanted = min(_SIMULATED_PERSONS, AFFORDABLE / fitted.score_cost)
-        responses = fitted.simulate(int(np.ceil(wanted / fitted.n_persons)))
+    """Yield blocks of scores in the order of the groups, with their weights and what one of their persons counts.
+
+    The persons are the fit's own if `n_simulated` is 0, and otherwise at least that many simulated copies.
+    """
+    responses = fitted.simulate(int(np.ceil(n_simulated / fitted.n_persons))) if n_simulated else fitted.responses
     weights = weights_of(responses)
     for block in person_scores(fitted, features, responses):
         yield block, weights[block.persons], fitted.n_persons / responses.n_persons
