@@ -127,7 +127,9 @@ def _test(fitted: Posterior, design_effect: float) -> ModelFit:
             return ModelFit(note=f"M2 would have more moments than its limit of {MAX_MOMENTS}; see SRMSR.")
         moments.append(usable)
     sizes = [len(own.first) for own in moments]
-    n_parameters = n_items + fitted.model.structure.n_free * np.count_nonzero(sizes)
+    # The parameters of wrong options move no moment of the scores, and so use up none.
+    is_scored = ~fitted.q.coding.chains.is_distractor[fitted.cells.item_of_parameter]
+    n_parameters = np.count_nonzero(is_scored) + fitted.model.structure.n_free * np.count_nonzero(sizes)
     if sum(sizes) <= n_parameters:
         return ModelFit(
             note=f"M2 is not defined: the model has {n_parameters} parameters, and the items and pairs give only "
