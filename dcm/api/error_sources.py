@@ -10,7 +10,7 @@ from dcm.arguments import choice
 from dcm.cluster import Map, mapper
 from dcm.engines.runner import in_turn
 from dcm.engines.solution import Solution
-from dcm.engines.survey_design import Replicates, SamplingDesign
+from dcm.engines.survey_design import Replicates, SamplingDesign, design_of
 from dcm.errors import InputError
 from dcm.estimators.base import Estimator
 from dcm.inference.analysis import Analysis
@@ -28,8 +28,8 @@ __all__ = ["ErrorSources", "TraceSummary"]
 class ErrorSources:
     """The sources of one fit's errors.
 
-    A model without persons or without a likelihood has no `analysis`. A source that needs one then raises an
-    InputError with the text `why_no_analysis`.
+    A model without persons has no `analysis`, and a method without a likelihood can use it only for the bootstrap. A
+    source that needs more then raises an InputError with the text `why_no_analysis`.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class ErrorSources:
     @property
     def analysis(self) -> Analysis:
         """The analysis of the fit's persons."""
-        if self._analysis is None:
+        if self._analysis is None or not self.options.has_likelihood:
             raise InputError(self._why_no_analysis)
         return self._analysis
 
@@ -103,10 +103,12 @@ class ErrorSources:
     def bootstrap(self, replications: int, seed: int, workers: int | None, client: Any) -> sources.BootstrapRefits:
         """Refit to resampled persons, on `workers` Dask processes or a `client`. The result depends on neither."""
         check_bootstrap(replications, seed)
-        problem, solution = self.analysis.problem, self.analysis.solution
+        if self._analysis is None:
+            raise InputError(self._why_no_analysis)
+        problem, solution = self._analysis.problem, self._analysis.solution
         with mapper(workers, client) as spread:
             refits = bootstrap_refits(self.options, problem, solution, replications, seed, spread)
-        return sources.BootstrapRefits(refits, self._design)
+        return sources.BootstrapRefits(refits, design_of(problem.responses))
 
     def summarise_trace(self) -> TraceSummary | None:
         """Condense the items' draws for a study's store. From now on the items' errors come from this summary."""
