@@ -31,10 +31,10 @@ def test_snakemakes_verbs_mean_what_its_manual_says(project):
     listed = [line.split("\t") for line in project.call("snakemake", "--summary").splitlines() if "results/" in line]
     assert {tuple(row[-2:]) for row in listed} == {("ok", "no update")}
     outputs = {row[0].removeprefix("results/small/") for row in listed}
-    assert {f"jobs/{job}.done", "items.parquet", "tables/aar.csv", "report.html"} <= outputs
+    assert {f"jobs/{job}.done", "items.parquet", "tables/results.csv", "report.html"} <= outputs
     assert re.search(rf"estimate.*{job[9:]}.*dashed", project.call("snakemake", "--dag"))
 
-    (project.results / "tables" / "aar.csv").unlink()
+    (project.results / "tables" / "results.csv").unlink()
     assert jobs_of(project.call("snakemake", "-n")) == {"report": 1, "all": 1}
     before = project.rows()
     for name in outputs:
