@@ -5,6 +5,8 @@ from __future__ import annotations
 import logging
 import os
 import sys
+import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
@@ -94,11 +96,21 @@ def connect(workers: int | None = None, client: Client | str | Path | None = Non
             raise InputError(f"{client}: cannot connect to this Dask scheduler: {error}") from error
         with connected:
             yield connected
+    elif workers is not None and _dask_would_hang():
+        warnings.warn("Dask cannot start on this system, so the work is done in this process.", stacklevel=3)
+        yield None
     elif workers is not None:
         with local_cluster(workers) as started:
             yield started
     else:
         yield client
+
+
+def _dask_would_hang() -> bool:
+    """Before Python 3.13, Dask on Windows waits for five equal readings of the clock. Wine's clock never gives them."""
+    if os.name != "nt" or sys.version_info >= (3, 13):
+        return False
+    return all(len({(time.time(), time.perf_counter())[0] for _ in range(10)}) > 2 for _ in range(100))
 
 
 @contextmanager

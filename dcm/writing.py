@@ -66,21 +66,17 @@ def is_report(path: Path) -> bool:
     """Say whether the file is a page that dcm wrote."""
     with path.open("rb") as file:
         head = file.read(1000)
-    # Pages of version 0.1 name no generator.
-    return b'name="generator" content="dcm' in head or b'=1">\n<link rel="icon" href="data:,">\n<title>' in head
+    return b'name="generator" content="dcm' in head
 
 
 class Outputs:
     """The files that a command may write into one folder. They are replaced all together, or not at all.
 
-    A file is the command's own if the folder's ledger has its checksum. Where the command has no entry there,
-    `unrecorded` says which are.
+    A file is the command's own if the folder's ledger has its checksum.
     """
 
-    def __init__(
-        self, folder: Path, names: Iterable[str], command: str, unrecorded: Callable[[Path], bool] = lambda _: False
-    ) -> None:
-        self.folder, self.command, self.unrecorded = folder.expanduser(), command, unrecorded
+    def __init__(self, folder: Path, names: Iterable[str], command: str) -> None:
+        self.folder, self.command = folder.expanduser(), command
         self.paths = [self.folder / name for name in names]
 
     def check(self) -> None:
@@ -89,7 +85,7 @@ class Outputs:
         if ledger.is_file():
             recorded = [line for line in ledger.read_text("utf-8", "replace").splitlines() if self._opening in line]
         for path in self.paths:
-            check_replaceable(path, (lambda own: self._entry(own) in recorded) if recorded else self.unrecorded)
+            check_replaceable(path, lambda own: self._entry(own) in recorded)
 
     @contextmanager
     def writing(self) -> Iterator[Path]:

@@ -26,7 +26,9 @@ class LogHandler(LogHandlerBase):
 
     def emit(self, record: logging.LogRecord) -> None:
         """Print a message. Commands that run no jobs, such as --list-rules, lose none of theirs."""
-        self._runs_jobs |= getattr(record, "event", None) == LogEvent.WORKFLOW_STARTED
+        # Earlier versions of Snakemake 9 hide the event from handlers, and begin a run by naming the host.
+        has_started = getattr(record, "event", None) == LogEvent.WORKFLOW_STARTED
+        self._runs_jobs |= has_started or record.getMessage().startswith("host: ")
         if not self._runs_jobs or _is_news(record):
             print(self.format(record), file=sys.stderr, flush=True)
 

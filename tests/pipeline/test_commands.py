@@ -65,3 +65,8 @@ def test_templates_run_without_a_failure(project, cli, template):
     project.compute()
     assert len(project.rows()) >= 8  # more than were computed, where estimators share a fit
     assert {row["message"] for row in project.rows().values() if row["status"] == "failed"} == set()
+
+
+def test_letters_that_the_consoles_code_page_lacks_do_not_end_a_command(project):
+    project.write(estimators={"η": {"method": "em"}}).environment["PYTHONIOENCODING"] = "cp1252"
+    assert "Estimators: \\u03b7" in project.call("dcm", "plan", "study.yaml")

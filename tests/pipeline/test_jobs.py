@@ -24,7 +24,7 @@ def test_dask_starts_only_once_the_work_proves_long(project, monkeypatch, foreca
 
     left = property(lambda work: measured_left if work.tally.fits else forecast_left)
     monkeypatch.setattr(steps.Work, "seconds_left", left)
-    monkeypatch.setattr(steps, "local_cluster", refuse)
+    monkeypatch.setattr("dcm.cluster.local_cluster", refuse)
     (job,) = begun(project).pending
     with pytest.raises(ConnectionError) if measured_left > 1 else contextlib.nullcontext():
         steps.take_step(project.results, job, 2, "")

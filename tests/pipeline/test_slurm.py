@@ -42,6 +42,8 @@ def test_a_job_that_is_preempted_and_then_cancelled_gives_the_local_estimates(pr
 
 
 def test_under_a_sites_profile_a_job_that_cannot_start_is_reported(project):
+    """The study shares its persons among conditions, which must not depend on where it runs either."""
+    project.write(design={"q": "k3", "n": [60, 80], "missing": [0, 0.1]}, common=["n", "missing"])
     project.code("{executor: slurm, jobs: 4, default-resources: {slurm_partition: main}}", "site/config.yaml")
     command = (*INSIDE, "dcm", "run", "study.yaml", "--profile", "site", "--until", "aggregate", *QUICK)
     assert "can never start: PartitionConfig" in project.call(*command, "--set-threads", "estimate=999", succeeds=False)

@@ -52,9 +52,6 @@ def folder_seconds(folders: int) -> float:
     return 3 * folders * _PART_SECONDS
 
 
-shelf_seconds = folder_seconds
-
-
 def summary_seconds(plan: Plan) -> float:
     """Return the time that the summaries and the report take together, on one core."""
     fits = sum(cell.replications for cell in plan.cells)

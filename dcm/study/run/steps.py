@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import time
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
-from dcm.cluster import connect, local_cluster
+from dcm.cluster import connect
 from dcm.study.run import forecast
 from dcm.study.run.batch_queue import Work
 from dcm.study.run.dispatch import Dispatcher, count_workers, work_here
@@ -91,8 +91,11 @@ def estimate(plan: Plan, job: Job, client: Client | None, cores: int = 0) -> Non
     if client is None:
         work_here(work, after_batch, forecast.CLUSTER_SECONDS if cores else math.inf)
     if not work.is_done:
-        with nullcontext(client) if client else local_cluster(workers) as cluster:
-            Dispatcher(work, cluster).run(after_batch)
+        with connect(None if client else workers, client) as cluster:
+            if cluster is None:
+                work_here(work, after_batch)
+            else:
+                Dispatcher(work, cluster).run(after_batch)
     progress().write(files.receipt(job.name))
     files.progress(job.name).unlink(missing_ok=True)
 
