@@ -334,3 +334,12 @@ def test_a_forced_fit_that_fails_is_reported_until_it_succeeds(project, monkeypa
     monkeypatch.setenv("X", "2")
     results = project.summarised()
     assert results.fits["loglik"].item() == 0.5 and results.problems.empty and not study_status(plan)[0].failed
+
+
+def test_an_edited_file_of_fixed_items_gives_another_key(project):
+    table, keys = dcm.simulate("k3").success_probabilities().rename(columns={"true": "estimate"})[:4], set()
+    project.write(estimators={"em": {"method": "em", "fixed": "fixed.csv"}}, **ONE)
+    for factor in (1, 0.9):
+        table.assign(estimate=table["estimate"] * factor).to_csv(project.folder / "fixed.csv", index=False)
+        keys.add(project.plan().cells[0].key)
+    assert len(keys) == 2

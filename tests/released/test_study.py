@@ -84,8 +84,8 @@ def test_an_output_with_new_numbers_is_computed_again_and_the_estimates_stay(stu
     monkeypatch.setattr(replication, "run_fitters", lambda *_: pytest.fail("EM ran again"))
     plan = study(estimators={"em": {"method": "em", "outputs": ["se"]}})
     assert pending(plan) == {"em": 6}
-    (reason,) = rerun_reasons(plan)
-    assert "output se, and so coverage" in reason and "6 fits of em: this version of dcm" in reason
+    reason, _ = rerun_reasons(plan)
+    assert "output se, and so coverage" in reason and "6 fits of 'em': this version of dcm" in reason
     summarise(compute(plan).plan)
     results, before = dcm.load_results(plan.folder), dcm.load_results(RELEASED / "study_results")
     assert results.fits["seconds"].tolist() == before.fits.query("estimator == 'em'")["seconds"].tolist()

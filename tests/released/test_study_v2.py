@@ -62,11 +62,7 @@ def test_it_is_extended_without_a_refit_also_after_its_plan_is_replaced(folder):
     same = same[~same["metric"].str.contains("gap|best|selected")]
     assert len(same) > 20 and same["value_y"].tolist() == pytest.approx(same["value_x"].tolist())
     now, told = run(folder, replications=3)
-    assert (
-        len(now.fits) == 18
-        and "failed" not in set(now.fits["status"])
-        and "stored" not in told.replace("stored them", "")
-    )
+    assert len(now.fits) == 18 and "failed" not in set(now.fits["status"]) and "no longer gives" not in told
     old = now.fits.query("replication <= 2")[before.fits.columns].reset_index(drop=True)
     pd.testing.assert_frame_equal(old, before.fits)
 
@@ -96,3 +92,11 @@ def test_its_rows_can_be_repeated_from_the_stored_plan(folder):
     edit(folder, "right > cut", "right >= 0 * cut")
     with Repeater(plan) as repeater:
         assert "aar differs from the stored value by up to" in repeater.fit(cell, 2)
+
+
+def test_a_log_that_a_function_writes_costs_no_refit(folder):
+    edit(folder, "    right = ", "    open(__file__.replace('mine.py', 'calls'), 'a').write('x')\n    right = ")
+    (folder / "calls").write_text("earlier")
+    changes = {"estimators": {"subscores": {"function": "mine.py:subscores", "cut": 0.6}}}
+    keys = [plan_run(folder / "study.yaml", folder, changes)[0].cells[0].key for _ in range(2)]
+    assert keys == [Plan.load(BEFORE).cells[-1].key] * 2 and (folder / "calls").read_text().endswith("x")

@@ -41,7 +41,7 @@ class ConditionMeasures:
                 keep(cell.estimator, "fits", {name: table[name] for name in per_fit})
             if (failed_refits := fits.estimates.failed_refits(cell.replications)).any():
                 messages = fits.estimates.failure_messages(cell.replications)
-                measures.problems.update(("refit_failed", messages[i + 1]) for i in np.flatnonzero(failed_refits))
+                measures.problems.update(("refit_failed", messages[int(i) + 1]) for i in np.flatnonzero(failed_refits))
             add_user_measures(measures, plan, children)
             for name, columns in measures.finish():
                 keep(cell.estimator, name, columns)

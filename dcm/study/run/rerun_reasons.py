@@ -16,6 +16,10 @@ from dcm.study.store.store import ESTIMATES, Fits, Store
 from dcm.study.user_code.versions import Version
 
 _UPDATE = "this version of dcm computes other numbers than the one that stored them"
+_NEW_SUMMARIES = (
+    "Computing the summaries again, since an earlier dcm wrote them. They gain measures, and a difference in bias or "
+    "RMSE now rests on only the replications that both estimators have."
+)
 
 
 def rerun_reasons(plan: Plan, explained: Collection[Path] = ()) -> list[str]:
@@ -26,8 +30,8 @@ def rerun_reasons(plan: Plan, explained: Collection[Path] = ()) -> list[str]:
     path = plan.folder / "plan.json"
     if not path.exists():
         return []
-    # The file is read as plain JSON, since it may be of any earlier format.
-    earlier = {_identity(x["condition"]["factors"], x["estimator"]): x for x in json.loads(path.read_bytes())["cells"]}
+    summarised = json.loads(path.read_bytes())  # It is read as plain JSON, since it may be of any earlier format.
+    earlier = {_identity(x["condition"]["factors"], x["estimator"]): x for x in summarised["cells"]}
     store, counts, labels = Store(plan.folder), Counter[tuple[str, str]](), dict[tuple[str, str], dict[str, None]]()
     for cell in plan.cells:
         before = earlier.get(_identity(cell.condition.factors, cell.estimator))
@@ -37,10 +41,11 @@ def rerun_reasons(plan: Plan, explained: Collection[Path] = ()) -> list[str]:
                 if count := int(np.count_nonzero(lacking)):
                     counts[what, why] += count
                     labels.setdefault((what, why), {})[cell.estimator] = None
-    return [
+    notes = [
         f"Computing again {what}{count:,} {'fit' if count == 1 else 'fits'} of {listing(labels[what, why])}: {why}."
         for (what, why), count in counts.items()
     ]
+    return [*notes, _NEW_SUMMARIES] if summarised["format"] < 3 else notes
 
 
 def _identity(factors: dict[str, Any], estimator: str) -> str:

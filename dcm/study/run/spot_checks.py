@@ -26,6 +26,7 @@ from dcm.study.store.part_folder import PartFolder
 from dcm.study.store.store import Store
 from dcm.study.user_code.functions import UserFunction
 from dcm.study.user_code.isolation import CallFailed
+from dcm.study.user_code.named_files import file_stamp
 from dcm.study.user_code.versions import Version
 
 # Each function gets one check however long it takes, and further ones while their stored times add up to these.
@@ -59,19 +60,30 @@ def plan_run(
     format2.keep_released_functions(plan.folder, plan.source)
     retired: set[Path] = set()
     if plan.study.spot_checks:
+        inputs = {name: version for _, version in plan.user_functions() if version for name in version.inputs}
+        stamps = {name: file_stamp(plan.source / name) for name in inputs}
         with Repeater(plan) as repeater:
-            kinds = [_data_checks] if forced else [_data_checks, _fit_checks, _measure_checks]
-            for checks in (checks for kind in kinds for checks in kind(plan, repeater).values()):
+            for checks in _checks_by_function(plan, repeater, forced):
                 is_stale, note = _run_checks(checks)
                 notes += [note] if note else []
                 for check in checks if is_stale else ():
                     check.version.retire()
                     retired.add(check.version.folder)
-    if retired:
-        plan = plan_study(path, results, changes)
+        written = [name for name in inputs if file_stamp(plan.source / name) != stamps[name]]
+        for name in written:
+            inputs[name].disregard(name)
+        if retired or written:
+            plan = plan_study(path, results, changes)
     for version in {version.key: version for _, version in plan.user_functions() if version}.values():
         version.remember()
     return plan, notes + rerun_reasons(plan, retired)
+
+
+def _checks_by_function(plan: Plan, repeater: Repeater, forced: bool) -> Iterator[list[_Check]]:
+    yield from _data_checks(plan, repeater).values()
+    if not forced:
+        yield from _fit_checks(plan, repeater).values()
+        yield from _measure_checks(plan, repeater).values()
 
 
 def _run_checks(checks: list[_Check]) -> tuple[bool, str]:
@@ -79,9 +91,10 @@ def _run_checks(checks: list[_Check]) -> tuple[bool, str]:
     seconds = _SECONDS if all(check.version.is_remembered for check in checks) else _SECONDS_AFTER_UPDATE
     spent, note = 0.0, ""
     for check in sorted(checks, key=lambda check: check.rank):
-        if spent and spent + check.seconds > seconds:
+        cost = max(check.seconds, _LEAST_SECONDS)
+        if spent and spent + cost > seconds:
             continue
-        spent += max(check.seconds, _LEAST_SECONDS)
+        spent += cost
         try:
             first = check.repeat()
             if not (names := differing(check.stored(), first)):
@@ -95,7 +108,7 @@ def _run_checks(checks: list[_Check]) -> tuple[bool, str]:
             ) from error
         # In such a function a single value, such as its status, may well be the same three times by chance.
         is_random = any(not name.startswith("statistics") for name in unsteady)
-        if changed := [x for x in names if x not in unsteady and (not is_random or np.size(first.get(x)) > 1)]:
+        if changed := [x for x in names if x not in unsteady and (not is_random or np.size(first.get(x, 0)) > 1)]:
             return True, (
                 f"{check.subject} no longer gives its stored {changed[0]} ({check.place}). A file or package that it "
                 "uses has changed, so all its results are computed again."
@@ -156,16 +169,17 @@ def _measure_checks(plan: Plan, repeater: Repeater) -> dict[str, list[_Check]]:
                 for label, version in plan.measure_versions.items():
                     if label in summarised.measure_versions and summarised.measure_versions[label].key == version.key:
                         repeat = partial(measure_of_stored_fit, plan, label, cell, number, repeater.children)
-                        stored = partial(_same_names, known, repeat)
+                        stored = partial(_same_names, label, known, repeat)
                         where = f"{cell.estimator} with {describe(cell.condition.factors)}, replication {number}"
                         check = _Check(version, f"The measure {label}", where, 0, 0.1, stored, repeat)
                         checks.setdefault(label, []).append(check)
     return checks
 
 
-def _same_names(known: Values, repeat: Callable[[], Values]) -> Values:
+def _same_names(label: str, known: Values, repeat: Callable[[], Values]) -> Values:
     """Return the stored values of one fit under the names that the measure gives. A clashing name had own_ added."""
-    return {name: known.get(f"own_{name}", known.get(name)) for name in repeat()}
+    names = repeat() or known.keys() & {label}
+    return {name: known.get(f"own_{name}", known.get(name)) for name in names}
 
 
 def _sample(folder: PartFolder, stored: np.ndarray, version: Version) -> Iterator[tuple[int, int, float]]:

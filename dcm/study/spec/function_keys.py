@@ -7,7 +7,7 @@ from typing import Any
 
 from dcm.study.spec.fitters import own_revisions
 from dcm.study.spec.keys_and_seeds import condition_key, digest
-from dcm.study.store import format2
+from dcm.study.store import format1, format2
 from dcm.study.store.format2 import ReleasedFunction
 from dcm.study.user_code.functions import UserFunction
 from dcm.study.user_code.named_files import file_digest, relative_name, strings_in
@@ -21,10 +21,16 @@ class FunctionKeys:
         self._study_file, self._source, self._results = study_file.resolve(), study_file.absolute().parent, results
         self._inputs = cache(self._find_inputs)
 
-    def format1_code(self, function: UserFunction, version: Version) -> str | None:
-        """Return the digest that dcm 0.1 had for this function, if the rows of that format are of this version."""
+    def format1_code(self, function: UserFunction, version: Version, options: dict[str, Any] | None) -> str | None:
+        """Return the digest that dcm 0.1 had for this function, if the rows of that format are of this version.
+
+        `options` are those of an estimator, and None for a generator.
+        """
         released = self._released_form(function)
-        return released.code if released and not released.is_doubtful and version.key == version.released_key else None
+        if not released or released.is_doubtful or version.key != version.released_key:
+            return None
+        is_same = options is None or format1.has_same_numbers(own_revisions(released.methods, options))
+        return released.code if is_same else None
 
     def _released_form(self, function: UserFunction) -> ReleasedFunction | None:
         """Return what an earlier version of dcm wrote about this function, if it ran this study."""

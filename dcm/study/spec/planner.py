@@ -87,6 +87,7 @@ class _Planner:
 
     def _condition(self, labels: dict[str, Label], settings: dict[str, Any]) -> Condition:
         reference, scenario = settings.pop("generator", None), None
+        fields: dict[str, Any]
         if reference is None:
             scenario = Scenario.model_validate(settings, context={"folder": self.source})
             self.file.check_read_as_typed(settings, scenario, "design")
@@ -126,7 +127,7 @@ class _Planner:
             "generator": generator,
             "generator_seed": seed,
             "version": version,
-            "trusts_format1": self.keys.format1_code(generator, version) is not None,
+            "trusts_format1": self.keys.format1_code(generator, version, None) is not None,
         }
 
     def _cells(self, label: str, entry: EstimatorEntry, conditions: list[Condition]) -> Iterator[Cell]:
@@ -168,7 +169,7 @@ class _Planner:
                 function.check_call(options, supplied, "Add it to the estimator as a key, or give it a default.")
                 keywords = _as_keywords(function, options)
                 version = self.keys.of_estimator(function, keywords, entry.true_q)
-                format1_code = self.keys.format1_code(function, version)
+                format1_code = self.keys.format1_code(function, version, keywords)
                 self._fitters[memo] = [fitters.own_fitter(entry, keywords, function, version, format1_code)]
             return self._fitters[memo]
         options = fitters.with_generating(options, condition)

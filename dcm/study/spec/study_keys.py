@@ -99,7 +99,7 @@ class Study(BaseModel):
     lead: list[str] = Field([], description="The measures that the report leads with, such as [par, item_rmse]")
     target: dict[str, float] = Field({}, description="By measure, a value to reach, such as {par: 0.8}")
     published: Published | None = None
-    report: ReportOptions = Field(ReportOptions(), description="Display names, digits and tables")
+    report: ReportOptions = Field(ReportOptions.model_validate({}), description="Display names, digits and tables")
 
     @property
     def precision(self) -> Precision | None:

@@ -52,7 +52,7 @@ class DataSet(SimulatedData):
 def from_generator(result: Any) -> DataSet:
     """Check what a user's generator has returned, which is the result of `dcm.simulate` or a dict."""
     if isinstance(result, SimulatedData):
-        own = {name: getattr(result, name, {}) for name in ("extra", "truth")}
+        own: Any = {name: getattr(result, name, {}) for name in ("extra", "truth")}
         standard = SimulatedData(**{name: getattr(result, name) for name in SimulatedData.__dataclass_fields__})
         return DataSet(**vars(as_data(standard)), **own)
     if not isinstance(result, Mapping) or all(result.get(name) is None for name in ("responses", "extra", "truth")):

@@ -79,6 +79,11 @@ class _FitPart(Part):
         return row | {"bound": options.get("bound") or (1e-10 if options.get("method") == "mcdm" else 1e-4)}
 
 
+def has_same_numbers(revisions: dict[str, int]) -> bool:
+    """Say whether all these estimators, at these revisions, still give the numbers that dcm 0.1.0 gave."""
+    return all(name in _METHODS and revision == 1 for name, revision in revisions.items())
+
+
 def data_parts(results: Path, condition: Condition) -> list[Part]:
     """Return the parts of format 1 that hold valid data sets of this condition."""
     if condition.shares_seeds or not condition.trusts_format1:
@@ -93,7 +98,7 @@ def fit_parts(results: Path, cell: Cell, output: str | None = None) -> list[Part
     folder = results / "store" / "v1" / "estimates" / condition.seed_key
     if not folder.is_dir() or condition.shares_seeds or fitter.learn or (output and output_named(output).revision != 1):
         return []
-    if any(name not in _METHODS or revision != 1 for name, revision in fitter.revisions.items()):
+    if not fitter.format1_code and not has_same_numbers(fitter.revisions):
         return []
     if fitter.function:
         content, code = fitter.options, fitter.format1_code or fitter.function.code

@@ -29,7 +29,7 @@ def checked_arrays(given: Any, what: str, numbers_only: bool) -> dict[str, np.nd
     for name, value in given.items():
         try:
             if np.ma.isMaskedArray(value):
-                value = value.astype(float).filled(np.nan)
+                value = np.ma.filled(value.astype(float), np.nan)
             array = np.asarray(value, dtype=float if numbers_only else None)
             if array.dtype.hasobject:
                 array = array.astype(str if all(isinstance(each, str) for each in array.flat) else float)

@@ -74,7 +74,7 @@ def study_status(plan: Plan) -> list[CellStatus]:
         fits, messages = store.fits(cell), dict[int, str]()
         for folder in reversed(fits.folders.values()):  # A fit's own failure says more than its outputs' do.
             messages |= folder.failure_messages(cell.replications)
-        for number in np.flatnonzero(fits.estimates.failed_refits(cell.replications)) + 1:
+        for number in (np.flatnonzero(fits.estimates.failed_refits(cell.replications)) + 1).tolist():
             messages[number] = f"The new fit failed, so the earlier one stands. {messages[number]}"
         pending = int(fits.untried(cell.replications).sum())
         done = cell.replications - pending - len(messages)

@@ -80,6 +80,10 @@ class Version(BaseModel):
         if not self.is_remembered:
             write_text(self.folder / f"{self.key}.json", json.dumps({"code": self.code, "inputs": self.inputs}))
 
+    def disregard(self, name: str) -> None:
+        """Note that a function writes the file of this name, so that it is no input of any function from now on."""
+        write_text(_written_mark(self.folder, name), name)
+
     def retire(self) -> None:
         """Put the version out of use for good. Its rows stay in the store, and the next plan gets a new key."""
         self.remember()
@@ -115,7 +119,7 @@ def call_unedited(
         finally:
             for name, path in input_files(function, keywords, version.source).items():
                 if file_stamp(path) != before.get(name):
-                    write_text(_written_mark(version.folder, name), name)
+                    version.disregard(name)
     _check_unedited(function, version)
     return result
 
