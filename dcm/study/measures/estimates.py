@@ -12,6 +12,7 @@ import numpy as np
 
 from dcm.data import all_profiles, profile_labels
 from dcm.simulation.population import class_moments, correlations
+from dcm.simulation.wrong_options import in_distractor
 from dcm.study.measures.errors import Columns
 from dcm.study.measures.scales import SCALES
 from dcm.study.measures.truth import Truth
@@ -152,7 +153,8 @@ def _true_values(kind: str, truths: list[Truth], rows: list[int], size: int) -> 
         true = np.array([getattr(truth.data, _POPULATION_COLUMNS[kind]) for truth in own])
     elif (kind == "item" or kind in SCALES) and first.eta is not None:
         true = np.array([truth.eta for truth in own])
-        true = SCALES[kind].values(first.data.q, true) if kind in SCALES else true
+        if kind in SCALES:  # A wrong option has no guess, slip or effects to recover.
+            true = SCALES[kind].values(first.data.q, np.where(in_distractor(first.data.q), np.nan, true))
     else:
         return None
     return true.reshape(len(rows), size) if size and true.size == len(rows) * size else None

@@ -44,7 +44,7 @@ def _coefficients(result: Any, data: SimulatedData, information: str) -> dict[st
     for column, link in (("delta_se", "identity"), ("logit_se", "logit")):
         table = result.coefficients(link, se=True, information=information)
         if set(table["item"]) != set(q.items):
-            raise InputError("it is not available with partial credit or occasions.")
+            raise InputError("it is not available with partial credit, options or occasions.")
         se = dict(zip(zip(table["item"], table["term"], strict=True), table["se"], strict=True))
         columns[column] = values = []
         for item, required in zip(q.items, q.required, strict=True):
@@ -108,11 +108,14 @@ def _model_fit(result: Any, data: SimulatedData) -> dict[str, Any]:
 
 
 def _item_fit(result: Any, data: SimulatedData, adjustment: str) -> dict[str, Any]:
-    return {"statistics": {"p_item_fit": _fit(result).item_fit(adjustment)["p_adjusted"].to_numpy(float)}}
+    p_values = _fit(result).item_fit(adjustment)["p_adjusted"].to_numpy(float)
+    return {"statistics": {"p_item_fit": result.q.coding.unlabelled(p_values)}}
 
 
 def _select_models(result: Any, data: SimulatedData, information: str, **rule: Any) -> dict[str, Any]:
     q = _fit(result).q
+    if q.coding.options:
+        raise InputError("it is not available with options.")
     tests = q.coding.name_columns(result.wald_tests(information=information))
     tests = tests.pivot(index="item", columns="model", values="p_value").reindex(q.once.items)
     return {
@@ -133,7 +136,7 @@ def _learn_hierarchy(result: Any, data: SimulatedData) -> dict[str, Any]:
 
 def _dif(result: Any, data: SimulatedData, adjustment: str) -> dict[str, Any]:
     p_values = _fit(result).dif(adjustment)["p_adjusted"].to_numpy(float)
-    return {"statistics": {"p_dif": p_values[data.q.coding.original_column]}}
+    return {"statistics": {"p_dif": result.q.coding.unlabelled(p_values)}}
 
 
 def _loglik(result: Any, data: SimulatedData) -> dict[str, Any]:
