@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,8 @@ def digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def derive_seed(*content: Any) -> int:
+@lru_cache(maxsize=256, typed=True)
+def derive_seed(*content: str | int | None) -> int:
     """Return a seed that depends on these values alone. It has 53 bits, which R and JSON hold exactly."""
     return int(digest(content), 16) >> 11
 

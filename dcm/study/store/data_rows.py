@@ -2,15 +2,15 @@
 
 import hashlib
 import json
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from dcm.data import QMatrix, Responses
 from dcm.simulation import SimulatedData
 from dcm.study.store.data_set import DataSet
-from dcm.study.store.named_arrays import NAMED_ARRAYS, packed_arrays, unpacked_arrays
+from dcm.study.store.named_arrays import packed_arrays, unpacked_arrays
 from dcm.study.store.records import COMMON_SCHEMA, DATA_SCHEMA, Row, matrix
 
 CONTENT_COLUMNS = [name for name in DATA_SCHEMA.names if name not in (*COMMON_SCHEMA.names, "digest")]
@@ -19,7 +19,8 @@ _BY_PERSON = ("weights", "groups", "clusters", "strata")
 _TABLES_BY_PERSON = ("replicates", "covariates")
 _BY_GROUP = ("pi", "mastery_rates", "correlations", "effects", "transitions")
 _CODING_COLUMNS = ("coding", "steps", "occasions")
-_DIGESTED = [field for field in map(DATA_SCHEMA.field, CONTENT_COLUMNS) if field.name not in _CODING_COLUMNS]
+_TEXT_COLUMNS = ("items", "attributes", "models", "group_names", "covariate_terms")
+_DIGESTED = [name for name in CONTENT_COLUMNS if name not in _CODING_COLUMNS]
 
 
 def data_record(data: SimulatedData) -> Row:
@@ -72,19 +73,23 @@ def data_digest(row: Row) -> str:
     if row.get("digest"):
         return str(row["digest"])
     content = hashlib.sha256(json.dumps({name: x for name, x in _coding_of(row).items() if x}, sort_keys=True).encode())
-    for field in _DIGESTED:
-        value = row.get(field.name)
-        if value is None or (field.name == "replicate_factor" and value == 1):
-            continue
-        if field.type == NAMED_ARRAYS:
-            pieces = [f"{name}{x.shape}".encode() + _rounded(x) for name, x in sorted(unpacked_arrays(value).items())]
-        elif pa.types.is_list(field.type) and not pa.types.is_primitive(field.type.value_type):
-            pieces = [json.dumps(list(value)).encode()] if len(value) else []
-        else:
-            pieces = [value if isinstance(value, bytes) else _rounded(np.asarray(value, dtype=float))]
-        for piece in filter(None, pieces):
-            content.update(field.name.encode() + piece)
+    for name in _DIGESTED:
+        if (value := row.get(name)) is not None and not (name == "replicate_factor" and value == 1):
+            for piece in filter(None, _as_bytes(name, value)):
+                content.update(name.encode())
+                content.update(piece)
     return content.hexdigest()[:16]
+
+
+def _as_bytes(column: str, value: Any) -> list[bytes]:
+    """Return a column's value as the pieces of bytes that enter the digest."""
+    if isinstance(value, bytes):
+        return [value]
+    if column in ("extra", "truth"):
+        return [f"{name}{x.shape}".encode() + _rounded(x) for name, x in sorted(unpacked_arrays(value).items())]
+    if column in _TEXT_COLUMNS:
+        return [json.dumps(list(value)).encode()] if len(value) else []
+    return [np.asarray(value, dtype="<f4").tobytes()]
 
 
 def _rounded(array: np.ndarray) -> bytes:
@@ -102,8 +107,14 @@ def _coding_of(row: Row) -> dict[str, Any]:
 def _q_of(row: Row, column: str) -> Any:
     if row.get(column) is None:
         return None
-    items = tuple(row["items"])
-    return QMatrix.of(matrix(row[column], len(items)), items, tuple(row["attributes"]), **_coding_of(row))
+    coding = row.get("coding") or json.dumps(_coding_of(row))
+    return _shared_q(row[column], tuple(row["items"]), tuple(row["attributes"]), coding)
+
+
+@lru_cache(maxsize=4)
+def _shared_q(entries: bytes, items: tuple[str, ...], attributes: tuple[str, ...], coding: str) -> QMatrix:
+    """Return one object for equal Qs, so that what it works out about itself serves many replications."""
+    return QMatrix.of(matrix(entries, len(items)), items, attributes, **json.loads(coding))
 
 
 def _responses_of(row: Row) -> Any:
