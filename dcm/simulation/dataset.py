@@ -11,7 +11,7 @@ from dcm.errors import InputError
 from dcm.io.q_reader import read_q
 from dcm.io.response_frames import as_frame
 from dcm.io.response_reader import read_responses
-from dcm.simulation.labelled import by_attribute, by_class, by_latent_group, by_row_and_attribute, shaped
+from dcm.simulation.labelled import by_attribute, by_class, by_latent_group, by_name, by_row_and_attribute, shaped
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,10 +34,27 @@ class SimulatedData:
     focal_eta: np.ndarray | None = None  # like eta: the other groups' values under DIF
     effects: np.ndarray | None = None  # (groups, attributes × covariates) in log odds
     transitions: np.ndarray | None = None  # (groups, the gains by occasion and attribute, and then the losses)
+    skills: np.ndarray | None = None
+    cuts: np.ndarray | None = None
+    has_dif: np.ndarray | None = None
+    is_random: np.ndarray | None = None
 
     def __repr__(self) -> str:
         n, n_items = self.responses.answers.shape
         return f"<SimulatedData: {n} persons, {n_items} items, {len(self.q.attributes)} attributes>"
+
+    def profiles_for(self, mastery: np.ndarray) -> np.ndarray | None:
+        """Give the true profiles against which a fit's chances of mastery are to be judged.
+
+        Continuous skills have no cut that answers could reveal. So each is cut where it has as many masters as the fit
+        expects, with one cut for all groups and occasions. Binary profiles are returned as they are.
+        """
+        if self.skills is None:
+            return self.profiles
+        k = self.q.once.n_attributes
+        skills, rates = self.skills.reshape(-1, k), np.reshape(np.asarray(mastery, dtype=float), (-1, k)).mean(axis=0)
+        ranks = (-skills).argsort(axis=0).argsort(axis=0)
+        return np.asarray(ranks < np.round(rates * len(skills)), dtype=np.uint8).reshape(self.skills.shape)
 
     def to_frame(self) -> "pd.DataFrame":
         """As a user's file: scores, a row per person and occasion, and any id, time, group, cluster and covariates."""
@@ -47,10 +64,10 @@ class SimulatedData:
         """The true η, in the rows of a fit's `success_probabilities()`."""
         import pandas as pd
 
-        from dcm.api.tables.labels import by_step
-
+        if self.eta is None:
+            raise InputError("These data have no true success probabilities of latent groups.")
         items = np.repeat(self.q.items, np.diff(self.q.offsets))
-        return by_step(self.q, pd.DataFrame({"item": items, "group": self.q.group_labels, "true": self.eta}))
+        return self.q.coding.label_items(pd.DataFrame({"item": items, "group": self.q.group_labels, "true": self.eta}))
 
     def class_probabilities(self) -> "pd.DataFrame":
         """The true π: a row per class, and per group where there are several."""
@@ -70,7 +87,10 @@ def as_data(result: SimulatedData | Mapping[str, Any]) -> SimulatedData:
     if isinstance(result, SimulatedData):
         # Without `focal_eta`, a dict leaves open whether the groups' items differ. Here they are known not to.
         has_no_dif = result.focal_eta is None and result.responses.groups is not None
+        is_fair = has_no_dif and result.skills is not None and result.has_dif is None
         result = vars(result) | ({"focal_eta": result.eta} if has_no_dif else {})
+        if is_fair:
+            result["has_dif"] = np.zeros(result["q"].n_items)
     if not isinstance(result, Mapping) or not {"responses", "q"} <= result.keys():
         raise InputError("A generator must return dcm.simulate's result, or a dict with 'responses' and 'q'.")
     known = [*SimulatedData.__dataclass_fields__, "group", "weights"]
@@ -85,10 +105,19 @@ def as_data(result: SimulatedData | Mapping[str, Any]) -> SimulatedData:
     for name in ("eta", "focal_eta", "possible"):
         if result.get(name) is not None:
             truth[name] = by_latent_group(result[name], q, f"The generator's {name}")
-    if result.get("profiles") is not None:
-        persons = range(len(responses.answers))
-        truth["profiles"] = by_row_and_attribute(result["profiles"], persons, q, "The generator's profiles")
-    for name, dtype in (("profiles", np.uint8), ("possible", np.bool_)):
+    persons = range(len(responses.answers))
+    for name in ("profiles", "skills"):
+        if result.get(name) is not None:
+            truth[name] = by_row_and_attribute(result[name], persons, q, f"The generator's {name}")
+    for name, labels in (("cuts", q.attributes), ("has_dif", q.items), ("is_random", tuple(map(str, persons)))):
+        if result.get(name) is not None:
+            whose = f"The generator's {name}"
+            truth[name] = shaped(by_name(result[name], labels, whose), (len(labels),), whose)
+    if "skills" in truth and not np.isfinite(truth["skills"]).all():
+        raise InputError("The generator's skills must be finite numbers.")
+    if "skills" in truth and "profiles" not in truth:
+        truth["profiles"] = truth["skills"] >= truth.get("cuts", 0)
+    for name, dtype in {"profiles": np.uint8, "possible": bool, "has_dif": bool, "is_random": bool}.items():
         if name in truth:
             if not np.isin(truth[name], (0, 1)).all():
                 raise InputError(f"The generator's {name} must hold only 0 and 1.")

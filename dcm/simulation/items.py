@@ -33,6 +33,14 @@ def success_probabilities(
     return eta.round(12)  # so that groups which a model ties are exactly equal
 
 
+def bent(q: QMatrix, eta: np.ndarray, exponent: float) -> np.ndarray:
+    """Raise each latent group's share of its item's whole rise to the power `exponent`."""
+    if exponent == 1:
+        return eta
+    low, high = (eta[places].repeat(np.diff(q.offsets)) for places in (q.offsets[:-1], q.offsets[1:] - 1))
+    return np.asarray(low + (high - low) * ((eta - low) / (high - low)) ** exponent)
+
+
 def possible_groups(q: QMatrix, prerequisites: np.ndarray) -> np.ndarray:
     """Which latent groups, flat like η, have members under a hierarchy."""
     return np.concatenate([permitted(all_profiles(len(r)), prerequisites[np.ix_(r, r)]) for r in q.required])

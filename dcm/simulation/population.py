@@ -30,6 +30,11 @@ class Traits:
     hierarchy: tuple[tuple[int, int], ...]
     matrix: tuple[float, ...] = ()  # all K × K correlations, in place of the blocks'
 
+    @property
+    def log_odds(self) -> np.ndarray:
+        """These are the log odds of mastery of each attribute, where the traits are normal."""
+        return np.asarray(scipy.special.logit(scipy.special.ndtr(-np.array(self.difficulty))))
+
 
 class ClassPopulation:
     """A distribution given by the probability of each of the 2^K classes."""
@@ -67,7 +72,7 @@ class FactorPopulation:
         for weight, mastery in zip(self._general_weights, self._mastery, strict=True):
             joint = np.array([weight])
             for block in self._blocks:
-                joint = np.outer(self._block_weights @ _independent_classes(mastery[:, block]), joint).ravel()
+                joint = np.outer(self._block_weights @ independent_classes(mastery[:, block]), joint).ravel()
             pi += joint
         pi *= permitted(all_profiles(self._mastery.shape[2]), self._prerequisites)
         return pi / pi.sum()
@@ -132,8 +137,11 @@ class FactorPopulation:
         return profiles
 
 
+Population = ClassPopulation | FactorPopulation
+
+
 @lru_cache(maxsize=8)
-def population(traits: Traits) -> ClassPopulation | FactorPopulation:
+def population(traits: Traits) -> Population:
     factors = FactorPopulation(traits)
     if len(traits.difficulty) > MAX_ENUMERATED_ATTRIBUTES:
         return factors
@@ -167,8 +175,8 @@ def _by_grid(traits: Traits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The weights of the general factor's nodes and of a block's, and (general, block, K) the mastery at each."""
     general, specific = _loadings(traits)
     difficulty = np.array(traits.difficulty)
-    g, general_weights = _normal_grid(general, len(difficulty))
-    b, block_weights = _normal_grid(specific, max(traits.blocks))
+    g, general_weights = normal_grid(general, len(difficulty))
+    b, block_weights = normal_grid(specific, max(traits.blocks))
     if traits.slope is None:
         factors = general * g[:, None, None] + specific * b[None, :, None]
         mastery = scipy.special.ndtr(factors - difficulty / np.sqrt(1 - traits.correlation))
@@ -196,7 +204,7 @@ def _loadings(traits: Traits) -> tuple[float, float]:
     return np.sqrt(traits.between / noise), np.sqrt((traits.correlation - traits.between) / noise)
 
 
-def _normal_grid(slope: float, n_attributes: int) -> tuple[np.ndarray, np.ndarray]:
+def normal_grid(slope: float, n_attributes: int) -> tuple[np.ndarray, np.ndarray]:
     """Nodes and weights of a standard normal factor, as fine as the narrowest integrand needs."""
     if slope == 0:
         return np.zeros(1), np.ones(1)
@@ -207,7 +215,7 @@ def _normal_grid(slope: float, n_attributes: int) -> tuple[np.ndarray, np.ndarra
     return nodes, weights / weights.sum()
 
 
-def _independent_classes(mastery: np.ndarray) -> np.ndarray:
+def independent_classes(mastery: np.ndarray) -> np.ndarray:
     """(nodes, 2^K) class probabilities of independent attributes with (nodes, K) mastery probabilities."""
     classes = np.ones((len(mastery), 1))
     for chance in mastery.T[:, :, None]:

@@ -6,20 +6,29 @@ from dcm.data import MAX_ATTRIBUTES_PER_ITEM, QMatrix
 from dcm.errors import InputError
 
 
-def item_sizes(k: int, n_items: int, max_attributes: int) -> np.ndarray:
-    """How many attributes each item after the two identity matrices requires: 2, 3, ..., 1, and round again."""
-    return np.resize(np.roll(np.arange(1, min(max_attributes, k) + 1), -1), max(n_items - 2 * k, 0))
+def item_sizes(k: int, n_items: int, max_attributes: int, composition: tuple[float, ...]) -> np.ndarray:
+    """Give the number of attributes that each item after the two identity matrices requires.
+
+    `composition` holds the shares of all items that require 1, 2, ... attributes. Without it, the numbers are
+    2, 3, ..., `max_attributes`, 1, and so round again.
+    """
+    if not composition:
+        return np.resize(np.roll(np.arange(1, min(max_attributes, k) + 1), -1), max(n_items - 2 * k, 0))
+    counts = np.diff(np.round(n_items * np.cumsum(composition) / sum(composition)).astype(int), prepend=0)
+    if counts[0] < 2 * k:
+        raise InputError(f"composition gives {counts[0]} items with one attribute, but the identity rows are {2 * k}.")
+    return np.arange(1, len(counts) + 1).repeat(counts)[2 * k :]
 
 
-def random_q(k: int, n_items: int, max_attributes: int, rng: np.random.Generator) -> QMatrix:
+def random_q(k: int, sizes: np.ndarray, rng: np.random.Generator) -> QMatrix:
     """Two identity matrices, then random items that require every attribute at least once more.
 
     An item's number of attributes depends only on its place, so parameters line up between replications.
     """
-    entries = np.zeros((n_items, k), dtype=np.uint8)
+    entries = np.zeros((2 * k + len(sizes), k), dtype=np.uint8)
     entries[: 2 * k] = np.tile(np.eye(k, dtype=np.uint8), (2, 1))
     uses = np.zeros(k)
-    for row, size in zip(entries[2 * k :], item_sizes(k, n_items, max_attributes), strict=True):
+    for row, size in zip(entries[2 * k :], sizes, strict=True):
         row[np.argsort(uses + rng.random(k))[:size]] = 1  # the least used attributes, ties at random
         uses += row
     return QMatrix.of(entries)

@@ -11,6 +11,8 @@ from pydantic import (
     ConfigDict,
     Field,
     FiniteFloat,
+    NonNegativeInt,
+    PositiveInt,
     PrivateAttr,
     TypeAdapter,
     ValidationError,
@@ -67,6 +69,9 @@ class Scenario(BaseModel):
     k: int = Field(0, ge=0, le=MAX_ATTRIBUTES, description="Attributes of a random Q")
     n_items: int = Field(0, ge=0, le=10_000, description="Items of a random Q")
     max_attributes: int = Field(3, ge=1, le=10, description="Most attributes that an item of a random Q requires")
+    composition: tuple[Annotated[FiniteFloat, Field(ge=0)], ...] = Field(
+        (), max_length=10, description="Relative numbers of the items of a random Q with 1, 2, … attributes"
+    )
     levels: bool = Field(False, description="Q holds the level of each attribute that an item needs")
     q_errors: float = Field(0, ge=0, le=0.5, description="Share of Q's entries that are wrong in the fitted Q")
     q_error_kind: Literal["both", "added", "dropped"] = "both"
@@ -76,10 +81,24 @@ class Scenario(BaseModel):
     guess: Values | None = Field(None, description="Success probability with no required attribute")
     slip: Values | None = Field(None, description="Failure probability with every required attribute")
     effects: Literal["equal", "random"] = Field("equal", description="How success rises between those two")
+    exponent: float = Field(1, ge=0.1, le=10, description="Power of an item's rise; above 1, some mastery helps less")
     from_fit: _Source = Field(None, description="A saved fit that gives Q, the items and the class probabilities")
     item_table: _Source = Field(None, description="A table of success probabilities, or of guess and slip")
 
-    correlation: float = Field(0, ge=0, le=0.99, description="Of the normal traits behind attributes of one block")
+    latent: Literal["binary", "continuous"] = Field("binary", description="What the items depend on")
+    form: Literal["compensatory", "product", "partial"] = Field("compensatory", description="Of a continuous item")
+    slope: Values = Field(1.7, description="Of a continuous item, in logits for each SD of skill")
+    location: Values = Field(0.0, description="Skill at which a continuous item is steepest")
+
+    ability: float = Field(0, ge=0, le=10, description="SD in logits of a general ability beside the attributes")
+    testlet_effect: float = Field(0, ge=0, le=10, description="SD in logits of a person's effect on a testlet")
+    testlets: Literal["attributes"] | PositiveInt | tuple[NonNegativeInt, ...] = Field(
+        "attributes", description="Number of testlets of adjacent items, or each item's testlet with 0 for none"
+    )
+    random_responders: float = Field(0, ge=0, lt=1, description="Share of the persons who answer at random")
+    random_chance: float = Field(0.25, ge=0, le=1, description="Their chance of a right answer")
+
+    correlation: float = Field(0, ge=0, le=1, description="Of the normal traits behind attributes of one block")
     blocks: int | tuple[int, ...] = Field(1, description="Number of blocks of attributes, or their sizes")
     between: float = Field(0, ge=0, description="Correlation of traits in different blocks")
     difficulty: Values = Field(0.0, description="Trait level at which an attribute is mastered")
@@ -94,7 +113,8 @@ class Scenario(BaseModel):
     groups: int = Field(1, ge=1, le=100, description="Number of groups")
     group_shares: tuple[Annotated[FiniteFloat, Field(gt=0)], ...] = Field((), description="Their relative sizes")
     impact: FiniteFloat = Field(0, description="How far the traits of each group lie below the previous group's")
-    dif: float = Field(0, gt=-1, lt=1, description="Change in success probabilities outside the first group")
+    dif: FiniteFloat = Field(0, description="Change in success probabilities or logits outside the first group")
+    dif_scale: Literal["probability", "logit"] | None = Field(None, description="Continuous skills imply logit")
     dif_items: float = Field(0.2, gt=0, le=1, description="Share of the items with DIF, evenly spread")
     dif_kind: Literal["uniform", "nonuniform"] = "uniform"
     dif_table: _Source = Field(None, description="A table of the items with DIF: the columns item and dif")
@@ -110,6 +130,8 @@ class Scenario(BaseModel):
     occasions: int = Field(1, ge=1, le=MAX_OCCASIONS, description="Times at which everyone takes the items")
     gain: Values = Field(0.3, description="Chance that a non-master is a master at the next occasion")
     loss: Values = Field(0.1, description="Chance that a master is none at the next occasion")
+    growth: Values = Field(0.3, description="Mean gain of a continuous skill at the next occasion, in SDs")
+    stability: float = Field(0.8, ge=0, le=1, description="Correlation of a continuous skill with its next value")
 
     truth_seed: int | None = Field(None, ge=0, description="Holds a drawn Q, items and Q errors fixed over data sets")
 
@@ -142,6 +164,26 @@ class Scenario(BaseModel):
     @property
     def has_dif(self) -> bool:
         return bool(self.dif) or self.dif_table is not None
+
+    @property
+    def has_dif_in_logits(self) -> bool:
+        return self.dif_scale == "logit" if self.dif_scale else self.is_continuous
+
+    @property
+    def dif_limit(self) -> int:
+        return 10 if self.has_dif_in_logits else 1
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.latent == "continuous"
+
+    @property
+    def has_logistic_items(self) -> bool:
+        """Such items have no latent groups, and neither guess nor slip unless these are given."""
+        return self.is_continuous and self.form != "partial"
+
+    def draw_q(self, rng: np.random.Generator) -> QMatrix:
+        return random_q(self.k, item_sizes(self.k, self.n_items, self.max_attributes, self.composition), rng)
 
     @property
     def group_sizes(self) -> np.ndarray:
@@ -209,6 +251,7 @@ class Scenario(BaseModel):
                 self.__dict__[name] = size
             if self.q_errors:
                 with_errors(self._q, self.q_errors, self.q_error_kind, np.random.default_rng(0))
+        self._check_latent()
         self._check_items()
         self._check_attributes()
         self._check_sample()
@@ -278,7 +321,7 @@ class Scenario(BaseModel):
             clash = " and ".join(sorted(self.model_fields_set & _EXCLUDED[name]))
             _require(not clash, f"{name} takes the place of {clash}, so give only one")
         _require(self._q is not None or self.item_table is None, "item_table needs a q that is not random")
-        q = self._q or random_q(self.k, self.n_items, self.max_attributes, np.random.default_rng(0))  # for its names
+        q = self._q or self.draw_q(np.random.default_rng(0))  # for its names
         prerequisites, found = q.coding.prerequisites(self.hierarchy), dict[str, Any]()
         if self.item_table is not None:
             models = np.resize(self.item_models, self.n_items).tolist()
@@ -292,17 +335,71 @@ class Scenario(BaseModel):
         if self.correlation_table is not None:
             found["correlations"] = tables.read_correlations(_located(self.correlation_table, folder), q)
         if self.dif_table is not None:
-            found["shifts"] = tables.read_shifts(_located(self.dif_table, folder), q)
+            found["shifts"] = tables.read_shifts(_located(self.dif_table, folder), q, self.dif_limit)
         self._calibration = replace(self._calibration, **found)
 
     def _check_random_q(self) -> None:
         _require(self.k > 0 and self.n_items > 0, "q: random needs k and n_items")
-        least = next(j for j in range(3 * self.k + 1) if item_sizes(self.k, j, self.max_attributes).sum() >= self.k)
+        if self.composition:
+            _require(sum(self.composition) > 0, "composition needs a share above 0")
+            _require(len(self.composition) <= self.k, f"composition has items with more than the {self.k} attributes")
+            _require(not self._given({"max_attributes"}), "composition takes the place of max_attributes")
+            item_sizes(self.k, self.n_items, self.max_attributes, self.composition)
+            return
+        least = next(j for j in range(3 * self.k + 1) if item_sizes(self.k, j, self.max_attributes, ()).sum() >= self.k)
         _require(self.n_items >= least, f"a random Q needs n_items ≥ {least} to identify {self.k} attributes")
 
+    def _given(self, names: set[str]) -> str:
+        fields = type(self).model_fields
+        return " and ".join(
+            sorted(
+                name
+                for name in names
+                if getattr(self, name) is not None
+                and name in self.model_fields_set
+                and (fields[name].default is None or getattr(self, name) != fields[name].default)
+            )
+        )
+
+    def _check_latent(self) -> None:
+        _require(self._q is None or not self.composition, "composition needs q: random")
+        _require(
+            self.testlet_effect or "testlet_effect" in self.model_fields_set or not self._given({"testlets"}),
+            "testlets needs testlet_effect",
+        )
+        _require(abs(self.dif) < self.dif_limit, f"dif must lie between -{self.dif_limit} and {self.dif_limit}")
+        models = set(np.atleast_1d(self.item_models))
+        _require(
+            self.exponent == 1
+            or (models <= {"gdina", "lcdm", "dina", "dino"} and self.item_table is None and self.from_fit is None),
+            "exponent needs items of gdina, lcdm, dina or dino that come from no table or fit",
+        )
+        if not self.is_continuous:
+            wrong = self._given({"form", "slope", "location", "growth", "stability"})
+            _require(not wrong, f"latent: continuous is needed for {wrong}")
+            _require(self.correlation <= 0.99, "correlation must be at most 0.99, unless latent is continuous")
+            return
+        wrong = self._given(
+            {"from_fit", "higher_order", "hierarchy", "class_table", "levels", "options", "gain", "loss"}
+        )
+        _require(not wrong, f"latent: binary is needed for {wrong}")
+        _require(
+            self._q_with_options is None and not self.has_prerequisites,
+            "latent: binary is needed for a Q with options or levels",
+        )
+        wrong = self._given({"model", "quality", "effects", "item_table"})
+        _require(not (wrong and self.has_logistic_items), f"latent: binary or form: partial is needed for {wrong}")
+        _require((limits(self.slope)[0] > 0).all(), "slope must be above 0")
+        self._check_length("growth", self.k, "attribute")
+
     def _check_items(self) -> None:
-        for name in ("model", "quality", "guess", "slip"):
+        for name in ("model", "quality", "guess", "slip", "slope", "location", "testlets"):
             self._check_length(name, self.n_items, "item")
+        if self.has_logistic_items:
+            guess, slip = (limits(values or 0.0) for values in (self.guess, self.slip))
+            _require((guess[0] >= 0).all() and (slip[0] >= 0).all(), "guess and slip must be 0 or more")
+            _require((guess[1] + slip[1] < 1).all(), "guess + slip must be below 1, or mastery would not help")
+            return
         low, high = limits(self.quality)
         _require(((low > 0) & (high < 1)).all(), "quality must lie between 0 and 1")
         implied = ((1 - high) / 2, (1 - low) / 2)
@@ -346,6 +443,7 @@ class Scenario(BaseModel):
 
     def _check_assessment(self) -> None:
         needs = {"icc": "clusters", "effect": "covariates", "gain": "occasions", "loss": "occasions"}
+        needs |= {"growth": "occasions", "stability": "occasions", "random_chance": "random_responders"}
         for name, other in needs.items():
             _require(name not in self.model_fields_set or other in self.model_fields_set, f"{name} needs {other}")
         for name in ("gain", "loss"):

@@ -53,8 +53,8 @@ def read_correlations(source: Any, q: QMatrix) -> np.ndarray:
     return matrix[np.ix_(order, order)]
 
 
-def read_shifts(source: Any, q: QMatrix) -> np.ndarray:
-    """Each item's DIF, which is 0 where the table has no row."""
+def read_shifts(source: Any, q: QMatrix, limit: float) -> np.ndarray:
+    """Read each item's DIF, which must lie within ±`limit`, and is 0 where the table has no row."""
     table, shifts = read_table(source, "dif_table", ("item", "dif")), np.zeros(q.n_items)
     if find_column(table, "item") is None or (column := find_column(table, "dif")) is None:
         raise InputError(f"{table.source} needs the columns item and dif.")
@@ -62,8 +62,8 @@ def read_shifts(source: Any, q: QMatrix) -> np.ndarray:
     for row, (item, (shift,)) in enumerate(zip(items, _numbers(table, [column]), strict=True)):
         if item not in q.items:
             raise InputError(f"{table.source}: Q has no item {item!r}. {suggestion(item, q.items)}")
-        if not -1 < shift < 1 or items.count(item) > 1:
-            raise InputError(f"{table.place(row, column)}: {item!r} needs one shift between -1 and 1.")
+        if not -limit < shift < limit or items.count(item) > 1:
+            raise InputError(f"{table.place(row, column)}: {item!r} needs one shift between -{limit} and {limit}.")
         shifts[q.items.index(item)] = shift
     return shifts
 

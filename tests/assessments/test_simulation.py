@@ -6,6 +6,7 @@ import dcm
 from dcm.data import MISSING, read_data
 from dcm.study.measures.outputs import OUTPUTS
 from dcm.study.store import records
+from dcm.study.store.data_rows import data_from_record, data_record
 
 ALL = {"steps": 2, "clusters": 20, "covariates": 2, "occasions": 3, "groups": 2, "impact": 0.5, "correlation": 0.4}
 
@@ -40,9 +41,7 @@ def test_routing_follows_the_first_items():
 
 def test_a_study_stores_it_all_and_a_table_holds_it_all():
     data = dcm.simulate("random", 300, k=1, n_items=5, **ALL)
-    stored = records.data_from_record(
-        next(records.rows(records.to_table([records.data_record(data)], records.DATA_SCHEMA)))
-    )
+    stored = data_from_record(next(records.rows(records.to_table([data_record(data)], records.DATA_SCHEMA))))
     options = {"id": "id", "time": "time", "cluster": "cluster", "group": "group", "covariates": ["X1", "X2"]}
     for responses, q in ((stored.responses, stored.q), read_data(data.to_frame(), data.q.to_frame(), **options)):
         assert q == data.q and responses.covariate_terms == data.responses.covariate_terms

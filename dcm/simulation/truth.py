@@ -1,0 +1,123 @@
+"""This module draws all that holds for a whole population: Q and its errors, the items, and the attributes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dcm.data import QMatrix
+from dcm.simulation import dif, disturbances, true_values, wrong_options
+from dcm.simulation.curves import Curves
+from dcm.simulation.items import bent, possible_groups, success_probabilities
+from dcm.simulation.population import ClassPopulation, Population, Traits, correlations, population
+from dcm.simulation.qmatrix import with_errors
+from dcm.simulation.scenario import Scenario
+from dcm.simulation.streams import Streams
+from dcm.simulation.values import draw_values
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """Persons and their answers are drawn from this. Its Q has one row for each item, whatever steps it has."""
+
+    q: QMatrix
+    reported: dict[str, Any]  # These are the fields of `SimulatedData` that do not depend on the sample.
+
+    # Binary attributes have these. The lists have an entry for each group.
+    eta: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))  # The second row holds outside the first group.
+    populations: list[Population] = field(default_factory=list)
+    traits: list[Traits] = field(default_factory=list)
+    moves: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))  # The rows are the chances of gain and loss.
+
+    # Continuous skills have these.
+    curves: Curves | None = None
+    cuts: np.ndarray | float = 0
+    growth: np.ndarray | float = 0
+
+
+_latest: list[tuple[Scenario, type[Streams], Truth]] = []
+
+
+def truth_of(scenario: Scenario, streams: Streams) -> Truth:
+    """Give the truth of one data set.
+
+    Working it out takes longer than drawing a small sample. So the latest one is kept, if it took no random number.
+    """
+    kind = type(streams)
+    for known, known_kind, truth in _latest:
+        if known is scenario and known_kind is kind:
+            return truth
+    state = streams.state()
+    own = streams if scenario.truth_seed is None else kind(scenario.truth_seed, streams.groups)
+    q = scenario.fixed_q or scenario.draw_q(own.stage("q"))
+    truth = (_draw_continuous if scenario.is_continuous else _draw_binary)(scenario, q, own)
+    if streams.state() == state:
+        _latest[:] = [(scenario, kind, truth)]
+    return truth
+
+
+def _draw_binary(scenario: Scenario, q: QMatrix, streams: Streams) -> Truth:
+    prerequisites = q.coding.prerequisites(scenario.hierarchy) if scenario.has_prerequisites else None
+    eta = bent(q, _draw_eta(scenario, q, streams.stage("items")), scenario.exponent)
+    focal = dif.focal_eta(scenario, q, eta)
+    populations, traits = _draw_populations(scenario, prerequisites, streams.stage("population"))
+    moments = np.stack([each.moments for each in populations])
+    plain = _of_the_test(scenario, q, streams) | {
+        "eta": disturbances.averaged(scenario, q, eta),
+        "pi": None if populations[0].pi is None else np.array([each.pi for each in populations]),
+        "mastery_rates": np.diagonal(moments, axis1=1, axis2=2),
+        "correlations": correlations(moments),
+        "possible": None if prerequisites is None else possible_groups(q, prerequisites),
+        "focal_eta": disturbances.averaged(scenario, q, focal) if scenario.has_dif else None,
+    }
+    moves = np.array([draw_values(own, scenario.k, streams.stage("moves")) for own in (scenario.gain, scenario.loss)])
+    reported = true_values.for_all_columns(scenario, plain)
+    reported |= true_values.with_covariates_and_occasions(scenario, plain["mastery_rates"], traits, moves)
+    return Truth(q, reported, np.stack([eta, focal]), populations, traits, moves)
+
+
+def _draw_continuous(scenario: Scenario, q: QMatrix, streams: Streams) -> Truth:
+    eta = _draw_eta(scenario, q, streams.stage("items"))
+    slope, location = (draw_values(getattr(scenario, x), q.n_items, streams.stage(x)) for x in ("slope", "location"))
+    cuts = draw_values(scenario.difficulty, scenario.k, streams.stage("population"))
+    growth = draw_values(scenario.growth, scenario.k, streams.stage("moves"))
+    plain = _of_the_test(scenario, q, streams)
+    plain["has_dif"] = dif.item_shifts(scenario) != 0 if scenario.has_dif else None
+    reported = true_values.for_all_columns(scenario, plain) | {"cuts": np.tile(cuts, scenario.occasions)}
+    curves = Curves(q, scenario.form, slope, location, cuts, eta, scenario.exponent)
+    return Truth(q, reported, curves=curves, cuts=cuts, growth=growth)
+
+
+def _of_the_test(scenario: Scenario, q: QMatrix, streams: Streams) -> dict[str, Any]:
+    """Give the true Q, the Q with errors that estimators get, and the item models."""
+    rng = streams.stage("q errors")
+    fitted = with_errors(q, scenario.q_errors, scenario.q_error_kind, rng) if scenario.q_errors else q
+    return {"q": q, "fitted_q": fitted, "model": scenario.item_models}
+
+
+def _draw_eta(scenario: Scenario, q: QMatrix, rng: np.random.Generator) -> np.ndarray:
+    """Draw the success probabilities of the latent groups, before `exponent` bends them."""
+    if scenario.calibration.eta is not None:
+        return scenario.calibration.eta.copy()
+    noise = (1 - draw_values(1.0 if scenario.has_logistic_items else scenario.quality, q.n_items, rng)) / 2
+    guess, slip = (noise if v is None else draw_values(v, len(noise), rng) for v in (scenario.guess, scenario.slip))
+    models = scenario.item_models
+    models = (models,) * scenario.n_items if isinstance(models, str) else models
+    eta = success_probabilities(q, models, guess, 1 - slip, rng if scenario.effects == "random" else None)
+    whole = scenario.with_options(q)
+    return wrong_options.by_the_key(whole, eta) if whole.coding.row_options else eta
+
+
+def _draw_populations(
+    scenario: Scenario, prerequisites: np.ndarray | None, rng: np.random.Generator
+) -> tuple[list[Population], list[Traits]]:
+    """Draw each group's distribution of profiles, and give the traits behind it if it has any."""
+    if scenario.calibration.pi is not None:
+        return [ClassPopulation(pi) for pi in scenario.calibration.pi], []
+    difficulty = draw_values(scenario.difficulty, scenario.k, rng)
+    slope = None if scenario.higher_order is None else tuple(draw_values(scenario.higher_order, scenario.k, rng))
+    pairs = () if prerequisites is None else tuple((a, b) for a, b in np.argwhere(prerequisites).tolist())
+    matrix = () if scenario.calibration.correlations is None else tuple(scenario.calibration.correlations.flat)
+    shared = (slope, scenario.correlation, scenario.between, scenario.block_sizes, pairs, matrix)
+    traits = [Traits(tuple(difficulty + g * scenario.impact), *shared) for g in range(scenario.groups)]
+    return list(map(population, traits)), traits
