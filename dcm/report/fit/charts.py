@@ -73,6 +73,21 @@ def item_profiles(frame: pd.DataFrame) -> Figure:
 
 
 @as_chart
+def option_profiles(frame: pd.DataFrame) -> Figure:
+    """Draw a panel for each item of `fit.option_probabilities()`, with each option's chances by latent group."""
+    legend = {label: series_style(index, joined=True) for index, label in enumerate(sorted(set(frame["option"])))}
+    parts = {f"{item} (key {part['option'].iloc[0]})": part for item, part in frame.groupby("item", sort=False)}
+    grid = PanelGrid(list(parts), 4, share_x=False)
+    marks.show_probabilities(grid.axes[0], "y")
+    for axes, part in zip(grid.axes, parts.values(), strict=True):
+        groups = sorted(sorted(set(part["group"]), reverse=True), key=lambda group: group.count("1"))
+        grid.name_columns(axes, groups)
+        for option, chances in part.pivot(index="group", columns="option", values="estimate").loc[groups].items():
+            axes.plot(range(len(groups)), chances.to_numpy(float), markersize=3, **legend[str(option)]._asdict())
+    return grid.finish(y_title="Chance of the option", legend=legend, height=58)
+
+
+@as_chart
 def mesa_figure(table: pd.DataFrame, threshold: float) -> Figure:
     """Draw a panel for each item of `fit.pvaf()`, with its own q-vector and the best of each size, by rising PVAF."""
     frame = table[table["current"] | ~table.duplicated(["item", "n_attributes"], keep="last")]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from dcm.model.items.option_chances import likely_keys
 from dcm.report.fit.evidence import LEVEL, Evidence, p_value
 from dcm.report.page import Level, Page
 from dcm.report.tables import ReportTable
@@ -166,7 +167,8 @@ def _items(found: Evidence, concerns: dict[str, list[str]]) -> Finding:
         )
     if not concerns:
         return Finding("None stands out.", details, None if _questions_all_of_q(found) else "good")
-    share = f"{len(concerns):,} of {counted(found.fit.q.once.n_items, found.fit.q.coding.unit)}"
+    coding = found.fit.q.coding
+    share = f"{len(concerns):,} of {counted(int(coding.top_scores.sum()), coding.unit)}"
     return Finding(f"{share}: {joined(map(quoted, concerns), _MOST_NAMED)}.", details, "warning")
 
 
@@ -179,6 +181,8 @@ def _item_concerns(found: Evidence) -> dict[str, list[str]]:
     """Give the reasons to look at each item. The items with the most reasons come first."""
     q = found.fit.q
     concerns: dict[str, list[str]] = {item: [] for item in q.once.items}
+    for likely in likely_keys(q, found.fit.eta):
+        concerns[likely.item].append(f"Its key is likely wrong: {quoted(likely.option)} gains more from mastery.")
     if (ends := found.tables.get("guess_slip")) is not None:
         for item, gain in zip(ends["item"], ends["discrimination"], strict=True):
             if gain < -WEAK_ITEM:
@@ -192,7 +196,9 @@ def _item_concerns(found: Evidence) -> dict[str, list[str]]:
             (pairs["p_adjusted"] < LEVEL) & (pairs["z_r"].abs() / np.sqrt(pairs["persons"]) > LARGE_RESIDUAL)
         ]
         partners: dict[str, list[str]] = {}
-        plain = {name: q.once.items[j] for name, j in zip(q.items, q.coding.original_column, strict=True)}
+        chains, original = q.coding.chains, q.coding.original_column
+        blamed = np.where(chains.is_distractor, original[chains.start_of], original)
+        plain = {name: q.once.items[j] for name, j in zip(q.items, blamed, strict=True)}
         for first, second in zip(missed["item"], missed["other"], strict=True):
             partners.setdefault(plain[first], []).append(quoted(second))
             partners.setdefault(plain[second], []).append(quoted(first))

@@ -20,6 +20,7 @@ _PANELS_PER_CHART, _ITEMS_PER_CHART, _GROUPS_PER_CHART = 24, 120, 40  # So many 
 _MOST_MARKED_GROUPS = 6
 _MOST_NUMBERED_ATTRIBUTES = 24  # A larger heat map may have no room for its numbers.
 _MOST_PERSON_CELLS = 400_000  # More cells make a browser sluggish.
+_MOST_OPTIONS_DRAWN = 9  # More different labels cannot be told apart by their colours.
 _TRACES = 9
 _RARE_PROFILE = 0.005
 _INFORMATION = {
@@ -36,7 +37,7 @@ _INFORMATION = {
 def fit_page(fit: Fit, title: str, persons: bool = False, descriptions: Mapping[str, str] | None = None) -> Page:
     """Build a fit's page. It holds no id, answer or result of any person, unless `persons` is true."""
     found = Evidence(fit, persons, descriptions)
-    q, sections = fit.q, (add_findings, _attributes, *change.SECTIONS, _items, *checks.SECTIONS, _estimation)
+    q, sections = fit.q, (add_findings, _attributes, *change.SECTIONS, _items, _options, *checks.SECTIONS, _estimation)
     sizes = {
         "person": fit.n_persons,
         "item": len(q.coding.items),
@@ -55,7 +56,7 @@ def _attributes(page: Page, found: Evidence) -> None:
     columns: dict[str, object] = {"attribute": q.attributes}
     if found.descriptions:
         columns["description"] = [found.descriptions.get(name, "") for name in q.attributes]
-    columns["items"] = np.tile(np.count_nonzero(q.by_item.entries, axis=0), q.coding.n_occasions)
+    columns["items"] = np.count_nonzero(np.maximum.reduceat(q.entries, q.coding.chains.starts), axis=0)
     if (rates := found.table("mastery_rates", page)) is not None:
         columns |= _rates(page, found, rates)
     caption = ""
@@ -103,7 +104,8 @@ def _profiles(page: Page, found: Evidence) -> None:
     if profiles["probability"].max() < _RARE_PROFILE:
         page.text(f"No profile is common: each is held by fewer than one person in {1 / _RARE_PROFILE:.0f}.")
         return
-    caption = "A profile has a 1 for each attribute that is mastered, in the order of the table above."
+    digits = "the level of each attribute" if found.fit.q.coding.levels else "a 1 for each attribute that is mastered"
+    caption = f"A profile has {digits}, in the order of the table above."
     if len(found.groups) > _MOST_MARKED_GROUPS:
         add_all_rows(page, "Of each group", profiles, caption)
     else:
@@ -161,6 +163,24 @@ def _items(page: Page, found: Evidence) -> None:
         add_all_rows(page, "Coefficients", coefficients)
 
 
+def _options(page: Page, found: Evidence) -> None:
+    if not found.fit.q.coding.options or (table := found.table("option_probabilities", page)) is None:
+        return
+    page.heading("Options")
+    caption = (
+        "The chance of choosing each option. The digits say which of the item's attributes are mastered, in Q's order. "
+        "A wrong option that stands out in one latent group points to what that group lacks."
+    )
+    items = table["item"].unique()
+    if table["option"].nunique() <= _MOST_OPTIONS_DRAWN:
+        for start in range(0, min(len(items), _MOST_PANELS), _PANELS_PER_CHART):
+            rows = table[table["item"].isin(items[start : start + _PANELS_PER_CHART])]
+            page.chart(charts.option_profiles(rows), caption, "options")
+        if len(items) > _MOST_PANELS:
+            page.text(f"These are the first {_MOST_PANELS} of {len(items):,} items with options.")
+    add_all_rows(page, "Options by latent group", table.assign(right=np.where(table["right"], "key", "")), caption)
+
+
 def _estimation(page: Page, found: Evidence) -> None:
     page.section("Estimation")
     fit = found.fit
@@ -208,8 +228,9 @@ def _persons(page: Page, found: Evidence) -> None:
     most = _MOST_PERSON_CELLS // table.shape[1]
     if len(table) > most:
         page.notice(f"These are the first {most:,} of {len(table):,} persons. fit.mastery() and dcm fit give all.")
+    digit = "the highest level at which" if found.fit.q.coding.levels else "a 1 where"
     caption = (
-        "Each person's probability of mastering each attribute. The profile has a 1 where that exceeds one half, "
+        f"Each person's probability of mastering each attribute. The profile has {digit} that exceeds one half, "
         "and a ? where the person answered none of the attribute's items."
     )
     page.table(ReportTable(table.head(most), caption, 2), searchable=True)

@@ -33,13 +33,14 @@ def person_table(responses: Responses, q: QMatrix, mastery: pd.DataFrame) -> pd.
     """
     chances = mastery[list(q.attributes)].to_numpy()
     counts, (profiles, tied, _) = _answers_by_attribute(responses, q), by_mastery(chances)
-    marks = np.ascontiguousarray(np.where(counts == 0, ord("?"), profiles + ord("0")), dtype=np.uint32)
     about = _identity(responses)
     if responses.groups is not None:
         about["group"] = np.array(responses.group_names, dtype=object)[responses.groups]
     about["answered"] = tally(q.coding.chains.first_columns(responses.answers), 1)
-    about["score" if q.coding.steps else "right"] = tally(responses.answers, 1, right=True)
-    about |= {"profile": marks.view(f"U{q.n_attributes}")[:, 0], "tied": tied}
+    about["score" if q.coding.steps else "right"] = tally(
+        q.coding.chains.without_distractors(responses.answers), 1, right=True
+    )
+    about |= {"profile": q.coding.label_profiles(profiles, counts == 0), "tied": tied}
     about |= {f"answered({name})": column for name, column in zip(q.attributes, counts.T, strict=True)}
     patterns, pattern_of = np.unique(np.ascontiguousarray(counts == 0).view(f"V{q.n_attributes}"), return_inverse=True)
     lacking = np.array(["; ".join(compress(q.attributes, bytes(pattern))) for pattern in patterns], dtype=object)
@@ -70,7 +71,7 @@ def _identity(responses: Responses) -> dict[str, np.ndarray]:
 
 
 def _answers_by_attribute(responses: Responses, q: QMatrix) -> np.ndarray:
-    entries = q.entries.astype(np.float32)
+    entries = (q.entries * ~q.coding.chains.is_distractor[:, None]).astype(np.float32)
     return np.concatenate([given @ entries for given, _ in indicators(responses.answers)]).astype(int)
 
 
@@ -80,6 +81,7 @@ def _steps() -> dict[str, Callable[[Fit, bool], pd.DataFrame]]:
         "success_probabilities": lambda fit, se: fit.success_probabilities(se=se),
         "coefficients": lambda fit, se: fit.coefficients(se=se),
         "guess_slip": lambda fit, se: fit.guess_slip(se=se),
+        "option_probabilities": lambda fit, se: fit.option_probabilities(se=se),
         "mastery_rates": lambda fit, se: fit.mastery_rate_intervals() if se else fit.mastery_rates(),
         "class_probabilities": lambda fit, _: fit.class_probabilities(),
         "attribute_parameters": lambda fit, se: fit.attribute_parameters(se=se),
