@@ -80,7 +80,7 @@ def test_the_report_works_offline_and_labels_stay_text(fit, tmp_path):
 
 
 def test_every_table_is_there_or_has_a_reason(fit):
-    of_other_data = {"covariate_effects", "transitions"}
+    of_other_data = {"covariate_effects", "transitions", "option_probabilities"}
     assert set(fit_tables(fit).tables) == set(TABLES) - of_other_data
     data = dcm.simulate("k3", n=200, seed=1)
     tables, reasons = fit_tables(dcm.fit(data.responses, data.q, model="dina", method="em"))

@@ -1,5 +1,5 @@
 """The report of one fit."""
 
-from dcm.report.fit.tables import TABLES, FitTables, fit_tables, person_table, score_table
+from dcm.report.fit.analysis_tables import TABLES, FitTables, fit_tables, person_table, score_table
 
 __all__ = ["TABLES", "FitTables", "fit_tables", "person_table", "score_table"]

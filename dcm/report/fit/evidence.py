@@ -10,7 +10,7 @@ from dcm.api.fit_result import Fit
 from dcm.api.fitted_model import parts_of
 from dcm.api.text.privacy_notes import withheld_note
 from dcm.errors import InputError
-from dcm.report.fit.tables import fit_tables
+from dcm.report.fit.analysis_tables import fit_tables
 from dcm.report.page import Page
 from dcm.report.tables import ReportTable
 from dcm.report.wording import checked_descriptions
