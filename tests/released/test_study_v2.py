@@ -7,10 +7,12 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+import yaml
 
 import dcm
 from dcm.report.study import write_report
 from dcm.study.run.repeating import Repeater
+from dcm.study.run.rerun_reasons import rerun_reasons
 from dcm.study.run.spot_checks import plan_run
 from dcm.study.run.steps import compute, summarise
 from dcm.study.spec.plan import Plan
@@ -18,6 +20,9 @@ from dcm.study.spec.planner import plan_study
 
 RELEASED = Path(__file__).parent / "v2"
 BEFORE = RELEASED / "study_results"
+# The default of 0.2.0 took every attribute to be binary.
+AS_STORED = yaml.safe_load((RELEASED / "study.yaml").read_text("utf-8"))["estimators"]
+AS_STORED["default"]["latent"] = "binary"
 
 
 @pytest.fixture
@@ -49,7 +54,7 @@ def test_its_results_open_whole(folder):
 
 def test_it_keeps_its_keys_and_seeds(folder):
     stored = json.loads((BEFORE / "plan.json").read_text("utf-8"))["cells"]
-    cells = plan_study(folder / "study.yaml", folder).cells
+    cells = plan_study(folder / "study.yaml", folder, {"estimators": AS_STORED}).cells
     assert [(x.key, x.condition.key, x.condition.seed_key) for x in cells] == [
         (x["key"], x["condition"]["key"], x["condition"]["generator_seed"]) for x in stored
     ]
@@ -61,10 +66,16 @@ def test_it_is_extended_without_a_refit_also_after_its_plan_is_replaced(folder):
     same = before.summary.query("estimator == 'em'").merge(now.summary, on=["condition", "estimator", "metric"])
     same = same[~same["metric"].str.contains("gap|best|selected")]
     assert len(same) > 20 and same["value_y"].tolist() == pytest.approx(same["value_x"].tolist())
-    now, told = run(folder, replications=3)
+    now, told = run(folder, replications=3, estimators=AS_STORED)
     assert len(now.fits) == 18 and "failed" not in set(now.fits["status"]) and "no longer gives" not in told
     old = now.fits.query("replication <= 2")[before.fits.columns].reset_index(drop=True)
     pd.testing.assert_frame_equal(old, before.fits)
+
+
+def test_a_run_says_what_an_update_makes_it_compute_again(folder):
+    told = rerun_reasons(plan_study(folder / "study.yaml", folder))
+    assert "4 fits of 'default': dcm's default now chooses" in told[0] and "latent: binary" in told[0]
+    assert "the output se, and so coverage and se_ratio, for 4 fits of 'em'" in told[1]
 
 
 def test_an_edit_before_the_first_run_is_found_by_repeating_fits(folder):

@@ -17,6 +17,10 @@ RATES = ("accuracy", "sensitivity", "specificity")
 _MEASURES = (*RATES, "kappa")
 
 
+def _unpacked(bits: bytes, like: np.ndarray) -> np.ndarray:
+    return np.unpackbits(np.frombuffer(bits, np.uint8), count=like.size).reshape(like.shape)
+
+
 class AttributeAccuracy:
     """This collects one estimator's accuracy, sensitivity, specificity and kappa of each attribute."""
 
@@ -33,11 +37,12 @@ class AttributeAccuracy:
         k = len(self._names)
         pairs = zip(table["replication"].to_pylist(), table["classified"].to_pylist(), strict=True)
         calls = {number: packed for number, packed in pairs if packed is not None}
+        at_own_cuts = dict(zip(table["replication"].to_pylist(), table["masters"].to_pylist(), strict=True))
         replications, counts = [], []
         for number, true in truths.profiles(list(calls)):
             if true.shape[1] == k:
-                called = np.unpackbits(np.frombuffer(calls[number], np.uint8), count=true.size).reshape(true.shape)
-                cells = (2 * true + called + 4 * np.arange(k)).ravel()
+                masters = true if at_own_cuts[number] is None else _unpacked(at_own_cuts[number], true)
+                cells = (2 * masters + _unpacked(calls[number], true) + 4 * np.arange(k)).ravel()
                 replications.append(number)
                 counts.append(np.bincount(cells, minlength=4 * k).reshape(k, 4))
         if not counts:

@@ -106,6 +106,9 @@ _STATISTICS = {
     "hierarchy_recovery": Metric("Hierarchy found", "Selection", inf, "share of data sets with exactly the true one"),
     "prerequisites_found": Metric("Prerequisites found", "Selection", inf, "share of the true direct pairs"),
     "prerequisites_true": Metric("Prerequisites true", "Selection", inf, "share of the direct pairs that were found"),
+    "continuous_rate": Metric(
+        "Continuous skills chosen", "Selection", None, "share of fits that take skills as degrees"
+    ),
     "rmsea2": Metric("RMSEA2", "Inference", None, "mean"),
     "srmsr": Metric("SRMSR", "Inference", None, "mean"),
 }

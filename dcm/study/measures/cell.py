@@ -22,7 +22,7 @@ _OTHER_ESTIMATES = ("pi", "mastery_rates", "correlations", "estimates", "errors"
 _ESTIMATES_AND_DECISIONS = (*_ITEM_ESTIMATES, *_OTHER_ESTIMATES, *BY_COLUMN)
 _NUMBERS = ("loglik", "iterations", "seconds", "aar", "par", "brier")
 _FURTHER = ("sure_wrong_rate", "calibration_error")
-_OTHERS = ("status", "message", "warnings", "n_parameters", "n_extreme", "classified", *_FURTHER)
+_OTHERS = ("status", "message", "warnings", "n_parameters", "n_extreme", "classified", "masters", *_FURTHER)
 COLUMNS = (*_OTHERS, *_NUMBERS, *_ESTIMATES_AND_DECISIONS)
 
 # Each of these measures is a statistic other than the mean of one number per fit.

@@ -93,7 +93,8 @@ def _classify(result: Any, data: SimulatedData, method: str, cutoff: float) -> d
     classified = calls.to_numpy(bool)
     if classified.shape != (data.responses.n_persons, data.q.n_attributes):
         raise InputError("the fit has other persons or attributes than the data.")
-    aar, par = (None, None) if data.profiles is None else agreement(classified, data.profiles)
+    profiles = data.profiles if data.skills is None else data.profiles_for(fit.mastery(background=True).to_numpy())
+    aar, par = (None, None) if profiles is None else agreement(classified, profiles)
     return {"classified": np.packbits(classified).tobytes(), "aar": aar, "par": par}
 
 
@@ -172,22 +173,22 @@ class Output:
 
 
 OUTPUTS = {
-    "se": Output(_standard_errors, "coverage and se_ratio", revision=2, takes=options.StandardErrorOptions),
-    "coefficients": Output(_coefficients, "the coverage of δ and logits", takes=options.WithInformation),
-    "rates": Output(_rates, "rate_coverage", takes=options.WithInformation),
-    "effects": Output(_effects, "effect_coverage and effect_error"),
-    "transitions": Output(_transitions, "transition_coverage and transition_error"),
+    "se": Output(_standard_errors, "coverage and se_ratio", revision=3, takes=options.StandardErrorOptions),
+    "coefficients": Output(_coefficients, "the coverage of δ and logits", revision=2, takes=options.WithInformation),
+    "rates": Output(_rates, "rate_coverage", revision=2, takes=options.WithInformation),
+    "effects": Output(_effects, "effect_coverage and effect_error", revision=2),
+    "transitions": Output(_transitions, "transition_coverage and transition_error", revision=2),
     "classify": Output(_classify, "aar and par", takes=options.ClassifyOptions, replaces=("aar", "par", "classified")),
     "accuracy": Output(_accuracy, "claimed_aar and claimed_par", takes=options.AccuracyOptions),
-    "model_fit": Output(_model_fit, "m2_rejection, rmsea2 and srmsr", revision=2),
-    "item_fit": Output(_item_fit, "item_fit_rejection", revision=2, takes=options.ItemFitOptions),
+    "model_fit": Output(_model_fit, "m2_rejection, rmsea2 and srmsr", revision=3),
+    "item_fit": Output(_item_fit, "item_fit_rejection", revision=3, takes=options.ItemFitOptions),
     "select_models": Output(
-        _select_models, "model_recovery and the Wald tests", revision=2, takes=options.SelectionOptions
+        _select_models, "model_recovery and the Wald tests", revision=3, takes=options.SelectionOptions
     ),
-    "validate_q": Output(_validate_q, "the recovery of Q", revision=2, takes=options.ValidationOptions),
-    "learn_hierarchy": Output(_learn_hierarchy, "hierarchy_recovery"),
-    "dif": Output(_dif, "the rates of DIF", revision=2, takes=options.DifOptions),
-    "loglik": Output(_loglik, "loglik"),
+    "validate_q": Output(_validate_q, "the recovery of Q", revision=3, takes=options.ValidationOptions),
+    "learn_hierarchy": Output(_learn_hierarchy, "hierarchy_recovery", revision=2),
+    "dif": Output(_dif, "the rates of DIF", revision=3, takes=options.DifOptions),
+    "loglik": Output(_loglik, "loglik", revision=2),
     "oracle": Output(_oracle, "oracle_aar and oracle_par", needs_fit=False),
 }
 

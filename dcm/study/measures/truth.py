@@ -14,7 +14,7 @@ from dcm.study.store.part_folder import PartFolder
 from dcm.study.store.parts import are_failures
 
 _PER_PERSON = ("answers", "weights", "groups", "profiles", "clusters", "strata", "replicates", "covariates")
-_COLUMNS = ["status", *(name for name in CONTENT_COLUMNS if name not in (*_PER_PERSON, "extra"))]
+_COLUMNS = ["status", *(name for name in CONTENT_COLUMNS if name not in (*_PER_PERSON, "skills", "is_random", "extra"))]
 
 
 class Truth:
@@ -36,6 +36,8 @@ class Truth:
     def has_dif(self) -> np.ndarray | None:
         """This says for each item whether it has DIF, and is None where a user's generator does not tell."""
         data = self.data
+        if data.has_dif is not None:
+            return data.has_dif
         if data.focal_eta is None:
             return None if self._is_own else np.zeros(data.q.n_items, dtype=bool)
         if self.eta is None:

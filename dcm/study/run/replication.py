@@ -86,7 +86,9 @@ def fit_data(requests: Sequence[FitRequest], data_row: Row, seed: int) -> list[d
         result, learnt = as_recorded(fitter, result, data)
         for name in names:
             if name == ESTIMATES:
-                row = _timed(clock, _estimates_record, fitter, result, data) | learnt
+                row = _timed(clock, _estimates_record, fitter, result, data)
+                if learnt:
+                    row["statistics"] = [*(row.get("statistics") or ()), *learnt["statistics"]]
                 row |= {"warnings": warnings + row["warnings"], "cost": shared + clock() - began} | _software(function)
                 rows[name] = row | {"seconds": seconds} if function or learnt else row
             else:

@@ -10,6 +10,7 @@ import numpy as np
 
 from dcm.messages import listing
 from dcm.study.measures.outputs import output_named
+from dcm.study.spec.fitters import CONTINUOUS_SKILLS
 from dcm.study.spec.plan import Cell, Plan
 from dcm.study.store import format1
 from dcm.study.store.store import ESTIMATES, Fits, Store
@@ -65,16 +66,25 @@ def _reasons(cell: Cell, before: dict[str, Any], fits: Fits, results: Path) -> I
         was_in_format1 = name in before["fitter"]["outputs"] and output_named(name).revision > 1
         if others or (was_in_format1 and format1.fit_parts(results, cell)):
             what = f"the output {name}, and so {output_named(name).measures}, for "
-            yield what, _UPDATE, lacking[name] & ~lacking[ESTIMATES] & ~fits.failures(last)
+            yield (
+                what,
+                "this version of dcm computes it otherwise, and the stored fits are kept",
+                lacking[name] & ~lacking[ESTIMATES] & ~fits.failures(last),
+            )
 
 
 def _why_new_key(cell: Cell, before: dict[str, Any]) -> str:
     condition, fitter, old_condition, old_fitter = cell.condition, cell.fitter, before["condition"], before["fitter"]
+    is_of_release = "revisions" in old_fitter and "version" not in old_fitter  # Only dcm 0.2 wrote such a fitter.
     if condition.key != old_condition["key"]:
         if condition.seed_key == old_condition.get("generator_seed") and condition.generator and condition.version:
             edit = _edit(condition.generator.path, condition.version, old_condition.get("version"))
             return f"{edit}, so the data sets are drawn again. dcm's own fits are kept where a data set is the same"
         return "the seed, the design or a file that it names has changed"
+    if CONTINUOUS_SKILLS in fitter.revisions.keys() - old_fitter.get("revisions", {}).keys() and is_of_release:
+        return "dcm's default now chooses between binary and continuous skills. With `latent: binary` it is as before"
+    if "revisions" not in old_fitter and not fitter.function and old_fitter["options"].get("method", "auto") == "auto":
+        return "dcm's default estimator is another than in version 0.1. With `method: search` it is as before"
     if (fitter.options, fitter.true_q) != (old_fitter["options"], old_fitter["true_q"]):
         return "the estimator's settings have changed"
     if fitter.function and fitter.version and fitter.revisions == old_fitter.get("revisions", fitter.revisions):

@@ -9,7 +9,7 @@ from typing import Any
 
 from dcm.messages import listing, suggestion
 from dcm.simulation import Scenario
-from dcm.simulation.values import Range
+from dcm.simulation.values import is_distribution
 from dcm.study.results import COLUMNS, WITH_FACTORS
 from dcm.study.spec.study_keys import MAX_CONDITIONS
 from dcm.study.spec.study_source import StudyFile
@@ -77,7 +77,7 @@ class Design:
         place = ["design", name]
         if name in _RESERVED:
             raise self._file.error(place, f"{name!r} is a column of the results, and cannot be a factor")
-        if isinstance(value, dict) and value.keys() != Range.model_fields.keys():
+        if isinstance(value, dict) and not is_distribution(value):
             levels = [
                 Level(label, (content or {}) if _is_bundle(name, content) else {name: content})
                 for label, content in value.items()

@@ -23,6 +23,10 @@ from dcm.study.user_code.functions import UserFunction
 from dcm.study.user_code.named_files import file_digest
 from dcm.study.user_code.versions import Version
 
+# Under any `latent` but "binary", a fit also rests on the model of continuous skills and on the choice between the
+# models. That part has a revision of its own, under this name. Raise it when the numbers of `dcm.degrees` change.
+CONTINUOUS_SKILLS, CONTINUOUS_REVISION = "continuous", 1
+
 
 class KeyedFitter(NamedTuple):
     """This is a fitter with the key of its fits, and with the words that its stopping rule adds to the label."""
@@ -34,11 +38,11 @@ class KeyedFitter(NamedTuple):
 
 def revisions(methods: Iterable[str]) -> dict[str, int]:
     """Return the revision of each estimator that one of these texts would choose as the keyword `method`."""
-    names = [
-        name for method in map(plain, methods) for name in (fit_keywords.DEFAULTS if method == "auto" else [method])
-    ]
+    of_default = (*fit_keywords.DEFAULTS, CONTINUOUS_SKILLS)
+    names = [name for text in methods for name in (of_default if plain(text) == "auto" else [plain(text)])]
     known = registry.estimators() if names else {}
-    return {name: _revision(known[name]) for name in names if name in known}
+    found = {name: _revision(known[name]) for name in names if name in known}
+    return found | ({CONTINUOUS_SKILLS: CONTINUOUS_REVISION} if CONTINUOUS_SKILLS in names else {})
 
 
 def check_revisions(fitter: Fitter) -> None:
@@ -105,7 +109,8 @@ def fitters_by_rule(
         check(rule, checked)
         _check_against(checked, condition)
         stated = checked.model_dump(mode="json", exclude_unset=True)
-        used = revisions([checked.name, checked.resolved(condition.size).name])  # One may hand over to another.
+        parts = [checked.name, checked.resolved(condition.size).name]  # One estimator may hand over to another.
+        used = revisions(parts if getattr(checked, "latent", "binary") == "binary" else [*parts, CONTINUOUS_SKILLS])
         # Naming the default model differs from fitting the generating one, and `seed: 0` from no seed.
         content = checked.model_dump(mode="json", exclude_defaults=True, exclude={"method"})
         content |= {name: stated.get(name) for name in ("model", "seed")}

@@ -18,6 +18,7 @@ CONTENT_COLUMNS = [name for name in DATA_SCHEMA.names if name not in (*COMMON_SC
 _BY_PERSON = ("weights", "groups", "clusters", "strata")
 _TABLES_BY_PERSON = ("replicates", "covariates")
 _BY_GROUP = ("pi", "mastery_rates", "correlations", "effects", "transitions")
+_FLAGS = ("possible", "has_dif", "is_random")
 _CODING_COLUMNS = ("coding", "steps", "occasions")
 _TEXT_COLUMNS = ("items", "attributes", "models", "group_names", "covariate_terms")
 _DIGESTED = [name for name in CONTENT_COLUMNS if name not in _CODING_COLUMNS]
@@ -29,8 +30,9 @@ def data_record(data: SimulatedData) -> Row:
         "models": [data.model] if isinstance(data.model, str) else data.model,
         "eta": data.eta,
         "focal_eta": data.focal_eta,
-        **{name: value.tobytes() for name in ("profiles", "possible") if (value := getattr(data, name)) is not None},
-        **{name: value.ravel() for name in _BY_GROUP if (value := getattr(data, name)) is not None},
+        "cuts": data.cuts,
+        **{name: value.tobytes() for name in ("profiles", *_FLAGS) if (value := getattr(data, name)) is not None},
+        **{name: value.ravel() for name in (*_BY_GROUP, "skills") if (value := getattr(data, name)) is not None},
         **{name: packed_arrays(getattr(data, name, {})) for name in ("extra", "truth")},
     }
     if data.q is not None:
@@ -58,7 +60,9 @@ def data_from_record(row: Row) -> DataSet:
         profiles=None if row.get("profiles") is None else matrix(row["profiles"], row["n"]),
         eta=row["eta"],
         focal_eta=row["focal_eta"],
-        possible=None if row.get("possible") is None else np.frombuffer(row["possible"], dtype=bool),
+        skills=None if row.get("skills") is None else row["skills"].reshape(row["n"], -1),
+        cuts=row.get("cuts"),
+        **{name: np.frombuffer(row[name], dtype=bool) for name in _FLAGS if row.get(name) is not None},
         extra=unpacked_arrays(row.get("extra")),
         truth=unpacked_arrays(row.get("truth")),
         **{name: row[name].reshape(n_groups, -1) for name in _BY_GROUP if row.get(name) is not None},

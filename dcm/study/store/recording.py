@@ -35,9 +35,10 @@ def fit_record(result: Any, data: DataSet, is_own: bool = False) -> Row:
     elif mastery is not None:
         classified = mastery > 0.5
         record |= {"mastery": packed_probabilities(mastery), "classified": np.packbits(classified).tobytes()}
-        if data.profiles is not None:
-            errors = (mastery - data.profiles).ravel()
-            record["aar"], record["par"] = agreement(classified, data.profiles)
+        if (profiles := data.profiles_for(mastery)) is not None:
+            errors = (mastery - profiles).ravel()
+            record["masters"] = None if data.skills is None else np.packbits(profiles).tobytes()
+            record["aar"], record["par"] = agreement(classified, profiles)
             record["brier"] = float(errors @ errors) / len(errors)
             gaps = np.bincount((mastery.ravel() * (_BINS - 1e-6)).astype(np.intp), errors)
             record["calibration_error"] = float(np.abs(gaps).sum()) / len(errors)
@@ -77,6 +78,8 @@ def _from_fit(fit: Any, data: DataSet, is_own: bool) -> tuple[Row, np.ndarray | 
         "n_extreme": fit.n_extreme,
         "bound": fit.options.bound,
     }
+    if getattr(fit.options, "latent", None) == "auto":
+        record["statistics"] = [("continuous_rate", [float(fit.latent == "continuous")])]
     if is_own:  # The Q that it fitted counts as its suggestion, whether it was changed or not.
         if not data.has_answers_and_q or fit.q.entries.shape != data.q.entries.shape:
             return record | {"loglik": fit.loglik if _has_own_loglik(fit) else None}, None
@@ -86,7 +89,8 @@ def _from_fit(fit: Any, data: DataSet, is_own: bool) -> tuple[Row, np.ndarray | 
             record["q"] = record["suggested_q"]
     record["eta"] = fit.eta
     k = fit.q.n_attributes
-    if k <= MAX_ENUMERATED_ATTRIBUTES and fit.pi is not None:
+    # Under continuous skills `pi` belongs to the binary model, and not to the one that the fit reports.
+    if k <= MAX_ENUMERATED_ATTRIBUTES and fit.pi is not None and fit.latent != "continuous":
         record["pi"] = fit.pi.ravel()
     else:
         record["mastery_rates"] = fit.mastery_rates()["rate"].to_numpy()

@@ -72,6 +72,10 @@ DATA_SCHEMA = _schema(
         ("covariate_terms", pa.list_(_NAMES)),
         ("effects", _NUMBERS),
         ("transitions", _NUMBERS),
+        ("skills", _NUMBERS),
+        ("cuts", _NUMBERS),
+        ("has_dif", pa.binary()),
+        ("is_random", pa.large_binary()),
         ("extra", NAMED_ARRAYS),
         ("truth", NAMED_ARRAYS),
         ("digest", pa.string()),  # This is a digest of the columns above. Rows of dcm 0.1 and 0.2 lack it.
@@ -112,6 +116,7 @@ FIT_SCHEMA = _schema(
         ("correlations", _NUMBERS),
         ("mastery", pa.large_binary()),
         ("classified", pa.large_binary()),
+        ("masters", pa.large_binary()),  # These bits are the true profiles at the fit's own cuts on continuous skills.
         *_OUTPUT_FIELDS,
         ("solution", pa.large_binary()),  # rebuilding.py makes a `Fit` from this.
         ("estimates", NAMED_ARRAYS),  # A user's estimator returns this and the next two under names of its own.

@@ -19,7 +19,7 @@ from dcm.simulation import SimulatedData
 from dcm.study.store.provenance import reported_software
 
 _DRIVER = Path(__file__).with_suffix(".R")
-_TRUE_VALUES = ("q", "profiles", "eta", "pi", "mastery_rates", "correlations")
+_TRUE_VALUES = ("q", "profiles", "skills", "eta", "pi", "mastery_rates", "correlations")
 
 
 def call_r(script: str | Path, function: str, /, **arguments: Any) -> Any:
