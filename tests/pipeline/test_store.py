@@ -38,6 +38,7 @@ def folder(tmp_path):
     return tmp_path
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="The test forks a process in order to kill it")
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize(
     ("owner", "step", "calls"), [(pq.ParquetWriter, "close", 1), (Path, "replace", 1), (Path, "unlink", 3)]

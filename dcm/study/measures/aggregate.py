@@ -60,6 +60,7 @@ class _Aggregation:
             stack.callback(self._files[name].writer.close)
 
     def add_condition(self, number: int, cells: Sequence[Cell]) -> None:
+        """Measure the cells of the condition with this number, and add their rows to every file."""
         add = partial(self._add, number)
         condition = ConditionMeasures(self._plan, cells, self._children, add)
         measured = condition.by_estimator
@@ -94,6 +95,7 @@ class _Aggregation:
         self._kept = {x: y for x, y in (self._kept | {number: condition}).items() if self._last_use.get(x, 0) > number}
 
     def finish(self) -> None:
+        """Write the last rows, and put the counts of code versions, processors and software into the summary's file."""
         for file in self._files.values():
             file.flush()
         self._files["summary"].writer.add_key_value_metadata({"dcm_provenance": json.dumps(self._provenance)})
@@ -121,6 +123,7 @@ class _File:
         self.writer = pq.ParquetWriter(path, self._schema, compression="zstd", use_dictionary=labels)
 
     def add(self, condition: int, estimator: str, columns: Mapping[str, Any]) -> None:
+        """Take some rows of one estimator in one condition."""
         n = max((len(column) for column in columns.values() if not isinstance(column, str)), default=0)
         if not n:
             return
@@ -133,6 +136,7 @@ class _File:
             self.flush()
 
     def flush(self) -> None:
+        """Write the waiting rows, each with its condition's columns in front."""
         if self._pieces:
             keys = self._keys.take(np.repeat(self._conditions, [len(piece) for piece in self._pieces]))
             own = pa.concat_tables(self._pieces).combine_chunks()

@@ -86,6 +86,7 @@ def stacked(arrays: list[Any], rows: list[int]) -> np.ndarray:
 
 
 def _of_users(fits: Columns, truths: list[Truth], named: list[dict[str, np.ndarray]]) -> Iterator[Estimates]:
+    """Yield the arrays that a user's estimator has returned under `estimates`, with any errors and intervals."""
     errors, intervals = ([unpacked_arrays(stored) for stored in fits[name]] for name in ("errors", "intervals"))
     for kind in dict.fromkeys(kind for arrays in named for kind in arrays):
         values = [arrays.get(kind) for arrays in named]

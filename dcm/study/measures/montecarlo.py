@@ -87,14 +87,17 @@ class Means:
 
     @cached_property
     def count(self) -> np.ndarray:
+        """This is the number of replications with a value, for each element."""
         return self._counts.sum(axis=0)
 
     @cached_property
     def mean(self) -> np.ndarray:
+        """This is the mean of each element over the replications that have a value."""
         return self._sums.sum(axis=0) / self.count
 
     @cached_property
     def mcse(self) -> np.ndarray:
+        """This is the Monte Carlo SE of each element's mean."""
         return np.sqrt(np.maximum(self._squares / self.count - self.mean**2, 0) / (self.count - 1))
 
     def noise(self, equal_lengths: bool = False) -> np.ndarray:

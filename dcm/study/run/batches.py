@@ -147,6 +147,7 @@ def store_failure(batch: Batch) -> Tally:
 
 
 def _run_replications(batch: Batch, writer: PartWriter, deadline: float) -> None:
+    """Fit every needed estimator to one data set after another, until `time.perf_counter` passes the deadline."""
     families = by_family(batch.needs)
     latest_seconds = dict.fromkeys(families, FLUSH_SECONDS if len(batch.replications) == 1 else 0.0)
     stored = {

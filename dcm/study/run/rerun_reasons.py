@@ -74,6 +74,7 @@ def _reasons(cell: Cell, before: dict[str, Any], fits: Fits, results: Path) -> I
 
 
 def _why_new_key(cell: Cell, before: dict[str, Any]) -> str:
+    """Say why a cell has another key than in the earlier plan, whose entry for it is `before`."""
     condition, fitter, old_condition, old_fitter = cell.condition, cell.fitter, before["condition"], before["fitter"]
     is_of_release = "revisions" in old_fitter and "version" not in old_fitter  # Only dcm 0.2 wrote such a fitter.
     if condition.key != old_condition["key"]:

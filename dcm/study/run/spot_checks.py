@@ -80,6 +80,7 @@ def plan_run(
 
 
 def _checks_by_function(plan: Plan, repeater: Repeater, forced: bool) -> Iterator[list[_Check]]:
+    """Yield a list of possible checks for each user's function that has stored results."""
     yield from _data_checks(plan, repeater).values()
     if not forced:
         yield from _fit_checks(plan, repeater).values()
@@ -122,6 +123,7 @@ def _run_checks(checks: list[_Check]) -> tuple[bool, str]:
 
 
 def _data_checks(plan: Plan, repeater: Repeater) -> dict[UserFunction, list[_Check]]:
+    """Return the possible checks of each user's generator."""
     store, checks = Store(plan.folder), dict[UserFunction, list[_Check]]()
     for condition in plan.conditions:
         if condition.generator and condition.version:
@@ -136,6 +138,7 @@ def _data_checks(plan: Plan, repeater: Repeater) -> dict[UserFunction, list[_Che
 
 
 def _fit_checks(plan: Plan, repeater: Repeater) -> dict[str, list[_Check]]:
+    """Return the possible checks of each user's estimator, by its label."""
     store, checks = Store(plan.folder), dict[str, list[_Check]]()
     for cell in plan.cells:
         if version := cell.fitter.version:

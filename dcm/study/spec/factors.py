@@ -74,6 +74,7 @@ class Design:
         return selected
 
     def _levels(self, name: str, value: Any) -> list[Level]:
+        """Return a factor's levels from its value in the study file, which is a list, named levels or one value."""
         place = ["design", name]
         if name in _RESERVED:
             raise self._file.error(place, f"{name!r} is a column of the results, and cannot be a factor")

@@ -76,6 +76,7 @@ class FunctionKeys:
         role: list[Any],
         released_key: Callable[[ReleasedFunction, dict[str, int]], str] | None,
     ) -> Version:
+        """Return today's version of one use. `released_key` gives the key that dcm 0.2 had for it, if it had one."""
         released, key = self._released_form(function), None
         if released_key and released and released.bytes_digest == function.code:
             key = released_key(released, own_revisions(released.methods, keywords))

@@ -9,27 +9,39 @@ Adjustment = Literal["holm", "bh", "bonferroni", "none"]
 
 
 class NoOptions(BaseModel):
+    """An output takes no option unless a subclass names it."""
+
     model_config = ConfigDict(extra="forbid")
 
 
 class WithInformation(NoOptions):
+    """`information` chooses the matrix from which standard errors and Wald tests are computed."""
+
     information: Literal["auto", "observed", "outer_product", "sandwich", "expected"] = "auto"
 
 
 class StandardErrorOptions(WithInformation):
+    """These are the options of the output `se`, which calls `Fit.intervals`."""
+
     empty_classes: Literal["held", "free"] = "held"
 
 
 class SelectionOptions(WithInformation):
+    """These are the options of the output `select_models`, which calls `Fit.select_models`."""
+
     alpha: float = Field(0.05, gt=0, lt=1)
     rule: Literal["simpler", "largest_p"] = "simpler"
 
 
 class AccuracyOptions(NoOptions):
+    """These are the options of the output `accuracy`, which calls `Fit.accuracy`."""
+
     method: Rule = "eap"
 
 
 class ClassifyOptions(AccuracyOptions):
+    """These are the options of the output `classify`. Under eap, a master's probability must exceed `cutoff`."""
+
     cutoff: float = Field(0.5, gt=0, lt=1)
 
     @model_validator(mode="after")
@@ -40,12 +52,18 @@ class ClassifyOptions(AccuracyOptions):
 
 
 class ItemFitOptions(NoOptions):
+    """These are the options of the output `item_fit`, which calls `Fit.item_fit`."""
+
     adjustment: Adjustment = "holm"
 
 
 class DifOptions(NoOptions):
+    """These are the options of the output `dif`, which calls `Fit.dif`."""
+
     adjustment: Adjustment = "none"
 
 
 class ValidationOptions(NoOptions):
+    """These are the options of the output `validate_q`, which calls `Fit.suggested_q`."""
+
     threshold: float | None = Field(None, gt=0, lt=1)

@@ -37,6 +37,8 @@ def plan_study(path: str | Path, results: str | Path = "results", changes: dict[
 
 
 class _Planner:
+    """This checks one study file and builds its plan. Every error names the line that caused it."""
+
     def __init__(self, file: StudyFile, changes: dict[str, Any], results: Path) -> None:
         self.file = file
         self.source = file.path.absolute().parent
@@ -51,6 +53,7 @@ class _Planner:
         self._fitters: dict[str, list[fitters.KeyedFitter]] = {}
 
     def plan(self) -> Plan:
+        """Return the plan, in which each cell under `until` still has the smallest number of replications."""
         conditions = list(self._conditions())
         if not conditions:
             raise self.file.error(["exclude"], "no condition is left")
@@ -86,6 +89,7 @@ class _Planner:
                     yield self._condition(labels, settings)
 
     def _condition(self, labels: dict[str, Label], settings: dict[str, Any]) -> Condition:
+        """Return the condition whose levels have these labels and together set these keywords."""
         reference, scenario = settings.pop("generator", None), None
         fields: dict[str, Any]
         if reference is None:
@@ -131,6 +135,7 @@ class _Planner:
         }
 
     def _cells(self, label: str, entry: EstimatorEntry, conditions: list[Condition]) -> Iterator[Cell]:
+        """Yield one estimator's cells in all conditions, with its overrides applied."""
         place = ("estimators", label)
         selections = [
             self.design.selection(override.where, *place, "overrides", i, "where")

@@ -16,6 +16,7 @@ class SwitchWord(str):
 
     @property
     def value(self) -> bool:
+        """This is what the word means as a switch."""
         return _SWITCHES[self.lower()]
 
 
@@ -27,9 +28,11 @@ class Loader(yaml.SafeLoader):
     """This loader knows only text, numbers, true and false, lists and mappings, and refuses what is ambiguous."""
 
     def construct_document(self, node: yaml.Node) -> Any:
+        """Build the file's values, keeping the spelling of all that is a name."""
         return super().construct_document(_with_names_as_text(node, ()))
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """Build a dict whose keys are text, and refuse a key that is repeated."""
         if not isinstance(node, yaml.MappingNode):
             _refuse(node, "expected `key: value` lines")
         seen = set()
@@ -43,6 +46,7 @@ class Loader(yaml.SafeLoader):
         return {key.value: self.construct_object(value, deep=deep) for key, value in node.value}
 
     def construct_sequence(self, node: yaml.SequenceNode, deep: bool = False) -> list[Any]:
+        """Build a list, and refuse entries such as 1,000 that may be one number or two."""
         values = super().construct_sequence(node, deep)
         pairs = list(zip(node.value, node.value[1:], strict=False))
         tight = [(a, b) for a, b in pairs if b.start_mark.index == a.end_mark.index + 1]

@@ -103,6 +103,7 @@ def _with_blanks(answers: Any, q: QMatrix | None) -> Any:
 def _without_answers_or_q(
     given: dict[str, Any], is_scored: bool, extra: dict[str, np.ndarray], truth: dict[str, np.ndarray]
 ) -> DataSet:
+    """Return the data set of a generator's dict that lacks `responses`, `q` or both."""
     if needless := [name for name in given if name not in (_NEED_NO_Q if "responses" in given else ("q",))]:
         raise InputError(
             f"The generator returned {needless[0]!r}, which needs both responses and q, if dcm knows it at all. "

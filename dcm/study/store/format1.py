@@ -60,11 +60,13 @@ class _FitPart(Part):
         return numbers[own], failed[own]
 
     def tables(self, wanted: np.ndarray, schema: pa.Schema) -> Iterator[pa.Table]:
+        """Yield the wanted rows with today's columns."""
         needed = [name for name in records.FIT_SCHEMA.names if name in (*schema.names, "message", "statistics")]
         for table in super().tables(wanted, pa.schema(map(records.FIT_SCHEMA.field, needed))):
             yield conformed(pa.Table.from_pylist([self._row(row) for row in records.rows(table)], table.schema), schema)
 
     def _row(self, row: records.Row) -> records.Row:
+        """Split a row of format 1 into the fit and its outputs, and return the piece that this part shows."""
         row["message"], *rest = _SKIPPED.split(row["message"] or "")
         skipped = dict(zip(rest[::2], rest[1::2], strict=True))
         outputs = {name: {"message": message} for name, message in skipped.items()}

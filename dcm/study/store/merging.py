@@ -69,6 +69,7 @@ def _runs(parts: list[Part]) -> list[list[Part]]:
 
 
 def _merge(folder: PartFolder, parts: list[Part]) -> None:
+    """Write the rows that count in these parts of one generation into a single part, and remove the others."""
     if len(parts) < 2:
         return
     holdings = Holdings.of(parts)

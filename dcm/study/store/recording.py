@@ -194,6 +194,7 @@ def _take_choices(given: dict[str, Any], q: QMatrix) -> Row:
 
 
 def _checked_mastery(values: Any, data: DataSet) -> np.ndarray:
+    """Return a user's `mastery` as persons × attributes. It must hold probabilities unless the truth is graded."""
     what = f"{_WHOSE} mastery"
     if data.has_answers_and_q and not data.has_graded_profiles:
         mastery = by_row_and_attribute(values, range(data.responses.n_persons), data.fitted_q, what)

@@ -21,6 +21,7 @@ class RunFiles:
 
     @property
     def folder(self) -> Path:
+        """This folder holds the run's list of jobs, its plan, and the jobs' receipts."""
         return self.results / "jobs"
 
     @property

@@ -89,6 +89,7 @@ class Child:
         return self._process
 
     def _reply(self, process: subprocess.Popen[bytes], time_limit: float) -> Any:
+        """Wait for the child's next message. If it dies or passes the time limit first, raise `CallFailed`."""
         deadline, reply = time.monotonic() + time_limit, None
         while True:
             with suppress(Empty):
@@ -148,6 +149,7 @@ def _receive_until_parent_ends(pipe: IO[bytes], calls: SimpleQueue[bytes | None]
 
 
 def _serve() -> None:
+    """Be the child: make one call after another, until the parent ends."""
     hold_descendants()
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

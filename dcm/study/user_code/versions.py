@@ -125,6 +125,7 @@ def call_unedited(
 
 
 def _check_unedited(function: UserFunction, version: Version) -> None:
+    """Raise if one of the version's files has other contents now. Files are read only when their stamps change."""
     stamps = [file_stamp(path) for path in (*function.own_files, *(version.source / name for name in version.inputs))]
     if _checked_stamps.setdefault(version.key, []) == stamps:
         return
