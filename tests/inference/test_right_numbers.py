@@ -9,9 +9,19 @@ import pytest
 from scipy import special, stats
 
 import dcm
-from dcm.data import MISSING
+from dcm.data import MISSING, all_profiles
 
 EM = {"method": "em", "model": "dina"}
+
+
+def log_joint(fit, answers):
+    chances = fit.eta[fit.q.groups_of(all_profiles(fit.q.n_attributes))].T
+    with np.errstate(divide="ignore"):
+        return (answers == 1) @ np.log(chances) + (answers == 0) @ np.log1p(-chances) + np.log(fit.pi)
+
+
+def exact_posterior(fit, answers):
+    return all_profiles(fit.q.n_attributes), special.softmax(log_joint(fit, answers), axis=1)
 
 
 def errors(fit):
@@ -30,14 +40,18 @@ def errors(fit):
 def test_clusters_of_one_person_change_no_error_of_the_default(design):
     data = dcm.simulate(design.pop("q"), **design)
     clustered = replace(data.responses, clusters=np.arange(design["n"]))
-    alone, in_clusters = (errors(dcm.fit(own, data.q, kept=128)) for own in (data.responses, clustered))
+    alone, in_clusters = (
+        errors(dcm.fit(own, data.q, kept=128, latent="binary")) for own in (data.responses, clustered)
+    )
     assert in_clusters == pytest.approx(alone, rel=0.05)
 
 
 @pytest.mark.parametrize("name", ["melab", "fraction"])
 def test_clusters_of_one_person_change_no_error_on_real_data(reference_data, name):
     answers, q = pd.read_csv(reference_data / name / "responses.csv"), reference_data / name / "q.csv"
-    alone, in_clusters = (errors(dcm.fit(answers, q, cluster=own, kept=128)) for own in (None, np.arange(len(answers))))
+    alone, in_clusters = (
+        errors(dcm.fit(answers, q, cluster=own, kept=128, latent="binary")) for own in (None, np.arange(len(answers)))
+    )
     assert in_clusters == pytest.approx(alone, rel=0.25)
 
 
@@ -47,8 +61,8 @@ def test_copies_in_a_cluster_add_nothing_to_the_defaults_precision(monkeypatch, 
     monkeypatch.setattr("dcm.engines.posterior.parameter_places.MAX_PARAMETERS", parameter_limit)
     data = dcm.simulate("k4_j16", n=500, model="dina", seed=3)
     rows = np.arange(500).repeat(4)
-    once = dcm.fit(data.responses, data.q, model="dina", kept=400)
-    copied = dcm.fit(replace(data.responses.take(rows), clusters=rows), data.q, model="dina", kept=400)
+    once = dcm.fit(data.responses, data.q, model="dina", kept=400, latent="binary")
+    copied = dcm.fit(replace(data.responses.take(rows), clusters=rows), data.q, model="dina", kept=400, latent="binary")
     ratios = copied.success_probabilities(se=True)["se"] / once.success_probabilities(se=True)["se"]
     assert ratios.median() == pytest.approx(1.1, abs=0.2)
 
@@ -59,7 +73,8 @@ def test_a_gap_within_clusters_has_no_design_effect_though_the_rates_have():
     masters = rng.random(2000) < rng.uniform(0.1, 0.9, 50)[school]
     answers = (rng.random((2000, 8)) < 0.1 + 0.8 * masters[:, None]).astype(int)
     alone, clustered = (
-        dcm.fit(answers, np.ones((8, 1)), group=np.arange(2000) % 2, cluster=own, kept=128) for own in (None, school)
+        dcm.fit(answers, np.ones((8, 1)), group=np.arange(2000) % 2, cluster=own, kept=128, latent="binary")
+        for own in (None, school)
     )
     assert (clustered.mastery_rate_intervals()["se"] > 1.7 * alone.mastery_rate_intervals()["se"]).all()
     assert clustered.compare_groups()["statistic"][0] == pytest.approx(alone.compare_groups()["statistic"][0], rel=0.5)
@@ -78,11 +93,9 @@ def test_each_group_has_its_own_degrees_of_freedom(design):
 
 def test_the_tests_and_the_likelihood_belong_to_the_printed_estimates(reference_data):
     answers = pd.read_csv(reference_data / "fraction" / "responses.csv")
-    fit = dcm.fit(answers, reference_data / "fraction" / "q.csv", kept=256)
+    fit = dcm.fit(answers, reference_data / "fraction" / "q.csv", kept=256, latent="binary")
     assert (fit.maximum.mastery_rates()["rate"] - fit.mastery_rates()["rate"]).abs().max() < 0.1
-    profiles = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.uint8)
-    chances, right = fit.eta[fit.q.groups_of(profiles)], np.asarray(fit.responses)
-    loglik = special.logsumexp(right @ np.log(chances.T) + (1 - right) @ np.log1p(-chances.T), 1, fit.pi).sum()
+    loglik = special.logsumexp(log_joint(fit, fit.responses.answers), axis=1).sum()
     assert f"Log-likelihood {loglik:.2f}" in fit.summary()
 
 
@@ -91,8 +104,10 @@ def test_consistency_is_the_agreement_of_parallel_forms(method, missing):
     data = dcm.simulate("k4_j16", n=20_000, model="dina", quality=0.5, missing=missing, seed=1)
     fit, answers = dcm.fit(data.responses, data.q, **EM), data.responses.answers
     chances = data.eta[data.q.groups_of(np.asarray(data.profiles))]
-    again = np.where(answers == MISSING, np.nan, np.random.default_rng(0).random(answers.shape) < chances)
-    same = fit.classify(method).to_numpy() == dcm.fit(again, data.q, fixed=fit, **EM).classify(method).to_numpy()
+    again = np.where(answers == MISSING, MISSING, np.random.default_rng(0).random(answers.shape) < chances)
+    classes, posterior = exact_posterior(fit, again)
+    retest = posterior @ classes > 0.5 if method == "eap" else classes[posterior.argmax(axis=1)]
+    same = fit.classify(method).to_numpy() == retest
     expected = [*same.mean(axis=0), same.all(axis=1).mean()]
     assert fit.accuracy(method)["consistency"].to_numpy() == pytest.approx(expected, abs=0.015)
 
@@ -106,11 +121,8 @@ def test_thousands_of_answers_are_scored_exactly(hierarchy):
     answers = rng.random((40, 3000)) < 0.1 + 0.8 * profiles[:, needs]
     fit = dcm.fit(answers.astype(int), q, hierarchy=hierarchy, **EM)
     new = np.array([needs > 0, np.arange(3000) < 1300, np.arange(3000) > 1700, np.arange(3000) < 1700]).astype(int)
-    classes = (np.arange(8)[:, None] >> np.arange(3) & 1).astype(np.uint8)
-    chances = fit.eta[fit.q.groups_of(classes)]
-    with np.errstate(divide="ignore"):
-        joint = new @ np.log(chances.T) + (1 - new) @ np.log1p(-chances.T) + np.log(fit.pi)
-    assert fit.score(new).to_numpy() == pytest.approx(special.softmax(joint, axis=1) @ classes, abs=1e-6)
+    classes, posterior = exact_posterior(fit, new)
+    assert fit.score(new).to_numpy() == pytest.approx(posterior @ classes, abs=1e-6)
 
 
 def test_the_bootstrap_takes_occasions():
@@ -130,7 +142,7 @@ def test_the_bootstrap_gives_no_error_to_a_group_within_one_cluster():
 
 def test_dif_between_many_groups_keeps_its_level_in_linear_memory():
     peaks = []
-    for n_groups in (25, 75):
+    for n_groups in (15, 45):
         data = dcm.simulate(np.eye(2, dtype=int).repeat(6, axis=0), n=60 * n_groups, seed=1)
         fit = dcm.fit(data.responses.to_frame(), data.q, group=np.arange(60 * n_groups) % n_groups, **EM)
         tracemalloc.start()

@@ -110,7 +110,8 @@ class _Differences:
         self._deviations = sum(residuals @ group.deviations for residuals, group in pairs)
         self._information = np.asarray(sum(residuals @ group.information for residuals, group in pairs))
         self._spread = np.asarray(sum(residuals @ (residuals @ group.spread).T for residuals, group in pairs))
-        axes = principal_axes(self._information, sum(group.information.diagonal() for group in groups))[0]
+        scales = np.sum([group.information.diagonal() for group in groups], axis=0)
+        axes = principal_axes(self._information, scales)[0]
         self._inverse = axes @ axes.T
 
     def information_of_each(self) -> np.ndarray:
