@@ -94,9 +94,10 @@ def test_each_group_has_its_own_degrees_of_freedom(design):
 def test_the_tests_and_the_likelihood_belong_to_the_printed_estimates(reference_data):
     answers = pd.read_csv(reference_data / "fraction" / "responses.csv")
     fit = dcm.fit(answers, reference_data / "fraction" / "q.csv", kept=256, latent="binary")
-    assert (fit.maximum.mastery_rates()["rate"] - fit.mastery_rates()["rate"]).abs().max() < 0.1
     loglik = special.logsumexp(log_joint(fit, fit.responses.answers), axis=1).sum()
-    assert f"Log-likelihood {loglik:.2f}" in fit.summary()
+    assert f"Log-likelihood {loglik:.2f}" in fit.summary() and fit.loglik == pytest.approx(loglik)
+    implied = fit.pi[0] @ fit.eta[fit.q.groups_of(all_profiles(8))]
+    assert fit.item_fit()["expected"].to_numpy() == pytest.approx(implied, abs=0.003)
 
 
 @pytest.mark.parametrize(("method", "missing"), [("eap", 0), ("eap", 0.5), ("map", 0.3)])

@@ -22,7 +22,6 @@ import scipy
 from dcm.arguments import fraction
 from dcm.data import QMatrix, all_profiles, profile_labels
 from dcm.engines.posterior.interface import Posterior, ProfileCounts, TooManyClasses
-from dcm.errors import InputError
 
 MOST_ATTRIBUTES_FOR_ALL_VECTORS = 5
 _SPARE_ATTRIBUTES = 1  # by which a search goes past the item's own number
@@ -36,12 +35,6 @@ class Candidates(NamedTuple):
     pvaf: np.ndarray  # NaN where no vector accounts for any variance
     current: np.ndarray  # whether the vector is the item's own
     reference: np.ndarray  # (J,) the variance that PVAF is a share of
-
-
-def check_one_occasion(q: QMatrix) -> None:
-    """Refuse to judge a Q whose attributes repeat over several occasions."""
-    if q.coding.has_past:
-        raise InputError("Q and hierarchies are judged within one occasion. Fit one occasion's rows, without `time`.")
 
 
 def candidates(fitted: Posterior) -> Candidates:
