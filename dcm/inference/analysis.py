@@ -30,12 +30,13 @@ from dcm.inference.checks.smoothed_estimates import smoothed_estimates
 from dcm.inference.errors.information_matrix import KINDS, Covariance, covariance, one_step
 from dcm.inference.errors.person_scores import AFFORDABLE
 from dcm.model.parameters import Parameters
-from dcm.model.population import spaced
+from dcm.model.population import Population, spaced
 
 _MOST_CHECKED_PARAMETERS = 1500
 _NO_ANSWERS = 1e-4  # expected ones
 _MOST_LOGLIKS, _MOST_SUMMED_CELLS = 3e7, 5e9  # persons × draws, and the same × classes
 _FEWEST_DRAWS = 64
+_MATCHING_STEPS = 40
 _SAME_MASTERY = 0.1  # the mean gap in an attribute's mastery probabilities, up to which two solutions are the same
 
 
@@ -66,6 +67,24 @@ class Analysis:
         if self.solution.draws is None:
             return self.posterior
         return exact_posterior(self.problem, self.solution.parameters, self.solution.points(self.model))
+
+    @cached_property
+    def tested(self) -> Posterior:
+        """The persons' posteriors under the population that the fit reports, at which its fit is tested.
+
+        A sampler reports the mean of its draws' populations. Where the draws lie far apart, the mean of their
+        regression coefficients gives another one, so the coefficients are first fitted to the reported population.
+        """
+        model, point = self.model, self.solution.parameters
+        is_regression = not model.structure.n_shares and model.covariates is None
+        if self.solution.draws is None or not is_regression or model.structure.k > MOST_ATTRIBUTES_FOR_QUICK_SUMS:
+            return self.posterior
+        pi, structure = Population(model, self.solution.points(model), listed=True).pi, model.structure.unpooled()
+        assert pi is not None
+        attributes = point.attributes
+        for _ in range(_MATCHING_STEPS):
+            attributes = np.array(list(map(structure.maximise, attributes, pi * structure.n_persons)))
+        return exact_posterior(self.problem, Parameters(point.eta, attributes))
 
     @cached_property
     def _scores_need_draws(self) -> bool:
@@ -146,12 +165,12 @@ class Analysis:
     @cached_property
     def pair_fit(self) -> pairs.PairFit:
         """The observed and expected answers to all pairs of items."""
-        return pairs.PairFit(self.posterior, misfit_effect(self.posterior))
+        return pairs.PairFit(self.tested, misfit_effect(self.tested))
 
     @cached_property
     def model_fit(self) -> m2.ModelFit:
         """The M2 test of the whole model, with RMSEA2 and SRMSR."""
-        return m2.model_fit(self.posterior, self.pair_fit)
+        return m2.model_fit(self.tested, self.pair_fit)
 
     def wald(self, models: Sequence[str] | None, information: str, adjustment: str) -> pd.DataFrame:
         """Test simpler models for each saturated item. Naming an `information` gives the textbook test."""

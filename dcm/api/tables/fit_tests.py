@@ -12,7 +12,7 @@ from dcm.inference.checks import wald
 
 def item_fit(analysis: Analysis, adjustment: str) -> pd.DataFrame:
     """Return a row per item, with its share of right answers and the pair whose correlation the model misses most."""
-    table = pairs.item_table(analysis.posterior, analysis.pair_fit, adjustment)
+    table = pairs.item_table(analysis.tested, analysis.pair_fit, adjustment)
     return analysis.model.q.coding.label_items(table, each_occasion=True)
 
 
