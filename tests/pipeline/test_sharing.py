@@ -174,3 +174,13 @@ def test_fits_of_other_data_sets_are_not_merged(project, monkeypatch):
     project.write(design={"generator": "own.py:draw"}, replications=2)
     took, left_out = merge_results(project.file, Path("elsewhere"))
     assert "Took in 1 fits" in took and left_out.startswith("1 fits were left out")
+
+
+def test_a_study_of_format_1_is_checked_as_far_as_its_estimators_are_todays(tmp_path, monkeypatch):
+    released = Path(__file__).parents[1] / "released" / "v1"
+    shutil.copytree(released / "study_results", tmp_path / "results" / "released")
+    for name in ("study.yaml", "mine.py"):
+        shutil.copy(released / name, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    verdict = verify_study(Path("study.yaml"), 0)
+    assert not verdict.agrees and "has changed since default" in verdict.lines[0] and "they agree" in verdict.lines[1]

@@ -33,6 +33,8 @@ from dcm.writing import check_replaceable, write_atomically
 
 ARCHIVE_FORMAT = 1
 _MANIFEST = "manifest.json"
+_EXPORTS = ".exports.json"  # The report lists its tables and figures in this file.
+_REPORTED = (*FILES, "plan.json", "report.html", _EXPORTS)
 _SCRIPT_SUFFIXES = {".py", ".r"}
 
 _README = """\
@@ -80,7 +82,7 @@ def write_archive(study_file: Path, out: Path) -> list[str]:
     root = Path(os.path.commonpath([path.parent for path in own]))
     folder = PurePosixPath("study", plan.source.resolve().relative_to(root).as_posix())
     with exclusive(plan.folder), TemporaryDirectory(prefix="dcm-") as scratch:
-        if not (summary_receipt(plan).exists() and all((plan.folder / x).exists() for x in (*FILES, "report.html"))):
+        if not (summary_receipt(plan).exists() and all((plan.folder / x).exists() for x in _REPORTED)):
             steps.summarise(plan)
             steps.report(plan)
         used, wheel = software.used_by(plan), software.write_wheel(Path(scratch))
@@ -168,15 +170,14 @@ def _users_files(plan: Plan, study_file: Path) -> tuple[list[Path], list[Path]]:
 
 def _result_files(plan: Plan) -> Iterator[Path]:
     """Yield the result files, the report with its exports, and the store without the rows of other keys."""
-    exports = plan.folder / ".exports.json"
-    names = [*FILES, "plan.json", "report.html", exports.name, *json.loads(exports.read_bytes())]
+    names = [*_REPORTED, *json.loads((plan.folder / _EXPORTS).read_bytes())]
     yield from (plan.folder / name for name in names if (plan.folder / name).is_file())
     yield summary_receipt(plan)
     store = Store(plan.folder)
     for cells in filter(None, plan.cells_by_condition()):
         yield from (part.path for each in store.folders(cells[0].condition, cells) for part in each.holdings.parts)
     # The rest of the store says which key belongs to which version of a function, and how many replications are needed.
-    for folder in store.folder.iterdir():
+    for folder in store.folder.glob("*"):
         if folder.name not in ("data", "estimates", "outputs"):
             yield from (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".tmp")
 

@@ -114,17 +114,19 @@ def _stored_plan(plan: Plan) -> Plan | None:
 
 def _cells_to_check(plan: Plan, stored: Plan | None) -> tuple[list[Cell], list[_Alteration]]:
     """Return today's cells. Where an edit has left one without fits, the cell that has them stands in its place."""
-    earlier = {_label(cell): cell for cell in stored.cells} if stored else {}
-    cells, edited = [], []
-    for cell in plan.cells:
-        before = earlier.get(_label(cell))
-        if before and not len(_stored_numbers(plan, cell)) and len(_stored_numbers(plan, before)):
-            edited.append(cell := before)
-        cells.append(cell)
+    if stored is None:
+        return plan.cells, []
+    earlier = {_label(cell): cell for cell in stored.cells}
+    edited = [_label(cell) for cell in plan.cells if _label(cell) in earlier and not len(_stored_numbers(plan, cell))]
+    # A plan of format 1 says too little to find its fits, or to repeat them.
+    stand_ins = {label: earlier[label] for label in edited if stored.format > 1}
+    numbers = {label: _stored_numbers(plan, cell) for label, cell in stand_ins.items()}
+    edited = [label for label in edited if label not in numbers or len(numbers[label])]
+    cells = [stand_ins.get(_label(cell), cell) for cell in plan.cells]
     if not edited:
         return cells, []
-    message = f"The study file, a function or a file that it uses has changed since {_label(edited[0])} was fitted."
-    return cells, [_Alteration(message, list(_by_turns(edited, [_stored_numbers(plan, cell) for cell in edited])))]
+    message = f"The study file, a file that it uses or dcm's estimator has changed since {edited[0]} was fitted."
+    return cells, [_Alteration(message, list(_by_turns(list(stand_ins.values()), list(numbers.values()))))]
 
 
 def _altered_file(plan: Plan, cells: Collection[Cell], file: Path) -> _Alteration:
