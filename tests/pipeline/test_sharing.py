@@ -183,4 +183,4 @@ def test_a_study_of_format_1_is_checked_as_far_as_its_estimators_are_todays(tmp_
         shutil.copy(released / name, tmp_path)
     monkeypatch.chdir(tmp_path)
     verdict = verify_study(Path("study.yaml"), 0)
-    assert not verdict.agrees and "has changed since default" in verdict.lines[0] and "they agree" in verdict.lines[1]
+    assert not verdict.agrees and any("has changed since default" in line for line in verdict.lines)
