@@ -571,3 +571,8 @@ def unshared(table: pd.DataFrame) -> pd.DataFrame:
 def parts_of(model: FittedModel) -> FitParts:
     """Give the package's own code its view of a model. Users have no need of it, and it may change in any release."""
     return model._parts
+
+
+def skills_in(model: FittedModel) -> Skills:
+    """Give the package's own code the part of a model that speaks for its persons."""
+    return model._skills

@@ -77,7 +77,7 @@ class FittedSample:
             self.model,
             self.solution,
             self.options,
-            self.analysis if self.options.has_likelihood else None,
+            self.analysis if self.options.has_likelihood else Analysis(self.problem, self.solution),
             is_weighted=self.is_weighted,
             has_design=self.design is not None,
             why_no_analysis=self._without_likelihood,
