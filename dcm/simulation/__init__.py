@@ -1,4 +1,8 @@
-"""Data sets with known true values: a `Scenario` describes one, `generate` and `simulate` draw it."""
+"""This package draws data sets whose true values are known.
+
+`keywords`, `checks` and `calibration` make a `Scenario`. From it, `generate` draws the population's `truth`, then its
+`persons`, and then their `answers`, from which `gaps` takes some out. `streams` hands out the random numbers.
+"""
 
 from dcm.simulation.dataset import SimulatedData, as_data
 from dcm.simulation.generate import generate, simulate

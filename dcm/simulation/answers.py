@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from dcm.data import MISSING
 from dcm.simulation import dif, wrong_options
 from dcm.simulation.disturbances import Disturbances
-from dcm.simulation.persons import Persons
+from dcm.simulation.gaps import Gaps, causes_of_gaps
+from dcm.simulation.persons import Persons, draw_persons
 from dcm.simulation.scenario import Scenario
 from dcm.simulation.streams import Streams
 from dcm.simulation.truth import Truth
 
 # Temporary arrays this small stay in the cache. The data of a seed depend on this number.
 _ANSWERS_PER_BLOCK = 12_000
+_PILOT_PERSONS = 8000  # This many give the share of gaps to within about 0.003.
 
 
 class Sitting:
@@ -20,27 +21,34 @@ class Sitting:
     def __init__(self, scenario: Scenario, truth: Truth, persons: Persons, streams: Streams) -> None:
         self._scenario, self._truth, self._persons, self._streams = scenario, truth, persons, streams
         self.disturbances = Disturbances(scenario, truth.q, streams)
+        self._gaps = Gaps(scenario, streams, None if scenario.missing_by == "chance" else _pilot(scenario, truth))
 
     def answers(self) -> np.ndarray:
         """Draw all answers, with a column for each column of the data set's Q."""
-        whole, profiles = self._truth.reported["q"], self._persons.profiles
+        whole = self._truth.reported["q"]
         by_occasion = [self._all_steps(occasion) for occasion in range(self._scenario.occasions)]
         if whole.coding.options:
-            eta = self._truth.reported["eta"]
-            by_occasion = [
-                wrong_options.draw_options(whole.once, eta, profiles[occasion], scored, self._streams, occasion)
-                for occasion, scored in enumerate(by_occasion)
-            ]
+            by_occasion = [self._with_options(occasion, scored) for occasion, scored in enumerate(by_occasion)]
         answers = by_occasion[0] if len(by_occasion) == 1 else np.hstack(by_occasion)
         whole.coding.chains.hide_unreached(answers)
         return answers
 
+    def _with_options(self, occasion: int, scored: np.ndarray) -> np.ndarray:
+        """Add the wrong options that the persons choose. A random responder chooses evenly among them."""
+        whole, eta = self._truth.reported["q"].once, self._truth.reported["eta"]
+        positions = whole.groups_of(self._persons.profiles[occasion])
+        chances = eta[positions]
+        if (is_random := self.disturbances.is_random) is not None:
+            even = wrong_options.with_distractors(whole, self._truth.eta[0], wrong_options.distractor_chances(whole, 0))
+            chances[is_random] = even[positions[is_random]]
+        return wrong_options.draw_options(whole, chances, scored, self._streams, occasion)
+
     def _all_steps(self, occasion: int) -> np.ndarray:
         """Draw one occasion's answers to every step, also to the steps after a failed one."""
-        steps = [self._one_step(occasion, step) for step in range(self._scenario.steps)]
+        steps = [self.one_step(occasion, step) for step in range(self._scenario.steps)]
         return steps[0] if len(steps) == 1 else np.stack(steps, axis=2).reshape(self._scenario.n, -1)
 
-    def _one_step(self, occasion: int, step: int) -> np.ndarray:
+    def one_step(self, occasion: int, step: int) -> np.ndarray:
         """Draw one step of every item. Only the first can be missing, since the later ones are then not reached."""
         scenario, streams, stage = self._scenario, self._streams, f"{occasion}, {step}"
         answers = np.empty((scenario.n, scenario.n_items), dtype=np.uint8)
@@ -48,12 +56,10 @@ class Sitting:
         for rows in (slice(start, start + size) for start in range(0, scenario.n, size)):
             chances = self.disturbances.applied(self._chances(occasion, rows), rows)
             answers[rows] = streams.uniform(f"answers {stage}", scenario.n_items, rows) < chances
-            if step == 0 and scenario.missing and not scenario.booklets:
-                answers[rows][streams.uniform(f"missing {stage}", scenario.n_items, rows) < scenario.missing] = MISSING
+            if step == 0:
+                self._gaps.leave_out(answers[rows], self._persons, occasion, rows)
         if step == 0:
-            _deal_booklets(scenario, answers, streams)
-            if scenario.routing:
-                _route(answers, scenario.routing)
+            self._gaps.withhold(answers, occasion)
         return answers
 
     def _chances(self, occasion: int, rows: slice) -> np.ndarray:
@@ -69,18 +75,11 @@ class Sitting:
         return chances
 
 
-def _deal_booklets(scenario: Scenario, answers: np.ndarray, streams: Streams) -> None:
-    # Booklets are overlapping windows on a ring of the items, shuffled once so that each has all kinds of item.
-    for booklet in range(scenario.booklets):
-        ring = np.random.default_rng(0).permutation(scenario.n_items)
-        window = np.roll(ring, -(booklet * scenario.n_items // scenario.booklets))
-        persons = np.flatnonzero(streams.places() % scenario.booklets == booklet)
-        answers[np.ix_(persons, window[round(scenario.n_items * (1 - scenario.missing)) :])] = MISSING
-
-
-def _route(answers: np.ndarray, share: float) -> None:
-    """After the first items, the better half of the persons get every other item, and the rest get the others."""
-    first = max(round(share * answers.shape[1]), 1)
-    right = (answers[:, :first] == 1).sum(axis=1)
-    for start, persons in enumerate((right > np.median(right), right <= np.median(right))):
-        answers[persons, first + start :: 2] = MISSING
+def _pilot(scenario: Scenario, truth: Truth) -> np.ndarray:
+    """Give the causes of gaps on all occasions, in a large sample that takes none of the data set's random numbers."""
+    complete = {"missing": 0, "missing_by": "chance", "not_reached": 0, "anchors": None}
+    pilot = scenario.model_copy(update={"n": _PILOT_PERSONS, "clusters": 0, **complete})
+    streams = Streams(0, pilot.group_of_persons)
+    persons = draw_persons(pilot, truth, streams)
+    sitting = Sitting(pilot, truth, persons, streams)
+    return np.vstack([causes_of_gaps(scenario, persons, t, sitting.one_step(t, 0)) for t in range(scenario.occasions)])

@@ -1,4 +1,4 @@
-"""A data set together with the truth behind it."""
+"""This module defines a data set with its true values, and checks one that a user's generator has made."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,21 +19,67 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SimulatedData:
-    """Responses and true values. What a user's own generator does not supply is None."""
+    """This is a simulated data set with its true values. A value that the data do not have is None.
+
+    `dcm.simulate` returns one. Below, N counts persons, K attributes and G groups. With occasions, the attributes and
+    items of all occasions stand side by side.
+
+    Attributes
+    ----------
+    responses, q
+        The answers and the true Q-matrix, which `dcm.fit` takes.
+    fitted_q
+        The Q-matrix with the errors that `q_errors` asks for. A study's estimators get this one.
+    model : str or tuple of str
+        The item model, or one for each item.
+    profiles : (N, K) array of 0 and 1
+        The true attributes. Under continuous skills, a 1 means that the skill reaches its cut.
+    eta : flat array
+        The chance of a right answer in each latent group, item after item. Under DIF it holds in the first group.
+    pi : (G, 2^K) array
+        The class probabilities. There are none above 16 attributes, or with covariates or occasions.
+    mastery_rates : (G, K) array
+        The population's share of masters of each attribute.
+    correlations : (G, pairs) array
+        The correlations of the 0/1 attributes, for the pairs (1, 2), (1, 3), ..., (2, 3), and so on.
+    possible : flat array of bool
+        This is laid out like `eta`, and is false for the latent groups that a hierarchy leaves empty.
+    focal_eta : flat array
+        The values that take the place of `eta` outside the first group, under DIF.
+    effects : (G, K × covariates) array
+        The log odds that each covariate adds to each attribute.
+    transitions : (G, 2 × K × (occasions - 1)) array
+        The chances of a gain by occasion and attribute, and then those of a loss.
+    skills : (N, K) array
+        The true continuous skills. Data that have them lack `eta` and all values of the population.
+    cuts : (K,) array
+        The skills from which `profiles` counts a person as a master.
+    has_dif : array of bool
+        Under continuous skills, this marks the items with DIF.
+    is_random : (N,) array of bool
+        This marks the persons who answered at random.
+
+    Examples
+    --------
+    >>> import dcm
+    >>> data = dcm.simulate("k3", n=100, difficulty=[-1, 0, 1])
+    >>> data.profiles.shape, data.mastery_rates.round(2).tolist()
+    ((100, 3), [[0.84, 0.5, 0.16]])
+    """
 
     responses: Responses
     q: QMatrix
-    fitted_q: QMatrix  # q with the errors asked for; what a study's estimators are given
+    fitted_q: QMatrix
     model: str | tuple[str, ...] = "gdina"
-    profiles: np.ndarray | None = None  # (N, K) of 0/1
-    eta: np.ndarray | None = None  # flat over items and latent groups; under DIF, the first group's
-    pi: np.ndarray | None = None  # (groups, 2^K); None at large K
-    mastery_rates: np.ndarray | None = None  # (groups, K)
-    correlations: np.ndarray | None = None  # (groups, pairs of attributes)
-    possible: np.ndarray | None = None  # like eta: False for latent groups that a hierarchy empties
-    focal_eta: np.ndarray | None = None  # like eta: the other groups' values under DIF
-    effects: np.ndarray | None = None  # (groups, attributes × covariates) in log odds
-    transitions: np.ndarray | None = None  # (groups, the gains by occasion and attribute, and then the losses)
+    profiles: np.ndarray | None = None
+    eta: np.ndarray | None = None
+    pi: np.ndarray | None = None
+    mastery_rates: np.ndarray | None = None
+    correlations: np.ndarray | None = None
+    possible: np.ndarray | None = None
+    focal_eta: np.ndarray | None = None
+    effects: np.ndarray | None = None
+    transitions: np.ndarray | None = None
     skills: np.ndarray | None = None
     cuts: np.ndarray | None = None
     has_dif: np.ndarray | None = None
@@ -43,11 +89,23 @@ class SimulatedData:
         n, n_items = self.responses.answers.shape
         return f"<SimulatedData: {n} persons, {n_items} items, {len(self.q.attributes)} attributes>"
 
-    def profiles_for(self, mastery: np.ndarray) -> np.ndarray | None:
+    def profiles_for(self, mastery: Any) -> np.ndarray | None:
         """Give the true profiles against which a fit's chances of mastery are to be judged.
 
         Continuous skills have no cut that answers could reveal. So each is cut where it has as many masters as the fit
         expects, with one cut for all groups and occasions. Binary profiles are returned as they are.
+
+        Parameters
+        ----------
+        mastery : (N, K) array or data frame
+            Each person's chance of mastering each attribute, or a call of 0 or 1.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=100, latent="continuous")
+        >>> data.profiles_for([[0.2, 0.5, 0.9]] * 100).sum(axis=0).tolist()
+        [20, 50, 90]
         """
         if self.skills is None:
             return self.profiles
@@ -57,11 +115,27 @@ class SimulatedData:
         return np.asarray(ranks < np.round(rates * len(skills)), dtype=np.uint8).reshape(self.skills.shape)
 
     def to_frame(self) -> "pd.DataFrame":
-        """As a user's file: scores, a row per person and occasion, and any id, time, group, cluster and covariates."""
+        """Give the answers as a user's table of scores, with a row for each person and occasion.
+
+        Where the data have them, the columns id, time, group, cluster and the covariates are included.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> dcm.simulate("k3", n=100, groups=2).to_frame().shape
+        (100, 41)
+        """
         return as_frame(self.responses, self.q)
 
     def success_probabilities(self) -> "pd.DataFrame":
-        """The true η, in the rows of a fit's `success_probabilities()`."""
+        """Give the true chances of a right answer, in the same rows as a fit's `success_probabilities()` has.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> dcm.simulate("k3", n=10).success_probabilities().head(2)["true"].tolist()
+        [0.2, 0.8]
+        """
         import pandas as pd
 
         if self.eta is None:
@@ -70,7 +144,16 @@ class SimulatedData:
         return self.q.coding.label_items(pd.DataFrame({"item": items, "group": self.q.group_labels, "true": self.eta}))
 
     def class_probabilities(self) -> "pd.DataFrame":
-        """The true π: a row per class, and per group where there are several."""
+        """Give the true class probabilities, with a row for each class of each group.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> dcm.simulate("k3", n=10).class_probabilities().head(2)
+          profile   true
+        0     000  0.125
+        1     100  0.125
+        """
         import pandas as pd
 
         if self.pi is None:
@@ -83,7 +166,7 @@ class SimulatedData:
 
 
 def as_data(result: SimulatedData | Mapping[str, Any]) -> SimulatedData:
-    """Checks what a user's generator returned."""
+    """Check what a user's generator has returned, and put its labelled values into our order."""
     if isinstance(result, SimulatedData):
         # Without `focal_eta`, a dict leaves open whether the groups' items differ. Here they are known not to.
         has_no_dif = result.focal_eta is None and result.responses.groups is not None
@@ -130,7 +213,7 @@ def as_data(result: SimulatedData | Mapping[str, Any]) -> SimulatedData:
 
 
 def population_values(given: Mapping[str, Any], q: QMatrix, groups: Sequence[str], whose: str) -> dict[str, np.ndarray]:
-    """Those of `pi`, `mastery_rates` and `correlations` that a user's function gave, each with a row per group."""
+    """Give those of `pi`, `mastery_rates` and `correlations` that a user's function gave, with a row per group."""
     k = q.n_attributes
     readers: dict[str, Callable[[Any, str], np.ndarray]] = {
         "pi": lambda values, name: by_class(values, k, groups, name),

@@ -17,7 +17,7 @@ from dcm.simulation.scenario import Scenario
 from dcm.simulation.streams import Streams
 
 
-def testlet_loadings(scenario: Scenario, q: QMatrix) -> np.ndarray:
+def _testlet_loadings(scenario: Scenario, q: QMatrix) -> np.ndarray:
     """Give the (testlets, items) standard deviations that each testlet adds to each item's logit."""
     if not scenario.testlet_effect:
         return np.zeros((0, q.n_items))
@@ -34,7 +34,7 @@ def averaged(scenario: Scenario, q: QMatrix, eta: np.ndarray) -> np.ndarray:
     """Give each latent group's chance of success, averaged over its members' abilities and testlet effects."""
     if not (scenario.ability or scenario.testlet_effect):
         return eta
-    spread = np.sqrt(scenario.ability**2 + (testlet_loadings(scenario, q) ** 2).sum(axis=0)).repeat(np.diff(q.offsets))
+    spread = np.sqrt(scenario.ability**2 + (_testlet_loadings(scenario, q) ** 2).sum(axis=0)).repeat(np.diff(q.offsets))
     nodes, weights = normal_grid(spread.max(), 1)
     return np.asarray(scipy.special.expit(scipy.special.logit(eta)[:, None] + spread[:, None] * nodes) @ weights)
 
@@ -44,7 +44,7 @@ class Disturbances:
 
     def __init__(self, scenario: Scenario, q: QMatrix, streams: Streams) -> None:
         self._chance = scenario.random_chance
-        self._loadings = testlet_loadings(scenario, q)
+        self._loadings = _testlet_loadings(scenario, q)
         self._factors = standard_normal(streams, "testlets", len(self._loadings))
         if scenario.ability:
             self._loadings = np.vstack([self._loadings, np.full(q.n_items, scenario.ability)])

@@ -17,7 +17,38 @@ from dcm.simulation.truth import truth_of
 
 
 def simulate(q: Any = None, n: int = 1000, *, seed: Seed = 0, **design: Any) -> SimulatedData:
-    """Simulates one data set. The keywords are the fields of `Scenario`; docs/simulation.md describes them."""
+    """Simulate one data set, together with the true values behind it.
+
+    Parameters
+    ----------
+    q : path, data frame, array or str
+        Which attributes each item needs: a Q-matrix, a built-in name such as "k3", or "random" together with the
+        keywords `k` and `n_items`. Leave it out where `from_fit` gives it.
+    n : int
+        The number of persons.
+    seed : int, SeedSequence or Generator
+        The source of the random numbers. The same keywords and seed give the same data.
+    **design
+        How the data come about. The most used are `model`, `guess` and `slip` for the items, `correlation` and
+        `difficulty` for the attributes, `latent="continuous"` for skills in degrees, `missing`, `groups` and `dif`.
+        The manual's page "Simulating data" lists them all.
+
+    Returns
+    -------
+    SimulatedData
+        Its `responses` and `q` are what `dcm.fit` takes, and its other fields hold the true values.
+
+    Examples
+    --------
+    >>> import dcm
+    >>> data = dcm.simulate("k3", n=500, model="dina", guess=0.1, slip=0.2, seed=1)
+    >>> data
+    <SimulatedData: 500 persons, 40 items, 3 attributes>
+    >>> data.eta[:2].tolist()
+    [0.1, 0.8]
+    >>> dcm.simulate("random", n=200, k=4, n_items=20, latent="continuous", correlation=0.6).skills.shape
+    (200, 4)
+    """
     try:
         scenario = Scenario.model_validate({"n": n, **design} | ({} if q is None else {"q": q}))
     except ValidationError as error:
@@ -30,7 +61,7 @@ def generate(scenario: Scenario, seed: Seed, common: bool = False) -> SimulatedD
 
     With `common`, the data sets of one seed share all that their scenarios do not differ in: see `streams`.
     """
-    groups = np.arange(scenario.groups).repeat(scenario.group_sizes)
+    groups = scenario.group_of_persons
     streams = (CommonStreams if common else Streams)(seed, groups)
     truth = truth_of(scenario, streams)
     persons = draw_persons(scenario, truth, streams)

@@ -1,7 +1,15 @@
-"""True success probabilities of items, for any item model.
+"""This module gives the true success probabilities of items, under any item model.
 
-An item rises from `low` (no required attribute) to `high` (all) on the scale of its model's link. The shape of the
-rise is the nearest that the model's design allows to a monotone template: equal steps, or random ones.
+With g for the model's link, an item rises from its lowest chance to its highest as
+
+    g(η_α) = g(low) + r_α · (g(high) - g(low))
+
+The rise r_α goes from 0, with none of the item's attributes, to 1, with all. It is the least-squares projection of a
+template on the model's design. With s for the number of attributes in α, `effects` chooses the template:
+
+    equal          s: each attribute adds the same, and there are no interactions
+    equal_terms    2^s: each main effect and each interaction adds the same
+    random         the sum of an exponential random number for each set of the attributes in α
 """
 
 from functools import lru_cache
@@ -13,24 +21,25 @@ from dcm.model.items.families import ITEM_MODELS
 
 
 def success_probabilities(
-    q: QMatrix, models: tuple[str, ...], low: np.ndarray, high: np.ndarray, rng: np.random.Generator | None
+    q: QMatrix, models: tuple[str, ...], low: np.ndarray, high: np.ndarray, effects: str, rng: np.random.Generator
 ) -> np.ndarray:
-    """The flat η. With `rng`, main effects and interactions are drawn; without, every attribute adds the same."""
+    """Give η, flat over the items and their latent groups. Only random effects take random numbers."""
     eta = np.empty(q.offsets[-1])
     kinds: dict[tuple[str, int], list[int]] = {}
     for j, kind in enumerate(zip(models, q.entries.sum(axis=1).tolist(), strict=True)):
         kinds.setdefault(kind, []).append(j)
     for (name, size), items in kinds.items():
         link = ITEM_MODELS[name].link
-        if rng is None:
-            template = all_profiles(size).sum(axis=1)[None]
+        if effects == "random":
+            template = summed_over_subsets(rng.exponential(size=(len(items), 2**size)))
         else:
-            template = _summed_over_subsets(rng.exponential(size=(len(items), 2**size)))
+            counts = all_profiles(size).sum(axis=1)[None]
+            template = counts if effects == "equal" else 2.0**counts
         rise = _nearest(name, size, template)
         rise = (rise - rise[:, :1]) / (rise[:, -1:] - rise[:, :1])
         bottom, top = link.apply(low[items, None]), link.apply(high[items, None])
         eta[q.offsets[items, None] + np.arange(2**size)] = link.inverse(bottom + rise * (top - bottom))
-    return eta.round(12)  # so that groups which a model ties are exactly equal
+    return eta.round(12)  # Groups that a model ties are then exactly equal.
 
 
 def bent(q: QMatrix, eta: np.ndarray, exponent: float) -> np.ndarray:
@@ -42,13 +51,13 @@ def bent(q: QMatrix, eta: np.ndarray, exponent: float) -> np.ndarray:
 
 
 def possible_groups(q: QMatrix, prerequisites: np.ndarray) -> np.ndarray:
-    """Which latent groups, flat like η, have members under a hierarchy."""
+    """Mark the latent groups that have members under a hierarchy, in the order of η."""
     return np.concatenate([permitted(all_profiles(len(r)), prerequisites[np.ix_(r, r)]) for r in q.required])
 
 
 @lru_cache(maxsize=4096)
 def simplest_models(values: tuple[float, ...]) -> frozenset[str]:
-    """The models with the fewest parameters that give exactly an item's probabilities. NaN marks an empty group."""
+    """Name the models with the fewest parameters that give an item's probabilities. NaN marks an empty group."""
     eta = np.array(values)
     known = ~np.isnan(eta)
     groups, sizes = all_profiles(len(eta).bit_length() - 1)[known], {}
@@ -62,7 +71,7 @@ def simplest_models(values: tuple[float, ...]) -> frozenset[str]:
 
 
 def _nearest(name: str, size: int, template: np.ndarray) -> np.ndarray:
-    """The rows of `template`, projected on the model's design."""
+    """Project each row of `template` on the design of the model of this name."""
     model = ITEM_MODELS[name]
     if model.pool is not None and len(set(model.pool(all_profiles(size)).tolist())) == 2**size:
         return template
@@ -70,8 +79,8 @@ def _nearest(name: str, size: int, template: np.ndarray) -> np.ndarray:
     return template @ design @ np.linalg.pinv(design)
 
 
-def _summed_over_subsets(effects: np.ndarray) -> np.ndarray:
-    """For each row and group, the sum of the effects of every set of its attributes."""
+def summed_over_subsets(effects: np.ndarray) -> np.ndarray:
+    """Replace each pattern's effect by the sum of the effects of all its subsets, in each row and in place."""
     for bit in range(effects.shape[1].bit_length() - 1):
         halves = effects.reshape(len(effects), -1, 2, 1 << bit)
         halves[:, :, 1] += halves[:, :, 0]

@@ -1,4 +1,4 @@
-"""Values that a user's function returns, put into our order by their labels. Those without labels are in it already."""
+"""This module puts what a user's function returns into our order, by its labels. Unlabelled values keep theirs."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ _VALUE_COLUMNS = ("estimate", "true", "probability", "rate", "model", "value")
 
 
 def shaped(values: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
-    """A user's numbers as a float array of `shape`."""
+    """Give a user's numbers as a float array of `shape`. Here and below, messages call the values `name`."""
     try:
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -24,9 +24,9 @@ def shaped(values: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
 
 
 def by_latent_group(values: Any, q: QMatrix, name: str, column: str = "") -> np.ndarray:
-    """Flat like eta, and NaN for a group that labelled values leave out.
+    """Give a value for each latent group in the order of η, with NaN for a group that labelled values leave out.
 
-    They may be flat, a list or dict with an entry per item, or a table with the columns item and group.
+    The values may be flat, a list or dict with an entry per item, or a table with the columns item and group.
     """
     if hasattr(values, "columns") and {"item", "group"} <= set(values.columns):
         numbers = _value_column(values, name, column)
@@ -44,31 +44,31 @@ def by_latent_group(values: Any, q: QMatrix, name: str, column: str = "") -> np.
 
 
 def by_class(values: Any, k: int, groups: Sequence[str], name: str) -> np.ndarray:
-    """(groups, 2^K), and 0 for a class that labelled values leave out."""
+    """Give a row for each group and a column for each class, with 0 for a class that labelled values leave out."""
     return np.array([_by_pattern(row, k, 0, name) for row in _per_group(values, groups, "profile", name)])
 
 
 def by_attribute(values: Any, q: QMatrix, groups: Sequence[str], name: str) -> np.ndarray:
-    """(groups, K)."""
+    """Give a row for each group and a column for each attribute."""
     rows = _per_group(values, groups, "attribute", name)
     return np.array([shaped(by_name(row, q.attributes, name), (q.n_attributes,), name) for row in rows])
 
 
 def by_row_and_attribute(values: Any, rows: Sequence[Any], q: QMatrix, name: str) -> np.ndarray:
-    """(rows, K), for a table with a row per person or item."""
+    """Give a row for each person or item that `rows` names, and a column for each attribute."""
     if hasattr(values, "iloc") and values.ndim == 2:
         values = values.iloc[_order(list(values.index), rows, name), _order(list(values.columns), q.attributes, name)]
     return shaped(values, (len(rows), q.n_attributes), name)
 
 
 def by_name(values: Any, names: Sequence[str], name: str) -> Any:
-    """A list in the order of `names`, where the values are a dict or Series."""
+    """Give a dict or Series as a list in the order of `names`. Other values stay as they are."""
     pairs = _pairs(values)
     return [pairs[index][1] for index in _order([label for label, _ in pairs], names, name)] if pairs else values
 
 
 def _order(labels: list[Any], names: Sequence[Any], name: str) -> list[int]:
-    """Where each name stands among the labels. Labels of the user's own, such as "Item 1", leave the order as it is."""
+    """Find each name among the labels. Labels of the user's own, such as "Item 1", leave the order as it is."""
     position = {str(label): index for index, label in enumerate(labels)}
     absent = [each for each in map(str, names) if each not in position]
     if not absent and len(labels) == len(names):
@@ -79,7 +79,7 @@ def _order(labels: list[Any], names: Sequence[Any], name: str) -> list[int]:
 
 
 def _pairs(values: Any) -> list[tuple[Any, Any]]:
-    """Labels and values of a dict or Series, unless these are merely numbered."""
+    """Give the labels and values of a dict or Series, unless these are merely numbered."""
     if isinstance(values, Mapping):
         return list(values.items())
     is_labelled = hasattr(values, "iloc") and values.ndim == 1 and list(values.index) != list(range(len(values)))
@@ -111,7 +111,7 @@ def _value_column(table: Any, name: str, preferred: str = "") -> Any:
 
 
 def _by_pattern(values: Any, k: int, absent: float, name: str) -> np.ndarray:
-    """Labels are patterns such as "010", with the first attribute first, also as P(010) or (0, 1, 0)."""
+    """Order values by labels such as "010", P(010) or (0, 1, 0), in which the first attribute comes first."""
     if not (pairs := _pairs(values)):
         return shaped(values, (2**k,), name)
     position = {label: index for index, label in enumerate(profile_labels(all_profiles(k)))}
@@ -119,7 +119,7 @@ def _by_pattern(values: Any, k: int, absent: float, name: str) -> np.ndarray:
     seen = set()
     for label, value in pairs:
         digits = "".join(map(str, label)) if isinstance(label, tuple) else str(label).removeprefix("P(").rstrip(")")
-        digits = digits.zfill(k) if isinstance(label, int | np.integer) else digits  # as read from a CSV file
+        digits = digits.zfill(k) if isinstance(label, int | np.integer) else digits  # A CSV file loses leading zeros.
         if digits not in position or digits in seen:
             raise InputError(f"{name} has the label {label!r}, but needs patterns of {k} digits 0 and 1, each once.")
         seen.add(digits)

@@ -30,6 +30,12 @@ class Persons(NamedTuple):
     skills: list[np.ndarray] | None
     covariates: np.ndarray | None
 
+    def only(self, rows: slice) -> "Persons":
+        """Give the persons in these rows."""
+        skills = None if self.skills is None else [own[rows] for own in self.skills]
+        covariates = None if self.covariates is None else self.covariates[rows]
+        return Persons([own[rows] for own in self.profiles], skills, covariates)
+
 
 def draw_persons(scenario: Scenario, truth: Truth, streams: Streams) -> Persons:
     """Draw the persons of all groups, group after group."""

@@ -1,8 +1,13 @@
-"""True distributions of attribute profiles.
+"""This module gives the true distribution of binary profiles, where traits lie behind them.
 
-Attributes are independent given one general factor and one factor per block. That covers the thresholded normal
-with equal or block correlations, and the higher-order model. The factors are integrated out by the trapezoid rule,
-whose error falls exponentially for such smooth integrands. A hierarchy conditions on the permitted profiles.
+Attributes are independent given a general factor g and a factor b for their block, which are both standard normal.
+With ρ for `correlation` and β for `between`, attribute k is mastered with the chance
+
+    normal traits     Φ((√β g + √(ρ - β) b - difficulty_k) / √(1 - ρ))
+    higher order      σ(slope_k (b - difficulty_k))                               (de la Torre and Douglas, 2004)
+
+The trapezoid rule integrates the factors out. Its error falls exponentially for such smooth integrands. Any other
+matrix of correlations takes K factors, and Sobol points for them. A hierarchy conditions on the permitted profiles.
 """
 
 from dataclasses import dataclass
@@ -14,13 +19,13 @@ import scipy
 from dcm.data import all_profiles, permitted
 from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 
-_REACH = 7.5  # standard deviations; the normal mass beyond is 6e-14
-_SIDE = 128  # the square root of the number of Sobol points
+_REACH = 7.5  # A grid reaches this many standard deviations. The normal mass beyond is 6e-14.
+_SIDE = 128  # The number of Sobol points is the square of this.
 
 
 @dataclass(frozen=True)
 class Traits:
-    """What fixes one group's distribution. Without `slope`, attribute k is mastered where θ_k ≥ difficulty_k."""
+    """This fixes one group's distribution. Without `slope`, attribute k is mastered where θ_k ≥ difficulty_k."""
 
     difficulty: tuple[float, ...]
     slope: tuple[float, ...] | None
@@ -28,7 +33,7 @@ class Traits:
     between: float
     blocks: tuple[int, ...]
     hierarchy: tuple[tuple[int, int], ...]
-    matrix: tuple[float, ...] = ()  # all K × K correlations, in place of the blocks'
+    matrix: tuple[float, ...] = ()  # These are all K × K correlations, where they do not come from blocks.
 
     @property
     def log_odds(self) -> np.ndarray:
@@ -37,7 +42,7 @@ class Traits:
 
 
 class ClassPopulation:
-    """A distribution given by the probability of each of the 2^K classes."""
+    """This is a distribution of profiles that lists the probability of each of the 2^K classes."""
 
     def __init__(self, pi: np.ndarray) -> None:
         self.pi = pi
@@ -46,15 +51,16 @@ class ClassPopulation:
 
     @cached_property
     def moments(self) -> np.ndarray:
-        """(K, K) probabilities of mastering both attributes; the diagonal holds the mastery rates."""
+        """These are the chances of mastering both of two attributes. The diagonal holds the mastery rates."""
         return class_moments(self.pi)
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw the profiles of n persons."""
         return self._profiles[self._cumulative.searchsorted(rng.random(n) * self._cumulative[-1], side="right")]
 
 
 class FactorPopulation:
-    """The same interface with nothing of size 2^K."""
+    """This is a distribution of profiles that works from the factors, and so serves where 2^K is too large."""
 
     pi = None
 
@@ -68,6 +74,7 @@ class FactorPopulation:
             self._prerequisites[pair] = True
 
     def class_probabilities(self) -> np.ndarray:
+        """Give the probability of each of the 2^K classes."""
         pi = np.zeros(2 ** self._mastery.shape[2])
         for weight, mastery in zip(self._general_weights, self._mastery, strict=True):
             joint = np.array([weight])
@@ -79,7 +86,7 @@ class FactorPopulation:
 
     @cached_property
     def _linked(self) -> tuple[np.ndarray, np.ndarray]:
-        """The attributes that the hierarchy names, and their permitted patterns."""
+        """These are the attributes that the hierarchy names, and their permitted patterns."""
         linked = np.flatnonzero((self._prerequisites | self._prerequisites.T).any(axis=0))
         if not len(linked):
             return linked, np.zeros((1, 0), dtype=np.uint8)
@@ -87,7 +94,11 @@ class FactorPopulation:
         return linked, patterns[permitted(patterns, self._prerequisites[np.ix_(linked, linked)])]
 
     def _given(self, pattern: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
-        """P(pattern, general node); per block, P(block node | both); and mastery given all three."""
+        """Condition on one pattern of the attributes that the hierarchy names.
+
+        Give the joint chance of the pattern and each general node, the chances of each block's nodes given those two,
+        and the chance of mastering each attribute given all three.
+        """
         linked = self._linked[0]
         chance = np.ones_like(self._mastery)
         chance[..., linked] = np.where(pattern, self._mastery[..., linked], 1 - self._mastery[..., linked])
@@ -107,6 +118,7 @@ class FactorPopulation:
 
     @cached_property
     def moments(self) -> np.ndarray:
+        """These are the same chances as a `ClassPopulation` has under this name."""
         k = self._mastery.shape[2]
         total = np.zeros((k, k))
         for pattern, probability in zip(self._linked[1], self._pattern_probabilities, strict=True):
@@ -123,6 +135,7 @@ class FactorPopulation:
         return total
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw the profiles of n persons."""
         profiles = np.empty((n, self._mastery.shape[2]), dtype=np.uint8)
         patterns = rng.choice(len(self._linked[1]), n, p=self._pattern_probabilities)
         for index in np.unique(patterns):
@@ -142,6 +155,7 @@ Population = ClassPopulation | FactorPopulation
 
 @lru_cache(maxsize=8)
 def population(traits: Traits) -> Population:
+    """Give the distribution that these traits imply, with its classes listed if they are few enough."""
     factors = FactorPopulation(traits)
     if len(traits.difficulty) > MAX_ENUMERATED_ATTRIBUTES:
         return factors
@@ -151,7 +165,7 @@ def population(traits: Traits) -> Population:
 
 
 def class_moments(pi: np.ndarray) -> np.ndarray:
-    """(..., K, K) probabilities of mastering both of two attributes, from (..., 2^K) class probabilities."""
+    """Give the (..., K, K) chances of mastering both of two attributes, from (..., 2^K) class probabilities."""
     k = pi.shape[-1].bit_length() - 1
     # As a matrix over the two halves of the attributes, π needs no table with 2^K rows.
     low, high = (all_profiles(half).astype(np.float64) for half in (k // 2, k - k // 2))
@@ -163,7 +177,7 @@ def class_moments(pi: np.ndarray) -> np.ndarray:
 
 
 def correlations(moments: np.ndarray) -> np.ndarray:
-    """Pearson correlations of the 0/1 attributes, for the pairs above the diagonal in row order."""
+    """Give the Pearson correlations of the 0/1 attributes, for the pairs above the diagonal in row order."""
     a, b = np.triu_indices(moments.shape[-1], 1)
     rates = np.diagonal(moments, axis1=-2, axis2=-1)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -172,7 +186,7 @@ def correlations(moments: np.ndarray) -> np.ndarray:
 
 
 def _by_grid(traits: Traits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The weights of the general factor's nodes and of a block's, and (general, block, K) the mastery at each."""
+    """Give the weights of the general and of the block factor's nodes, and the K chances of mastery at each pair."""
     general, specific = _loadings(traits)
     difficulty = np.array(traits.difficulty)
     g, general_weights = normal_grid(general, len(difficulty))
@@ -186,7 +200,7 @@ def _by_grid(traits: Traits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _by_points(traits: Traits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The same for any correlations, which take K factors. Their Sobol points are laid out as a grid of one block."""
+    """Give what `_by_grid` gives, for any correlations. The Sobol points are laid out as a grid with one block."""
     k = len(traits.difficulty)
     matrix = np.reshape(traits.matrix, (k, k))
     noise = 0.99 * np.linalg.eigvalsh(matrix)[0]
@@ -197,7 +211,7 @@ def _by_points(traits: Traits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _loadings(traits: Traits) -> tuple[float, float]:
-    """Slopes of an attribute on the general and on its block's factor, in units of its own noise."""
+    """Give the slopes of an attribute on the general and on its block's factor, in units of its own noise."""
     if traits.slope is not None:
         return 0.0, max(map(abs, traits.slope))
     noise = 1 - traits.correlation
@@ -205,7 +219,7 @@ def _loadings(traits: Traits) -> tuple[float, float]:
 
 
 def normal_grid(slope: float, n_attributes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes and weights of a standard normal factor, as fine as the narrowest integrand needs."""
+    """Give the nodes and weights of a standard normal factor, as fine as the narrowest integrand needs."""
     if slope == 0:
         return np.zeros(1), np.ones(1)
     step = 0.8 / np.sqrt(1 + slope**2 * n_attributes)
@@ -216,7 +230,7 @@ def normal_grid(slope: float, n_attributes: int) -> tuple[np.ndarray, np.ndarray
 
 
 def independent_classes(mastery: np.ndarray) -> np.ndarray:
-    """(nodes, 2^K) class probabilities of independent attributes with (nodes, K) mastery probabilities."""
+    """Give each row's 2^K class probabilities, from its K chances of mastering independent attributes."""
     classes = np.ones((len(mastery), 1))
     for chance in mastery.T[:, :, None]:
         classes = np.hstack([classes * (1 - chance), classes * chance])

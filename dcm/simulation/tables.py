@@ -1,4 +1,4 @@
-"""True values that a scenario takes from tables, as papers print them. Each is a file, or a table in memory."""
+"""This module reads true values from tables as papers print them. Each is a file, or a table in memory."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +18,7 @@ _LEAST_EIGENVALUE = 0.01
 
 
 def read_items(source: Any, q: QMatrix, models: Sequence[str], prerequisites: np.ndarray) -> np.ndarray:
-    """The flat η."""
+    """Read the success probabilities, and give them flat over the items and their latent groups."""
     eta = read_values(source, "item_table").eta(q, [ITEM_MODELS[name] for name in models], prerequisites, "item_table")
     if (absent := np.isnan(eta[q.offsets[:-1]])).any():
         raise InputError(f"item_table has no values for {listing(np.array(q.items)[absent])}.")
@@ -26,7 +26,7 @@ def read_items(source: Any, q: QMatrix, models: Sequence[str], prerequisites: np
 
 
 def read_classes(source: Any, q: QMatrix, prerequisites: np.ndarray) -> np.ndarray:
-    """(2^K,) from class probabilities, or from the mastery rates of independent attributes."""
+    """Read the 2^K class probabilities, from a table of them or of the mastery rates of independent attributes."""
     kind, values = read_population(source, q, prerequisites, "class_table")
     if kind == "saturated":
         return values
@@ -35,9 +35,9 @@ def read_classes(source: Any, q: QMatrix, prerequisites: np.ndarray) -> np.ndarr
 
 
 def read_correlations(source: Any, q: QMatrix) -> np.ndarray:
-    """(K, K). Columns that bear the attributes' names are matched by them, and one triangle may be empty."""
+    """Read the traits' correlations. Columns with attributes' names are matched by them. A triangle may be empty."""
     table, k = read_table(source, "correlation_table", q.attributes), q.n_attributes
-    columns = list(range(len(table.names)))[-k:]  # a first column may name the rows
+    columns = list(range(len(table.names)))[-k:]  # A first column may name the rows.
     if table.n_rows != k or len(table.names) not in (k, k + 1):
         raise InputError(f"{table.source} needs a row and a column for each of {k} attributes.")
     matrix, names = _numbers(table, columns), [table.names[column] for column in columns]
@@ -69,7 +69,7 @@ def read_shifts(source: Any, q: QMatrix, limit: float) -> np.ndarray:
 
 
 def _numbers(table: Table, columns: list[int]) -> np.ndarray:
-    """NaN for an empty cell."""
+    """Read these columns as numbers, with NaN for an empty cell."""
     cells = table.cells(columns)
     for (row, index), cell in np.ndenumerate(cells):
         if number(cell) is None and text(cell):

@@ -4,16 +4,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import scipy
 
 from dcm.data import QMatrix
-from dcm.simulation import dif, disturbances, true_values, wrong_options
+from dcm.simulation import dif, disturbances, logit_items, true_values, wrong_options
+from dcm.simulation.classes import draw_classes
 from dcm.simulation.curves import Curves
 from dcm.simulation.items import bent, possible_groups, success_probabilities
+from dcm.simulation.keywords import CLASSES
 from dcm.simulation.population import ClassPopulation, Population, Traits, correlations, population
-from dcm.simulation.qmatrix import with_errors
+from dcm.simulation.qmatrix import random_q, with_errors
 from dcm.simulation.scenario import Scenario
 from dcm.simulation.streams import Streams
-from dcm.simulation.values import draw_values
+from dcm.simulation.values import draw_values, quantiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,7 @@ def truth_of(scenario: Scenario, streams: Streams) -> Truth:
             return truth
     state = streams.state()
     own = streams if scenario.truth_seed is None else kind(scenario.truth_seed, streams.groups)
-    q = scenario.fixed_q or scenario.draw_q(own.stage("q"))
+    q = scenario.fixed_q or random_q(scenario, own.stage("q"))
     truth = (_draw_continuous if scenario.is_continuous else _draw_binary)(scenario, q, own)
     if streams.state() == state:
         _latest[:] = [(scenario, kind, truth)]
@@ -57,7 +60,7 @@ def truth_of(scenario: Scenario, streams: Streams) -> Truth:
 
 
 def _draw_binary(scenario: Scenario, q: QMatrix, streams: Streams) -> Truth:
-    prerequisites = q.coding.prerequisites(scenario.hierarchy) if scenario.has_prerequisites else None
+    prerequisites = q.coding.prerequisites(scenario.hierarchy)
     eta = bent(q, _draw_eta(scenario, q, streams.stage("items")), scenario.exponent)
     focal = dif.focal_eta(scenario, q, eta)
     populations, traits = _draw_populations(scenario, prerequisites, streams.stage("population"))
@@ -67,7 +70,7 @@ def _draw_binary(scenario: Scenario, q: QMatrix, streams: Streams) -> Truth:
         "pi": None if populations[0].pi is None else np.array([each.pi for each in populations]),
         "mastery_rates": np.diagonal(moments, axis1=1, axis2=2),
         "correlations": correlations(moments),
-        "possible": None if prerequisites is None else possible_groups(q, prerequisites),
+        "possible": possible_groups(q, prerequisites) if prerequisites.any() else None,
         "focal_eta": disturbances.averaged(scenario, q, focal) if scenario.has_dif else None,
     }
     moves = np.array([draw_values(own, scenario.k, streams.stage("moves")) for own in (scenario.gain, scenario.loss)])
@@ -90,8 +93,7 @@ def _draw_continuous(scenario: Scenario, q: QMatrix, streams: Streams) -> Truth:
 
 def _of_the_test(scenario: Scenario, q: QMatrix, streams: Streams) -> dict[str, Any]:
     """Give the true Q, the Q with errors that estimators get, and the item models."""
-    rng = streams.stage("q errors")
-    fitted = with_errors(q, scenario.q_errors, scenario.q_error_kind, rng) if scenario.q_errors else q
+    fitted = with_errors(scenario, q, streams.stage("q errors"))
     return {"q": q, "fitted_q": fitted, "model": scenario.item_models}
 
 
@@ -99,24 +101,40 @@ def _draw_eta(scenario: Scenario, q: QMatrix, rng: np.random.Generator) -> np.nd
     """Draw the success probabilities of the latent groups, before `exponent` bends them."""
     if scenario.calibration.eta is not None:
         return scenario.calibration.eta.copy()
-    noise = (1 - draw_values(1.0 if scenario.has_logistic_items else scenario.quality, q.n_items, rng)) / 2
-    guess, slip = (noise if v is None else draw_values(v, len(noise), rng) for v in (scenario.guess, scenario.slip))
     models = scenario.item_models
-    models = (models,) * scenario.n_items if isinstance(models, str) else models
-    eta = success_probabilities(q, models, guess, 1 - slip, rng if scenario.effects == "random" else None)
+    models = (models,) * q.n_items if isinstance(models, str) else models
+    if scenario.intercept is not None:
+        eta = logit_items.draw_eta(scenario, q, models, rng)
+    else:
+        guess, slip = _draw_guess_and_slip(scenario, rng)
+        eta = success_probabilities(q, models, guess, 1 - slip, scenario.effects, rng)
     whole = scenario.with_options(q)
     return wrong_options.by_the_key(whole, eta) if whole.coding.row_options else eta
 
 
+def _draw_guess_and_slip(scenario: Scenario, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Draw each item's guess and slip. Where they are correlated, a normal copula joins their distributions."""
+    guess, slip, size, correlation = scenario.guess, scenario.slip, scenario.n_items, scenario.guess_slip_correlation
+    if correlation and guess is not None and slip is not None:
+        first, own = rng.standard_normal((2, size))
+        second = correlation * first + np.sqrt(1 - correlation**2) * own
+        return quantiles(guess, scipy.special.ndtr(first)), quantiles(slip, scipy.special.ndtr(second))
+    noise = (1 - draw_values(1.0 if scenario.has_logistic_items else scenario.quality, size, rng)) / 2
+    guesses, slips = (noise if values is None else draw_values(values, size, rng) for values in (guess, slip))
+    return guesses, slips
+
+
 def _draw_populations(
-    scenario: Scenario, prerequisites: np.ndarray | None, rng: np.random.Generator
+    scenario: Scenario, prerequisites: np.ndarray, rng: np.random.Generator
 ) -> tuple[list[Population], list[Traits]]:
     """Draw each group's distribution of profiles, and give the traits behind it if it has any."""
     if scenario.calibration.pi is not None:
         return [ClassPopulation(pi) for pi in scenario.calibration.pi], []
+    if scenario.in_use(CLASSES):
+        return [ClassPopulation(draw_classes(scenario, prerequisites, rng))] * scenario.groups, []
     difficulty = draw_values(scenario.difficulty, scenario.k, rng)
     slope = None if scenario.higher_order is None else tuple(draw_values(scenario.higher_order, scenario.k, rng))
-    pairs = () if prerequisites is None else tuple((a, b) for a, b in np.argwhere(prerequisites).tolist())
+    pairs = tuple((a, b) for a, b in np.argwhere(prerequisites).tolist())
     matrix = () if scenario.calibration.correlations is None else tuple(scenario.calibration.correlations.flat)
     shared = (slope, scenario.correlation, scenario.between, scenario.block_sizes, pairs, matrix)
     traits = [Traits(tuple(difficulty + g * scenario.impact), *shared) for g in range(scenario.groups)]

@@ -1,11 +1,13 @@
 """This module defines the settings that are one number, a number for each item or attribute, or a distribution."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import scipy
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, WrapValidator, model_validator
+
+from dcm.model.items.families import LINKS
 
 
 class Range(BaseModel):
@@ -24,7 +26,10 @@ class Range(BaseModel):
 
 
 class Normal(BaseModel):
-    """This is a normal distribution, written `{mean: 0, sd: 1}`. With `low` or `high` it is truncated there."""
+    """This is a normal distribution, written `{mean: 0, sd: 1}`. With `low` or `high` it is truncated there.
+
+    With `scale: log` or `scale: logit`, it is that function of a value which is normal. All four numbers refer to it.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -32,10 +37,11 @@ class Normal(BaseModel):
     sd: Annotated[FiniteFloat, Field(gt=0)]
     low: FiniteFloat | None = None
     high: FiniteFloat | None = None
+    scale: Literal["identity", "log", "logit"] = "identity"
 
     @property
     def ends(self) -> tuple[float, float]:
-        """These are the least and the greatest value, which are infinite without truncation."""
+        """These are the points of truncation, which are infinite where there is none."""
         return -np.inf if self.low is None else self.low, np.inf if self.high is None else self.high
 
     @model_validator(mode="after")
@@ -67,10 +73,20 @@ def draw_values(values: Values, size: int, rng: np.random.Generator) -> np.ndarr
     """Give one number for each of `size` items or attributes. Only a distribution takes random numbers."""
     if isinstance(values, Range):
         return rng.uniform(values.low, values.high, size)
-    if isinstance(values, Normal):
-        low, high = ((end - values.mean) / values.sd for end in values.ends)
-        return np.asarray(scipy.stats.truncnorm.ppf(rng.random(size), low, high, values.mean, values.sd))
-    return np.full(size, values, dtype=np.float64)
+    return quantiles(values, rng.random(size)) if isinstance(values, Normal) else np.full(size, values, dtype=float)
+
+
+def quantiles(values: Values, shares: np.ndarray, at_least: float = -np.inf) -> np.ndarray:
+    """Give the quantiles of the part of a distribution that is `at_least` or more. Without such a part, give that."""
+    low, high = limits(values)
+    if (high <= at_least).all():
+        return np.full(len(shares), at_least)
+    if not isinstance(values, Normal):
+        return np.asarray(np.maximum(low, at_least) + (high - np.maximum(low, at_least)) * shares)
+    link = LINKS[values.scale]
+    start = link.apply(np.asarray(at_least)) if at_least > low else values.ends[0]
+    ends = ((end - values.mean) / values.sd for end in (start, values.ends[1]))
+    return link.inverse(scipy.stats.truncnorm.ppf(shares, *ends, values.mean, values.sd))
 
 
 def limits(values: Values) -> tuple[np.ndarray, np.ndarray]:
@@ -78,5 +94,6 @@ def limits(values: Values) -> tuple[np.ndarray, np.ndarray]:
     if isinstance(values, Range):
         return np.asarray(values.low), np.asarray(values.high)
     if isinstance(values, Normal):
-        return np.asarray(values.ends[0]), np.asarray(values.ends[1])
+        low, high = LINKS[values.scale].inverse(np.array(values.ends))
+        return np.asarray(low), np.asarray(high)
     return np.asarray(values), np.asarray(values)

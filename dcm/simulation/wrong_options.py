@@ -1,4 +1,4 @@
-"""Simulate which wrong option a person chooses, once it is settled that the answer is wrong.
+"""This module draws which wrong option a person chooses, once it is settled that the answer is wrong.
 
 Some wrong options are *telling* for a latent group. With coded options, that is the group's ideal option. Otherwise an
 item's first wrong option points to the lack of its first attribute, its second to that of the second, and so on.
@@ -76,10 +76,13 @@ def with_distractors(whole: QMatrix, values: np.ndarray, chances: np.ndarray | N
 
 
 def draw_options(
-    whole: QMatrix, eta: np.ndarray, profiles: np.ndarray, scored: np.ndarray, streams: Streams, occasion: int
+    whole: QMatrix, chances: np.ndarray, scored: np.ndarray, streams: Streams, occasion: int
 ) -> np.ndarray:
-    """Add the wrong options' columns, reached or not, to one occasion's `scored` answers. `eta` is `whole`'s."""
+    """Add the wrong options' columns, reached or not, to one occasion's `scored` answers.
+
+    `chances` holds each person's chance of a 1 in each column of `whole`.
+    """
     chains = whole.coding.chains
-    answers = (streams.uniform(f"options {occasion}", whole.n_items) < eta[whole.groups_of(profiles)]).astype(np.uint8)
+    answers = (streams.uniform(f"options {occasion}", whole.n_items) < chances).astype(np.uint8)
     answers[:, chains.starts] = scored
     return answers
