@@ -15,6 +15,7 @@ from dcm.study.store.store import Store
 
 STUDY = """
 name: scales
+report: {exports: all}
 replications: 4
 design: {q: k4_j16, n: 800, model: dina+dino, guess: 0.15, slip: 0.25, q_errors: 0.05}
 estimators:

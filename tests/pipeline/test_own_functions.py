@@ -43,6 +43,9 @@ def test_an_edit_changes_the_keys_of_only_the_functions_whose_files_it_touches(t
 
     assert changed_by("own.py", b"0.5", b"0.6") == changed_by("helper.py", b"/ 2", b"/ 3") == {"first", "second"}
     assert changed_by("apart.py", b"{}", b"{'a': 1}") == {"third"}
+    assert changed_by("own.py", b"LEVEL = 0.6", "# 'ß'\n\nLEVEL = 0.6  # why".encode()) == set()
+    assert changed_by("apart.py", b"'a'", b"'''a\n# b'''") == changed_by("apart.py", b"# b", b"# c") == {"third"}
+    assert changed_by("apart.py", b"# c", b"\n# c") == {"third"}
     assert changed_by("own.py", b"\n", b"\r\n") == set()
 
 

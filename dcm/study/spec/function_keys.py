@@ -78,7 +78,7 @@ class FunctionKeys:
     ) -> Version:
         """Return today's version of one use. `released_key` gives the key that dcm 0.2 had for it, if it had one."""
         released, key = self._released_form(function), None
-        if released_key and released and released.bytes_digest == function.code:
+        if released_key and released and released.adopted_code == function.code:
             key = released_key(released, own_revisions(released.methods, keywords))
         use = [*role, self._reference(function), keywords]
         code = digest([function.code, own_revisions(function.methods, keywords)])

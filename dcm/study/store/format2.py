@@ -16,7 +16,7 @@ from pydantic import BaseModel, TypeAdapter
 from dcm.errors import InputError
 from dcm.study.spec.keys_and_seeds import condition_key, digest, store_folder
 from dcm.study.user_code.functions import UserFunction
-from dcm.study.user_code.named_files import file_digest, relative_name
+from dcm.study.user_code.named_files import bytes_digest, relative_name
 from dcm.writing import write_text
 
 
@@ -27,7 +27,7 @@ class ReleasedFunction(BaseModel):
     context: str = ""
     methods: tuple[str, ...] = ()
     is_doubtful: bool = False  # If so, dcm 0.2 did not trust the rows of dcm 0.1.
-    bytes_digest: str | None = None  # This was `UserFunction.code` when today's dcm first ran the study.
+    adopted_code: str | None = None  # This was `UserFunction.code` when today's dcm first ran the study.
 
     def generator_seed(self, study_seed: int, settings: dict[str, Any]) -> str:
         """Return the text from which the seeds of a generator's data sets were derived."""
@@ -63,7 +63,7 @@ def released_functions(results: Path, source: Path) -> dict[str, ReleasedFunctio
             names = [_within(PurePosixPath(path), plan["source"]) for path in (entry["path"], *entry["files"])]
             released = ReleasedFunction.model_validate(entry)
             with suppress(InputError):  # The function may have been deleted since.
-                released.bytes_digest = UserFunction.find(f"{names[0]}:{entry['name']}", source, names[1:]).code
+                released.adopted_code = UserFunction.find(f"{names[0]}:{entry['name']}", source, names[1:]).code
             functions[json.dumps([entry["name"], *(relative_name(source / x, source) for x in names)])] = released
     return functions
 
@@ -94,6 +94,7 @@ def _with_changed_files(key: str, results: Path, source: Path) -> str:
     changed = {}
     for entry in (store_folder(results) / "reads" / key).glob("*.json"):
         name, first = json.loads(entry.read_bytes())
-        if first and (now := file_digest(source.resolve() / name)) not in (first, None):
-            changed[name] = now
+        with suppress(OSError):
+            if first and (now := bytes_digest(source.resolve() / name)) != first:
+                changed[name] = now
     return digest([key, changed]) if changed else key

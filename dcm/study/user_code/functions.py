@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict
 from dcm.errors import InputError
 from dcm.messages import suggestion
 from dcm.study.spec.keys_and_seeds import digest
-from dcm.study.user_code.named_files import file_digest, quoted_strings, relative_name
+from dcm.study.user_code.named_files import file_digest, quoted_strings, relative_name, script_text
 
 _MENTIONS_FITTING = re.compile(r"(\.|\bimport\b.*)\b(fit|fit_rules|compare_rules|learn_q)\b|\bfit\(")
 
@@ -32,7 +32,7 @@ class UserFunction(BaseModel):
     modules: tuple[Path, ...] = ()  # These lie beside the function's file, which imports them.
     libraries: tuple[str, ...] = ()  # These are the other top-level imports, and "Rscript" if the code names it.
     methods: tuple[str, ...] = ()  # If the code calls dcm.fit, these strings may name the estimators that it uses.
-    code: str  # This is a digest of the bytes of `path`, `modules` and `files`.
+    code: str  # This is a digest of the contents of `path`, `modules` and `files`.
     parameters: tuple[str, ...] | None  # These can be given by name; it is None in plans of earlier formats only.
     positional: tuple[str, ...] = ()  # These can be given by position, and "*" stands for any further ones.
     required: tuple[str, ...] = ()  # These have no default.
@@ -54,9 +54,7 @@ class UserFunction(BaseModel):
         modules, libraries = _imports(path)
         scripts = (path, *modules)
         strings = {text for script in scripts for text in quoted_strings(script)}
-        calls_fit = "dcm" in libraries and any(
-            _MENTIONS_FITTING.search(x.read_text("utf-8", "replace")) for x in scripts
-        )
+        calls_fit = "dcm" in libraries and any(_MENTIONS_FITTING.search(script_text(x)) for x in scripts)
         return cls(
             path=path,
             name=name,

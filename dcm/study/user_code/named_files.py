@@ -6,8 +6,10 @@ are caught when stored fits are repeated, in `dcm.study.run.spot_checks`.
 """
 
 import hashlib
+import io
 import os
 import re
+import tokenize
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -20,9 +22,18 @@ _IMPORTED = re.compile(r"\b(?:import|from) +(\w+)")
 _LARGE_BYTES = 100_000
 
 
+def script_text(script: Path) -> str:
+    """Return a script's text with plain line ends, and for Python without comments and empty lines.
+
+    So neither a comment nor Git's line ends on Windows cost a refit.
+    """
+    text = script.read_bytes().replace(b"\r\n", b"\n").decode("utf-8-sig", "surrogateescape")
+    return _without_comments(text) if script.suffix == ".py" else text
+
+
 def quoted_strings(script: Path) -> set[str]:
     """Return every piece of a script's text that stands between two quotes on one line."""
-    return {match[2] for match in _QUOTED.finditer(script.read_text("utf-8", "replace"))}
+    return {match[2] for match in _QUOTED.finditer(script_text(script))}
 
 
 def strings_in(keywords: Any) -> set[str]:
@@ -49,7 +60,7 @@ def files_named_by(scripts: Iterable[Path], keywords: Any, study_folder: Path) -
         if script.suffix.lower() in _SCRIPT_SUFFIXES and os.access(script, os.R_OK):
             names, near = quoted_strings(script), {script.parent, *folders}
             subfolders = {path for path in _candidates(names, near) if os.path.isdir(path)}  # noqa: PTH112
-            modules = {f"{name}.py" for name in (*names, *_IMPORTED.findall(script.read_text("utf-8", "replace")))}
+            modules = {f"{name}.py" for name in (*names, *_IMPORTED.findall(script_text(script)))}
             new = existing_files(names | modules, near | subfolders) - found
             found |= new
             waiting |= new
@@ -74,12 +85,34 @@ def file_stamp(path: Path) -> tuple[int, ...] | None:
 
 
 def file_digest(path: Path) -> str | None:
-    """Return a digest of a file's bytes, or None if the file cannot be read."""
+    """Return a digest of a script's text or of any other file's bytes, or None if the file cannot be read."""
     stamp = file_stamp(path)
     with suppress(OSError):
         # A small file is read each time, since the clock may not tell two quick edits apart.
         return _cached_digest(path, stamp) if stamp and stamp[0] > _LARGE_BYTES else _digest(path)
     return None
+
+
+def bytes_digest(path: Path) -> str:
+    """Return a digest of all the bytes of a file that exists."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+@lru_cache(maxsize=256)
+def _without_comments(text: str) -> str:
+    """Return Python code without its comments and empty lines. Text that is not valid Python is left as it is."""
+    lines = dict(enumerate(text.split("\n"), 1))
+    try:
+        for token in tokenize.generate_tokens(io.StringIO(text).readline):
+            row, column = token.start
+            if token.type == tokenize.COMMENT:
+                lines[row] = lines[row][:column].rstrip()
+            elif token.type == tokenize.NL and not lines[row].strip():
+                del lines[row]
+    except (tokenize.TokenError, SyntaxError, UnicodeError):
+        return text
+    return "\n".join(lines.values()).rstrip()
 
 
 def _candidates(names: Iterable[str], folders: Iterable[Path]) -> Iterator[Path]:
@@ -89,10 +122,9 @@ def _candidates(names: Iterable[str], folders: Iterable[Path]) -> Iterator[Path]
 
 
 def _digest(path: Path) -> str:
-    if path.suffix.lower() in _SCRIPT_SUFFIXES:  # Git gives scripts other line ends on Windows.
-        return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:32]
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    if path.suffix.lower() in _SCRIPT_SUFFIXES:
+        return hashlib.sha256(script_text(path).encode("utf-8", "surrogateescape")).hexdigest()[:32]
+    return bytes_digest(path)
 
 
 @lru_cache(maxsize=1024)
