@@ -16,6 +16,7 @@ from dcm.study.measures.outputs import OUTPUTS
 from dcm.study.run import replication
 from dcm.study.run.job_list import Force, JobList
 from dcm.study.run.rerun_reasons import rerun_reasons
+from dcm.study.run.spot_checks import plan_run
 from dcm.study.run.steps import compute, estimate, summarise
 from dcm.study.spec.planner import plan_study
 from dcm.study.store.status import study_status
@@ -125,3 +126,10 @@ def test_fits_of_other_numbers_are_never_mixed_in(study, monkeypatch):
     monkeypatch.setattr(registry.named("emhrm"), "revision", 2)
     plan = study(estimators=estimators(study(), em={"method": "em"}))
     assert pending(plan) == {"default": 6, "em": 0, "seeded": 0, "emhrm": 6, "subscores": 0}
+
+
+def test_the_users_estimator_passes_its_spot_checks_and_keeps_its_fits(study):
+    source = study().source
+    plan, told = plan_run(source / "study.yaml", source)
+    assert pending(plan)["subscores"] == 0 and not any("subscores" in note for note in told)
+    assert "'default': dcm's default estimator is another" in told[0]

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dcm.study.measures.montecarlo import Means
-from dcm.study.measures.truth import Truths
+from dcm.study.measures.truth import TruthReader
 
 RATES = ("accuracy", "sensitivity", "specificity")
 _MEASURES = (*RATES, "kappa")
@@ -28,7 +28,7 @@ class AttributeAccuracy:
         self._names: tuple[str, ...] = ()
         self._rates: Means | None = None
 
-    def add(self, table: pa.Table, truths: Truths, names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+    def add(self, table: pa.Table, truths: TruthReader, names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
         """Take a piece of the stored fits, and return the replications that have calls, with their mean kappas.
 
         A data set with another number of attributes than the first is left out.

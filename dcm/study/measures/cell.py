@@ -13,7 +13,7 @@ from dcm.study.measures.decisions import BY_COLUMN, Setting
 from dcm.study.measures.errors import Columns
 from dcm.study.measures.montecarlo import Summary, mean_of, sd_of
 from dcm.study.measures.recovery import Recovery
-from dcm.study.measures.truth import Truths
+from dcm.study.measures.truth import TruthReader
 from dcm.study.spec.plan import Cell
 from dcm.study.store import records
 
@@ -60,7 +60,7 @@ class CellMeasures:
         self._of_recovery: dict[str, Summary] = {}
         self._fewest, self._replications = self._recovery.fewest, self._recovery.replications
 
-    def add(self, table: pa.Table, truths: Truths) -> None:
+    def add(self, table: pa.Table, truths: TruthReader) -> None:
         """Take a piece of the stored fits, and compare it with the truth."""
         replications = table["replication"].to_numpy()
         status = np.array(table["status"].to_pylist())
@@ -132,7 +132,7 @@ class CellMeasures:
         for kind, column in (("warning", "warnings"), ("output", "skipped")):
             self.problems.update((kind, text) for text in table[column].combine_chunks().flatten().to_pylist())
 
-    def _add_estimates(self, table: pa.Table, successful: np.ndarray, truths: Truths) -> None:
+    def _add_estimates(self, table: pa.Table, successful: np.ndarray, truths: TruthReader) -> None:
         """Enter the measures that compare the successful fits with their data sets."""
         found = truths.of(successful.tolist())
         if lost := len(successful) - len(found):

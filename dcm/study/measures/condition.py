@@ -10,7 +10,7 @@ from dcm.study.measures.cell import COLUMNS, CellMeasures
 from dcm.study.measures.comparison import add_rankings
 from dcm.study.measures.errors import Columns
 from dcm.study.measures.montecarlo import Summary, mean_of
-from dcm.study.measures.truth import Truths
+from dcm.study.measures.truth import TruthReader
 from dcm.study.measures.user_measures import add_user_measures
 from dcm.study.results import COLUMNS as RESULT_COLUMNS
 from dcm.study.spec.plan import Cell, Plan
@@ -29,7 +29,7 @@ class ConditionMeasures:
 
     def __init__(self, plan: Plan, cells: Sequence[Cell], children: Children, keep: Rows = lambda *_: None) -> None:
         self._store, condition = Store(plan.folder), cells[0].condition
-        self._truths = Truths(self._store.data(condition), is_own=bool(condition.generator))
+        self._truths = TruthReader(self._store.data(condition), is_own=bool(condition.generator))
         self._longest, self._levels = max(cell.replications for cell in cells), plan.study.alpha
         self._subsets: dict[tuple[str, bytes], dict[str, Summary]] = {}
         self.by_estimator: dict[str, CellMeasures] = {}

@@ -7,7 +7,7 @@ import numpy as np
 
 from dcm.data import QMatrix
 from dcm.study.measures.catalogue import LEVEL, UNDER, at_level, own_name
-from dcm.study.measures.truth import Truth
+from dcm.study.measures.truth import TrueValues
 
 Measured = Iterator[tuple[str, np.ndarray]]  # Each name comes with values, whose mean is the fit's measure.
 
@@ -15,7 +15,7 @@ Measured = Iterator[tuple[str, np.ndarray]]  # Each name comes with values, whos
 class Setting(NamedTuple):
     """This is what a fit's decisions are judged by. Both Qs are None for a data set without one."""
 
-    truth: Truth
+    truth: TrueValues
     given: QMatrix  # The estimator was given this Q.
     fitted: QMatrix  # Its estimates belong to this Q.
     levels: Sequence[float]  # The study asks for rejection rates at these levels, besides 0.05.

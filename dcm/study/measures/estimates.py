@@ -15,14 +15,14 @@ from dcm.simulation.population import class_moments, correlations
 from dcm.simulation.wrong_options import in_distractor
 from dcm.study.measures.errors import Columns
 from dcm.study.measures.scales import SCALES
-from dcm.study.measures.truth import Truth
+from dcm.study.measures.truth import TrueValues
 from dcm.study.store.named_arrays import unpacked_arrays
 
 _POPULATION_COLUMNS = {"class": "pi", "mastery": "mastery_rates", "correlation": "correlations"}
 _ROUNDING = 1e-7
 
 
-class Estimates(NamedTuple):
+class EstimateBlock(NamedTuple):
     """These are some fits' estimates of one kind of parameter. Each array has a row per fit."""
 
     kind: str
@@ -33,7 +33,7 @@ class Estimates(NamedTuple):
     squared: np.ndarray | None = None  # These are the squared errors, where they are not those of `values`.
 
 
-def all_estimates(fits: Columns, truths: list[Truth]) -> Iterator[Estimates]:
+def all_estimates(fits: Columns, truths: list[TrueValues]) -> Iterator[EstimateBlock]:
     """Yield all that these successful fits estimate. `fits` holds a list for each stored column, and the fitted Q."""
     named = [unpacked_arrays(stored) for stored in fits["estimates"]]
     yield from _of_users(fits, truths, named)
@@ -48,7 +48,7 @@ def is_always_zero(kind: str, true: np.ndarray, squared: np.ndarray) -> np.ndarr
     return is_effect & (np.abs(true) <= _ROUNDING) & (squared <= _ROUNDING**2)
 
 
-def parameter_labels(kind: str, truth: Truth) -> Columns:
+def parameter_labels(kind: str, truth: TrueValues) -> Columns:
     """Return the columns `name` and `group` for the parameters of one kind.
 
     The name is an item, a class, an attribute, a pair of attributes, or a position in a user's array from 1. The group
@@ -85,7 +85,7 @@ def stacked(arrays: list[Any], rows: list[int]) -> np.ndarray:
     return np.array([arrays[i] for i in rows]).reshape(len(rows), -1)
 
 
-def _of_users(fits: Columns, truths: list[Truth], named: list[dict[str, np.ndarray]]) -> Iterator[Estimates]:
+def _of_users(fits: Columns, truths: list[TrueValues], named: list[dict[str, np.ndarray]]) -> Iterator[EstimateBlock]:
     """Yield the arrays that a user's estimator has returned under `estimates`, with any errors and intervals."""
     errors, intervals = ([unpacked_arrays(stored) for stored in fits[name]] for name in ("errors", "intervals"))
     for kind in dict.fromkeys(kind for arrays in named for kind in arrays):
@@ -101,10 +101,10 @@ def _of_users(fits: Columns, truths: list[Truth], named: list[dict[str, np.ndarr
                     limits[:, :size],
                     limits[:, size:],
                 )
-            yield Estimates(kind, rows, _true_values(kind, truths, rows, size), estimates, reported)
+            yield EstimateBlock(kind, rows, _true_values(kind, truths, rows, size), estimates, reported)
 
 
-def _of_items(fits: Columns, truths: list[Truth]) -> Iterator[Estimates]:
+def _of_items(fits: Columns, truths: list[TrueValues]) -> Iterator[EstimateBlock]:
     """Yield the success probabilities, and the same on each of the scales that papers report."""
 
     def layout(i: int) -> Hashable:
@@ -116,19 +116,19 @@ def _of_items(fits: Columns, truths: list[Truth]) -> Iterator[Estimates]:
         is_right_q = fitted.entries.tobytes() == first.data.q.entries.tobytes()
         if is_right_q:
             reported = _stored(fits, ("se", "lower", "upper"), rows, eta.shape[1])
-            yield Estimates("item", rows, _true_values("item", truths, rows, eta.shape[1]), eta, reported)
+            yield EstimateBlock("item", rows, _true_values("item", truths, rows, eta.shape[1]), eta, reported)
         elif first.eta is not None:
             error, squared = np.stack([truths[i].errors_under(fits["q"][i], fits["eta"][i]) for i in rows], axis=1)
             true = np.array([truths[i].eta for i in rows])
-            yield Estimates("item", rows, true, true + error, squared=squared)
+            yield EstimateBlock("item", rows, true, true + error, squared=squared)
         for kind, scale in SCALES.items():
             if is_right_q or scale.is_per_item:
                 values, stored = scale.values(fitted, eta), _stored(fits, scale.columns, rows, eta.shape[1])
                 true_values = _true_values(kind, truths, rows, values.shape[1])
-                yield Estimates(kind, rows, true_values, values, scale.reported(fitted, *stored) if stored else ())
+                yield EstimateBlock(kind, rows, true_values, values, scale.reported(fitted, *stored) if stored else ())
 
 
-def _of_population(fits: Columns, truths: list[Truth]) -> Iterator[Estimates]:
+def _of_population(fits: Columns, truths: list[TrueValues]) -> Iterator[EstimateBlock]:
     """Yield the class probabilities, mastery rates and correlations. The last two follow from the first, if given."""
     estimates = {name: list(fits[name]) for name in _POPULATION_COLUMNS.values()}
     for rows in grouped((i for i, pi in enumerate(fits["pi"]) if pi is not None), lambda i: len(fits["pi"][i])):
@@ -142,10 +142,10 @@ def _of_population(fits: Columns, truths: list[Truth]) -> Iterator[Estimates]:
         sizes = {i: (x.size, truths[i].layout) for i, x in enumerate(estimates[name]) if x is not None and x.size}
         for rows in grouped(sizes, sizes.get):
             values = stacked(estimates[name], rows)
-            yield Estimates(kind, rows, _true_values(kind, truths, rows, values.shape[1]), values)
+            yield EstimateBlock(kind, rows, _true_values(kind, truths, rows, values.shape[1]), values)
 
 
-def _true_values(kind: str, truths: list[Truth], rows: list[int], size: int) -> np.ndarray | None:
+def _true_values(kind: str, truths: list[TrueValues], rows: list[int], size: int) -> np.ndarray | None:
     """Return a row of true values for each of these fits, whose data sets have one layout, or None if there is none."""
     first, own = truths[rows[0]], [truths[i] for i in rows]
     if kind in first.data.truth:

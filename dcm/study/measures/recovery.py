@@ -19,7 +19,7 @@ import numpy as np
 from dcm.data import QMatrix
 from dcm.study.measures.errors import Columns, Errors, ReportedErrors, covered
 from dcm.study.measures.estimates import (
-    Estimates,
+    EstimateBlock,
     all_estimates,
     grouped,
     is_always_zero,
@@ -27,7 +27,7 @@ from dcm.study.measures.estimates import (
     stacked,
 )
 from dcm.study.measures.montecarlo import Summary
-from dcm.study.measures.truth import Truth
+from dcm.study.measures.truth import TrueValues
 
 _USUAL_BOUND = 1e-4  # This is assumed of a user's estimator that states no bound.
 _NEAR_BOUND = 1e-6
@@ -39,13 +39,13 @@ PerFit = tuple[str, np.ndarray, np.ndarray]  # This is a measure's name, some re
 class _Kind:
     """This holds the running sums for one kind of parameter. `truth` is a data set from which its labels are taken."""
 
-    def __init__(self, name: str, size: int, truth: Truth) -> None:
+    def __init__(self, name: str, size: int, truth: TrueValues) -> None:
         self.name, self.truth = name, truth
         self.pooled, self.replications = Errors(1), list[np.ndarray]()
         self.by_element = Errors(size) if size <= _MOST_ELEMENTS else None
         self.reported: ReportedErrors | None = None
 
-    def add(self, replications: np.ndarray, true: np.ndarray, estimates: Estimates) -> Iterator[PerFit]:
+    def add(self, replications: np.ndarray, true: np.ndarray, estimates: EstimateBlock) -> Iterator[PerFit]:
         """Take some fits' estimates, and yield the measures of single fits."""
         error = estimates.values - true
         squared = error**2 if estimates.squared is None else estimates.squared
@@ -83,7 +83,7 @@ class Recovery:
         self.replications: dict[str, np.ndarray] = {}  # For each measure, these are the replications that it uses.
         self._kinds: dict[str, _Kind] = {}
 
-    def add(self, fits: Columns, truths: list[Truth]) -> Iterator[PerFit]:
+    def add(self, fits: Columns, truths: list[TrueValues]) -> Iterator[PerFit]:
         """Take the columns of some successful fits with their data sets, and yield the measures of single fits."""
         for rows in grouped((i for i, eta in enumerate(fits["eta"]) if eta is not None), lambda i: len(fits["eta"][i])):
             bounds = np.array([[_USUAL_BOUND if fits["bound"][i] is None else fits["bound"][i]] for i in rows])

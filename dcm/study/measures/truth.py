@@ -17,7 +17,7 @@ _PER_PERSON = ("answers", "weights", "groups", "profiles", "clusters", "strata",
 _COLUMNS = ["status", *(name for name in CONTENT_COLUMNS if name not in (*_PER_PERSON, "skills", "is_random", "extra"))]
 
 
-class Truth:
+class TrueValues:
     """This holds the true values of one data set. `is_own` says that a user's generator drew it."""
 
     def __init__(self, data: DataSet, is_own: bool) -> None:
@@ -79,14 +79,14 @@ def _overlaps(*both: QMatrix) -> np.ndarray:
     return np.hstack(pairs)
 
 
-class Truths:
+class TruthReader:
     """This reads a condition's truths. One that all data sets share is kept, and others are read again when needed."""
 
     def __init__(self, folder: PartFolder, is_own: bool) -> None:
         self._folder, self._is_own = folder, is_own
-        self._constant: dict[int, Truth] = {}
+        self._constant: dict[int, TrueValues] = {}
 
-    def of(self, replications: list[int]) -> dict[int, Truth]:
+    def of(self, replications: list[int]) -> dict[int, TrueValues]:
         """Return the truth of each of these replications, apart from those whose data set is no longer stored."""
         found = {number: self._constant[number] for number in replications if number in self._constant}
         for table in self._folder.tables([number for number in replications if number not in found], _COLUMNS):
@@ -107,5 +107,5 @@ class Truths:
                 if row["profiles"] is not None:
                     yield row["replication"], records.matrix(row["profiles"], row["n"])
 
-    def _truth(self, row: records.Row) -> Truth:
-        return Truth(data_from_record(row), self._is_own)
+    def _truth(self, row: records.Row) -> TrueValues:
+        return TrueValues(data_from_record(row), self._is_own)

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
+from dcm.study.measures.catalogue import is_built_in
 from dcm.study.run.replication import FitRequest, draw_data, fit_data
 from dcm.study.spec.plan import Cell, Condition, Plan
 from dcm.study.store import records
@@ -104,8 +105,9 @@ class Repeater:
 
 
 def differing(stored: Values, new: Values) -> list[str]:
-    """Return the names of the values that differ. Columns that an earlier dcm did not fill are not compared."""
-    names = [*stored, *(name for name in new if name not in stored and ": " in name)]
+    """Return the names of the values that differ. Those that an earlier dcm did not record are not compared."""
+    of_users = [name for name in new if ": " in name and not is_built_in(name.partition(": ")[2])]
+    names = dict.fromkeys([*stored, *of_users])
     tolerance = _TOLERANCE if stored.get(_MADE_BY) == new.get(_MADE_BY) else _TOLERANCE_ELSEWHERE
     return [name for name in names if name != _MADE_BY and not _agree(stored.get(name), new.get(name), name, tolerance)]
 

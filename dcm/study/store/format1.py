@@ -77,7 +77,9 @@ class _FitPart(Part):
             outputs[name] = {column: row.pop(column, None) for column in columns} | {"statistics": statistics}
         if self.output:
             return {"replication": row["replication"], "status": "done"} | outputs[self.output]
-        options = {} if self.cell.fitter.function else self.cell.fitter.options
+        if self.cell.fitter.function:
+            return row
+        options = self.cell.fitter.options
         return row | {"bound": options.get("bound") or (1e-10 if options.get("method") == "mcdm" else 1e-4)}
 
 

@@ -65,7 +65,9 @@ def _status(converged: Any) -> str:
 
 def _from_fit(fit: Any, data: DataSet, is_own: bool) -> tuple[Row, np.ndarray | None]:
     """Return the row of a `Fit`, and its mastery, which uses the persons' groups and covariates."""
-    from dcm.api.fit_result import Fit  # This loads numba, which a user's estimator may do without.
+    from dcm.api.fit_result import Fit  # These load numba, which a user's estimator may do without.
+    from dcm.api.fitted_model import parts_of
+    from dcm.api.persons.skills import skills_of
 
     if not isinstance(fit, Fit):
         raise InputError(f"An estimator must return dcm.fit's result or a dict, not {type(fit).__name__}.")
@@ -80,9 +82,11 @@ def _from_fit(fit: Any, data: DataSet, is_own: bool) -> tuple[Row, np.ndarray | 
     }
     if getattr(fit.options, "latent", None) == "auto":
         record["statistics"] = [("continuous_rate", [float(fit.latent == "continuous")])]
+    # A log-likelihood that takes a further fit is recorded only as an output.
+    has_loglik = not parts_of(fit).facts.maximum_attributes
     if is_own:  # The Q that it fitted counts as its suggestion, whether it was changed or not.
         if not data.has_answers_and_q or fit.q.entries.shape != data.q.entries.shape:
-            return record | {"loglik": fit.loglik if _has_own_loglik(fit) else None}, None
+            return record | {"loglik": fit.loglik if has_loglik else None}, None
         _check_order(fit.q, data.q)
         record["suggested_q"] = fit.q.entries.tobytes()
         if record["suggested_q"] != data.fitted_q.entries.tobytes():
@@ -97,17 +101,10 @@ def _from_fit(fit: Any, data: DataSet, is_own: bool) -> tuple[Row, np.ndarray | 
         record["correlations"] = (
             fit.attribute_correlations().to_numpy().reshape(-1, k, k)[:, *np.triu_indices(k, 1)].ravel()
         )
-    if fit.pi is not None and _has_own_loglik(fit):
+    if fit.pi is not None and has_loglik:
         record["loglik"] = fit.loglik
-    mastery = fit.mastery(background=True).to_numpy()
+    mastery = skills_of(parts_of(fit)).mastery(background=True)  # A DataFrame would slow down small fits.
     return record, mastery if len(mastery) == data.responses.n_persons else None
-
-
-def _has_own_loglik(fit: Any) -> bool:
-    """Say whether the fit has its log-likelihood at hand. If that takes a further fit, only an output records it."""
-    from dcm.api.fitted_model import parts_of
-
-    return not parts_of(fit).facts.maximum_attributes
 
 
 def _check_order(fitted: QMatrix, given: QMatrix) -> None:
