@@ -58,7 +58,7 @@ class JobList:
 
         force, stored = force or Force(), self._missing(Demand())
         earlier = {} if force.fits else read_jobs(plan.folder)
-        self._generation = max(each.generation for each in (*stored.values(), *earlier.values()))
+        self._generation = max([x.generation for x in stored.values()] + [job.generation for job in earlier.values()])
         if force.fits or force.jobs:
             self._generation += 1
         self._demand = Demand(

@@ -45,6 +45,8 @@ def take_rounds(job_list: JobList, client: Client | None, cores: int = 0) -> Non
     for jobs, decision in job_list.rounds():
         for name in jobs:
             if name in job_list.pending and not job_list.files.receipt(name).exists():
+                # `dcm status` takes a job without a log for one that never started.
+                write_text(job_list.files.log(name), "This job ran without Snakemake, and printed to the console.\n")
                 estimate(job_list.plan, job_list.pending[name], client, cores)
         if decision:
             decide(job_list.plan, decision)

@@ -79,7 +79,9 @@ def python_release(used: Counter[Software]) -> str:
 def requirements(used: Counter[Software], wheel: Path) -> str:
     """Return a requirements file that installs the wheel, the recorded versions, and today's of dcm's other needs."""
     pins = {name: metadata.version(name) for name in _needed_by("dcm", {"files"})}
-    markers = {canonicalize_name(x.name): x.marker for x in _requirements_of("dcm") if "extra" not in str(x.marker)}
+    markers = {
+        str(canonicalize_name(x.name)): x.marker for x in _requirements_of("dcm") if "extra" not in str(x.marker)
+    }
     for name, version in _most_used_versions(used).items():
         if name not in ("python", "dcm", "R") and not name.startswith("R:"):
             pins[canonicalize_name(name)] = version
