@@ -55,7 +55,8 @@ def _statistic(view: StudyView, name: str) -> tuple[pd.DataFrame, str]:
 def _table(view: StudyView, layout: TableLayout, rows: pd.DataFrame, caption: str) -> ReportTable:
     down, across = _keys(view, layout.rows or ()), _keys(view, layout.columns or ())
     # Measures, estimators and stopping rules are never averaged over. Where there is only one, it needs no heading.
-    unplaced = [key for key in (METRIC, SERIES) if key not in (*down, *across) and rows[key].nunique() > 1]
+    counts = {METRIC: rows[METRIC].nunique(), SERIES: len(view.series)}
+    unplaced = [key for key, count in counts.items() if key not in (*down, *across) and count > 1]
     further_rows = view.factors if layout.rows is None else view.rules
     down += [factor for factor in further_rows if factor not in (*down, *across)]
     if layout.rows is None and layout.columns is not None:

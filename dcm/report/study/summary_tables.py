@@ -92,7 +92,7 @@ def summary_table(
     cells["mark"] = np.array(trouble_marks(cells, cells["replications"].max()), dtype=object)
     cells["bold"] = _best(view, cells, names) if ranked else np.zeros(len(frame), dtype=bool)
     if cells["bold"].any():
-        notes.append("Bold is best, however narrowly.")
+        notes.append("Bold is the best estimator, however narrowly.")
         for cell in np.flatnonzero(cells["bold"] & cells["is_narrowed"]):
             cells["mark"][cell] = f"{cells['mark'][cell]} S={cells['shared_replications'][cell]:.0f}".strip()
     notes += [f"Replications per condition: {cells['replications'].max():,}.", legend(cells["mark"], errors)]
