@@ -1,4 +1,4 @@
-"""Write a report's files into a folder that may hold the user's own, none of which is ever lost."""
+"""A report's files are written into a folder that may hold the user's own files, none of which is ever lost."""
 
 import json
 from collections.abc import Mapping

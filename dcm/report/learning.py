@@ -19,8 +19,8 @@ from dcm.report.wording import counted
 
 _ITEMS_A_MAP = 40
 _SHOWN = 0.05
-_MOST_SIDE_BY_SIDE = 32  # columns whose names can all be read
-_LEVEL_HEIGHT = 46.0  # points from one level of a hierarchy to the next
+_MOST_SIDE_BY_SIDE = 32  # The names of more columns than this cannot all be read.
+_LEVEL_HEIGHT = 46.0  # The levels of a hierarchy lie this many points apart.
 
 
 def learning_page(learnt: LearntQ, title: str) -> Page:

@@ -8,8 +8,9 @@ import pytest
 
 import dcm
 from dcm.errors import InputError
+from dcm.report.study.averages import comparable
 from dcm.report.study.summary_charts import summary_chart
-from dcm.report.study.view import StudyView, comparable
+from dcm.report.study.view import StudyView
 from dcm.study.spec.planner import plan_study
 
 STUDY = """

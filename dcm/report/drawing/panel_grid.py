@@ -149,7 +149,8 @@ class PanelGrid:
         """Put the legend above the panels, and give the height that it needs."""
         if not legend:
             return 0
-        key_length = 2.6 if any(style.linestyle != "none" for style in legend.values()) else 0.9  # in font sizes
+        # matplotlib measures a key in font sizes. One with a line must be long enough to show its dashes.
+        key_length = 2.6 if any(style.linestyle != "none" for style in legend.values()) else 0.9
         key_room = (key_length + 1.4) * FONT_SIZE
         labels = [one_line(name, self._width - key_room) for name in legend]
         widths = [text_width(label) + key_room for label in labels]

@@ -12,7 +12,7 @@ from matplotlib.font_manager import fontManager
 INK, GREY, FAINT, WHITE = "#222222", "#8c959d", "#e4e8eb", "#ffffff"
 # These are Okabe and Ito's colours, which colour-blind readers can tell apart, and two more.
 COLOURS = ("#005a9c", "#E69F00", "#009E73", "#222222", "#CC79A7", "#D55E00", "#56B4E9", "#882255", "#999933")
-FONT_SIZE = 8.0  # points, like all lengths in this package
+FONT_SIZE = 8.0  # All lengths in this package are in points.
 LINE_HEIGHT = FONT_SIZE + 2.5
 MARK_SIZE = 4.4
 

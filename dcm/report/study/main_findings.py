@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from dcm.report.page import Page
+from dcm.report.study.averages import ROUNDING, averaged, is_clear
 from dcm.report.study.reversals import reversal
 from dcm.report.study.summary_charts import summary_chart
 from dcm.report.study.summary_tables import ERRORS_NOTE, METRIC, SERIES, many_values, side_by_side, summary_table
-from dcm.report.study.view import ROUNDING, StudyView, is_clear
+from dcm.report.study.view import StudyView
 from dcm.report.tables import ReportTable, decimals, number
 from dcm.report.wording import joined, quoted
 
@@ -103,7 +104,7 @@ def _contrasts(view: StudyView) -> pd.DataFrame:
     rows["size"] = rows["value"].abs() * np.where(rows["higher"] | rows["lower"], 1, ROUNDING)
     groups = rows.groupby(by, sort=False)
     largest = rows.loc[groups["size"].idxmax()]
-    contrasts = view.averaged(rows, by).assign(
+    contrasts = averaged(rows, by).assign(
         higher=groups["higher"].sum().to_numpy(),
         lower=groups["lower"].sum().to_numpy(),
         largest=largest["value"].to_numpy(),

@@ -5,8 +5,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from dcm.report.study.averages import is_clear
 from dcm.report.study.summary_tables import shortfall
-from dcm.report.study.view import StudyView, is_clear
+from dcm.report.study.view import StudyView
 from dcm.report.wording import counted, joined, quoted
 
 

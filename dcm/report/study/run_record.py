@@ -22,7 +22,7 @@ def add_state(page: Page, view: StudyView) -> None:
     planned, replications = view.cells["planned"].sum(), view.cells["planned"]
     done = planned - counts["failed"] - counts["pending"]
     seconds = view.summary[view.summary["metric"] == "seconds"]
-    seconds = seconds.assign(total=seconds["value"] * seconds["replications"])  # stopping rules share one run
+    seconds = seconds.assign(total=seconds["value"] * seconds["replications"])  # Stopping rules share one run.
     page.facts(
         {
             "Conditions": f"{len(view.plan.conditions):,}",

@@ -16,7 +16,8 @@ from dcm.report.drawing import marks
 from dcm.report.drawing.chart import Chart, as_chart
 from dcm.report.drawing.panel_grid import PanelGrid
 from dcm.report.drawing.styles import MARK_SIZE, SeriesStyle, series_style
-from dcm.report.study.view import StudyView, comparable
+from dcm.report.study.averages import averaged, comparable
+from dcm.report.study.view import StudyView
 
 _MAX_PANELS = 20
 _MAX_COLUMNS = 5
@@ -50,6 +51,8 @@ def summary_chart(view: StudyView, rows: pd.DataFrame, title: str, reference: fl
     points = _points(view, kept, layout, is_share)
     y_scale = choose_y_scale(points, rows["metric"].iloc[0]) if reference is None else YScale()
     notes = ["Bars are 95% Monte Carlo intervals."]
+    if kept["mcse"].isna().any():
+        notes.append("A point without a bar may have too few replications for one.")
     if points["hollow"].any():
         notes.append(f"Hollow points: {_TROUBLE:.0%} or more of the fits failed or did not converge.")
     if layout.left_out:
@@ -119,7 +122,7 @@ def _layout(view: StudyView, rows: pd.DataFrame) -> _Layout:
 def _points(view: StudyView, rows: pd.DataFrame, layout: _Layout, is_share: bool) -> pd.DataFrame:
     """Give a row for each point, with its panel, place, value and interval. That of a share stays within 0 and 1."""
     shown = [*layout.facets, *filter(None, [layout.across])]
-    means = view.averaged(rows, [*shown, "series"]).sort_values(shown, kind="stable")
+    means = averaged(rows, [*shown, "series"]).sort_values(shown, kind="stable")
     margin = (scipy.special.stdtrit(means["freedom"], 0.975) * means["mcse"]).fillna(0)
     low, high = means["value"] - margin, means["value"] + margin
     if is_share:
@@ -173,5 +176,7 @@ def _add_series(axes: Axes, x: np.ndarray, series: pd.DataFrame, name: str, styl
     y, low, high = series[["y", "low", "high"]].to_numpy(float).T
     is_hollow = series["hollow"].eq(True).to_numpy()
     axes.vlines(x, low, high, style.color)
+    # The caps show where a bar ends, also where another series' bar lies on top of it.
+    axes.plot(np.tile(x, 2), np.append(low, high), color=style.color, marker="_", markersize=size, linestyle="none")
     axes.plot(x, y, **style._asdict(), linewidth=0.7, markersize=size, markevery=~is_hollow, label=name, zorder=3)
     marks.add_marks(axes, x[is_hollow], y[is_hollow], style, size, hollow=True)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcm.report.study.view import StudyView, comparable
+from dcm.report.study.averages import averaged, comparable
+from dcm.report.study.view import StudyView
 from dcm.report.tables import ReportTable, decimals, frame_of
 from dcm.report.wording import joined
 from dcm.study.spec.report_options import ESTIMATOR
@@ -158,7 +159,7 @@ def _cells(view: StudyView, rows: pd.DataFrame, shown: list[str]) -> tuple[pd.Da
     notes = [f"Means over {joined((view.names[factor] for factor in left_out), len(left_out))}."]
     if len(kept) < len(rows):
         notes.append("A measure leaves out the conditions that only some of its cells have.")
-    cells, groups = view.averaged(kept, keys), kept.groupby(keys, sort=False)
+    cells, groups = averaged(kept, keys), kept.groupby(keys, sort=False)
     cells["replications"] = groups["replications"].mean().to_numpy().astype(int)
     if "shared_value" in kept:
         is_whole = groups["shared_value"].count() == groups.size()

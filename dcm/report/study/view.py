@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from dcm.study.measures.catalogue import (
     METRICS,
@@ -26,7 +25,6 @@ from dcm.study.results import Results
 from dcm.study.spec.plan import Plan
 from dcm.study.spec.study_keys import RULE_KEYS
 
-ROUNDING = 1e-9
 CELL = ["condition", "estimator"]
 _MOST_CHARTED_VALUES = 4  # A user's measure with more values than this gets one table, and no chart for each.
 _RESULT_COLUMNS = ["metric", "value", "mcse", "replications", "median", "median_mcse", "factor", "against"]
@@ -198,21 +196,6 @@ class StudyView:
         """Add to a result table each row's levels, and the shares of its fits that failed and did not converge."""
         return self._cells_with_trouble.merge(table[[*CELL, *table.columns.intersection(_RESULT_COLUMNS)]], on=CELL)
 
-    def averaged(self, rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-        """Average arranged rows over conditions, within the groups that the columns `by` form.
-
-        The variances of independent conditions add. Where rows share their data sets, their SEs are added instead,
-        which is an upper bound. `freedom` has the degrees of freedom of the SE, by Welch and Satterthwaite's formula.
-        """
-        groups = rows.groupby(by, sort=False)
-        means = groups[["value", "failed", "unconverged"]].mean().assign(conditions=groups.size())
-        related = rows.groupby([*by, "source"], sort=False).agg(mcse=("mcse", "sum"), count=("replications", "min"))
-        terms = pd.DataFrame({"variance": related["mcse"] ** 2, "freedom": related["count"] - 1})
-        sums = terms.assign(spread=terms["variance"] ** 2 / terms["freedom"]).groupby(by, sort=False).sum()
-        means["mcse"] = np.sqrt(sums["variance"]).where(groups["mcse"].count() == groups.size()) / groups.size()
-        means["freedom"] = (sums["variance"] ** 2 / sums["spread"]).fillna(sums["freedom"]).round(6)
-        return means.reset_index()
-
     def _with_shared(self, summary: pd.DataFrame) -> pd.DataFrame:
         parts = {name: f"shared_{name}" for name in ("value", "mcse", "replications")}
         shared = self.results.summary_shared[[*CELL, "metric", *parts]].rename(columns=parts)
@@ -282,31 +265,6 @@ class StudyView:
                 self.numbers[factor] = [float(level) for level in levels]
             cells[factor] = pd.Index(levels).get_indexer(values)
         return factor
-
-
-def comparable(rows: pd.DataFrame, within: list[str], points: list[str], left_out: list[str]) -> pd.DataFrame:
-    """Keep the rows that make means over the factors `left_out` comparable.
-
-    The columns `within` split the rows into parts, such as a chart's panels, and `points` say which mean a row belongs
-    to. All means of a part are then over the same levels. One that lacked the hard conditions would look too good.
-    """
-    if not left_out:
-        return rows
-    kept = []
-    for _, part in rows.groupby(within, sort=False) if within else [((), rows)]:
-        point, levels = part.groupby(points).ngroup(), part.groupby(left_out).ngroup()
-        # The levels that most means have decide which means can be compared at all.
-        is_shown = point.isin(point[levels == levels.mode().iloc[0]])
-        is_complete = levels.map(levels[is_shown].value_counts()) == point[is_shown].nunique()
-        kept.append(part[is_shown & is_complete])
-    return pd.concat(kept)
-
-
-def is_clear(rows: Any, level: Any) -> Any:
-    """Say whether a t test at this level finds each `value` to differ from 0, given its `mcse` and `freedom`."""
-    margin = scipy.special.stdtrit(rows["freedom"], 1 - level / 2) * rows["mcse"] + ROUNDING
-    # A few differences in a rate can be equal by chance, and then have an SE of 0.
-    return (abs(rows["value"]) > margin) & ((rows["mcse"] > ROUNDING) | (rows["freedom"] >= 10))
 
 
 def _distinct(keys: Sequence[str], names: Sequence[str]) -> list[str]:
