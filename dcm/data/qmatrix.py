@@ -138,9 +138,6 @@ class QMatrix:
         """The Q-matrix with one row for each of the user's items. It may pass the limit on an item's attributes."""
         return self.once if self.coding.by_item is self.coding.once else QMatrix(self.coding.by_item)
 
-    # OLD NAMES, until their users have switched to `coding`.
-    definition = property(lambda self: self.coding.definition)
-
     @cached_property
     def required(self) -> tuple[np.ndarray, ...]:
         """The indices of the attributes that each item needs."""

@@ -10,6 +10,7 @@ from dcm.data.responses import Responses
 from dcm.data.sparse_log import held
 from dcm.errors import InputError
 from dcm.io.answers.choices import Choices
+from dcm.io.answers.item_rules import marks_of
 from dcm.limits import SMALLEST_GROUP
 from dcm.messages import listing
 
@@ -51,13 +52,19 @@ def with_option_columns(responses: Responses, coding: Coding, choices: Choices) 
     for item, own in enumerate(coding.options):
         if not own:
             continue
-        index = {code_of(label): 0 for label in own[0].split(_EITHER)}
         key = [choices.options[item][k] for k in choices.right[item]]
-        if key and set(map(code_of, key)) != index.keys():
+        if key and _marks(key) != _marks(own[0].split(_EITHER)):
             raise InputError(
                 f"key: {coding.items[item]!r} has the key {listing(key)}, but in the model it has {own[0]!r}."
             )
-        index |= {code_of(label): place for place, label in enumerate(own) if place}
+        index = {code_of(label): 0 for label in key} | {
+            code_of(label): place for place, label in enumerate(own) if place
+        }
         chosen[:, item] = np.array([*(index.get(code_of(x), -1) for x in choices.options[item]), -1])[chosen[:, item]]
     answers = coding.chains.with_choices(responses.answers, chosen.reshape(choices.chosen.shape))
     return replace(responses, answers=held(answers))
+
+
+def _marks(labels: list[str]) -> set[object]:
+    """Give the right answers in a form in which "AC" and "CA" are one."""
+    return {frozenset(marks_of(code)) or code for code in map(code_of, labels)}

@@ -44,6 +44,8 @@ def read_answers(source: Any, reading: dict[str, Any]) -> tuple[Responses, QMatr
             "Q is learnt from answers that are right or wrong, at one occasion. Give one occasion's rows, scored as 0 "
             "and 1. Under partial credit, validate_q() can then find each step's own attributes."
         )
+    if options.get("options") or options.get("levels"):
+        raise InputError("Q is learnt as 0 and 1, from right and wrong answers. Give `options` or `levels` to the fit.")
     names, count = (source.items, source.shape[1]) if isinstance(source, Responses) else _items(source, options)
     return read_data(source, QMatrix.of(np.ones((count, 1)), names, source="responses"), **options)
 

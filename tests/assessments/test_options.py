@@ -200,6 +200,15 @@ def test_the_key_of_coded_options(answers):
             read_data(answers, q, **reading)
     with pytest.raises(dcm.InputError, match="the right ones as `key`"):
         read_data((answers == "A").astype(int), Q, options=True)
+    with pytest.raises(dcm.InputError, match="from right and wrong answers"):
+        dcm.learn_q(answers, **KEYED)
+
+
+def test_a_key_of_several_marks_scores_one_person(answers):
+    table, key = answers.assign(I1=answers["I1"].replace("A", "AC")), dict.fromkeys(ITEMS, "A") | {"I1": "AC"}
+    fit = dcm.fit(table, Q, key=key, options=True, method="em")
+    wrong, right, reordered = (fit.score({"I1": x}, letter_order="ignored")["add"].item() for x in ("B", "AC", "CA"))
+    assert wrong < right == reordered
 
 
 @pytest.mark.parametrize("design", [{"q": Q, "options": 4}, {"q": CODED}])

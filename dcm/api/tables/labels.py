@@ -25,11 +25,6 @@ def by_latent_group(model: Model, columns: dict[str, np.ndarray]) -> pd.DataFram
     return table
 
 
-# OLD NAMES, until their users have switched to `q.coding`.
-def by_step(q: QMatrix, table: pd.DataFrame, each_occasion: bool = False) -> pd.DataFrame:
-    return q.coding.label_items(table, each_occasion)
-
-
 def _moving(model: Model, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
     """Give a sampler's trace and its parameters' names, without those that never move, such as fixed items."""
     if solution.trace is None:

@@ -137,7 +137,7 @@ class Scoring:
             judged.append(
                 JudgedItem(item, rule, where, indices.astype(np.min_scalar_type(-len(values))), values, verdicts)
             )
-        _check_several_marks(judged)
+        _check_several_marks(judged, self.is_whole_sample)
         if answers.max() > INVALID:
             self._check_top_scores(answers, given)
         if (answers == INVALID).any():
@@ -304,12 +304,15 @@ def _stated_beside_key(
     return {code: statement.answer for code, statement in stated.items()}
 
 
-def _check_several_marks(judged: Sequence[JudgedItem]) -> None:
-    """Refuse a key such as "A, C" that nobody matches in form, since it probably means that either is right."""
+def _check_several_marks(judged: Sequence[JudgedItem], is_whole_sample: bool) -> None:
+    """Refuse a key such as "A, C" that nobody matches in form, since it probably means that either is right.
+
+    A few persons who are only being scored may well all have marked one option.
+    """
     keyed = [own for own in judged if own.rule.right]
     has_marks = [any(marks_of(code_of(value)) for value in own.values) for own in keyed]
     for own, own_has_marks in zip(keyed, has_marks, strict=True):
-        if not own_has_marks and (not any(has_marks) or own.count_answered() >= _ENOUGH_ANSWERS):
+        if not own_has_marks and ((is_whole_sample and not any(has_marks)) or own.count_answered() >= _ENOUGH_ANSWERS):
             for key in own.rule.right:
                 if marks_of(key) and not re.search(r"\w{3,}", text(key)):  # A longer run of letters may be a word.
                     raise InputError(
