@@ -97,6 +97,6 @@ def read_hierarchy(
     for between in range(len(attributes)):
         prerequisites |= np.outer(prerequisites[:, between], prerequisites[between])
     if prerequisites.diagonal().any():
-        cycle = listing(attributes[k] for k in np.flatnonzero(prerequisites.diagonal()))
+        cycle = listing(attributes[k] for k in np.flatnonzero(prerequisites.diagonal()).tolist())
         raise InputError(f"hierarchy: the pairs form a cycle, in which each of {cycle} is its own prerequisite.")
     return prerequisites

@@ -42,7 +42,7 @@ def test_em_finds_the_maximum_and_its_curvature(fit, data):
     assert table["estimate"].to_numpy() == pytest.approx(best.x[slopes], abs=0.003)
     assert table["se"].to_numpy() == pytest.approx(np.linalg.inv(scores @ scores.T).diagonal()[slopes] ** 0.5, rel=0.08)
     posterior = joint(best.x) / joint(best.x).sum(1, keepdims=True)
-    assert np.allclose(fit.mastery(), posterior @ profiles, atol=0.003)
+    assert np.allclose(fit.mastery(background=True), posterior @ profiles, atol=0.003)
     assert np.mean(fit.classify("map").to_numpy() == profiles[posterior.argmax(1)]) > 0.997
     rates = scipy.special.expit(x @ best.x[:6].reshape(2, 3).T).mean(axis=0)
     assert fit.mastery_rates()["rate"].to_numpy() == pytest.approx(rates, abs=0.001)
@@ -85,9 +85,9 @@ def test_a_saved_model_scores_and_holds_nobody(fit, data, tmp_path):
     many, one = saved.model.over(alone).covariates.supports
     assert np.array_equal(one.points, many.points)
     with pytest.raises(dcm.InputError, match="'sport', but in the model it has 'arts', 'science'"):
-        saved.score(data.assign(track="sport"))
+        saved.score(data.assign(track="sport"), background=True)
     with pytest.raises(dcm.InputError, match="give them as `covariates`"):
-        saved.score(replace(fit.responses, covariates=None, covariate_terms=()))
+        saved.score(replace(fit.responses, covariates=None, covariate_terms=()), background=True)
 
 
 def test_comparison_and_groups(fit, data, q):

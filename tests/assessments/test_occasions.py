@@ -78,12 +78,12 @@ def test_a_row_per_answer_gives_the_same(fit, data, q):
 )
 def test_occasions_are_ordered_by_their_names(data, q, names):
     renamed = data.assign(wave=np.where(data["wave"] == "pre", *names))[::-1]
-    assert read_data(renamed, q, **WAVES)[1].occasions == names
+    assert read_data(renamed, q, **WAVES)[1].coding.occasions == names
 
 
 def test_refusals(fit, data, q):
     seasons = data.assign(wave=np.where(data["wave"] == "pre", "winter", "spring"))
-    assert read_data(seasons, q, occasions=["winter", "spring"], **WAVES)[1].occasions == ("winter", "spring")
+    assert read_data(seasons, q, occasions=["winter", "spring"], **WAVES)[1].coding.occasions == ("winter", "spring")
     for frame, options, message in (
         (seasons.sort_values("wave"), WAVES, "List them from first to last in `occasions`"),
         (pd.concat([data, data[:1]]), WAVES, "occasion is also in row 1"),

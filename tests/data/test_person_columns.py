@@ -49,7 +49,7 @@ def test_a_slip_in_spelling_makes_no_unit_of_its_own(option, saved):
 
 def test_dates_that_begin_with_the_year_are_put_in_order(saved):
     table = TABLE.assign(id=list("aabb"), day=["2025/10/1", "2025/2/14"] * 2)
-    assert read_data(saved(table), Q, id="id", time="day")[1].occasions == ("2025/2/14", "2025/10/1")
+    assert read_data(saved(table), Q, id="id", time="day")[1].coding.occasions == ("2025/2/14", "2025/10/1")
 
 
 def test_steps_written_with_a_point(saved):

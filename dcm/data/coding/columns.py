@@ -100,7 +100,7 @@ class BinaryColumns(UserQ):
     def option_columns(self) -> dict[int, OptionColumn]:
         """The columns that follow no ordinary item model, by their indices, each with what its model must know."""
         found = {}
-        for chain in np.flatnonzero(self.chains.of_options):
+        for chain in np.flatnonzero(self.chains.of_options).tolist():
             labels, first = self.options[chain % len(self.items)], self.chains.starts[chain]
             shown = self.shown_by_options(chain % len(self.items))
             for place in range(0 if shown else 1, self.chains.lengths[chain]):

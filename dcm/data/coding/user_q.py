@@ -25,11 +25,11 @@ MAX_LEVEL = 9  # A profile's label has one digit for each attribute.
 class UserQ:
     """The user's Q with its steps, options, levels and occasions. Two with the same content are equal."""
 
-    entries: np.ndarray  # The user's Q, as read-only uint8 of shape (rows, attributes).
-    row_items: tuple[str, ...]  # The item of each row. An item repeats if it has several steps or coded options.
+    entries: np.ndarray  # This is the user's Q, as read-only uint8 of shape (rows, attributes).
+    row_items: tuple[str, ...]  # This is each row's item, which repeats if it has steps or coded options.
     attributes: tuple[str, ...]
     names_items: bool = True  # This is false if we made up the items' names, so that answers are matched by position.
-    steps: tuple[int, ...] = ()  # The step of each row. It is empty unless some item has several.
+    steps: tuple[int, ...] = ()  # This is each row's step. It is empty unless some item has several.
     occasions: tuple[str, ...] = ()
     levels: bool = False  # This is true if `entries` holds the level of each attribute that a row needs.
     # These are the labels of each item's options, with the right one first. That one is empty text while it is not
