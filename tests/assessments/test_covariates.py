@@ -43,7 +43,7 @@ def test_em_finds_the_maximum_and_its_curvature(fit, data):
     assert table["se"].to_numpy() == pytest.approx(np.linalg.inv(scores @ scores.T).diagonal()[slopes] ** 0.5, rel=0.08)
     posterior = joint(best.x) / joint(best.x).sum(1, keepdims=True)
     assert np.allclose(fit.mastery(background=True), posterior @ profiles, atol=0.003)
-    assert np.mean(fit.classify("map").to_numpy() == profiles[posterior.argmax(1)]) > 0.997
+    assert np.mean(fit.classify("map", background=True).to_numpy() == profiles[posterior.argmax(1)]) > 0.997
     rates = scipy.special.expit(x @ best.x[:6].reshape(2, 3).T).mean(axis=0)
     assert fit.mastery_rates()["rate"].to_numpy() == pytest.approx(rates, abs=0.001)
 
