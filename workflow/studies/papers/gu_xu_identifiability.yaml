@@ -7,7 +7,7 @@ description: The error of DINA's estimates on a test of four items, which identi
 replications: 200
 
 design:
-  q: {four items: [[1, 0], [0, 1], [1, 0], [0, 1]]}
+  q: gu_xu_identifiability_q.csv
   model: dina
   guess: {low: 0.1, high: 0.3}
   slip: {low: 0.1, high: 0.3}
