@@ -1,0 +1,1 @@
+"""This package finds what some answers show of a person's profile. Start reading at `interface`."""

@@ -1,0 +1,16 @@
+"""Choose between exact and approximate beliefs, by what listing the classes would cost."""
+
+from dcm.assessment.beliefs.listed import ClassTables
+from dcm.assessment.beliefs.propagated import Propagator
+from dcm.assessment.item_bank import ItemBank
+from dcm.assessment.populations import ProfilePopulation
+
+MOST_CLASSES = 1024
+
+
+def believer_for(bank: ItemBank, most_classes: float = MOST_CLASSES) -> ClassTables | Propagator:
+    """Give the function from answers to beliefs. It is exact if the population has at most so many classes."""
+    population = bank.population
+    if isinstance(population, ProfilePopulation) and population.is_complete and len(population.shares) <= most_classes:
+        return ClassTables(bank, population)
+    return Propagator(bank)
