@@ -84,6 +84,8 @@ class Executor(slurm.Executor):
         if active_jobs:
             async with self.status_rate_limiter:
                 queue = await asyncio.to_thread(read_queue, _clusters(active_jobs))
+            if queue is None:
+                self._announce("no answer", "squeue does not answer. The run keeps asking; Ctrl-C stops it.")
         for submitted in active_jobs:
             if queue is None or self._follow(submitted, queue.get(str(submitted.external_jobid))):
                 yield submitted

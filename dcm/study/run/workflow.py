@@ -12,7 +12,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -202,7 +202,7 @@ class StudyWorkflow(FrozenWorkflow):
     @cached_property
     def _job_list(self) -> JobList:
         plan, force = self._plan, self._force()
-        with _one_message():
+        with _one_message(os._exit):  # This runs in an input function, where Snakemake catches SystemExit too.
             if self._runs_jobs and list(self._workflow.dag_settings.targets) != ["partial"]:
                 plan = checked_plan(self._study_file, plan, self._changes, force)
             is_shared_out = self._is_cluster and not self.scheduler_file
@@ -256,10 +256,10 @@ class StudyWorkflow(FrozenWorkflow):
 
 
 @contextmanager
-def _one_message() -> Iterator[None]:
+def _one_message(leave: Callable[[int], object] = sys.exit) -> Iterator[None]:
     """End the process with one line on bad input, where Snakemake would print a traceback."""
     try:
         yield
     except (InputError, OSError) as error:
         print(f"{ERROR_PREFIX}{error}", file=sys.stderr, flush=True)
-        os._exit(2)  # Within an input function Snakemake would catch SystemExit too.
+        leave(2)

@@ -36,7 +36,7 @@ _SECONDS_FOR_TABLES = 20
 _TABLE_TOLERANCE = 1e-6
 
 
-class Verdict(NamedTuple):
+class Verification(NamedTuple):
     """Whether everything that was checked agrees, and the sentences that say so."""
 
     agrees: bool
@@ -55,7 +55,7 @@ class _Alteration(NamedTuple):
     fits: list[_Fit]
 
 
-def verify_study(path: Path, seconds: float) -> Verdict:
+def verify_study(path: Path, seconds: float) -> Verification:
     """Verify a study file with its results, or an archive.
 
     One fit of each estimator is repeated in any case, and further ones until `seconds` have passed in all.
@@ -80,9 +80,9 @@ def verify_study(path: Path, seconds: float) -> Verdict:
         count, difference = _repeat(plan, itertools.chain(suspects[:1], certain, in_time))
         messages = [alteration.message for alteration in alterations]
         if difference:
-            return Verdict(False, [difference, *messages, *_other_software(plan)])
+            return Verification(False, [difference, *messages, *_other_software(plan)])
         agreement = f"{count:,} of {total:,} stored fits were repeated, and they agree."
-        return Verdict(False, [*messages, agreement]) if messages else Verdict(True, [agreement, tables])
+        return Verification(False, [*messages, agreement]) if messages else Verification(True, [agreement, tables])
 
 
 @contextmanager
