@@ -60,5 +60,5 @@ class Curves:
     def _partial(self, item: int, skills: np.ndarray) -> np.ndarray:
         above = skills - self.cuts[self.q.required[item]] - self.location[item]
         eta = self.eta[self.q.offsets[item] : self.q.offsets[item + 1]]
-        rises = (eta - eta[0]) / (eta[-1] - eta[0])
+        rises = (eta - eta[0]) / (eta[-1] - eta[0] or 1)
         return np.asarray(independent_classes(scipy.special.expit(self.slope[item] * above)) @ rises)

@@ -192,7 +192,7 @@ def as_data(result: SimulatedData | Mapping[str, Any]) -> SimulatedData:
     for name in ("profiles", "skills"):
         if result.get(name) is not None:
             truth[name] = by_row_and_attribute(result[name], persons, q, f"The generator's {name}")
-    for name, labels in (("cuts", q.attributes), ("has_dif", q.items), ("is_random", tuple(map(str, persons)))):
+    for name, labels in (("cuts", q.attributes), ("has_dif", q.items), ("is_random", persons)):
         if result.get(name) is not None:
             whose = f"The generator's {name}"
             truth[name] = shaped(by_name(result[name], labels, whose), (len(labels),), whose)

@@ -61,7 +61,7 @@ def by_row_and_attribute(values: Any, rows: Sequence[Any], q: QMatrix, name: str
     return shaped(values, (len(rows), q.n_attributes), name)
 
 
-def by_name(values: Any, names: Sequence[str], name: str) -> Any:
+def by_name(values: Any, names: Sequence[Any], name: str) -> Any:
     """Give a dict or Series as a list in the order of `names`. Other values stay as they are."""
     pairs = _pairs(values)
     return [pairs[index][1] for index in _order([label for label, _ in pairs], names, name)] if pairs else values

@@ -15,6 +15,8 @@ from dcm.model.items.families import ITEM_MODELS
 from dcm.simulation.keywords import Keywords
 from dcm.simulation.values import Values, draw_values, quantiles
 
+_BOUND = 25  # A logit beyond this would soon round to a probability of exactly 1.
+
 
 def draw_eta(keywords: Keywords, q: QMatrix, models: tuple[str, ...], rng: np.random.Generator) -> np.ndarray:
     """Draw the success probabilities, flat over the items and their latent groups."""
@@ -27,7 +29,7 @@ def draw_eta(keywords: Keywords, q: QMatrix, models: tuple[str, ...], rng: np.ra
             logits.append(intercept + _with_interactions(draw_values(main, groups.shape[1], rng), joint, rng))
         else:
             logits.append(intercept + design[:, 1:] @ draw_values(main, design.shape[1] - 1, rng))
-    return np.asarray(scipy.special.expit(np.concatenate(logits)))
+    return np.asarray(scipy.special.expit(np.concatenate(logits).clip(-_BOUND, _BOUND)))
 
 
 def _of_item(values: Values, item: int) -> Values:

@@ -39,6 +39,7 @@ class Persons(NamedTuple):
 
 def draw_persons(scenario: Scenario, truth: Truth, streams: Streams) -> Persons:
     """Draw the persons of all groups, group after group."""
+    covariates: np.ndarray | None = None
     if scenario.is_continuous:
         skills, covariates = _draw_skills(scenario, truth, streams)
         return Persons([(own >= truth.cuts).astype(np.uint8) for own in skills], skills, covariates)
@@ -46,7 +47,6 @@ def draw_persons(scenario: Scenario, truth: Truth, streams: Streams) -> Persons:
         first, covariates = _draw_from_traits(scenario, truth.traits, streams)
     else:
         first = np.vstack([streams.persons("profiles", g, each.draw) for g, each in enumerate(truth.populations)])
-        covariates = None
     profiles, (gain, loss) = [first], truth.moves
     for occasion in range(1, scenario.occasions):
         chance = streams.uniform(f"moves {occasion}", scenario.k)

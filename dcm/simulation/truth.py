@@ -65,17 +65,18 @@ def _draw_binary(scenario: Scenario, q: QMatrix, streams: Streams) -> Truth:
     focal = dif.focal_eta(scenario, q, eta)
     populations, traits = _draw_populations(scenario, prerequisites, streams.stage("population"))
     moments = np.stack([each.moments for each in populations])
+    rates = np.diagonal(moments, axis1=1, axis2=2)
     plain = _of_the_test(scenario, q, streams) | {
         "eta": disturbances.averaged(scenario, q, eta),
         "pi": None if populations[0].pi is None else np.array([each.pi for each in populations]),
-        "mastery_rates": np.diagonal(moments, axis1=1, axis2=2),
+        "mastery_rates": rates,
         "correlations": correlations(moments),
         "possible": possible_groups(q, prerequisites) if prerequisites.any() else None,
         "focal_eta": disturbances.averaged(scenario, q, focal) if scenario.has_dif else None,
     }
     moves = np.array([draw_values(own, scenario.k, streams.stage("moves")) for own in (scenario.gain, scenario.loss)])
     reported = true_values.for_all_columns(scenario, plain)
-    reported |= true_values.with_covariates_and_occasions(scenario, plain["mastery_rates"], traits, moves)
+    reported |= true_values.with_covariates_and_occasions(scenario, rates, traits, moves)
     return Truth(q, reported, np.stack([eta, focal]), populations, traits, moves)
 
 
