@@ -5,20 +5,20 @@ import numpy as np
 from dcm.simulation import dif, wrong_options
 from dcm.simulation.disturbances import Disturbances
 from dcm.simulation.gaps import Gaps, causes_of_gaps
-from dcm.simulation.persons import Persons, draw_persons
+from dcm.simulation.persons import DrawnPersons, draw_persons
 from dcm.simulation.scenario import Scenario
 from dcm.simulation.streams import Streams
-from dcm.simulation.truth import Truth
+from dcm.simulation.truth import PopulationTruth
 
 # Temporary arrays this small stay in the cache. The data of a seed depend on this number.
 _ANSWERS_PER_BLOCK = 12_000
 _PILOT_PERSONS = 8000  # This many give the share of gaps to within about 0.003.
 
 
-class Sitting:
+class Answering:
     """This lets one sample of persons take the test, on each occasion."""
 
-    def __init__(self, scenario: Scenario, truth: Truth, persons: Persons, streams: Streams) -> None:
+    def __init__(self, scenario: Scenario, truth: PopulationTruth, persons: DrawnPersons, streams: Streams) -> None:
         self._scenario, self._truth, self._persons, self._streams = scenario, truth, persons, streams
         self.disturbances = Disturbances(scenario, truth.q, streams)
         self._gaps = Gaps(scenario, streams, None if scenario.missing_by == "chance" else _pilot(scenario, truth))
@@ -75,11 +75,13 @@ class Sitting:
         return chances
 
 
-def _pilot(scenario: Scenario, truth: Truth) -> np.ndarray:
+def _pilot(scenario: Scenario, truth: PopulationTruth) -> np.ndarray:
     """Give the causes of gaps on all occasions, in a large sample that takes none of the data set's random numbers."""
     complete = {"missing": 0, "missing_by": "chance", "not_reached": 0, "anchors": None}
     pilot = scenario.model_copy(update={"n": _PILOT_PERSONS, "clusters": 0, **complete})
     streams = Streams(0, pilot.group_of_persons)
     persons = draw_persons(pilot, truth, streams)
-    sitting = Sitting(pilot, truth, persons, streams)
-    return np.vstack([causes_of_gaps(scenario, persons, t, sitting.one_step(t, 0)) for t in range(scenario.occasions)])
+    answering = Answering(pilot, truth, persons, streams)
+    return np.vstack(
+        [causes_of_gaps(scenario, persons, t, answering.one_step(t, 0)) for t in range(scenario.occasions)]
+    )

@@ -11,7 +11,7 @@ from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 from dcm.simulation import wrong_options
 from dcm.simulation.keywords import CLASSES, ITEM_LOGITS, ITEM_PROBABILITIES, TRAITS, Keywords, require
 
-# Each keyword for a table fills one field of `Calibration`.
+# Each keyword for a table fills one field of `GivenTruth`.
 TABLES = {"item_table": "eta", "class_table": "pi", "correlation_table": "correlations", "dif_table": "shifts"}
 _REPLACED_BY = {
     "item_table": {"from_fit", *ITEM_PROBABILITIES, *ITEM_LOGITS},
@@ -22,7 +22,7 @@ _REPLACED_BY = {
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class GivenTruth:
     """This is what a saved fit and tables contribute. The scenario's other keywords describe what is None here."""
 
     eta: np.ndarray | None = None
@@ -44,7 +44,7 @@ def tables_of(keywords: Keywords) -> list[str]:
     return [name for name in TABLES if getattr(keywords, name) is not None]
 
 
-def read_fit(keywords: Keywords, folder: Path) -> tuple[QMatrix, Calibration]:
+def read_fit(keywords: Keywords, folder: Path) -> tuple[QMatrix, GivenTruth]:
     """Give the Q and the true values of `from_fit`. Any keyword about attributes replaces its class probabilities."""
     from dcm.api.fitting import load
 
@@ -65,10 +65,10 @@ def read_fit(keywords: Keywords, folder: Path) -> tuple[QMatrix, Calibration]:
     items, is_wrong = fit.model.items, wrong_options.in_distractor(fit.q)
     models = tuple(items.models[j].name if items.is_ordinary[j] else "gdina" for j in coding.chains.starts)
     chances = fit.eta[is_wrong] if coding.options else None
-    return fit.q, Calibration(fit.eta[~is_wrong], pi, models, distractors=chances)
+    return fit.q, GivenTruth(fit.eta[~is_wrong], pi, models, distractors=chances)
 
 
-def with_tables(calibration: Calibration, keywords: Keywords, q: QMatrix, folder: Path) -> Calibration:
+def with_tables(calibration: GivenTruth, keywords: Keywords, q: QMatrix, folder: Path) -> GivenTruth:
     """Add the values of the keywords' tables, whose rows name the items and attributes of `q`."""
     from dcm.simulation import tables  # This loads the readers of files, which most scenarios do without.
 

@@ -26,7 +26,7 @@ _EASING = 0.6
 
 
 @dataclass(frozen=True, eq=False)
-class Curves:
+class SkillCurves:
     """These are the items of a test of continuous skills."""
 
     q: QMatrix

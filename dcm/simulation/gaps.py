@@ -23,7 +23,7 @@ import scipy
 
 from dcm.data import MISSING
 from dcm.simulation.keywords import Keywords
-from dcm.simulation.persons import Persons
+from dcm.simulation.persons import DrawnPersons
 from dcm.simulation.streams import Streams
 
 
@@ -50,7 +50,7 @@ class Propensity(NamedTuple):
         return np.asarray(scipy.special.expit(self.intercept - self.slope * causes))
 
 
-def causes_of_gaps(keywords: Keywords, persons: Persons, occasion: int, answers: np.ndarray) -> np.ndarray:
+def causes_of_gaps(keywords: Keywords, persons: DrawnPersons, occasion: int, answers: np.ndarray) -> np.ndarray:
     """Give what gaps depend on, from one occasion's complete answers. A person's trait has a single column."""
     if keywords.missing_by == "answer":
         return answers
@@ -78,7 +78,7 @@ class Gaps:
         if pilot is not None and keywords.not_reached and is_personal:
             self._stopping = Propensity.with_mean(keywords.not_reached, effect, pilot, is_personal)
 
-    def leave_out(self, answers: np.ndarray, persons: Persons, occasion: int, rows: slice) -> None:
+    def leave_out(self, answers: np.ndarray, persons: DrawnPersons, occasion: int, rows: slice) -> None:
         """Mark what the persons in `rows` skip or do not reach. `answers` holds only their complete answers."""
         keywords, n_items = self._keywords, self._keywords.n_items
         skipping: np.ndarray | float = keywords.missing

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from dcm.arguments import fault_of
 from dcm.data import Responses
 from dcm.errors import InputError
-from dcm.simulation.answers import Sitting
+from dcm.simulation.answers import Answering
 from dcm.simulation.dataset import SimulatedData
 from dcm.simulation.persons import cluster_of, draw_persons
 from dcm.simulation.scenario import Scenario
@@ -65,7 +65,7 @@ def generate(scenario: Scenario, seed: Seed, common: bool = False) -> SimulatedD
     streams = (CommonStreams if common else Streams)(seed, groups)
     truth = truth_of(scenario, streams)
     persons = draw_persons(scenario, truth, streams)
-    sitting = Sitting(scenario, truth, persons, streams)
+    answering = Answering(scenario, truth, persons, streams)
     q, about = truth.reported["q"], dict[str, Any]()
     if scenario.groups > 1:
         about |= {"groups": groups, "group_names": tuple(f"G{g + 1}" for g in range(scenario.groups))}
@@ -77,9 +77,9 @@ def generate(scenario: Scenario, seed: Seed, common: bool = False) -> SimulatedD
     # A truth may serve further data sets, so each gets copies of its arrays.
     copies: Any = {name: x.copy() if isinstance(x, np.ndarray) else x for name, x in truth.reported.items()}
     return SimulatedData(
-        Responses(sitting.answers(), items=q.items if q.names_items else None, **about),
+        Responses(answering.answers(), items=q.items if q.names_items else None, **about),
         profiles=np.hstack(persons.profiles),
         skills=None if persons.skills is None else np.hstack(persons.skills),
-        is_random=sitting.disturbances.is_random,
+        is_random=answering.disturbances.is_random,
         **copies,
     )

@@ -17,32 +17,32 @@ import numpy as np
 import scipy
 
 from dcm.simulation.disturbances import standard_normal
-from dcm.simulation.population import Traits
+from dcm.simulation.population import TraitModel
 from dcm.simulation.scenario import Scenario
 from dcm.simulation.streams import Streams
-from dcm.simulation.truth import Truth
+from dcm.simulation.truth import PopulationTruth
 
 
-class Persons(NamedTuple):
+class DrawnPersons(NamedTuple):
     """These are the persons of a sample. Each list holds an (N, K) array for each occasion."""
 
     profiles: list[np.ndarray]
     skills: list[np.ndarray] | None
     covariates: np.ndarray | None
 
-    def only(self, rows: slice) -> "Persons":
+    def only(self, rows: slice) -> "DrawnPersons":
         """Give the persons in these rows."""
         skills = None if self.skills is None else [own[rows] for own in self.skills]
         covariates = None if self.covariates is None else self.covariates[rows]
-        return Persons([own[rows] for own in self.profiles], skills, covariates)
+        return DrawnPersons([own[rows] for own in self.profiles], skills, covariates)
 
 
-def draw_persons(scenario: Scenario, truth: Truth, streams: Streams) -> Persons:
+def draw_persons(scenario: Scenario, truth: PopulationTruth, streams: Streams) -> DrawnPersons:
     """Draw the persons of all groups, group after group."""
     covariates: np.ndarray | None = None
     if scenario.is_continuous:
         skills, covariates = _draw_skills(scenario, truth, streams)
-        return Persons([(own >= truth.cuts).astype(np.uint8) for own in skills], skills, covariates)
+        return DrawnPersons([(own >= truth.cuts).astype(np.uint8) for own in skills], skills, covariates)
     if scenario.clusters or scenario.covariates:
         first, covariates = _draw_from_traits(scenario, truth.traits, streams)
     else:
@@ -51,7 +51,7 @@ def draw_persons(scenario: Scenario, truth: Truth, streams: Streams) -> Persons:
     for occasion in range(1, scenario.occasions):
         chance = streams.uniform(f"moves {occasion}", scenario.k)
         profiles.append(profiles[-1] ^ (chance < np.where(profiles[-1], loss, gain)))
-    return Persons(profiles, None, covariates)
+    return DrawnPersons(profiles, None, covariates)
 
 
 def cluster_of(scenario: Scenario) -> np.ndarray:
@@ -59,7 +59,7 @@ def cluster_of(scenario: Scenario) -> np.ndarray:
     return np.arange(scenario.n) * max(scenario.clusters, 1) // scenario.n
 
 
-def _draw_from_traits(scenario: Scenario, traits: list[Traits], streams: Streams) -> tuple[np.ndarray, np.ndarray]:
+def _draw_from_traits(scenario: Scenario, traits: list[TraitModel], streams: Streams) -> tuple[np.ndarray, np.ndarray]:
     """Draw the first binary profiles, and the covariates."""
     theta = _clustered_normal(scenario, scenario.k, streams, "traits") @ np.linalg.cholesky(_correlations(scenario)).T
     covariates = _clustered_normal(scenario, scenario.covariates, streams, "covariates")
@@ -68,7 +68,7 @@ def _draw_from_traits(scenario: Scenario, traits: list[Traits], streams: Streams
     return (scipy.special.ndtr(-theta) < scipy.special.expit(logits)).astype(np.uint8), covariates
 
 
-def _draw_skills(scenario: Scenario, truth: Truth, streams: Streams) -> tuple[list[np.ndarray], np.ndarray]:
+def _draw_skills(scenario: Scenario, truth: PopulationTruth, streams: Streams) -> tuple[list[np.ndarray], np.ndarray]:
     """Draw the continuous skills of each occasion, and the covariates."""
     # Unlike Cholesky's factor, the symmetric root exists at a correlation of 1 too.
     values, vectors = np.linalg.eigh(_correlations(scenario))

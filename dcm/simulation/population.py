@@ -24,7 +24,7 @@ _SIDE = 128  # The number of Sobol points is the square of this.
 
 
 @dataclass(frozen=True)
-class Traits:
+class TraitModel:
     """This fixes one group's distribution. Without `slope`, attribute k is mastered where θ_k ≥ difficulty_k."""
 
     difficulty: tuple[float, ...]
@@ -64,7 +64,7 @@ class FactorPopulation:
 
     pi = None
 
-    def __init__(self, traits: Traits) -> None:
+    def __init__(self, traits: TraitModel) -> None:
         k = len(traits.difficulty)
         self._general_weights, self._block_weights, self._mastery = (_by_points if traits.matrix else _by_grid)(traits)
         ends = np.cumsum(traits.blocks)
@@ -154,7 +154,7 @@ Population = ClassPopulation | FactorPopulation
 
 
 @lru_cache(maxsize=8)
-def population(traits: Traits) -> Population:
+def population(traits: TraitModel) -> Population:
     """Give the distribution that these traits imply, with its classes listed if they are few enough."""
     factors = FactorPopulation(traits)
     if len(traits.difficulty) > MAX_ENUMERATED_ATTRIBUTES:
@@ -185,7 +185,7 @@ def correlations(moments: np.ndarray) -> np.ndarray:
         return (moments[..., a, b] - rates[..., a] * rates[..., b]) / (spread[..., a] * spread[..., b])
 
 
-def _by_grid(traits: Traits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _by_grid(traits: TraitModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give the weights of the general and of the block factor's nodes, and the K chances of mastery at each pair."""
     general, specific = _loadings(traits)
     difficulty = np.array(traits.difficulty)
@@ -199,7 +199,7 @@ def _by_grid(traits: Traits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return general_weights, block_weights, mastery
 
 
-def _by_points(traits: Traits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _by_points(traits: TraitModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give what `_by_grid` gives, for any correlations. The Sobol points are laid out as a grid with one block."""
     k = len(traits.difficulty)
     matrix = np.reshape(traits.matrix, (k, k))
@@ -210,7 +210,7 @@ def _by_points(traits: Traits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return weights, weights, mastery.reshape(_SIDE, _SIDE, k)
 
 
-def _loadings(traits: Traits) -> tuple[float, float]:
+def _loadings(traits: TraitModel) -> tuple[float, float]:
     """Give the slopes of an attribute on the general and on its block's factor, in units of its own noise."""
     if traits.slope is not None:
         return 0.0, max(map(abs, traits.slope))

@@ -10,7 +10,7 @@ from pydantic import PrivateAttr, ValidationInfo, model_validator
 from dcm.data import QMatrix
 from dcm.io.q_reader import read_q
 from dcm.simulation import checks, wrong_options
-from dcm.simulation.calibration import TABLES, Calibration, located, read_fit, tables_of, with_tables
+from dcm.simulation.calibration import TABLES, GivenTruth, located, read_fit, tables_of, with_tables
 from dcm.simulation.keywords import Keywords, require
 from dcm.simulation.qmatrix import random_q, with_errors
 
@@ -23,7 +23,7 @@ class Scenario(Keywords):
 
     _q: QMatrix | None = PrivateAttr(None)
     _q_with_options: QMatrix | None = PrivateAttr(None)
-    _calibration: Calibration = PrivateAttr(Calibration())
+    _calibration: GivenTruth = PrivateAttr(GivenTruth())
 
     @property
     def fixed_q(self) -> QMatrix | None:
@@ -31,7 +31,7 @@ class Scenario(Keywords):
         return self._q
 
     @property
-    def calibration(self) -> Calibration:
+    def calibration(self) -> GivenTruth:
         """These are the true values that come from a saved fit or from tables."""
         return self._calibration
 

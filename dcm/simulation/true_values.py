@@ -15,7 +15,7 @@ import scipy
 
 from dcm.data import QMatrix
 from dcm.simulation import wrong_options
-from dcm.simulation.population import Traits
+from dcm.simulation.population import TraitModel
 from dcm.simulation.scenario import Scenario
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(61)
@@ -41,7 +41,7 @@ def for_all_columns(scenario: Scenario, plain: dict[str, Any]) -> dict[str, Any]
 
 
 def with_covariates_and_occasions(
-    scenario: Scenario, first_rates: np.ndarray, traits: list[Traits], moves: np.ndarray
+    scenario: Scenario, first_rates: np.ndarray, traits: list[TraitModel], moves: np.ndarray
 ) -> dict[str, Any]:
     """Give the fields of `SimulatedData` that covariates and occasions change or add.
 

@@ -9,10 +9,10 @@ import scipy
 from dcm.data import QMatrix
 from dcm.simulation import dif, disturbances, logit_items, true_values, wrong_options
 from dcm.simulation.classes import draw_classes
-from dcm.simulation.curves import Curves
+from dcm.simulation.curves import SkillCurves
 from dcm.simulation.items import bent, possible_groups, success_probabilities
 from dcm.simulation.keywords import CLASSES
-from dcm.simulation.population import ClassPopulation, Population, Traits, correlations, population
+from dcm.simulation.population import ClassPopulation, Population, TraitModel, correlations, population
 from dcm.simulation.qmatrix import random_q, with_errors
 from dcm.simulation.scenario import Scenario
 from dcm.simulation.streams import Streams
@@ -20,7 +20,7 @@ from dcm.simulation.values import draw_values, quantiles
 
 
 @dataclass(frozen=True, eq=False)
-class Truth:
+class PopulationTruth:
     """Persons and their answers are drawn from this. Its Q has one row for each item, whatever steps it has."""
 
     q: QMatrix
@@ -29,19 +29,19 @@ class Truth:
     # Binary attributes have these. The lists have an entry for each group.
     eta: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))  # The second row holds outside the first group.
     populations: list[Population] = field(default_factory=list)
-    traits: list[Traits] = field(default_factory=list)
+    traits: list[TraitModel] = field(default_factory=list)
     moves: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))  # The rows are the chances of gain and loss.
 
     # Continuous skills have these.
-    curves: Curves | None = None
+    curves: SkillCurves | None = None
     cuts: np.ndarray | float = 0
     growth: np.ndarray | float = 0
 
 
-_latest: list[tuple[Scenario, type[Streams], Truth]] = []
+_latest: list[tuple[Scenario, type[Streams], PopulationTruth]] = []
 
 
-def truth_of(scenario: Scenario, streams: Streams) -> Truth:
+def truth_of(scenario: Scenario, streams: Streams) -> PopulationTruth:
     """Give the truth of one data set.
 
     Working it out takes longer than drawing a small sample. So the latest one is kept, if it took no random number.
@@ -59,7 +59,7 @@ def truth_of(scenario: Scenario, streams: Streams) -> Truth:
     return truth
 
 
-def _draw_binary(scenario: Scenario, q: QMatrix, streams: Streams) -> Truth:
+def _draw_binary(scenario: Scenario, q: QMatrix, streams: Streams) -> PopulationTruth:
     prerequisites = q.coding.prerequisites(scenario.hierarchy)
     eta = bent(q, _draw_eta(scenario, q, streams.stage("items")), scenario.exponent)
     focal = dif.focal_eta(scenario, q, eta)
@@ -77,10 +77,10 @@ def _draw_binary(scenario: Scenario, q: QMatrix, streams: Streams) -> Truth:
     moves = np.array([draw_values(own, scenario.k, streams.stage("moves")) for own in (scenario.gain, scenario.loss)])
     reported = true_values.for_all_columns(scenario, plain)
     reported |= true_values.with_covariates_and_occasions(scenario, rates, traits, moves)
-    return Truth(q, reported, np.stack([eta, focal]), populations, traits, moves)
+    return PopulationTruth(q, reported, np.stack([eta, focal]), populations, traits, moves)
 
 
-def _draw_continuous(scenario: Scenario, q: QMatrix, streams: Streams) -> Truth:
+def _draw_continuous(scenario: Scenario, q: QMatrix, streams: Streams) -> PopulationTruth:
     eta = _draw_eta(scenario, q, streams.stage("items"))
     slope, location = (draw_values(getattr(scenario, x), q.n_items, streams.stage(x)) for x in ("slope", "location"))
     cuts = draw_values(scenario.difficulty, scenario.k, streams.stage("population"))
@@ -88,8 +88,8 @@ def _draw_continuous(scenario: Scenario, q: QMatrix, streams: Streams) -> Truth:
     plain = _of_the_test(scenario, q, streams)
     plain["has_dif"] = dif.item_shifts(scenario) != 0 if scenario.has_dif else None
     reported = true_values.for_all_columns(scenario, plain) | {"cuts": np.tile(cuts, scenario.occasions)}
-    curves = Curves(q, scenario.form, slope, location, cuts, eta, scenario.exponent)
-    return Truth(q, reported, curves=curves, cuts=cuts, growth=growth)
+    curves = SkillCurves(q, scenario.form, slope, location, cuts, eta, scenario.exponent)
+    return PopulationTruth(q, reported, curves=curves, cuts=cuts, growth=growth)
 
 
 def _of_the_test(scenario: Scenario, q: QMatrix, streams: Streams) -> dict[str, Any]:
@@ -127,7 +127,7 @@ def _draw_guess_and_slip(scenario: Scenario, rng: np.random.Generator) -> tuple[
 
 def _draw_populations(
     scenario: Scenario, prerequisites: np.ndarray, rng: np.random.Generator
-) -> tuple[list[Population], list[Traits]]:
+) -> tuple[list[Population], list[TraitModel]]:
     """Draw each group's distribution of profiles, and give the traits behind it if it has any."""
     if scenario.calibration.pi is not None:
         return [ClassPopulation(pi) for pi in scenario.calibration.pi], []
@@ -138,5 +138,5 @@ def _draw_populations(
     pairs = tuple((a, b) for a, b in np.argwhere(prerequisites).tolist())
     matrix = () if scenario.calibration.correlations is None else tuple(scenario.calibration.correlations.flat)
     shared = (slope, scenario.correlation, scenario.between, scenario.block_sizes, pairs, matrix)
-    traits = [Traits(tuple(difficulty + g * scenario.impact), *shared) for g in range(scenario.groups)]
+    traits = [TraitModel(tuple(difficulty + g * scenario.impact), *shared) for g in range(scenario.groups)]
     return list(map(population, traits)), traits

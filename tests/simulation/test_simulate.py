@@ -9,7 +9,7 @@ from scipy.special import expit
 from dcm.data import MISSING, all_profiles, read_q
 from dcm.errors import InputError
 from dcm.simulation import Scenario, as_data, generate, simulate
-from dcm.simulation.population import FactorPopulation, Traits, class_moments
+from dcm.simulation.population import FactorPopulation, TraitModel, class_moments
 
 
 def item(data, j):
@@ -53,7 +53,7 @@ def test_higher_order_matches_logistic_draws():
 
 
 def test_the_large_k_path_agrees_with_enumeration():
-    traits = Traits((-0.5, 0, 0.3, 0, 0.6), None, 0.6, 0.25, (2, 3), ((0, 1), (0, 3), (1, 3)))
+    traits = TraitModel((-0.5, 0, 0.3, 0, 0.6), None, 0.6, 0.25, (2, 3), ((0, 1), (0, 3), (1, 3)))
     factors = FactorPopulation(traits)
     classes = factors.class_probabilities()
     assert factors.moments == pytest.approx(class_moments(classes), abs=1e-12)
