@@ -98,6 +98,13 @@ def test_other_encodings_are_named(project):
         planned(project, CLEAN.encode("cp1252"))
 
 
+def test_a_factor_of_ones_own_may_share_its_name_with_a_keyword(project):
+    design = {"form": {"short": {"q": "k3"}}, "ability": {"usual": None, "low": {"difficulty": 1}}}
+    plan = project.write(design=design | {"guess": {"wide": {"low": 0.1, "high": 0.3}}}).plan()
+    scenarios = [condition.scenario for condition in plan.conditions]
+    assert [(each.difficulty, each.ability, each.guess.high) for each in scenarios] == [(0, 0, 0.3), (1, 0, 0.3)]
+
+
 def test_named_levels_exclusions_and_overrides(project):
     design = {
         "q": {"short": "k3", "long": "k7"},

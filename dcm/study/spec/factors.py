@@ -9,6 +9,7 @@ from typing import Any
 
 from dcm.messages import listing, suggestion
 from dcm.simulation import Scenario
+from dcm.simulation.calibration import TABLES
 from dcm.simulation.values import is_distribution
 from dcm.study.results import COLUMNS, WITH_FACTORS
 from dcm.study.spec.study_keys import MAX_CONDITIONS
@@ -79,8 +80,9 @@ class Design:
         if name in _RESERVED:
             raise self._file.error(place, f"{name!r} is a column of the results, and cannot be a factor")
         if isinstance(value, dict) and not is_distribution(value):
+            has_bundles = _has_bundles(name, value)
             levels = [
-                Level(label, (content or {}) if _is_bundle(name, content) else {name: content})
+                Level(label, (content or {}) if has_bundles and isinstance(content, dict | None) else {name: content})
                 for label, content in value.items()
             ]
         else:
@@ -110,9 +112,14 @@ def _is_level(label: Label, value: Any) -> bool:
     return (label == value and isinstance(label, bool) == isinstance(value, bool)) or _text(label) == _text(value)
 
 
-def _is_bundle(factor: str, content: Any) -> bool:
-    """Say whether a level sets keywords by name, which is so where the factor is not a keyword itself."""
-    return factor not in KEYWORDS and (content is None or isinstance(content, dict))
+def _has_bundles(factor: str, levels: dict[Any, Any]) -> bool:
+    """Say whether a factor's levels set keywords by name.
+
+    They do where the factor is no keyword itself, or where a level is a mapping that could be no value of it. So a
+    factor of the user's own may share its name with a keyword, such as `form`.
+    """
+    mappings = [content for content in levels.values() if isinstance(content, dict) and not is_distribution(content)]
+    return factor not in KEYWORDS or (bool(mappings) and factor not in ("q", *TABLES))
 
 
 def _text(value: Any) -> str:
