@@ -22,9 +22,9 @@ from dcm.assessment.item_bank import ItemBank
 
 Forms = list[list[int]]
 
-_MOST_LISTED_CELLS = 500_000  # This limits classes × items, above which exact gains take too long.
+_MOST_LISTED_CELLS = 60_000  # This limits classes × items, above which exact gains take too long.
 _LISTED_CELLS, _FEWEST_LISTED, _MOST_LISTED = 1 << 21, 4096, 32_768  # These give the persons, from persons × classes.
-_PROPAGATED_CELLS, _FEWEST_PROPAGATED, _MOST_PROPAGATED = 20_000, 400, 2048  # These do, from persons × attributes.
+_PROPAGATED_CELLS, _FEWEST_PROPAGATED, _MOST_PROPAGATED = 20_000, 600, 2048  # These do, from persons × attributes.
 _MOST_PASSES, _MOST_PASSES_IN_BATCHES = 4, 2
 _MOST_TRADES, _TRIED_TRADES = 12, 6
 _NEGLIGIBLE = 2e-5
@@ -37,9 +37,9 @@ class Search:
         self.bank, self.blueprint, self.shape, k = bank, blueprint, shape, bank.q.n_attributes
         self._believer = believer_for(bank, min(MOST_CLASSES, max(_MOST_LISTED_CELLS / len(bank.names), 64)))
         if isinstance(self._believer, ClassTables):
-            self._batch, n = 1, np.clip(_LISTED_CELLS // len(self._believer.profiles), _FEWEST_LISTED, _MOST_LISTED)
+            self.batch, n = 1, np.clip(_LISTED_CELLS // len(self._believer.profiles), _FEWEST_LISTED, _MOST_LISTED)
         else:
-            self._batch, n = max(k // 3, 1), np.clip(_PROPAGATED_CELLS // k, _FEWEST_PROPAGATED, _MOST_PROPAGATED)
+            self.batch, n = max(k // 3, 1), np.clip(_PROPAGATED_CELLS // k, _FEWEST_PROPAGATED, _MOST_PROPAGATED)
         self._trial = Trial(bank, int(n), (33,))
 
     def beliefs(self, form: list[int]) -> tuple[Beliefs, np.ndarray]:
@@ -78,7 +78,7 @@ class Search:
         growing = [number for number, form in enumerate(forms) if len(form) < self.shape.longest]
         while growing:
             worths, before = {number: self._worth(forms[number], goal) for number in growing}, list(map(len, forms))
-            for _ in range(max(self._batch, max(before) // 16)):
+            for _ in range(max(self.batch, max(before) // 16)):
                 growing.reverse()  # The form that chose last chooses first.
                 for number in growing:
                     form, worth = forms[number], worths[number]
@@ -109,7 +109,7 @@ class Search:
         forms = [list(form) for form in forms]
         for number, form in enumerate(forms):
             others, settled = _others(forms, number), set(self.blueprint.required)
-            for _ in range(_MOST_PASSES if self._batch == 1 else _MOST_PASSES_IN_BATCHES):
+            for _ in range(_MOST_PASSES if self.batch == 1 else _MOST_PASSES_IN_BATCHES):
                 for places in self._batches(form):
                     if settled.issuperset(form[place] for place in places):
                         continue
@@ -122,7 +122,7 @@ class Search:
         """Split the places of a form into batches, within which no two items have an attribute in common."""
         batches: list[tuple[list[int], np.ndarray]] = []
         for place, needs in enumerate(self.bank.measures[form]):
-            open_ones = (own for own in batches if len(own[0]) < self._batch and not (own[1] & needs).any())
+            open_ones = (own for own in batches if len(own[0]) < self.batch and not (own[1] & needs).any())
             if (batch := next(open_ones, None)) is None:
                 batches.append(batch := ([], np.zeros_like(needs)))
             batch[0].append(place)

@@ -5,7 +5,7 @@ from itertools import cycle
 import numpy as np
 
 from dcm.assessment.forms.accuracy import form_accuracy
-from dcm.assessment.forms.goals import EveryAttribute, attribute_errors
+from dcm.assessment.forms.goals import EveryAttribute, WholeProfile, attribute_errors
 from dcm.assessment.forms.search import Forms, Search
 from dcm.errors import InputError
 
@@ -71,16 +71,27 @@ def _shortened(search: Search, forms: Forms, goal: EveryAttribute) -> Forms:
     """Drop items for as long as swaps let the forms still reach the goal."""
     step = max(len(forms[0]) // 16, 1) if search.is_reached(forms, goal) else 0
     while step and (length := len(forms[0]) - step) >= max(len(search.blueprint.required), 1):
-        try:
-            shorter = search.improve(search.repair([form[:length] for form in forms], goal, length), goal)
-        except InputError:  # The constraints need more items.
+        if (shorter := _of_length(search, forms, goal, length)) is None:
             step //= 2
-            continue
-        if search.is_reached(shorter, goal) or search.is_reached(shorter := search.balance(shorter, goal), goal):
-            forms = shorter
         else:
-            step //= 2
+            forms = shorter
     return forms
+
+
+def _of_length(search: Search, forms: Forms, goal: EveryAttribute, length: int) -> Forms | None:
+    """Cut the forms to this length, and give them if they can be brought to reach the goal.
+
+    Where single swaps get stuck, swaps toward accurate whole profiles often lead out. They are tried if they are cheap.
+    """
+    try:
+        cut = search.repair([form[:length] for form in forms], goal, length)
+    except InputError:  # The constraints need more items.
+        return None
+    for attempt in range(2 if search.batch == 1 else 1):
+        found = search.improve(search.improve(cut, WholeProfile()) if attempt else cut, goal)
+        if search.is_reached(found, goal) or search.is_reached(found := search.balance(found, goal), goal):
+            return found
+    return None
 
 
 def _refuse_if_short(search: Search, forms: Forms, targets: np.ndarray, occasion: str) -> None:
