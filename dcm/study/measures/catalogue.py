@@ -90,6 +90,12 @@ _STATISTICS = {
     "oracle_par": Metric("PAR with true parameters", "Classification"),
     "claimed_aar": Metric("AAR claimed", "Classification", None, "the accuracy that the fit reports of attributes"),
     "claimed_par": Metric("PAR claimed", "Classification", None, "the accuracy that the fit reports of profiles"),
+    "test_aar": Metric("AAR of the test", "Classification", inf, "share of attributes that the next test gets right"),
+    "test_par": Metric("PAR of the test", "Classification", inf, "share of profiles that the next test gets right"),
+    "test_claimed_aar": Metric("AAR that the test claims", "Classification"),
+    "test_claimed_par": Metric("PAR that the test claims", "Classification"),
+    "test_length": Metric("Length of the test", "Cost", 0, "mean number of items that a person gets"),
+    "test_exposure": Metric("Highest exposure", "Cost", 0, "share of the persons who get the most used item"),
     "rate_coverage": Metric(
         "Coverage of rates", "Inference", 0.95, "share of 95% intervals that hold the mastery rate"
     ),

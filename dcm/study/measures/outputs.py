@@ -17,6 +17,7 @@ from dcm.errors import InputError
 from dcm.messages import listing
 from dcm.simulation import SimulatedData
 from dcm.study.measures.learning import of_hierarchy
+from dcm.study.measures.planned_tests import next_test
 from dcm.study.spec import output_options as options
 
 
@@ -140,6 +141,10 @@ def _dif(result: Any, data: SimulatedData, adjustment: str) -> dict[str, Any]:
     return {"statistics": {"p_dif": result.q.coding.unlabelled(p_values)}}
 
 
+def _next_test(result: Any, data: SimulatedData, **chosen: Any) -> dict[str, Any]:
+    return next_test(_fit(result), data, options.NextTestOptions(**chosen))
+
+
 def _loglik(result: Any, data: SimulatedData) -> dict[str, Any]:
     """Return the log-likelihood. At large K it has to be simulated, which is why it is an output."""
     return {"loglik": _fit(result).loglik}
@@ -188,6 +193,7 @@ OUTPUTS = {
     "validate_q": Output(_validate_q, "the recovery of Q", revision=3, takes=options.ValidationOptions),
     "learn_hierarchy": Output(_learn_hierarchy, "hierarchy_recovery", revision=2),
     "dif": Output(_dif, "the rates of DIF", revision=3, takes=options.DifOptions),
+    "next_test": Output(_next_test, "test_par and the other measures of a test", takes=options.NextTestOptions),
     "loglik": Output(_loglik, "loglik", revision=2),
     "oracle": Output(_oracle, "oracle_aar and oracle_par", needs_fit=False),
 }

@@ -67,3 +67,25 @@ class ValidationOptions(NoOptions):
     """These are the options of the output `validate_q`, which calls `Fit.suggested_q`."""
 
     threshold: float | None = Field(None, gt=0, lt=1)
+
+
+class NextTestOptions(NoOptions):
+    """These are the options of the output `next_test`, which calls `Fit.assemble` or `Fit.adaptive`."""
+
+    rule: Literal["fixed", "gdi", "jsd", "mpwkl", "pwkl", "shannon", "random"] = "gdi"
+    length: int | None = Field(None, ge=1, description="The items of a test, or the most beside stop or accuracy")
+    stop: float | None = Field(None, gt=0, lt=1, description="The certainty at which an adaptive test ends")
+    accuracy: float | None = Field(None, gt=0, lt=1, description="What a fixed form must reach on every attribute")
+    max_exposure: float | None = Field(None, gt=0, le=1)
+    per_attribute: int = Field(0, ge=0, description="The fewest items that must need each attribute")
+    persons: int = Field(500, ge=1, description="How many new persons take the test")
+    answers: Literal["new", "stored"] = Field("new", description="Under stored, the calibration's persons take it")
+
+    @model_validator(mode="after")
+    def _suits_the_rule(self) -> Self:
+        own, others = ("accuracy", ("stop", "max_exposure")) if self.rule == "fixed" else ("stop", ("accuracy",))
+        if stray := [name for name in others if getattr(self, name) is not None]:
+            raise ValueError(f"the rule {self.rule} takes no {stray[0]}")
+        if self.length is None and getattr(self, own) is None:
+            raise ValueError(f"the rule {self.rule} needs a length, or {own}")
+        return self
