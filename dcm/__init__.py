@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from dcm.api.fitted_model import FittedModel
     from dcm.api.fitting import fit_rules, load
     from dcm.api.model_comparison import compare
+    from dcm.api.parts.trends import trend
     from dcm.api.published_model import from_table
     from dcm.api.q_learning import learn_q
     from dcm.api.rule_comparison import compare_rules
@@ -35,6 +36,7 @@ _HOMES = {
     "load_results": "dcm.study.results",
     "run_study": "dcm.study.run.local_run",
     "simulate": "dcm.simulation",
+    "trend": "dcm.api.parts.trends",
 }
 __all__ = [
     "Estimator",
@@ -52,6 +54,7 @@ __all__ = [
     "load_results",
     "run_study",
     "simulate",
+    "trend",
 ]
 
 

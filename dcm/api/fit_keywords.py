@@ -65,6 +65,8 @@ def checked(keywords: Mapping[str, Any], folder: Path = Path()) -> Estimator:
         _check_harmless(name, given.pop(name, None), kind, method)
     if "latent" in kind.model_fields and (method == "auto" or "cuts" in given):
         given.setdefault("latent", "auto")
+    if method == "auto" and "fixed" in given:
+        given.setdefault("drift", "free")
     for name in _READ_AS_VALUES & given.keys():
         from dcm.api.value_readers import read_values
 

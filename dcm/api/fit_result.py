@@ -200,28 +200,6 @@ class Fit(FittedModel):
             table.insert(table.shape[1], "tied", tied, allow_duplicates=True)
         return table
 
-    def accuracy(self, method: str | None = None, *, by: str = "attribute", background: bool = False) -> pd.DataFrame:
-        """Give the expected accuracy and the consistency of the profiles that `classify` assigns.
-
-        Parameters
-        ----------
-        method : {"eap", "map", "mle"}, optional
-            How the persons are classified. The default is "eap", with the accuracy of "map" beside it if possible.
-        by : {"attribute", "profile"}
-            Whether there is a row for each attribute and a last one for the whole profile, or one for each profile.
-        background : bool
-            Whether to use each person's group and covariates too. By default a result rests on the answers alone.
-
-        Examples
-        --------
-        >>> import dcm
-        >>> data = dcm.simulate("k3", n=300, seed=1)
-        >>> fit = dcm.fit(data.responses, data.q, method="em")
-        >>> fit.accuracy()["attribute"].tolist()
-        ['A1', 'A2', 'A3', '(profile)']
-        """
-        return self._skills.accuracy(method, by, background)
-
     def skills(self, se: bool = False, *, background: bool = False) -> pd.DataFrame:
         """Give each person's continuous score on each attribute, which is the posterior mean of the skill.
 

@@ -45,6 +45,7 @@ def fit(
     tied: Any = (),
     method: str | None = "auto",
     seed: int | None = 0,
+    drift: str | None = "keep",
     burn_in: int | None = None,
     kept: int | None = None,
     chains: int | None = None,
@@ -144,6 +145,8 @@ def fit(
 
     - `method`: auto (the default), bayes, em, emhrm, gibbs, gnpc, mcdm, mh, npc, search, stem, vb.
     - `seed`: The seed of the starts and draws. (0)
+    - `drift`: free, to estimate anew the fixed items that have drifted, or keep. It is free unless you name a method.
+      (keep)
 
     Options of some methods, with those methods and their defaults:
 

@@ -1,5 +1,6 @@
 """`FittedModel`: the public calls that need no person of the original sample."""
 
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -7,15 +8,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dcm.api.parts import anchor_tables
+from dcm.api.parts.bank import bank_of, bank_q
+from dcm.api.parts.bank_answers import read_for_bank
+from dcm.api.parts.bank_table import bank_table
 from dcm.api.parts.fit_parts import FitParts
+from dcm.api.parts.item_bank import LastOccasionScorer, accuracy_without_persons, item_bank_of
 from dcm.api.parts.live_facts import parts_with_persons
-from dcm.api.persons.new_persons import read_new_persons
 from dcm.api.persons.skills import Skills, skills_of
 from dcm.api.privacy.redaction import without_persons
 from dcm.api.saving import model_file
-from dcm.api.tables import attribute_distribution, item_parameters, labels, latent_tables, option_tables, transitions
+from dcm.api.tables import (
+    attribute_distribution,
+    item_parameters,
+    labels,
+    latent_tables,
+    option_tables,
+    transitions,
+)
 from dcm.api.tables.q_tables import with_attribute_names
 from dcm.api.text.summary import summary
+from dcm.assessment.adaptive.adaptive_test import AdaptiveSettings, AdaptiveTest, adaptive_test
+from dcm.assessment.forms.accuracy import form_accuracy
+from dcm.assessment.forms.assembly import Assembly, assemble
+from dcm.assessment.forms.information import item_information
+from dcm.assessment.item_bank import ItemBank
 from dcm.data import QMatrix
 from dcm.degrees.choice import Degrees
 from dcm.degrees.rivals import BINARY, CONTINUOUS
@@ -53,6 +70,14 @@ class FittedModel:
     @cached_property
     def _skills(self) -> Skills:
         return skills_of(self._parts)
+
+    @cached_property
+    def _bank_q(self) -> QMatrix:
+        return bank_q(self._parts)
+
+    @cached_property
+    def _bank(self) -> "FittedModel":
+        return FittedModel(bank_of(self._parts))
 
     # What was fitted
 
@@ -150,7 +175,7 @@ class FittedModel:
 
     @property
     def notes(self) -> list[str]:
-        """Sentences on what a reader of the estimates should know. Any on convergence come first."""
+        """Sentences on what a reader of the estimates should know. Any on drift or on convergence come first."""
         return list(self._parts.facts.notes)
 
     def summary(self) -> str:
@@ -174,7 +199,7 @@ class FittedModel:
         Parameters
         ----------
         responses : path, data frame or array
-            The answers. An item that has no column counts as not given.
+            The answers. An item that has no column counts as not given. Any item of `bank()` may have one.
         background : bool
             Whether to use each person's group and covariates too. By default a result rests on the answers alone.
         flags : bool
@@ -191,8 +216,8 @@ class FittedModel:
         >>> fit.score({"I1": 1, "I2": 0, "I3": 1}).shape
         (1, 3)
         """
-        data = read_new_persons(self.model, responses, reading, background)
-        mastery, random = self._skills.score(data, background, flags)
+        data, needs_bank = read_for_bank(self._parts, self._bank_q, responses, reading, background)
+        mastery, random = (self._bank if needs_bank else self)._skills.score(data, background, flags)
         table = unshared(labels.by_person(mastery, self.q, data))
         for name, values in {} if random is None else {"p_random": random, "flagged": random > 0.5}.items():
             table.insert(table.shape[1], name, values, allow_duplicates=True)
@@ -364,6 +389,42 @@ class FittedModel:
             raise InputError(f"{call}() needs continuous skills, and these are binary. Fit with latent='continuous'.")
         return degrees
 
+    # Earlier calibrations
+
+    def anchors(self) -> pd.DataFrame:
+        """Give a row for each item of `fixed`, with the test of whether it has drifted from its given values.
+
+        `shift` estimates the change in its chance of success. An item has `drifted` if `p_adjusted` is below 0.02, and
+        unless `drift` is "keep" it was then `freed`. An item with under 20 answers is not tested.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> answers = dcm.simulate("k3", n=1000, seed=1).responses.to_frame()
+        >>> first = dcm.fit(answers[:500], "k3", method="em")
+        >>> table = dcm.fit(answers[500:].assign(I1=1), "k3", fixed=first, method="em", drift="free").anchors()
+        >>> table.query("freed")["item"].tolist()
+        ['I1']
+        """
+        return anchor_tables.anchors(self._parts)
+
+    def bank(self) -> pd.DataFrame:
+        """Give the success probabilities of the model's own items, and of those that it keeps from `fixed`.
+
+        `se` includes the errors of all calibrations behind a value, and is NaN if they are not known. `in_form` is
+        false for the items that Q lacks.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> answers = dcm.simulate("k3", n=1000, seed=1).responses.to_frame()
+        >>> first = dcm.fit(answers[:500], "k3", method="em")
+        >>> second = dcm.fit(answers[500:], first.q.to_frame()[:20], fixed=first, method="em")
+        >>> second.bank().groupby("in_form")["item"].nunique().tolist()
+        [20, 20]
+        """
+        return bank_table(self._parts, self._bank._parts)
+
     # The population
 
     def mastery_rates(self) -> pd.DataFrame:
@@ -528,6 +589,167 @@ class FittedModel:
         ['A1', 'A2', 'A3']
         """
         return transitions.transitions(self._parts.groups, self._parts.facts.derived, level)
+
+    # Forms and adaptive tests
+
+    @cached_property
+    def _item_bank(self) -> ItemBank:
+        return item_bank_of(bank_of(self._parts))
+
+    def accuracy(self, method: str | None = None, *, by: str = "attribute", background: bool = False) -> pd.DataFrame:
+        """Give the expected accuracy and the consistency of the profiles that `classify` assigns.
+
+        A model without persons gives those of `form_accuracy`, for persons who answer all of its items.
+
+        Parameters
+        ----------
+        method : {"eap", "map", "mle"}, optional
+            How the persons are classified. The default is "eap", with the accuracy of "map" beside it if possible.
+        by : {"attribute", "profile"}
+            Whether there is a row for each attribute and a last one for the whole profile, or one for each profile.
+        background : bool
+            Whether to use each person's group and covariates too. By default a result rests on the answers alone.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.accuracy()["attribute"].tolist()
+        ['A1', 'A2', 'A3', '(profile)']
+        """
+        if not self._parts.has_persons:
+            return accuracy_without_persons(self._parts, method, by, background)
+        return self._skills.accuracy(method, by, background)
+
+    def item_information(self) -> pd.DataFrame:
+        """Give what each item tells about each attribute, with a row for each item and a column for each attribute.
+
+        It is the mutual information of the answer and the attribute, given the item's other attributes, in bits. An
+        item that showed an attribute without fail would have 1, if half of all persons were masters.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> (fit.item_information().loc["I1"] > 0).tolist()
+        [True, False, False]
+        """
+        return item_information(self._item_bank)
+
+    def form_accuracy(self, items: Iterable[str], method: str | None = None, *, by: str = "attribute") -> pd.DataFrame:
+        """Give the table of `accuracy` for a form that nobody has taken, allowing for the calibration's error.
+
+        Parameters
+        ----------
+        items : list of str
+            The items of the form.
+        method : {"eap", "map", "mle"}, optional
+            How the persons are classified. The default is "eap", with the accuracy of "map" beside it if possible.
+        by : {"attribute", "profile"}
+            Whether there is a row for each attribute and a last one for the whole profile, or one for each profile.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.form_accuracy(["I1", "I2", "I3"])["attribute"].tolist()
+        ['A1', 'A2', 'A3', '(profile)']
+        """
+        return form_accuracy(self._item_bank, self._item_bank.find(items, "items"), method, by)
+
+    def assemble(
+        self,
+        length: int | None = None,
+        accuracy: float | Mapping[str, float] | None = None,
+        forms: int = 1,
+        *,
+        overlap: int = 0,
+        **constraints: Any,
+    ) -> Assembly:
+        """Find the most accurate forms of a length, or the shortest that reach an accuracy.
+
+        Parameters
+        ----------
+        length : int, optional
+            The number of items in a form, whose accuracy for whole profiles is maximised. With `accuracy`, it is the
+            most that a form may have.
+        accuracy : float or dict, optional
+            The accuracy that every attribute must reach, or one for each of some attributes. If it is out of reach, an
+            InputError says which attributes lack how many items.
+        forms : int
+            The number of parallel forms. They are equally long, and about equally accurate.
+        overlap : int
+            How many items any two forms may share, apart from the required ones.
+        **constraints
+            These hold for each form. `counts` maps an attribute to its number of items, or to a pair of the least and
+            the most, in which None is no limit. It maps a column of `item_table` to such counts for its values.
+            `required` and `excluded` list items, and `enemies` holds lists of which a form has at most one item each.
+            `max_time` limits the sum of the column `time`. `item_table` is a path or a data frame with a column `item`.
+
+        Returns
+        -------
+        Assembly
+            Its `forms` are lists of items, and its `accuracy` is their table.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> [form] = fit.assemble(length=6, required=["I4"], counts={"A1": (3, None)}).forms
+        >>> len(form), "I4" in form
+        (6, True)
+        """
+        return assemble(self._item_bank, length, accuracy, forms, overlap, constraints)
+
+    def adaptive(
+        self,
+        rule: str = "gdi",
+        max_items: int | None = None,
+        stop: float | None = None,
+        max_exposure: float | None = None,
+        *,
+        min_items: int = 1,
+        seed: int = 0,
+        **constraints: Any,
+    ) -> AdaptiveTest:
+        """Make an adaptive test, which chooses each person's next item from their answers so far.
+
+        Parameters
+        ----------
+        rule : {"gdi", "jsd", "mpwkl", "pwkl", "shannon", "random"}
+            How the next item is chosen.
+        max_items : int, optional
+            The most items that a person gets.
+        stop : float, optional
+            The test ends once the most probable profile has this probability, and the constraints are met.
+        max_exposure : float, optional
+            The greatest share of the sittings in which any one item is shown.
+        min_items : int
+            The fewest items after which `stop` ends a test.
+        seed : int
+            The seed of the rule "random".
+        **constraints
+            The constraints of `assemble`, which hold for each sitting.
+
+        Returns
+        -------
+        AdaptiveTest
+            Its `start` begins a sitting, and its `replay` runs it on stored answers.
+
+        Examples
+        --------
+        >>> import dcm
+        >>> data = dcm.simulate("k3", n=300, seed=1)
+        >>> fit = dcm.fit(data.responses, data.q, method="em")
+        >>> fit.adaptive(max_items=12, stop=0.9).start().next_item() in fit.q.items
+        True
+        """
+        settings = AdaptiveSettings(rule, max_items, stop, max_exposure, min_items, seed)
+        return adaptive_test(self._item_bank, LastOccasionScorer(bank_of(self._parts)), settings, constraints)
 
     # Files
 

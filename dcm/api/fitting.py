@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from dcm.api.fit_keywords import checked
 from dcm.api.fit_result import Fit, fit_of
@@ -14,6 +17,7 @@ from dcm.api.parts.estimates import Estimates
 from dcm.api.parts.sample import FittedSample
 from dcm.api.saving import model_file
 from dcm.api.status_line import status_line
+from dcm.assessment.linking.drift import AnchorTests
 from dcm.cluster import mapper
 from dcm.degrees.choice import Request, degrees_of
 from dcm.degrees.rivals import BINARY, Rivals
@@ -32,6 +36,7 @@ from dcm.io.response_reader import read_data
 from dcm.model.covariates import Covariates
 
 _TASKS_AT_ONCE = 8  # on a cluster whose size is not known
+_MOST_REFITS = 3  # in search of the fixed items that have drifted
 
 
 def fit(
@@ -128,9 +133,13 @@ def fit_rules(
     if not isinstance(options := posed.options, EmEstimator):
         raise InputError(f"Stopping rules can be compared for method em or mcdm, not {options.method}.")
     with _runner_for(workers, client, progress) as runner:
+        if drift := (posed.solve(runner).estimates.drift if options.drift == "free" else None):
+            posed = posed.freeing(drift.freed)
+            options = options.changed(fixed=posed.options.fixed)
         solutions = options.run_rules(posed.problem, list(dict.fromkeys(rules.values())), runner)
     return {
-        key: fit_of(posed.solved_by(solutions[rule], options.changed(**rule._asdict()))) for key, rule in rules.items()
+        key: fit_of(posed.solved_by(solutions[rule], options.changed(**rule._asdict()), drift))
+        for key, rule in rules.items()
     }
 
 
@@ -166,8 +175,13 @@ class PosedProblem:
         self.automatic = tuple(name for name in ("method", "attributes") if getattr(given, name) == "auto")
         self.everyone, q = read_data(responses, q, **reading)
         sample = counted(self.everyone)
-        self.options = with_named_models(given, models_by_name, q).resolved(Size.of(q, sample))
+        options = with_named_models(given, models_by_name, q).resolved(Size.of(q, sample))
         design_of(sample)  # this refuses, before any work, a design that can give no errors
+        # The errors and the rows of Q that come with given values bear on no estimate, and stay out of the options.
+        self.options = options.changed(
+            **{name: own.bare() for name in ("fixed", "start") if (own := getattr(options, name))}
+        )
+        self._bank = options.fixed and options.fixed.model_copy(update={"labels": (), "population": ()})
         model = self.options.model_for(q, sample.n_persons, sample.group_names, Covariates.of(sample))
         model = replace(model, group_codes=sample.group_codes) if sample.group_codes else model
         latent, cuts = getattr(self.options, "latent", BINARY), getattr(self.options, "cuts", None)
@@ -176,8 +190,37 @@ class PosedProblem:
         )
         self.problem = Problem(model, sample, self.options.seed, threads or available_cores(), self.options.start)
 
+    def freeing(self, freed: np.ndarray) -> Self:
+        """Give the same problem, in which those of the user's items that the mask marks are no longer fixed."""
+        if not freed.any() or (fixed := self.options.fixed) is None:
+            return self
+        other, model = copy(self), self.problem.model
+        is_freed = freed[model.q.once.coding.chains.chain_of]
+        held = tuple(own for column, own in fixed.by_column(model.q, "fixed").items() if not is_freed[column])
+        other.options = self.options.changed(fixed=fixed.model_copy(update={"items": held}) if held else None)
+        other.problem = replace(self.problem, model=other.options.model_like(model, self.problem.responses.n_persons))
+        if self._request is not None:
+            other._request = self._request._replace(anchors=np.where(is_freed[:, None], np.nan, self._request.anchors))
+        return other
+
     def solve(self, runner: Runner) -> FittedSample:
-        """Run the estimator. Any items in `options.fixed` keep their values throughout."""
+        """Run the estimator. Under drift="free", free the fixed items that have drifted, and run it again.
+
+        The tests are exact only near the truth. So they are repeated at each new fit, until they choose no new set.
+        """
+        sample = self._solved_once(runner)
+        if self.options.drift == "keep" or sample.link is None:
+            return sample
+        freed = np.zeros_like(sample.link.drifted)
+        tried = {freed.tobytes()}
+        while sample.link.drifted.tobytes() not in tried and len(tried) <= _MOST_REFITS:
+            tried.add((freed := sample.link.drifted).tobytes())
+            sample = self.freeing(freed)._solved_once(runner)
+            assert sample.link is not None
+        sample.estimates.drift = sample.link.tests(freed)
+        return sample
+
+    def _solved_once(self, runner: Runner) -> FittedSample:
         sample = self.solved_by(self.options.run(self.problem, runner), self.options)
         if self._request is None:
             return sample
@@ -190,14 +233,17 @@ class PosedProblem:
             )
         return FittedSample(replace(sample.estimates, degrees=degrees), self.everyone, self.problem, rivals)
 
-    def solved_by(self, solution: Solution, options: Estimator) -> FittedSample:
+    def solved_by(self, solution: Solution, options: Estimator, drift: AnchorTests | None = None) -> FittedSample:
         """Join an estimator's solution to the persons, with mastery of each attribute pointing toward success."""
         model = self.problem.model
-        return self.sample_under(Estimates(model, solution.upright(model), options, self.automatic))
+        estimates = Estimates(model, solution.upright(model), options, self.automatic, drift=drift, bank=self._bank)
+        return FittedSample(estimates, self.everyone, self.problem)
 
     def sample_under(self, estimates: Estimates) -> FittedSample:
-        """Join finished estimates of this problem, such as stored ones, to the persons."""
-        return FittedSample(estimates, self.everyone, self.problem)
+        """Join stored estimates of this problem to the persons. They say themselves which fixed items were freed."""
+        posed = self if estimates.drift is None else self.freeing(estimates.drift.freed)
+        estimates = replace(estimates, model=posed.problem.model, options=posed.options, bank=self._bank)
+        return FittedSample(estimates, self.everyone, posed.problem)
 
 
 @contextmanager

@@ -1,37 +1,57 @@
-"""Read given values of parameters, for `fixed` and `start`: from a model, its file, or a table such as papers print."""
+"""Read given values of parameters, for `fixed` and `start`: from models, their files, or tables."""
 
 import zipfile
 from collections.abc import Mapping
+from functools import reduce
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dcm.api.fitted_model import FittedModel, parts_of
+from dcm.api.parts.calibration_errors import errors_of
 from dcm.api.parts.fit_parts import FitParts
 from dcm.api.privacy.pooling import pooled
 from dcm.api.saving import model_file
+from dcm.assessment.linking import joining
+from dcm.assessment.linking.deviations import Deviations
 from dcm.data.cell_values import loose, number, text, without_point
 from dcm.data.coding import BETWEEN_NAMES, step_name
 from dcm.errors import InputError
 from dcm.io.formats.opening import read_file
 from dcm.io.table import Table, from_memory, is_path
-from dcm.model.given_values import ItemValues, Values
+from dcm.model.given_values import ItemValues, Values, packed
 
 
 def read_values(source: Any, option: str, folder: Path = Path()) -> Values:
     """Read the `source` that was given for the keyword `option`. A relative path starts from `folder`."""
+    if isinstance(source, list | tuple) and all(map(_is_one_source, source)):
+        if not source:
+            raise InputError(f"{option}: the list is empty. Give a model or a table, or a list of them.")
+        several = [read_values(own, option, folder) for own in source]
+        return reduce(lambda first, later: joining.joined(first, joining.on_scale_of(first, later)), several)
     if isinstance(source, Values) or (isinstance(source, Mapping) and "items" in source):
         return Values.model_validate(source)
     if is_path(source):
-        source = folder / Path(source).expanduser()
-        source = source / model_file.USUAL_NAME if source.is_dir() else source
+        source = model_path(folder / Path(source).expanduser())
         if _is_saved_model(source):
-            return _of_model(model_file.read(source))
+            return values_of(model_file.read(source), option == "fixed")
     if isinstance(source, FittedModel):
-        return _of_model(parts_of(source))
+        return values_of(parts_of(source), option == "fixed")
     table = read_table(source, option, ("item", "group", "estimate", "guess", "slip"))
     return Values(items=_of_table(table), order=getattr(source, "attrs", {}).get("attributes", ()))
+
+
+def model_path(path: Path) -> Path:
+    """Give the path of a saved model. A folder stands for the model that `dcm fit` wrote there."""
+    return path / model_file.USUAL_NAME if path.expanduser().is_dir() else path
+
+
+def _is_one_source(source: Any) -> bool:
+    """Tell a model, a file or a table from a mere row of a table."""
+    return isinstance(source, FittedModel | pd.DataFrame) or is_path(source)
 
 
 def _is_saved_model(path: Path) -> bool:
@@ -41,34 +61,55 @@ def _is_saved_model(path: Path) -> bool:
         return "header.npy" in archive.namelist()
 
 
-def _of_model(parts: FitParts) -> Values:
-    """Take a model's population, and its items other than those that nobody answered."""
+def values_of(parts: FitParts, with_errors: bool) -> Values:
+    """Take a model's population, its items other than those that nobody answered, and the other items of its bank."""
     q, possible, items = parts.q.once, parts.model.items.possible, []
-    degrees = parts.estimates.degrees
-    curves = [()] * q.n_items if degrees is None else degrees.anchor_values()[: q.n_items].tolist()
-    for name, needed, start, stop, curve in zip(
-        q.items, q.required, q.offsets[:-1], q.offsets[1:], curves, strict=True
-    ):
+    degrees, bank = parts.estimates.degrees, parts.estimates.bank
+    errors = (errors_of(parts) if with_errors else None) or Deviations.of_nothing(parts.model, degrees is not None)
+    curves = [()] * q.n_items if degrees is None else degrees.anchor_values().tolist()
+    for j, (start, stop) in enumerate(pairwise(q.offsets)):
         if parts.facts.estimable[start:stop].any():
             places = start + np.flatnonzero(possible[start:stop])
-            attributes, groups = tuple(q.attributes[k] for k in needed), tuple(q.group_labels[g] for g in places)
             items.append(
                 ItemValues(
-                    item=name,
+                    item=q.items[j],
                     probabilities=parts.eta[places].tolist(),
-                    attributes=attributes,
-                    groups=groups,
-                    degrees=curve,
+                    attributes=tuple(q.attributes[k] for k in q.required[j]),
+                    groups=tuple(q.group_labels[g] for g in places),
+                    degrees=curves[j],
+                    errors=packed(errors.eta[:, places]),
+                    degree_errors="" if degrees is None else packed(errors.curves[:, j]),
                 )
             )
     # The new fit keeps these values among its options, so they must not show the old one's small groups.
     estimates = parts.estimates if parts.persons is None else pooled(parts.persons).estimates
-    population = estimates.solution.parameters.attributes.tolist()
-    thresholds = (
-        () if degrees is None else zip(q.attributes, degrees.model.thresholds.mean(axis=0).tolist(), strict=False)
+    thresholds = [] if degrees is None else degrees.model.thresholds.mean(axis=0).tolist()[: q.n_attributes]
+    centres = [] if degrees is None else degrees.model.centres.mean(axis=0).tolist()
+    names = {own.item for own in items}
+    values = Values(
+        items=tuple(items),
+        labels=parts.model.structure.signature(),
+        population=estimates.solution.parameters.attributes.tolist(),
+        thresholds=tuple(zip(q.attributes, thresholds, strict=False)),
+        threshold_errors=packed(errors.thresholds[:, : len(thresholds)]),
+        centres=tuple(zip(q.attributes, centres, strict=False)),
+        rows=tuple(own for own in joining.rows_of(q) if names.issuperset(own.columns)),
     )
-    labels = parts.model.structure.signature()
-    return Values(items=tuple(items), labels=labels, population=population, thresholds=tuple(thresholds))
+    if bank is None or not with_errors:
+        return values
+    return joining.joined(_handed_down(bank, parts), values)
+
+
+def _handed_down(bank: Values, parts: FitParts) -> Values:
+    """Give the items of earlier models that this one's Q lacks. A binary model has lost the scale of their curves."""
+    in_q = {own.item for own in bank.by_column(parts.q, "fixed").values()}
+    described = {name for own in bank.rows for name in own.columns}
+    items = tuple(own for own in bank.items if own.item in described and own.item not in in_q)
+    if parts.estimates.degrees is not None:
+        return bank.model_copy(update={"items": items})
+    return Values(
+        items=tuple(own.model_copy(update={"degrees": (), "degree_errors": ""}) for own in items), rows=bank.rows
+    )
 
 
 def _of_table(table: Table) -> tuple[ItemValues, ...]:

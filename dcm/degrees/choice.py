@@ -9,7 +9,7 @@ from dcm.data.cell_values import loose
 from dcm.degrees.calibration import calibrate
 from dcm.degrees.chain import Sample
 from dcm.degrees.rivals import BINARY, CONTINUOUS, Rivals, doubts_binary, raw_covariates
-from dcm.degrees.skill_model import LOCATION, SkillModel
+from dcm.degrees.skill_model import SkillModel
 from dcm.degrees.standards import Standard
 from dcm.engines.problem import Problem
 from dcm.errors import InputError
@@ -30,9 +30,8 @@ class Degrees(NamedTuple):
     converged: bool
 
     def anchor_values(self) -> np.ndarray:
-        """(J, 6) what a later form needs of each column: its five values, and the variance of its location."""
-        items = self.model.items
-        return np.column_stack([items.mean(axis=0), items[..., LOCATION].var(axis=0)])[self.model.test.item_of]
+        """Give the (items, 5) values at which a later form holds these items."""
+        return np.asarray(self.model.items.mean(axis=0))
 
 
 class Request(NamedTuple):
@@ -40,12 +39,12 @@ class Request(NamedTuple):
 
     latent: str  # auto, binary or continuous
     standard: Standard
-    anchors: np.ndarray  # (items, 6) like `Degrees.anchor_values`, with NaN for the items that are estimated
+    anchors: np.ndarray  # (items, 5) like `Degrees.anchor_values`, with NaN for the items that are estimated
 
     @staticmethod
     def of(model: Model, latent: str, cuts: Cuts, fixed: Values | None) -> "Request":
         q = model.q
-        standard, anchors = Standard.open(q.attributes)._replace(cuts=_by_attribute(cuts, q)), _anchors(fixed, q)
+        standard, anchors = Standard.open(q.attributes)._replace(cuts=_by_attribute(cuts, q)), anchor_curves(fixed, q)
         if fixed is not None:
             earlier = q.coding.for_each_attribute(
                 {name: dict(fixed.thresholds).get(name, np.nan) for name in q.coding.attributes}
@@ -73,8 +72,9 @@ def _obstacle(model: Model, anchors: np.ndarray) -> str:
     return ""
 
 
-def _anchors(fixed: Values | None, q: QMatrix) -> np.ndarray:
-    anchors = np.full((q.coding.original_column.max() + 1, 6), np.nan)
+def anchor_curves(fixed: Values | None, q: QMatrix) -> np.ndarray:
+    """Give the (items, 5) values of Q's items, with NaN for those to which `fixed` gives no curve."""
+    anchors = np.full((q.once.n_items, 5), np.nan)
     for column, given in ({} if fixed is None else fixed.by_column(q, "fixed")).items():
         anchors[column] = given.degrees or np.nan
     return anchors
@@ -99,7 +99,7 @@ def _by_attribute(cuts: Cuts, q: QMatrix) -> np.ndarray:
 
 def degrees_of(problem: Problem, request: Request, rivals: Rivals) -> Degrees | None:
     """Fit the skills in degrees, unless the request or the answers are for binary attributes."""
-    is_open, anchors = request.latent == "auto", request.anchors[:, :5]
+    is_open, anchors = request.latent == "auto", request.anchors
     if request.latent == BINARY or (is_open and not doubts_binary(rivals.problem, rivals.points)):
         return None
     found = rivals.calibrated(request.standard, anchors)

@@ -1,4 +1,4 @@
-"""Score tests of whether an item's location has shifted: between groups (DIF), or from an anchor's given value.
+"""Score tests of whether an item's location has shifted between groups, which is differential item functioning.
 
 A person's score for an item value is the posterior mean of the derivative of their log-likelihood. The tests are
 Neyman's C(α): from the location's scores they regress out the scores of all that was estimated beside it, which are the
@@ -116,13 +116,3 @@ def _design_effect(
     """By how much a design inflates the variance of the groups' contrasts, if it does (Rao and Scott, 1984)."""
     influences = terms[:, None] * (members.T.toarray() - sizes / max(sizes.sum(), 1e-12))
     return max(float(design.variances(influences).sum() / max((influences**2).sum(), 1e-12)), 1.0)
-
-
-def from_anchors(scores: PersonScores, weights: np.ndarray, is_anchor: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """(items,) each anchor's z for a shift from its given location, whose own error has these `variances`."""
-    z = np.full(len(is_anchor), np.nan)
-    for item in np.flatnonzero(is_anchor & (scores.answered.sum(axis=0) >= _FEWEST_ANSWERS)):
-        own = _given_others(scores, weights, item, ~is_anchor)[:, 0]
-        information, spread = weights @ own**2, weights**2 @ own**2
-        z[item] = weights @ scores.items[:, item, 0] / np.sqrt(spread + information**2 * variances[item])
-    return z

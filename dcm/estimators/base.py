@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field, field_serializer
 
 from dcm.data import QMatrix
 from dcm.engines.posterior import mastery
@@ -17,9 +18,10 @@ from dcm.engines.solution import Solution
 from dcm.errors import InputError
 from dcm.estimators.size import Size
 from dcm.model.covariates import Covariates
+from dcm.model.given_values import Values
 from dcm.model.items.priors import PriorRule, prior_rules
 from dcm.model.model import STRUCTURES, Model, build_model
-from dcm.model.options import ModelOptions
+from dcm.model.options import ModelOptions, plain
 from dcm.model.population import Population
 
 ESTIMATORS: dict[str, type[Estimator]] = {}  # the estimators whose modules have been imported so far (see registry)
@@ -88,6 +90,16 @@ class Estimator(ModelOptions):
 
     method: str = "auto"
     seed: int = Field(0, ge=0, description="The seed of the starts and draws.")
+    drift: Annotated[Literal["free", "keep"], BeforeValidator(plain)] = Field(
+        "keep",
+        description="free, to estimate anew the fixed items that have drifted, or keep. "
+        "It is free unless you name a method.",
+    )
+
+    @field_serializer("fixed", mode="wrap")
+    def _fixed_as_written(self, fixed: Values | None, write: Callable[[Values | None], Any]) -> Any:
+        """Under drift="keep" only the values bear on the estimates, so a study's keys must depend on nothing else."""
+        return write(fixed.bare() if fixed is not None and self.drift == "keep" else fixed)
 
     @classmethod
     def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
@@ -130,6 +142,8 @@ class Estimator(ModelOptions):
 
         This is where an estimator raises an InputError for what it cannot do, before any work has begun.
         """
+        if self.drift == "free" and not self.has_likelihood:
+            raise InputError(f"drift: method {self.name} has no likelihood, by which fixed items could be tested.")
         attributes = self.structure_for(size) if self.attributes == "auto" else self.attributes
         wants_regressions = self.takes_covariates and (size.n_covariates or size.has_linked_attributes)
         if self.attributes == "auto" and attributes == "saturated" and wants_regressions:

@@ -1,6 +1,8 @@
 """Values of parameters that the user gives, to fix them or to start from. They are matched to Q by the items' names."""
 
-from collections.abc import Sequence
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Sequence
+from typing import Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -10,6 +12,30 @@ from dcm.data.cell_values import loose
 from dcm.errors import InputError
 from dcm.messages import listing
 from dcm.model.items.families import ItemModel
+
+Value = TypeVar("Value")
+
+
+def packed(errors: np.ndarray) -> str:
+    """Write an array of simulated errors as text, so that it can be hashed and put into JSON. Zeros need none."""
+    return b64encode(errors.astype("<f2").tobytes()).decode() if errors.any() else ""
+
+
+def unpacked(text: str, width: int) -> np.ndarray:
+    """Read the (D, width) errors that `packed` wrote. Empty text gives one row of zeros."""
+    return np.frombuffer(b64decode(text), "<f2").reshape(-1, width).astype(float) if text else np.zeros((1, width))
+
+
+class ItemRows(BaseModel):
+    """The rows of Q that one calibrated item had, so that a model whose Q lacks the item can still score it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    item: str
+    needs: tuple[tuple[tuple[str, int], ...], ...]  # Each row lists its attributes with their entries.
+    options: tuple[str, ...] = ()
+    row_options: tuple[str, ...] = ()
+    columns: tuple[str, ...]  # These are the names of its `ItemValues`.
 
 
 class ItemValues(BaseModel):
@@ -27,6 +53,17 @@ class ItemValues(BaseModel):
     groups: tuple[str, ...] = ()
     attributes: tuple[str, ...] = ()
     degrees: tuple[float, ...] = ()  # If its skills came in degrees, this is its row of `Degrees.anchor_values`.
+    errors: str = ""  # These are the `packed` errors of the probabilities (see `dcm.assessment.linking.deviations`).
+    degree_errors: str = ""  # These are the same for `degrees`.
+
+    def labels(self, needed: list[str]) -> list[str]:
+        """Give the label by which these values know each latent group of an item that needs these attributes."""
+        digits = [needed.index(name) for name in self.attributes or needed]
+        return list(profile_labels(all_profiles(len(needed))[:, digits]))
+
+    def by_label(self, values: Iterable[Value], n_digits: int) -> dict[str, Value]:
+        """Pair each of `groups` with a value. A spreadsheet may have dropped a label's leading zeros."""
+        return {group.zfill(n_digits): value for group, value in zip(self.groups, values, strict=True)}
 
     def placed(self, needed: list[str], prerequisites: np.ndarray, model: ItemModel) -> np.ndarray:
         """Lay out the probabilities over the latent groups of an item that needs these attributes.
@@ -43,8 +80,7 @@ class ItemValues(BaseModel):
                     f"guess and slip do not determine an item of model {model.name}. Give model dina or dino."
                 )
             return np.array(self.probabilities)[model.pool(profiles)]
-        labels = profile_labels(profiles[:, [needed.index(name) for name in attributes]])
-        given = {group.zfill(len(needed)): p for group, p in zip(self.groups, self.probabilities, strict=True)}
+        labels, given = self.labels(needed), self.by_label(self.probabilities, len(needed))
         if len(given) < len(self.groups):
             raise InputError("one of its latent groups has two values.")
         if strange := sorted(given.keys() - labels):
@@ -68,6 +104,14 @@ class Values(BaseModel):
     labels: tuple[str, ...] = ()  # This is the `signature()` of the structure to which `population` belongs.
     population: tuple[tuple[float, ...], ...] = ()  # These are that structure's parameters, with a row for each group.
     thresholds: tuple[tuple[str, float], ...] = ()  # If skills came in degrees, mastery began at these, by attribute.
+    threshold_errors: str = ""  # These are their `packed` errors.
+    centres: tuple[tuple[str, float], ...] = ()  # These were the mean skills of all persons together, by attribute.
+    rows: tuple[ItemRows, ...] = ()
+
+    def bare(self) -> Self:
+        """Give the values without their errors and their rows of Q."""
+        items = tuple(own.model_copy(update={"errors": "", "degree_errors": ""}) for own in self.items)
+        return self.model_copy(update={"items": items, "threshold_errors": "", "rows": ()})
 
     def eta(self, q: QMatrix, models: Sequence[ItemModel], prerequisites: np.ndarray, option: str) -> np.ndarray:
         """Lay out the items' values like eta, with NaN for the items of Q that have none.
@@ -78,8 +122,6 @@ class Values(BaseModel):
         for j, own in self.by_column(q, option).items():
             needed = q.required[j]
             names = [q.once.attributes[k] for k in needed]
-            if not own.attributes and set(names) <= set(self.order):
-                own = own.model_copy(update={"attributes": sorted(names, key=self.order.index)})
             try:
                 placed = own.placed(names, prerequisites[np.ix_(needed, needed)], models[j])
             except InputError as error:
@@ -88,6 +130,17 @@ class Values(BaseModel):
             eta[q.offsets[j] : q.offsets[j + 1]] = np.nan_to_num(placed, nan=0.5)
         return np.resize(eta, q.offsets[-1])  # Columns that repeat earlier ones repeat their values.
 
+    def eta_errors(self, q: QMatrix, n_draws: int) -> np.ndarray:
+        """Lay out the (D, like eta) errors of values that `eta` accepts. They are 0 where they are not known."""
+        errors = np.zeros((n_draws, q.once.offsets[-1]))
+        for j, own in self.by_column(q, "fixed").items():
+            if own.errors:
+                needed = [q.once.attributes[k] for k in q.required[j]]
+                known = own.by_label(unpacked(own.errors, len(own.groups)).T, len(needed))
+                for place, label in enumerate(own.labels(needed), q.offsets[j]):
+                    errors[:, place] = known.get(label, 0)
+        return np.tile(errors, q.coding.n_occasions)
+
     def by_column(self, q: QMatrix, option: str) -> dict[int, ItemValues]:
         """Match the given items to Q's columns by their names, or else by these without case, spaces and marks."""
         exact, names = q.coding.column_index, q.once.items
@@ -95,8 +148,14 @@ class Values(BaseModel):
         found: dict[int, ItemValues] = {}
         for own in self.items:
             j = exact.get(own.item, rough.get(loose(own.item).replace(" ", "")))
-            if j is not None and found.setdefault(j, own) is not own:
+            if j is None:
+                continue
+            if j in found:
                 raise InputError(f"{option}: item {names[j]!r} is given twice.")
+            needed = [q.once.attributes[k] for k in q.required[j]]
+            if not own.attributes and set(needed) <= set(self.order):
+                own = own.model_copy(update={"attributes": tuple(sorted(needed, key=self.order.index))})
+            found[j] = own
         if not found:
             given = listing(own.item for own in self.items)
             raise InputError(f"{option}: none of its items ({given}) is in Q, which has {listing(names)}.")

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from dcm.api.error_sources import TraceSummary
+from dcm.assessment.linking.drift import AnchorTests
 from dcm.degrees.choice import Degrees
 from dcm.degrees.population import SkillPopulation
 from dcm.engines.solution import Solution
 from dcm.estimators.base import Estimator
+from dcm.model.given_values import Values
 from dcm.model.model import Model
 from dcm.model.population import Population
 
@@ -26,6 +28,8 @@ class Estimates:
     automatic: tuple[str, ...] = ()  # the names of the options that "auto" chose
     trace_summary: TraceSummary | None = None  # a study stores this in place of a sampler's trace
     degrees: Degrees | None = None  # if the skills come in degrees, this part speaks for the persons and the groups
+    drift: AnchorTests | None = None  # the tests by which drift="free" chose the items that it freed
+    bank: Values | None = None  # all that was given as `fixed`, with its errors; a study's rows do not repeat it
 
     @cached_property
     def population(self) -> Population:

@@ -6,6 +6,9 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
+from dcm.assessment.linking.deviations import Deviations
+from dcm.assessment.linking.drift import AnchorTests
+
 
 class SampleFacts(Protocol):
     """The figures themselves. `StoredFacts` holds them, and `LiveFacts` works each out when it is first asked for."""
@@ -74,6 +77,22 @@ class SampleFacts(Protocol):
     def derived(self) -> dict[str, Any]:
         """The estimates and errors behind the tables of transitions and of covariates' effects."""
 
+    @property
+    def anchor_tests(self) -> AnchorTests | None:
+        """The tests of the fixed items against their given values, if there are any such items."""
+
+    @property
+    def own_errors(self) -> Deviations | None:
+        """The simulated errors that come from this sample, if they are known."""
+
+    @property
+    def link_errors(self) -> Deviations | None:
+        """The simulated errors that come from the calibration of the fixed items, if they are known."""
+
+    @property
+    def group_dof(self) -> np.ndarray | None:
+        """The degrees of freedom of each group's errors under a survey's design, or None without one."""
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StoredFacts:
@@ -95,6 +114,10 @@ class StoredFacts:
     maximum_attributes: str = ""
     notes: list[str]
     derived: dict[str, Any]
+    anchor_tests: AnchorTests | None = None
+    own_errors: Deviations | None = None
+    link_errors: Deviations | None = None
+    group_dof: np.ndarray | None = None
 
     @classmethod
     def of(cls, facts: SampleFacts, **changes: Any) -> Self:

@@ -11,10 +11,12 @@ from dcm.api.parts.estimates import Estimates
 from dcm.api.parts.facts import SampleFacts
 from dcm.api.parts.sample import FittedSample
 from dcm.api.tables.attribute_distribution import PopulationView
+from dcm.assessment.linking.inherited_errors import WithInheritedErrors
 from dcm.data import Responses
 from dcm.data.sparse_log import of_items
 from dcm.engines.threads import available_cores
 from dcm.errors import InputError
+from dcm.inference.errors.sources import ErrorSource
 from dcm.model.population import Population
 
 _NO_PERSONS = (
@@ -93,9 +95,18 @@ class FitParts:
         """The same under the binary model, also where skills come in degrees."""
         return PopulationView(self.population, self.solution, self.facts.measured, self.facts.withheld)
 
+    def with_link_error(self, source: ErrorSource) -> ErrorSource:
+        """Add to a source of errors those of the fixed items' calibration, where they are known."""
+        return _with_link_error(self.facts, source)
+
     @cached_property
     def errors(self) -> ErrorSources:
-        """The sources of the standard errors. Without persons, only a sampler's draws remain."""
+        """The sources of the standard errors, which include those of the fixed items' calibration."""
+        return self._own_sources if self.estimates.bank is None else _LinkedSources(self._own_sources, self.facts)
+
+    @property
+    def _own_sources(self) -> ErrorSources:
+        """The sources of the sample's own errors. Without persons, only a sampler's draws remain."""
         if self.persons is None:
             return ErrorSources(
                 self.model,
@@ -108,3 +119,18 @@ class FitParts:
                 trace_summary=self.estimates.trace_summary,
             )
         return self.persons.errors.with_solution(self.solution, self.model) if self.is_redacted else self.persons.errors
+
+
+def _with_link_error(facts: SampleFacts, source: ErrorSource) -> ErrorSource:
+    return source if facts.link_errors is None else WithInheritedErrors(source, facts.link_errors)
+
+
+class _LinkedSources(ErrorSources):
+    """The same sources as `own`, to each of which the inherited errors are added."""
+
+    def __init__(self, own: ErrorSources, facts: SampleFacts) -> None:
+        vars(self).update(vars(own))
+        self._facts = facts
+
+    def choose(self, information: str = "auto", empty_classes: str = "held") -> ErrorSource:
+        return _with_link_error(self._facts, super().choose(information, empty_classes))

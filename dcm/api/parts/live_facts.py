@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from dcm.api.parts.calibration_errors import own_errors
 from dcm.api.parts.fit_parts import FitParts
 from dcm.api.parts.sample import FittedSample
 from dcm.api.tables import latent_tables, transitions
 from dcm.api.text.notes import notes_on
+from dcm.assessment.linking.deviations import Deviations
+from dcm.assessment.linking.drift import AnchorTests
 from dcm.engines import counted_persons
 from dcm.inference.analysis import estimable
 
@@ -91,3 +94,20 @@ class LiveFacts:
             return transitions.with_errors(self._parts.groups, sample.errors)
         own = partial(latent_tables.population_statistic, problem=sample.problem, degrees=degrees, design=sample.design)
         return transitions.derived_from(self._parts.groups, own)
+
+    @cached_property
+    def anchor_tests(self) -> AnchorTests | None:
+        link = self._sample.link
+        return self._sample.estimates.drift or (link and link.tests(link.drifted))
+
+    @cached_property
+    def own_errors(self) -> Deviations | None:
+        return own_errors(self._parts)
+
+    @property
+    def link_errors(self) -> Deviations | None:
+        return self._sample.link and self._sample.link.errors
+
+    @property
+    def group_dof(self) -> np.ndarray | None:
+        return self._sample.design and self._sample.design.group_dof

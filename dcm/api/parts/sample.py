@@ -10,6 +10,7 @@ import numpy as np
 
 from dcm.api.error_sources import ErrorSources
 from dcm.api.parts.estimates import Estimates
+from dcm.api.parts.link import Link
 from dcm.data import Responses
 from dcm.degrees import row_checks
 from dcm.degrees.choice import Degrees, Request, degrees_of
@@ -85,6 +86,12 @@ class FittedSample:
         )
 
     @cached_property
+    def link(self) -> Link | None:
+        """The fit's tie to the values that it was given as `fixed`, if there are any."""
+        given = self.estimates.bank or self.options.fixed  # A file of an earlier release has only the option.
+        return given and Link(self.estimates, self.problem, given)
+
+    @cached_property
     def row_verdict(self) -> q_validation.RowVerdict:
         """What the answers say of each row of Q."""
         self.model.q.coding.check_q_can_be_judged()
@@ -140,7 +147,9 @@ class FittedSample:
         model = options.model_like(self.model, self.problem.responses.n_persons)
         problem = replace(self.problem, model=model)
         solution = options.run(problem, Runner()).upright(model)
-        return FittedSample(Estimates(model, solution, options, self.estimates.automatic), self.responses, problem)
+        own = self.estimates
+        estimates = Estimates(model, solution, options, own.automatic, drift=own.drift, bank=own.bank)
+        return FittedSample(estimates, self.responses, problem)
 
     @cached_property
     def maximiser(self) -> Estimator | None:

@@ -38,6 +38,8 @@ def redacted(parts: FitParts) -> FitParts:
         determined=facts.determined & ~withheld[:, None],
         notes=notes,
         derived=_redacted_statistics(facts.derived, shown),
+        link_errors=facts.link_errors
+        and facts.link_errors._replace(rates=facts.link_errors.rates * ~withheld[:, None]),
     )
     return FitParts(shown.estimates, shown_facts, parts.persons)
 

@@ -18,7 +18,8 @@ from dcm.api.parts.facts import StoredFacts
 from dcm.api.parts.fit_parts import FitParts
 from dcm.api.parts.live_facts import parts_with_persons
 from dcm.api.parts.sample import FittedSample
-from dcm.api.saving import degrees_part
+from dcm.api.saving import degrees_part, link_parts
+from dcm.assessment.linking.drift import AnchorTests
 from dcm.data import MISSING, QMatrix, Responses
 from dcm.data.sparse_log import Log
 from dcm.engines.solution import Solution, Start, traced
@@ -45,10 +46,18 @@ class OptionalPart(NamedTuple):
     from_fields: Callable[[Fields, Model], Any]  # it raises ValueError where the fields do not suit the model
 
 
+# These facts are records themselves, and each is stored as a part of its own name.
+_NESTED_FACTS: dict[str, Callable[[Fields, Model], Any]] = {
+    "anchor_tests": link_parts.tests_from,
+    "own_errors": link_parts.errors_from,
+    "link_errors": link_parts.errors_from,
+}
+
 # By the name of the field of `Estimates`, which is also that of the part in a record.
 OPTIONAL_PARTS = {
     "trace_summary": OptionalPart(TraceSummary._asdict, lambda stored, _: TraceSummary(**stored)),
     "degrees": OptionalPart(degrees_part.to_fields, degrees_part.from_fields),
+    "drift": OptionalPart(AnchorTests._asdict, link_parts.tests_from),
 }
 
 
@@ -56,7 +65,8 @@ def record_of(parts: FitParts) -> Record:
     """Describe a whole model. With persons it holds their data, and without them the facts about their sample."""
     if parts.persons is None:
         facts = {field.name: getattr(parts.facts, field.name) for field in fields(StoredFacts)}
-        return _specification(parts.estimates) | results_of(parts.estimates) | {"facts": facts}
+        nested = {name: link_parts.to_fields(own) for name in _NESTED_FACTS if (own := facts.pop(name)) is not None}
+        return _specification(parts.estimates) | results_of(parts.estimates) | {"facts": facts} | nested
     estimates = parts.persons.estimates
     return _specification(estimates) | results_of(estimates) | {"responses": _person_fields(parts.persons.responses)}
 
@@ -66,12 +76,15 @@ def parts_from(record: Record) -> FitParts:
     options = _options(record["options"])
     model = _model(record, options)
     estimates = estimates_from(record, model, options, tuple(record["options"]["automatic"]))
+    if "bank" in record:
+        estimates = replace(estimates, bank=link_parts.bank_from(record["bank"], model))
     for point in (estimates.solution.parameters, *estimates.solution.points(model)):
         require(((point.eta > 0) & (point.eta < 1)).all(), "eta")
         require(np.isfinite(point.attributes).all(), "attributes")
     if "responses" in record:
         return parts_with_persons(FittedSample(estimates, _responses(record["responses"], model)))
-    return FitParts(estimates, _facts(record["facts"], model))
+    nested = {name: read(record[name], model) for name, read in _NESTED_FACTS.items() if name in record}
+    return FitParts(estimates, _facts(record["facts"] | nested, model))
 
 
 def results_of(estimates: Estimates) -> Record:
@@ -129,7 +142,7 @@ def require(condition: Any, field: str) -> None:
 
 
 def _specification(estimates: Estimates) -> Record:
-    """Describe what was asked for: the options, Q, the groups and the covariates."""
+    """Describe what was asked for: the options, Q, the groups, the covariates and the bank."""
     model, (values, traits) = estimates.model, options_and_traits(estimates.options)
     n_persons = round(model.structure.n_persons * model.n_groups)  # it sets the scale of the priors
     record = {
@@ -140,6 +153,8 @@ def _specification(estimates: Estimates) -> Record:
     if (covariates := model.covariates) is not None:
         names = ("terms", "references", "centre", "scale", "supports")
         record["covariates"] = {name: getattr(covariates, name) for name in names}
+    if estimates.bank is not None:
+        record["bank"] = estimates.bank.model_dump()
     return record
 
 

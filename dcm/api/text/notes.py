@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from dcm.api.parts.anchor_tables import drift_notes
 from dcm.api.parts.fit_parts import FitParts
 from dcm.api.parts.sample import FittedSample
 from dcm.api.tables.option_tables import key_notes
@@ -22,9 +23,10 @@ _MOST_PRIORS_NAMED = 8
 
 
 def notes_on(parts: FitParts, withheld: np.ndarray) -> list[str]:
-    """Give the notes on a fit that holds its persons, convergence first. None speaks of the `withheld` groups."""
+    """Give the notes on a fit that holds its persons, drift and convergence first. None names `withheld` groups."""
     sample = parts.sample
     return [
+        *drift_notes(parts),
         *parts.options.notes(parts.solution),
         *_on_degrees(parts),
         *sample.responses.notes,
@@ -156,7 +158,10 @@ def _on_estimates(parts: FitParts) -> list[str]:
         notes.append(f"Priors: {'; '.join(map(str, items.prior[:_MOST_PRIORS_NAMED]))}{more}.")
     if items.constraints.fixed.any():
         fixed = np.array(q.items)[items.constraints.fixed]
-        notes.append(f"The values given for {listing(fixed)} are kept, and count as known.")
+        bank = parts.estimates.bank
+        has_errors = bank is not None and any(own.errors for own in bank.by_column(q, "fixed").values())
+        status = "the intervals include their calibration's error" if has_errors else "count as known"
+        notes.append(f"The values given for {listing(fixed)} are kept, and {status}.")
     if parts.options.maximises:
         if extreme := items.count_extreme(parts.eta):
             notes.append(f"Item parameters that are extreme, above 1 in size under the identity link: {extreme}.")
