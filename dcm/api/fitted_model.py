@@ -594,7 +594,7 @@ class FittedModel:
 
     @cached_property
     def _item_bank(self) -> ItemBank:
-        return item_bank_of(bank_of(self._parts))
+        return item_bank_of(self._bank._parts)
 
     def accuracy(self, method: str | None = None, *, by: str = "attribute", background: bool = False) -> pd.DataFrame:
         """Give the expected accuracy and the consistency of the profiles that `classify` assigns.
@@ -749,7 +749,7 @@ class FittedModel:
         True
         """
         settings = AdaptiveSettings(rule, max_items, stop, max_exposure, min_items, seed)
-        return adaptive_test(self._item_bank, LastOccasionScorer(bank_of(self._parts)), settings, constraints)
+        return adaptive_test(self._item_bank, LastOccasionScorer(self._bank._parts), settings, constraints)
 
     # Files
 
