@@ -36,7 +36,7 @@ from dcm.io.response_reader import read_data
 from dcm.model.covariates import Covariates
 
 _TASKS_AT_ONCE = 8  # on a cluster whose size is not known
-_MOST_REFITS = 3  # in search of the fixed items that have drifted
+_MOST_REFITS = 4  # in search of the fixed items that have drifted
 
 
 def fit(
@@ -211,13 +211,17 @@ class PosedProblem:
         sample = self._solved_once(runner)
         if self.options.drift == "keep" or sample.link is None:
             return sample
-        freed = np.zeros_like(sample.link.drifted)
-        tried = {freed.tobytes()}
-        while sample.link.drifted.tobytes() not in tried and len(tried) <= _MOST_REFITS:
-            tried.add((freed := sample.link.drifted).tobytes())
+        link, freed, tried = sample.link, np.zeros_like(sample.link.drifted), set[bytes]()
+        for _ in range(_MOST_REFITS):
+            tried.add(freed.tobytes())
+            # Where the choice goes in a circle, the larger set wins, since freeing a sound item does the less harm.
+            if link.drifted.tobytes() in tried and link.drifted.sum() <= freed.sum():
+                break
+            freed = link.drifted
             sample = self.freeing(freed)._solved_once(runner)
             assert sample.link is not None
-        sample.estimates.drift = sample.link.tests(freed)
+            link = sample.link
+        sample.estimates.drift = link.tests(freed)
         return sample
 
     def _solved_once(self, runner: Runner) -> FittedSample:

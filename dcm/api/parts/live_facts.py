@@ -98,7 +98,7 @@ class LiveFacts:
     @cached_property
     def anchor_tests(self) -> AnchorTests | None:
         link = self._sample.link
-        return self._sample.estimates.drift or (link and link.tests(link.drifted))
+        return self._sample.estimates.drift or (None if link is None else link.tests(link.drifted))
 
     @cached_property
     def own_errors(self) -> Deviations | None:
@@ -106,8 +106,8 @@ class LiveFacts:
 
     @property
     def link_errors(self) -> Deviations | None:
-        return self._sample.link and self._sample.link.errors
+        return None if self._sample.link is None else self._sample.link.errors
 
     @property
     def group_dof(self) -> np.ndarray | None:
-        return self._sample.design and self._sample.design.group_dof
+        return None if self._sample.design is None else self._sample.design.group_dof

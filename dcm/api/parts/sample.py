@@ -89,7 +89,7 @@ class FittedSample:
     def link(self) -> Link | None:
         """The fit's tie to the values that it was given as `fixed`, if there are any."""
         given = self.estimates.bank or self.options.fixed  # A file of an earlier release has only the option.
-        return given and Link(self.estimates, self.problem, given)
+        return None if given is None else Link(self.estimates, self.problem, given)
 
     @cached_property
     def row_verdict(self) -> q_validation.RowVerdict:

@@ -49,7 +49,7 @@ class BinaryLink:
 
     def __init__(self, fitted: Posterior, is_anchor: np.ndarray) -> None:
         self._fitted, cells, q = fitted, fitted.cells, fitted.q
-        n_once = cells.offsets[q.once.n_items]
+        n_once = int(cells.offsets[q.once.n_items])
         self._cells = np.flatnonzero(is_anchor[cells.item[:n_once]])
         self._places = np.flatnonzero(fitted.model.items.counted)[self._cells]  # in eta
         others = np.flatnonzero(~is_anchor[q.coding.original_column[cells.item_of_parameter]])
