@@ -52,25 +52,6 @@ class Fit(FittedModel):
     def _repr_html_(self) -> str:
         return str(reporting.draw("overview", self))
 
-    # OLD NAMES, until their users have switched to `parts_of`.
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        from dcm.api.text.summary import heading
-
-        parts = self._parts
-        if name == "mastery_array":
-            return self._skills.mastery(True)
-        if name == "heading":
-            return lambda: heading(parts)
-        if name == "refitted":
-            return lambda options: fit_of(parts.sample.refitted(options))
-        if name in ("problem", "analysis", "design", "row_verdict"):
-            return getattr(parts.sample, name)
-        if name in ("automatic", "trace_summary"):
-            return getattr(parts.estimates, name)
-        return getattr(parts if name in ("threads", "population") else parts.facts, name)
-
     # The run
 
     @property

@@ -111,3 +111,19 @@ def test_fits_without_anchors_or_a_likelihood(years, first_by_em):
     assert first_by_em.anchors().empty
     with pytest.raises(dcm.InputError, match="drift: method npc has no likelihood"):
         dcm.fit(years.answers(years.new, 50, 1), years.q_new, method="npc", drift="free")
+
+
+def test_a_study_frees_anchors_and_rebuilds_its_fits(tmp_path):
+    values = dcm.fit(dcm.simulate("k3", n=2000, seed=1).responses, "k3", method="em").success_probabilities()[:12]
+    values.loc[0, "estimate"] += 0.4
+    values.to_csv(tmp_path / "anchors.csv", index=False)
+
+    def items(outputs):
+        estimator = f"{{method: em, fixed: anchors.csv, drift: free, outputs: {outputs}}}"
+        text = f"{{name: s, replications: 2, design: {{q: k3, n: 500}}, estimators: {{em: {estimator}}}}}"
+        (tmp_path / "study.yaml").write_text(text)
+        return dcm.load_results(dcm.run_study(tmp_path / "study.yaml", results=tmp_path)).parameters
+
+    before, after = items("[]"), items("[se]")
+    assert abs(before["bias"][0]) < 0.1 and after["bias"][0] == before["bias"][0]
+    assert after["mean_se"][0] > 0.01 and after["mean_se"][2] == 0
