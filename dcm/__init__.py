@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from dcm.api.fitted_model import FittedModel
     from dcm.api.fitting import fit_rules, load
     from dcm.api.model_comparison import compare
-    from dcm.api.parts.trends import trend
     from dcm.api.published_model import from_table
     from dcm.api.q_learning import learn_q
     from dcm.api.rule_comparison import compare_rules
+    from dcm.api.trends import trend
     from dcm.engines.solution import Solution
     from dcm.estimators.base import Estimator
     from dcm.simulation import simulate
@@ -36,7 +36,7 @@ _HOMES = {
     "load_results": "dcm.study.results",
     "run_study": "dcm.study.run.local_run",
     "simulate": "dcm.simulation",
-    "trend": "dcm.api.parts.trends",
+    "trend": "dcm.api.trends",
 }
 __all__ = [
     "Estimator",

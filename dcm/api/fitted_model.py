@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcm.api.parts import anchor_tables
 from dcm.api.parts.bank import bank_of, bank_q
-from dcm.api.parts.bank_answers import read_for_bank
-from dcm.api.parts.bank_table import bank_table
 from dcm.api.parts.fit_parts import FitParts
 from dcm.api.parts.item_bank import LastOccasionScorer, accuracy_without_persons, item_bank_of
 from dcm.api.parts.live_facts import parts_with_persons
+from dcm.api.persons.bank_answers import read_for_bank
 from dcm.api.persons.skills import Skills, skills_of
 from dcm.api.privacy.redaction import without_persons
 from dcm.api.saving import model_file
 from dcm.api.tables import (
+    anchor_tables,
     attribute_distribution,
     item_parameters,
     labels,
@@ -26,6 +25,7 @@ from dcm.api.tables import (
     option_tables,
     transitions,
 )
+from dcm.api.tables.bank_table import bank_table
 from dcm.api.tables.q_tables import with_attribute_names
 from dcm.api.text.summary import summary
 from dcm.assessment.adaptive.adaptive_test import AdaptiveSettings, AdaptiveTest, adaptive_test

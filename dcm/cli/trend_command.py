@@ -25,8 +25,8 @@ def trend(
     title: Annotated[str, typer.Option(help="The page's heading.")] = "Mastery over time",
 ) -> None:
     """Compare the mastery rates of linked models, and write trend.csv and report.html."""
-    from dcm.cli.trend_page import trend_page
     from dcm.report.tables import to_csv
+    from dcm.report.trend_page import trend_page
 
     paths = _by_label(models)
     outputs = output_folder(out, "trend", ["trend"], map(str, paths.values()))

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from dcm.api.parts.anchor_tables import drift_notes
 from dcm.api.parts.fit_parts import FitParts
 from dcm.api.parts.sample import FittedSample
+from dcm.api.tables.anchor_tables import drift_notes
 from dcm.api.tables.option_tables import key_notes
 from dcm.data.sparse_log import tally
 from dcm.engines.counted_persons import weights_of
