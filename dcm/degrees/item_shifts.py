@@ -25,7 +25,7 @@ _FEWEST_ANSWERS = 10
 _ROUNDS = 8
 
 
-class PersonScores(NamedTuple):
+class ShiftScores(NamedTuple):
     items: np.ndarray  # (N, items, 4) for the location first
     means: np.ndarray  # (N, K) for the skills' means
     answered: np.ndarray  # (N, items) how many answers each person gave
@@ -42,7 +42,7 @@ class ShiftTests(NamedTuple):
     advantages: np.ndarray  # (items, groups) by how much each group's chance of success exceeds the model's
 
 
-def person_scores(scorer: Scorer, examinees: Examinees) -> PersonScores:
+def person_scores(scorer: Scorer, examinees: Examinees) -> ShiftScores:
     test = scorer.model.test
 
     def work(scoring: Scoring, _: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -65,10 +65,10 @@ def person_scores(scorer: Scorer, examinees: Examinees) -> PersonScores:
     parts = in_blocks(scorer.model, examinees, scorer.seed, scorer.threads, work)
     tables, means = map(np.concatenate, zip(*parts, strict=True))
     answered = tables[..., -2]
-    return PersonScores(tables[..., :-2], means, answered, tables[..., -1].sum(axis=0) / answered.sum(axis=0).clip(1))
+    return ShiftScores(tables[..., :-2], means, answered, tables[..., -1].sum(axis=0) / answered.sum(axis=0).clip(1))
 
 
-def _given_others(scores: PersonScores, weights: np.ndarray, item: int, freed: np.ndarray) -> np.ndarray:
+def _given_others(scores: ShiftScores, weights: np.ndarray, item: int, freed: np.ndarray) -> np.ndarray:
     """(N, 4) an item's scores, less their regression on those of the means and of the other freed items' locations."""
     others = np.column_stack([scores.means, scores.items[:, freed & (np.arange(len(freed)) != item), 0]])
     weighted = others.T * weights
@@ -76,7 +76,7 @@ def _given_others(scores: PersonScores, weights: np.ndarray, item: int, freed: n
 
 
 def between_groups(
-    scores: PersonScores,
+    scores: ShiftScores,
     weights: np.ndarray,
     groups: np.ndarray,
     design: SamplingDesign | None,

@@ -37,7 +37,7 @@ def curve_errors(given: Values, q: QMatrix) -> np.ndarray:
     return errors
 
 
-class Link:
+class AnchorLink:
     """The anchors of a fit whose persons are at hand. `given` holds their values, also of those that were freed."""
 
     def __init__(self, estimates: Estimates, problem: Problem, given: Values) -> None:

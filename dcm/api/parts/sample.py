@@ -10,7 +10,7 @@ import numpy as np
 
 from dcm.api.error_sources import ErrorSources
 from dcm.api.parts.estimates import Estimates
-from dcm.api.parts.link import Link
+from dcm.api.parts.link import AnchorLink
 from dcm.data import Responses
 from dcm.degrees import row_checks
 from dcm.degrees.choice import Degrees, Request, degrees_of
@@ -86,10 +86,10 @@ class FittedSample:
         )
 
     @cached_property
-    def link(self) -> Link | None:
+    def link(self) -> AnchorLink | None:
         """The fit's tie to the values that it was given as `fixed`, if there are any."""
         given = self.estimates.bank or self.options.fixed  # A file of an earlier release has only the option.
-        return None if given is None else Link(self.estimates, self.problem, given)
+        return None if given is None else AnchorLink(self.estimates, self.problem, given)
 
     @cached_property
     def row_verdict(self) -> q_validation.RowVerdict:

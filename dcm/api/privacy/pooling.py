@@ -19,7 +19,7 @@ from dcm.model.structure.regression import Regression
 ByGroup = Callable[[np.ndarray], np.ndarray]  # changes attribute parameters, whose last two axes are (groups, size)
 
 
-class Pooled(NamedTuple):
+class PooledEstimates(NamedTuple):
     """A sample's estimates as they may be passed on, and what was done to them."""
 
     estimates: Estimates  # the sample's own object if nothing had to change
@@ -28,7 +28,7 @@ class Pooled(NamedTuple):
     merging: Merging | None  # of the covariates' rare categories, if there were any
 
 
-def pooled(sample: FittedSample) -> Pooled:
+def pooled(sample: FittedSample) -> PooledEstimates:
     """Merge the rare categories of covariates, and give the small groups the values of the others."""
     estimates, merging = _with_categories_merged(sample)
     withheld = (sample.members > 0) & (sample.members < SMALLEST_GROUP)
@@ -37,7 +37,7 @@ def pooled(sample: FittedSample) -> Pooled:
     shares = shares / shares.sum()
     if sample.members.sum() < SMALLEST_GROUP:
         estimates = _with_neutral_population(estimates)
-    return Pooled(with_groups_pooled(estimates, withheld, shares), withheld, shares, merging)
+    return PooledEstimates(with_groups_pooled(estimates, withheld, shares), withheld, shares, merging)
 
 
 def with_groups_pooled(estimates: Estimates, withheld: np.ndarray, shares: np.ndarray) -> Estimates:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dcm.api.parts.facts import StoredFacts
 from dcm.api.parts.fit_parts import FitParts
-from dcm.api.privacy.pooling import Pooled, pooled, with_groups_pooled
+from dcm.api.privacy.pooling import PooledEstimates, pooled, with_groups_pooled
 from dcm.api.text.notes import notes_on
 from dcm.api.text.privacy_notes import merged_note, withheld_note
 from dcm.limits import SMALLEST_GROUP
@@ -56,7 +56,7 @@ def without_persons(parts: FitParts) -> FitParts:
     return FitParts(replace(estimates, options=options), facts)
 
 
-def _redacted_statistics(derived: dict[str, Any], shown: Pooled) -> dict[str, Any]:
+def _redacted_statistics(derived: dict[str, Any], shown: PooledEstimates) -> dict[str, Any]:
     """Blank the transitions and effects of withheld groups, and give the effects that remain after merging."""
     tables = {name: np.array(derived[name], dtype=float) for name in ("transitions", "effects") if name in derived}
     if shown.merging is not None:
