@@ -33,7 +33,7 @@ from dcm.assessment.forms.accuracy import form_accuracy
 from dcm.assessment.forms.assembly import Assembly, assemble
 from dcm.assessment.forms.information import item_information
 from dcm.assessment.item_bank import ItemBank
-from dcm.data import QMatrix
+from dcm.data import QMatrix, Responses
 from dcm.degrees.choice import Degrees
 from dcm.degrees.rivals import BINARY, CONTINUOUS
 from dcm.engines.solution import Solution
@@ -216,8 +216,8 @@ class FittedModel:
         >>> fit.score({"I1": 1, "I2": 0, "I3": 1}).shape
         (1, 3)
         """
-        data, needs_bank = read_for_bank(self._parts, self._bank_q, responses, reading, background)
-        mastery, random = (self._bank if needs_bank else self)._skills.score(data, background, flags)
+        model, data = read_to_score(self, responses, reading, background)
+        mastery, random = model._skills.score(data, background, flags)
         table = unshared(labels.by_person(mastery, self.q, data))
         for name, values in {} if random is None else {"p_random": random, "flagged": random > 0.5}.items():
             table.insert(table.shape[1], name, values, allow_duplicates=True)
@@ -778,6 +778,14 @@ class FittedModel:
         model_file.write(
             parts_with_persons(self._parts.sample) if persons else without_persons(self._parts), Path(path)
         )
+
+
+def read_to_score(
+    model: FittedModel, source: Any, reading: dict[str, Any], background: bool
+) -> tuple[FittedModel, Responses]:
+    """Read new persons' answers. They come with the model whose columns they have: this one, or that of its bank."""
+    data, needs_bank = read_for_bank(model._parts, model._bank_q, source, reading, background)
+    return model._bank if needs_bank else model, data
 
 
 def common_rates(model: FittedModel) -> dict[str, float]:

@@ -46,7 +46,8 @@ def read_values(source: Any, option: str, folder: Path = Path()) -> Values:
 
 def model_path(path: Path) -> Path:
     """Give the path of a saved model. A folder stands for the model that `dcm fit` wrote there."""
-    return path / model_file.USUAL_NAME if path.expanduser().is_dir() else path
+    path = path.expanduser()
+    return path / model_file.USUAL_NAME if path.is_dir() else path
 
 
 def _is_one_source(source: Any) -> bool:

@@ -50,7 +50,7 @@ def _by_label(arguments: list[str]) -> dict[str, Path]:
     for argument in arguments:
         has_label = "=" in argument and not Path(argument).expanduser().exists()
         label, _, name = argument.partition("=") if has_label else ("", "", argument)
-        path = model_path(Path(name).expanduser())
+        path = model_path(Path(name))
         label = label or (path.absolute().parent.name if path.name == USUAL_NAME else path.stem)
         if label in paths:
             raise InputError(f"Two models have the label {label!r}. Give each its own, as in 2026={name}.")
