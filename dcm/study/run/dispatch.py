@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import itertools
 import math
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 _PATIENCE_SECONDS = 60
+_SECONDS_BETWEEN_COUNTS = 5  # A user's cluster may grow, but each count of its workers is a call to its scheduler.
 
 
 def count_workers(client: Client) -> int:
@@ -44,6 +46,7 @@ class Dispatcher:
         self._finished: SimpleQueue[Future] = SimpleQueue()
         self._order = itertools.count()
         self._errors: list[Exception] = []
+        self._workers, self._recount_at = 1, -math.inf
 
     def run(self, after_batch: Callable[[], None]) -> None:
         """Do all the work. If a batch raises an error, the other queues are finished before it is raised here."""
@@ -60,7 +63,9 @@ class Dispatcher:
             raise self._errors[0]
 
     def _submit(self) -> None:
-        workers = count_workers(self._client)
+        if time.monotonic() > self._recount_at:
+            self._workers, self._recount_at = count_workers(self._client), time.monotonic() + _SECONDS_BETWEEN_COUNTS
+        workers = self._workers
         while len(self._running) < 2 * workers and (taken := self._work.take(workers, is_idle=not self._running)):
             priority = -next(self._order)
             future = self._client.submit(_run_on_worker, taken[1].model_dump_json(), pure=False, priority=priority)
