@@ -10,7 +10,7 @@ That is an integer program (van der Linden, 2005), which HiGHS solves through `s
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -18,9 +18,10 @@ import scipy
 from dcm.errors import InputError
 
 _SLACK = 1e-6  # A sum of times may pass its limit by this much rounding.
+_TRIED_PLACES = 12
 
 
-class Condition(NamedTuple):
+class Requirement(NamedTuple):
     """One constraint. Messages call it by its `label`."""
 
     label: str
@@ -42,13 +43,18 @@ class Blueprint:
     """The conditions on each set of items. `offered` marks the items that may be chosen at all."""
 
     def __init__(
-        self, conditions: list[Condition], offered: np.ndarray, required: list[int], times: np.ndarray | None
+        self, conditions: list[Requirement], offered: np.ndarray, required: list[int], times: np.ndarray | None
     ) -> None:
         self.conditions, self.offered, self.required, self.times = conditions, offered, required, times
         self._amounts = np.array([own.amounts for own in conditions], dtype=float).reshape(-1, len(offered))
         self._lowest, self._highest = np.array([own[2:] for own in conditions], dtype=float).reshape(-1, 2).T
         self._rows, self._items = np.nonzero(self._amounts)
         self._values = self._amounts[self._rows, self._items]
+
+    @property
+    def costs(self) -> np.ndarray | float:
+        """What each item costs of a limited time. A little is added for its place, so that none is free."""
+        return 1.0 if self.times is None else self.times + 0.1 * self.times.mean() + _SLACK
 
     def _used(self, items: Sequence[int]) -> np.ndarray:
         return np.asarray(self._amounts[:, list(items)].sum(axis=1))
@@ -75,7 +81,7 @@ class Blueprint:
         return np.asarray(self.fitting(items) & (self._amounts[missing > 0] >= missing[missing > 0, None]).all(axis=0))
 
     def best_next(self, items: Sequence[int], worth: np.ndarray, room: int) -> int | None:
-        """Choose the worthiest item after which the lower limits can still be met, with `room` more items in all.
+        """Choose a worthy item after which the lower limits can still be met, with `room` more items in all.
 
         An item whose worth is −inf is not available. If the limits cannot be met with the others, the choice is one
         that brings them nearer. The result is None if no item fits.
@@ -84,23 +90,35 @@ class Blueprint:
         if not (fits := self.fitting(items) & is_available).any():
             return None
         best = int(np.where(fits, worth, -np.inf).argmax())
-        if self._completes_greedily([*items, best], is_available, room - 1):
+        if self._greedy_plan([*items, best], is_available, room - 1) is not None:
             return best
-        # The plan holds the worthiest items that complete the test, as in the shadow tests of van der Linden (2005).
-        ranks = np.argsort(np.argsort(worth)) / len(worth)
-        plan = self._solve(Shape(1, 0, len(items) + room), ranks[None], fits, items)
-        choices = fits & (self.needed(items) > 0 if plan is None else np.isin(np.arange(len(fits)), plan[0]))
-        return int(np.where(choices, worth, -np.inf).argmax()) if choices.any() else best
+        if (plan := self._greedy_plan(items, is_available, room)) is not None:
+            choices = self._in_or_instead_of(plan, items)
+        else:  # The solver plans the worthiest items that complete the test, which is called a shadow test.
+            ranks = np.argsort(np.argsort(worth)) / len(worth)
+            found = self._solve(Shape(1, 0, len(items) + room), ranks[None], fits, items)
+            choices = self.needed(items) > 0 if found is None else np.isin(np.arange(len(fits)), found[0])
+        return int(np.where(choices & fits, worth, -np.inf).argmax()) if (choices & fits).any() else best
 
-    def _completes_greedily(self, items: list[int], is_available: np.ndarray, room: int) -> bool:
-        """Try to meet the lower limits with the most needed and quickest items, which mostly spares the solver."""
-        quickness = 1.0 if self.times is None else 1 - self.times / (2 * self.times.max() + _SLACK) / len(self._lowest)
-        while not self.is_met(items):
-            need = self.needed(items) * quickness * (self.fitting(items) & is_available)
-            if not room or not need.any():
-                return False
-            items, room = [*items, int(need.argmax())], room - 1
-        return True
+    def _greedy_plan(self, items: Sequence[int], is_available: np.ndarray, room: int) -> list[int] | None:
+        """Try to meet the lower limits with at most `room` of the most needed and quickest items, and give those."""
+        plan: list[int] = []
+        while (missing := self._lowest - self._used(planned := [*items, *plan])).max(initial=0) > _SLACK:
+            row = int(missing.argmax())
+            members = np.flatnonzero(self._amounts[row] * (self.fitting(planned) & is_available))
+            if len(members) < missing[row] or len(plan) + missing[row] > room:
+                return None
+            times = np.zeros(len(members)) if self.times is None else self.times[members]
+            order = np.lexsort((times, -self.needed(planned)[members]))
+            plan += members[order[: -(-int(missing[row]) // 2)]].tolist()
+        return plan if self.is_met(planned) else None
+
+    def _in_or_instead_of(self, plan: list[int], items: Sequence[int]) -> np.ndarray:
+        """Mark the items of a plan that completes these `items`, and those that could take one's place in it."""
+        mask = np.isin(np.arange(len(self.offered)), plan)
+        for given_up in plan[-_TRIED_PLACES:]:
+            mask |= self.completing([*items, *(item for item in plan if item != given_up)])
+        return mask
 
     def check(self, shape: Shape) -> None:
         """Raise the InputError of `best_forms` if no forms of this shape meet the conditions."""
@@ -140,7 +158,7 @@ class Blueprint:
         shared = sparse.eye_array(n_items, format="csr")[np.setdiff1d(np.arange(n_items), self.required)]
         pairs = np.array([forms[a] + forms[b] for a, b in combinations(range(n_forms), 2)]).reshape(-1, n_forms)
         n_marks = len(pairs) * shared.shape[0] if shape.overlap else 0
-        rows = [
+        rows: list[tuple[Any, ...]] = [
             (sparse.kron(forms, self._amounts), np.tile(self._lowest, n_forms), np.tile(self._highest, n_forms)),
             (sparse.kron(forms, ones), shape.shortest, shape.longest),
             (sparse.kron(forms[1:] - forms[0], ones), 0, 0),

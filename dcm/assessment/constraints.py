@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, ValidationError
 
 from dcm.arguments import fault_of
-from dcm.assessment.blueprint import Blueprint, Condition
+from dcm.assessment.blueprint import Blueprint, Requirement
 from dcm.assessment.item_bank import ItemBank
 from dcm.data.cell_values import loose, number, several, text, texts
 from dcm.errors import InputError
@@ -19,7 +19,7 @@ Count = NonNegativeInt | tuple[NonNegativeInt | None, NonNegativeInt | None]
 Names = Annotated[tuple[str, ...], BeforeValidator(several)]
 
 
-class Constraints(BaseModel):
+class ItemConstraints(BaseModel):
     """What the items of every form or sitting must satisfy. `FittedModel.assemble` describes the fields."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
@@ -33,11 +33,11 @@ class Constraints(BaseModel):
 
 
 def read_blueprint(bank: ItemBank, given: dict[str, Any]) -> Blueprint:
-    """Check the keywords of `Constraints` against the bank. One that is None counts as not given."""
+    """Check the keywords of `ItemConstraints` against the bank. One that is None counts as not given."""
     try:
-        asked = Constraints(**{name: value for name, value in given.items() if value is not None})
+        asked = ItemConstraints(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
-        raise InputError(fault_of(error, Constraints.model_fields).sentence()) from None
+        raise InputError(fault_of(error, ItemConstraints.model_fields).sentence()) from None
     offered, required = bank.is_calibrated.copy(), bank.find(asked.required, "required")
     offered[bank.find(asked.excluded, "excluded", calibrated=False)] = False
     if both := [bank.names[item] for item in required if not offered[item]]:
@@ -45,16 +45,16 @@ def read_blueprint(bank: ItemBank, given: dict[str, Any]) -> Blueprint:
     columns, items = _ItemColumns(asked.item_table, bank, offered), np.arange(len(offered))
     conditions = list(_counts(asked, bank, columns))
     if required:
-        conditions.append(Condition("the required items", np.isin(items, required), len(required), np.inf))
+        conditions.append(Requirement("the required items", np.isin(items, required), len(required), np.inf))
     for enemies in asked.enemies:
-        conditions.append(Condition("the enemies", np.isin(items, bank.find(enemies, "enemies", False)), 0, 1))
+        conditions.append(Requirement("the enemies", np.isin(items, bank.find(enemies, "enemies", False)), 0, 1))
     times = None if asked.max_time is None else columns.times()
     if asked.max_time is not None and times is not None:
-        conditions.append(Condition(f"max_time={asked.max_time:g}", times, 0, asked.max_time))
+        conditions.append(Requirement(f"max_time={asked.max_time:g}", times, 0, asked.max_time))
     return Blueprint(conditions, offered, required, times)
 
 
-def _counts(asked: Constraints, bank: ItemBank, columns: "_ItemColumns") -> Iterator[Condition]:
+def _counts(asked: ItemConstraints, bank: ItemBank, columns: "_ItemColumns") -> Iterator[Requirement]:
     coding = bank.q.coding
     # An attribute with levels goes by its whole name, or by that of one level.
     needs = dict(zip(coding.attributes, coding.by_item.entries.T > 0, strict=True))
@@ -76,11 +76,11 @@ def _counts(asked: Constraints, bank: ItemBank, columns: "_ItemColumns") -> Iter
             )
 
 
-def _counted(label: str, members: np.ndarray, count: Count) -> Condition:
+def _counted(label: str, members: np.ndarray, count: Count) -> Requirement:
     lowest, highest = (count, count) if isinstance(count, int) else count
     if highest is not None and (lowest or 0) > highest:
         raise InputError(f"counts: {label} cannot have at least {lowest} and at most {highest} items.")
-    return Condition(f"the count of {label}", members, lowest or 0, np.inf if highest is None else highest)
+    return Requirement(f"the count of {label}", members, lowest or 0, np.inf if highest is None else highest)
 
 
 class _ItemColumns:
@@ -91,8 +91,8 @@ class _ItemColumns:
         if source is None:
             return
         self._table = table = read_file(source, ("item",)) if is_path(source) else from_memory(source, "item_table")
-        by_name = table.row_names is not None and "item" not in map(loose, table.names)
-        listed = texts(table.row_names if by_name else table.column(self._find("item", "item_table")))
+        row_names = None if "item" in map(loose, table.names) else table.row_names
+        listed = texts(table.column(self._find("item", "item_table")) if row_names is None else row_names)
         self._row_of: dict[str, int] = {}
         for row, name in enumerate(listed):
             if name and self._row_of.setdefault(name, row) != row:

@@ -57,7 +57,7 @@ Scorer = Callable[[Log], np.ndarray]  # It gives the (n, K) probabilities of mas
 
 @dataclass(frozen=True, eq=False)
 class ItemBank:
-    """The items of one occasion, with the population that they are meant for."""
+    """Calibrated items, with the population that they are meant for."""
 
     q: QMatrix
     eta: np.ndarray
@@ -68,8 +68,8 @@ class ItemBank:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The names of the J items."""
-        return self.q.coding.items
+        """The names of the J items. They repeat if the bank spans several occasions, as only `accuracy` asks."""
+        return self.q.coding.items * self.q.coding.n_occasions
 
     @property
     def is_binary(self) -> bool:

@@ -26,7 +26,7 @@ _RAREST = 1e-4
 _LEAST_EIGENVALUE = 0.02
 
 
-class Persons(NamedTuple):
+class MadeUpPersons(NamedTuple):
     """Made-up persons, whose true attributes are known."""
 
     bins: np.ndarray  # (n, K)
@@ -53,14 +53,14 @@ class NormalPopulation:
         """The inverse of the correlations."""
         return np.linalg.inv(self.correlations)
 
-    def draw(self, n: int, rng: np.random.Generator) -> Persons:
+    def draw(self, n: int, rng: np.random.Generator) -> MadeUpPersons:
         """Draw n persons at random."""
         skills = rng.multivariate_normal(self.means, self.correlations, n, method="cholesky")
         bins = np.searchsorted(self.edges, skills)
         mastery = rng.random(bins.shape) < self.mastery[np.arange(len(self.means)), bins]
-        return Persons(bins, mastery.view(np.uint8), np.full(n, 1 / n))
+        return MadeUpPersons(bins, mastery.view(np.uint8), np.full(n, 1 / n))
 
-    def points(self, rng: np.random.Generator) -> Persons:
+    def points(self, rng: np.random.Generator) -> MadeUpPersons:
         """Give enough persons to stand for the whole population."""
         return self.draw(_SAMPLED_POINTS, rng)
 
@@ -80,16 +80,18 @@ class ProfilePopulation:
         correlations = _tetrachoric(means, covariance_of(self.profiles, self.shares))
         return NormalPopulation(means, correlations, np.zeros(1), np.tile([0.0, 1.0], (len(means), 1)))
 
-    def draw(self, n: int, rng: np.random.Generator) -> Persons:
+    def draw(self, n: int, rng: np.random.Generator) -> MadeUpPersons:
         """Draw n persons, among whom each profile has its own share as nearly as n allows."""
-        rows = np.searchsorted(self.shares.cumsum(), (np.arange(n) + rng.random()) / n).clip(max=len(self.shares) - 1)
-        return Persons(self.profiles[rows], self.profiles[rows], np.full(n, 1 / n))
+        # In the order of the classes, even steps could meet the same values of an attribute each time.
+        order = rng.permutation(len(self.shares))
+        rows = order[np.searchsorted(self.shares[order].cumsum()[:-1], (np.arange(n) + rng.random()) / n)]
+        return MadeUpPersons(self.profiles[rows], self.profiles[rows], np.full(n, 1 / n))
 
-    def points(self, rng: np.random.Generator) -> Persons:
+    def points(self, rng: np.random.Generator) -> MadeUpPersons:
         """Give the profiles themselves, or a sample of them if they are very many."""
         if len(self.shares) > _SAMPLED_POINTS:
             return self.draw(_SAMPLED_POINTS, rng)
-        return Persons(self.profiles, self.profiles, self.shares)
+        return MadeUpPersons(self.profiles, self.profiles, self.shares)
 
 
 def _tetrachoric(means: np.ndarray, covariance: np.ndarray) -> np.ndarray:

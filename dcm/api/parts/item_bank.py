@@ -21,9 +21,10 @@ from dcm.assessment.continuous_bank import continuous_bank
 from dcm.assessment.forms.accuracy import form_accuracy
 from dcm.assessment.item_bank import ItemBank
 from dcm.assessment.populations import ProfilePopulation
-from dcm.data import Responses
+from dcm.data import QMatrix, Responses
 from dcm.data.sparse_log import Log, held
 from dcm.errors import InputError
+from dcm.inference.classification import without_claims
 from dcm.model.parameters import Parameters
 
 _RAREST_CLASS = 1e-12
@@ -32,7 +33,10 @@ _FEW_CLASSES = 256  # A simulated population that shows no more than these has s
 
 
 class LastOccasionScorer:
-    """Calling it with answers to one occasion's columns gives the probabilities of mastery, as `score` does."""
+    """Calling it with answers gives the probabilities of mastery, as `score` does.
+
+    Answers to the columns of only one occasion are taken for those of the last, and give only its attributes.
+    """
 
     def __init__(self, parts: FitParts) -> None:
         self._parts = parts
@@ -42,24 +46,30 @@ class LastOccasionScorer:
         return skills_of(self._parts)
 
     def __call__(self, answers: Log) -> np.ndarray:
-        q = self._parts.q
-        shifted = replace(answers, items=answers.items + (q.n_items - q.once.n_items), shape=(len(answers), q.n_items))
+        q, earlier = self._parts.q, self._parts.q.n_items - answers.shape[1]
+        shifted = replace(answers, items=answers.items + earlier, shape=(len(answers), q.n_items))
         mastery, _ = self._skills.score(Responses(held(shifted)), background=False, flags=False)
-        return mastery[:, -q.once.n_attributes :].copy()
+        return mastery[:, -(q.once if earlier else q).n_attributes :].copy()
 
 
-def item_bank_of(parts: FitParts) -> ItemBank:
+def item_bank_of(parts: FitParts, all_occasions: bool = False) -> ItemBank:
     """Give the model's items with their values averaged over the calibration's error, and their population."""
-    q, attributes = parts.q.once, np.arange(parts.q.n_attributes)[-parts.q.once.n_attributes :]
+    q = parts.q if all_occasions else parts.q.once
+    attributes = np.arange(parts.q.n_attributes)[-q.n_attributes :]
     is_estimated = np.logical_or.reduceat(parts.facts.estimable[: q.offsets[-1]], q.offsets[:-1])
     is_calibrated = is_estimated[q.coding.chains.starts]
     if (degrees := parts.estimates.degrees) is not None:
         return continuous_bank(q, degrees.model, attributes, is_calibrated, LastOccasionScorer(parts))
     population = _population(parts, attributes)
-    if parts.solution.draws is None and parts.facts.n_persons:
-        parts = _with_posterior_means(parts, population)
-    steps = np.tile([0.0, 1.0], (np.count_nonzero(q.entries), 1))
+    if _is_a_maximum(parts):
+        parts = _with_posterior_means(parts, q, population)
+    steps = np.tile([0.0, 1.0], (int(np.count_nonzero(q.entries)), 1))
     return ItemBank(q, parts.eta[: q.offsets[-1]], steps, is_calibrated, population, LastOccasionScorer(parts))
+
+
+def _is_a_maximum(parts: FitParts) -> bool:
+    """Tell whether the values were estimated from persons, without draws that would carry their errors."""
+    return parts.solution.draws is None and parts.facts.n_persons > 0
 
 
 def _population(parts: FitParts, attributes: np.ndarray) -> ProfilePopulation:
@@ -72,7 +82,7 @@ def _population(parts: FitParts, attributes: np.ndarray) -> ProfilePopulation:
     if len(attributes) < profiles.shape[1]:
         profiles, row_of = np.unique(profiles[:, attributes], axis=0, return_inverse=True)
         shares = np.bincount(row_of.ravel(), shares)
-    if population.listed and parts.solution.draws is None and parts.facts.n_persons:
+    if population.listed and _is_a_maximum(parts):
         rates = shares @ profiles
         unrelated = np.prod(
             [np.where(own, rate, 1 - rate) for own, rate in zip(profiles.T, rates, strict=True)], axis=0
@@ -83,9 +93,9 @@ def _population(parts: FitParts, attributes: np.ndarray) -> ProfilePopulation:
     return ProfilePopulation(profiles[is_possible], shares[is_possible] / shares[is_possible].sum(), is_complete)
 
 
-def _with_posterior_means(parts: FitParts, population: ProfilePopulation) -> FitParts:
+def _with_posterior_means(parts: FitParts, q: QMatrix, population: ProfilePopulation) -> FitParts:
     """Move each estimated probability toward one half, the further the fewer answers it rests on."""
-    q, items = parts.q.once, parts.model.items
+    items = parts.model.items
     persons = population.points(np.random.default_rng(35))
     shares = np.zeros(len(parts.eta))
     for first in range(0, len(persons.shares), 1024):
@@ -104,6 +114,7 @@ def accuracy_without_persons(parts: FitParts, method: str | None, by: str, backg
     """Give the accuracy for persons of the model's population who answer all of its items, and say so in the notes."""
     if background and has_background(parts.model):
         raise InputError("background: this model holds no persons, so its accuracy is that of the answers alone.")
-    bank = item_bank_of(parts)
+    bank = item_bank_of(parts, all_occasions=True)
     table = form_accuracy(bank, np.flatnonzero(bank.is_calibrated).tolist(), method, by)
-    return table.assign(note=table["note"].replace("", f"for persons who answer all {bank.is_calibrated.sum()} items"))
+    table = without_claims(table, parts.q.attributes, ~parts.facts.determined.any(axis=0))
+    return table.assign(note=table["note"].replace("", "for persons who answer all items"))

@@ -12,7 +12,7 @@ from dcm.assessment.adaptive.replay import Replay, replay
 from dcm.assessment.adaptive.rules import OTHER_NAMES, RULES
 from dcm.assessment.adaptive.selection import END, Selector
 from dcm.assessment.adaptive.sitting import Examiner, Sitting, resumed
-from dcm.assessment.blueprint import Blueprint, Condition, Shape
+from dcm.assessment.blueprint import Blueprint, Requirement, Shape
 from dcm.assessment.checks import real_number, whole_number
 from dcm.assessment.constraints import read_blueprint
 from dcm.assessment.item_bank import Answered, ItemBank, Scorer
@@ -157,11 +157,11 @@ def adaptive_test(
         raise InputError(f"min_items: a test has at most {longest} items, so it cannot have {min_items}.")
     blueprint.check(Shape(1, min_items, longest))
     cap = 1.0 if max_exposure is None else real_number("max_exposure", max_exposure)
-    if cap != 1:
-        _check_cap(fraction("max_exposure", cap), blueprint, longest if stop is None else min_items)
     certainty = np.inf if stop is None else fraction("stop", real_number("stop", stop))
     rule = choice("rule", OTHER_NAMES.get(str(rule).lower(), rule), RULES)
     selector = Selector(bank, blueprint, rule, min_items, longest, certainty, whole_number("seed", seed, 0))
+    if cap != 1:
+        _check_cap(fraction("max_exposure", cap), blueprint, selector.sure_length)
     return AdaptiveTest(selector, cap, score)
 
 
@@ -169,7 +169,7 @@ def _check_cap(cap: float, blueprint: Blueprint, length: int) -> None:
     """Refuse a cap under which the items cannot give everybody what the test asks for."""
     if blueprint.required:
         raise InputError("max_exposure: a required item is shown to everybody, so it cannot be capped.")
-    for label, members, lowest, _ in [Condition("a test", blueprint.offered, length, np.inf), *blueprint.conditions]:
+    for label, members, lowest, _ in [Requirement("a test", blueprint.offered, length, np.inf), *blueprint.conditions]:
         if lowest > cap * (n_items := np.count_nonzero(members * blueprint.offered)) + 1e-9:
             raise InputError(
                 f"max_exposure: {label} needs {lowest:g} of {n_items} usable items, so some item is shown to at least "

@@ -16,14 +16,29 @@ class Exposure:
     def __init__(self, cap: float, counts: np.ndarray, n_sittings: int = 0) -> None:
         self.cap, self.counts, self.n_sittings = cap, counts, n_sittings
 
-    def open_items(self, n_in_all: float = math.inf) -> Iterator[np.ndarray]:
-        """Yield the (J,) masks of the open items, first by the strict limit and then by the one that is rounded up.
-
-        Where it is known that there will be `n_in_all` sittings, neither passes the cap for that number.
-        """
+    def open_items(self) -> Iterator[np.ndarray]:
+        """Yield the (J,) masks of the open items, first by the strict limit and then by the one that is rounded up."""
         if self.cap == 1:
             yield np.ones(len(self.counts), dtype=bool)
             return
-        share, most = round(self.cap * self.n_sittings, 9), np.floor(round(self.cap * n_in_all, 9))
-        for limit in sorted({math.floor(share), min(math.ceil(share), most)}):
+        share = round(self.cap * self.n_sittings, 9)
+        for limit in sorted({math.floor(share), math.ceil(share)}):
             yield self.counts < limit
+
+
+class ExposureOfKnownTotal(Exposure):
+    """The counts of a replay, in which `n_in_all` persons each need `length` of the items that are `offered`.
+
+    No item passes the cap for that total. And where the later persons would run out of items, the present one first
+    takes those of which more are left than the later ones can use.
+    """
+
+    def __init__(self, cap: float, offered: np.ndarray, n_in_all: int, length: int) -> None:
+        super().__init__(cap, np.zeros(len(offered), dtype=np.int64))
+        self._most, self._n_in_all, self._length = offered * math.floor(round(cap * n_in_all, 9)), n_in_all, length
+
+    def open_items(self) -> Iterator[np.ndarray]:
+        left, n_later = self._most - self.counts, self._n_in_all - self.n_sittings
+        if self.cap < 1 and n_later and np.minimum(left, n_later).sum() <= n_later * self._length:
+            yield left > n_later
+        yield from (mask & (left > 0) for mask in super().open_items())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dcm.assessment.adaptive.exposure import Exposure
+from dcm.assessment.adaptive.exposure import Exposure, ExposureOfKnownTotal
 from dcm.assessment.adaptive.selection import END, Selector
 from dcm.assessment.item_bank import NO_ANSWER, Answered, Scorer
 from dcm.data import Responses
@@ -46,14 +46,14 @@ def replay(selector: Selector, cap: float, score: Scorer, data: Responses) -> Re
     bank, n = selector.bank, len(data)
     if cap * n < 1:
         raise InputError(f"max_exposure: with {n} person(s), an item that is shown once has an exposure above {cap:g}.")
-    exposure, parts = Exposure(cap, np.zeros(len(bank.names), dtype=np.int64)), []
+    exposure, parts = ExposureOfKnownTotal(cap, selector.blueprint.offered, n, selector.sure_length), []
     # Under a cap, each person's items depend on those of all who came before.
     block = 1 if cap < 1 else max(_BLOCK_CELLS // len(bank.names), 1)
     for first in range(0, n, block):
         rows = np.arange(first, min(first + block, n))
         exposure.n_sittings += len(rows)
         stored = bank.outcomes_in(np.asarray(of_persons(data.answers, rows)))
-        parts.append(_run(selector, stored, rows, exposure, n))
+        parts.append(_run(selector, stored, rows, exposure))
     answered = Answered(*(np.concatenate(own) for own in zip(*parts, strict=True)))
     taken = [own[own != END].tolist() for own in answered.items]
     index = pd.RangeIndex(n) if data.ids is None else pd.Index(data.ids, name="id", copy=True)
@@ -67,12 +67,12 @@ def replay(selector: Selector, cap: float, score: Scorer, data: Responses) -> Re
     )
 
 
-def _run(selector: Selector, stored: np.ndarray, numbers: np.ndarray, exposure: Exposure, n_in_all: int) -> Answered:
+def _run(selector: Selector, stored: np.ndarray, numbers: np.ndarray, exposure: Exposure) -> Answered:
     """Take some persons, with their (n, J) stored outcomes, through the test step by step."""
     shape, active = (len(stored), selector.max_items), np.arange(len(stored))
     items, outcomes = np.full(shape, END, dtype=np.int32), np.full(shape, NO_ANSWER, dtype=np.int16)
     for step in range(selector.max_items):
-        available = (own & (stored[active] != NO_ANSWER) for own in exposure.open_items(n_in_all))
+        available = (own & (stored[active] != NO_ANSWER) for own in exposure.open_items())
         so_far = Answered(items[active, :step], outcomes[active, :step])
         chosen = selector.next_items(so_far, numbers[active].tolist(), available)
         active, chosen = active[chosen != END], chosen[chosen != END]

@@ -27,6 +27,11 @@ class Selector:
     stop: float  # This is the certainty at which a test ends. It is infinite where only the length ends a test.
     seed: int
 
+    @property
+    def sure_length(self) -> int:
+        """How many items everybody is to get."""
+        return self.max_items if self.stop == np.inf else self.min_items
+
     @cached_property
     def believe(self) -> Callable[[Answered], Beliefs]:
         """The function from answers to beliefs."""

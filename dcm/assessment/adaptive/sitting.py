@@ -83,6 +83,11 @@ class Sitting:
         """The probability of the most probable profile, which is what `stop` is compared with."""
         return float(self._examiner.selector.believe(self._answered).certainty[0])
 
+    @property
+    def meets_constraints(self) -> bool:
+        """Whether the items so far meet the constraints. Under a tight cap on exposure, an ended sitting may not."""
+        return self._examiner.selector.blueprint.is_met(list(self._outcomes))
+
     def _scores_of(self, item: int) -> tuple[int | str, ...]:
         """Give what the user calls each outcome of an item."""
         options = self._bank.q.coding.options

@@ -13,7 +13,7 @@ from dcm.assessment.checks import real_number, whole_number
 from dcm.assessment.constraints import read_blueprint
 from dcm.assessment.forms.accuracy import form_accuracy
 from dcm.assessment.forms.goals import WholeProfile
-from dcm.assessment.forms.search import Forms, Search
+from dcm.assessment.forms.search import Forms, FormSearch
 from dcm.assessment.forms.shortest import shortest_forms
 from dcm.assessment.item_bank import ItemBank
 from dcm.errors import InputError
@@ -86,7 +86,7 @@ class Assembly:
         [1, 2, 3, 4]
         """
         free = Blueprint([], self._blueprint.offered, [], None)
-        grown = Search(self._bank, free, Shape(1, 1, 2 * len(self.forms[0]))).grow([[]], WholeProfile())[0]
+        grown = FormSearch(self._bank, free, Shape(1, 1, 2 * len(self.forms[0]))).grow([[]], WholeProfile())[0]
         lengths = np.unique(np.ceil(np.linspace(0, len(grown), _CURVE_POINTS + 1)[1:]).astype(int))
         tables = {length: form_accuracy(self._bank, grown[:length], "eap") for length in lengths.tolist()}
         table = pd.concat(tables, names=["length"]).reset_index(level=0).reset_index(drop=True)
@@ -104,21 +104,24 @@ def assemble(
     shortest = longest if targets is None else 1
     shape = Shape(whole_number("forms", n_forms), shortest, longest, whole_number("overlap", overlap, 0))
     blueprint.check(shape)
-    search = Search(bank, blueprint, shape)
+    search = FormSearch(bank, blueprint, shape)
     return Assembly(
         bank, blueprint, _best_forms(search) if targets is None else shortest_forms(search, targets), targets
     )
 
 
-def _best_forms(search: Search) -> Forms:
-    """Find the most accurate forms of one length. Under a limit on time, a second search starts from quick items."""
-    goal, times, found = WholeProfile(), search.blueprint.times, []
-    for costs in [1.0] if times is None else [1.0, times + 0.1 * times.mean() + 1e-12]:
-        grown = search.grow([search.blueprint.required] * search.shape.n_forms, goal, costs)
-        found.append(search.balance(search.improve(search.repair(grown, goal), goal), goal))
-    if len(found) == 1:
-        return found[0]
-    return min(found, key=lambda forms: max(search.loss(form, goal) for form in forms))
+def _best_forms(search: FormSearch) -> Forms:
+    """Find the most accurate forms of one length. Under a limit on time, a second start prefers quick items."""
+    goal, blueprint = WholeProfile(), search.blueprint
+    costs = [1.0] if blueprint.times is None else [1.0, blueprint.costs]
+    starts = [search.repair(search.grow([blueprint.required] * search.shape.n_forms, goal, own), goal) for own in costs]
+
+    def best_of(found: list[Forms]) -> Forms:
+        return found[0] if len(found) == 1 else min(found, key=lambda own: max(search.loss(form, goal) for form in own))
+
+    # With many attributes the swaps take long, so only the better start gets them.
+    improved = [search.improve(forms, goal) for forms in (starts if search.batch == 1 else [best_of(starts)])]
+    return search.balance(best_of(improved), goal)
 
 
 def _targets(bank: ItemBank, accuracy: Any) -> np.ndarray:

@@ -18,7 +18,7 @@ def item_information(bank: ItemBank) -> pd.DataFrame:
     """Give a table of items × attributes. The row of an item that nobody answered is NaN."""
     persons = bank.population.points(np.random.default_rng(31))
     bits = np.where(bank.is_calibrated[:, None], np.zeros(bank.measures.shape), np.nan)
-    for item in np.flatnonzero(bank.is_calibrated):
+    for item in np.flatnonzero(bank.is_calibrated).tolist():
         needed = np.flatnonzero(bank.measures[item])
         cells = persons.mastery[:, needed] @ (1 << np.arange(len(needed)))
         chances = bank.chances_of(item, persons.bins).T * persons.shares

@@ -30,7 +30,7 @@ _MOST_TRADES, _TRIED_TRADES = 12, 6
 _NEGLIGIBLE = 2e-5
 
 
-class Search:
+class FormSearch:
     """The search for forms of one `shape` in one bank."""
 
     def __init__(self, bank: ItemBank, blueprint: Blueprint, shape: Shape) -> None:
@@ -146,7 +146,7 @@ class Search:
     def balance(self, forms: Forms, goal: Goal) -> Forms:
         """Trade items that need the same attributes between the worst form and the best, to lower the worst loss."""
         forms, losses = list(forms), [self.loss(form, goal) for form in forms] if len(forms) > 1 else [0.0]
-        for _ in range(_MOST_TRADES):
+        for _ in range(max(_MOST_TRADES // self.batch, 2)):
             worst, best = int(np.argmax(losses)), int(np.argmin(losses))
             if losses[worst] - losses[best] <= 0.02 * losses[worst]:
                 break

@@ -6,7 +6,7 @@ import numpy as np
 
 from dcm.assessment.forms.accuracy import form_accuracy
 from dcm.assessment.forms.goals import EveryAttribute, WholeProfile, attribute_errors
-from dcm.assessment.forms.search import Forms, Search
+from dcm.assessment.forms.search import Forms, FormSearch
 from dcm.errors import InputError
 
 _MOST_LACKING = 200
@@ -22,7 +22,7 @@ class OutOfReach(InputError):
         self.lacking = lacking or {}
 
 
-def shortest_forms(search: Search, targets: np.ndarray) -> Forms:
+def shortest_forms(search: FormSearch, targets: np.ndarray) -> Forms:
     """Give forms whose stated accuracy is at least the (K,) `targets`.
 
     The search judges a form on fewer persons than its statement does, and perhaps approximately. So its limits are
@@ -50,16 +50,16 @@ def shortest_forms(search: Search, targets: np.ndarray) -> Forms:
     return forms
 
 
-def _stated_errors(search: Search, form: list[int]) -> np.ndarray:
+def _stated_errors(search: FormSearch, form: list[int]) -> np.ndarray:
     return np.asarray(1 - form_accuracy(search.bank, form, "eap")["accuracy"].to_numpy()[:-1])
 
 
-def _reaching(search: Search, forms: Forms, goal: EveryAttribute) -> Forms:
+def _reaching(search: FormSearch, forms: Forms, goal: EveryAttribute) -> Forms:
     """Lengthen the forms until they reach the goal, or until they can get no further."""
-    times, length = search.blueprint.times, -1
+    length = -1
     while len(forms[0]) > length:
         length = len(forms[0])
-        forms = search.repair(search.grow(forms, goal, 1.0 if times is None else times + 0.1 * times.mean()), goal)
+        forms = search.repair(search.grow(forms, goal, search.blueprint.costs), goal)
         if search.is_reached(forms, goal):
             break
         if search.is_reached(forms := search.balance(search.improve(forms, goal), goal), goal):
@@ -67,7 +67,7 @@ def _reaching(search: Search, forms: Forms, goal: EveryAttribute) -> Forms:
     return forms
 
 
-def _shortened(search: Search, forms: Forms, goal: EveryAttribute) -> Forms:
+def _shortened(search: FormSearch, forms: Forms, goal: EveryAttribute) -> Forms:
     """Drop items for as long as swaps let the forms still reach the goal."""
     step = max(len(forms[0]) // 16, 1) if search.is_reached(forms, goal) else 0
     while step and (length := len(forms[0]) - step) >= max(len(search.blueprint.required), 1):
@@ -78,7 +78,7 @@ def _shortened(search: Search, forms: Forms, goal: EveryAttribute) -> Forms:
     return forms
 
 
-def _of_length(search: Search, forms: Forms, goal: EveryAttribute, length: int) -> Forms | None:
+def _of_length(search: FormSearch, forms: Forms, goal: EveryAttribute, length: int) -> Forms | None:
     """Cut the forms to this length, and give them if they can be brought to reach the goal.
 
     Where single swaps get stuck, swaps toward accurate whole profiles often lead out. They are tried if they are cheap.
@@ -94,7 +94,7 @@ def _of_length(search: Search, forms: Forms, goal: EveryAttribute, length: int) 
     return None
 
 
-def _refuse_if_short(search: Search, forms: Forms, targets: np.ndarray, occasion: str) -> None:
+def _refuse_if_short(search: FormSearch, forms: Forms, targets: np.ndarray, occasion: str) -> None:
     """Raise `OutOfReach` if a form's stated accuracy misses a target. `occasion` opens the sentence that says so."""
     stated = np.array([_stated_errors(search, form) for form in forms])
     if not (stated > 1 - targets).any():
@@ -116,7 +116,7 @@ def _refuse_if_short(search: Search, forms: Forms, targets: np.ndarray, occasion
     )
 
 
-def _lacking(search: Search, form: list[int], stated: np.ndarray, limits: np.ndarray) -> np.ndarray:
+def _lacking(search: FormSearch, form: list[int], stated: np.ndarray, limits: np.ndarray) -> np.ndarray:
     """Count by attribute the copies of its own items with which a form's `stated` errors would fall to the limits."""
     bank, longer = search.bank, list(form)
     own_items = [np.flatnonzero(needs & search.blueprint.offered).tolist() for needs in bank.measures.T]
