@@ -1,4 +1,8 @@
-"""One Markov chain over the skills and all parameters of the model in `skill_model`."""
+"""One Markov chain samples the persons' skills and all parameters of the model in `skill_model`.
+
+It takes Langevin steps, which follow the gradient of the log posterior with added noise. The size of a value's step is
+called its reach.
+"""
 
 from typing import NamedTuple
 
@@ -14,31 +18,36 @@ from dcm.engines.counted_persons import at_effective_size, groups_of, weights_of
 from dcm.engines.sampling.markov_chain import MarkovChain
 from dcm.limits import SMALLEST_GROUP
 
-STEPS_A_ROUND = 8  # between two draws of who answers at random
+STEPS_A_ROUND = 8  # This many steps lie between two draws of who answers at random.
 _ROUNDS_A_TUNING, _UNWATCHED_ROUNDS = 4, 12
-_FIRST_SLOPES = (2.2, 4.5)  # chains start on both sides of what is usual, so that slow mixing shows
-_LEAST_PRECISION = 8.0  # the information on a logit changes by a factor of e in one unit, so a step must be shorter
-_KEEP = 0.85  # of a person's velocity, from step to step
-_SETTLING = 48  # steps in which persons find their places under a given start
+_FIRST_SLOPES = (2.2, 4.5)  # Chains start on both sides of what is usual, so that slow mixing shows.
+_LEAST_PRECISION = 8.0  # The information on a logit changes by a factor of e in one unit, so a step must be shorter.
+_KEEP = 0.85  # A person keeps this share of their velocity from step to step.
+_SETTLING = 48  # When a chain starts from a given model, the persons get this many steps to adapt to it.
 _NAMES = list(priors.POOLS)
 
 
 class Sample(NamedTuple):
-    """The persons as the chains take them, and any items whose values are given."""
+    """A sample holds the data to which the chains fit the model: the persons' answers, weights, groups and covariates.
+
+    The weights sum to the effective sample size, and `n_groups` is 0 without groups. `covariates` holds the terms that
+    `covariate_terms` makes, and `coding` the centre and scale of each original covariate. `anchors` has the five values
+    of each item that is held fixed, and NaN for the items that are estimated.
+    """
 
     answers: ListedAnswers
-    weights: np.ndarray  # (N,) they sum to the effective sample size
+    weights: np.ndarray  # (N,)
     groups: np.ndarray  # (N,)
-    n_groups: int  # 0 without groups
-    covariates: np.ndarray  # (N, terms) from `covariate_terms`
-    coding: np.ndarray  # (2, D) their centres and scales
-    anchors: np.ndarray  # (items, 5), with NaN for the items that are estimated
+    n_groups: int
+    covariates: np.ndarray  # (N, terms)
+    coding: np.ndarray  # (2, D)
+    anchors: np.ndarray  # (items, 5)
 
     @staticmethod
     def of(
         test: SkillTest, responses: Responses, covariates: np.ndarray, anchors: np.ndarray | None = None
     ) -> "Sample":
-        """`covariates` are (N, D), in their own units."""
+        """Prepare the responses for the chains. `covariates` has a row for each person, in its own units."""
         weights, n_groups = weights_of(at_effective_size(responses)), len(responses.group_names)
         anchors = np.full((test.n_items, 5), np.nan) if anchors is None else anchors
         coded = _coded(covariates, groups_of(responses), n_groups)
@@ -46,7 +55,7 @@ class Sample(NamedTuple):
 
 
 def _coded(covariates: np.ndarray, groups: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
-    """Give the persons' terms for their covariates, and the (2, D) centres and scales behind these.
+    """Standardise the covariates, and return each person's regression terms with the centres and scales that were used.
 
     A person with a high leverage, as in a rare category, would decide their own expected skills and could be read off
     the effects. Such persons count as average, and so do the members of tiny groups.
@@ -67,9 +76,11 @@ def _coded(covariates: np.ndarray, groups: np.ndarray, n_groups: int) -> tuple[n
 
 
 class SkillChain(MarkovChain):
-    """An iteration is a round of Langevin steps, and then Gibbs steps for those who answer at random.
+    """This Markov chain draws the persons' skills and the parameters of the items and the population together.
 
-    `start` is a model of the same kind, such as one that was calibrated on some of the persons.
+    An iteration is a round of Langevin steps, followed by Gibbs steps for who answers at random. `number` tells the
+    chains of one fit apart, so that they start at different values. If a `start` is given, such as a model that was
+    calibrated on some of the persons, the chain begins at one of its draws.
     """
 
     def __init__(self, sample: Sample, number: int, rng: np.random.Generator, start: SkillModel | None) -> None:
@@ -120,16 +131,20 @@ class SkillChain(MarkovChain):
         kernels.degrees.dynamics.move_all(*state, n_steps, key)
 
     def _unit_weights(self) -> np.ndarray:
-        """Without anchors, only a prior sets the unit of the scale."""
+        """Return each parameter's weight in the prior that holds the skills' mean variance near 1.
+
+        Only the loadings and residual SDs have a weight. With anchor items all weights are 0, since those set the unit.
+        """
         _, coefficients, _ = self.walk.parts(weights := np.zeros(len(self.walk.gradient)))
         coefficients[:, self.walk.n_known :] = 0 if self.is_anchor.any() else 1 / len(coefficients)
         return weights
 
     def _pool_of(self, sample: Sample) -> np.ndarray:
+        """Return for each parameter the number of its prior in `priors.POOLS`, or -1 if the parameter is held fixed."""
         walk, test = self.walk, self.walk.answers.test
         items, coefficients, offsets = walk.parts(pool_of := np.zeros(len(walk.gradient), dtype=int))
         items[:] = np.arange(5)
-        items[test.item_of[np.diff(test.first_need) == 1], STRICTNESS] = -1  # one attribute has nothing to combine
+        items[test.item_of[np.diff(test.first_need) == 1], STRICTNESS] = -1  # One attribute has nothing to combine.
         items[self.is_anchor] = -1
         coefficients[:] = _NAMES.index("further loading")
         coefficients[:, 0], coefficients[:, 1 : walk.n_known] = _NAMES.index("intercept"), _NAMES.index("effect")
@@ -140,7 +155,7 @@ class SkillChain(MarkovChain):
         return pool_of
 
     def _start(self, anchors: np.ndarray, slope: float) -> None:
-        """Items start where their shares of right answers put them, and persons where their totals do."""
+        """Start the items by their shares of right answers, and the persons by their total scores."""
         walk, answers = self.walk, self.walk.answers
         items, coefficients = walk.unknowns.items, walk.unknowns.coefficients
         right, given = (np.bincount(answers.test.item_of, totals) for totals in answers.column_totals.T)
@@ -156,7 +171,11 @@ class SkillChain(MarkovChain):
         walk.traits[0] = surplus / (surplus[: answers.n].std() + 1e-9)
 
     def _tune(self, passes: int, memory: float) -> None:
-        """Set each reach by the information that the latest passes saw, blended with what earlier ones did."""
+        """Adapt the size of each parameter's step, so that a parameter with more information takes shorter steps.
+
+        The information is a running average. Its earlier value has the weight `memory`, and the rest goes to the mean
+        of the latest `passes` over the answers.
+        """
         walk, moving = self.walk, self.calibration
         walk.set_reaches(walk.stiffness(walk.unknowns.items))
         self._item_information += (1 - memory) * (walk.forces.information / passes - self._item_information)
@@ -173,7 +192,10 @@ class SkillChain(MarkovChain):
         moving.item_reaches[:] = STEP * roots * free[:, :, None]
 
     def _population_information(self) -> np.ndarray:
-        """The sum over persons of the squared gradient of each coefficient and offset, given the traits."""
+        """Estimate the information on each coefficient and group offset, as the persons' sum of squared gradients.
+
+        The result is a vector over all parameters, with 0 for those of the items.
+        """
         walk, n_terms = self.walk, self.walk.unknowns.coefficients.shape[1]
         squares = walk.forces.on_skills.reshape(walk.skills.shape) ** 2 * walk.persons.weights
         _, coefficients, offsets = walk.parts(information := np.zeros(len(walk.gradient)))
@@ -184,7 +206,7 @@ class SkillChain(MarkovChain):
         return information
 
     def _draw_random_answers(self) -> None:
-        """Gibbs steps for who answers at random, for their share, and for their chance of being right."""
+        """Draw anew who answers at random, what share of the population does, and how often such answers are right."""
         walk, answers, chances = self.walk, self.walk.answers, priors.RANDOM_CHANCES
         walk.draw_attention(*self.random_answers, self.rng)
         at_random = walk.weights - walk.persons.weights

@@ -1,4 +1,4 @@
-"""What follows from the draws of persons' skills: predictions, whole profiles, and answers to a parallel form."""
+"""Draws of persons' skills give predictions of their answers, their likeliest profiles, and simulated retests."""
 
 from typing import NamedTuple
 
@@ -14,26 +14,35 @@ _SMALLEST = 1e-6
 
 
 class Modes(NamedTuple):
-    profiles: np.ndarray  # (N, K) each person's most probable one
-    probabilities: np.ndarray  # (N,) of these
-    at_first: np.ndarray  # (N,) the probabilities of the profiles from which the search began
+    """A search for each person's most probable mastery profile ends with these results.
+
+    `profiles` are the profiles that it found, and `probabilities` their posterior probabilities. `at_first` has the
+    posterior probabilities of the profiles from which it began.
+    """
+
+    profiles: np.ndarray  # (N, K)
+    probabilities: np.ndarray  # (N,)
+    at_first: np.ndarray  # (N,)
 
 
 class Scorer(NamedTuple):
-    """A model with the seed and the threads by which it scores persons."""
+    """A scorer applies a calibrated model of skills to persons, with a fixed seed and number of threads."""
 
     model: SkillModel
     seed: int
     threads: int
 
     def chances_of(self, draw: int, skills: np.ndarray, persons: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The probability of a right answer for each pair of a row of `skills` and a column."""
+        """Return for each i the probability that person `persons[i]` answers column `columns[i]` rightly.
+
+        `skills` has a row for each person, and `draw` says which posterior draw of the items' values is used.
+        """
         places, needed, starts = self.model.test.needs_of(columns)
         values = self.model.items[draw, self.model.test.item_of[columns]]
         return chance(values, degree(values[places], skills[persons[places], needed]), starts)
 
     def predict(self, examinees: Examinees, persons: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The posterior mean of the probability of a right answer, for each pair of a person and a column."""
+        """Return for each i the predicted chance that examinee `persons[i]` answers column `columns[i]` rightly."""
         predicted, order = np.zeros(len(persons)), np.argsort(persons, kind="stable")
 
         def work(scoring: Scoring, rows: np.ndarray) -> None:
@@ -49,12 +58,15 @@ class Scorer(NamedTuple):
         return predicted
 
     def _masteries(self, scoring: Scoring, states_a_point: int = 2) -> np.ndarray:
-        """(states, n, K) the probability of mastery in each state. Given the state, the attributes are independent."""
+        """Draw the persons' skills repeatedly, and return the (draws, n, K) probabilities of mastery given each draw.
+
+        `states_a_point` draws are made under each draw of the parameters. Given one, the attributes are independent.
+        """
         states = scoring.states(states_a_point)
         return np.array([mastery_given(self.model, draw, scoring.skills()) for draw in states], dtype=np.float32)
 
     def drawn_profiles(self, examinees: Examinees, count: int) -> np.ndarray:
-        """(count, N, K) draws from each person's posterior, independent between persons."""
+        """Draw `count` mastery profiles from each person's own posterior, and return them as (count, N, K)."""
 
         def work(scoring: Scoring, rows: np.ndarray) -> np.ndarray:
             masteries = self._masteries(scoring, -(-count // scoring.n_points))
@@ -64,7 +76,10 @@ class Scorer(NamedTuple):
         return np.concatenate(in_blocks(self.model, self._apart(examinees), self.seed, self.threads, work), axis=1)
 
     def modes(self, examinees: Examinees, profiles: np.ndarray) -> Modes:
-        """From (N, K) profiles, change one attribute at a time for as long as that makes a profile more probable."""
+        """Search for each person's most probable mastery profile, beginning at the (N, K) `profiles`.
+
+        The search changes one attribute at a time, for as long as that makes the profile more probable.
+        """
 
         def work(scoring: Scoring, rows: np.ndarray) -> tuple[np.ndarray, ...]:
             masteries, best = self._masteries(scoring).clip(_SMALLEST, 1 - _SMALLEST), profiles[rows]
@@ -83,7 +98,7 @@ class Scorer(NamedTuple):
         )
 
     def parallel_form(self, examinees: Examinees) -> Examinees:
-        """Simulate the persons' answers to the same columns again, from a draw of their skills."""
+        """Return the examinees with new answers to the same columns, simulated from a draw of their skills."""
 
         def work(scoring: Scoring, rows: np.ndarray) -> tuple[np.ndarray, ...]:
             draw, answers = next(scoring.states()), scoring.answers
@@ -101,7 +116,7 @@ class Scorer(NamedTuple):
         return score(self.model, examinees, self.seed, self.threads)
 
     def _apart(self, examinees: Examinees) -> Examinees:
-        """Give each person noise of their own, so that equal answers get different draws."""
+        """Give each person their own random numbers, so that persons with equal answers get different draws."""
         keys = np.random.default_rng((self.seed, 17)).integers(1 << 32, size=len(examinees.answers), dtype=np.uint32)
         return examinees._replace(keys=keys)
 

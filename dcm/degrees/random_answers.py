@@ -1,4 +1,4 @@
-"""The probability that a person answered at random, under a binary model. `scoring` finds it for skills in degrees.
+"""This module finds how likely it is that a person answered at random, under a model of binary attributes.
 
 It weighs the likelihood of random answers against the model's marginal likelihood m(y). For any profile α,
 
@@ -18,14 +18,18 @@ from dcm.degrees.rivals import places_in_eta
 from dcm.model.population import Profiles
 
 _PRIOR_SHARE = 0.01
-_BLOCK = 1 << 14  # persons
+_BLOCK = 1 << 14  # This many persons are handled at once.
 _SMOOTHING = 0.01
 
 
 def random_probabilities(
     q: QMatrix, eta: np.ndarray, population: Profiles, answers: Answers, mastery: np.ndarray
 ) -> np.ndarray:
-    """(N,) for persons with these answers and (N, K) probabilities of mastery."""
+    """Return for each person the posterior probability that they answered at random, and not by the binary model.
+
+    That model has the items' success probabilities `eta` and the `population` of profiles. `mastery` holds the persons'
+    (N, K) probabilities of mastery under it.
+    """
     counts, k = population.rows.sum(axis=1, dtype=int), q.n_attributes
     shares = np.bincount(counts, population.shares, k + 1) + 1e-12
     rates = (
@@ -49,7 +53,7 @@ def random_probabilities(
 
 
 def _listed(answers: Answers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The person, the column and the value of each answer."""
+    """Return three arrays with an entry for each answer that was given: its person, its column and its value."""
     if isinstance(answers, Log):
         return answers.persons, answers.items, answers.values
     persons, columns = np.nonzero(answers != MISSING)

@@ -18,18 +18,19 @@ from dcm.degrees.scoring import Examinees, Scoring
 from dcm.degrees.skill_model import GUESS, TOP, degree
 from dcm.discovery.q_validation import RowVerdict, with_every_attribute
 
-MOST_ANSWERS = 400_000  # larger samples are thinned
-_RIGHT_ROWS = 0.7  # the prior probability that an expert's row is right
+MOST_ANSWERS = 400_000  # Larger samples are thinned.
+_RIGHT_ROWS = 0.7  # This is the prior probability that an expert's row is right.
 _STRICTNESSES = (0.5, 0.9)
 _MOST_CHANGES, _NEWTON_STEPS = 2, 5
-_MOST_TRIED = 12  # attributes outside the row, chosen by their correlation with the residuals
-_WIDEST = 4  # attributes to which a row may grow, unless it is wider already
+_MOST_TRIED = 12  # So many attributes outside the row are tried, chosen by their correlation with the residuals.
+_WIDEST = 4  # A row may grow to this many attributes, unless it is wider already.
 # The skills of a person are estimated and the curve is approximate, so the likelihood of very many answers would prove
 # rows wrong that differ by a trifle. They count as at most this many.
 _TRUSTED_ANSWERS = 1500
 
 
 def validate(scorer: Scorer, examinees: Examinees, weights: np.ndarray) -> RowVerdict:
+    """Compare each row of Q with rows that differ a little, and return the likeliest rows with their probabilities."""
     model, scoring = scorer.model, Scoring(scorer.model, examinees, scorer.seed)
     answers, expert, items = scoring.answers, model.test.entries, model.items.mean(axis=0)
     states = [
@@ -59,16 +60,23 @@ def validate(scorer: Scorer, examinees: Examinees, weights: np.ndarray) -> RowVe
 
 
 class _Item:
-    """One item's answers, with the (K, n) degrees that the persons' other answers suggest."""
+    """This class judges candidate rows of Q for one item, by how well they predict the n answers to it.
+
+    `values` are the item's five parameters, and `right` marks the right answers. The (K, n) `degrees` say how far each
+    person masters each attribute, to judge by their other answers.
+    """
 
     def __init__(self, values: np.ndarray, degrees: np.ndarray, right: np.ndarray, weights: np.ndarray) -> None:
         self.guess, self.top = np.clip(scipy.special.expit(values[[GUESS, TOP]]), 0.02, 0.98)
         self.degrees, self.right, self.weights = degrees.astype(float), right, weights.astype(float)
 
     def posterior(self, expert: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The (R, K) rows that were tried, the expert's first, and their (R,) posterior probabilities."""
+        """Search around the `expert`'s row of Q, and return the (R, K) rows tried with their posterior probabilities.
+
+        The expert's own row comes first.
+        """
         k, best = len(expert), expert
-        cost = np.log(_RIGHT_ROWS / (1 - _RIGHT_ROWS) * k)  # of changing one entry
+        cost = np.log(_RIGHT_ROWS / (1 - _RIGHT_ROWS) * k)  # Changing one entry costs this much log prior.
         tried = {expert.tobytes(): self._logliks(expert[None])[0]}
         for _ in range(_MOST_CHANGES):
             rows = [row for row in self._neighbours(best, max(expert.sum(), _WIDEST)) if row.tobytes() not in tried]
@@ -81,6 +89,7 @@ class _Item:
         return np.array([np.frombuffer(row, bool) for row in tried]), scipy.special.softmax(list(tried.values()))
 
     def _neighbours(self, row: np.ndarray, widest: int) -> list[np.ndarray]:
+        """List the rows that add, drop or exchange one attribute of `row`, and have from 1 to `widest` attributes."""
         flips, inside, outside = np.eye(len(row), dtype=bool), np.flatnonzero(row), np.flatnonzero(~row)
         if len(outside) > _MOST_TRIED:
             known = np.column_stack([np.ones(len(self.right)), self.degrees[row].T])
@@ -95,13 +104,13 @@ class _Item:
         return [own for own in rows if 0 < own.sum() <= widest]
 
     def _logliks(self, rows: np.ndarray) -> np.ndarray:
-        """(R,) each row's highest log-likelihood."""
+        """Return for each candidate row of Q the highest log-likelihood that it can give the item's answers."""
         clipped = self.degrees.clip(1e-6, 1 - 1e-6)
         has_all, has_none = np.exp(rows @ np.log(clipped)), np.exp(rows @ np.log1p(-clipped))
         met = np.concatenate([strict * has_all + (1 - strict) * (1 - has_none) for strict in _STRICTNESSES])
         x = scipy.special.logit(self.guess + (self.top - self.guess) * met)
         a, b = np.zeros((len(x), 1)), np.full((len(x), 1), 0.5)
-        for _ in range(_NEWTON_STEPS):  # with a slight ridge, for items that few persons answered
+        for _ in range(_NEWTON_STEPS):  # A slight ridge steadies items that few persons answered.
             p = scipy.special.expit(a + b * x)
             residuals, variances = (self.right - p) * self.weights, p * (1 - p) * self.weights
             by_a, by_b = (own.sum(axis=1, keepdims=True) for own in (residuals, residuals * x))

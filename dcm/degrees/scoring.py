@@ -1,7 +1,8 @@
-"""The posterior of persons' skills under a calibrated model.
+"""This module finds the posterior of persons' skills under a calibrated model.
 
-The persons walk under one draw of the parameters after another, so the calibration's error is part of the result.
-A person's noise follows from their answers. So equal answers get equal results, whoever else is scored with them.
+The skills are sampled under one draw of the parameters after another, so the calibration's error is part of the result.
+A person's random numbers follow from their answers. So equal answers get equal results, whoever else is scored with
+them.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,23 +18,29 @@ from dcm.degrees.skill_model import SkillModel
 from dcm.degrees.walk import ListedAnswers, Walk
 from dcm.engines.threads import run_shards
 
-_POINTS = 32  # draws of the parameters
+_POINTS = 32  # Persons are scored under this many draws of the parameters.
 _FIRST_SETTLING, _SETTLING, _STEPS_A_STATE = 48, 4, 12
 _STATES_A_POINT = 2
-_SOFT = 2.5  # the sharpness up to which those steps suffice
-_KEEP = 0.93  # of a velocity. With little friction a skill swings about its mean, and averages converge sooner.
+_SOFT = 2.5  # Those steps suffice up to this sharpness of the items.
+# A step keeps this share of a velocity. With little friction a skill swings about its mean, and averages converge
+# sooner.
+_KEEP = 0.93
 _BLOCK_ANSWERS, _BLOCK_ANSWERS_A_COLUMN = 1 << 16, 128
 
 Result = TypeVar("Result")
 
 
 class Examinees(NamedTuple):
-    """Persons to score. Without `groups` and `covariates`, their results rest on their answers alone."""
+    """These are persons to be scored. Without `groups` and `covariates`, their results rest on their answers alone.
+
+    The group -1 stands for one that the model does not know, and the covariates are in their own units. `keys` seed
+    each person's random numbers. They are needed only if persons with equal answers are to get different draws.
+    """
 
     answers: Answers
-    groups: np.ndarray | None = None  # (N,) -1 for a group that the model does not know
-    covariates: np.ndarray | None = None  # (N, D) in their own units
-    keys: np.ndarray | None = None  # uint32 (N,) of each person's noise, where equal answers are to get other draws
+    groups: np.ndarray | None = None  # (N,)
+    covariates: np.ndarray | None = None  # (N, D)
+    keys: np.ndarray | None = None  # uint32 (N,)
 
     def take(self, rows: np.ndarray) -> "Examinees":
         background = (None if own is None else own[rows] for own in self[1:])
@@ -41,14 +48,20 @@ class Examinees(NamedTuple):
 
 
 class SkillScores(NamedTuple):
-    mastery: np.ndarray  # (N, K) posterior probabilities
-    means: np.ndarray  # (N, K) of the skills
-    errors: np.ndarray  # (N, K) their posterior SDs
-    random: np.ndarray  # (N,) the probability that the person answered at random
+    """Scoring gives these results for each person.
+
+    `mastery` has the posterior probabilities of mastery, and `means` and `errors` the posterior means and SDs of the
+    skills. `random` is the probability that the person answered at random.
+    """
+
+    mastery: np.ndarray  # (N, K)
+    means: np.ndarray  # (N, K)
+    errors: np.ndarray  # (N, K)
+    random: np.ndarray  # (N,)
 
 
 class Scoring:
-    """One block of persons on their way through the draws of a model."""
+    """This sampler draws the skills of one block of persons, under one draw of the model's parameters after another."""
 
     def __init__(self, model: SkillModel, persons: Examinees, seed: int) -> None:
         self.model, self.answers, n = model, ListedAnswers(model.test, persons.answers), len(persons.answers)
@@ -66,12 +79,17 @@ class Scoring:
         keys = self.answers.patterns if persons.keys is None else self.answers.arranged(persons.keys, np.uint32)
         shape = self._coefficients.shape[2], self._offsets.shape[1]
         self.walk = Walk(self.answers, *shape, groups, covariates, np.ones(n), keys, _KEEP)
-        self._steps = round(_STEPS_A_STATE * np.clip(model.sharpness / _SOFT, 1, 3))  # steep items shorten the reaches
+        # Steep items shorten the steps, so more are needed.
+        self._steps = round(_STEPS_A_STATE * np.clip(model.sharpness / _SOFT, 1, 3))
         self._sums = np.zeros((3, self.walk.skills.size), np.float32)
         self._untallied = kernels.degrees.dynamics.Tally(np.zeros(0), np.zeros(0), standards.DOUBT, *self._sums)
 
     def states(self, states_a_point: int = _STATES_A_POINT) -> Iterator[int]:
-        """Move on, and yield the model's draw at each new state of `walk`. States are nearly independent."""
+        """Draw the persons' skills again and again, and yield each time the number of the parameters' draw in use.
+
+        The caller reads the new skills from `skills()`. Each draw of the parameters serves for `states_a_point` draws
+        of the skills, which are nearly independent.
+        """
         model, walk, blurs = self.model, self.walk, standards.blurs(self.model)
         stiffness = walk.stiffness(model.items.mean(axis=0))
         for number, draw in enumerate(model.spaced_draws(_POINTS)):
@@ -86,15 +104,18 @@ class Scoring:
                 yield draw
 
     def skills(self) -> np.ndarray:
-        """(n, K) the present draw of the skills. Without the pull of answers they follow the prior."""
+        """Return the present (n, K) draw of the skills. For a person who answers at random, it comes from the prior."""
         return self.answers.restored(self.walk.skills)
 
     def attentive(self) -> np.ndarray:
-        """(n,) false for those who are at present taken to answer at random."""
+        """Return for each person whether the present draw takes their answers as serious, and not as random."""
         return self.answers.restored(self.walk.attentive) > 0
 
     def scores(self) -> SkillScores:
-        """Run through all states. While a person is taken to answer at random, the prior stands in for the walk."""
+        """Run the sampler to its end, and return each person's posterior averages over the draws.
+
+        In a draw that takes a person to answer at random, the prior distribution of their skills is counted instead.
+        """
         walk, n_states = self.walk, 0
         random, from_prior = np.zeros(self.answers.width), np.zeros((3, *walk.skills.shape))
         for draw in self.states():
@@ -118,7 +139,10 @@ class Scoring:
 def in_blocks(
     model: SkillModel, persons: Examinees, seed: int, threads: int, work: Callable[[Scoring, np.ndarray], Result]
 ) -> list[Result]:
-    """Call `work` with the `Scoring` of each block of successive persons, and with their rows."""
+    """Split the persons into successive blocks, call `work` for each in threads, and return its results in order.
+
+    `work` gets a sampler of the block's skills, and the numbers of the block's rows in `persons`.
+    """
     n, n_columns = persons.answers.shape
     n_blocks = -(-int(tally(persons.answers, None)) // max(_BLOCK_ANSWERS, _BLOCK_ANSWERS_A_COLUMN * n_columns))
     blocks, results = np.array_split(np.arange(n), min(max(n_blocks, 1), n)), {}
@@ -131,5 +155,6 @@ def in_blocks(
 
 
 def score(model: SkillModel, persons: Examinees, seed: int, threads: int) -> SkillScores:
+    """Return the persons' probabilities of mastery and their estimated skills under a calibrated model."""
     parts = in_blocks(model, persons, seed, threads, lambda scoring, _: scoring.scores())
     return SkillScores(*map(np.concatenate, zip(*parts, strict=True)))

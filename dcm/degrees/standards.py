@@ -1,4 +1,4 @@
-"""Where mastery begins, when skills come in degrees.
+"""This module sets the level at which a continuous skill counts as mastered.
 
 An attribute's curve gives the expected share of right answers to its items at each level t of its skill:
 
@@ -21,42 +21,59 @@ from dcm.degrees.skill_model import LOCATION, SLOPE, SkillModel, chance
 from dcm.errors import InputError
 
 _RAREST = 1e-3
-_FARTHEST, _HALVINGS = 5.0, 13  # standard deviations from the mean, and steps of the bisection
+_FARTHEST, _HALVINGS = 5.0, 13  # The bisection looks this many SDs from the mean, in this many steps.
 
 # Real skills are not quite those of the model: other traits move an attribute's items together too. Far from the
 # threshold the model would then be too sure. So with probability DOUBT, the threshold is taken to be blurred.
 DOUBT = 0.1
-_BLUR = 0.6  # the scale of a logistic distribution, in SDs of a skill's own part
-_SHARP = 4.0  # with steeper items than this, the answers themselves show where mastery begins
+_BLUR = 0.6  # The blur is logistic with this scale, in residual SDs of the skill.
+_SHARP = 4.0  # With steeper items than this, the answers themselves show where mastery begins.
 
 
 def blurs(model: SkillModel) -> np.ndarray:
-    """(K,) how wide a blurred threshold is. Skills that are all one ability have nothing to be mistaken for."""
+    """Return for each skill the scale of the logistic noise that blurs its threshold of mastery when that is in doubt.
+
+    The scale follows the skill's residual SD, so it is near 0 if all skills are one ability. Steep items shrink it too.
+    """
     softness = min(_SHARP / model.sharpness, 1) ** 2
     return _BLUR * softness * np.abs(model.coefficients[..., -1]).mean(axis=0) + 1e-3
 
 
 def mastery_given(model: SkillModel, draw: int, skills: np.ndarray) -> np.ndarray:
-    """The probability of mastery for (n, K) known skills."""
+    """Return the probabilities that persons with exactly these (n, K) skills are masters, under one posterior draw.
+
+    They are not quite 0 or 1, because the thresholds of mastery are themselves in some doubt.
+    """
     leads = skills - model.thresholds[draw]
     return (1 - DOUBT) * (leads > 0) + DOUBT * scipy.special.expit(leads / blurs(model))
 
 
 class Standard(NamedTuple):
-    """What is asked of each attribute's standard. The first of the three arrays that is not NaN decides."""
+    """A standard says how to place each attribute's threshold of mastery on its continuous skill.
+
+    The user's `cuts`, which are expected shares of right answers, come first. Where they are NaN, the `thresholds` of
+    an earlier calibration hold, on its anchors' scale. Where those are NaN too, as many persons pass as do by
+    `binary_mastery`, the persons' probabilities of mastery under the binary model.
+    """
 
     names: tuple[str, ...]
-    cuts: np.ndarray  # (K,) the user's
-    thresholds: np.ndarray  # (K,) those of an earlier calibration, on its anchors' scale
-    binary_mastery: np.ndarray | None = None  # (N, K) the persons' probabilities of mastery under the binary model
+    cuts: np.ndarray  # (K,)
+    thresholds: np.ndarray  # (K,)
+    binary_mastery: np.ndarray | None = None  # (N, K)
 
     @staticmethod
     def open(names: tuple[str, ...]) -> "Standard":
-        """A standard that asks nothing. Without `binary_mastery` too, half of all persons pass."""
+        """Return a standard with no cuts or thresholds. Unless `binary_mastery` is added, it passes half of all
+        persons.
+        """
         return Standard(names, *np.full((2, len(names)), np.nan))
 
     def set_for(self, model: SkillModel, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The (K,) cuts and the (D, K) thresholds. `shares` (N,) say how much each person counts."""
+        """Place the thresholds of mastery on this model's skills, and return the (K,) cuts and the (D, K) thresholds.
+
+        A cut is the share of right answers that a person at the threshold can expect. `shares` weights the persons when
+        the binary model's rate of mastery is taken. A user's cut that nobody could expect raises an InputError.
+        """
         curves, is_given = Curves(model), ~np.isnan(self.cuts)
         for name, cut, lowest, highest in zip(self.names, self.cuts, *curves.range(), strict=True):
             if cut <= lowest or cut >= highest:
@@ -73,7 +90,10 @@ class Standard(NamedTuple):
 
 
 class Curves:
-    """The curves of all attributes under all draws."""
+    """An attribute's curve gives the expected share of right answers to its items, at each level of its skill.
+
+    This class evaluates and inverts the curves of all attributes under all posterior draws at once.
+    """
 
     def __init__(self, model: SkillModel) -> None:
         test, self.model = model.test, model
@@ -95,17 +115,17 @@ class Curves:
         self._origins = slopes * (means - self._values[:, places, LOCATION])
 
     def shares(self, skills: np.ndarray) -> np.ndarray:
-        """(D, K) the expected shares of right answers at (D, K) skills."""
+        """Return the expected share of right answers to each attribute's items, at these (D, K) skills."""
         degrees = scipy.special.expit(self._origins + self._rates * skills[:, self._given])
         return self._mean_by_skill(chance(self._values, degrees, self._starts))
 
     def range(self) -> tuple[np.ndarray, np.ndarray]:
-        """(K,) each: the shares that the weakest and the strongest persons can expect."""
+        """Return for each attribute the share of right answers that the weakest persons expect, and the strongest."""
         lowest, highest = (self.shares(bound).mean(axis=0) for bound in self._bounds())
         return lowest, highest
 
     def thresholds(self, cuts: np.ndarray) -> np.ndarray:
-        """(D, K) the skills at which the curves reach (K,) cuts."""
+        """Return the (D, K) levels of skill at which the expected shares of right answers equal the (K,) `cuts`."""
         low, high = self._bounds()
         for _ in range(_HALVINGS):
             is_below = self.shares(middle := (low + high) / 2) < cuts

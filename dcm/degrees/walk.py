@@ -1,4 +1,8 @@
-"""Persons' skills in motion: the state that `kernels.degrees.dynamics` moves, for calibration and for scoring alike."""
+"""This module holds the sampler's state, which `kernels.degrees.dynamics` moves in calibration and in scoring alike.
+
+A person's traits are standard normal: first the shared factors, then a residual for each skill. The skills are linear
+in them. A reach is the size of a value's step, and W is the number of persons after padding.
+"""
 
 from functools import cached_property
 from typing import Any
@@ -11,15 +15,16 @@ from dcm.data import MISSING
 from dcm.data.sparse_log import Answers, Log
 from dcm.degrees.skill_model import GUESS, SLOPE, TOP, SkillTest
 
-STEP = 0.8  # a reach, in posterior SDs given all else; longer steps mix faster, and bias the draws more
+STEP = 0.8  # A step spans this many posterior SDs, given all else. Longer steps mix faster, and bias the draws more.
 _LANES, _FULL_ENOUGH = 16, 0.4
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class ListedAnswers:
-    """Answers as a list for each column. Persons who answered the same columns are put side by side, which is quicker.
+    """This class lays out the answers for the compiled sampler, as a list of persons and answers for each column.
 
-    Arrays over persons follow `order`, and are padded to `width`.
+    Persons who answered the same columns are put side by side, which is quicker. So the sampler's arrays hold the
+    persons in the sequence `order`, and are padded to the length `width`, called W.
     """
 
     def __init__(self, test: SkillTest, answers: Answers) -> None:
@@ -32,7 +37,8 @@ class ListedAnswers:
         self.order = np.argsort(booklets, kind="stable")
         place_of = np.argsort(self.order).astype(np.int32)
         self.answered, self.right = np.zeros(self.width), np.zeros(self.width)
-        self.column_totals = np.array([(values.sum(), len(values)) for _, values in columns])  # right, and given
+        # These count the right and all answers.
+        self.column_totals = np.array([(values.sum(), len(values)) for _, values in columns])
         patterns, listed, codes = np.zeros(self.width, np.uint64), [], []
         for j, (persons, values) in enumerate(columns):
             places = place_of[persons]
@@ -42,12 +48,16 @@ class ListedAnswers:
             listed.append(self._padded(places))
             codes.append(np.full(len(listed[j]), MISSING, np.uint8))
             codes[j][np.searchsorted(listed[j], places)] = values
-        self.patterns = (patterns * _ODD >> np.uint64(32)).astype(np.uint32)  # equal for equal answers
+        self.patterns = (patterns * _ODD >> np.uint64(32)).astype(np.uint32)  # Equal answers get equal hashes.
         starts, flat = np.cumsum([0, *map(len, listed)]), map(np.concatenate, (listed, codes))
         self.lists = kernels.degrees.forces.AnswerLists(starts, *flat, test.first_need, test.needs[1], test.item_of)
 
     def _padded(self, places: np.ndarray) -> np.ndarray:
-        """A column's persons in whole vectors. Vectors of neighbours are the quicker, even with some lanes empty."""
+        """Pad the list of the persons who answered a column, so that it fills whole SIMD vectors.
+
+        Vectors of neighbouring persons are quicker to load. So those who gave no answer fill the gaps, if they are few
+        enough.
+        """
         vectors = np.unique(places // _LANES)
         if len(places) >= _FULL_ENOUGH * _LANES * len(vectors):
             return (_LANES * vectors[:, None] + np.arange(_LANES, dtype=np.int32)).ravel()
@@ -55,44 +65,44 @@ class ListedAnswers:
 
     @cached_property
     def given(self) -> np.ndarray:
-        """The places in the lists that hold an answer."""
+        """These indices pick the real answers out of the columns' joined lists, and leave out the padding."""
         return np.flatnonzero(self.lists.codes != MISSING)
 
     @cached_property
     def columns(self) -> np.ndarray:
-        """The column of each answer in `given`."""
+        """This array has the column of each real answer, in the order of `given`."""
         return np.searchsorted(self.lists.starts, self.given, side="right") - 1
 
     @cached_property
     def persons(self) -> np.ndarray:
-        """The person of each answer in `given`, as a row of the original answers."""
+        """This array has the person of each real answer, as a row of the original data, in the order of `given`."""
         return self.order[self.lists.persons[self.given]]
 
     @cached_property
     def _answered(self) -> Any:
-        """(J, W) a sparse array with 1 for each answer."""
+        """This sparse (J, W) array is 1 where a person answered a column."""
         lists, is_given = self.lists, (self.lists.codes != MISSING).astype(np.float32)
         return scipy.sparse.csr_array((is_given, lists.persons, lists.starts), (len(lists.item_of), self.width))
 
     def sums_over_answered(self, of_columns: np.ndarray) -> np.ndarray:
-        """(..., W) for each person, the sums of (J, ...) values over the columns that they answered."""
+        """Sum the (J, ...) values over the columns that each person answered, and return the sums as (..., W)."""
         return (self._answered.T @ of_columns.astype(np.float32)).T
 
     def arranged(self, of_persons: np.ndarray, dtype: type = np.float32) -> np.ndarray:
-        """(N, ...) values in the original order, as (..., W) in ours."""
+        """Turn (N, ...) values of the persons into the sampler's (..., W) layout: transposed, reordered and padded."""
         values: np.ndarray = np.zeros((*of_persons.shape[1:], self.width), dtype)
         values[..., : self.n] = of_persons[self.order].T
         return values
 
     def restored(self, arranged: np.ndarray) -> np.ndarray:
-        """The reverse of `arranged`."""
+        """Turn (..., W) values in the sampler's layout back into (N, ...), with the persons in their original order."""
         values = np.empty((self.n, *arranged.shape[:-1][::-1]), arranged.dtype)
         values[self.order] = arranged[..., : self.n].T
         return values
 
 
 def _by_column(answers: Answers) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each column, the persons who answered it, and their answers."""
+    """Return for each column the persons who answered it, and their answers."""
     if not isinstance(answers, Log):
         given = (np.flatnonzero(column != MISSING).astype(np.int32) for column in answers.T)
         return [(persons, column[persons]) for persons, column in zip(given, answers.T, strict=True)]
@@ -102,7 +112,11 @@ def _by_column(answers: Answers) -> list[tuple[np.ndarray, np.ndarray]]:
 
 
 class Walk:
-    """One chain's persons and parameters. `keys` decide each person's noise, and `covariates` are (N, D)."""
+    """A walk holds the present state of one chain: the persons' skills, the parameters, and their gradients.
+
+    Each skill has `n_terms` coefficients, and `covariates` has a row for each person. `keys` seed each person's random
+    numbers, and `keep` is the share of a person's velocity that lasts from one step to the next.
+    """
 
     def __init__(
         self,
@@ -147,25 +161,31 @@ class Walk:
         )
 
     def parts(self, flat: np.ndarray) -> list[np.ndarray]:
-        """Views of a vector over all parameters: the items, the coefficients and the offsets."""
+        """Split a vector over all parameters into three views: the items' values, the coefficients and the offsets."""
         return [part.reshape(shape) for part, shape in zip(np.split(flat, self._ends[:-1]), self._shapes, strict=True)]
 
     def stiffness(self, items: np.ndarray) -> np.ndarray:
-        """(K, W) about the most that a person's log-likelihood can bend along each skill."""
+        """Estimate the greatest curvature of each person's log-likelihood along each skill, under these items' values.
+
+        The result is (K, W). The more curvature there is, the shorter the sampler's steps must be.
+        """
         test = self.answers.test
         rise = np.abs(scipy.special.expit(items[:, TOP]) - scipy.special.expit(items[:, GUESS]))
         bends = (np.exp(2 * items[:, SLOPE]) * rise / 4)[test.item_of]
         return self.answers.sums_over_answered(test.entries * (bends / np.sqrt(np.diff(test.first_need)))[:, None])
 
     def set_reaches(self, stiffness: np.ndarray) -> None:
-        """Give each trait a step that suits the present coefficients."""
+        """Size the steps of each person's factors and residuals by the curvature that `stiffness` gives."""
         squares = self.unknowns.coefficients[:, self.n_known :] ** 2
         n_factors = squares.shape[1] - 1
         self.reaches[:n_factors] = STEP / np.sqrt(1 + squares[:, :-1].T @ stiffness)
         self.reaches[n_factors:] = STEP / np.sqrt(1 + squares[:, -1:] * stiffness)
 
     def draw_attention(self, share: float, chance: float, rng: np.random.Generator) -> None:
-        """Draw who answers at random, given the skills. Each person's variate follows from their key."""
+        """Draw which persons answer at random, given their present skills, and give their answers no weight.
+
+        `share` is the prior probability of answering at random, and `chance` is how often such an answer is right.
+        """
         answers = self.answers
         at_random = answers.right * np.log(chance) + (answers.answered - answers.right) * np.log1p(-chance)
         odds = scipy.special.logit(share) + at_random - self.forces.logliks
@@ -176,7 +196,7 @@ class Walk:
         self.persons.weights[:] = self.weights * self.attentive
 
     def chances(self) -> np.ndarray:
-        """Like the lists' codes: the probability of each answer in the present state."""
+        """Return the present probability of each observed answer, in the order of `answers.lists.codes`."""
         if self.attentive.all():
             return self.forces.chances
         chances, lists = self.forces.chances.copy(), self.answers.lists
@@ -185,13 +205,16 @@ class Walk:
         return chances
 
     def chances_with(self, items: np.ndarray) -> np.ndarray:
-        """Like the lists' codes: each answer's probability at the present skills, if the items had these values."""
+        """Return the probability that each observed answer would have at the present skills, under other items' values.
+
+        The result is in the order of `answers.lists.codes`.
+        """
         spare = self.forces._make(np.zeros_like(own) for own in self.forces)
         kernels.degrees.forces.add_forces(self.answers.lists, items, self.persons.skills, self.weights, spare, True)
         return spare.chances
 
     def prior(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The (K, n) means and (K, 1) SDs that these persons' skills have before any answer."""
+        """Return the (K, n) prior means and (K, 1) prior SDs of the skills of the persons at these places."""
         _, _, coefficients, offsets = self.unknowns
         means = coefficients[:, : self.n_known] @ self.predictors[: self.n_known, places]
         if len(offsets):
