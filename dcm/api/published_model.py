@@ -48,7 +48,7 @@ def from_table(items: Any, q: Any, *, population: Any = None, model: Any = "gdin
     q = read_q(q)
     attributes, values = read_population(population, q, q.coding.prerequisites(hierarchy), "population")
     given = checked({"fixed": items, "model": model, "hierarchy": hierarchy, "attributes": attributes, "bound": 1e-10})
-    options = given.as_method(AbsentEstimator, method="")
+    options = given.as_method(AbsentEstimator, method="", drift="keep")
     built = options.model_for(q, 1, ())
     if not built.items.constraints.fixed.all():
         absent = np.array(q.items)[~built.items.constraints.fixed]

@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from dcm.cli import fit_commands, learn_command, study_commands, trend_command
+from dcm.cli import assemble_command, fit_commands, learn_command, study_commands, trend_command
 from dcm.errors import InputError
 from dcm.startup import spare_collections
 
@@ -21,7 +21,13 @@ def dcm() -> None:
 
 # Commands are plain functions in this package's modules. `--help` shows them in these groups, and in this order.
 _GROUPS: dict[str, list[Any]] = {
-    "Analyse a test": [fit_commands.fit, fit_commands.score, trend_command.trend, learn_command.learn],
+    "Analyse a test": [
+        fit_commands.fit,
+        fit_commands.score,
+        trend_command.trend,
+        learn_command.learn,
+        assemble_command.assemble,
+    ],
     "Run a simulation study": [study_commands.init, study_commands.plan, study_commands.run, study_commands.status],
     "Share a study": [study_commands.archive, study_commands.verify, study_commands.merge],
     "For specialists": [study_commands.replay, fit_commands.compare_rules, study_commands.schema],

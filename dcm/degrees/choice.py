@@ -21,25 +21,33 @@ Cuts = float | tuple[float, ...] | dict[str, float] | None
 
 
 class Degrees(NamedTuple):
-    """What a fit keeps of its skills in degrees. It holds no person."""
+    """A fit keeps this record of its continuous skills, which holds nothing about any one person.
+
+    `cuts` are the expected shares of right answers at which mastery begins, and `rates` are draws of each group's
+    mastery rates. `at_random` counts the persons who more likely than not answered at random.
+    """
 
     model: SkillModel
-    cuts: np.ndarray  # (K,) the expected shares of right answers at which mastery begins
-    rates: np.ndarray  # (D, G, K) draws of the mastery rates
-    at_random: int  # how many persons more likely than not answered at random
+    cuts: np.ndarray  # (K,)
+    rates: np.ndarray  # (D, G, K)
+    at_random: int
     converged: bool
 
     def anchor_values(self) -> np.ndarray:
-        """Give the (items, 5) values at which a later form holds these items."""
+        """Return the posterior means of each item's five parameters, at which a later fit holds it as an anchor."""
         return np.asarray(self.model.items.mean(axis=0))
 
 
 class Request(NamedTuple):
-    """What the options ask for, checked before any work is done."""
+    """A request holds the user's checked options on whether skills are continuous, and on where their mastery begins.
 
-    latent: str  # auto, binary or continuous
+    `latent` is "auto", "binary" or "continuous". `anchors` has the five parameters of each item that is held fixed, and
+    NaN for the items that are estimated.
+    """
+
+    latent: str
     standard: Standard
-    anchors: np.ndarray  # (items, 5) like `Degrees.anchor_values`, with NaN for the items that are estimated
+    anchors: np.ndarray  # (items, 5)
 
     @staticmethod
     def of(model: Model, latent: str, cuts: Cuts, fixed: Values | None) -> "Request":
@@ -61,7 +69,7 @@ class Request(NamedTuple):
 
 
 def _obstacle(model: Model, anchors: np.ndarray) -> str:
-    """Say what only binary attributes can express, if the model has any such thing."""
+    """Name a feature of the model that rules out continuous skills, or return "" if it has none."""
     constraints, coding = model.items.constraints, model.q.coding
     if coding.levels or coding.options:
         return "Q has levels or options"
@@ -73,7 +81,7 @@ def _obstacle(model: Model, anchors: np.ndarray) -> str:
 
 
 def anchor_curves(fixed: Values | None, q: QMatrix) -> np.ndarray:
-    """Give the (items, 5) values of Q's items, with NaN for those to which `fixed` gives no curve."""
+    """Return the five parameters under continuous skills that `fixed` gives each of Q's items, or else NaN."""
     anchors = np.full((q.once.n_items, 5), np.nan)
     for column, given in ({} if fixed is None else fixed.by_column(q, "fixed")).items():
         anchors[column] = given.degrees or np.nan
@@ -81,7 +89,7 @@ def anchor_curves(fixed: Values | None, q: QMatrix) -> np.ndarray:
 
 
 def _by_attribute(cuts: Cuts, q: QMatrix) -> np.ndarray:
-    """(K,) with NaN where no cut is given."""
+    """Turn the user's `cuts` into an array with a cut for each attribute, which is NaN where none is given."""
     names = q.coding.attributes
     if cuts is None or isinstance(cuts, float):
         return np.full(q.n_attributes, np.nan if cuts is None else cuts)
@@ -98,7 +106,7 @@ def _by_attribute(cuts: Cuts, q: QMatrix) -> np.ndarray:
 
 
 def degrees_of(problem: Problem, request: Request, rivals: Rivals) -> Degrees | None:
-    """Fit the skills in degrees, unless the request or the answers are for binary attributes."""
+    """Fit the model of continuous skills, or return None if the user or the answers favour binary attributes."""
     is_open, anchors = request.latent == "auto", request.anchors
     if request.latent == BINARY or (is_open and not doubts_binary(rivals.problem, rivals.points)):
         return None

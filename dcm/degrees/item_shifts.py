@@ -1,4 +1,4 @@
-"""Score tests of whether an item's location has shifted between groups, which is differential item functioning.
+"""These score tests ask whether an item's location differs between groups, which is differential item functioning.
 
 A person's score for an item value is the posterior mean of the derivative of their log-likelihood. The tests are
 Neyman's C(α): from the location's scores they regress out the scores of all that was estimated beside it, which are the
@@ -17,7 +17,7 @@ from dcm.degrees.skill_model import GUESS, LOCATION, SLOPE, TOP
 from dcm.engines.survey_design import SamplingDesign
 from dcm.inference.checks.chi_squared import adjust, chi_squared
 
-MOST_CELLS = 2e7  # persons × items; larger samples are thinned
+MOST_CELLS = 2e7  # Samples with more persons × items than this are thinned.
 _VALUES = (LOCATION, SLOPE, GUESS, TOP)
 _PRIOR_PRECISIONS = np.array([0, *(priors.POOLS[name].spread ** -2 for name in ("slope", "guess", "top"))])
 _NUDGE = 0.02
@@ -26,20 +26,30 @@ _ROUNDS = 8
 
 
 class ShiftScores(NamedTuple):
-    items: np.ndarray  # (N, items, 4) for the location first
-    means: np.ndarray  # (N, K) for the skills' means
-    answered: np.ndarray  # (N, items) how many answers each person gave
-    sensitivities: np.ndarray  # (items,) by how much the chance of success falls as the location rises
+    """These are the derivatives of each person's log-likelihood, on which the tests of item shifts rest.
+
+    `items` has those by each item's location, slope, guess and top, and `means` those by the skills' means. `answered`
+    counts each person's answers to each item. `sensitivities` say how fast an item's chance of success falls as its
+    location rises.
+    """
+
+    items: np.ndarray  # (N, items, 4)
+    means: np.ndarray  # (N, K)
+    answered: np.ndarray  # (N, items)
+    sensitivities: np.ndarray  # (items,)
 
 
 class ShiftTests(NamedTuple):
-    """A test for each item."""
+    """These are the results of testing each item for a difference in difficulty between groups.
+
+    `advantages` say by how much each group's chance of success on each item exceeds what the model expects.
+    """
 
     statistics: np.ndarray
     df: np.ndarray
     p_values: np.ndarray
     flagged: np.ndarray
-    advantages: np.ndarray  # (items, groups) by how much each group's chance of success exceeds the model's
+    advantages: np.ndarray  # (items, groups)
 
 
 def person_scores(scorer: Scorer, examinees: Examinees) -> ShiftScores:
@@ -69,7 +79,11 @@ def person_scores(scorer: Scorer, examinees: Examinees) -> ShiftScores:
 
 
 def _given_others(scores: ShiftScores, weights: np.ndarray, item: int, freed: np.ndarray) -> np.ndarray:
-    """(N, 4) an item's scores, less their regression on those of the means and of the other freed items' locations."""
+    """Return the (N, 4) derivatives of the persons' log-likelihoods by one item's values, adjusted for other estimates.
+
+    What is taken out is their regression on the derivatives by the skills' means and by the other `freed` items'
+    locations.
+    """
     others = np.column_stack([scores.means, scores.items[:, freed & (np.arange(len(freed)) != item), 0]])
     weighted = others.T * weights
     return scores.items[:, item] - others @ scipy.linalg.lstsq(weighted @ others, weighted @ scores.items[:, item])[0]
@@ -83,7 +97,10 @@ def between_groups(
     adjustment: str,
     alpha: float,
 ) -> ShiftTests:
-    """Test each item for DIF among the groups from 0 up. Flagged items are freed, until the flags settle."""
+    """Test each item for a difference in difficulty between the groups. Persons in a negative group are not compared.
+
+    The tests are repeated with the flagged items' locations set free, until the flags settle.
+    """
     n, n_items, n_groups = *scores.answered.shape, groups.max() + 1
     members = scipy.sparse.csr_array(((groups >= 0) * 1.0, (groups.clip(0), np.arange(n))), (n_groups, n))
     is_tested = members @ scores.answered >= _FEWEST_ANSWERS

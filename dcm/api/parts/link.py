@@ -65,7 +65,7 @@ class AnchorLink:
         return np.where(columns[:, None], anchor_curves(self._given, self._q), np.nan)
 
     def _anchor_scores(self) -> list[drift.AnchorScores]:
-        (model, q), degrees = (self._problem.model, self._q), self._estimates.degrees
+        model, q, degrees = self._problem.model, self._q, self._estimates.degrees
         if degrees is not None:
             link = ContinuousLink(self._problem, degrees, self._curves(self._is_tested))
             centres = q.coding.for_each_attribute(dict(self._given.centres))
@@ -78,9 +78,9 @@ class AnchorLink:
 
     @cached_property
     def _regression(self) -> drift.DriftRegression | None:
-        return (
-            drift.DriftRegression(self._anchor_scores(), len(self._q.coding.items)) if self._is_tested.any() else None
-        )
+        if not self._is_tested.any():
+            return None
+        return drift.DriftRegression(self._anchor_scores(), len(self._q.coding.items))
 
     @cached_property
     def drifted(self) -> np.ndarray:
@@ -92,9 +92,8 @@ class AnchorLink:
 
     def tests(self, moving: np.ndarray) -> drift.AnchorTests:
         """Test each anchor, while those of the user's items that the mask marks may move too."""
-        found = (
-            drift.AnchorTests.of_nothing(len(moving)) if self._regression is None else self._regression.tests(moving)
-        )
+        regression = self._regression
+        found = drift.AnchorTests.of_nothing(len(moving)) if regression is None else regression.tests(moving)
         return found._replace(freed=np.bincount(self._chain_of, self._is_anchor & ~self._is_held) > 0)
 
     @property

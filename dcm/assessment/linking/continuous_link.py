@@ -131,9 +131,8 @@ class ContinuousLink:
     def moved_by(self, errors: Deviations, is_inherited: np.ndarray) -> Deviations:
         """Carry the errors of the anchors' curves, and of the (K,) thresholds that are inherited, over to the fit."""
         model, test = self._degrees.model, self._degrees.model.test
-        centres = (np.bincount(test.standard_of, model.centres.mean(axis=0)) / np.bincount(test.standard_of))[
-            test.standard_of
-        ]
+        by_standard = np.bincount(test.standard_of, model.centres.mean(axis=0)) / np.bincount(test.standard_of)
+        centres = by_standard[test.standard_of]
         shifts, stretches = (own[:, test.standard_of] for own in self._changes_of_scale(errors.curves, centres))
         at_thresholds = shifts + stretches * (model.thresholds.mean(axis=0) - centres)
         thresholds = np.where(is_inherited, errors.thresholds, at_thresholds)
