@@ -20,6 +20,8 @@ _BURN_IN, _FIRST_ROUNDS, _MOST_DOUBLINGS = 24, 64, 3
 _AFTER_A_START = 8, 16  # the burn-in and the first rounds
 _AFFORDABLE = 3e9  # answers × steps of all chains, up to which an unsettled run is doubled
 _MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_VALUES = 128, 32, 2e7
+# The share who answer at random trades off against the rates, and so takes hundreds of rounds to find its level.
+_MANY_AT_RANDOM, _SOME_PERSONS, _DOUBLINGS_IF_SLOW = 0.035, 15, 2
 _DISAGREEMENT = 0.45  # between the chains' halves, in posterior SDs
 _BACKGROUND_FACTORS = 3
 
@@ -46,7 +48,7 @@ class Calibrated(NamedTuple):
 def calibrate(
     sample: Sample, standard: Standard, seed: int, threads: int, start: SkillModel | None = None
 ) -> Calibrated:
-    """Chains run in spells that double, until their halves agree or the work would be too much.
+    """Chains run in spells that double, until the halves of the last agree or the work would be too much.
 
     Very large samples `start` from the model of a subsample. Their posterior is so narrow that a short run suffices.
     """
@@ -59,17 +61,15 @@ def calibrate(
     left_out = [LeftOut() for _ in chains]
 
     def run(number: int, _: int) -> Iterator[int]:
-        chain, drawn = chains[number], list[_Draw]()
+        chain, draws[number], left_out[number] = chains[number], [], LeftOut()
         yield from chain.steps(max(burn_in - chain.iterations, 0))
         kept = evenly_spaced(length, min(n_draws, length))
         for i in chain.steps(length):
             if start is None:
                 left_out[number].add(chain.walk.chances())
             if i in kept:
-                drawn.append(_record(chain))
+                draws[number].append(_record(chain))
             yield i
-        earlier = draws[number][len(draws[number]) // 2 :]
-        draws[number] = (earlier + drawn)[-n_draws:]
 
     for doubling in range(_MOST_DOUBLINGS + 1):
         length = first_rounds << doubling
@@ -77,7 +77,11 @@ def calibrate(
         pooled = _Draw(*map(np.array, zip(*(draw for own in draws for draw in own), strict=True)))
         model, skills = _on_one_scale(sample, pooled)
         converged = _disagreement(model) < _DISAGREEMENT
-        if converged or 2 * length * STEPS_A_ROUND * _CHAINS * len(answers.lists.codes) > _AFFORDABLE:
+        share = model.random_answers[:, 0].mean()
+        is_slow = share > _MANY_AT_RANDOM and share * answers.n > _SOME_PERSONS
+        if (
+            converged and (doubling >= _DOUBLINGS_IF_SLOW or not is_slow)
+        ) or 2 * length * STEPS_A_ROUND * _CHAINS * len(answers.lists.codes) > _AFFORDABLE:
             break
     cuts, thresholds = standard.set_for(model, _shares_of_persons(sample) * pooled.attentive.mean(axis=0))
     profiles = skills > thresholds[:, None].astype(np.float16)

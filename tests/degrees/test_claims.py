@@ -145,3 +145,14 @@ def test_validation_mends_wrong_rows_and_keeps_the_others(continuous):
     suggested = dcm.fit(continuous.answers, wrong).suggested_q().to_frame()
     assert (suggested.loc[["I1", "I5"]] == right.loc[["I1", "I5"]]).all(axis=None)
     assert (suggested != right).any(axis=1).sum() <= 1
+
+
+def test_persons_who_answer_at_random_neither_bias_the_rates_nor_get_sure_results():
+    data = dcm.simulate("k3", n=1500, correlation=0.5, difficulty=-0.8, quality=0.7, seed=2)
+    answers = data.responses.answers.copy()
+    answers[:150] = np.random.default_rng(0).random((150, 40)) < 0.5
+    for fit in dcm.fit(answers, data.q), dcm.fit(answers[150:], data.q):
+        np.testing.assert_allclose(fit.mastery_rates()["rate"], data.profiles[150:].mean(axis=0), atol=0.015)
+        table = fit.score(answers, flags=True)
+        assert table["flagged"][:150].mean() > 0.7 > 0.02 > table["flagged"][150:].mean()
+        assert (np.abs(table.iloc[:150, :3] - 0.5) > 0.49).mean(axis=None) < 0.05
