@@ -85,6 +85,11 @@ def score(
     schools: Annotated[
         str | None, typer.Option("--school", metavar="COLUMN", help="The classes' schools; by default the groups.")
     ] = None,
+    names: Annotated[str | None, typer.Option(metavar="COLUMN", help="The students' names on the pages.")] = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The heading of the pages.")] = None,
+    earlier: Annotated[
+        str | None, typer.Option(metavar="FILE", help="An earlier table of this command, to show on the pages too.")
+    ] = None,
     descriptions: Descriptions = None,
     background: Background = False,
     **keywords: Any,
@@ -92,43 +97,56 @@ def score(
     """Write the mastery probabilities of new persons under a saved model."""
     from dcm.api.fitted_model import common_rates
     from dcm.api.persons.new_persons import read_new_persons
+    from dcm.io.earlier_scores import read_earlier_scores
     from dcm.io.persons.person_columns import ID_IF_ANY
     from dcm.report.fit import score_table
 
     saved = _model_file(model)
-    outputs = csv_file(out, "score", [str(saved), responses, descriptions, keywords.get("key")])
+    outputs = csv_file(out, "score", [str(saved), responses, descriptions, earlier, keywords.get("key")])
     if reports is not None:
         check_folder("--reports", reports)
-    elif classes or schools or descriptions:
-        raise InputError("--class, --school and --descriptions are for the pages, so give --reports too.")
+    elif classes or schools or names or title or earlier or descriptions:
+        raise InputError(
+            "--class, --school, --names, --title, --earlier and --descriptions need --reports too."
+        )
     keywords.setdefault("id", ID_IF_ANY)
     fitted = dcm.load(saved)
     described = fitted.q.coding.for_each_attribute(_read_descriptions(descriptions, fitted.q, keywords))
     data = read_new_persons(fitted.model, responses, keywords, background)
     unused = list(data.unused_columns)
     units: dict[str, Any] = {}
-    for keyword, column in (("classes", classes), ("schools", schools)):
+    for keyword, column in (("classes", classes), ("schools", schools), ("names", names)):
         if column:  # it is read as the groups would be, which checks it and gives one name for each person
             labelled = read_new_persons(fitted.model, responses, keywords | {"group": column}, background)
             units[keyword] = labelled.to_frame().iloc[:, -1]
             unused = [name for name in unused if name in labelled.unused_columns]
+    if earlier:
+        units["earlier"] = read_earlier_scores(earlier, fitted.q.attributes, keywords.get("encoding"))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        table = score_table(data, fitted.q, fitted.score(data, background=background))
+        table = score_table(data, fitted.q, fitted.score(data, background=background, flags=True))
     notes = [*data.notes, *(str(warning.message) for warning in caught)]
+    if flagged := int(table["flagged"].sum()):
+        notes.append(f"Persons who seem to have answered at random: {flagged:,}. The column flagged marks them.")
     _print_notes(notes, unused, int((table["no_evidence"] != "").sum()))
     _write_table(outputs, table)
     print(f"Wrote {len(table):,} persons to {out}.")
     if reports is not None:
         from dcm.report.school import write_pages
 
-        rates = common_rates(fitted)
-        print(
-            f"Wrote {write_pages(table, fitted.q.attributes, reports, descriptions=described, rates=rates, **units)}."
-        )
+        shown = units | {"descriptions": described, "rates": common_rates(fitted)} | ({"title": title} if title else {})
+        if fitted.latent == "continuous":
+            shown["cuts"] = fitted.cuts().set_index("attribute")["cut"].to_dict()
+        print(f"Wrote {write_pages(table, fitted.q.attributes, reports, **shown)}.")
 
 
-@with_flags("Data", "Model", "Estimation", methods=["em", "mcdm"], without=["method", "criterion", "tolerance"])
+@with_flags(
+    "Data",
+    "Model",
+    "Estimation",
+    methods=["em", "mcdm"],
+    without=["method", "criterion", "tolerance", "latent", "cuts"],
+)
 def compare_rules(
     responses: Answers,
     q: QSource,

@@ -21,6 +21,10 @@ _SPELT = {
     "hierarchy": Keyword(list[str], "PREREQUISITE:DEPENDENT, or a chain A1:A2:A3. Repeat it for more."),
     "tied": Keyword(list[str], "Items that share their probabilities, as in I1:I9. Repeat it for more."),
     "prior": Keyword(tuple[float, float], "a and b of a Beta prior on every success probability."),
+    "latent": Keyword(
+        str, "binary, continuous, or auto to let the answers decide. It is auto unless you name a method."
+    ),
+    "cuts": Keyword(list[str], "The share of right answers from which a person is a master: 0.7, or A1=0.7,A2=0.6."),
     "prior_for": Keyword(list[str], "A Beta prior by kind or item: guess=5,25 or I3=2,2 or I3:slip=5,25. Repeat it."),
 }
 _RUNNING = {
@@ -56,7 +60,9 @@ def panels() -> dict[str, dict[str, Keyword]]:
         },
         "Model": {name: flags[name] for name in ModelOptions.model_fields} | _SPELT,
         "Estimation": {"method": flags["method"], "seed": flags["seed"]} | _RUNNING,
-        "Options of some methods": {name: flag for name, flag in flags.items() if name not in Estimator.model_fields},
+        "Options of some methods": {
+            name: flag for name, flag in flags.items() if name not in {*Estimator.model_fields, *_SPELT}
+        },
     }
 
 
@@ -121,7 +127,17 @@ def _keyword(name: str, value: Any) -> Any:
         ]
     if name == "tied":
         return [_chain(name, chain, "ITEM:ITEM") for chain in split_commas(value)]
-    return value
+    return _cuts(split_commas(value)) if name == "cuts" else value
+
+
+def _cuts(parts: list[str]) -> Any:
+    """Build the keyword `cuts` from one number, from a number for each attribute, or from pairs such as A1=0.7."""
+    pairs = [part.rpartition("=") for part in parts]
+    if not any(sign for _, sign, _ in pairs):
+        return parts[0] if len(parts) == 1 else parts
+    if not all(name for name, _, _ in pairs):
+        raise InputError(f"--cuts: expected 0.7, or A1=0.7,A2=0.6 with a name for each, not {','.join(parts)!r}.")
+    return {name.strip(): cut for name, _, cut in pairs}
 
 
 def _chain(flag: str, chain: str, form: str) -> list[str]:

@@ -1,6 +1,6 @@
 """The profiles, transitions and effects of covariates that skills in degrees imply, and the errors of such figures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -22,23 +22,31 @@ _POINTS = 32
 _AT_ONCE = 64  # values whose influences are held as a dense array
 
 
-def simulated_profiles(
+def _simulated_skills(
     skills: SkillModel, model: Model, group: int, draw: int, points: np.ndarray, seed: int
 ) -> np.ndarray:
-    """(n, K) the profiles of made-up members of a group, who have these (n, D) standardised covariates."""
+    """Draw the (n, K) skills of made-up members of a group, who have these (n, D) standardised covariates."""
     own, rng, half = skills.coefficients[draw], np.random.default_rng(seed), -(-len(points) // 2)
     means = np.tile(own[:, 0] + (skills.offsets[draw, group] if model.groups else 0), (len(points), 1))
     if model.covariates is not None:
         terms = skills.terms_of(points * model.covariates.scale + model.covariates.centre, np.full(len(points), group))
         means += terms @ own[:, 1 : 1 + terms.shape[1]].T
     loadings = own[:, 1 + skills.n_covariates : -1]
-    deviations = (
-        rng.standard_normal((half, loadings.shape[1])) @ loadings.T + rng.standard_normal((half, len(own))) * own[:, -1]
-    )
-    mirrored = np.stack([deviations, -deviations], axis=1).reshape(2 * half, -1)[
-        : len(points)
-    ]  # which halves the noise
-    return np.asarray(means + mirrored > skills.thresholds[draw]).view(np.uint8)
+    deviations = rng.standard_normal((half, loadings.shape[1])) @ loadings.T
+    deviations += rng.standard_normal((half, len(own))) * own[:, -1]
+    # Each person has a mirror image, which halves the noise.
+    return np.asarray(means + np.stack([deviations, -deviations], axis=1).reshape(2 * half, -1)[: len(points)])
+
+
+def simulated_members(
+    skills: SkillModel, model: Model, group: int, n: int, seed: int
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield some of the model's draws, each with the skills of its share of n made-up members of a group."""
+    (points, shares), draws = covariate_support(model, group), skills.spaced_draws(_POINTS)
+    each = n // len(draws)
+    points = points[np.searchsorted(shares.cumsum(), (np.arange(each) + 0.5) / each).clip(max=len(points) - 1)]
+    for draw in draws:
+        yield draw, _simulated_skills(skills, model, group, draw, points, seed + draw)
 
 
 class SkillPopulation(Population):
@@ -49,11 +57,8 @@ class SkillPopulation(Population):
         self._skills = degrees.model
 
     def _sample(self, group: int) -> np.ndarray:
-        (points, shares), draws = covariate_support(self.model, group), self._skills.spaced_draws(_POINTS)
-        each = self.n // len(draws)
-        points = points[np.searchsorted(shares.cumsum(), (np.arange(each) + 0.5) / each).clip(max=len(points) - 1)]
-        own = partial(simulated_profiles, self._skills, self.model, group)
-        return np.concatenate([own(draw, points, self.seed + draw) for draw in draws])
+        members = simulated_members(self._skills, self.model, group, self.n, self.seed)
+        return np.concatenate([own > self._skills.thresholds[draw] for draw, own in members]).view(np.uint8)
 
     @cached_property
     def pi(self) -> np.ndarray | None:
@@ -95,7 +100,9 @@ def _means_by_point(
     draw: int,
     seed: int,
 ) -> np.ndarray:
-    profiles = simulated_profiles(skills, model, group, draw, points.repeat(each, axis=0), seed)
+    profiles = (
+        _simulated_skills(skills, model, group, draw, points.repeat(each, axis=0), seed) > skills.thresholds[draw]
+    )
     return np.asarray(kind.indicators(model, profiles).reshape(len(points), each, -1).mean(axis=1))
 
 

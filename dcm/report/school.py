@@ -45,6 +45,8 @@ class Student(NamedTuple):
     file: str
     answered: int | None
     results: list[tuple[float, Verdict]]
+    earlier: list[tuple[float, Verdict]] | None  # like `results`, if the student has earlier ones
+    seems_random: bool
 
 
 def write_pages(
@@ -57,6 +59,9 @@ def write_pages(
     rates: Mapping[str, float] | None = None,
     descriptions: Mapping[str, str] | None = None,
     title: str = "Test results",
+    names: Iterable[Any] | None = None,
+    earlier: pd.DataFrame | None = None,
+    cuts: Mapping[str, float] | None = None,
 ) -> Path:
     """Write a page for each student and each class, and an index of the classes.
 
@@ -65,7 +70,8 @@ def write_pages(
     table : DataFrame
         It has a row per student, who is named by the column `id`, or else by `row` or the index. An attribute's
         probability of mastery is in the column `P(<attribute>)` or `<attribute>`. A result counts as not tested where
-        that is NaN, or where the column `answered` or `answered(<attribute>)` is 0.
+        that is NaN, or where the column `answered` or `answered(<attribute>)` is 0. A column `flagged` marks the
+        students who seem to have answered at random.
     attributes : list of str
         The attributes to show.
     folder : str or Path
@@ -82,6 +88,12 @@ def write_pages(
         What each attribute means.
     title : str
         It opens the heading of every page.
+    names : list, optional
+        Each student's name, which the pages show in place of the id. The files are still named by the id.
+    earlier : DataFrame, optional
+        A table like `table` from an earlier test, such as last year's. It is matched to the students by `id`.
+    cuts : dict, optional
+        Where skills come in degrees, each attribute's `cut` from `fit.cuts()`. The pages then say what mastery means.
 
     Returns
     -------
@@ -99,15 +111,16 @@ def write_pages(
     """
     folder, described = Path(folder).expanduser(), checked_descriptions(descriptions, attributes)
     chances = _chances_of_the_tested(table, attributes)
-    students, population = _students(table, attributes, chances), _population_rates(rates, attributes, chances)
+    students = _students(table, attributes, chances, names, earlier)
+    population = _population_rates(rates, attributes, chances)
     members = _classes(table, attributes, classes, schools)
-    names = [name or "All students" for name, _ in members]
-    files = file_names(names)
+    headings = [name or "All students" for name, _ in members]
+    files = file_names(headings)
     skills = [(name, described.get(name, "")) for name in attributes]
-    page = partial(render, title=title, skills=skills, verdicts=VERDICTS, sure=SURE)
-    listing = [(name, file, len(rows)) for name, file, (_, rows) in zip(names, files, members, strict=True)]
+    page = partial(render, title=title, skills=skills, verdicts=VERDICTS, sure=SURE, cuts=cuts or {})
+    listing = [(name, file, len(rows)) for name, file, (_, rows) in zip(headings, files, members, strict=True)]
     pages = {"index.html": page("school/index.html", classes=listing)}
-    for name, file, (class_name, rows) in zip(names, files, members, strict=True):
+    for name, file, (class_name, rows) in zip(headings, files, members, strict=True):
         own = [students[row] for row in rows]
         tallies = [_tally([student.results[k] for student in own], rate) for k, rate in enumerate(population)]
         pages[f"classes/{file}"] = page("school/class.html", name=name, students=own, tallies=tallies)
@@ -171,19 +184,45 @@ def _chances_of_the_tested(table: pd.DataFrame, attributes: Sequence[str]) -> np
     return chances
 
 
-def _students(table: pd.DataFrame, attributes: Sequence[str], chances: np.ndarray) -> list[Student]:
-    ids, answered = _about(table, attributes, "id"), _about(table, attributes, "answered")
-    rows = _about(table, attributes, "row")
-    names = [str(name) for name in ids or (table.index if rows is None else [f"row-{row}" for row in rows])]
+def _students(
+    table: pd.DataFrame,
+    attributes: Sequence[str],
+    chances: np.ndarray,
+    names: Iterable[Any] | None,
+    earlier: pd.DataFrame | None,
+) -> list[Student]:
+    ids, rows = _about(table, attributes, "id"), _about(table, attributes, "row")
+    labels = [str(name) for name in ids or (table.index if rows is None else [f"row-{row}" for row in rows])]
+    if len(names := labels if names is None else list(names)) != len(table):
+        raise InputError(f"names: there are {len(names):,} names for {len(table):,} students.")
+    shown = [label if pd.isna(name) or name == "" else str(name) for name, label in zip(names, labels, strict=True)]
+    before = {} if earlier is None else _earlier_results(earlier, attributes, ids)
+    answered, flagged = (_about(table, attributes, name) or [None] * len(table) for name in ("answered", "flagged"))
+    columns = shown, file_names(labels), answered, _results(chances), map(before.get, labels), map(bool, flagged)
+    return [Student(*own) for own in zip(*columns, strict=True)]
+
+
+def _results(chances: np.ndarray) -> list[list[tuple[float, Verdict]]]:
     shown = chances.round(2)  # A verdict must agree with the percentage that is printed beside it.
     kinds = np.select([shown >= SURE, shown <= round(1 - SURE, 2), shown >= 0], [0, 2, 1], 3)
-    columns = zip(
-        names, file_names(names), answered or [None] * len(names), chances.tolist(), kinds.tolist(), strict=True
-    )
-    return [
-        Student(name, file, count, [(chance, VERDICTS[kind]) for chance, kind in zip(own, own_kinds, strict=True)])
-        for name, file, count, own, own_kinds in columns
-    ]
+    rows = zip(chances.tolist(), kinds.tolist(), strict=True)
+    return [[(chance, VERDICTS[kind]) for chance, kind in zip(*row, strict=True)] for row in rows]
+
+
+def _earlier_results(
+    earlier: pd.DataFrame, attributes: Sequence[str], ids: list[Any] | None
+) -> dict[str, list[tuple[float, Verdict]]]:
+    """Give the earlier results by id. An attribute that the earlier test lacked counts as not tested."""
+    if ids is None or (earlier_ids := _about(earlier, attributes, "id")) is None:
+        raise InputError("earlier: results are matched to the students by the column id, so both tables need it.")
+    for own in (ids, earlier_ids):
+        if repeated := [name for name, count in Counter(map(str, own)).items() if count > 1]:
+            raise InputError(f"earlier: the id {repeated[0]!r} occurs twice, so a student could get another's results.")
+    if set(map(str, ids)).isdisjoint(map(str, earlier_ids)):
+        raise InputError("earlier: none of its ids is that of one of these students.")
+    lacking = {f"P({name})": np.nan for name in attributes if name not in earlier and f"P({name})" not in earlier}
+    chances = _chances_of_the_tested(earlier.assign(**lacking), attributes)
+    return dict(zip(map(str, earlier_ids), _results(chances), strict=True))
 
 
 def _about(table: pd.DataFrame, attributes: Sequence[str], name: str) -> list[Any] | None:

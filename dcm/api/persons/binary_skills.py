@@ -11,6 +11,7 @@ from dcm.api.parts.fit_parts import FitParts
 from dcm.api.parts.sample import FittedSample
 from dcm.api.persons.common_population import common_population, has_background
 from dcm.api.persons.new_persons import placed_in_groups
+from dcm.api.privacy import redaction
 from dcm.api.privacy.pooling import pooled
 from dcm.api.tables import attribute_distribution, fit_tests
 from dcm.arguments import choice
@@ -88,6 +89,10 @@ class BinarySkills:
             return sample.analysis.predictive
         problem = replace(sample.problem, responses=self._parts.on_calibrated_items(sample.responses))
         return Analysis(problem, sample.solution).predictive
+
+    @property
+    def pair_fit(self) -> pd.DataFrame:
+        return redaction.without_totals(self._parts, fit_tests.pair_fit(self._parts.sample.maximum.analysis, "holm"))
 
     def common_rates(self) -> np.ndarray:
         return self._common_population.rates()[0]

@@ -10,11 +10,13 @@ import scipy
 from dcm.api.parts.fit_parts import FitParts
 from dcm.api.persons.binary_skills import BinarySkills
 from dcm.api.persons.new_persons import group_places
+from dcm.api.privacy import redaction
 from dcm.api.tables import attribute_distribution, latent_tables
 from dcm.arguments import choice, fraction
 from dcm.data import Responses
 from dcm.degrees import item_shifts, scoring
 from dcm.degrees.choice import Degrees
+from dcm.degrees.pair_misfit import pair_misfit
 from dcm.degrees.person_results import Modes, Scorer
 from dcm.degrees.population import DrawsOfSkills
 from dcm.degrees.rivals import examinees_of, raw_covariates, thinned_rows
@@ -22,6 +24,7 @@ from dcm.engines.counted_persons import counted_rows, groups_of, weights_of
 from dcm.engines.survey_design import design_of
 from dcm.errors import InputError
 from dcm.inference import classification
+from dcm.inference.checks.pair_fit import pair_table
 from dcm.inference.errors.sources import ErrorSource
 
 _RETESTS = 2000  # simulated parallel forms, which leave the consistency a Monte Carlo error of about 0.008
@@ -35,6 +38,7 @@ class ContinuousSkills:
         self._parts, self._degrees = parts, degrees
         self._scorer = Scorer(degrees.model, parts.options.seed, parts.threads)
         self._has_background = bool(parts.model.groups) or parts.model.covariates is not None
+        self._accuracies: dict[tuple[str | None, str, bool], pd.DataFrame] = {}
         self._scores: dict[bool, scoring.SkillScores] = {}
 
     def _examinees(self, data: Responses, background: bool) -> scoring.Examinees:
@@ -71,7 +75,13 @@ class ContinuousSkills:
         return _as_classification(modes)
 
     def accuracy(self, method: str | None, by: str, background: bool) -> pd.DataFrame:
-        parts, by = self._parts, choice("by", by, ("attribute", "profile"))
+        key = method, choice("by", by, ("attribute", "profile")), background
+        if key not in self._accuracies:
+            self._accuracies[key] = self._accuracy(*key)
+        return self._accuracies[key].copy()
+
+    def _accuracy(self, method: str | None, by: str, background: bool) -> pd.DataFrame:
+        parts = self._parts
         responses, classified = parts.sample.responses, self.classify(method or "eap", background).profiles
         rows = np.arange(responses.n_persons)[counted_rows(responses)]
         judged = (
@@ -132,17 +142,29 @@ class ContinuousSkills:
         rates = np.transpose([np.bincount(groups, shares * own, sample.model.n_groups) for own in mastery.T])
         return latent_tables.by_own_group(shares[:, None] * (mastery - rates[groups]), groups, sample.model.n_groups)
 
+    @cached_property
+    def pair_fit(self) -> pd.DataFrame:
+        """The table of `Fit.pair_fit`, for the correlations that the continuous skills imply."""
+        analysis, q = self._parts.sample.analysis, self._parts.q
+        pairs = pair_misfit(self._scorer, analysis.posterior, analysis.pair_fit.design_effect)
+        return redaction.without_totals(self._parts, pair_table(q.items, pairs, "holm"))
+
+    @cached_property
+    def _item_scores(self) -> tuple[Responses, item_shifts.PersonScores]:
+        """The counted persons, or a subsample if they are very many, with their scores for each item's values."""
+        problem, most = self._parts.sample.problem, item_shifts.MOST_CELLS / self._degrees.model.test.n_items
+        responses = problem.responses.take(thinned_rows(problem.responses, most, np.inf, problem.seed))
+        return responses, item_shifts.person_scores(self._scorer, examinees_of(problem.model, responses))
+
     def dif(self, adjustment: str, alpha: float) -> pd.DataFrame:
-        parts, problem = self._parts, self._parts.sample.problem
+        parts = self._parts
         if len(parts.model.groups) < 2:
             raise InputError(
                 "DIF compares groups of persons. Fit with group=, naming a column with two or more values."
             )
         if (~parts.facts.withheld).sum() < 2:
             raise InputError("DIF compares groups of persons, and fewer than two are large enough to show.")
-        most = item_shifts.MOST_CELLS / self._degrees.model.test.n_items
-        responses = problem.responses.take(thinned_rows(problem.responses, most, np.inf, problem.seed))
-        scores = item_shifts.person_scores(self._scorer, examinees_of(parts.sample.model, responses))
+        responses, scores = self._item_scores
         groups = np.where(parts.facts.withheld[groups_of(responses)], -1, groups_of(responses))
         tests = item_shifts.between_groups(
             scores, weights_of(responses), groups, design_of(responses), adjustment, fraction("alpha", alpha)

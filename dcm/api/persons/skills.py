@@ -37,6 +37,10 @@ class Skills(Protocol):
     def drawn_profiles(self, count: int) -> np.ndarray:
         """Give (count, N, K) draws from the posteriors of the fit's own persons, with their background."""
 
+    @property
+    def pair_fit(self) -> pd.DataFrame:
+        """The table of `Fit.pair_fit` under this account of the attributes."""
+
     def common_rates(self) -> np.ndarray:
         """Give the (K,) probabilities of mastery from which every person starts when the background is not used."""
 

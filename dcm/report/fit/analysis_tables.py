@@ -3,20 +3,22 @@
 from collections.abc import Callable
 from dataclasses import asdict
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dcm.api.fit_result import Fit
+from dcm.api.fitted_model import skills_in
 from dcm.data import QMatrix, Responses
 from dcm.data.sparse_log import indicators, tally
+from dcm.degrees.rivals import CONTINUOUS
 from dcm.errors import InputError
 from dcm.inference.classification import by_mastery
 
 _MOST_LOGGED_ITEMS = 1000
 # The cost of these tables grows faster than the number of answers.
-_BEYOND_THE_ANSWERS = ("model_fit", "item_fit", "pair_fit", "select_models", "validate_q", "dif")
+_BEYOND_THE_ANSWERS = ("model_fit", "item_fit", "pair_fit", "skill_pair_fit", "select_models", "validate_q", "dif")
 
 
 class FitTables(NamedTuple):
@@ -30,10 +32,11 @@ def person_table(responses: Responses, q: QMatrix, mastery: pd.DataFrame) -> pd.
     """Give a row per person, with the answers counted, the EAP profile, and each attribute's probability of mastery.
 
     Further columns count the answers on each attribute, and name those with none. The profile has a ? for these.
+    Where `mastery` comes from `score(flags=True)`, the last two columns say who may have answered at random.
     """
-    chances = mastery[list(q.attributes)].to_numpy()
+    chances = mastery.iloc[:, : q.n_attributes].to_numpy(float)
     counts, (profiles, tied, _) = _answers_by_attribute(responses, q), by_mastery(chances)
-    about = _identity(responses)
+    about: dict[str, Any] = _identity(responses)
     if responses.groups is not None:
         about["group"] = np.array(responses.group_names, dtype=object)[responses.groups]
     about["answered"] = tally(q.coding.chains.first_columns(responses.answers), 1)
@@ -46,7 +49,7 @@ def person_table(responses: Responses, q: QMatrix, mastery: pd.DataFrame) -> pd.
     lacking = np.array(["; ".join(compress(q.attributes, bytes(pattern))) for pattern in patterns], dtype=object)
     about["no_evidence"] = lacking[pattern_of.ravel()]
     about |= {f"P({name})": column for name, column in zip(q.attributes, chances.T, strict=True)}
-    return pd.DataFrame(about)
+    return pd.DataFrame(about | {name: own.to_numpy() for name, own in mastery.iloc[:, q.n_attributes :].items()})
 
 
 def score_table(responses: Responses, q: QMatrix, mastery: pd.DataFrame) -> pd.DataFrame:
@@ -89,6 +92,11 @@ def _steps() -> dict[str, Callable[[Fit, bool], pd.DataFrame]]:
         "model_fit": lambda fit, _: pd.DataFrame([asdict(fit.model_fit())]),
         "item_fit": lambda fit, _: fit.item_fit(),
         "pair_fit": lambda fit, _: fit.pair_fit(),
+        "skill_pair_fit": lambda fit, _: _skill_pair_fit(fit),
+        "compare_latent": lambda fit, _: fit.compare_latent(),
+        "added_value": lambda fit, _: fit.added_value(),
+        "cuts": lambda fit, _: fit.cuts(),
+        "item_curves": lambda fit, _: fit.item_curves(),
         "select_models": lambda fit, _: fit.select_models(),
         "validate_q": lambda fit, _: fit.validate_q(),
         "covariate_effects": lambda fit, _: fit.covariate_effects(),
@@ -98,6 +106,12 @@ def _steps() -> dict[str, Callable[[Fit, bool], pd.DataFrame]]:
         "diagnostics": lambda fit, _: fit.diagnostics(),
         "persons": lambda fit, _: person_table(fit.responses, fit.q, fit.mastery()),
     }
+
+
+def _skill_pair_fit(fit: Fit) -> pd.DataFrame:
+    if fit.latent != CONTINUOUS:
+        raise InputError("The attributes are binary.")
+    return skills_in(fit).pair_fit
 
 
 TABLES = tuple(_steps())
@@ -123,7 +137,7 @@ def _check_cost(fit: Fit, name: str) -> None:
     if name in _BEYOND_THE_ANSWERS and fit.q.n_items > _MOST_LOGGED_ITEMS and fit.responses.log:
         raise InputError(
             f"For a log of over {_MOST_LOGGED_ITEMS:,} items this takes far longer than the fit, so it is left out. "
-            f"In Python, fit.{name}() computes it."
+            f"In Python, fit.{name.removeprefix('skill_')}() computes it."
         )
 
 

@@ -16,6 +16,10 @@ _MOST_MAPPED_ITEMS = 200
 
 def _model_fit(page: Page, found: Evidence) -> None:
     page.section("Fit")
+    if "skill_pair_fit" in found.tables and (pairs := found.pairs) is not None and len(pairs):
+        page.heading("Continuous skills")
+        _pairs(page, found.fit.q.items, pairs, "skill-residuals")
+        page.heading("Binary attributes")
     if (table := found.table("model_fit", page)) is not None:
         test, facts = table.iloc[0], {}
         if test["df"]:
@@ -26,12 +30,12 @@ def _model_fit(page: Page, found: Evidence) -> None:
         if test["note"]:
             page.text(test["note"])
     if (pairs := found.table("pair_fit", page)) is not None and len(pairs := pairs.dropna(subset="z_r")):
-        _pairs(page, found.fit.q.items, pairs)
+        _pairs(page, found.fit.q.items, pairs, "residuals")
     if (items := found.table("item_fit", page)) is not None:
         add_all_rows(page, "Fit of each item", items, "Each item is judged by its worst pair.")
 
 
-def _pairs(page: Page, items: tuple[str, ...], pairs: pd.DataFrame) -> None:
+def _pairs(page: Page, items: tuple[str, ...], pairs: pd.DataFrame, chart_name: str) -> None:
     missed = f"{np.count_nonzero(pairs['p_adjusted'] < LEVEL):,} of {counted(len(pairs), 'item pair')}"
     page.text(f"In {missed}, the correlation clearly differs from the model's (adjusted p < {LEVEL}).")
     if len(items) <= _MOST_MAPPED_ITEMS:
@@ -41,7 +45,7 @@ def _pairs(page: Page, items: tuple[str, ...], pairs: pd.DataFrame) -> None:
         caption = "Residual correlations as z values. Red pairs go together more than the model expects."
         if len(pairs) < len(items) * (len(items) - 1) // 2:
             caption += " White pairs could not be tested."
-        page.chart(heat_map(items[1:], items[:-1], z[1:, :-1], 6, digits=0), caption, "residuals")
+        page.chart(heat_map(items[1:], items[:-1], z[1:, :-1], 6, digits=0), caption, chart_name)
     worst = pairs.loc[pairs["z_r"].abs().nlargest(10).index]
     columns = ["item", "other", "persons", "observed_r", "expected_r", "z_r", "p_adjusted"]
     page.table(plain_table(worst[columns], "The pairs that fit worst."))

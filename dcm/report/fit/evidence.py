@@ -1,7 +1,7 @@
 """All that a report knows of a fit: its public tables, and for each that it lacks, the reason."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from dcm.api.fitted_model import parts_of
 from dcm.api.text.privacy_notes import withheld_note
 from dcm.errors import InputError
 from dcm.report.fit.analysis_tables import fit_tables
-from dcm.report.page import Page
+from dcm.report.page import Level, Page
 from dcm.report.tables import ReportTable
 from dcm.report.wording import checked_descriptions
 
@@ -20,6 +20,14 @@ T = TypeVar("T")
 LEVEL = 0.05
 _MOST_OPEN_ROWS = 40
 _HEADINGS = {"z_r": "z", "other": "other item", "pvaf": "PVAF", "suggested_pvaf": "suggested PVAF", "k": "K"}
+
+
+class Finding(NamedTuple):
+    """The short answer to one of the report's questions, its details, and whether it is good news."""
+
+    answer: str
+    details: str = ""
+    level: Level | None = None
 
 
 class Evidence:
@@ -53,6 +61,12 @@ class Evidence:
                 self.reasons[name] = self.withheld
         rates: Any = self.tables.get("mastery_rates", ())
         self.groups: list[str] = list(dict.fromkeys(rates["group"])) if "group" in rates else []
+
+    @property
+    def pairs(self) -> pd.DataFrame | None:
+        """The pairs of items that could be judged, under the model that the results rest on."""
+        table = self.tables.get("skill_pair_fit", self.tables.get("pair_fit"))
+        return None if table is None else table.dropna(subset="z_r")
 
     def attempt(self, name: str, step: Callable[[], T]) -> T | None:
         """Give the step's result. If the fit refuses the step, keep the reason under this name and give None."""

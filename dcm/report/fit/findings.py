@@ -1,13 +1,13 @@
 """What a fit found, in plain words. docs/reports.md gives the rules behind each verdict."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
+from dcm.degrees.rivals import BINARY
 from dcm.model.items.option_chances import likely_keys
-from dcm.report.fit.evidence import LEVEL, Evidence, p_value
-from dcm.report.page import Level, Page
+from dcm.report.fit import latent
+from dcm.report.fit.evidence import LEVEL, Evidence, Finding, p_value
+from dcm.report.page import Page
 from dcm.report.tables import ReportTable
 from dcm.report.wording import counted, joined, percent, quoted
 
@@ -18,15 +18,8 @@ WEAK_ITEM = 0.1  # Mastery adds less than this to the chance of success.
 _LITTLE_GAIN = 0.8  # A test gains little if it still makes this share of the errors made without it.
 _FEW_PERSONS = 200
 _MANY_CHANGES = 1 / 3  # Suggestions for more than this share of the items speak against Q as a whole.
+_REJECTED_ROW = 0.05  # Even then, a row whose probability is below this needs a look.
 _MOST_NAMED = 5
-
-
-class Finding(NamedTuple):
-    """The short answer to one of the report's questions, its details, and whether it is good news."""
-
-    answer: str
-    details: str = ""
-    level: Level | None = None
 
 
 def add_findings(page: Page, found: Evidence) -> None:
@@ -37,6 +30,7 @@ def add_findings(page: Page, found: Evidence) -> None:
     concerns = _item_concerns(found)
     questions = {
         "Who masters what?": ("mastery_rates", _mastery),
+        "Does the diagnosis tell more than the total score?": ("added_value", latent.added_value),
         "How far can the classifications be trusted?": ("accuracy", _trust),
         "Does the model fit the answers?": ("model_fit", _fit),
         "Which items need a look?": ("guess_slip", lambda found: _items(found, concerns)),
@@ -89,6 +83,7 @@ def _mastery(found: Evidence) -> Finding:
         )
     if "lower" in table and np.isfinite(margin := (table["upper"] - table["lower"]).max() / 2):
         details.append(f"The margin of error is up to {counted(max(round(100 * margin), 1), 'percentage point')}.")
+    details.append(latent.convention(found))
     if not shares:
         return _unknown(" ".join(details))
     opening = "Depending on the group," if len(found.groups) > 1 else "Of all persons,"
@@ -96,7 +91,7 @@ def _mastery(found: Evidence) -> Finding:
         opening = f"In the group {quoted(found.groups[0])},"
     if occasions:
         opening = f"{opening} at the last occasion,"
-    return Finding(f"{opening} {joined(shares)}.", " ".join(details))
+    return Finding(f"{opening} {joined(shares)}.", " ".join(details).strip())
 
 
 def _trust(found: Evidence) -> Finding:
@@ -122,32 +117,44 @@ def _trust(found: Evidence) -> Finding:
     if doubtful := {*weak, *unknown, *idle}:
         which = "any attribute" if len(doubtful) == len(own) else f"{len(doubtful)} of the {len(own)} attributes"
         return Finding(f"Not far enough for decisions about single persons on {which}.", " ".join(details), "bad")
+    misfit = _fit(found).level if "model_fit" in found.tables else None
+    if misfit == "bad":
+        details.append("But the model does not hold: see the next finding.")
+        return Finding("Less far than these figures say, since the model does not fit.", " ".join(details), "bad")
     if 0 < found.fit.n_persons < _FEW_PERSONS:
-        details.append("These figures take the items' estimates as true, so they are likely to be too high.")
+        if found.fit.solution.draws is None:
+            details.append("These figures take the items' estimates as true, so they are likely to be too high.")
         return Finding("With so few persons, that is hard to tell.", " ".join(details), "warning")
-    if accuracy.min() >= GOOD_ACCURACY:
+    if accuracy.min() >= GOOD_ACCURACY and misfit == "warning":
+        details.append("The model does not fit exactly, so these figures may be a little too high.")
+    elif accuracy.min() >= GOOD_ACCURACY:
         return Finding("They are accurate on every attribute.", " ".join(details), "good")
     return Finding("Far enough to guide teaching, but not alone for weighty decisions.", " ".join(details), "warning")
 
 
 def _fit(found: Evidence) -> Finding:
-    test, pairs = found.tables["model_fit"].iloc[0], found.tables.get("pair_fit")
-    pairs = None if pairs is None else pairs.dropna(subset="z_r")
+    """Judge the model that the results rest on. M2 exists only for binary attributes."""
+    test, pairs = found.tables["model_fit"].iloc[0], found.pairs
     if pairs is None or not len(pairs):
         return _unknown(test["note"])
-    missed = int((pairs["p_adjusted"] < LEVEL).sum())
-    details = f"The model typically misses the correlation between items by {test['srmsr']:.3f} (SRMSR)"
+    missed, is_binary = int((pairs["p_adjusted"] < LEVEL).sum()), found.fit.latent == BINARY
+    srmsr = test["srmsr"] if is_binary else np.sqrt((pairs["z_r"] ** 2 / pairs["persons"]).mean())
+    subject = "The model" if is_binary else "The model of continuous skills"
+    details = f"{subject} typically misses the correlation between items by {srmsr:.3f} (SRMSR)"
     chance = np.sqrt((1 / pairs["persons"]).mean())
     details += f"; chance alone gives up to {chance:.3f}. "
     details += f"It clearly misses {missed:,} of {counted(len(pairs), 'pair')}." if missed else ""
-    if test["df"]:
+    if test["df"] and is_binary:
         p = p_value(test["p_value"])
         details += f" The overall test (M2) has p {p if '<' in p else f'= {p}'}."
-    if not (missed or test["p_value"] < LEVEL):
+    if latent.overstates_accuracy(found):
+        answer = "No: the skills come in degrees, and this fit takes them to be binary."
+        return Finding(answer, f"{details} Continuous skills predict the answers clearly better.", "bad")
+    if not (missed or (is_binary and test["p_value"] < LEVEL)):
         if pairs["persons"].median() < _FEW_PERSONS:
             return Finding("No misfit was found, but with so few answers only a large one would be.", details)
         return Finding("Yes: no misfit was found.", details, "good")
-    if test["srmsr"] ** 2 - chance**2 <= SMALL_MISFIT**2:
+    if srmsr**2 - chance**2 <= SMALL_MISFIT**2:
         return Finding("Roughly: there is misfit, but on the whole it is small.", details, "warning")
     return Finding("No: the misfit is large. Look at the Q-matrix and the items first.", details, "bad")
 
@@ -163,7 +170,7 @@ def _items(found: Evidence, concerns: dict[str, list[str]]) -> Finding:
     if _questions_all_of_q(found):
         details += (
             f" The answers suggest other attributes for {counted(found.tables['validate_q']['changed'].sum(), 'item')}."
-            " So many changes point to too few answers, or to Q as a whole, and not to single items."
+            " So many changes may point to too few answers, or to Q as a whole, so only the nearly certain are listed."
         )
     if not concerns:
         return Finding("None stands out.", details, None if _questions_all_of_q(found) else "good")
@@ -191,7 +198,7 @@ def _item_concerns(found: Evidence) -> dict[str, list[str]]:
                 concerns[item].append("Masters do hardly better on it than others: check its key and its attributes.")
             elif np.isnan(gain):
                 concerns[item].append("The answers do not show how well it works.")
-    if (pairs := found.tables.get("pair_fit")) is not None:
+    if (pairs := found.pairs) is not None:
         missed = pairs[
             (pairs["p_adjusted"] < LEVEL) & (pairs["z_r"].abs() / np.sqrt(pairs["persons"]) > LARGE_RESIDUAL)
         ]
@@ -204,8 +211,9 @@ def _item_concerns(found: Evidence) -> dict[str, list[str]]:
             partners.setdefault(plain[second], []).append(quoted(first))
         for item, others in partners.items():
             concerns[item].append(f"The model misses its correlation with {joined(others, 3)}.")
-    if (table := found.tables.get("validate_q")) is not None and not _questions_all_of_q(found):
-        for item in table["item"][table["changed"]]:
+    if (table := found.tables.get("validate_q")) is not None:
+        is_sure = table["probability"] < _REJECTED_ROW if _questions_all_of_q(found) else True
+        for item in table["item"][table["changed"] & is_sure]:
             concerns[item].append("The answers suggest other attributes than Q gives it.")
     if (table := found.tables.get("dif")) is not None:
         for item in table["item"][table["flagged"]]:

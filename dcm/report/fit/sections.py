@@ -8,7 +8,7 @@ import pandas as pd
 from dcm.api.fit_result import Fit
 from dcm.api.text.summary import heading
 from dcm.report.drawing.heat_map import heat_map
-from dcm.report.fit import change, charts, checks
+from dcm.report.fit import change, charts, checks, latent
 from dcm.report.fit.evidence import Evidence, add_all_rows, criteria, plain_table
 from dcm.report.fit.findings import add_findings
 from dcm.report.page import Page
@@ -37,7 +37,19 @@ _INFORMATION = {
 def fit_page(fit: Fit, title: str, persons: bool = False, descriptions: Mapping[str, str] | None = None) -> Page:
     """Build a fit's page. It holds no id, answer or result of any person, unless `persons` is true."""
     found = Evidence(fit, persons, descriptions)
-    q, sections = fit.q, (add_findings, _attributes, *change.SECTIONS, _items, _options, *checks.SECTIONS, _estimation)
+    q, sections = (
+        fit.q,
+        (
+            add_findings,
+            _attributes,
+            *latent.SECTIONS,
+            *change.SECTIONS,
+            _items,
+            _options,
+            *checks.SECTIONS,
+            _estimation,
+        ),
+    )
     sizes = {
         "person": fit.n_persons,
         "item": len(q.coding.items),
@@ -134,6 +146,8 @@ def _items(page: Page, found: Evidence) -> None:
     page.section("Items")
     if (probabilities := found.table("success_probabilities", page)) is None:
         return
+    if "item_curves" in found.tables:
+        page.text("These chances come from the binary model, which splits the persons into masters and others.")
     if (ends := found.table("guess_slip", page)) is not None:
         caption = "The longer an item's line, the better it tells masters from non-masters."
         for start in range(0, len(ends), _ITEMS_PER_CHART):
