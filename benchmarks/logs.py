@@ -60,7 +60,7 @@ def _held_out(folder: str) -> Row:
     is_held = np.random.default_rng(0).random(len(log)) < 0.2
     seen, held = log[~is_held], log[is_held & log.user_id.isin(log.user_id[~is_held])]
     fit = dcm.fit(seen, f"{folder}/item.csv", long=_LONG, repeated="first", progress=False)
-    mastery = fit.mastery_array[pd.Index(fit.responses.ids).astype(int).get_indexer(held.user_id)]
+    mastery = fit.mastery().to_numpy()[pd.Index(fit.responses.ids).astype(int).get_indexer(held.user_id)]
     items, chances = pd.Index(fit.q.items).astype(int).get_indexer(held.item_id), np.empty(len(held))
     for j, rows in pd.Series(items).groupby(items).indices.items():
         own, groups = mastery[rows][:, None, fit.q.required[j]], dcm.data.all_profiles(len(fit.q.required[j]))

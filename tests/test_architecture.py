@@ -14,7 +14,7 @@ SOURCES = {path: path.read_text("utf-8") for path in Path(dcm.__file__).parent.r
 
 
 def test_no_files_import_each_other_in_a_circle():
-    graph = grimp.build_graph("dcm", exclude_type_checking_imports=True, cache_dir=None)
+    graph = grimp.build_graph("dcm", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     assert len(list(TopologicalSorter(imports).static_order())) == len(imports)  # a circle raises, and is named
 
@@ -30,5 +30,5 @@ def test_no_name_serves_two_classes():
 
 
 def test_only_the_compiler_touches_the_private_parts_of_numba():
-    touching = {path.parent.name for path, source in SOURCES.items() if re.search(r"numba\.core|\b_nrt\b", source)}
-    assert touching == {"jit"}
+    private = re.compile(r"numba\.core(?! import cgutils(, event)?\n)|\b_nrt\b")  # numba documents those two.
+    assert {path.parent.name for path, source in SOURCES.items() if private.search(source)} == {"shortcut"}

@@ -106,9 +106,7 @@ def score(
     if reports is not None:
         check_folder("--reports", reports)
     elif classes or schools or names or title or earlier or descriptions:
-        raise InputError(
-            "--class, --school, --names, --title, --earlier and --descriptions need --reports too."
-        )
+        raise InputError("--class, --school, --names, --title, --earlier and --descriptions need --reports too.")
     keywords.setdefault("id", ID_IF_ANY)
     fitted = dcm.load(saved)
     described = fitted.q.coding.for_each_attribute(_read_descriptions(descriptions, fitted.q, keywords))

@@ -31,6 +31,7 @@ from dcm.degrees.walk import ListedAnswers
 from dcm.engines.counted_persons import subset, weights_of
 from dcm.engines.posterior.mastery import settled_sampler
 from dcm.engines.problem import Problem
+from dcm.errors import InputError
 from dcm.model.model import Model
 from dcm.model.parameters import Parameters
 from dcm.model.population import spaced
@@ -40,8 +41,9 @@ MOST_ANSWERS = 1_500_000  # of the subsample on which the accounts are compared
 _TESTED_PERSONS, _TESTED_ANSWERS = 1000, 60_000
 _TEST_DRAWS, _LOSS_DRAWS = 16, 64
 _SWEEPS_A_DRAW = 3
-# The test asks for a z of 1.5 in small samples, where degrees are hard to see, and for up to 3 in large ones.
-_LEAST_Z, _MOST_Z, _Z_A_ROOT_PERSON = 1.5, 3.0, 0.11
+# The test asks for a z of 1.2 in small samples, where degrees are hard to see, and for up to 2.5 in large ones.
+_LEAST_Z, _MOST_Z, _Z_A_ROOT_PERSON = 1.2, 2.5, 0.08
+_CLEARLY = 2.0  # standard errors
 _GENERAL_HANDICAP = 1.4  # the second sum varies more than its persons show, since the fit has not absorbed any of it
 
 
@@ -135,6 +137,8 @@ class Rivals:
 
     @cached_property
     def sample(self) -> Sample:
+        if self.problem.model.q.coding.options:
+            raise InputError("This compares predictions of right and wrong answers. Fit these without the options.")
         responses = self.problem.responses
         return Sample.of(self.test, responses, raw_covariates(self.problem.model, responses))
 
@@ -173,7 +177,7 @@ class Rivals:
     def prefers_binary(self) -> bool:
         """Binary attributes must be clearly better, since they claim far too much where they are wrong."""
         gain, se = self.gap(BINARY, CONTINUOUS)
-        return bool(gain[0] > se[0])
+        return bool(gain[0] > _CLEARLY * se[0])
 
     @cached_property
     def _binary(self) -> tuple[np.ndarray, np.ndarray]:

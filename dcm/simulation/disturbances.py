@@ -45,10 +45,10 @@ class Disturbances:
     def __init__(self, scenario: Scenario, q: QMatrix, streams: Streams) -> None:
         self._chance = scenario.random_chance
         self._loadings = _testlet_loadings(scenario, q)
-        self._factors = standard_normal(streams, "testlets", len(self._loadings))
+        self._factors = streams.normal("testlets", len(self._loadings))
         if scenario.ability:
             self._loadings = np.vstack([self._loadings, np.full(q.n_items, scenario.ability)])
-            self._factors = np.hstack([self._factors, standard_normal(streams, "ability", 1)])
+            self._factors = np.hstack([self._factors, streams.normal("ability", 1)])
         self.is_random = None
         if scenario.random_responders:
             self.is_random = streams.uniform("random responders", 1)[:, 0] < scenario.random_responders
@@ -58,12 +58,3 @@ class Disturbances:
         if len(self._loadings):
             chances = scipy.special.expit(scipy.special.logit(chances) + self._factors[rows] @ self._loadings)
         return chances if self.is_random is None else np.where(self.is_random[rows, None], self._chance, chances)
-
-
-def standard_normal(streams: Streams, name: str, width: int) -> np.ndarray:
-    """Give `width` standard normal numbers for each person."""
-
-    def draw(n: int, rng: np.random.Generator) -> np.ndarray:
-        return rng.standard_normal((n, width))
-
-    return np.vstack([streams.persons(name, group, draw) for group in range(streams.groups[-1] + 1)])

@@ -16,7 +16,6 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from dcm.simulation.disturbances import standard_normal
 from dcm.simulation.population import TraitModel
 from dcm.simulation.scenario import Scenario
 from dcm.simulation.streams import Streams
@@ -93,7 +92,7 @@ def _correlations(scenario: Scenario) -> np.ndarray:
 
 def _clustered_normal(scenario: Scenario, width: int, streams: Streams, stage: str) -> np.ndarray:
     """Draw (N, width) independent standard normal columns, with the share `icc` of variance between any schools."""
-    own = standard_normal(streams, stage, width)
+    own = streams.normal(stage, width)
     icc, rng = scenario.icc if scenario.clusters else 0, streams.stage(f"{stage} of clusters")
     shared = rng.standard_normal((max(scenario.clusters, 1), width))[cluster_of(scenario)]
     return np.asarray(np.sqrt(1 - icc) * own + np.sqrt(icc) * shared)

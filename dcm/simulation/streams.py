@@ -1,4 +1,4 @@
-"""Where a simulation takes its random numbers from.
+"""This module hands out the random numbers of a simulation.
 
 Ordinarily one stream serves all stages in turn, so a change in any stage moves the numbers of all later ones. Common
 random numbers give each stage a stream of its own, and each group of persons too. With one seed, two scenarios then
@@ -16,7 +16,7 @@ _PERSONS_PER_DRAW = 1024  # Stored studies depend on this number.
 
 
 class Streams:
-    """One stream for all stages. `groups` holds each person's group, in rising order."""
+    """This serves all stages from one stream. `groups` holds each person's group, in rising order."""
 
     def __init__(self, seed: Seed, groups: np.ndarray) -> None:
         self.groups = groups
@@ -32,11 +32,19 @@ class Streams:
 
     def persons(self, name: str, group: int, draw: Callable[[int, np.random.Generator], np.ndarray]) -> np.ndarray:
         """Give a row for each person of a group, where `draw(n, rng)` draws n such rows."""
-        return draw(np.count_nonzero(self.groups == group), self._rng)
+        return draw(int(np.count_nonzero(self.groups == group)), self._rng)
 
     def uniform(self, name: str, width: int, rows: slice = slice(None)) -> np.ndarray:
         """Give `width` uniform numbers for each of these persons. A stage asks for its persons in their order."""
         return self._rng.random((len(self.groups[rows]), width))
+
+    def normal(self, name: str, width: int) -> np.ndarray:
+        """Give `width` standard normal numbers for each person."""
+
+        def draw(n: int, rng: np.random.Generator) -> np.ndarray:
+            return rng.standard_normal((n, width))
+
+        return np.vstack([self.persons(name, group, draw) for group in range(self.groups[-1] + 1)])
 
     def places(self) -> np.ndarray:
         """Number the persons, for whatever is dealt out to them in turn."""
@@ -44,7 +52,7 @@ class Streams:
 
 
 class CommonStreams(Streams):
-    """A stream for each stage and each group."""
+    """This gives each stage and each group a stream of its own."""
 
     def __init__(self, seed: Seed, groups: np.ndarray) -> None:
         super().__init__(seed, groups)

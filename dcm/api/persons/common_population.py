@@ -50,7 +50,8 @@ def common_population(estimates: Estimates, shares: np.ndarray) -> Estimates:
         population = shares @ model.class_probabilities(point) if is_listed else one_regression(model, point, shares)
         return np.concatenate([point.eta, population])
 
-    common = options.model_for(model.q, round(model.structure.n_persons * model.n_groups), ())
+    common = options.model_for(model.structure.q, round(model.structure.n_persons * model.n_groups), ())
+    common = replace(common, q=model.q, items=model.items)  # The model of a bank has more items than the options know.
     mixture = replace(
         solution,
         parameters=common.unflatten(mixed(solution.parameters)),

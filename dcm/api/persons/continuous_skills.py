@@ -131,7 +131,8 @@ class ContinuousSkills:
             if parts.options.cuts is not None:  # type: ignore[attr-defined]
                 raise InputError("information: with cuts, the rates' errors come only from the posterior.")
             return parts.errors.choose(information)
-        return DrawsOfSkills(parts.sample.design if parts.facts.has_design else None, lambda: self._rate_influences)
+        design = parts.sample.design if parts.facts.has_design else None
+        return parts.with_link_error(DrawsOfSkills(design, lambda: self._rate_influences))
 
     @cached_property
     def _rate_influences(self) -> Any:

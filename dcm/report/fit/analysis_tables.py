@@ -81,6 +81,7 @@ def _answers_by_attribute(responses: Responses, q: QMatrix) -> np.ndarray:
 def _steps() -> dict[str, Callable[[Fit, bool], pd.DataFrame]]:
     """Give the call that makes each table. It takes the fit, and whether the fit can give standard errors."""
     return {
+        "anchors": lambda fit, _: _anchors(fit),
         "success_probabilities": lambda fit, se: fit.success_probabilities(se=se),
         "coefficients": lambda fit, se: fit.coefficients(se=se),
         "guess_slip": lambda fit, se: fit.guess_slip(se=se),
@@ -106,6 +107,12 @@ def _steps() -> dict[str, Callable[[Fit, bool], pd.DataFrame]]:
         "diagnostics": lambda fit, _: fit.diagnostics(),
         "persons": lambda fit, _: person_table(fit.responses, fit.q, fit.mastery()),
     }
+
+
+def _anchors(fit: Fit) -> pd.DataFrame:
+    if not len(table := fit.anchors()):
+        raise InputError("No item is fixed.")
+    return table
 
 
 def _skill_pair_fit(fit: Fit) -> pd.DataFrame:

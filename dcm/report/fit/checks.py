@@ -5,7 +5,7 @@ import pandas as pd
 
 from dcm.report.drawing.heat_map import heat_map
 from dcm.report.fit import charts
-from dcm.report.fit.evidence import LEVEL, Evidence, add_all_rows, p_value, plain_table
+from dcm.report.fit.evidence import LEVEL, Evidence, add_all_rows, add_rows, p_value, plain_table
 from dcm.report.page import Page
 from dcm.report.wording import counted
 
@@ -124,4 +124,10 @@ def _groups(page: Page, found: Evidence) -> None:
     add_all_rows(page, "DIF test of each item", table, caption)
 
 
-SECTIONS = (_model_fit, _simpler_models, _q_matrix, _groups)
+def _anchors(page: Page, found: Evidence) -> None:
+    if (table := found.tables.get("anchors")) is not None:
+        page.section("Anchors")
+        add_rows(page, "The test of each fixed item", table, "Each fixed item is tested against its given values.")
+
+
+SECTIONS = (_anchors, _model_fit, _simpler_models, _q_matrix, _groups)

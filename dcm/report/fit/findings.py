@@ -27,6 +27,10 @@ def add_findings(page: Page, found: Evidence) -> None:
     page.section("Findings")
     if found.fit.converged is False:
         page.notice("The estimation did not converge, so do not rely on what follows. See “Estimation”.", "bad")
+    if len(drifted := _drifted(found)):
+        names = joined(map(quoted, drifted["item"]), _MOST_NAMED)
+        outcome = "Their values were estimated again." if drifted["freed"].all() else "Holding them biases the rates."
+        page.notice(f"These anchors no longer behave as when they were calibrated: {names}. {outcome}")
     concerns = _item_concerns(found)
     questions = {
         "Who masters what?": ("mastery_rates", _mastery),
@@ -43,6 +47,11 @@ def add_findings(page: Page, found: Evidence) -> None:
     if notes := [note for note in found.fit.notes if note not in found.prior_notes]:
         page.heading("Notes")
         page.bullets(notes)
+
+
+def _drifted(found: Evidence) -> pd.DataFrame:
+    table = found.tables.get("anchors")
+    return pd.DataFrame() if table is None else table[table["drifted"]]
 
 
 def _unknown(reason: str) -> Finding:

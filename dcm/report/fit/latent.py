@@ -8,7 +8,7 @@ from dcm.degrees.rivals import BINARY, CONTINUOUS
 from dcm.report.drawing import marks
 from dcm.report.drawing.chart import as_chart
 from dcm.report.drawing.panel_grid import TWO_COLUMNS, PanelGrid
-from dcm.report.drawing.styles import INK, LINE_HEIGHT, REFERENCE_LINE, series_style
+from dcm.report.drawing.styles import GREY, INK, LINE_HEIGHT, REFERENCE_LINE, series_style
 from dcm.report.drawing.text_sizes import text_width
 from dcm.report.fit.evidence import Evidence, Finding, add_all_rows, add_rows, plain_table
 from dcm.report.page import Page
@@ -91,7 +91,7 @@ def _gains(table: pd.DataFrame) -> Figure:
     grid = PanelGrid(width=min(260 + max(text_width(str(name)) for name in names), TWO_COLUMNS))
     (axes,) = grid.axes
     grid.name_rows(axes, names)
-    axes.axvline(0, **REFERENCE_LINE)
+    axes.axvline(0, color=GREY, linestyle=REFERENCE_LINE.linestyle)
     axes.hlines(y, gains - margins, gains + margins, INK)
     marks.add_marks(axes, gains, y, series_style(0))
     return grid.finish(x_title="Gain in log loss, in thousandths", height=(16 if len(y) < 16 else LINE_HEIGHT) * len(y))
