@@ -8,7 +8,7 @@ from dcm.data.cell_values import several, text
 from dcm.data.qmatrix import QMatrix
 from dcm.errors import InputError
 from dcm.io import non_person_rows
-from dcm.io.answers.key_reader import Keys
+from dcm.io.answers.key_reader import AnswerKeys
 from dcm.io.answers.stated_codes import read_stated_codes
 from dcm.io.formats.opening import read_file
 from dcm.io.formats.table_layout import Clues
@@ -45,7 +45,7 @@ def checked_options(options: Mapping[str, Any], allows_occasions: bool) -> dict[
 
 
 def open_responses(
-    source: Any, options: Mapping[str, Any], keys: Keys | None, q: QMatrix | None
+    source: Any, options: Mapping[str, Any], keys: AnswerKeys | None, q: QMatrix | None
 ) -> tuple[Table, tuple[str, ...]]:
     """Open the responses as a table without its empty and skipped rows, and return notes on those.
 
@@ -78,7 +78,7 @@ def open_responses(
     return table, notes
 
 
-def with_version_column(options: dict[str, Any], keys: Keys | None, table: Table) -> dict[str, Any]:
+def with_version_column(options: dict[str, Any], keys: AnswerKeys | None, table: Table) -> dict[str, Any]:
     """Fill in `version` where the key has versions, and the responses name their column as the key does."""
     if keys is None or not keys.has_versions or "version" in options:
         return options

@@ -27,8 +27,8 @@ from dcm.errors import InputError
 from dcm.io import non_person_rows
 from dcm.io.answers.choices import Choices, read_choices
 from dcm.io.answers.item_rules import Right
-from dcm.io.answers.key_reader import VERSION_HEADINGS, Keys, read_keys
-from dcm.io.answers.table_scoring import ItemCells, Scored, Scoring, check_key_order
+from dcm.io.answers.key_reader import VERSION_HEADINGS, AnswerKeys, read_keys
+from dcm.io.answers.table_scoring import ItemCells, Scored, TableScoring, check_key_order
 from dcm.io.item_matching import Match, match_columns
 from dcm.io.long_tables import Long, column_of, counted_rows, items_of
 from dcm.io.name_lookup import choose, find_column, find_names
@@ -85,15 +85,15 @@ class Reader:
     q: QMatrix
     short_form: bool
     options: dict[str, Any]
-    scoring: Scoring
-    keys: Keys | None
+    scoring: TableScoring
+    keys: AnswerKeys | None
     long: Long | None
 
     @staticmethod
     def of(q: QMatrix, short_form: bool, options: dict[str, Any], may_grow: bool = False) -> Reader:
         """Check the options. Under `may_grow`, the responses may have steps and occasions that Q lacks."""
         options = checked_options(options, allows_occasions=may_grow or bool(q.coding.occasions))
-        scoring = Scoring.of(options, q.coding.top_scores, may_grow, is_whole_sample=not short_form)
+        scoring = TableScoring.of(options, q.coding.top_scores, may_grow, is_whole_sample=not short_form)
         long = Long.of(options["long"]) if "long" in options else None
         return Reader(q, q.by_item, short_form, options, scoring, read_keys(options, q.coding.items), long)
 

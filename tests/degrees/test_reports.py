@@ -27,7 +27,7 @@ def test_the_report_says_that_mastery_is_a_convention_and_judges_the_model_in_us
     assert "mastery is a convention" in found["Who masters what?"]["text"]
     assert found["Does the diagnosis tell more than the total score?"]["answer"] == "Yes, on every attribute."
     assert found["Does the model fit the answers?"]["level"] == "good"
-    assert continuous.fit.model_fit().p_value < 0.001  # which is the binary model's
+    assert "continuous skills" in found["Does the model fit the answers?"]["text"]
 
 
 def test_binary_attributes_get_no_trust_where_skills_come_in_degrees(make_test):

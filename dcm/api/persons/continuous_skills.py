@@ -151,7 +151,7 @@ class ContinuousSkills:
         return redaction.without_totals(self._parts, pair_table(q.items, pairs, "holm"))
 
     @cached_property
-    def _item_scores(self) -> tuple[Responses, item_shifts.PersonScores]:
+    def _item_scores(self) -> tuple[Responses, item_shifts.ShiftScores]:
         """The counted persons, or a subsample if they are very many, with their scores for each item's values."""
         problem, most = self._parts.sample.problem, item_shifts.MOST_CELLS / self._degrees.model.test.n_items
         responses = problem.responses.take(thinned_rows(problem.responses, most, np.inf, problem.seed))

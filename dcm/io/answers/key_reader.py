@@ -47,7 +47,7 @@ class Key(NamedTuple):
         return self.right, ("The key was matched to Q's rows by position.",)
 
 
-class Keys(NamedTuple):
+class AnswerKeys(NamedTuple):
     """The key of each version of a test. A test without versions has a single key, under the empty name."""
 
     by_version: dict[str, Key]
@@ -63,7 +63,7 @@ class Keys(NamedTuple):
         return {code for key in self.by_version.values() for right in key.right for code in right}
 
 
-def read_keys(options: Mapping[str, Any], items: Sequence[str]) -> Keys | None:
+def read_keys(options: Mapping[str, Any], items: Sequence[str]) -> AnswerKeys | None:
     """Read the option `key`, if it is given. `items` is empty where they are not known yet."""
     given, version, encoding = options.get("key"), options.get("version"), options.get("encoding")
     if given is None:
@@ -71,7 +71,7 @@ def read_keys(options: Mapping[str, Any], items: Sequence[str]) -> Keys | None:
             raise InputError("version: this chooses among several keys, so give `key` too.")
         return None
     if _is_dict_of_keys(given, version):
-        return Keys({text(name): _one_key(_opened(own, items, encoding), items) for name, own in given.items()})
+        return AnswerKeys({text(name): _one_key(_opened(own, items, encoding), items) for name, own in given.items()})
     opened = _opened(given, items, encoding)
     if isinstance(opened, Table) and (keys := _versions_in_table(opened, items, version)):
         return keys
@@ -80,7 +80,7 @@ def read_keys(options: Mapping[str, Any], items: Sequence[str]) -> Keys | None:
             "version: `key` must hold a key for each version. Give a dict from versions to keys, or a table with a "
             "column of versions and a column for each item."
         )
-    return Keys({"": _one_key(opened, items)})
+    return AnswerKeys({"": _one_key(opened, items)})
 
 
 def _is_dict_of_keys(given: Any, version: Any) -> bool:
@@ -108,7 +108,7 @@ def _key_columns(table: Table) -> list[int]:
     return [column for column, name in enumerate(table.names) if loose(name) in _KEY_HEADINGS]
 
 
-def _versions_in_table(table: Table, items: Sequence[str], version: Any) -> Keys | None:
+def _versions_in_table(table: Table, items: Sequence[str], version: Any) -> AnswerKeys | None:
     """Read a table that holds the keys of several versions. The result is None if it holds only one."""
     headings = [loose(version)] if isinstance(version, str) else []
     named = (
@@ -136,7 +136,7 @@ def _versions_in_table(table: Table, items: Sequence[str], version: Any) -> Keys
     keys = {name: _one_key(rest.only_rows(np.flatnonzero(versions == name)), items) for name in versions.tolist()}
     if version is None and _have_no_item_in_common(list(keys.values())):  # The column only describes the items.
         return None
-    return Keys(keys, None if column is None else table.names[column])
+    return AnswerKeys(keys, None if column is None else table.names[column])
 
 
 def _have_no_item_in_common(keys: Sequence[Key]) -> bool:
@@ -144,7 +144,7 @@ def _have_no_item_in_common(keys: Sequence[Key]) -> bool:
     return len(set(named)) == len(named) > 0
 
 
-def _column_per_version(table: Table, items: list[str] | None) -> Keys:
+def _column_per_version(table: Table, items: list[str] | None) -> AnswerKeys:
     """Read a table with a row per item. `items` is its first column, or None where the row names are the items."""
     cells, versions = table.cells(range(len(table.names))), list(table.names)
     if not table.has_header and items is not None:  # Versions named A and B made the header look like a row of options.
@@ -153,7 +153,7 @@ def _column_per_version(table: Table, items: list[str] | None) -> Keys:
         cells, versions = cells[:, 1:], versions[1:]
     elif table.row_names is not None:
         items = texts(table.row_names)
-    return Keys({name: _checked(table.source, items, own) for name, own in zip(versions, cells.T, strict=True)})
+    return AnswerKeys({name: _checked(table.source, items, own) for name, own in zip(versions, cells.T, strict=True)})
 
 
 def _one_key(table: Key | Table, items: Sequence[str]) -> Key:

@@ -86,7 +86,7 @@ class Scored(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scoring:
+class TableScoring:
     """The user's options `missing`, `wrong`, `scores` and `letter_order`, ready to score a table.
 
     Attributes
@@ -109,7 +109,7 @@ class Scoring:
     other_columns: Collection[str] = ()
 
     @staticmethod
-    def of(options: Mapping[str, Any], top_scores: np.ndarray, may_grow: bool, is_whole_sample: bool) -> Scoring:
+    def of(options: Mapping[str, Any], top_scores: np.ndarray, may_grow: bool, is_whole_sample: bool) -> TableScoring:
         """Read the options, given the `top_scores` of Q's items.
 
         Under `may_grow`, the options may give items higher scores where Q has no steps.
@@ -118,7 +118,7 @@ class Scoring:
         partial_credit = bool(may_grow and options.get("partial_credit"))
         grows = may_grow and not has_steps and (partial_credit or any(own.answer > INVALID for own in stated))
         orders = read_letter_orders(options.get("letter_order"))
-        return Scoring(stated, orders, None if grows else top_scores, has_steps or partial_credit, is_whole_sample)
+        return TableScoring(stated, orders, None if grows else top_scores, has_steps or partial_credit, is_whole_sample)
 
     def score(self, given: ItemCells) -> Scored:
         """Turn the cells into answers."""
