@@ -26,7 +26,10 @@ from dcm.data.steps import SCORE_OF
 
 @dataclass(frozen=True, eq=False)
 class AnswerChains:
-    """The J binary columns of a test, in chains that each hold one answer of a person."""
+    """This class converts between answers and the J binary columns in which the engines see them.
+
+    A score of partial credit, or a choice among options, takes several successive columns, which are called its chain.
+    """
 
     lengths: np.ndarray  # The number of columns in each chain, in the order of the columns.
     of_options: np.ndarray | bool = False  # This marks the chains that hold a choice among options, and not a score.
@@ -71,7 +74,7 @@ class AnswerChains:
         return self._holds_options & ~self.is_start
 
     def encode(self, cells: Answers) -> Answers:
-        """Turn (N, chains) cells, which hold scores as `dcm.data.steps` describes, into (N, J) binary columns."""
+        """Turn the items' scores, held as the bytes that `dcm.data.steps` describes, into (N, J) binary columns."""
         if not self.any_long:
             return cells
         if not isinstance(cells, Log):
@@ -82,7 +85,7 @@ class AnswerChains:
         return Log.of(cells.persons.repeat(counts), columns, values, (len(cells), len(self.place)))
 
     def _column_values(self, cells: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Give the 0, 1 or MISSING that each cell puts into the column with that index."""
+        """Give for each stored score a 1 if it passed that column's step, 0 if it failed there, and else MISSING."""
         scores, place = SCORE_OF[cells], self.place[columns]
         return np.where(scores < place, MISSING, scores > place).astype(np.uint8, order="C")
 
@@ -107,7 +110,10 @@ class AnswerChains:
         return Log.of(persons.repeat(counts), columns, values, (len(scored), len(self.place)))
 
     def choices(self, answers: np.ndarray) -> np.ndarray:
-        """Undo `with_choices`, and give the (N, chains) `chosen`. It means nothing for a chain that holds a score."""
+        """Read from binary columns which option each person chose on each item: 0 for the right one, and -1 if unknown.
+
+        The result is (N, chains), and means nothing for an item that has a score in place of options.
+        """
         passed = np.add.reduceat(answers == 0, self.starts, axis=1, dtype=np.int16)
         has_stopped = np.logical_or.reduceat(answers == 1, self.starts, axis=1)
         return np.where(has_stopped | (passed == self.lengths), passed, -1)
@@ -153,10 +159,10 @@ class AnswerChains:
         return reached
 
     def score_moments(self, success: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Give the means and variances of the scores, and the derivative of a mean by the chance of each column.
+        """Give the mean and variance of each item's score, and the mean's derivative by each step's chance.
 
-        `success` holds the (n, J) chances of a 1. The results have that shape too, and a chain's mean and variance
-        stand in its first column.
+        `success` holds the (n, J) chances of a 1 in each column. The results have that shape too, and an item's mean
+        and variance stand in its first column.
         """
         mean, square, slopes = success.copy(), success.copy(), np.ones_like(success) * ~self.is_distractor
         # Going backward, each column collects the points that it and all later columns bring to those who reach it.

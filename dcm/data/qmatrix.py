@@ -99,7 +99,7 @@ class QMatrix:
     @staticmethod
     @lru_cache(maxsize=64)
     def from_coding(coding: Coding) -> QMatrix:
-        """Check a coding's columns. Equal codings give the same object, so that its lazy fields are computed once."""
+        """Make the checked Q-matrix of a coding. Equal codings give the same object, and so share its cached fields."""
         n_rows, k = coding.entries.shape
         transposed = " Is Q transposed? It needs a row per item and a column per attribute." if k > n_rows else ""
         if k > MAX_ATTRIBUTES:

@@ -101,7 +101,7 @@ def _is_sparse(n_given: int, shape: tuple[int, ...]) -> bool:
 
 
 def held(answers: Answers) -> Answers:
-    """Give the answers in the form in which to keep them. A log stays one only if it is sparse."""
+    """Give the answers as a log if they come as one and are sparse, and otherwise as a matrix of persons × items."""
     is_sparse_log = isinstance(answers, Log) and _is_sparse(len(answers.values), answers.shape)
     return answers if is_sparse_log else np.asarray(answers)
 

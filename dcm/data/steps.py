@@ -26,9 +26,9 @@ def top_scores(cells: Answers) -> np.ndarray:
 
 
 def unbroken_tops(cells: np.ndarray, items: np.ndarray, n_items: int) -> np.ndarray:
-    """Give each item's highest score below which every score from 1 occurs, since one above a gap may be a code.
+    """Give for each item the highest score s such that all of 1 to s occur, since a value past a gap may be a code.
 
-    `items` holds the item of each cell, and broadcasts to `cells`.
+    The result is at least 1. `cells` holds the stored scores, and `items`, which broadcasts to it, the item of each.
     """
     seen = np.zeros((n_items, len(SCORE_OF) + 1), dtype=bool)
     seen[items, cells] = True

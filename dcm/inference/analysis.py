@@ -33,11 +33,11 @@ from dcm.model.parameters import Parameters
 from dcm.model.population import Population, spaced
 
 _MOST_CHECKED_PARAMETERS = 1500
-_NO_ANSWERS = 1e-4  # expected ones
-_MOST_LOGLIKS, _MOST_SUMMED_CELLS = 3e7, 5e9  # persons × draws, and the same × classes
+_NO_ANSWERS = 1e-4  # A probability with fewer expected answers than this rests on none.
+_MOST_LOGLIKS, _MOST_SUMMED_CELLS = 3e7, 5e9  # These limit persons × draws, and persons × draws × classes.
 _FEWEST_DRAWS = 64
 _MATCHING_STEPS = 40
-_SAME_MASTERY = 0.1  # the mean gap in an attribute's mastery probabilities, up to which two solutions are the same
+_SAME_MASTERY = 0.1  # Two solutions are the same up to this mean gap in an attribute's mastery probabilities.
 
 
 class PersonLogliks(NamedTuple):
@@ -97,7 +97,10 @@ class Analysis:
 
     @cached_property
     def _smoothed(self) -> Posterior:
-        """The posteriors at which single items are tested. Beyond the reach of EM, a sampler's mean will do."""
+        """These are the persons' posteriors at slightly smoothed estimates, at which single items are tested.
+
+        Where the classes are too many for the smoothing's EM steps, the estimates themselves are used.
+        """
         if not sums_are_affordable(self.problem):
             return self.posterior
         point = smoothed_estimates(self.problem, self.solution.parameters)
@@ -144,7 +147,11 @@ class Analysis:
         return measured if found is None else measured & ~np.isnan(found.rate_root).any(axis=2)
 
     def undetermined(self, mastery: np.ndarray) -> np.ndarray:
-        """Return the (K,) mask of the attributes for whose (N, K) `mastery` no accuracy can be claimed."""
+        """Mark the attributes for which no accuracy of classification can be claimed.
+
+        Either the data determine no group's rate of such an attribute, or the persons' (N, K) `mastery` only copies one
+        item.
+        """
         unknown, found = np.asarray(~self.determined.any(axis=0)), self._checked_covariance
         return unknown if found is None else unknown | classification.copies_an_item(self.posterior, found, mastery)
 

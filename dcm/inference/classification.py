@@ -26,10 +26,10 @@ from dcm.messages import listing
 
 METHODS = ("eap", "map", "mle")
 _TIE = 1e-9
-_COPY = 0.01  # the mean distance of mastery from an item's answers, below which it only copies them
-_WIDE = 2.0  # times the error that a probability on a bound has where profiles are known
+_COPY = 0.01  # Mastery only copies an item's answers if its mean distance from them is below this.
+_WIDE = 2.0  # An error is wide at this multiple of that of a probability on a bound, given known profiles.
 _FEWEST_RETESTS, _MOST_RETESTS = 5000, 30_000  # These leave Monte Carlo errors of at most 0.007 and 0.003.
-_RETEST_CELLS = 1e8  # retests × classes, or retests × items where that is more
+_RETEST_CELLS = 1e8  # This limits retests × classes, or retests × items where that is more.
 
 
 class Classification(NamedTuple):
@@ -156,7 +156,10 @@ def _profile_table(weights: np.ndarray, classified: list[str], right: np.ndarray
 
 
 def copies_an_item(fitted: Posterior, covariance: Covariance, mastery: np.ndarray) -> np.ndarray:
-    """Return the (K,) mask of attributes whose mastery only repeats one item that no other shows to be flawless."""
+    """Mark the attributes whose estimated `mastery` merely equals the answers to one item with imprecise parameters.
+
+    Such an attribute looks perfectly measured, although no other item bears that out.
+    """
     cells, answers, sizes = fitted.cells, fitted.responses.answers, covariance.cell_sizes
     errors = np.where(covariance.estimable, np.linalg.norm(covariance.root, axis=1).clip(max=1), 1)
     copies = np.zeros(fitted.q.n_attributes, dtype=bool)

@@ -31,7 +31,11 @@ Term = tuple[str, str]  # A term is a column's name with a category, or with emp
 
 @dataclass(frozen=True, eq=False)
 class Covariates:
-    """The D terms of a model, with what is needed to standardise those of new persons."""
+    """This record says how a model turns its covariates into D standardised predictors, which are called terms.
+
+    A numeric column is one term, and so is each category of a column but its first. The record keeps each term's centre
+    and scale, so that new persons are coded like those of the fit.
+    """
 
     terms: tuple[Term, ...]
     references: tuple[Term, ...]  # These are the columns' first categories, with which their others are compared.
@@ -91,7 +95,10 @@ class Covariates:
         return (values - self.centre) / self.scale
 
     def over(self, responses: Responses) -> Covariates:
-        """Give a copy with the distributions among these persons. A small group gets that of all large groups."""
+        """Give a copy that records how the covariates are distributed in each group of these persons.
+
+        A group that is too small to show gets the distribution of all large groups together.
+        """
         values = self.values(responses)
         weights = np.ones(len(values)) if responses.weights is None else responses.weights
         groups = np.zeros(len(values)) if responses.groups is None else responses.groups

@@ -18,7 +18,7 @@ _MOST_CELLS = 16
 
 
 class Support(NamedTuple):
-    """A distribution of D standardised covariates that lies on U points."""
+    """A few weighted points stand for the distribution of D standardised covariates in a group of persons."""
 
     points: np.ndarray  # The shape is (U, D).
     shares: np.ndarray  # The shape is (U,), and they sum to 1.

@@ -69,7 +69,7 @@ class Model:
         return Parameters(theta[:size], theta[size:].reshape(-1, self.structure.size))
 
     def structure_of(self, group: int) -> Structure:
-        """Give the structure whose class probabilities are averages over this group's covariates, if there are any."""
+        """Give the family of profile distributions for one group, averaged over its covariates if the model has any."""
         return self.structure if self.covariates is None else self.structure.among(self.covariates.supports[group])
 
     def covariates_of(self, responses: Responses) -> np.ndarray:

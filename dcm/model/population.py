@@ -34,10 +34,11 @@ def spaced(points: Sequence[Parameters], most: float) -> Sequence[Parameters]:
 
 
 class Population:
-    """The profiles of G groups under `points`, which are a model's estimates alone or the draws of its posterior.
+    """A population is the distribution of mastery profiles that a fitted model implies for each of G groups.
 
-    Under `listed`, all 2^K classes are gone through. Otherwise `n` profiles are drawn for each group, from `seed`.
-    A sampler may give its own (draws, G, K) mastery rates as `rate_draws`, which are then used for `rates()`.
+    `points` are the model's estimates alone, or the draws of its posterior. Under `listed`, all 2^K classes are gone
+    through. Otherwise `n` profiles are drawn for each group, from `seed`. A sampler may give its own (draws, G, K)
+    mastery rates as `rate_draws`, which are then used for `rates()`.
     """
 
     def __init__(
@@ -83,7 +84,7 @@ class Population:
         return np.array([shares @ rows for rows, shares in self.groups])
 
     def rates_by_point(self) -> np.ndarray:
-        """Give the (points, G, K) mastery rates under each of the points, by going through all classes."""
+        """Give the groups' exact mastery rates under each draw of the parameters, as (draws, G, K)."""
         pi = np.array([self.model.class_probabilities(point) for point in self.points])
         return pi @ all_profiles(self.model.structure.k)
 

@@ -40,7 +40,10 @@ class OptionColumn(NamedTuple):
 
 
 class BinaryColumns(UserQ):
-    """What the engines see of a test. Its columns run by occasion, then by item, then by step or option."""
+    """This class derives from the user's test the binary columns and binary attributes that the engines fit.
+
+    The columns run by occasion, then by item, then by step or option.
+    """
 
     @cached_property
     def chains(self) -> AnswerChains:
@@ -98,7 +101,7 @@ class BinaryColumns(UserQ):
 
     @cached_property
     def option_columns(self) -> dict[int, OptionColumn]:
-        """The columns that follow no ordinary item model, by their indices, each with what its model must know."""
+        """This maps the index of each column that needs a model of options, not an ordinary one, to its description."""
         found = {}
         for chain in np.flatnonzero(self.chains.of_options).tolist():
             labels, first = self.options[chain % len(self.items)], self.chains.starts[chain]
@@ -109,7 +112,10 @@ class BinaryColumns(UserQ):
         return found
 
     def shown_by_options(self, item: int) -> dict[str, int]:
-        """Map the labels of an item's coded options to their numbers in `OptionColumn.shown`, in that order."""
+        """Map the label of each option that Q describes for an item to a bit mask of the attributes that it shows.
+
+        The right option comes first, and then the others from the most demanding on.
+        """
         if not (rows := range(self._first_rows[item], self._first_rows[item] + len(self.coded_options(item)))):
             return {}
         needed, right = np.flatnonzero(self._binary_rows[rows].any(axis=0)), self.options[item][0]
@@ -188,9 +194,9 @@ class BinaryColumns(UserQ):
         return list(values) * self.n_occasions
 
     def unlabelled(self, values: np.ndarray) -> np.ndarray:
-        """Lay out over the J columns the numbers of a labelled table that has a row for each item or step.
+        """Spread values with one entry for each item or step over all J binary columns.
 
-        The first occasion's numbers are repeated if the table had no others. Wrong options, which it lacks, get NaN.
+        The first occasion's values are repeated if no others are given. The columns of wrong options get NaN.
         """
         spread, is_scored = np.full(len(self.column_names), np.nan), ~self.chains.is_distractor
         spread[is_scored] = np.resize(values, np.count_nonzero(is_scored))

@@ -48,7 +48,7 @@ class Coding(BinaryColumns):
         return notes
 
     def label_items(self, table: pd.DataFrame, each_occasion: bool = False) -> pd.DataFrame:
-        """Replace the names of columns in a table's first column `item` by `item`, and by `step` and `time` if any.
+        """Split the binary columns' names in a table's column `item` into the user's `item`, `step` and `time`.
 
         An item's parameters are alike at all occasions, so only the first occasion's rows are kept, unless the table
         says something of `each_occasion`. The rows of wrong options are left out, since `label_options` shows these.
@@ -64,7 +64,7 @@ class Coding(BinaryColumns):
         return table[~self.chains.is_distractor[column] & (each_occasion | (occasion == 0))].reset_index(drop=True)
 
     def name_columns(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Undo `label_items`, so that `item` alone names a step at an occasion, as charts and sentences need it."""
+        """Merge a table's columns `item`, `step` and `time` into one `item`, with names such as "I1 step 2 at post"."""
         if "item" not in table or not (parts := [name for name in ("step", "time") if name in table]):
             return table
         columns = self.chains.starts[_positions(self.items, table["item"])]
@@ -126,7 +126,7 @@ class Coding(BinaryColumns):
         return profile_labels(digits)
 
     def label_transitions(self) -> dict[str, np.ndarray]:
-        """Give the columns `attribute`, `from` and `to`, with a row for each binary attribute that has a `past`."""
+        """Give the columns `attribute`, `from` and `to` that label the changes between successive occasions."""
         names, later = self.once.binary_attributes, self.period[self.past >= 0]
         occasions = np.array(self.occasions, dtype=str)
         return {"attribute": np.resize(names, len(later)), "from": occasions[later - 1], "to": occasions[later]}

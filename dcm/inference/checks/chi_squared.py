@@ -10,7 +10,7 @@ import scipy
 from dcm.arguments import choice
 
 ADJUSTMENTS = ("holm", "bh", "bonferroni", "none")
-_FLAT = 1e-9  # the share of a variance, below which a direction counts as having none
+_FLAT = 1e-9  # Below this share of a variance, a direction counts as having none.
 
 
 def inverse_root(matrix: np.ndarray, least: float) -> np.ndarray | None:

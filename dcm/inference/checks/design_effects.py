@@ -12,13 +12,16 @@ import numpy as np
 from dcm.data import MISSING
 from dcm.engines.posterior.interface import Posterior
 
-_DRAWS = 8  # of each profile
-_PRODUCTS = 1 << 23  # persons × pairs
+_DRAWS = 8  # Each person's profile is drawn this many times.
+_PRODUCTS = 1 << 23  # This limits persons × pairs.
 _FEWEST_PAIRS, _MOST_PAIRS = 50, 2000
 
 
 def misfit_effect(fitted: Posterior) -> float:
-    """Return the mean design effect over a sample of pairs. It is at least 1, and exactly 1 without a design."""
+    """Return the factor by which the survey design inflates the statistics of fit, averaged over some pairs of items.
+
+    It is at least 1, and exactly 1 without a design.
+    """
     if fitted.design is None or fitted.q.n_items < 2:
         return 1.0
     answers, rng = fitted.responses.answers, fitted.problem.rng(9)

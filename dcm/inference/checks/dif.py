@@ -30,12 +30,15 @@ from dcm.inference.checks.chi_squared import adjust, principal_axes, tail
 from dcm.inference.errors.person_scores import ScoreSums, sum_scores_by_group
 
 _ROUNDS = 8
-_LEAST_INFORMATION = 20  # on a probability, which is that of 5 answers at one half
-_NO_VARIANCE = 1e-8  # the share of a variance that is left, below which a difference follows from the others
+_LEAST_INFORMATION = 20  # This much information on a probability is that of 5 answers at one half.
+_NO_VARIANCE = 1e-8  # A difference follows from the others if less than this share of its variance is left.
 
 
 class _Group(NamedTuple):
-    """One group's sums over the p parameters of the items, when its attribute distribution is estimated too."""
+    """This holds one group's gradient and information for the p item parameters, from which DIF is tested.
+
+    Both allow for the group's attribute distribution being estimated too.
+    """
 
     gradient: np.ndarray  # (p,)
     information: np.ndarray  # (p, p)
@@ -90,10 +93,11 @@ class _Whitener:
 
 
 class _Differences:
-    """The evidence on each group's differences from the first, when the `released` ones are estimated.
+    """This class tests and estimates how each group's item parameters differ from those of the first group.
 
-    A difference that is not released is judged by its score. A released one is judged by its estimate, which gives the
-    same test as its score would if it alone were held at 0. `released` is a (groups, p) mask.
+    The (groups, p) mask `released` marks the differences that count as estimated, while the others are held at 0. A
+    held one is judged by its score. A released one is judged by its estimate, which gives the same test as its score
+    would if it alone were held at 0.
     """
 
     def __init__(self, groups: list[_Group], released: np.ndarray) -> None:
@@ -115,14 +119,16 @@ class _Differences:
         self._inverse = axes @ axes.T
 
     def information_of_each(self) -> np.ndarray:
-        """Return the (groups, p) information on each difference alone, where none is released."""
+        """Return the (groups, p) information on each group's difference in each item parameter, taken alone."""
         matrices = (group.information for group in self.groups)
         return np.array([own.diagonal() - np.einsum("ij,ij->i", own @ self._inverse, own) for own in matrices])
 
     def _terms(self, tested: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray, _Whitener]:
-        """Return the `tested` differences' evidence u, its deviations under the design, and its whitener.
+        """Return the pieces of the test of those differences between groups that the mask `tested` marks.
 
-        `kind` says whether the groups' "spread" or their "information" is taken as the gradients' covariance.
+        They are the differences' scores or estimates u, a root of u's covariance under the survey design, and the map
+        that gives u the covariance I. `kind` says whether the groups' "spread" or their "information" is taken as the
+        gradients' covariance.
         """
         parts = []
         for g in np.flatnonzero(tested.any(axis=1)):

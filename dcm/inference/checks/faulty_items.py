@@ -16,9 +16,9 @@ from dcm.data.sparse_log import products_where
 from dcm.engines.missingness import centred_answers
 from dcm.engines.problem import Problem
 
-FALL = 0.1  # in the chance of success
+FALL = 0.1  # A chance of success must fall by this much to count.
 _FLAT, _FLAT_IN_LOG_ODDS = 0.05, 0.5
-_CLEAR = 3.0  # standard errors
+_CLEAR = 3.0  # A correlation differs clearly if it does so by this many standard errors.
 
 
 class Suspects(NamedTuple):

@@ -24,7 +24,7 @@ from dcm.model.parameters import Parameters
 
 _RULE, _MOST_ITERATIONS = Rule("ll", 1e-3), 2000
 _FEWEST_SAMPLES, _MOST_SAMPLES = 12, 60
-_WORK = 2e7  # samples × the cost of an iteration, which takes some seconds
+_WORK = 2e7  # This limits samples × the cost of an iteration, to some seconds in all.
 _BEYOND_DOUBT = 1e-12  # Where half the statistic has so small a p-value, no correction would change the verdict.
 
 

@@ -28,11 +28,11 @@ from dcm.inference.checks.m2_with_routing import CompletedMoments
 from dcm.inference.checks.pair_fit import FEWEST_PERSONS, PairFit, count_pairs, effective_size
 from dcm.messages import listing
 
-MAX_MOMENTS = 8000  # of one group, since time grows with their cube
+MAX_MOMENTS = 8000  # This limits one group's moments, since time grows with their cube.
 _MOST_DERIVATIVES = 1 << 26
 _BLOCK_CELLS = 1 << 22
 _BLOCK_PERSONS = 4096
-_CACHED_CELLS, _FEWEST_CLASSES = 1 << 20, 1024  # of a block of the moments' values in each class
+_CACHED_CELLS, _FEWEST_CLASSES = 1 << 20, 1024  # These set the size of a block of moments × classes.
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,10 @@ def _notes(fitted: Posterior, pairs: PairFit, result: ModelFit) -> list[str]:
 
 
 class _Moments(NamedTuple):
-    """One group's moments, each of a `first` and a `second` item. A single item is paired with itself."""
+    """These are the statistics that M2 compares in one group: the shares right on both of a `first` and `second` item.
+
+    A single item is paired with itself.
+    """
 
     first: np.ndarray
     second: np.ndarray

@@ -22,7 +22,7 @@ from dcm.engines.posterior.parameter_places import ParameterPlaces
 from dcm.inference.checks.chi_squared import principal_axes
 from dcm.inference.errors.person_scores import person_scores
 
-_MOST_PERSONS, _MOST_CELLS = 2000, 1 << 25  # for the persons whose z are kept
+_MOST_PERSONS, _MOST_CELLS = 2000, 1 << 25  # These limit the persons whose z are kept.
 _SIMULATED_PERSONS, _SIMULATED_PER_PARAMETER = 4000, 20
 
 
@@ -45,7 +45,11 @@ class CompletedMoments:
         return slice(*self._ends[group : group + 2])
 
     def _deviations(self, responses: Responses) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
-        """Yield blocks of persons with their group, and their (moments, n) completed moments less the model's."""
+        """Yield blocks of persons, each with its group and with the persons' (moments, n) residuals for M2.
+
+        A residual is the product of the answers to a pair of items, with its posterior mean where an answer is missing,
+        less what the model expects.
+        """
         fitted, classes, chains = self.fitted, self.fitted.classes(), self.fitted.q.coding.chains
         success = chains.score_moments(fitted.cells.eta[classes.cells])[0].T
         for persons, posterior in fitted.class_posteriors(responses):
@@ -63,13 +67,17 @@ class CompletedMoments:
             yield persons, group, completed
 
     def _with_scores(self, responses: Responses) -> Iterator[tuple[np.ndarray, int, np.ndarray, np.ndarray]]:
-        """Yield the blocks of `_deviations`, each with the persons' scores."""
+        """Yield blocks of persons with their group, their residuals for M2, and their log-likelihoods' gradients."""
         scored = person_scores(self.fitted, self._features, responses)
         for (persons, group, deviations), block in zip(self._deviations(responses), scored, strict=True):
             yield persons, group, deviations, block.scores
 
     def _regression(self) -> tuple[np.ndarray, float]:
-        """Return the moments' slopes on the scores among simulated persons, and how far their noise inflates z."""
+        """Regress the residuals of M2 on the log-likelihood's gradients, among persons simulated from the model.
+
+        The results are the slopes, and the factor by which their noise inflates the variance of what the regression
+        leaves.
+        """
         fitted, places = self.fitted, self._places
         wanted = max(_SIMULATED_PERSONS, _SIMULATED_PER_PARAMETER * places.size)
         copies = fitted.simulate(-(-wanted // fitted.n_persons))

@@ -24,7 +24,7 @@ from dcm.engines.posterior.interface import Posterior, TooManyClasses, in_parts
 from dcm.errors import InputError
 from dcm.inference.checks.chi_squared import adjust
 
-FEWEST_PERSONS = 10  # that a pair or an item needs for its fit to be judged
+FEWEST_PERSONS = 10  # A pair or an item needs this many persons for its fit to be judged.
 MAX_LISTED_PAIRS = 2_000_000
 _RESIDUAL_DRAWS = 16
 
@@ -173,7 +173,10 @@ class PairFit:
 
 
 def _without(observed: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-    """Return the shares that are left when the residuals are taken from the two means and from the covariance."""
+    """Return the expected shares right on each item of a pair and on both, as the observed ones less their residuals.
+
+    The first two residuals are taken from the items' means, and the third from their covariance.
+    """
     first, second = (observed[:2] - residuals[:2]).clip(0, 1)
     return np.array([first, second, first * second + observed[2] - observed[0] * observed[1] - residuals[2]])
 

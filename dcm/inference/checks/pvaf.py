@@ -24,7 +24,7 @@ from dcm.data import QMatrix, all_profiles, profile_labels
 from dcm.engines.posterior.interface import Posterior, ProfileCounts, TooManyClasses
 
 MOST_ATTRIBUTES_FOR_ALL_VECTORS = 5
-_SPARE_ATTRIBUTES = 1  # by which a search goes past the item's own number
+_SPARE_ATTRIBUTES = 1  # A search goes this far past the item's own number of attributes.
 
 
 class Candidates(NamedTuple):
@@ -51,7 +51,7 @@ def candidates(fitted: Posterior) -> Candidates:
 
 
 def _tried_vectors(fitted: Posterior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the item, the vector and the ς² of each try."""
+    """Try rows of Q for every item, and return each try's item, row, and explained variance in success."""
     q = fitted.q
     if q.n_attributes <= MOST_ATTRIBUTES_FOR_ALL_VECTORS:
         with suppress(TooManyClasses):
@@ -73,7 +73,10 @@ def _between(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def _all_vectors(counts: ProfileCounts) -> np.ndarray:
-    """Return ς² by item and vector. A class counts by its size in the population, even if some skipped the item."""
+    """Return the variance in success that each possible row of Q explains on each item, as (items, rows).
+
+    A class counts by its size in the population, even if some of its members skipped the item.
+    """
     profiles, members, right, total = counts
     sizes = members[:, None] * (total > 0)
     sums = np.divide(right * sizes, total, out=np.zeros(total.shape), where=total > 0)
@@ -89,13 +92,20 @@ def _groups(profiles: np.ndarray, attributes: Sequence[int]) -> np.ndarray:
 
 
 def _variance(counts: tuple[np.ndarray, np.ndarray, np.ndarray], attributes: Sequence[int]) -> float:
-    """Return ς² of the vector with these attributes, from the result of `Posterior.item_counts`."""
+    """Return the variance in an item's success between the latent groups that these attributes form.
+
+    `counts` holds profiles, with their expected numbers of right answers and of all answers to the item.
+    """
     at = _groups(counts[0], attributes)
     return float(_between(np.bincount(at, counts[1]), np.bincount(at, counts[2])))
 
 
 def _search(fitted: Posterior, item: int) -> dict[tuple[int, ...], float]:
-    """Return ς² of the item's own vector, and of the best ones found by adding and then dropping attributes."""
+    """Search for good rows of Q for one item, by adding and then dropping attributes.
+
+    The result maps each set of attributes that was kept, and the item's own, to the variance in success that it
+    explains.
+    """
     profiles, right, total = by_profile = fitted.item_counts(item)
     k, own = profiles.shape[1], tuple(fitted.q.required[item].tolist())
     rows, variance = np.arange(len(profiles) + 1), partial(_variance, by_profile)

@@ -16,8 +16,8 @@ from dcm.model.parameters import Parameters
 
 _STEPS = 8
 _PULL = 2.0  # An item takes a shape whose chi-square is within this many times its degrees of freedom.
-_ADDED = 0.22  # right and wrong answers to each probability, and persons to each class
-_MOST_ADDED = 0.02  # to the classes, as a share of the persons
+_ADDED = 0.22  # So many right and wrong answers are added to each probability, and persons to each class.
+_MOST_ADDED = 0.02  # At most this share of the persons is added to the classes.
 
 
 def _pulled(items: Items, right: np.ndarray, total: np.ndarray, design_effect: float) -> np.ndarray:

@@ -27,7 +27,7 @@ from dcm.model.items.families import ITEM_MODELS, Link
 
 RULES = ("simpler", "largest_p")
 _ROUNDS = 2
-_LEAST_CHANCE = 0.02  # of either answer, where a variance or a slope is taken
+_LEAST_CHANCE = 0.02  # Either answer has at least this chance where a variance or a slope is taken.
 
 # It takes the link, R, p, the Newton step and V, and gives the statistic, its degrees of freedom and the p-value.
 ItemTest = Callable[[Link, np.ndarray, np.ndarray, np.ndarray, np.ndarray], tuple[float, int, float]]
@@ -44,7 +44,11 @@ def _restrictions(model: str, groups: tuple[int, ...], estimable: tuple[bool, ..
 def at_the_estimates(
     link: Link, restrictions: np.ndarray, p: np.ndarray, step: np.ndarray, variance: np.ndarray
 ) -> tuple[float, int, float]:
-    """Make the textbook test, with the variance and the link's slope at the estimates."""
+    """Test an item against a simpler model by the textbook Wald test, with the variance taken at the estimates.
+
+    The model says that `restrictions @ link(p)` is 0 for the item's probabilities `p`, which are first moved by the
+    Newton `step`. The results are the statistic, its degrees of freedom and the p-value.
+    """
     slopes = restrictions / link.slope(p)
     return chi_squared(restrictions @ link.apply(p) + slopes @ step, slopes @ variance @ slopes.T)
 
@@ -52,7 +56,11 @@ def at_the_estimates(
 def at_the_model(
     link: Link, restrictions: np.ndarray, p: np.ndarray, step: np.ndarray, variance: np.ndarray
 ) -> tuple[float, int, float]:
-    """Test by the least chi-squared distance from the stepped estimates to the model, found by Gauss-Newton steps."""
+    """Test an item against a simpler model, with the variance taken at the nearest probabilities that this allows.
+
+    The model says that `restrictions @ link(p)` is 0 for the item's probabilities `p`, which are first moved by the
+    Newton `step`. The results are the least chi-squared distance to the model, its degrees of freedom and the p-value.
+    """
     floor = np.minimum(np.minimum(p, 1 - p), _LEAST_CHANCE)
     nearest, scaled = p, variance
     for _ in range(_ROUNDS):

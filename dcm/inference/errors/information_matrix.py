@@ -24,10 +24,10 @@ from dcm.inference.checks.chi_squared import inverse_root, principal_axes
 from dcm.inference.errors.person_scores import AFFORDABLE, ScoreSums, sum_scores
 
 KINDS = ("auto", "observed", "outer_product", "sandwich", "expected")
-_NO_INFORMATION = 1e-4  # on a probability, which means a standard error of 100
-_STEADY = 0.15  # the least share of the outer product that the observed information must keep to be the default
-_SINGULAR = 1e-4  # the same share, below which the observed information counts as not positive definite
-_UNINFORMED = 0.29  # the standard deviation of a rate of which nothing is known
+_NO_INFORMATION = 1e-4  # This much information on a probability means a standard error of 100.
+_STEADY = 0.15  # The observed information is the default only if it keeps this share of the outer product.
+_SINGULAR = 1e-4  # Below this share, the observed information counts as not positive definite.
+_UNINFORMED = 0.29  # This is the standard deviation of a rate of which nothing is known.
 
 
 @dataclass(frozen=True)
@@ -110,14 +110,21 @@ def _is_estimable(loadings: np.ndarray) -> np.ndarray:
 def _root_of_means(
     fitted: Posterior, parts: list[tuple[Any, np.ndarray, np.ndarray]], group: int, function: ProfileFunction
 ) -> np.ndarray:
-    """Carry a group's root over to the means of a function. `parts` holds its features, root and flat axes."""
+    """Return a root of the covariance of a group's means of some `function` of the profile, by the delta method.
+
+    For each group, `parts` holds the parameters of its distribution, a root of their covariance, and the directions
+    about which the data say nothing. A mean that depends on those directions gets NaN.
+    """
     features, root, flat = parts[group]
     slopes = fitted.rate_slopes(group, features, function)
     return np.where(_is_estimable(slopes @ flat)[:, None], slopes @ root, np.nan)
 
 
 class _Inversion:
-    """`axes @ axes.T` inverts the information, apart from the `flat` directions, about which the data say nothing."""
+    """This class inverts an information matrix that may be singular, and builds the estimates' covariance from it.
+
+    `axes @ axes.T` is the inverse, apart from the `flat` directions, about which the data say nothing.
+    """
 
     def __init__(self, fitted: Posterior, features: list[Any], sums: ScoreSums, with_priors: bool = True) -> None:
         self.fitted, self.features, self.sums, self.shared = fitted, features, sums, fitted.cells.n_parameters
@@ -142,10 +149,10 @@ class _Inversion:
         return result
 
     def switch_to(self, information: np.ndarray, insist: bool) -> bool:
-        """Invert another information matrix if it is steady beside the present one, or if we `insist`. Say whether.
+        """Try to use another information matrix in place of the present one, and say whether it was taken.
 
-        Beyond a bound or a constraint the likelihood may still rise, and need not curve down. Such directions keep
-        the present information.
+        It is refused if it is far smaller in some direction, unless we `insist`. Beyond a bound or a constraint the
+        likelihood may still rise, and need not curve down. Such directions then keep the present information.
         """
         relative = self.axes.T @ self._with_prior(information) @ self.axes
         turned = inverse_root(relative, _SINGULAR if insist else _STEADY)
@@ -198,5 +205,5 @@ class _Inversion:
         )
 
     def _groups(self) -> list[tuple[Any, slice]]:
-        """Return each group's features, and their places among all parameters."""
+        """Return for each group the parameters of its attribute distribution, and their slice among all parameters."""
         return [(features, self.sums.places.own(group)) for group, features in enumerate(self.features)]

@@ -18,13 +18,13 @@ from dcm.engines.counted_persons import weights_of
 from dcm.engines.posterior.interface import Posterior
 from dcm.engines.posterior.parameter_places import ParameterPlaces
 
-AFFORDABLE = 1e11  # multiplications
+AFFORDABLE = 1e11  # This many multiplications are affordable.
 _SIMULATED_PERSONS = 20_000
 _SIMULATED_PER_GROUP = 3000  # With fewer, the noise of many groups' information adds up to false DIF.
 
 
 class PersonScores(NamedTuple):
-    """The scores of some persons of one group."""
+    """These are the gradients of the log-likelihoods, called scores, of some persons of one group."""
 
     persons: np.ndarray  # (n,)
     group: int
@@ -34,7 +34,10 @@ class PersonScores(NamedTuple):
 
 
 def person_scores(fitted: Posterior, features: list[Any], responses: Responses) -> Iterator[PersonScores]:
-    """Yield the scores of these persons, block by block."""
+    """Yield the gradient of each person's log-likelihood by all parameters, for one block of persons at a time.
+
+    `features` describes the parameters of each group's attribute distribution.
+    """
     cells = fitted.cells
     by_answer = np.column_stack([-1 / (1 - cells.eta), 1 / cells.eta])
     for persons, group, in_cell, of_attributes in fitted.score_blocks(responses, features):
@@ -48,9 +51,11 @@ def person_scores(fitted: Posterior, features: list[Any], responses: Responses) 
 
 
 class ScoreSums:
-    """The sums `gradient`, `outer` and `spread`, over the parameters of the items and of these `features`.
+    """This class sums the gradients s of persons' log-likelihoods, with their weights w, for an information matrix.
 
-    For each cell it also sums the score `by_cells`, and the expected answers `cell_sizes`.
+    `gradient` is Σ w s, `outer` is Σ w s sᵀ, and `spread` is Σ w² s sᵀ. They cover the items' parameters, and those of
+    the attribute distributions that `features` describes. For each distinct success probability, `by_cells` sums the
+    derivative by it, and `cell_sizes` the expected answers.
     """
 
     def __init__(self, fitted: Posterior, features: list[Any], simulated: bool = False) -> None:
@@ -82,7 +87,11 @@ class ScoreSums:
 
 
 def sum_scores(fitted: Posterior, features: list[Any], simulated: bool = False) -> ScoreSums:
-    """Sum over the fit's persons, or over `simulated` copies that together count for as many."""
+    """Sum the gradients of the persons' log-likelihoods, and their outer products.
+
+    Under `simulated`, copies of the persons with answers from the model take their place, and together count for as
+    many.
+    """
     sums = ScoreSums(fitted, features, simulated)
     for block, weights, share in _weighted_blocks(fitted, features, _affordable(fitted) if simulated else 0):
         sums.add(block, block.group, weights, share)

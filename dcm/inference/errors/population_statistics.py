@@ -106,7 +106,10 @@ def _with_constant(covariates: np.ndarray) -> np.ndarray:
 
 
 class PopulationStatistic(Statistic):
-    """One `kind` of values for every group. Under a posterior, the estimate describes the mixture of its draws."""
+    """This statistic holds every group's transitions between occasions or effects of covariates, as `kind` says.
+
+    Under a posterior, the estimate describes the mixture of the populations of its draws.
+    """
 
     describes_population = True
 

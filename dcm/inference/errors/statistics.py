@@ -19,7 +19,7 @@ from dcm.model.covariates import Support
 from dcm.model.model import Model
 from dcm.model.parameters import Parameters
 
-SIMULATED_PERSONS = 400_000  # for one precise value, where the classes are too many to list
+SIMULATED_PERSONS = 400_000  # So many give one precise value, where the classes are too many to list.
 _MOST_LISTED_ATTRIBUTES = 10
 
 

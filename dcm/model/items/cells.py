@@ -15,7 +15,7 @@ from dcm.model.items.items import Items
 
 
 class Cells:
-    """The cells of all items at the probabilities `eta`.
+    """This class lists the items' distinct success probabilities in `eta`, called cells, and their derivatives.
 
     Attributes
     ----------
@@ -55,17 +55,20 @@ class Cells:
             self._jacobian.eliminate_zeros()
 
     def of_item(self, j: int) -> slice:
-        """Give the range of item j's cells."""
+        """Give the slice that picks item j's entries from an array over all items' distinct success probabilities."""
         return slice(self.offsets[j], self.offsets[j + 1])
 
     def by_group(self, values: np.ndarray) -> np.ndarray:
-        """Lay out one value for each cell like eta, with NaN for impossible latent groups."""
+        """Spread a value for each distinct success probability over the latent groups that share it.
+
+        The result has the layout of eta, with NaN for the groups that a hierarchy rules out.
+        """
         return np.append(values, np.nan)[self.of_group]
 
     def to_parameters(self, by_cells: np.ndarray) -> np.ndarray:
-        """Turn derivatives by the cells, on the first axis, into derivatives by the parameters."""
+        """Turn derivatives by the distinct success probabilities (first axis) into those by the free parameters."""
         return by_cells if self.are_parameters else self._jacobian.T @ by_cells
 
     def from_parameters(self, moves: np.ndarray) -> np.ndarray:
-        """Turn small moves of the parameters, on the first axis, into the moves of the cells that they cause."""
+        """Turn small changes of the free parameters (first axis) into those of the distinct success probabilities."""
         return moves if self.are_parameters else self._jacobian @ moves

@@ -46,14 +46,17 @@ class Constraints:
             self.leader[members] = members.argmax()
 
     def fold(self, counts: np.ndarray, places: np.ndarray) -> None:
-        """Add the followers' counts to those of their leaders, in place.
+        """Add the counts of answers to each tied item to those of the item whose probabilities it shares, in place.
 
-        The last axis of `counts` holds two counts for each latent group. The two rows of `places`, which are like eta,
-        say where on that axis they stand.
+        The last axis of `counts` holds two counts for each latent group. The two rows of `places`, which are laid out
+        like eta, say where on that axis they stand.
         """
         np.add.at(counts.T, places[:, self.source[self._followers]], counts.T[places[:, self._followers]])
 
     def impose(self, eta: np.ndarray) -> np.ndarray:
-        """Write the leaders' probabilities into their followers, and the fixed values into theirs. Return `eta`."""
+        """Make the success probabilities `eta` obey the constraints, in place, and return them.
+
+        Tied items get the values of the first among them, and fixed items get their given values.
+        """
         eta[self._followers], eta[self._held] = eta[self.source[self._followers]], self._values
         return eta

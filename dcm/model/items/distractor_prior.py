@@ -28,10 +28,11 @@ _MOST_WEIGHT = 100.0  # For EM, κ_max is this plus the mean number of wrong ans
 
 
 class DistractorCells:
-    """The cells of the columns of wrong options that have this prior, sorted by item, then column, then pool.
+    """This class indexes the probabilities of choosing wrong options, for the prior that pulls them together.
 
-    `places` holds the place in eta of each cell's first latent group, `columns` its column of Q, and `chains` its
-    item. The attributes `column` and `item` number these from 0, by cell and by column.
+    A cell is one such probability, for one option's column and one pool of latent groups. The cells are sorted by item,
+    column and pool. `places` holds each cell's first place in eta, `columns` its column of Q, and `chains` its item.
+    The attributes `column` and `item` number these from 0, by cell and by column.
     """
 
     def __init__(self, places: np.ndarray, columns: np.ndarray, chains: np.ndarray) -> None:
@@ -46,23 +47,28 @@ class DistractorCells:
         )  # It counts options.
 
     def by_column(self, values: np.ndarray) -> np.ndarray:
-        """Sum up values by cell for each column."""
+        """Given a value for each probability of a wrong option, sum the values of each option's column."""
         return np.bincount(self.column, values)
 
     def by_item(self, values: np.ndarray) -> np.ndarray:
-        """Sum up values by cell for each item."""
+        """Given a value for each probability of a wrong option, sum the values of each item."""
         return np.bincount(self.item, self.by_column(values))
 
     def shares(self, chances: np.ndarray) -> np.ndarray:
-        """Turn each column's chance of a 1 into two rows by cell, with the shares of its option and of later ones."""
+        """Turn the conditional chances of the wrong options into shares of all wrong answers.
+
+        `chances` has each option's chance given that no earlier one was chosen. The result has a column for each cell,
+        with the share of its own option in the first row, and that of all later options in the second.
+        """
         passing = np.log1p(-chances)
         before = passing.cumsum() - passing
         return (np.exp(before - before[self._first_column]) * [chances, 1 - chances])[:, self.column]
 
     def pull(self, chosen: np.ndarray, total: np.ndarray, p: np.ndarray) -> tuple[np.ndarray, float]:
-        """Give the two rows of 1s and 0s that EM's prior adds to each cell, and the log prior density at `p`.
+        """Give the pseudo-counts by which EM's prior pulls all pools toward the same chances of the wrong options.
 
-        `chosen` and `total` hold each cell's expected counts of 1s and of all answers, and `p` its present chance.
+        For each cell, `chosen` counts those who chose its option, `total` those who chose it or a later one, and `p` is
+        its present chance. The results are two rows of added choices and refusals, and the log prior density at `p`.
         """
         totals = self.by_column(total)
         overall = (self.by_column(chosen) + 0.5) / (totals + 0.5 * (1 + self.n_later))
@@ -87,7 +93,7 @@ class DistractorDraws:
         return [self._logits, self._kinds]
 
     def draw(self, counts: np.ndarray) -> np.ndarray:
-        """Draw each cell's chance of a 1, given its counts of 1s and of 0s in two rows."""
+        """Draw the chances of the wrong options, given two rows that count who chose each and who chose a later one."""
         if self._iteration % _PRIOR_INTERVAL == 0:
             self._draw_prior(counts)
             self._shapes = self._shapes_of(self._logits, self._kinds)
@@ -99,14 +105,21 @@ class DistractorDraws:
         return cells.shares(scipy.special.expit(logits)) * _WEIGHTS[kinds][cells.item][cells.column]
 
     def _log_density(self, logits: np.ndarray, kinds: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Give each item's log density of its m and its counts given κ, with the pools' chances integrated out."""
+        """Give each item's log density of the counts of its wrong options, and of their common shares `logits`.
+
+        `kinds` picks each item's weight of the prior. The pools' own chances are integrated out.
+        """
         cells, shapes = self.cells, self._shapes_of(logits, kinds)
         evidence = scipy.special.betaln(*(shapes + counts)) - scipy.special.betaln(*shapes)
         uniform = logits - (1 + cells.n_later) * np.logaddexp(0, logits)
         return cells.by_item(evidence) + np.bincount(cells.item, uniform)
 
     def _draw_prior(self, counts: np.ndarray) -> None:
-        """Draw the shares of the weights, and then move each item's κ and its m by a Metropolis step each."""
+        """Update the prior of the wrong options: each item's common shares of them, and how hard it pulls toward these.
+
+        The frequencies of the possible weights are drawn first. Then each item's weight and shares take a Metropolis
+        step.
+        """
         cells, rng, n_items = self.cells, self._rng, len(self._kinds)
         shares = rng.dirichlet(_WEIGHT_SHAPES + np.bincount(self._kinds, minlength=len(_WEIGHTS)))
         density = self._log_density(self._logits, self._kinds, counts)

@@ -26,7 +26,10 @@ def _is_shaped(items: Items) -> np.ndarray:
 
 @lru_cache(maxsize=16)
 def _neighbours(items: Items) -> Any:
-    """List the cells below and above each cell, and mark those with a Beta posterior, as the kernels' `Order`."""
+    """List for each distinct success probability those that monotonicity puts just below and just above it.
+
+    The result is the kernels' record `Order`, which also marks the probabilities that are drawn from a plain Beta.
+    """
     pools, n_cells = items.pools, int(items.counted.sum())
     edges = pools.edges + np.repeat(items.cell_of[pools.offsets[:-1]], np.diff(pools.edge_offsets))[:, None]
     # Cell i has the list 2 i of the cells below it, and the list 2 i + 1 of those above it.
@@ -38,7 +41,11 @@ def _neighbours(items: Items) -> Any:
 
 
 def _first_shapes(items: Items, eta: np.ndarray) -> Any:
-    """Make the kernels' `Shapes` from which a chain starts. Each item runs straight from its guess to its top."""
+    """Make a chain's starting state for the items that are drawn as a guess, a top and a curve between the two.
+
+    Each curve starts as a straight line between the item's two ends in `eta`. The result is the kernels' record
+    `Shapes`.
+    """
     q, constraints, priors = items.q, items.constraints, kernels.sampler.item_priors.HYPERPRIORS
     lowest, highest = q.offsets[:-1], q.offsets[1:] - 1
     links = np.full(q.n_items, kernels.sampler.item_shapes.FREE_CELLS)
@@ -94,11 +101,14 @@ class ItemDraws:
             self._shapes.state[refused], self._shapes.residuals[cells] = earlier[0][refused], earlier[2][cells]
 
     def compiled_arguments(self) -> tuple[Any, Any] | None:
-        """Give the `items` and `shapes` of the kernel `draw_path`, or None if a part of the draw needs Python."""
+        """Give the items' state as the fully compiled sampler takes it, or None if their draw needs Python."""
         return None if self.items.constraints.any or self._distractors else (self._state, self._shapes)
 
     def draw(self, counts: np.ndarray, eta: np.ndarray, out: np.ndarray) -> None:
-        """Draw the probabilities that follow `eta` into `out`, and clear `counts`, which has a row for each shard."""
+        """Draw the items' next success probabilities into `out`, given the present `eta` and the answers' `counts`.
+
+        `counts` has a row for each thread's share of the persons, and is cleared.
+        """
         constraints, draw = self.items.constraints, kernels.sampler.iterations.draw_all_items
         if constraints.any:
             constraints.fold(counts, self.places)

@@ -64,9 +64,11 @@ class ItemModel:
         return design.shape[1] == len(groups) or np.allclose(design @ np.linalg.lstsq(design, linked)[0], linked)
 
     def order(self, profiles: np.ndarray, pool_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Give the `edges` and the `height` of a `Lattice`, for all 2^n latent groups of an item.
+        """Say how an item's success probabilities must be ordered if it is monotone.
 
-        `profiles` holds each group's stand-in as a row of 0 and 1, and `pool_of` its pool.
+        `profiles` has a row of 0 and 1 for each of the item's 2^n latent groups, without the attributes whose
+        prerequisites it lacks. `pool_of` numbers the groups that share a probability alike. The results are the pairs
+        of a lower and a higher pool, and each group's height from 0 for the least able to 1 for the most.
         """
         lower, lacked = np.nonzero(all_profiles(profiles.shape[1]) == 0)
         edges = np.unique(np.column_stack([pool_of[lower], pool_of[lower | 1 << lacked]]), axis=0)

@@ -130,16 +130,22 @@ class Items:
 
     @cached_property
     def pool_of(self) -> np.ndarray:
-        """The pool of each latent group, like eta. An item's pools are numbered from 0 for the least able upward."""
+        """This array, laid out like eta, gives one number to those latent groups of an item that share a probability.
+
+        Such a set is a pool. Each item's pools are numbered from 0 for the least able upward.
+        """
         return np.concatenate([item.pool_of for item in self._lattices])
 
     @cached_property
     def cell_of(self) -> np.ndarray:
-        """The cell of each latent group, like eta. The cells are the pools, numbered over all items."""
+        """This array, laid out like eta, gives each latent group's index among all items' distinct probabilities."""
         return np.cumsum(self.counted)[self.q.offsets[self.item_of]] - 1 + self.pool_of
 
     def bounded(self, eta: np.ndarray) -> np.ndarray:
-        """Give a copy of `eta` within the bounds, in which impossible groups have the values of their stand-ins."""
+        """Give a copy of the success probabilities `eta`, clipped to the bounds.
+
+        A latent group that the hierarchy rules out gets the value of the group without its unsupported attributes.
+        """
         return eta[self.stand_in].clip(self.bound, 1 - self.bound)
 
     def start(self, rng: np.random.Generator, spread: float = 0.25) -> np.ndarray:
@@ -148,7 +154,7 @@ class Items:
         return self.constraints.impose(guess[self.item_of] + (1 - slip - guess)[self.item_of] * self.height)
 
     def distractor_cells(self, columns: np.ndarray) -> DistractorCells | None:
-        """Give the free cells of those columns of wrong options that the (J,) mask marks, or None if there are none."""
+        """Index the estimated probabilities of wrong options in the marked `columns`, or give None without any."""
         places = np.flatnonzero(self.counted & self._in_distractor & (columns & self.constraints.free)[self.item_of])
         own = self.item_of[places]
         return DistractorCells(places, own, self.q.coding.chains.chain_of[own]) if len(places) else None
@@ -157,17 +163,20 @@ class Items:
 
     @cached_property
     def _learnt_distractors(self) -> DistractorCells | None:
-        """The cells to which EM gives the prior of wrong options. Coded options have few pools, and need none."""
+        """This indexes the wrong options' probabilities that EM shrinks together, or is None if there are none.
+
+        Options that Q describes have few distinct probabilities, and need no such prior.
+        """
         return self.distractor_cells(np.array([model.name == LEARNT for model in self.models]))
 
     @property
     def has_closed_form(self) -> bool:
-        """Whether the kernel that takes `pools` does the whole M-step, so that EM can run in one compiled loop."""
+        """This is true if one formula does the items' whole M-step, so that EM can run in one compiled loop."""
         return not self.additive and not self.constraints.any and self._learnt_distractors is None
 
     @cached_property
     def pools(self) -> Any:
-        """The pools with their order, their priors and the bound, as the record `Pools` that the kernels take."""
+        """This record tells the compiled M-step which probabilities are equal, and their order, priors and bound."""
         edges = [item.edges if self.monotone else item.edges[:0] for item in self._lattices]
         return kernels.mstep.closed_form.Pools(
             self.q.offsets,

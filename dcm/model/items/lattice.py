@@ -27,7 +27,10 @@ class Lattice(NamedTuple):
 
 
 def lattice(model: ItemModel, needed: np.ndarray, prerequisites: np.ndarray) -> Lattice:
-    """Give the lattice of an item that needs these attributes. Items that are alike get the same object."""
+    """Work out which latent groups of an item are possible, which share a probability, and how they are ordered.
+
+    `needed` lists the item's attributes. Items that are alike get the same object.
+    """
     return _lattice(model, len(needed), prerequisites[needed[:, None], needed].tobytes())
 
 

@@ -35,9 +35,9 @@ def _by_item(q: QMatrix, eta: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.
 
 
 def option_chances(q: QMatrix, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the chances in the rows of `Coding.label_options`, and each row's latent group as a place in eta.
+    """Give the chance of each option in each latent group, as a flat array by item, then option, then group.
 
-    That place is the one in the column of the item's right answer.
+    A second array gives for each entry the index in eta of that group's chance of the right answer.
     """
     found = [(chances.ravel(), np.tile(places[0], len(chances))) for _, places, chances in _by_item(q, eta)]
     return np.concatenate([own[0] for own in found]), np.concatenate([own[1] for own in found])

@@ -53,17 +53,20 @@ def option_model(column: OptionColumn) -> ItemModel:
 
 
 def ideal_options(shown: tuple[int, ...], groups: np.ndarray) -> np.ndarray:
-    """Give each latent group's ideal option as an index into `shown`, or the length of `shown` if it has none."""
+    """Give for each latent group the index of the first option whose attributes it has, or len(shown) if none.
+
+    `shown` has a bit mask of attributes for each option, and `groups` has a row of 0 and 1 for each latent group.
+    """
     has, needs = groups @ (1 << np.arange(groups.shape[1])), np.array([*shown, 0])
     return (has[:, None] & needs == needs).argmax(axis=1)
 
 
 def _pools(shown: tuple[int, ...], groups: np.ndarray) -> np.ndarray:
-    """Number the pools from 0 for those without an ideal option, up to those for whom the right one is ideal."""
+    """Number the latent groups by the best option that their attributes lead to, from 0 for none upward."""
     return np.unique(-ideal_options(shown, groups), return_inverse=True)[1]
 
 
 def _design(shown: tuple[int, ...], groups: np.ndarray) -> np.ndarray:
-    """Give an intercept, and a column that marks each pool but the first."""
+    """Give the design matrix of an item whose latent groups differ only by the option that their attributes lead to."""
     pools = _pools(shown, groups)
     return np.column_stack([np.ones(len(groups)), pools[:, None] == np.arange(1, pools.max() + 1)])

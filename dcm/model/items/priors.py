@@ -46,9 +46,11 @@ def prior_rules(prior: Any) -> tuple[PriorRule, ...]:
 def pseudo_counts(
     rules: Iterable[PriorRule], q: QMatrix, leader: np.ndarray, item_of: np.ndarray, height: np.ndarray
 ) -> np.ndarray:
-    """Give the right and the wrong answers that the rules add, as two rows like eta, with NaN where no rule applies.
+    """Turn Beta priors into the numbers of right and of wrong answers that they add to each latent group.
 
-    A rule for one item holds for all items with the same `leader`. `item_of` and `height` are those of `Items`.
+    The result has two rows like eta, with NaN where no rule applies. A rule for one item holds for all that are tied to
+    it, which have the same `leader`. `item_of` gives each latent group's item, and `height` is 0 for a guess and 1 for
+    a slip.
     """
     counts = np.full((2, len(height)), np.nan)
     kinds = {"": True, "guess": height == 0, "slip": height == 1, "middle": (height > 0) & (height < 1)}

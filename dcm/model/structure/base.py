@@ -18,7 +18,10 @@ from dcm.model.structure.structure_scores import ClassScores, DrawnScores
 
 
 class Tiles(NamedTuple):
-    """What a sampler hands to a structure: its persons, which lie in tiles of equal size, and its means to work."""
+    """A sampler hands this record to the distribution of profiles: its persons, random numbers and threads.
+
+    The persons are stored in blocks of equal size, which are called tiles.
+    """
 
     persons: Any  # This is the kernels' record `Persons`, which holds the present profiles.
     shards: list[int]  # These are the bounds of the shards, counted in tiles. A shard is one thread's piece of work.
@@ -38,21 +41,27 @@ class Sweeper(ABC):
 
     @abstractmethod
     def arguments(self, attributes: np.ndarray, counting: bool) -> list[tuple[Any, ...]]:
-        """Give each shard's further arguments for `kernel`. `counting` says that a draw follows the sweep."""
+        """Give for each thread's share of the persons the further arguments of the kernel that redraws their profiles.
+
+        `counting` says that the parameters are drawn next, so that the kernel must also count the profiles.
+        """
 
     def summarise(self, attributes: np.ndarray, shard: int) -> None:  # noqa: B027
-        """Collect what `draw` needs from a shard that was just swept, while still on that shard's thread."""
+        """Sum up what the parameters' next draw needs from one thread's persons, whose profiles were just redrawn."""
 
     @abstractmethod
     def draw(self, attributes: np.ndarray, out: np.ndarray) -> None:
         """Draw new parameters into `out`, given the present profiles."""
 
     def compiled_arguments(self, n: int) -> tuple[Any, Any] | None:
-        """Give the `classes` and `centres` with which the kernel `draw_path` makes the next n draws, if it can."""
+        """Give this distribution's state for n iterations of the fully compiled sampler, or None if it has none."""
         return None
 
     def count_plainly(self) -> None:  # noqa: B027
-        """From now on count just the drawn profiles, as `maximise` and an exact draw under weights need it."""
+        """From now on count the persons in each class exactly, and not by random weights that save a later draw.
+
+        `maximise` needs such counts, and so does an exact draw under weights.
+        """
 
     @abstractmethod
     def maximise(self, attributes: np.ndarray, out: np.ndarray) -> None:
@@ -177,4 +186,7 @@ class Structure(ABC):
 
     @abstractmethod
     def drawn_scores(self, p: np.ndarray, population: np.ndarray) -> DrawnScores:
-        """Give the like of `class_scores` for drawn profiles. `population` is an (n, K) sample of the distribution."""
+        """Give an object that differentiates the log probability of any drawn profile, for the information matrix.
+
+        It serves where the classes are too many to list. `population` is an (n, K) sample of the distribution.
+        """

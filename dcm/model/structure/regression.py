@@ -32,11 +32,14 @@ from dcm.model.structure.structure_scores import ClassScores, DrawnScores
 
 
 class Regression(RegressionDesign):
-    """The distribution that the regressions give. A family subclasses it, and sets `has_trait` and `has_links`."""
+    """This distribution of profiles gives each attribute a logistic regression, on a trait or on other attributes.
+
+    A family subclasses it, and sets `has_trait` and `has_links` to choose those predictors.
+    """
 
     @cached_property
     def row_classes(self) -> np.ndarray:
-        """The number that each class has when its bits are in the order of the rows, as the kernels have them."""
+        """This array gives each class its number in the kernels, whose bits follow the regressions' order."""
         return all_profiles(self.k)[:, self.order] @ (1 << np.arange(self.k))
 
     @cached_property
@@ -182,7 +185,10 @@ class Pairwise(Regression):
 
 
 class Combined(Regression):
-    """It has a trait and links. The trait takes what all attributes share, so the links are pooled around 0."""
+    """Each attribute depends on one normal trait and on the attributes before it.
+
+    The trait takes what all attributes share, so the slopes between attributes are shrunk toward 0.
+    """
 
     name = "combined"
     has_trait = has_links = True

@@ -84,18 +84,19 @@ class RegressionDesign(Structure):
         self.cost, self.sweep_cost = self.call_cost + 2.0**self.k * (5 * len(self.traits) + self.size / 2), self.size
 
     def _precedence(self) -> np.ndarray:
-        """Give each attribute's rank among the rows, for use where the hierarchy leaves their order open."""
+        """Give the rank by which the attributes' regressions are ordered, where the hierarchy leaves that open."""
         return np.arange(self.k)
 
     def _slope_shapes(self) -> list[tuple[np.ndarray, bool]]:
-        """Give the `shape` of each pool of slopes, and whether it is `levelled`, as `Pooled` takes them.
+        """List the sets of slopes that are shrunk together, each with whether their common level is learnt or is 0.
 
-        By default all slopes form one pool, in which a slope is the smaller the more predictors its row has.
+        A set is an array with the usual relative size of each of its slopes, and 0 for all other coefficients. By
+        default all slopes form one set, in which a slope is the smaller the more predictors its regression has.
         """
         return [(self.is_slope * 3 / (self.uses[:, : self.attribute_columns.stop].sum(axis=1)[self.rows] + 1), True)]
 
     def _intercept_pools(self, is_later: np.ndarray) -> list[Pooled]:
-        """Give one pool of the intercepts that are alike, or none if they are few or if no slopes are pooled."""
+        """Give one set of intercepts to shrink together, or none if they are few or no slopes are shrunk."""
         # An intercept that holds only given prerequisites, or given an earlier value, is not like the others.
         alike = ~self.is_slope & ~self.needs[self.rows].any(axis=1) & ~is_later
         if alike.sum() < _FEWEST_POOLED_INTERCEPTS or not (self.is_slope & ~self.is_own).any():
@@ -119,7 +120,10 @@ class RegressionDesign(Structure):
     def regress(
         self, p: np.ndarray, profiles: np.ndarray, traits: Any, covariates: Any = 0.0
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Give the predictors x of (n, K) profiles in the order of the rows, and each row's chance of mastery."""
+        """Return the predictors and the chances of mastery that the attributes' regressions give n profiles.
+
+        The columns of `profiles` and of the (n, K) chances are in the sequence `order`, and not in that of Q.
+        """
         x, attributes = np.empty((len(profiles), self.uses.shape[1])), self.attribute_columns
         x[:, CONSTANT], x[:, TRAIT], x[:, attributes], x[:, attributes.stop :] = 1, traits, profiles - 0.5, covariates
         probabilities = 1 / (1 + np.exp(-x @ self.coefficients(p).T))
@@ -128,7 +132,7 @@ class RegressionDesign(Structure):
         return x, probabilities
 
     def coefficients(self, p: np.ndarray) -> np.ndarray:
-        """Lay out the parameters as a matrix like `uses`, with 0 for the predictors that a row does not use."""
+        """Lay out the parameters as a matrix of attributes' regressions × predictors, with 0 where one is not used."""
         matrix = np.zeros(self.uses.shape)
         matrix[self.rows, self.predictors] = p
         return matrix

@@ -11,9 +11,10 @@ from dcm.model.structure.structure_scores import MOST_FEATURES, DrawnScores
 
 
 class RegressionScores(DrawnScores):
-    """The scores at the coefficients p. Where the pooled slopes are too many, they count as known.
+    """This class differentiates a profile's log probability by the coefficients p of the attributes' regressions.
 
-    The covariates' own distribution is estimated too, so their deviations from its means are further scores.
+    Where the pooled slopes are too many, they count as known. The covariates' own distribution is estimated too, so
+    their deviations from its means are further scores.
     """
 
     def __init__(self, family: RegressionDesign, p: np.ndarray) -> None:

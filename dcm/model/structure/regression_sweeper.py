@@ -18,7 +18,10 @@ _LOOSE_DRAWS = 100  # During so many draws of the burn-in, the intercepts are ha
 
 
 class RegressionSweeper(Sweeper):
-    """It redraws the profiles, and then all groups' coefficients and the prior that pools them."""
+    """This part of a sampler redraws the persons' profiles, and then the coefficients of the attributes' regressions.
+
+    It does so for all groups, and also draws the prior that shrinks the coefficients together.
+    """
 
     def __init__(self, family: RegressionDesign, tiles: Tiles) -> None:
         self.kernel, self.family, self.tiles = kernels.sampler.logistic_sampler.sweep, family, tiles

@@ -108,7 +108,10 @@ class Saturated(Structure):
 
 
 class ClassSweeper(Sweeper):
-    """The saturated structure's part of a chain. `masses` holds the classes' sizes, by shard and by group."""
+    """This part of a sampler redraws the persons' profiles, and then a free probability for each class.
+
+    `masses` holds the classes' sizes, for each thread's share of the persons and each group.
+    """
 
     def __init__(self, structure: Saturated, tiles: Tiles) -> None:
         self.kernel, self.tiles = kernels.sampler.class_sampler.sweep, tiles
@@ -137,7 +140,10 @@ class ClassSweeper(Sweeper):
         return shapes
 
     def maximise(self, attributes: np.ndarray, out: np.ndarray) -> None:
-        """Take the mode on the scale of the logits, since a class that once had probability 0 would stay empty."""
+        """Write into `out` the class probabilities that fit the present profiles, with one person added to each class.
+
+        That is the posterior mode on the scale of the logits. Without the addition, an empty class would stay empty.
+        """
         shapes = self._take_shapes()
         np.divide(shapes, shapes.sum(axis=1, keepdims=True), out=out)
 

@@ -18,10 +18,11 @@ _VAGUE = 25.0  # This is the prior variance of a coefficient that is not pooled.
 
 
 class Pooled:
-    """One pool of coefficients. `shape` has a value for every coefficient, which is 0 for those outside the pool.
+    """A pool is a set of regression coefficients that share a normal prior, whose level and spread are learnt.
 
-    `noise` is a guess at the sampling variance of a coefficient, and too high a guess only pools less. Unless the pool
-    is `levelled`, its level is 0. Under `starts_loose`, a sampler hardly pools it during its first draws.
+    `shape` gives each coefficient's prior mean as a multiple of the level, and is 0 for those outside the pool. `noise`
+    is a guess at the sampling variance of a coefficient, and too high a guess only pools less. Unless the pool is
+    `levelled`, its level is 0. Under `starts_loose`, a sampler hardly pools it during its first draws.
     """
 
     def __init__(self, shape: np.ndarray, noise: float, levelled: bool = True, starts_loose: bool = False) -> None:

@@ -42,7 +42,10 @@ class ClassScores(Features):
 
 
 class DrawnScores(Features, ABC):
-    """The scores of drawn profiles, as products: a profile's scores are `left[rows] * right[columns] - centre`."""
+    """This interface gives the derivatives of drawn profiles' log probabilities by the distribution's parameters.
+
+    To save memory they come as two factors: a profile's derivatives are `left[rows] * right[columns] - centre`.
+    """
 
     rows: np.ndarray
     columns: np.ndarray
@@ -52,7 +55,10 @@ class DrawnScores(Features, ABC):
     def factors(
         self, profiles: np.ndarray, traits: np.ndarray, covariates: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Give `left` and `right`, with a row for each of (m, K) profiles with (m,) traits and (m, D) covariates."""
+        """Give the two factors `left` and `right` whose products are the derivatives of m profiles' log probabilities.
+
+        Each factor has a row for each of the (m, K) profiles, which come with (m,) traits and (m, D) covariates.
+        """
 
     @abstractmethod
     def curvature(self, left: np.ndarray, right: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -71,7 +77,10 @@ def moments(profiles: np.ndarray) -> np.ndarray:
 
 
 class MomentScores(DrawnScores):
-    """The scores of tilting a distribution by its `moments`. `population` is an (n, K) sample of it."""
+    """These scores let a distribution of profiles vary only in its mastery rates and in those of pairs of attributes.
+
+    They stand in where the class probabilities are too many. `population` is an (n, K) sample of the distribution.
+    """
 
     def __init__(self, population: np.ndarray) -> None:
         self.rows, self.columns = _moment_pairs(population.shape[1])
