@@ -162,6 +162,7 @@ def adaptive_test(
     selector = Selector(bank, blueprint, rule, min_items, longest, certainty, whole_number("seed", seed, 0))
     if cap != 1:
         _check_cap(fraction("max_exposure", cap), blueprint, selector.sure_length)
+    selector.prepare()
     return AdaptiveTest(selector, cap, score)
 
 

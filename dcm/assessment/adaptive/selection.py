@@ -37,6 +37,11 @@ class Selector:
         """The function from answers to beliefs."""
         return believer_for(self.bank)
 
+    def prepare(self) -> None:
+        """Work out the tables that all sittings share, so that the first person does not wait for them."""
+        nothing = np.zeros((1, 0), dtype=np.int64)
+        self.next_items(Answered(nothing, nothing), [0], [])
+
     def next_items(self, answered: Answered, numbers: Sequence[int], available: Iterable[np.ndarray]) -> np.ndarray:
         """Give the (n,) next items of persons who have all had equally many, or `END`.
 

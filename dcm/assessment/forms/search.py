@@ -24,7 +24,7 @@ Forms = list[list[int]]
 
 _MOST_LISTED_CELLS = 60_000  # This limits classes × items, above which exact gains take too long.
 _LISTED_CELLS, _FEWEST_LISTED, _MOST_LISTED = 1 << 21, 4096, 32_768  # These give the persons, from persons × classes.
-_PROPAGATED_CELLS, _FEWEST_PROPAGATED, _MOST_PROPAGATED = 20_000, 600, 2048  # These do, from persons × attributes.
+_PROPAGATED_CELLS, _FEWEST_PROPAGATED, _MOST_PROPAGATED = 20_000, 400, 2048  # These do, from persons × attributes.
 _MOST_PASSES, _MOST_PASSES_IN_BATCHES = 4, 2
 _MOST_TRADES, _TRIED_TRADES = 12, 6
 _NEGLIGIBLE = 2e-5

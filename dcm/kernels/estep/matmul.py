@@ -7,9 +7,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from dcm.kernels.jit.decorators import step
+from dcm.kernels.jit.loops import counting_loop, running_value
 from dcm.kernels.numeric.simd import WIDE_REGISTERS, address, fused_multiply_add, intrinsic
 
 # A tile has so many rows, columns and lanes.
@@ -22,7 +22,7 @@ def _multiply_tile(typing: Any, memory: Any, out: Any, left: Any, right: Any, de
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         index = ir.IntType(64)
-        matrices = [cgutils.unpack_tuple(builder, matrix) for matrix in values[1:4]]
+        matrices = [[builder.extract_value(matrix, part) for part in range(3)] for matrix in values[1:4]]
 
         def cell(matrix: int, row: Any, column: Any) -> Any:
             start, down, across = matrices[matrix]
@@ -30,11 +30,11 @@ def _multiply_tile(typing: Any, memory: Any, out: Any, left: Any, right: Any, de
             return address(context, builder, memory, values[0], flat, _LANES)
 
         zero = ir.Constant(ir.VectorType(ir.DoubleType(), _LANES), None)
-        sums = {(i, j): cgutils.alloca_once_value(builder, zero) for i in range(_ROWS) for j in range(_COLUMNS)}
+        sums = {(i, j): running_value(builder, zero) for i in range(_ROWS) for j in range(_COLUMNS)}
         with builder.if_then(values[5]):
             for (i, j), running in sums.items():
                 builder.store(builder.load(cell(0, index(i), index(j)), align=8), running)
-        with cgutils.for_range(builder, values[4]) as loop:
+        with counting_loop(builder, values[4]) as loop:
             rows = [builder.load(cell(1, index(i), loop.index), align=8) for i in range(_ROWS)]
             columns = [builder.load(cell(2, loop.index, index(j)), align=8) for j in range(_COLUMNS)]
             for (i, j), running in sums.items():
