@@ -41,27 +41,27 @@ class AnswerChains:
 
     @cached_property
     def starts(self) -> np.ndarray:
-        """The first column of each chain."""
+        """This array has the index of the first binary column of each item's answer."""
         return self.lengths.cumsum() - self.lengths
 
     @cached_property
     def chain_of(self) -> np.ndarray:
-        """The (J,) number of the chain to which each column belongs."""
+        """This array says for each of the J binary columns which item's answer it is a part of."""
         return np.arange(len(self.lengths)).repeat(self.lengths)
 
     @cached_property
     def start_of(self) -> np.ndarray:
-        """The (J,) first column of the chain to which each column belongs."""
+        """This array has for each of the J binary columns the first column of the same item's answer."""
         return self.starts[self.chain_of]
 
     @cached_property
     def place(self) -> np.ndarray:
-        """The (J,) place of each column in its chain, counted from 0."""
+        """This array has each binary column's place among those of the same item's answer, counted from 0."""
         return np.arange(len(self.chain_of)) - self.start_of
 
     @cached_property
     def is_start(self) -> np.ndarray:
-        """The (J,) mask of the columns that begin a chain. Such a column is missing only if the answer is."""
+        """This mask marks the first binary column of each item's answer, which is missing only if the answer is."""
         return self.place == 0
 
     @cached_property
@@ -119,12 +119,12 @@ class AnswerChains:
         return np.where(has_stopped | (passed == self.lengths), passed, -1)
 
     def scores(self, answers: np.ndarray) -> np.ndarray:
-        """Turn (N, J) binary columns into (N, chains) scores, with NaN where an answer is missing."""
+        """Turn (N, J) binary columns into each person's score on each item, with NaN where an answer is missing."""
         points = np.add.reduceat((answers == 1) & ~self.is_distractor, self.starts, axis=1, dtype=float)
         return np.where(answers[:, self.starts] == MISSING, np.nan, points)
 
     def first_columns(self, answers: Answers) -> Answers:
-        """Keep only the first column of each chain, so that counting what is not missing counts whole answers."""
+        """Keep only each item's first binary column, so that counting what is not missing counts whole answers."""
         return of_items(answers, self.is_start, closed_up=True) if self.any_long else answers
 
     def without_distractors(self, answers: Answers) -> Answers:
