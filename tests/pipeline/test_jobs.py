@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from dcm.study.run import job_list, steps
-from dcm.study.run.batches import Tally
+from dcm.study.run.batches import BatchTally
 from dcm.study.run.job_list import JobList
 
 
@@ -37,7 +37,7 @@ def test_a_tenth_of_every_condition_comes_before_the_rest_of_any(project):
     while done.total() < 150:
         queue, batch = work.take(workers=1, is_idle=True)
         count = min(len(batch.replications), 20)  # as at a deadline
-        work.finish(queue, batch, Tally(count, count, 0, 0.01 * count))
+        work.finish(queue, batch, BatchTally(count, count, 0, 0.01 * count))
         done[batch.condition.n] += count
     assert done == {60: 50, 70: 50, 80: 50}
 

@@ -60,7 +60,7 @@ def test_the_report_works_offline_and_labels_stay_text(fit, tmp_path):
             page.locator("h2").all_inner_texts()
         )
         drawings = page.locator(".chart > svg")
-        assert drawings.count() == 7 and all(drawing.bounding_box()["height"] > 50 for drawing in drawings.all())
+        assert drawings.count() == 8 and all(drawing.bounding_box()["height"] > 50 for drawing in drawings.all())
         assert set(LABELS[:3]) <= set(drawings.first.locator("text").all_text_contents())
         assert page.evaluate(OVERLAPS) == []
         ids = page.locator("[id]").evaluate_all("elements => elements.map(element => element.id)")
@@ -80,7 +80,8 @@ def test_the_report_works_offline_and_labels_stay_text(fit, tmp_path):
 
 
 def test_every_table_is_there_or_has_a_reason(fit):
-    of_other_data = {"covariate_effects", "transitions", "option_probabilities"}
+    of_other_data = {"covariate_effects", "transitions", "option_probabilities", "anchors"}
+    of_other_data |= {"cuts", "item_curves", "skill_pair_fit"}  # These need continuous skills.
     assert set(fit_tables(fit).tables) == set(TABLES) - of_other_data
     data = dcm.simulate("k3", n=200, seed=1)
     tables, reasons = fit_tables(dcm.fit(data.responses, data.q, model="dina", method="em"))
@@ -164,23 +165,25 @@ def test_any_character_may_stand_in_a_name(tmp_path):
 def test_findings_tell_a_good_test_from_a_bad_one(tmp_path):
     data = dcm.simulate("k3", n=1500, model="dina", seed=3)
     fit = dcm.fit(data.responses, data.q, model="dina")
-    (_, mastery), trust, fits, _ = findings_of(fit, tmp_path)
+    (_, mastery), adds, trust, fits, _ = findings_of(fit, tmp_path)
     assert all(
         f"{rate:.0%} master “{name}”" in mastery for name, rate in fit.mastery_rates()[["attribute", "rate"]].values
     )
-    assert (trust[0], fits[0]) == ("good", "good")
+    assert (adds[0], trust[0], fits[0]) == ("good", "good", "good")
 
     answers = np.array(data.responses.answers)
     answers[:, 4] = 1 - answers[:, 4]
-    _, _, fits, items = findings_of(dcm.fit(answers, np.array(data.q.entries)[::-1], model="dino", **EM), tmp_path)
-    assert fits[0] == "bad" and items[0] == "warning"
+    _, _, trust, fits, items = findings_of(
+        dcm.fit(answers, np.array(data.q.entries)[::-1], model="dino", **EM), tmp_path
+    )
+    assert trust[0] == fits[0] == "bad" and items[0] == "warning"
     assert re.search(
         r">I5</td><td[^>]*>Masters do [^<]*check its key",
         report_of(dcm.fit(answers, data.q, model="dina", **EM), tmp_path),
     )
 
     weak = dcm.simulate("k4_j16", n=1500, model="dina", quality=0.3, seed=3)
-    assert findings_of(dcm.fit(weak.responses, weak.q, model="dina", **EM), tmp_path)[1][0] == "bad"
+    assert findings_of(dcm.fit(weak.responses, weak.q, model="dina", **EM), tmp_path)[2][0] == "bad"
 
 
 def test_descriptions_are_shown_and_checked(fit, tmp_path):
@@ -214,7 +217,7 @@ def test_what_a_fit_refuses_is_reported_with_its_reason(fit, kept, monkeypatch):
 
 def test_a_small_sample_gets_no_praise_and_no_long_list_of_items(tmp_path):
     data = dcm.simulate("k3", n=60, seed=1)
-    _, trust, fits, _ = findings_of(dcm.fit(data.responses, data.q), tmp_path)
+    _, _, trust, fits, _ = findings_of(dcm.fit(data.responses, data.q), tmp_path)
     assert "good" not in (trust[0], fits[0])
     assert (tmp_path / "report.html").read_text("utf-8").count("other attributes than Q gives it") <= 13
 

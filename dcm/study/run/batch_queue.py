@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from dcm.study.run import batches, forecast
-from dcm.study.run.batches import Batch, Need, Tally
+from dcm.study.run.batches import Batch, BatchTally, Need
 from dcm.study.run.missing_work import MissingWork, cells_by_key
 from dcm.study.run.packing import Job
 from dcm.study.spec.plan import Plan
@@ -41,7 +41,7 @@ class WorkQueue:
     after: "WorkQueue | None" = None
     is_suspect: bool = False
     running: int = 0
-    measured: Tally = field(default_factory=Tally)
+    measured: BatchTally = field(default_factory=BatchTally)
 
     @property
     def left(self) -> int:
@@ -63,7 +63,7 @@ class Work:
     """What is left of one job. A runner calls `take` for a batch, and then `finish`, `recover` or `abandon`."""
 
     def __init__(self, plan: Plan, job: Job, workers: int) -> None:
-        self.run, self.tally = uuid.uuid4().hex, Tally()
+        self.run, self.tally = uuid.uuid4().hex, BatchTally()
         self._plan, self._job, self._cells = plan, job, cells_by_key(plan)
         self._forecast_done = self._measured_done = 0.0
         wanted: dict[str, list[np.ndarray]] = {}
@@ -119,7 +119,7 @@ class Work:
             size = min(size, math.ceil(len(queue.waiting) / workers))
         return queue, self._batch(queue, max(int(size), 1), 2 * seconds)
 
-    def finish(self, queue: WorkQueue | None, batch: Batch, tally: Tally) -> None:
+    def finish(self, queue: WorkQueue | None, batch: Batch, tally: BatchTally) -> None:
         """Count a batch that has ended, and put back the replications that it did not reach before its deadline."""
         self.tally.add(tally)
         if queue is None:

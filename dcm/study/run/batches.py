@@ -31,7 +31,7 @@ FLUSH_SECONDS = 2.0
 
 
 @dataclass
-class Tally:
+class BatchTally:
     """This counts the replications that were gone through, their fits, the failed fits, and the time that all took."""
 
     replications: int = 0
@@ -39,7 +39,7 @@ class Tally:
     failed: int = 0
     seconds: float = 0.0
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "BatchTally") -> None:
         """Add another tally's counts to this one."""
         for name, value in vars(other).items():
             setattr(self, name, getattr(self, name) + value)
@@ -77,7 +77,7 @@ class PartWriter:
         self._fits = {need.cell.key: self.store.fits(need.cell).folders for need in batch.needs}
         self._waiting: dict[tuple[PartFolder, int], list[Row]] = {}
         self._bytes, self._since = 0, time.monotonic()
-        self.tally = Tally()
+        self.tally = BatchTally()
 
     def add_data(self, row: Row) -> None:
         """Take the row of a data set."""
@@ -118,7 +118,7 @@ def by_family(needs: list[Need]) -> dict[str, list[Need]]:
     return families
 
 
-def run_batch(batch: Batch) -> Tally:
+def run_batch(batch: Batch) -> BatchTally:
     """Compute and store a batch, as far as its deadline allows, and then merge the parts that it asks for."""
     if batch.replications:
         _warm_up(batch)
@@ -134,7 +134,7 @@ def run_batch(batch: Batch) -> Tally:
     return writer.tally
 
 
-def store_failure(batch: Batch) -> Tally:
+def store_failure(batch: Batch) -> BatchTally:
     """Store a failure for a batch of one replication that has killed its worker each time it was tried."""
     message = "The worker process died during this fit, each time that it was tried. It may lack memory."
     writer, (number,) = PartWriter(batch), batch.replications

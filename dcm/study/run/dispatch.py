@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from dcm.study.run.batch_queue import Work, WorkQueue
-from dcm.study.run.batches import Batch, Tally, run_batch
+from dcm.study.run.batches import Batch, BatchTally, run_batch
 from dcm.study.run.user_calls import end_own_calls
 
 if TYPE_CHECKING:
@@ -102,5 +102,5 @@ class Dispatcher:
             self._work.finish(*taken, tally)
 
 
-def _run_on_worker(batch: str) -> Tally:
+def _run_on_worker(batch: str) -> BatchTally:
     return run_batch(Batch.model_validate_json(batch))
