@@ -60,11 +60,7 @@ def _held_out(folder: str) -> Row:
     is_held = np.random.default_rng(0).random(len(log)) < 0.2
     seen, held = log[~is_held], log[is_held & log.user_id.isin(log.user_id[~is_held])]
     fit = dcm.fit(seen, f"{folder}/item.csv", long=_LONG, repeated="first", progress=False)
-    mastery = fit.mastery().to_numpy()[pd.Index(fit.responses.ids).astype(int).get_indexer(held.user_id)]
-    items, chances = pd.Index(fit.q.items).astype(int).get_indexer(held.item_id), np.empty(len(held))
-    for j, rows in pd.Series(items).groupby(items).indices.items():
-        own, groups = mastery[rows][:, None, fit.q.required[j]], dcm.data.all_profiles(len(fit.q.required[j]))
-        chances[rows] = np.where(groups, own, 1 - own).prod(axis=2) @ fit.eta[fit.q.offsets[j] : fit.q.offsets[j + 1]]
+    chances = fit.predict(held.user_id, held.item_id)
     sizes = f"{fit.n_persons:,} × {fit.q.n_items:,}, K={fit.q.n_attributes}"
     areas = {"AUC": _auc(chances, held.score), "Rasch's": _auc(_rasch(seen, held), held.score)}
     return {"Log": sizes, "Fit": duration(fit.seconds), "Memory": f"{peak_megabytes():,.0f} MB"} | areas

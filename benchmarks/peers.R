@@ -1,5 +1,5 @@
 # Times the R packages. Reads one JSON request a line, and answers each on a line that starts with "@".
-installed <- Filter(function(name) nzchar(system.file(package = name)), c("GDINA", "edina", "cdmTools", "CDM", "ROI", "HighDimenCDM", "variationalDCM", "SimDesign"))
+installed <- Filter(function(name) nzchar(system.file(package = name)), c("GDINA", "edina", "cdmTools", "CDM", "ROI", "HighDimenCDM", "variationalDCM", "SimDesign", "mirt"))
 answer <- function(value) {
   cat("\n@", jsonlite::toJSON(value, auto_unbox = TRUE, digits = NA), "\n", sep = "")
   flush(stdout())
