@@ -9,6 +9,7 @@ import numpy as np
 from dcm.data import QMatrix
 from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 from dcm.simulation import wrong_options
+from dcm.simulation.curves import FittedCurves
 from dcm.simulation.keywords import CLASSES, ITEM_LOGITS, ITEM_PROBABILITIES, TRAITS, Keywords, require
 
 # Each keyword for a table fills one field of `GivenTruth`.
@@ -31,6 +32,7 @@ class GivenTruth:
     correlations: np.ndarray | None = None  # This is the K × K matrix of the traits.
     distractors: np.ndarray | None = None  # These are the chances of the wrong options' columns.
     shifts: np.ndarray | None = None  # These hold each item's DIF.
+    curves: FittedCurves | None = None  # These are the items of a fit whose skills are continuous.
 
 
 def located(source: Any, folder: Path) -> Any:
@@ -45,7 +47,11 @@ def tables_of(keywords: Keywords) -> list[str]:
 
 
 def read_fit(keywords: Keywords, folder: Path) -> tuple[QMatrix, GivenTruth]:
-    """Give the Q and the true values of `from_fit`. Any keyword about attributes replaces its class probabilities."""
+    """Give the Q and the true values of `from_fit`. Any keyword about attributes replaces its class probabilities.
+
+    A fit's continuous skills stay continuous, unless a keyword asks for binary attributes or describes them.
+    """
+    from dcm.api.fitted_model import parts_of
     from dcm.api.fitting import load
 
     clash = keywords.written({"q", "model", *ITEM_PROBABILITIES, *ITEM_LOGITS})
@@ -55,7 +61,18 @@ def read_fit(keywords: Keywords, folder: Path) -> tuple[QMatrix, GivenTruth]:
     require(hasattr(fit, "eta"), "from_fit must be a fit, or the file of a saved one")
     coding, pi = fit.q.coding, None
     require(not (coding.steps or coding.occasions), "from_fit takes a fit without partial credit or occasions")
-    if not keywords.written({*TRAITS, *CLASSES, "hierarchy", "class_table", "correlation_table"}):
+    is_described = keywords.written({*TRAITS, *CLASSES, "hierarchy", "class_table", "correlation_table"})
+    wants_binary = keywords.in_use({"options", "gain", "loss"}) or (
+        keywords.written({"latent"}) and not keywords.is_continuous
+    )
+    if (degrees := parts_of(fit).estimates.degrees) is not None and not (is_described or wants_binary):
+        curves = FittedCurves.of(degrees.model)
+        return fit.q, GivenTruth(correlations=curves.correlations, curves=curves)
+    require(
+        not keywords.is_continuous,
+        "from_fit gives continuous skills only if that fit has them, and nothing else describes them",
+    )
+    if not is_described:
         require(
             fit.pi is not None and len(fit.pi) in (1, keywords.groups),
             "from_fit: that fit has no class probabilities, or has them for another number of groups; "

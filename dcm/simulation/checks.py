@@ -67,9 +67,7 @@ def _check_latent(keywords: Keywords, prerequisites: np.ndarray) -> None:
         require(not wrong, f"latent: continuous is needed for {wrong}")
         require(keywords.correlation <= 0.99, "correlation must be at most 0.99, unless latent is continuous")
         return
-    wrong = keywords.in_use(
-        {"from_fit", "higher_order", "hierarchy", "class_table", *CLASSES, "levels", "options", "gain", "loss"}
-    )
+    wrong = keywords.in_use({"higher_order", "hierarchy", "class_table", *CLASSES, "levels", "options", "gain", "loss"})
     require(not wrong and not prerequisites.any(), f"latent: binary is needed for {wrong or 'a Q with levels'}")
     wrong = keywords.in_use({"model", "quality", "effects", "item_table", *ITEM_LOGITS})
     require(not (wrong and keywords.has_logistic_items), f"latent: binary or form: partial is needed for {wrong}")

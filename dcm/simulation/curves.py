@@ -14,12 +14,13 @@ The term 0.6 (n_j - 1) keeps items with several skills about as hard as others. 
 of a binary item in its latent group α, and the item sees skill k to the degree d_k = σ(a_j (θ_k - cut_k - b_j)).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 
 from dcm.data import QMatrix
+from dcm.degrees.skill_model import GUESS, TOP, SkillModel
 from dcm.simulation.population import independent_classes
 
 _EASING = 0.6
@@ -62,3 +63,34 @@ class SkillCurves:
         eta = self.eta[self.q.offsets[item] : self.q.offsets[item + 1]]
         rises = (eta - eta[0]) / (eta[-1] - eta[0] or 1)
         return np.asarray(independent_classes(scipy.special.expit(self.slope[item] * above)) @ rises)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedCurves:
+    """These are the items of a fit whose skills are continuous, at their posterior means."""
+
+    model: SkillModel  # This has a single draw.
+
+    @staticmethod
+    def of(model: SkillModel) -> "FittedCurves":
+        means = {name: own.mean(axis=0, keepdims=True) for name, own in model.arrays().items()}
+        return FittedCurves(replace(model, **means | {"coding": model.coding, "background": model.background}))
+
+    @property
+    def ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """These are each item's chances for a person with the lowest and with the highest skills."""
+        return scipy.special.expit(self.model.items[0, :, GUESS]), scipy.special.expit(self.model.items[0, :, TOP])
+
+    @property
+    def cuts(self) -> np.ndarray:
+        """These are the standardised skills at which mastery begins."""
+        return np.asarray((self.model.thresholds - self.model.centres) / self.model.spreads)[0]
+
+    @property
+    def correlations(self) -> np.ndarray:
+        """This is the K × K matrix of the skills' correlations."""
+        return np.asarray(self.model.covariance(0) / np.outer(self.model.spreads, self.model.spreads))
+
+    def chances(self, skills: np.ndarray) -> np.ndarray:
+        """Give the (persons, items) chances of a right answer, from the (persons, K) standardised skills."""
+        return self.model.chances(0, self.model.centres + self.model.spreads * skills)

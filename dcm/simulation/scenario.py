@@ -60,6 +60,8 @@ class Scenario(Keywords):
             content["distractors"] = _digest(fit.distractors)
         if self.from_fit is not None and fit.eta is not None:
             content["from_fit"] = _digest(fit.eta, np.array(fit.models), np.zeros(0) if fit.pi is None else fit.pi)
+        if fit.curves is not None:
+            content["from_fit"] = _digest(*fit.curves.model.arrays().values())
         for name in tables_of(self):
             content[name] = _digest(getattr(fit, TABLES[name]))
         if self.hierarchy:
@@ -89,6 +91,8 @@ class Scenario(Keywords):
     def _read_q(self, folder: Path) -> None:
         if self.from_fit is not None:
             self._q, self._calibration = read_fit(self, folder)
+            if self._calibration.curves is not None:
+                self.__dict__["latent"] = "continuous"
         elif not (isinstance(self.q, str) and self.q.lower() == "random"):
             require(self.q is not None, "q is needed: a built-in name, a file, or 'random' with k and n_items")
             self._q = read_q(located(self.q, folder), levels=self.levels)

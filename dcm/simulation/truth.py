@@ -9,7 +9,7 @@ import scipy
 from dcm.data import QMatrix
 from dcm.simulation import dif, disturbances, logit_items, true_values, wrong_options
 from dcm.simulation.classes import draw_classes
-from dcm.simulation.curves import SkillCurves
+from dcm.simulation.curves import FittedCurves, SkillCurves
 from dcm.simulation.items import bent, possible_groups, success_probabilities
 from dcm.simulation.keywords import CLASSES
 from dcm.simulation.population import ClassPopulation, Population, TraitModel, correlations, population
@@ -33,7 +33,7 @@ class PopulationTruth:
     moves: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))  # The rows are the chances of gain and loss.
 
     # Continuous skills have these.
-    curves: SkillCurves | None = None
+    curves: SkillCurves | FittedCurves | None = None
     cuts: np.ndarray | float = 0
     growth: np.ndarray | float = 0
 
@@ -83,12 +83,13 @@ def _draw_binary(scenario: Scenario, q: QMatrix, streams: Streams) -> Population
 def _draw_continuous(scenario: Scenario, q: QMatrix, streams: Streams) -> PopulationTruth:
     eta = _draw_eta(scenario, q, streams.stage("items"))
     slope, location = (draw_values(getattr(scenario, x), q.n_items, streams.stage(x)) for x in ("slope", "location"))
-    cuts = draw_values(scenario.difficulty, scenario.k, streams.stage("population"))
+    fitted = scenario.calibration.curves
+    cuts = fitted.cuts if fitted else draw_values(scenario.difficulty, scenario.k, streams.stage("population"))
     growth = draw_values(scenario.growth, scenario.k, streams.stage("moves"))
     plain = _of_the_test(scenario, q, streams)
     plain["has_dif"] = dif.item_shifts(scenario) != 0 if scenario.has_dif else None
     reported = true_values.for_all_columns(scenario, plain) | {"cuts": np.tile(cuts, scenario.occasions)}
-    curves = SkillCurves(q, scenario.form, slope, location, cuts, eta, scenario.exponent)
+    curves = fitted or SkillCurves(q, scenario.form, slope, location, cuts, eta, scenario.exponent)
     return PopulationTruth(q, reported, curves=curves, cuts=cuts, growth=growth)
 
 

@@ -157,3 +157,14 @@ def test_persons_who_answer_at_random_neither_bias_the_rates_nor_get_sure_result
         caught, accused = table["flagged"][:150].sum(), table["flagged"][150:].sum()
         assert caught > 0.7 * 150 and caught > 2 * accused
         assert (np.abs(table.iloc[:150, :3] - 0.5) > 0.49).mean(axis=None) < 0.05
+
+
+def test_a_simulation_from_a_fit_keeps_its_skills_continuous(continuous):
+    fit, real = continuous.fit, continuous.answers.to_numpy()
+    data = dcm.simulate(from_fit=fit, n=4000, seed=1)
+    answers = data.responses.answers
+    assert answers.sum(axis=1).std() == pytest.approx(real.sum(axis=1).std(), rel=0.03)
+    np.testing.assert_allclose(answers.mean(axis=0), real.mean(axis=0), atol=0.035)
+    right = (fit.score(answers).to_numpy() > 0.5) == data.profiles
+    assert right.mean() == pytest.approx(fit.accuracy()["accuracy"][:-1].mean(), abs=0.02)
+    assert dcm.simulate(from_fit=fit, latent="binary", n=10).skills is None
