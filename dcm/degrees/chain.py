@@ -47,7 +47,7 @@ class Sample(NamedTuple):
     def of(
         test: SkillTest, responses: Responses, covariates: np.ndarray, anchors: np.ndarray | None = None
     ) -> "Sample":
-        """Prepare the responses for the chains. `covariates` has a row for each person, in its own units."""
+        """Prepare the responses for the chains. `covariates` has a row for each person, and is not yet standardised."""
         weights, n_groups = weights_of(at_effective_size(responses)), len(responses.group_names)
         anchors = np.full((test.n_items, 5), np.nan) if anchors is None else anchors
         coded = _coded(covariates, groups_of(responses), n_groups)

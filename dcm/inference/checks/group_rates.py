@@ -49,7 +49,10 @@ def rate_tests(rates: MasteryRates, source: ErrorSource, shown: np.ndarray, adju
 
 
 def _gaps_to_first(compared: list[np.ndarray], size: int) -> object:
-    """Return the sparse matrix that takes the first of each set of places from its others."""
+    """Return the sparse matrix of contrasts that subtracts the first group's rate from each other group's.
+
+    `compared` holds for each attribute the indices of its groups' rates, in a vector of this `size`.
+    """
     identity = scipy.sparse.csr_array(scipy.sparse.identity(size))
     others = np.concatenate([own[1:] for own in compared])
     firsts = np.concatenate([own[:1].repeat(max(len(own) - 1, 0)) for own in compared])
