@@ -71,15 +71,25 @@ class Fit(FittedModel):
 
     @property
     def maximum(self) -> Fit:
+        """The fit that `loglik` and the tests refer to.
+
+        It is `best_maximum` where that describes the same solution as the estimates, and otherwise this fit itself.
+        """
+        return self._shown_like_this(self._parts.sample.maximum)
+
+    @property
+    def best_maximum(self) -> Fit:
         """The best maximum of the likelihood that the default method's search finds, or else this fit itself.
 
-        AIC and BIC refer to it. So do `loglik` and the tests, unless it describes another solution than the estimates.
+        AIC and BIC refer to it.
         """
-        sample = self._parts.sample
-        if sample.best_maximum is sample:
+        return self._shown_like_this(self._parts.sample.best_maximum)
+
+    def _shown_like_this(self, sample: FittedSample) -> Fit:
+        """Give another fit of the same persons, which withholds small groups if this one does."""
+        if sample is self._parts.sample:
             return self
-        found = fit_of(sample.best_maximum)
-        return found.without_small_groups() if self._parts.is_redacted else found
+        return fit_of(sample).without_small_groups() if self._parts.is_redacted else fit_of(sample)
 
     def starts(self) -> pd.DataFrame:
         """Give a row for each start of EM: its log-likelihood, iterations, status and number of extreme parameters.
@@ -681,5 +691,5 @@ class Fit(FittedModel):
 
 
 def fit_of(sample: FittedSample) -> Fit:
-    """Give the public face of some estimates and their persons."""
+    """Wrap some estimates and their persons in the `Fit` that users get."""
     return Fit(parts_with_persons(sample))

@@ -135,7 +135,7 @@ class FittedModel:
 
     @property
     def loglik(self) -> float:
-        """The marginal log-likelihood, without any prior. For the default method, see `Fit.maximum`."""
+        """The marginal log-likelihood, without any prior. For the default method it is that of `Fit.maximum`."""
         return self._parts.facts.loglik
 
     @property
@@ -150,7 +150,7 @@ class FittedModel:
 
     @property
     def aic(self) -> float:
-        """Akaike's information criterion. For the default method it is taken at the best maximum of the likelihood."""
+        """Akaike's information criterion. For the default method it is taken at `Fit.best_maximum`."""
         return self._parts.aic
 
     @property
@@ -783,7 +783,10 @@ class FittedModel:
 def read_to_score(
     model: FittedModel, source: Any, reading: dict[str, Any], background: bool
 ) -> tuple[FittedModel, Responses]:
-    """Read new persons' answers. They come with the model whose columns they have: this one, or that of its bank."""
+    """Read new persons' answers, and return them with the model that is to score them.
+
+    That is this model, or its extension to all items of its bank if the answers need further items.
+    """
     data, needs_bank = read_for_bank(model._parts, model._bank_q, source, reading, background)
     return model._bank if needs_bank else model, data
 
@@ -804,5 +807,5 @@ def parts_of(model: FittedModel) -> FitParts:
 
 
 def skills_in(model: FittedModel) -> Skills:
-    """Give the package's own code the part of a model that speaks for its persons."""
+    """Give the object that scores and classifies persons under this model. It is for the package's own code."""
     return model._skills

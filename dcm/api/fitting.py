@@ -206,7 +206,8 @@ class PosedProblem:
     def solve(self, runner: Runner) -> FittedSample:
         """Run the estimator. Under drift="free", free the fixed items that have drifted, and run it again.
 
-        The tests are exact only near the truth. So they are repeated at each new fit, until they choose no new set.
+        The tests for drift are exact only near the truth. So they are repeated at each new fit, until they choose no
+        new set of items.
         """
         sample = self._solved_once(runner)
         if self.options.drift == "keep" or sample.link is None:
@@ -244,7 +245,10 @@ class PosedProblem:
         return FittedSample(estimates, self.everyone, self.problem)
 
     def sample_under(self, estimates: Estimates) -> FittedSample:
-        """Join stored estimates of this problem to the persons. They say themselves which fixed items were freed."""
+        """Join stored estimates of this problem to its persons, as a fit would have left them.
+
+        Any fixed items that the estimates record as freed for drift are freed here too.
+        """
         posed = self if estimates.drift is None else self.freeing(estimates.drift.freed)
         estimates = replace(estimates, model=posed.problem.model, options=posed.options, bank=self._bank)
         return FittedSample(estimates, self.everyone, posed.problem)

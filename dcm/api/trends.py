@@ -129,7 +129,10 @@ def _check_comparable(models: dict[Any, FittedModel]) -> None:
 
 
 def _marks(values: Values, model: FittedModel) -> set[Any]:
-    """Give what a model shares with any that is linked to it: the values of an item, or a whole binary form."""
+    """Give a set that overlaps another model's set if the two models are on one scale.
+
+    It holds the values of each item. For a binary model it also holds the set of all its items' names.
+    """
     bank = parts_of(model).estimates.bank
     items = (*values.items, *(bank.items if bank else ()))
     if values.thresholds:

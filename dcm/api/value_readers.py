@@ -63,7 +63,10 @@ def _is_saved_model(path: Path) -> bool:
 
 
 def values_of(parts: FitParts, with_errors: bool) -> Values:
-    """Take a model's population, its items other than those that nobody answered, and the other items of its bank."""
+    """Extract a fitted model's values, in the form that the keywords `fixed` and `start` take.
+
+    They cover its population, its items other than those that nobody answered, and the other items of its bank.
+    """
     q, possible, items = parts.q.once, parts.model.items.possible, []
     degrees, bank = parts.estimates.degrees, parts.estimates.bank
     errors = (errors_of(parts) if with_errors else None) or Deviations.of_nothing(parts.model, degrees is not None)
@@ -102,7 +105,10 @@ def values_of(parts: FitParts, with_errors: bool) -> Values:
 
 
 def _handed_down(bank: Values, parts: FitParts) -> Values:
-    """Give the items of earlier models that this one's Q lacks. A binary model has lost the scale of their curves."""
+    """Give those items of the `bank` that this fit's Q lacks, so that they pass on to later calibrations.
+
+    A binary fit drops their parameters for continuous skills, since it has lost that scale.
+    """
     in_q = {own.item for own in bank.by_column(parts.q, "fixed").values()}
     described = {name for own in bank.rows for name in own.columns}
     items = tuple(own for own in bank.items if own.item in described and own.item not in in_q)

@@ -98,7 +98,10 @@ class Estimator(ModelOptions):
 
     @field_serializer("fixed", mode="wrap")
     def _fixed_as_written(self, fixed: Values | None, write: Callable[[Values | None], Any]) -> Any:
-        """Under drift="keep" only the values bear on the estimates, so a study's keys must depend on nothing else."""
+        """Serialise the option `fixed`, without its errors and other extras under drift="keep".
+
+        Only the values then bear on the estimates, so the keys of a study's stored fits must depend on nothing else.
+        """
         return write(fixed.bare() if fixed is not None and self.drift == "keep" else fixed)
 
     @classmethod

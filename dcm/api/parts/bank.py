@@ -37,7 +37,11 @@ def bank_q(parts: FitParts) -> QMatrix:
 
 
 def _suits(parts: FitParts, values: ItemValues) -> bool:
-    """Tell whether a column has values for the model's kind of skills, and for every profile that it permits."""
+    """Tell whether this model can use an item's stored values from the bank.
+
+    The item may need only the model's attributes. It must have values for the model's kind of skills, binary or
+    continuous, and for every profile that the model permits.
+    """
     names = parts.q.once.attributes
     if not set(values.attributes) <= set(names) or (parts.estimates.degrees is not None and not values.degrees):
         return False
@@ -55,9 +59,10 @@ def own_columns(q: QMatrix, of_bank: QMatrix) -> np.ndarray:
 
 
 def bank_of(parts: FitParts) -> FitParts:
-    """Give the parts of the same model for all items of its bank, or else the very `parts` if it has no others.
+    """Extend a model to all items of its bank, which holds the values of items from earlier calibrations.
 
-    The result has no persons, and is only for scoring and for planning tests. Any draws have the calibrations' errors.
+    If the bank has no further items, `parts` itself is returned. Otherwise the result has no persons, and is only for
+    scoring and for planning tests. Any draws have the calibrations' errors.
     """
     if (q := bank_q(parts)) is parts.q:
         return parts
@@ -104,7 +109,10 @@ def _repeated(errors: np.ndarray, count: int) -> np.ndarray:
 
 
 def _with_curves(extended: Estimates, own: Estimates, bank: Values, errors: Deviations) -> tuple[Estimates, Deviations]:
-    """Add the bank's curves to the draws of the skills in degrees, and to the errors."""
+    """Extend a model of continuous skills to the further items of its bank, and its errors likewise.
+
+    Each posterior draw gets those items' stored parameters plus a draw of their calibration's error.
+    """
     assert own.degrees is not None
     q, skills, n_own = extended.model.q, own.degrees.model, own.model.q.once.n_items
     more = curve_errors(bank, q)[:, n_own:]

@@ -17,7 +17,10 @@ _UNINFORMED = 0.29  # the standard deviation of a probability of which nothing i
 
 
 def errors_of(parts: FitParts) -> Deviations | None:
-    """Give the model's own errors plus those that it inherits, or None if it does not know them."""
+    """Give simulated errors of the estimates, from the model's own sample and its fixed items' calibration.
+
+    The result is None if the model does not know its own errors.
+    """
     own = parts.facts.own_errors
     if own is None and parts.persons is None and parts.solution.draws is not None:  # a file of an earlier release
         own = own_errors(parts)
@@ -53,7 +56,10 @@ def _like_eta(parts: FitParts, by_cell: np.ndarray) -> np.ndarray:
 
 
 def _from_roots(parts: FitParts, is_shown: np.ndarray, rng: np.random.Generator) -> Deviations:
-    """Use an information matrix, or the refits under replicate weights."""
+    """Simulate errors of the items and mastery rates from an information matrix or from replicate weights.
+
+    Only the groups that `is_shown` marks get errors for their rates.
+    """
     is_sampled = parts.options.has_posterior(parts.facts.is_weighted)
     source = parts.sample.errors.choose("expected" if is_sampled else "auto")
     cells, rates = source.of(CellProbabilities(parts.model, parts.solution)), source.of(parts.groups.rates())
@@ -69,7 +75,10 @@ def _from_roots(parts: FitParts, is_shown: np.ndarray, rng: np.random.Generator)
 
 
 def _from_draws(parts: FitParts, is_shown: np.ndarray, rng: np.random.Generator) -> Deviations:
-    """Use a sampler's draws, stretched to the errors that the model reports, which allow for any design."""
+    """Simulate errors of the items and mastery rates from a sampler's draws.
+
+    The draws are scaled to the standard errors that the model reports, which allow for any survey design.
+    """
     model, degrees, order = parts.model, parts.estimates.degrees, rng.permutation(N_DRAWS)
     assert parts.solution.draws is not None
     draws = parts.solution.draws[np.arange(N_DRAWS) * len(parts.solution.draws) // N_DRAWS].astype(float)

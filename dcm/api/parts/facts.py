@@ -11,7 +11,10 @@ from dcm.assessment.linking.drift import AnchorTests
 
 
 class SampleFacts(Protocol):
-    """The figures themselves. `StoredFacts` holds them, and `LiveFacts` works each out when it is first asked for."""
+    """This interface lists what a fit knows of its sample as a whole, such as its size and log-likelihood.
+
+    `StoredFacts` holds these figures as values, and `LiveFacts` works each out when it is first asked for.
+    """
 
     @property
     def n_persons(self) -> int:
@@ -83,11 +86,11 @@ class SampleFacts(Protocol):
 
     @property
     def own_errors(self) -> Deviations | None:
-        """The simulated errors that come from this sample, if they are known."""
+        """These are simulated errors of the estimates that are due to sampling these persons, if they are known."""
 
     @property
     def link_errors(self) -> Deviations | None:
-        """The simulated errors that come from the calibration of the fixed items, if they are known."""
+        """These are simulated errors of the estimates that are due to the fixed items' calibration, if known."""
 
     @property
     def group_dof(self) -> np.ndarray | None:

@@ -92,7 +92,7 @@ class FitParts:
 
     @property
     def binary_groups(self) -> PopulationView:
-        """The same under the binary model, also where skills come in degrees."""
+        """This is each group's population under the binary model, even where the fit uses continuous skills."""
         return PopulationView(self.population, self.solution, self.facts.measured, self.facts.withheld)
 
     def with_link_error(self, source: ErrorSource) -> ErrorSource:
@@ -126,7 +126,7 @@ def _with_link_error(facts: SampleFacts, source: ErrorSource) -> ErrorSource:
 
 
 class _LinkedSources(ErrorSources):
-    """The same sources as `own`, to each of which the inherited errors are added."""
+    """These sources of standard errors add the error of the fixed items' calibration to those of `own`."""
 
     def __init__(self, own: ErrorSources, facts: SampleFacts) -> None:
         vars(self).update(vars(own))

@@ -84,7 +84,10 @@ class AnchorLink:
 
     @cached_property
     def drifted(self) -> np.ndarray:
-        """For each of the user's items, whether it should be freed. Continuous skills need half for their scale."""
+        """This marks the user's items that have drifted from their given values, and so should be estimated.
+
+        Under continuous skills at most half of the anchors are marked, since the others must hold the scale.
+        """
         if self._regression is None:
             return np.zeros(len(self._q.coding.items), dtype=bool)
         n_anchors = len(np.unique(self._chain_of[self._is_tested]))

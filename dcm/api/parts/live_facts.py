@@ -22,7 +22,10 @@ def parts_with_persons(sample: FittedSample) -> FitParts:
 
 
 class LiveFacts:
-    """`SampleFacts`, which says what each figure means. Some cost a whole fit, so each waits until it is asked for."""
+    """This class computes a fit's facts about its sample, such as the log-likelihood, from its persons.
+
+    Some cost a whole fit, so each waits until it is asked for. `SampleFacts` says what each one means.
+    """
 
     def __init__(self, sample: FittedSample) -> None:
         self._sample = sample

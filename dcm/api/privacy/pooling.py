@@ -41,7 +41,10 @@ def pooled(sample: FittedSample) -> PooledEstimates:
 
 
 def with_groups_pooled(estimates: Estimates, withheld: np.ndarray, shares: np.ndarray) -> Estimates:
-    """Give the withheld groups the mean of all groups by their `shares`, in which the withheld have none."""
+    """Replace the population of each `withheld` group by the mean of the others', so that it shows nobody.
+
+    `shares` weights the groups in that mean, and is 0 for those withheld.
+    """
     if not withheld.any():
         return estimates
     if (covariates := estimates.model.covariates) is not None:

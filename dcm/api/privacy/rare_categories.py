@@ -16,7 +16,7 @@ from dcm.model.covariates import Covariates
 
 
 class Merging(NamedTuple):
-    """For each of G groups, a map of the D covariates in their own units."""
+    """Each of G groups has a linear map x → A x + a that hides the rare values of its D covariates."""
 
     matrices: np.ndarray  # (G, D, D) the matrices A
     shifts: np.ndarray  # (G, D) the vectors a
@@ -30,7 +30,10 @@ class Merging(NamedTuple):
 
 
 def merged_categories(covariates: Covariates, responses: Responses) -> tuple[Merging, np.ndarray]:
-    """Give each group's map, and the persons' (N, D) covariates after it."""
+    """Merge the values of covariates that too few of a group's persons have into more common ones.
+
+    The results are each group's linear map that does so, and the persons' (N, D) covariates after it.
+    """
     values = covariates.values(responses) * covariates.scale + covariates.centre
     groups, weights = groups_of(responses), weights_of(responses)
     merging = Merging.of_nothing(len(covariates.supports), len(covariates.terms))
@@ -45,7 +48,10 @@ def merged_categories(covariates: Covariates, responses: Responses) -> tuple[Mer
 
 
 def _merge_numbers(values: np.ndarray, weights: np.ndarray, terms: np.ndarray, merging: Merging) -> None:
-    """Fill one group's `merging` for a numeric covariate, whose slope may rest on the few who stand apart."""
+    """Make `merging` replace a numeric covariate by the group's mean, if only a few persons differ in it.
+
+    Its slope would rest on those few, and so give them away.
+    """
     apart = min(np.count_nonzero(values != values.min()), np.count_nonzero(values != values.max()))
     if 0 < apart < SMALLEST_GROUP:
         merging.matrices[terms, terms], merging.hidden[terms] = 0, True
@@ -53,7 +59,7 @@ def _merge_numbers(values: np.ndarray, weights: np.ndarray, terms: np.ndarray, m
 
 
 def _merge_categories(values: np.ndarray, weights: np.ndarray, terms: np.ndarray, merging: Merging) -> None:
-    """Fill one group's `merging` for the indicators of one categorical covariate."""
+    """Make `merging` join a covariate's rare categories in one group with its commonest category."""
     indicators = np.column_stack([values.sum(axis=1) < 0.5, values > 0.5])  # the reference category comes first
     counts = indicators.sum(axis=0)
     rare = (counts > 0) & (counts < SMALLEST_GROUP)

@@ -12,7 +12,10 @@ _OWN_FIELDS = ("cuts", "rates", "at_random", "converged")
 
 
 def to_fields(degrees: Degrees) -> dict[str, Any]:
-    """The draws have been rounded to single precision, so storing them so loses nothing."""
+    """Give the fields under which a model of continuous skills is saved.
+
+    Its draws have already been rounded to single precision, so storing them so loses nothing.
+    """
     draws = {name: own.astype(np.float32) for name, own in degrees.model.arrays().items()}
     return draws | {"coding": degrees.model.coding} | {name: getattr(degrees, name) for name in _OWN_FIELDS}
 

@@ -14,7 +14,10 @@ Arrays = dict[str, np.ndarray]
 
 
 def _from_1(header: Header, arrays: Arrays) -> None:
-    """Format 1 always held the persons, and every method had the options of all methods."""
+    """Upgrade a saved model's header from format 1 to format 2, in place.
+
+    Format 1 always held the persons, and every method had the options of all methods.
+    """
     options, requested = header["options"], header.pop("requested")
     own = named(options["method"]).model_fields
     options["extend"] = requested["method"] == "auto"
@@ -27,7 +30,10 @@ def _from_1(header: Header, arrays: Arrays) -> None:
 
 
 def _from_2(header: Header, arrays: Arrays) -> None:
-    """Format 2 had no named parts, kept the parameters in one vector, and said nothing of its estimator's traits."""
+    """Upgrade a saved model's header and arrays from format 2 to format 3, in place.
+
+    Format 2 had no named parts, kept the parameters in one vector, and said nothing of its estimator's traits.
+    """
     options, known = header["options"], header["known"]
     arrays["q.entries"] = arrays.pop("q")
     q = QMatrix.of(arrays["q.entries"], **header["q"])

@@ -34,7 +34,10 @@ _MOST_DESIGN_EFFECTS = 64
 
 
 def binary_links(problem: Problem, parameters: Parameters, is_anchor: np.ndarray) -> Iterator["BinaryLink"]:
-    """Yield the links of the first occasion's columns that the mask marks, as many at a time as are affordable."""
+    """Yield objects that relate a binary fit to its anchor items, each for as many of them as is affordable.
+
+    `is_anchor` marks the first occasion's columns that were held at given values.
+    """
     items, chains = problem.model.items, problem.model.q.once.coding.chains
     point = Parameters(parameters.eta.clip(_MARGIN, 1 - _MARGIN), parameters.attributes)
     fitted = posterior_by(scores_need_draws(problem, point), problem, point)
@@ -45,7 +48,11 @@ def binary_links(problem: Problem, parameters: Parameters, is_anchor: np.ndarray
 
 
 class BinaryLink:
-    """The slopes and the scores of some anchors. In very large models, other parameters count as known."""
+    """This class relates a binary fit to its anchors, which are the items that were held at given values.
+
+    It finds how errors in those values move the estimates, and what the answers say against them. In very large models,
+    the other parameters count as known.
+    """
 
     def __init__(self, fitted: Posterior, is_anchor: np.ndarray) -> None:
         self._fitted, cells, q = fitted, fitted.cells, fitted.q
@@ -74,7 +81,10 @@ class BinaryLink:
             yield block.persons, block.group, np.vstack([self._basis.T @ block.by_cells, of_group]), block.in_cell
 
     def _information_without_groups(self) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Give the items' information, and the slopes of their scores on those of each group's distribution."""
+        """Give the information on the items' values, given that each group's distribution is estimated too.
+
+        The second result has each group's regression of the items' scores on those of its distribution.
+        """
         fitted, size = self._fitted, self._basis.shape[1]
         copies = -(-_SIMULATED_PERSONS // fitted.n_persons)
         simulated, information = fitted.simulate(copies), np.zeros((size, size))
@@ -92,7 +102,10 @@ class BinaryLink:
         return information, slopes
 
     def moved_by(self, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Give the (D, like eta) and (D, groups, K) errors that (D, like eta) errors of the anchors cause."""
+        """Give the errors that simulated errors of the anchor items cause in the success probabilities and rates.
+
+        `errors` and the first result have a row like eta for each of D draws. The second result is (D, groups, K).
+        """
         fitted, moves = self._fitted, self._moves @ errors[:, self._places].T
         rates = np.zeros((len(errors), len(self._features), fitted.q.n_attributes))
         for group, (features, slopes) in enumerate(zip(self._features, self._group_slopes, strict=True)):

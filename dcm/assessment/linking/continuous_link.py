@@ -38,7 +38,11 @@ _TOLERANCE = 0.01  # of a chance of success
 
 
 class ContinuousLink:
-    """The slopes and the scores of the anchors whose `given` (items, 5) values are not NaN."""
+    """This class relates a fit of continuous skills to its anchors, the items that were held at given values.
+
+    It finds how errors in those values move the estimates, and what the answers say against them. `given` has five
+    values for each anchor, and NaN for the other items.
+    """
 
     def __init__(self, problem: Problem, degrees: Degrees, given: np.ndarray) -> None:
         self._problem, self._degrees, self._given = problem, degrees, given
@@ -59,7 +63,10 @@ class ContinuousLink:
         return chance(own, degree(own[self._places], self._skills), self._starts)
 
     def _rises_by_need(self, values: np.ndarray) -> np.ndarray:
-        """Give (n, needs): the derivative of a column's chance in each skill that it needs."""
+        """Give the made-up persons' derivatives of each anchor's chance of success by each skill that it needs.
+
+        The result has a row for each person, and a column for each pair of an anchor's column and a skill.
+        """
         values = values[self._places]
         degrees = degree(values, self._skills)
         guess, top, strictness = (scipy.special.expit(values[:, i]) for i in (GUESS, TOP, STRICTNESS))
@@ -150,7 +157,7 @@ class ContinuousLink:
         return errors._replace(rates=rates, curves=curves, thresholds=thresholds)
 
     def _changes_of_scale(self, errors: np.ndarray, centres: np.ndarray) -> list[np.ndarray]:
-        """Give the (D, standards) shifts and stretches that (D, items, 5) errors of the anchors cause."""
+        """Give the shifts and stretches of each skill's scale that D simulated errors of the anchor items cause."""
         standard_of = self._degrees.model.test.standard_of
         n, n_standards = self._chances.size, standard_of.max() + 1
         rows = (np.arange(len(self._skills))[:, None] * len(self._columns) + self._places).ravel()

@@ -29,7 +29,11 @@ MOST_PERSONS = 20_000  # With more, the tolerance outweighs the sampling error a
 
 
 class AnchorScores(NamedTuple):
-    """What the answers say of m values of some anchors. The anchors may drift in t directions."""
+    """This is the evidence from which anchor items are tested for drift away from their m given values.
+
+    Its core is the gradient and the information of the log-likelihood in those values. Each of the t `directions` is
+    one way in which an anchor may drift.
+    """
 
     gradient: np.ndarray  # (m,) u
     information: np.ndarray  # (m, m) J
@@ -88,7 +92,10 @@ def _normal_equations(scores: AnchorScores) -> tuple[np.ndarray, np.ndarray]:
 
 
 class DriftRegression:
-    """The regression of the evidence on the anchors' directions. Separate `parts` are taken as independent."""
+    """This class estimates and tests each anchor item's drift, by weighted least squares on the evidence.
+
+    Separate `parts` of the evidence are taken as independent.
+    """
 
     def __init__(self, parts: Sequence[AnchorScores], n_items: int) -> None:
         sums, products = zip(*map(_normal_equations, parts), strict=True)

@@ -12,7 +12,10 @@ from dcm.inference.errors.uncertainty import Uncertainty
 
 
 class WithInheritedErrors(ErrorSource):
-    """The errors of the `own` source, widened for the mastery rates and for the items that were estimated."""
+    """This source of standard errors adds those that a fit inherits from its fixed items' calibration.
+
+    It widens the errors of the `own` source, for the mastery rates and for the items that were estimated.
+    """
 
     def __init__(self, own: ErrorSource, inherited: Deviations) -> None:
         self._own, self._inherited, self.design = own, inherited, own.design
