@@ -45,7 +45,10 @@ class RegressionSweeper(Sweeper):
         return [(attributes, self.family.regressions, self._links)] * len(self._scores)
 
     def _score(self, attributes: np.ndarray, pairs: np.ndarray, shard: int) -> None:
-        """Sum up a shard's scores and log-likelihoods, and the products of these `pairs` of predictors."""
+        """Sum the regressions' log-likelihoods and gradients over one thread's share of the persons, and keep them.
+
+        The products of these `pairs` of predictors are summed too. `attributes` holds the coefficients.
+        """
         first, last = self.tiles.shards[shard : shard + 2]
         regressions, out = self.family.regressions, self._scores[shard]
         kernels.sampler.logistic_draws.score(self.tiles.persons, regressions, attributes, first, last, pairs, out)
