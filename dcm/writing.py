@@ -144,7 +144,7 @@ def _replace(new: Path, old: Path) -> None:
 
 
 def _keep_permissions(old: Path, new: Path) -> None:
-    """A file that its owner closed to others stays closed."""
+    """Give the new file the permissions of the old one, so that a file that was closed to others stays closed."""
     if old.is_file():
         with suppress(PermissionError):  # some shared drives have no modes
             shutil.copymode(old, new)

@@ -95,7 +95,10 @@ class ErrorSources:
         return self.analysis.covariance(information, empty_classes)
 
     def refit_replicates(self, spread: Map = in_turn) -> None:
-        """Refit a maximum under any replicate weights, once. A sampler is not refitted, since its noise adds up."""
+        """Refit the model under each set of replicate weights, if there are any and this has not been done.
+
+        Only an estimator that maximises is refitted, since a sampler's noise would add up.
+        """
         if self.options.maximises and not self._replicate_refits and isinstance(design := self._design, Replicates):
             problem, solution = self.analysis.problem, self.analysis.solution
             self._replicate_refits += replicate_refits(self.options, problem, solution, design, spread)

@@ -17,12 +17,12 @@ from dcm.limits import SMALLEST_GROUP
 
 _CHAINS = 2
 _BURN_IN, _FIRST_ROUNDS, _MOST_DOUBLINGS = 24, 64, 3
-_AFTER_A_START = 8, 16  # the burn-in and the first rounds
-_AFFORDABLE = 3e9  # answers × steps of all chains, up to which an unsettled run is doubled
+_AFTER_A_START = 8, 16  # These are the burn-in and the first rounds for chains that start from a given model.
+_AFFORDABLE = 3e9  # An unsettled run is doubled up to this product of answers and steps of all chains.
 _MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_VALUES = 128, 32, 2e7
 # The share who answer at random trades off against the rates, and so takes hundreds of rounds to find its level.
 _MANY_AT_RANDOM, _SOME_PERSONS, _DOUBLINGS_IF_SLOW = 0.035, 15, 2
-_DISAGREEMENT = 0.45  # between the chains' halves, in posterior SDs
+_DISAGREEMENT = 0.45  # The chains' halves may differ by this many posterior SDs.
 _BACKGROUND_FACTORS = 3
 
 
@@ -36,21 +36,30 @@ class _Draw(NamedTuple):
 
 
 class Calibrated(NamedTuple):
+    """Fitting the model of continuous skills gives these results.
+
+    `cuts` are the shares of right answers at which mastery begins, and `rates` are draws of each group's mastery rates.
+    `losses` has the leave-one-out log loss of each answer, and is empty if the chains started from a given model.
+    `at_random` counts the persons who more likely than not answered at random, and `iterations` the steps of each
+    chain.
+    """
+
     model: SkillModel
-    cuts: np.ndarray  # (K,) the shares of right answers at which mastery begins
-    rates: np.ndarray  # (D, G, K) draws of the mastery rates
-    losses: np.ndarray  # the log loss of each answer in `ListedAnswers.given` from all others; none after a `start`
-    at_random: int  # how many persons more likely than not answered at random
+    cuts: np.ndarray  # (K,)
+    rates: np.ndarray  # (D, G, K)
+    losses: np.ndarray
+    at_random: int
     converged: bool
-    iterations: int  # of each chain
+    iterations: int
 
 
 def calibrate(
     sample: Sample, standard: Standard, seed: int, threads: int, start: SkillModel | None = None
 ) -> Calibrated:
-    """Chains run in spells that double, until the halves of the last agree or the work would be too much.
+    """Fit the model of continuous skills to a sample by MCMC, and set its thresholds of mastery by the `standard`.
 
-    Very large samples `start` from the model of a subsample. Their posterior is so narrow that a short run suffices.
+    The chains run in spells that double, until the halves of the last agree or the work would be too much. Very large
+    samples `start` from the model of a subsample. Their posterior is so narrow that a short run suffices.
     """
     burn_in, first_rounds = (_BURN_IN, _FIRST_ROUNDS) if start is None else _AFTER_A_START
     answers = sample.answers
@@ -107,7 +116,7 @@ def _record(chain: SkillChain) -> _Draw:
 
 
 def _on_one_scale(sample: Sample, draws: _Draw) -> tuple[SkillModel, np.ndarray]:
-    """The model without its thresholds, and the (D, N, K) skills.
+    """Put all draws on one scale, and return the model, still without thresholds, and the persons' (D, N, K) skills.
 
     The answers cannot tell a scale from a shifted or stretched one, nor factors from rotated ones. So each draw is
     moved to where the skills have mean 0 and SD 1 on average, unless anchors hold it, and is turned like the first.
@@ -146,14 +155,17 @@ def _on_one_scale(sample: Sample, draws: _Draw) -> tuple[SkillModel, np.ndarray]
 
 
 def _shares_of_persons(sample: Sample) -> np.ndarray:
-    """(N,) Tiny groups have no part in what describes all persons together, or they could be had by subtraction."""
+    """Return each person's weight in the figures that describe the whole population. The weights sum to 1.
+
+    Members of tiny groups get 0, or their results could be had by subtracting those of the other groups.
+    """
     counts = sample.weights * (np.bincount(sample.groups) >= SMALLEST_GROUP)[sample.groups]
     counts = counts if counts.any() else sample.weights
     return counts / counts.sum()
 
 
 def _explained_loadings(sample: Sample, shares: np.ndarray, effects: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """(K, E) the main directions in which groups and covariates spread the skills."""
+    """Return (K, E) factor loadings that reproduce most of the skills' covariance due to groups and covariates."""
     if not sample.n_groups and not effects.size:
         return np.zeros((len(effects), 0))
     means = sample.covariates @ effects.T + (offsets[sample.groups] if sample.n_groups else 0)
@@ -163,7 +175,7 @@ def _explained_loadings(sample: Sample, shares: np.ndarray, effects: np.ndarray,
 
 
 def _disagreement(model: SkillModel) -> float:
-    """How far the halves of the chains differ on the items' chances at three levels of skill, in posterior SDs."""
+    """Measure in posterior SDs how far the chains' halves differ on the items' chances at three skill levels."""
     levels = np.array([-1.0, 0, 1])[:, None]
     skills = model.centres[:, None] + levels * model.spreads[:, None]
     chances = np.array([model.chances(draw, skills[draw]) for draw in range(model.n_draws)])
@@ -172,7 +184,7 @@ def _disagreement(model: SkillModel) -> float:
 
 
 def _rates(sample: Sample, profiles: np.ndarray, attentive: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(D, G, K) draws of the population's rates, given how many of the attentive persons were masters."""
+    """Draw the groups' (D, G, K) mastery rates, given each draw's masters among those who did not answer at random."""
     n = len(sample.groups)
     members = scipy.sparse.csr_array((sample.weights, (sample.groups, np.arange(n))), (sample.n_groups or 1, n))
     rates = []

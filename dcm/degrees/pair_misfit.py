@@ -1,4 +1,4 @@
-"""How well skills in degrees reproduce the correlations of items, by the tests of `inference.checks.pair_fit`."""
+"""This module tests how well continuous skills reproduce the items' correlations, by `inference.checks.pair_fit`."""
 
 from typing import cast
 
@@ -16,7 +16,11 @@ _SIMULATED = 16_000
 
 
 class _SkillsAsProfiles:
-    """What `PairFit` asks of a `Posterior`. A "profile" here is K skills, whether they count, and a draw's number."""
+    """This adapter lets `PairFit`, which expects a posterior over binary profiles, judge a model of continuous skills.
+
+    Each row that it passes off as a profile holds a person's K skills, then 0 if the person answers at random and else
+    1, and then the number of the parameters' draw.
+    """
 
     def __init__(self, scorer: Scorer, binary: Posterior) -> None:
         self._scorer, self._model = scorer, binary.model
@@ -52,5 +56,8 @@ def _rows(skills: np.ndarray, attentive: np.ndarray, draw: int) -> np.ndarray:
 
 
 def pair_misfit(scorer: Scorer, binary: Posterior, design_effect: float) -> PairFit:
-    """Judge all pairs of items. `binary` only supplies the persons."""
+    """Test for every pair of items whether the model of continuous skills reproduces their association.
+
+    The `binary` model's posterior only supplies the persons and their answers.
+    """
     return PairFit(cast(Posterior, _SkillsAsProfiles(scorer, binary)), design_effect)

@@ -1,4 +1,4 @@
-"""The profiles, transitions and effects of covariates that skills in degrees imply, and the errors of such figures."""
+"""This module derives profiles, transitions and covariates' effects from continuous skills, with their errors."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -17,9 +17,9 @@ from dcm.inference.errors.uncertainty import Uncertainty
 from dcm.model.model import Model
 from dcm.model.population import Population, Profiles
 
-_MOST_LISTED = 10  # attributes
+_MOST_LISTED = 10  # The shares of all profiles are listed for up to this many attributes.
 _POINTS = 32
-_AT_ONCE = 64  # values whose influences are held as a dense array
+_AT_ONCE = 64  # The influences on this many values are held as a dense array.
 
 
 def _simulated_skills(
@@ -50,7 +50,7 @@ def simulated_members(
 
 
 class SkillPopulation(Population):
-    """Each group's distribution of profiles, from a seeded sample of skills."""
+    """This population finds each group's distribution of mastery profiles by simulating skills, with a fixed seed."""
 
     def __init__(self, model: Model, degrees: Degrees, seed: int) -> None:
         super().__init__(model, [], model.q.n_attributes <= _MOST_LISTED, seed, rate_draws=degrees.rates)
@@ -78,7 +78,10 @@ class SkillPopulation(Population):
 
 
 def group_values(kind: type[GroupValues], model: Model, skills: SkillModel) -> tuple[list[GroupValues], np.ndarray]:
-    """Give each group's transitions or effects over all draws together, and their (D, G × values) draws."""
+    """Compute each group's transitions or effects of covariates, as `kind` says, from simulated skills.
+
+    The first result has each group's estimate over all posterior draws. The second has the (D, G × values) draws.
+    """
     pooled, draws = [], []
     for group in range(model.n_groups):
         points = covariate_support(model, group).points
@@ -107,7 +110,8 @@ def _means_by_point(
 
 
 class DrawsOfSkills(ErrorSource):
-    """The spread of the draws, stretched by a survey's design effect.
+    """This source takes standard errors from the spread of posterior draws, and scales them by a survey's design
+    effect.
 
     `influences` gives a sparse (N, values) array: about how far each person moves each value, weight included. The
     design effect is the variance of their sum under the design, over that for persons who were sampled one by one.

@@ -1,4 +1,4 @@
-"""Three accounts of the same answers: binary attributes, skills in degrees, and one ability. Which predicts best?
+"""This module compares three accounts of the same answers: binary attributes, skills in degrees, and one ability.
 
 Each is judged by the log loss of an answer given all other answers (see `left_out`).
 
@@ -37,38 +37,38 @@ from dcm.model.parameters import Parameters
 from dcm.model.population import spaced
 
 BINARY, CONTINUOUS, ONE_ABILITY = "binary", "continuous", "one ability"
-MOST_ANSWERS = 1_500_000  # of the subsample on which the accounts are compared
+MOST_ANSWERS = 1_500_000  # The accounts are compared on a subsample with at most this many answers.
 _TESTED_PERSONS, _TESTED_ANSWERS = 1000, 60_000
 _TEST_DRAWS, _LOSS_DRAWS = 16, 64
 _SWEEPS_A_DRAW = 3
 # The test asks for a z of 1.2 in small samples, where degrees are hard to see, and for up to 2.5 in large ones.
 _LEAST_Z, _MOST_Z, _Z_A_ROOT_PERSON = 1.2, 2.5, 0.08
 _CLEARLY = 2.0  # standard errors
-_GENERAL_HANDICAP = 1.4  # the second sum varies more than its persons show, since the fit has not absorbed any of it
+_GENERAL_HANDICAP = 1.4  # The second sum varies more than its persons show, since the fit has not absorbed any of it.
 
 
 class Gap(NamedTuple):
-    """How much lower one account's loss is than another's, for each answer, and the standard error of that."""
+    """A gap says how much lower one model's mean log loss per answer is than another's, with its standard error."""
 
     gain: np.ndarray
     se: np.ndarray
 
 
 def raw_covariates(model: Model, responses: Responses) -> np.ndarray:
-    """(N, D) the persons' values of a model's covariates, in their own units."""
+    """Return the values of the model's covariates, with a row for each person, in their own units."""
     values = model.covariates_of(responses)
     return values if model.covariates is None else values * model.covariates.scale + model.covariates.centre
 
 
 def examinees_of(model: Model, responses: Responses) -> Examinees:
-    """A fit's own persons, with their groups and covariates."""
+    """Return the persons of a fit, with their groups and covariates, in the form in which their skills are scored."""
     return Examinees(
         responses.answers, responses.groups, None if model.covariates is None else raw_covariates(model, responses)
     )
 
 
 def thinned_rows(responses: Responses, most_persons: float, most_answers: float, seed: int) -> np.ndarray:
-    """A random subsample within these limits. It keeps a person of every group."""
+    """Choose a random subsample of rows within about these limits, with a person of every group."""
     n = responses.n_persons
     size = int(min(most_persons, most_answers * n / max(int(tally(responses.answers, None)), 1)))
     if size >= n:
@@ -84,7 +84,11 @@ def thinned(problem: Problem, rows: np.ndarray) -> Problem:
 
 
 def places_in_eta(q: QMatrix, persons: np.ndarray, columns: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """Give the function from (N, K) binary profiles to the place in eta of each pair of a person and a column."""
+    """Build a function that finds which success probability applies when `persons[i]` answers `columns[i]`.
+
+    It takes the persons' (N, K) binary profiles, and returns for each i an index into eta, the flat array of all items'
+    success probabilities.
+    """
     places, skills, starts = SkillTest.of(q).needs_of(columns)
     digits, size = 1 << (np.arange(len(places)) - starts[places]), (persons.max(initial=0) + 1) * q.n_attributes
     listed = digits, persons[places] * q.n_attributes + skills, np.append(starts, len(places))
@@ -95,7 +99,7 @@ def places_in_eta(q: QMatrix, persons: np.ndarray, columns: np.ndarray) -> Calla
 def _binary_chances(
     problem: Problem, points: Sequence[Parameters], answers: ListedAnswers, n: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield n draws of the (N, K) profiles, each with the probability of every answer in `answers.given`."""
+    """Yield n posterior draws of the (N, K) binary profiles, each with the probability that it gives every answer."""
     q, is_right = problem.model.q, answers.lists.codes[answers.given] == 1
     places = places_in_eta(q, answers.persons, answers.columns)
     sampler, points = settled_sampler(problem, points[0]), spaced(points, n)
@@ -106,7 +110,7 @@ def _binary_chances(
 
 
 def doubts_binary(problem: Problem, points: Sequence[Parameters]) -> bool:
-    """Whether the score test finds more dependence among a person's answers than binary attributes explain."""
+    """Say whether a score test finds more dependence among a person's answers than binary attributes explain."""
     problem = thinned(problem, thinned_rows(problem.responses, _TESTED_PERSONS, _TESTED_ANSWERS, problem.seed))
     answers = ListedAnswers(SkillTest.of(problem.model.q), problem.responses.answers)
     n, k, signs = answers.n, problem.model.q.n_attributes, 2.0 * answers.lists.codes[answers.given] - 1
@@ -128,7 +132,11 @@ def doubts_binary(problem: Problem, points: Sequence[Parameters]) -> bool:
 
 
 class Rivals:
-    """The three accounts of a binary fit's persons, or of a subsample if they are very many. Each is fitted once."""
+    """This class compares how well binary attributes, continuous skills and a single ability predict a fit's answers.
+
+    Each of these three accounts is fitted once, when it is first needed, and on a subsample if the answers are very
+    many. `points` are the parameters of the binary fit.
+    """
 
     def __init__(self, problem: Problem, points: Sequence[Parameters]) -> None:
         rows = thinned_rows(problem.responses, np.inf, MOST_ANSWERS, problem.seed)
@@ -151,7 +159,7 @@ class Rivals:
         return found
 
     def losses(self, account: str) -> np.ndarray:
-        """The log loss of each answer in `sample.answers.given`."""
+        """Return the log loss with which one of the three models predicts each answer from all other answers."""
         if account not in self._losses:
             self._losses[account] = self._binary[1] if account == BINARY else self._losses_of_skills(account)
         return self._losses[account]
@@ -161,7 +169,11 @@ class Rivals:
         return float(np.average(self.losses(account), weights=weights))
 
     def gap(self, better: str, worse: str, columns: np.ndarray | None = None) -> Gap:
-        """Compare two accounts on each of m sets of columns, given as (J, m). By default there is one set of all."""
+        """Measure how much lower the mean log loss of the model `better` is than that of `worse`.
+
+        The (J, m) `columns` mark m sets of columns, and each set gets its own result. By default there is one set of
+        all.
+        """
         answers, weights = self.sample.answers, self.sample.weights[:, None]
         columns = np.ones((len(self.test.entries), 1)) if columns is None else columns
         gains, counts = (
@@ -175,13 +187,16 @@ class Rivals:
         return Gap(gain, np.linalg.norm(gains - gain * counts, axis=0) / totals)
 
     def prefers_binary(self) -> bool:
-        """Binary attributes must be clearly better, since they claim far too much where they are wrong."""
+        """Say whether binary attributes predict the answers clearly better than continuous skills do.
+
+        A small lead is not enough, since binary attributes claim far too much where they are wrong.
+        """
         gain, se = self.gap(BINARY, CONTINUOUS)
         return bool(gain[0] > _CLEARLY * se[0])
 
     @cached_property
     def _binary(self) -> tuple[np.ndarray, np.ndarray]:
-        """The persons' (N, K) probabilities of mastery under the binary model, and its losses."""
+        """The binary model gives the persons' (N, K) probabilities of mastery, and each answer's log loss."""
         halves, masters = (LeftOut(), LeftOut()), np.zeros((self.sample.answers.n, self.test.entries.shape[1]))
         draws = _binary_chances(self.problem, self.points, self.sample.answers, _LOSS_DRAWS)
         for i, (profiles, chances) in enumerate(draws):

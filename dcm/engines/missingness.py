@@ -43,7 +43,10 @@ def centred_answers(responses: Responses) -> Iterator[tuple[Any, Any, np.ndarray
 
 
 def missingness(q: QMatrix, responses: Responses) -> Missingness:
-    """Describe the missing answers. A column that an answer did not reach does not count as missing."""
+    """Say how many answers are missing, and whether that depends on success.
+
+    The later steps or options of an item that a person did answer never count as missing.
+    """
     chains = q.coding.chains
     if not (share := 1 - float(tally(responses.answers, 0)[chains.is_start].mean()) / responses.n_persons):
         return Missingness()

@@ -110,7 +110,10 @@ def _with_a_row_per_step(table: Table, column: int, levels: bool) -> QMatrix:
 
 
 def _with_a_row_per_option(table: Table, column: int, levels: bool) -> QMatrix:
-    """Read coded options. The right one is that which shows the most, and one that shows nothing is not coded."""
+    """Read a Q that has a row for each option of an item, with the attributes that the option shows.
+
+    The option with the most attributes is taken to be the right one. One with none is a plain wrong answer.
+    """
     items, rest = _without_column(table, column, "options")
     rows_of = read_options(table, column, items)
     shows_any = np.count_nonzero(~np.isin(encode(rest.cells(range(len(rest.names)))), (0, MISSING)), axis=1)

@@ -76,7 +76,10 @@ class Answering:
 
 
 def _pilot(scenario: Scenario, truth: PopulationTruth) -> np.ndarray:
-    """Give the causes of gaps on all occasions, in a large sample that takes none of the data set's random numbers."""
+    """Simulate a large pilot sample, and give the traits or scores on which its missing answers would depend.
+
+    The result covers all occasions. The pilot takes none of the data set's random numbers.
+    """
     complete = {"missing": 0, "missing_by": "chance", "not_reached": 0, "anchors": None}
     pilot = scenario.model_copy(update={"n": _PILOT_PERSONS, "clusters": 0, **complete})
     streams = Streams(0, pilot.group_of_persons)

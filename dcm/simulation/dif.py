@@ -17,7 +17,7 @@ _BOUND = 0.01  # A shift of probabilities stops this far from 0 and 1.
 
 
 def item_shifts(scenario: Scenario) -> np.ndarray:
-    """Give each item's shift. Without a table of them, the items with DIF are evenly spread."""
+    """Give the size of each item's DIF. Without a table of these, the items with DIF are evenly spread."""
     if scenario.calibration.shifts is not None:
         return scenario.calibration.shifts
     shifts, count = np.zeros(scenario.n_items), max(round(scenario.dif_items * scenario.n_items), 1)
@@ -34,7 +34,7 @@ def shifted(scenario: Scenario, chances: np.ndarray, shift: float, ends: tuple[f
 
 
 def focal_eta(scenario: Scenario, q: QMatrix, eta: np.ndarray) -> np.ndarray:
-    """Give the success probabilities of the latent groups outside the first group."""
+    """Give the success probabilities `eta` as DIF changes them for all groups of persons but the first."""
     focal, shifts = eta.copy(), item_shifts(scenario)
     for j in np.flatnonzero(shifts):
         item = focal[q.offsets[j] : q.offsets[j + 1]]

@@ -28,14 +28,17 @@ from dcm.simulation.streams import Streams
 
 
 class Propensity(NamedTuple):
-    """This gives the chance of a gap as σ(intercept - slope · x), where x is the cause before it is standardised."""
+    """This is the chance σ(intercept - slope · x) that an answer is missing, for a person's trait or score x."""
 
     intercept: float
     slope: float
 
     @classmethod
     def with_mean(cls, share: float, effect: float, causes: np.ndarray, standardise: bool) -> "Propensity":
-        """Find the propensity whose mean over a large sample of `causes` is `share`."""
+        """Find the model of missing answers under which the `share` is missing, in a large sample of `causes`.
+
+        The causes are traits or scores. `effect` is their slope on the logit scale, for one SD under `standardise`.
+        """
         slope = effect / (float(causes.std()) or 1.0) if standardise else effect
         values, counts = np.unique(slope * causes, return_counts=True)
 
@@ -46,12 +49,15 @@ class Propensity(NamedTuple):
         return cls(scipy.optimize.brentq(excess, centre + values[0] - 1, centre + values[-1] + 1), slope)
 
     def chances(self, causes: np.ndarray) -> np.ndarray:
-        """Give the chance of a gap for each value of the cause."""
+        """Give the chance that an answer is missing, for each value of the trait or score on which that depends."""
         return np.asarray(scipy.special.expit(self.intercept - self.slope * causes))
 
 
 def causes_of_gaps(keywords: Keywords, persons: DrawnPersons, occasion: int, answers: np.ndarray) -> np.ndarray:
-    """Give what gaps depend on, from one occasion's complete answers. A person's trait has a single column."""
+    """Give the values on which it depends whether answers go missing, given one occasion's complete answers.
+
+    Where that is a person's trait, the result has a single column.
+    """
     if keywords.missing_by == "answer":
         return answers
     if keywords.missing_by == "score":
@@ -62,10 +68,10 @@ def causes_of_gaps(keywords: Keywords, persons: DrawnPersons, occasion: int, ans
 
 
 class Gaps:
-    """This takes answers out of one sample.
+    """This takes answers out of one simulated sample, so that they are missing.
 
-    Unless gaps are a matter of chance, `pilot` holds their causes in a large sample of other persons. So a person's
-    chance of a gap does not depend on who else is drawn, as common random numbers require.
+    Unless that is a matter of chance, `pilot` holds the causes in a large sample of other persons. So a person's chance
+    of a missing answer does not depend on who else is drawn, as common random numbers require.
     """
 
     def __init__(self, keywords: Keywords, streams: Streams, pilot: np.ndarray | None) -> None:
@@ -79,7 +85,7 @@ class Gaps:
             self._stopping = Propensity.with_mean(keywords.not_reached, effect, pilot, is_personal)
 
     def leave_out(self, answers: np.ndarray, persons: DrawnPersons, occasion: int, rows: slice) -> None:
-        """Mark what the persons in `rows` skip or do not reach. `answers` holds only their complete answers."""
+        """Make missing what the persons in `rows` skip or do not reach. `answers` holds their complete answers."""
         keywords, n_items = self._keywords, self._keywords.n_items
         skipping: np.ndarray | float = keywords.missing
         stopping: np.ndarray | float = keywords.not_reached
@@ -98,7 +104,7 @@ class Gaps:
             may_lack[np.arange(may_lack.shape[1])[::-1] < unreached] = MISSING
 
     def withhold(self, answers: np.ndarray, occasion: int) -> None:
-        """Mark the items that booklets, routing or the occasion's form do not give, in the whole sample's answers."""
+        """Make missing, in place, the answers to items that booklets, routing or the occasion's form leave out."""
         keywords, n_items = self._keywords, self._keywords.n_items
         # Booklets are overlapping windows on a ring of the items, shuffled once so that each has all kinds of item.
         for booklet in range(keywords.booklets):

@@ -23,7 +23,11 @@ from dcm.model.items.families import ITEM_MODELS
 def success_probabilities(
     q: QMatrix, models: tuple[str, ...], low: np.ndarray, high: np.ndarray, effects: str, rng: np.random.Generator
 ) -> np.ndarray:
-    """Give η, flat over the items and their latent groups. Only random effects take random numbers."""
+    """Give true success probabilities that rise from `low` to `high` on each item, as its model allows.
+
+    The result is flat over the items and their latent groups. `effects` says how the attributes share the rise, and
+    only "random" takes random numbers.
+    """
     eta = np.empty(q.offsets[-1])
     kinds: dict[tuple[str, int], list[int]] = {}
     for j, kind in enumerate(zip(models, q.entries.sum(axis=1).tolist(), strict=True)):

@@ -166,7 +166,10 @@ class Keywords(BaseModel):
 
     @property
     def has_logistic_items(self) -> bool:
-        """Such items have no latent groups, and neither a guess nor a slip unless these are given."""
+        """This is true where the items are logistic in continuous skills, and not a form of partial mastery.
+
+        Such items have no latent groups, and neither a guess nor a slip unless these are given.
+        """
         return self.is_continuous and self.form != "partial"
 
     @property
@@ -176,7 +179,7 @@ class Keywords(BaseModel):
 
     @property
     def has_dif_in_logits(self) -> bool:
-        """This is false where DIF moves the probabilities themselves."""
+        """This is true where DIF shifts an item's logits, and false where it shifts the probabilities themselves."""
         return self.dif_scale == "logit" if self.dif_scale else self.is_continuous
 
     @property
@@ -186,7 +189,7 @@ class Keywords(BaseModel):
 
     @property
     def n_always_answered(self) -> int:
-        """Where gaps depend on a score, it is that on the first fifth of the items, which everyone answers."""
+        """This many items are answered by everyone: the first fifth, where missing answers depend on their score."""
         return max(round(self.n_items / 5), 1) if self.missing_by == "score" else 0
 
     @property

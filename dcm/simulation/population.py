@@ -118,7 +118,7 @@ class FactorPopulation:
 
     @cached_property
     def moments(self) -> np.ndarray:
-        """These are the same chances as a `ClassPopulation` has under this name."""
+        """These are the chances of mastering both of two attributes. The diagonal holds the mastery rates."""
         k = self._mastery.shape[2]
         total = np.zeros((k, k))
         for pattern, probability in zip(self._linked[1], self._pattern_probabilities, strict=True):
@@ -200,7 +200,10 @@ def _by_grid(traits: TraitModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _by_points(traits: TraitModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give what `_by_grid` gives, for any correlations. The Sobol points are laid out as a grid with one block."""
+    """Give nodes over which traits with any correlations are integrated, with the K chances of mastery at each.
+
+    The nodes are Sobol points, laid out as a square grid. The first two results are the weights along its two sides.
+    """
     k = len(traits.difficulty)
     matrix = np.reshape(traits.matrix, (k, k))
     noise = 0.99 * np.linalg.eigvalsh(matrix)[0]

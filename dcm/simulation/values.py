@@ -77,7 +77,10 @@ def draw_values(values: Values, size: int, rng: np.random.Generator) -> np.ndarr
 
 
 def quantiles(values: Values, shares: np.ndarray, at_least: float = -np.inf) -> np.ndarray:
-    """Give the quantiles of the part of a distribution that is `at_least` or more. Without such a part, give that."""
+    """Give the quantiles at `shares` of a distribution that is cut off below `at_least`.
+
+    If nothing of it lies above that bound, every quantile is the bound itself.
+    """
     low, high = limits(values)
     if (high <= at_least).all():
         return np.full(len(shares), at_least)

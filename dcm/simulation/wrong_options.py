@@ -31,9 +31,10 @@ def with_options(coding: Coding, n_options: int) -> Coding:
 
 
 def by_the_key(whole: QMatrix, eta: np.ndarray) -> np.ndarray:
-    """Give an item with coded options its top chance where the right option is ideal, and its guess elsewhere.
+    """Give a copy of `eta` in which each item whose options Q describes has only two chances of success.
 
-    `eta` is that of `whole.by_item`, which has one column for each item.
+    Persons who have all attributes of the right option get the item's top chance, and all others its guess. `eta` is
+    that of `whole.by_item`, which has one column for each item.
     """
     scored, eta = whole.by_item, eta.copy()
     for item, column in enumerate(whole.coding.chains.starts):
@@ -67,7 +68,10 @@ def in_distractor(whole: QMatrix) -> np.ndarray:
 
 
 def with_distractors(whole: QMatrix, values: np.ndarray, chances: np.ndarray | None) -> np.ndarray:
-    """Lay out values like the items' eta for `whole`. Wrong options get `chances`, or else their item's values."""
+    """Spread values for each item's latent groups over the Q `whole`, which has columns for wrong options too.
+
+    Those columns get `chances`, or else a copy of their item's values.
+    """
     offsets = whole.by_item.offsets
     spread = np.concatenate([values[offsets[item] : offsets[item + 1]] for item in whole.coding.chains.chain_of])
     if chances is not None:

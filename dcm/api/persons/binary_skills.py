@@ -31,7 +31,10 @@ _NEGLIGIBLE = 0.05  # a probability of random answers, up to which a result stay
 
 
 class BinarySkills:
-    """`Skills`, which says what each method gives, from the posteriors of the persons' profiles."""
+    """This class scores, classifies and compares persons under a model of binary attributes.
+
+    `Skills` says what each method gives.
+    """
 
     def __init__(self, parts: FitParts) -> None:
         self._parts, self._has_background = parts, has_background(parts.model)
@@ -144,7 +147,7 @@ class BinarySkills:
 
     @cached_property
     def _common_sample(self) -> FittedSample:
-        """The fit's persons under that population."""
+        """This is the fit's sample without groups or covariates, under one population for everybody."""
         sample, common = self._parts.sample, self._common
         everyone, counted = (
             Responses(own.answers, weights=own.weights) for own in (sample.responses, sample.problem.responses)

@@ -32,7 +32,10 @@ _MOST_JUDGED = 20_000  # persons on whom accuracy is judged
 
 
 class ContinuousSkills:
-    """`Skills`, which says what each method gives, from the posteriors of the persons' skills."""
+    """This class scores, classifies and compares persons under a model of continuous skills.
+
+    `Skills` says what each method gives.
+    """
 
     def __init__(self, parts: FitParts, degrees: Degrees) -> None:
         self._parts, self._degrees = parts, degrees
@@ -125,7 +128,11 @@ class ContinuousSkills:
         return attribute_distribution.compare_groups(self._parts.groups, self._rate_errors(information), adjustment)
 
     def _rate_errors(self, information: str) -> ErrorSource:
-        """An information matrix belongs to the binary model, whose rates the default cuts reproduce."""
+        """Choose the source of the mastery rates' errors that the keyword `information` asks for.
+
+        By default it is the draws of the skills. An information matrix belongs to the binary model, so it serves only
+        under the default cuts, which reproduce that model's rates.
+        """
         parts = self._parts
         if information not in ("auto", "posterior"):
             if parts.options.cuts is not None:  # type: ignore[attr-defined]
@@ -136,7 +143,10 @@ class ContinuousSkills:
 
     @cached_property
     def _rate_influences(self) -> Any:
-        """(N, groups × K), sparse: each counted person's share of their group, times their distance from its rates."""
+        """This sparse (N, groups × K) array says how far each person moves each group's mastery rates.
+
+        That is the person's share of their group, times the distance of their mastery from its rates.
+        """
         sample = self._parts.sample
         groups, mastery = groups_of(sample.problem.responses), self.mastery(True)[counted_rows(sample.responses)]
         shares = weights_of(sample.problem.responses) / sample.group_sizes[groups]
@@ -152,7 +162,10 @@ class ContinuousSkills:
 
     @cached_property
     def _item_scores(self) -> tuple[Responses, item_shifts.ShiftScores]:
-        """The counted persons, or a subsample if they are very many, with their scores for each item's values."""
+        """These are the persons on whom DIF is tested, with their log-likelihoods' slopes by the items' values.
+
+        Where the persons are very many, they are a random subsample.
+        """
         problem, most = self._parts.sample.problem, item_shifts.MOST_CELLS / self._degrees.model.test.n_items
         responses = problem.responses.take(thinned_rows(problem.responses, most, np.inf, problem.seed))
         return responses, item_shifts.person_scores(self._scorer, examinees_of(problem.model, responses))
@@ -174,5 +187,5 @@ class ContinuousSkills:
 
 
 def _as_classification(modes: Modes) -> classification.Classification:
-    """Under continuous skills no two profiles are exactly as probable."""
+    """Turn the persons' most probable profiles into a `Classification`. Continuous skills leave no ties."""
     return classification.Classification(modes.profiles, np.zeros(len(modes.profiles), dtype=bool), modes.probabilities)

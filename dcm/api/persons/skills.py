@@ -17,7 +17,10 @@ from dcm.inference.classification import Classification
 
 
 class Skills(Protocol):
-    """The public methods of the same names describe the arguments. Arrays may be cached, so a caller copies them."""
+    """This interface answers a model's questions about persons, under binary or continuous skills alike.
+
+    The public methods of the same names describe the arguments. Arrays may be cached, so a caller copies them.
+    """
 
     def score(self, data: Responses, background: bool, flags: bool) -> tuple[np.ndarray, np.ndarray | None]:
         """Give new persons' (N, K) probabilities of mastery, and under `flags` those of having answered at random."""
@@ -29,7 +32,7 @@ class Skills(Protocol):
         """Give the profiles of the fit's own persons."""
 
     def accuracy(self, method: str | None, by: str, background: bool) -> pd.DataFrame:
-        """Give the table of how far those profiles can be trusted."""
+        """Give the table of the accuracy and consistency with which the fit's own persons are classified."""
 
     def predict(self, persons: np.ndarray, columns: np.ndarray, background: bool) -> np.ndarray:
         """Give the probability of a right answer for each pair of one of the fit's own persons and a column."""
@@ -58,6 +61,6 @@ class Skills(Protocol):
 
 
 def skills_of(parts: FitParts) -> Skills:
-    """Choose the part of a model that speaks for its persons."""
+    """Make the object that scores and classifies persons, for continuous skills if the fit has them."""
     degrees = parts.estimates.degrees
     return BinarySkills(parts) if degrees is None else ContinuousSkills(parts, degrees)

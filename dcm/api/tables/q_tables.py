@@ -40,7 +40,10 @@ def validation_table(sample: FittedSample, threshold: float | None) -> pd.DataFr
 
 
 def without_verdicts(found: Hierarchy) -> Hierarchy:
-    """Give no prerequisites. Among correlated continuous skills, the cuts alone decide which is mastered first."""
+    """Withdraw a learnt hierarchy's prerequisites, and call every pair undecided unless it was contradicted.
+
+    Among correlated continuous skills, the cuts alone decide which is mastered first.
+    """
     return replace(
         found,
         pairs=[],

@@ -14,7 +14,10 @@ from dcm.inference.errors.uncertainty import NOT_ESTIMABLE, USUAL_LEVEL, Uncerta
 
 
 def with_errors(groups: PopulationView, errors: ErrorSources) -> dict[str, Any]:
-    """Compute `derived_from` under the binary model. If there are no errors, "reason" says why."""
+    """Compute the binary model's transitions and effects of covariates with their errors, as plain lists.
+
+    If no errors can be had, they are NaN and the entry "reason" says why.
+    """
     reasons = {}
 
     def estimated(kind: type[GroupValues]) -> Uncertainty:

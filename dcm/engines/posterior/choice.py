@@ -31,7 +31,11 @@ def draws_are_quicker(problem: Problem, parameters: Parameters) -> bool:
 
 
 def scores_need_draws(problem: Problem, parameters: Parameters) -> bool:
-    """Say whether scores come from draws. They do with covariates, since sums know only a group's distribution."""
+    """Say whether the gradients of persons' log-likelihoods are to be estimated from drawn profiles.
+
+    They are if that is quicker than summing over the classes. They also are with covariates, since the sums know only a
+    group's distribution.
+    """
     return problem.model.covariates is not None or draws_are_quicker(problem, parameters)
 
 

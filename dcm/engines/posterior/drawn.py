@@ -106,7 +106,10 @@ class Drawn(Posterior):
         return len(self.cells.eta) * _SCORE_COST
 
     def logliks_at(self, points: Sequence[Parameters]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Take them to first order, as each person's scores times the points' distances from the estimates."""
+        """Yield blocks of persons with their approximate log-likelihoods at the points, up to a constant.
+
+        Each is the person's gradient at the estimates, times the point's distance from those.
+        """
         features, eta = self.features(hold_empty=True), self.cells.eta
         cell_moves = np.array([point.eta[self.model.items.counted] for point in points]) - eta
         attribute_moves = np.array([point.attributes for point in points]) - self.parameters.attributes
@@ -129,7 +132,10 @@ class Drawn(Posterior):
         return 2 * int(np.clip(_LOUIS_DRAWS / self.n_persons, _DRAWS, 4 * _DRAWS) // 2)
 
     def observed_information_cost(self, features: list[Any]) -> float:
-        """Count a third for each multiplication, since these are in single precision and half of them are spared."""
+        """Return roughly how many multiplications the observed information takes.
+
+        Each counts a third, since they are in single precision and half of them are spared.
+        """
         return float(self.n_persons * self._louis_draws * (self.cells.n_parameters + features[0].size) ** 2 / 3)
 
     def observed_information(self, features: list[Any], places: ParameterPlaces, outer: np.ndarray) -> np.ndarray:
@@ -144,7 +150,10 @@ class Drawn(Posterior):
         return information
 
     def _louis(self, own: Any, blocks: Iterator[_DrawBlock]) -> np.ndarray:
-        """Return one group's observed information, by the cells and then by its `own` features."""
+        """Return one group's observed information from its persons' drawn profiles, by Louis's identity.
+
+        It covers the items' distinct success probabilities, and then the parameters of the group's `own` distribution.
+        """
         count, n_cells, by_answer = self._louis_draws, len(self.cells.eta), self._score_by_answer
         result, covariates = np.zeros((n_cells + own.size,) * 2), self.model.covariates_of(self.responses)
         for persons, _, profiles, traits in blocks:
@@ -164,7 +173,10 @@ class Drawn(Posterior):
         return result
 
     def rate_slopes(self, group: int, features: Any, of: ProfileFunction | None = None) -> np.ndarray:
-        """Sample the population as persons who answered nothing, since their draws have traits as well as profiles."""
+        """Estimate the derivatives of a group's mastery rates, or of other means, by its distribution's features.
+
+        The population is sampled as persons who answered nothing, since their draws have traits as well as profiles.
+        """
         members = self.members[group] if len(self.members[group]) else np.arange(self.n_persons)
         shares = self.weights[members].cumsum()
         like = self.responses.take(members[shares.searchsorted((np.arange(_BLOCK) + 0.5) / _BLOCK * shares[-1])])

@@ -100,7 +100,7 @@ class Enumerated(Posterior):
 
     @cached_property
     def _class_counts(self) -> np.ndarray:
-        """The (groups, C, 1 + 2J) expected members, right answers and answers."""
+        """For each group and class, this holds the expected members, then each item's right and given answers."""
         counts = np.zeros((*self._shares.shape, 1 + 2 * self.q.n_items))
         for persons, posterior in self.class_posteriors():
             answers = self.responses.answers[persons]
@@ -200,7 +200,11 @@ class Enumerated(Posterior):
         return information
 
     def _products_between_items(self) -> np.ndarray:
-        """Return Σ w E(u uᵀ | x) by cells, for the cells of different items."""
+        """Return the part of the observed information that pairs the success probabilities of different items.
+
+        It is Σ w E(u uᵀ | x), the weighted sum over persons of a posterior mean. Here u is the gradient that the
+        log-likelihood of the answers x would have if the profile were known.
+        """
         products = np.zeros((len(self.cells.eta),) * 2)
         for persons, posterior in self.class_posteriors():
             roots = np.zeros((len(persons), -(-len(posterior) // 8) * 8))

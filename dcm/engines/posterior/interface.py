@@ -42,7 +42,7 @@ class TooManyClasses(InputError):
 
 
 class ScoreBlock(NamedTuple):
-    """The posterior means from which the scores of some persons of one group follow."""
+    """These posterior means of some persons of one group give the gradients of their log-likelihoods."""
 
     persons: np.ndarray  # (n,)
     group: int
@@ -163,7 +163,10 @@ class Posterior(ABC):
 
     @abstractmethod
     def score_blocks(self, responses: Responses, features: list[Any]) -> Iterator[ScoreBlock]:
-        """Yield the posterior means behind the scores of these persons, who are the fit's own or simulated ones."""
+        """Yield, block by block, the posterior means from which persons' log-likelihood gradients are built.
+
+        The persons are the fit's own or simulated ones.
+        """
 
     @abstractmethod
     def rate_slopes(self, group: int, features: Any, of: ProfileFunction | None = None) -> np.ndarray:
@@ -204,9 +207,10 @@ class Posterior(ABC):
     def simulate(self, copies: int, seed: int = 0, anew: bool = False) -> Responses:
         """Simulate answers for copies of the persons, who keep their weights, groups and missing answers.
 
-        With weights, or where it depends on success which answers are missing, a copy's profile comes from the
-        person's posterior, so that the same kinds of persons have the same weights and items. The answers that may have
-        decided on those items are mostly kept too. `anew` takes everything from the model alone.
+        A copy's profile usually comes from the model. With weights, or where success decides which answers are missing,
+        it comes from the person's posterior, so that the same kinds of persons have the same weights and items. In the
+        latter case, a copy also keeps most answers to the items that everyone took, since those may have decided on the
+        rest. `anew` takes everything from the model alone.
         """
         rng, is_routed = np.random.default_rng(seed), not anew and self.missingness.follows_success
         if is_routed or (self.is_weighted and not anew):

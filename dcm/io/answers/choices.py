@@ -36,7 +36,10 @@ class Choices(NamedTuple):
 
 
 def read_choices(scored: Scored, n_items: int, arrange: Callable[[np.ndarray], Answers]) -> Choices:
-    """`arrange` puts an array in the shape of the table's cells into that of persons by occasions and items."""
+    """Find which option each person chose on each item, from a table that has been scored by its key.
+
+    `arrange` turns an array in the shape of the table's cells into one of persons by occasions and items.
+    """
     if len({own.item for own in scored.judged}) < len(scored.judged):
         raise InputError(
             "version: a letter stands for different options in different versions, so options cannot be modelled. "

@@ -30,7 +30,10 @@ class Key(NamedTuple):
     right: list[Right]
 
     def of_items(self, namings: Sequence[Sequence[str]]) -> tuple[list[Right], tuple[str, ...]]:
-        """Return the right options of each of Q's items, and any notes. Each of the `namings` names all items."""
+        """Match the key to Q's items, and return each item's right options with notes on how they were matched.
+
+        `namings` holds alternative lists of the items' names, such as Q's own and the table's headers.
+        """
         n_items = len(namings[0])
         if self.items is not None:
             choices = (find_items(names, self.items, self.source) for names in namings)

@@ -175,7 +175,7 @@ class TableScoring:
         return rule_of
 
     def _stated_for_items(self) -> list[StatedCode]:
-        """List the statements, apart from those about covariates."""
+        """List what the user said that codes mean, leaving out missing codes for columns that are no items."""
         others = set(map(loose, self.other_columns))
         return [
             own for own in self.stated if not (own.option == "missing" and own.items and loose(own.items) in others)

@@ -157,7 +157,10 @@ def _commonest_spellings(column: PersonColumn, indices: np.ndarray, names: list[
 
 
 def _filled(values: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """Replace each NaN by its conditional mean, as the top of this file describes."""
+    """Replace each missing covariate by its prediction from the person's group and other covariates.
+
+    Where too few persons have all values for a regression, the group's mean is taken.
+    """
     is_given = ~np.isnan(values)
     is_complete = is_given.all(axis=1)
     groups = np.zeros(len(values), dtype=np.int64) if groups is None else groups

@@ -50,7 +50,10 @@ class _InTable(NamedTuple):
 
 
 def person_columns(options: Mapping[str, Any], table: Table, index: Any = None) -> list[PersonColumn]:
-    """Find each option's values. `index` is that of the frame that the table came from."""
+    """Find the values of each keyword that describes the persons, such as `id`, `weights` or `group`.
+
+    `index` is that of the data frame that the table came from.
+    """
     options = {option: options[option] for option in PERSON_OPTIONS if options.get(option) is not None}
     if options.get("id") is ID_IF_ANY:
         found_id = {"id": _id_name(table, may_repeat="time" in options)}
@@ -124,7 +127,10 @@ def with_persons(responses: Responses, persons: list[PersonColumn], options: Map
 
 
 def _id_name(table: Table, may_repeat: bool) -> str | None:
-    """Return the name of the one column called id, if it tells the rows apart or need not."""
+    """Return the name of the table's column called id, or None unless there is exactly one.
+
+    It is also None if the ids are not all given and distinct, unless they `may_repeat`.
+    """
     columns = [column for column, name in enumerate(table.names) if loose(name) == "id"]
     ids = {cell for cell in texts(table.column(columns[0])) if cell and "\ufffd" not in cell} if columns else ()
     return table.names[columns[0]] if len(columns) == 1 and (may_repeat or len(ids) == table.n_rows) else None

@@ -12,7 +12,10 @@ _MOST_PANELS = 12
 
 
 def _panels(table: pd.DataFrame, titles: pd.Series) -> tuple[dict[str, pd.DataFrame], str]:
-    """Split a table into a chart's panels, by title and group. The sentence that comes with them names any cut."""
+    """Split a table into a chart's panels, by title and group.
+
+    The second result is a sentence for the caption if some panels had to be left out, and else "".
+    """
     titles = titles + ", " + table["group"] if "group" in table else titles
     parts = [(str(title), part) for title, part in table.groupby(titles, sort=False)]
     cut = f" These are the first {_MOST_PANELS} of {len(parts):,} panels." if len(parts) > _MOST_PANELS else ""

@@ -14,7 +14,7 @@ from dcm.study.spec.study_keys import RULE_KEYS
 
 
 def add_authors_tables(page: Page, view: StudyView) -> None:
-    """Add a section with these tables, if there are any. All of them are exported."""
+    """Add the tables that the study file lays out under `report`, if any. All of them are exported."""
     if view.options.tables:
         page.section("Your tables")
     for name, layout in view.options.tables.items():

@@ -15,7 +15,7 @@ _MOST_CHARTED_TERMS = 15
 
 
 def add_factor_effects(page: Page, view: StudyView) -> None:
-    """Add the section, where the study has factors."""
+    """Add the section on how much each factor of the design moves the measures, if the study has factors."""
     shares = view.results.variance_shares
     shares = shares[shares["metric"].isin(view.headlines)].dropna(subset="share")
     contrasts = view.rows_of(view.arranged(view.results.contrasts), view.main_measures)

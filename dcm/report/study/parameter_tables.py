@@ -21,7 +21,7 @@ _MEANING = "SD is empirical, and coverage is that of 95% intervals."
 
 
 def add_parameters(page: Page, view: StudyView) -> None:
-    """Add the tables to the page's current section."""
+    """Add the tables of each parameter's and each attribute's recovery to the page's current section."""
     if view.results.format == 1:
         return
     for kind in view.own_parameters:

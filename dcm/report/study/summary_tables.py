@@ -130,7 +130,10 @@ def summary_table(
 
 
 def shortfall(values: Any, ideal: Any) -> Any:
-    """Give how far values fall short of the ideal, which is infinite where more is better. Lower is better."""
+    """Give a badness by which values can be ranked: their distance from the ideal, so that lower is better.
+
+    An infinite ideal means that more is better, and then the result is the negated value.
+    """
     return np.where(np.isinf(ideal), -values, abs(values - ideal))
 
 

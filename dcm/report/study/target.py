@@ -16,7 +16,7 @@ _MAX_SENTENCES = 12
 
 
 def add_target(page: Page, view: StudyView) -> None:
-    """Add the section, if the study file has a `target`."""
+    """Add the section on the fewest persons and items that reach the study file's `target`, if it has one."""
     target = view.plan.study.target
     if not target:
         return
@@ -49,7 +49,10 @@ def add_target(page: Page, view: StudyView) -> None:
 
 
 def _judged(view: StudyView) -> pd.DataFrame:
-    """Give the cells with their sizes and values. A cell without a value has not reached the target."""
+    """Give a row for each condition and estimator, which says whether it has reached the study's target.
+
+    A row also has the numbers of persons and items, and the target's measures. One without a value has not reached it.
+    """
     conditions = [view.plan.conditions[number - 1] for number in view.cells["condition"]]
     cells = view.cells.assign(
         persons=[each.n for each in conditions], items=[each.n_items for each in conditions], reached=True, close=False

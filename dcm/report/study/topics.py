@@ -17,7 +17,7 @@ _CHARTED_WITH_RULES = {"best_loglik_rate", "extreme_rate", "iterations", "item_r
 
 
 def add_topics(page: Page, view: StudyView) -> None:
-    """Add the sections, first those of the measures that the report leads with."""
+    """Add a section of charts and tables for each topic of measures, beginning with the report's main ones."""
     leading = [view.describe(name).topic for name in view.main_measures]
     for topic in dict.fromkeys([*leading, *TOPICS]):
         names = [name for name in view.metrics if view.describe(name).topic == topic]

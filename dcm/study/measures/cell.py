@@ -61,7 +61,7 @@ class CellMeasures:
         self._fewest, self._replications = self._recovery.fewest, self._recovery.replications
 
     def add(self, table: pa.Table, truths: TruthReader) -> None:
-        """Take a piece of the stored fits, and compare it with the truth."""
+        """Compute the measures of each fit in a table of stored fits, against its true values, and record them."""
         replications = table["replication"].to_numpy()
         status = np.array(table["status"].to_pylist())
         self._count_problems(table, status.tolist())
@@ -111,7 +111,10 @@ class CellMeasures:
         return self._replications[name]
 
     def subsets(self) -> dict[tuple[str, str], int]:
-        """Return problems that name the measures which only some successful fits have, since those may be unusual."""
+        """Report the measures that only some successful fits have, since those fits may be unusual.
+
+        The result maps a kind of problem and its message to the number of fits that lack the measures.
+        """
         successful = int(np.count_nonzero(self.per_fit["failure_rate"] == 0))
         by_count: dict[int, list[str]] = defaultdict(list)
         for name, summary in self.summaries.items():

@@ -24,7 +24,10 @@ _CAUTION = 0.85  # An SE is an estimate too, so a step goes to less than the cou
 
 
 def decide(plan: Plan) -> None:
-    """Take every condition as far up the counts as its stored fits allow, and note where it has to go next."""
+    """Decide from the stored fits how many replications each condition needs for the study's precision.
+
+    The decisions are written to the store.
+    """
     rule, plan = plan.study.precision, replication_counts.with_needed_measures(plan)
     assert rule
     with Children() as children, np.errstate(divide="ignore", invalid="ignore"):

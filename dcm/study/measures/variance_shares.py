@@ -44,7 +44,11 @@ def variance_shares(summary: pd.DataFrame, factors: Sequence[str]) -> pd.DataFra
 
 
 def _bases(levels: dict[str, np.ndarray], n: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    """Yield each term with an orthonormal basis of what it adds to the terms before it, if it adds anything."""
+    """Yield the name of each factor and pair of factors in an analysis of variance, with a basis of its effect.
+
+    The basis is orthonormal, and spans only what the term adds to those before it. A term that adds nothing is left
+    out. `levels` has each factor's level in each row, and `n` has the rows' weights.
+    """
     varying = {name: codes for name, codes in levels.items() if codes.max() > 0}
     pairs = {
         f"{a} × {b}": varying[a] * (varying[b].max() + 1) + varying[b] for a, b in itertools.combinations(varying, 2)

@@ -119,7 +119,10 @@ def by_family(needs: list[Need]) -> dict[str, list[Need]]:
 
 
 def run_batch(batch: Batch) -> BatchTally:
-    """Compute and store a batch, as far as its deadline allows, and then merge the parts that it asks for."""
+    """Compute and store a batch of replications, as far as its deadline allows.
+
+    Afterward, the store's small files are merged in any folders for which the batch asks that.
+    """
     if batch.replications:
         _warm_up(batch)
         resume_collections()

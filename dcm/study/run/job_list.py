@@ -149,7 +149,10 @@ def frozen_plan(results: Path) -> Plan:
 
 
 def frozen_receipt(results: Path) -> Path:
-    """Return the summaries' receipt that the run waits for. Its name is stale if dcm was installed again meanwhile."""
+    """Return the path of the file that marks the summaries as done, as it was named when the run began.
+
+    That name is stale if dcm was installed again meanwhile.
+    """
     return RunFiles(results).folder / (RunFiles(results).folder / _AWAITED).read_text("utf-8")
 
 

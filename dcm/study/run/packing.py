@@ -73,7 +73,10 @@ def pack(
 
 
 def _pieces(missing: MissingWork, covered: Collection[Span], job_seconds: float) -> Iterator[_Piece]:
-    """Cut a condition's replications where their forecast cost reaches a job's length, and at covered spans."""
+    """Cut a condition's unfinished replications into successive pieces of about `job_seconds` of work.
+
+    Replications in the `covered` spans, which other jobs already have, are left out.
+    """
     is_covered = np.zeros(len(missing.is_open), bool)
     for span in covered:
         is_covered[span.rows] |= span.condition == missing.condition.key

@@ -123,7 +123,7 @@ def _run_checks(checks: list[_Check]) -> tuple[bool, str]:
 
 
 def _data_checks(plan: Plan, repeater: Repeater) -> dict[UserFunction, list[_Check]]:
-    """Return the possible checks of each user's generator."""
+    """List for each user's generator the stored data sets that could be drawn again to see if it has changed."""
     store, checks = Store(plan.folder), dict[UserFunction, list[_Check]]()
     for condition in plan.conditions:
         if condition.generator and condition.version:
@@ -138,7 +138,7 @@ def _data_checks(plan: Plan, repeater: Repeater) -> dict[UserFunction, list[_Che
 
 
 def _fit_checks(plan: Plan, repeater: Repeater) -> dict[str, list[_Check]]:
-    """Return the possible checks of each user's estimator, by its label."""
+    """List for each user's estimator the stored fits that could be repeated to see if it has changed."""
     store, checks = Store(plan.folder), dict[str, list[_Check]]()
     for cell in plan.cells:
         if version := cell.fitter.version:

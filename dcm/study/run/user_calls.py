@@ -28,7 +28,10 @@ class OwnCalls:
         return self._call(condition.generator, condition.settings, condition.version, draw_data, condition, replication)
 
     def fit(self, requests: Sequence[FitRequest], data_row: Row, seed: int) -> list[dict[str, Row]]:
-        """Return the rows of one fit. The first call in a process is repeated, to time it without imports."""
+        """Run a user's estimator on one data set in a child process, and return the rows to store.
+
+        The first call in a process may be repeated, to time it without imports.
+        """
         fitter = requests[0].fitter
         assert fitter.function and fitter.version
         arguments = (fitter.function, fitter.options, fitter.version, fit_data, requests, data_row, seed)

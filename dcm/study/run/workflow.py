@@ -125,7 +125,10 @@ class FrozenWorkflow:
         return self.limits.job_cores
 
     def _try_step(self, results: str, step: str) -> bool:
-        """A light step is spared the start of a process. A long one gets its own, which Ctrl-C can stop."""
+        """Run one step of the study with its output in a log file, and say whether it succeeded.
+
+        A light step is spared the start of a process. A long one gets its own, which Ctrl-C can stop.
+        """
         path = RunFiles(Path(results)).log(step)
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("w", encoding="utf-8") as log:

@@ -50,7 +50,10 @@ def merge_results(study_file: Path, other: Path) -> list[str]:
 
 @contextmanager
 def _other_results(other: Path, plan: Plan) -> Iterator[Path]:
-    """Yield the folder that holds the other store. `other` may also be a folder above it, or an archive."""
+    """Give, for a `with` block, the folder of results from which fits are to be merged into this study.
+
+    `other` may be that folder, a folder above it, or an archive, which is unpacked.
+    """
     if other.is_file():
         with opened_archive(other) as archive:
             if archive.changed:

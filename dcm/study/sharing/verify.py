@@ -100,7 +100,10 @@ def _working_copy(path: Path) -> Iterator[tuple[Plan, list[Path]]]:
 
 
 def _link_or_copy(source: str, target: str) -> None:
-    """A link is as good as a copy, because dcm replaces files and never writes into them. Windows may refuse links."""
+    """Make `target` a symbolic link to `source`, or a copy where links are refused, as they may be on Windows.
+
+    A link is as good as a copy, because dcm replaces files and never writes into them.
+    """
     try:
         Path(target).symlink_to(source)
     except OSError:

@@ -36,12 +36,12 @@ class DataSet(SimulatedData):
 
     @property
     def has_answers_and_q(self) -> bool:
-        """dcm's own estimators and most of its measures need both."""
+        """This is true if the data set has both answers and a Q, as dcm's own estimators and most measures need."""
         return self.responses is not None and self.q is not None
 
     @property
     def has_graded_profiles(self) -> bool:
-        """Profiles that are not binary, or that come without a Q, are kept in `truth` and scored as parameters."""
+        """This is true if the true profiles are not binary or have no Q, and so are scored as plain parameters."""
         return self.profiles is None and "profiles" in self.truth
 
     def for_user(self) -> "DataSet":

@@ -51,7 +51,10 @@ class _FitPart(Part):
 
     @cached_property
     def outcomes(self) -> tuple[np.ndarray, np.ndarray]:
-        """`seed: 0` and no seed shared a key, so only the rows with this estimator's seed are its own."""
+        """Return the replications that this file holds for the estimator, and for each whether it failed.
+
+        In format 1, `seed: 0` and no seed shared a key, so only the rows with this estimator's seed are its own.
+        """
         with self.opened() as file:
             table = file.read(["replication", "status", "seed"], use_threads=False)
         numbers, failed = table["replication"].to_numpy(), are_failures(table)
@@ -66,7 +69,10 @@ class _FitPart(Part):
             yield conformed(pa.Table.from_pylist([self._row(row) for row in records.rows(table)], table.schema), schema)
 
     def _row(self, row: records.Row) -> records.Row:
-        """Split a row of format 1 into the fit and its outputs, and return the piece that this part shows."""
+        """Convert a stored row of format 1, which held a fit and its outputs together, into one of today's rows.
+
+        That is the row of the output named `self.output`, or else of the fit itself.
+        """
         row["message"], *rest = _SKIPPED.split(row["message"] or "")
         skipped = dict(zip(rest[::2], rest[1::2], strict=True))
         outputs = {name: {"message": message} for name, message in skipped.items()}

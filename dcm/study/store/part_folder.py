@@ -26,7 +26,7 @@ _REMOVED = (errno.ENOENT, errno.EACCES if sys.platform == "win32" else errno.EST
 
 
 class Holdings(NamedTuple):
-    """This says which part holds the row that counts for each replication. The arrays are indexed by replication."""
+    """This says for each replication which stored file holds its valid row. The arrays are by replication."""
 
     parts: list[Part]
     holder: np.ndarray  # This is an index into `parts`, or -1 where no part has the replication.
@@ -78,7 +78,7 @@ class PartFolder:
 
     @cached_property
     def holdings(self) -> Holdings:
-        """This says which part holds each replication."""
+        """This says for each replication which of the folder's files holds its valid row."""
         return self._despite_merges(lambda: Holdings.of([*self._inherited(), *list_parts(self.path)]))
 
     def generations(self, last: int) -> np.ndarray:
@@ -122,7 +122,10 @@ class PartFolder:
         return table.take(np.argsort(numbers)) if (np.diff(numbers) < 0).any() else table
 
     def tables(self, replications: int | Iterable[int], columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """Yield what `read` returns, in pieces that fit into memory. The cuts do not depend on the stored parts."""
+        """Yield the stored rows of these replications in order, as tables small enough to fit into memory.
+
+        Where the tables are cut does not depend on how the rows lie in files.
+        """
         stored = self.holdings.stored(replications)
         step = _FEW_ROWS
         if len(stored) > step:
@@ -133,7 +136,7 @@ class PartFolder:
             yield self.read(stored[start : start + step], columns)
 
     def rows(self, replications: int | Iterable[int], columns: Sequence[str] | None = None) -> Iterator[Row]:
-        """Yield what `read` returns, as one dict for each row."""
+        """Yield the stored rows of these replications in order, each as a dict. Failures are included."""
         for table in self.tables(replications, columns):
             yield from records.rows(table)
 

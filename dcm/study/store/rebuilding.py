@@ -30,7 +30,10 @@ def summarise_trace(fit: Fit) -> None:
 
 
 def solution_column(fit: Fit, row: Row, keeps_draws: bool) -> bytes | None:
-    """Give what the row lacks of the fit. It is None if the row says it all, or if draws are not to be kept."""
+    """Pack what is needed to rebuild the fit, beyond what its stored `row` already holds.
+
+    The result is None if the row holds it all, or if the fit has draws that are not to be kept.
+    """
     if fit.solution.draws is not None and not keeps_draws:
         return None
     record = schema.results_of(parts_of(fit).estimates)

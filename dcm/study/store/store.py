@@ -130,7 +130,7 @@ class Fits:
             yield table.append_column("skipped", reasons)
 
     def rows(self, replications: int | Iterable[int], columns: Sequence[str] | None = None) -> Iterator[records.Row]:
-        """Yield what `tables` gives, as one dict for each fit."""
+        """Yield each valid fit of these replications as a dict, with the columns that its outputs add."""
         for table in self.tables(replications, columns):
             yield from records.rows(table)
 
