@@ -136,7 +136,7 @@ class Walk:
         self.traits, self.skills = self.predictors[self.n_known :], np.zeros((k, width), np.float32)
         self.reaches, self.attentive = np.zeros_like(self.traits), np.ones(width, np.float32)
         self.random_probabilities, self._random_chance = np.zeros(width), 0.5
-        self.persons = kernels.degrees.dynamics.Persons(
+        self.persons = kernels.degrees.dynamics.WalkingPersons(
             self.predictors.ravel(),
             np.zeros(self.traits.size, np.float32),
             self.reaches.ravel(),

@@ -29,7 +29,7 @@ _HARDEST_KICK = 4.0  # which only a poor start reaches
 _UNIFORM_WIDTH = 12**0.5  # gives uniform noise a variance of 1; the velocity sums it over steps, and so is near normal
 
 
-class Persons(NamedTuple):
+class WalkingPersons(NamedTuple):
     """The state of all persons. Arrays are float32, flat, and hold W values a row."""
 
     predictors: np.ndarray  # rows: a constant, the covariates, the factors, and a residual for each attribute
@@ -66,7 +66,7 @@ class Calibration(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """Sums over the steps at which a person was attentive. The three sums are like Persons.skills."""
+    """Sums over the steps at which a person was attentive. The three sums are like WalkingPersons.skills."""
 
     thresholds: np.ndarray  # (K,) of mastery; with none, nothing is summed
     blurs: np.ndarray  # (K,) with `doubt`, these soften the thresholds: see `dcm.degrees.standards.mastery_given`
@@ -86,7 +86,7 @@ def _noise(keys: Any, key: Any) -> Any:
 
 
 @step
-def _move_persons(persons: Persons, coefficients: np.ndarray, on_skills: np.ndarray, key: Any) -> None:
+def _move_persons(persons: WalkingPersons, coefficients: np.ndarray, on_skills: np.ndarray, key: Any) -> None:
     width, (k, n_terms) = len(persons.weights), coefficients.shape
     n_traits = len(persons.velocities) // width
     n_factors = n_traits - k
@@ -110,7 +110,7 @@ def _move_persons(persons: Persons, coefficients: np.ndarray, on_skills: np.ndar
 
 
 @step
-def _compose_skills(persons: Persons, unknowns: Unknowns) -> None:
+def _compose_skills(persons: WalkingPersons, unknowns: Unknowns) -> None:
     width, (k, n_terms) = len(persons.weights), unknowns.coefficients.shape
     for attribute in range(k):
         for at in range(0, width, LANES):
@@ -127,7 +127,9 @@ def _compose_skills(persons: Persons, unknowns: Unknowns) -> None:
 
 
 @step
-def _gradient_of_population(persons: Persons, unknowns: Unknowns, on_skills: np.ndarray, gradient: np.ndarray) -> None:
+def _gradient_of_population(
+    persons: WalkingPersons, unknowns: Unknowns, on_skills: np.ndarray, gradient: np.ndarray
+) -> None:
     """Carry the forces on the skills back to the coefficients and offsets."""
     width, (k, n_terms) = len(persons.weights), unknowns.coefficients.shape
     first = len(unknowns.items) * N_ITEM_VALUES
@@ -203,7 +205,9 @@ def _draw_pools(values: np.ndarray, moving: Calibration, moments: np.ndarray, st
 
 
 @step
-def _measure_forces(lists: AnswerLists, persons: Persons, unknowns: Unknowns, forces: Forces, in_detail: bool) -> None:
+def _measure_forces(
+    lists: AnswerLists, persons: WalkingPersons, unknowns: Unknowns, forces: Forces, in_detail: bool
+) -> None:
     _compose_skills(persons, unknowns)
     for at in range(0, len(forces.on_skills), LANES):
         store(forces.on_skills, at, splat(0.0, np.float32, 16))
@@ -214,7 +218,13 @@ def _measure_forces(lists: AnswerLists, persons: Persons, unknowns: Unknowns, fo
 
 @kernel
 def move_all(
-    lists: AnswerLists, persons: Persons, unknowns: Unknowns, moving: Calibration, forces: Forces, n: int, key: Any
+    lists: AnswerLists,
+    persons: WalkingPersons,
+    unknowns: Unknowns,
+    moving: Calibration,
+    forces: Forces,
+    n: int,
+    key: Any,
 ) -> None:
     """Take n steps with persons and parameters, and leave `forces` in detail at the new state."""
     moves, moments = empty(N_ITEM_VALUES, np.float64), empty((len(moving.pools), 3), np.float64)
@@ -231,7 +241,7 @@ def move_all(
 
 @kernel
 def move_persons(
-    lists: AnswerLists, persons: Persons, unknowns: Unknowns, forces: Forces, tally: Tally, n: int, key: Any
+    lists: AnswerLists, persons: WalkingPersons, unknowns: Unknowns, forces: Forces, tally: Tally, n: int, key: Any
 ) -> None:
     """Take n steps with the persons alone, add each to `tally`, and leave `forces` in detail at the new state."""
     width, one = len(persons.weights), splat(1.0, np.float32, 16)
