@@ -41,13 +41,14 @@ def fit(
     **keywords: Any,
 ) -> None:
     """Fit a model, and write its tables, the saved model and report.html."""
+    from dcm.api.value_readers import model_path
     from dcm.api.warm_up import compiling_ahead
     from dcm.io.persons.person_columns import ID_IF_ANY
     from dcm.io.q_reader import read_q
     from dcm.report.fit import TABLES, fit_tables, person_table
     from dcm.report.tables import to_csv
 
-    given = [_model_file(keywords[name]) for name in ("fixed", "start") if name in keywords]
+    given = [model_path(Path(own)) for own in [*keywords.get("fixed", ()), keywords.get("start")] if own]
     outputs = output_folder(out, "fit", TABLES, [responses, q, descriptions, keywords.get("key"), *map(str, given)])
     described = {}
     if descriptions:  # a faulty file is refused before the fit
@@ -95,13 +96,13 @@ def score(
     **keywords: Any,
 ) -> None:
     """Write the mastery probabilities of new persons under a saved model."""
-    from dcm.api.fitted_model import common_rates
-    from dcm.api.persons.new_persons import read_new_persons
+    from dcm.api.fitted_model import common_rates, read_to_score
+    from dcm.api.value_readers import model_path
     from dcm.io.earlier_scores import read_earlier_scores
     from dcm.io.persons.person_columns import ID_IF_ANY
     from dcm.report.fit import score_table
 
-    saved = _model_file(model)
+    saved = model_path(Path(model))
     outputs = csv_file(out, "score", [str(saved), responses, descriptions, earlier, keywords.get("key")])
     if reports is not None:
         check_folder("--reports", reports)
@@ -110,19 +111,19 @@ def score(
     keywords.setdefault("id", ID_IF_ANY)
     fitted = dcm.load(saved)
     described = fitted.q.coding.for_each_attribute(_read_descriptions(descriptions, fitted.q, keywords))
-    data = read_new_persons(fitted.model, responses, keywords, background)
+    scorer, data = read_to_score(fitted, responses, keywords, background)
     unused = list(data.unused_columns)
     units: dict[str, Any] = {}
     for keyword, column in (("classes", classes), ("schools", schools), ("names", names)):
         if column:  # it is read as the groups would be, which checks it and gives one name for each person
-            labelled = read_new_persons(fitted.model, responses, keywords | {"group": column}, background)
+            _, labelled = read_to_score(fitted, responses, keywords | {"group": column}, background)
             units[keyword] = labelled.to_frame().iloc[:, -1]
             unused = [name for name in unused if name in labelled.unused_columns]
     if earlier:
         units["earlier"] = read_earlier_scores(earlier, fitted.q.attributes, keywords.get("encoding"))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        table = score_table(data, fitted.q, fitted.score(data, background=background, flags=True))
+        table = score_table(data, scorer.q, scorer.score(data, background=background, flags=True))
     notes = [*data.notes, *(str(warning.message) for warning in caught)]
     if flagged := int(table["flagged"].sum()):
         notes.append(f"Persons who seem to have answered at random: {flagged:,}. The column flagged marks them.")
@@ -191,9 +192,3 @@ def _write_table(outputs: Outputs, table: Any) -> None:
 
     with outputs.writing() as folder:
         write_text(folder / outputs.paths[0].name, to_csv(table))
-
-
-def _model_file(given: str) -> Path:
-    """Give the path of a saved model. A folder stands for the model that `dcm fit` wrote there."""
-    path = Path(given).expanduser()
-    return path / MODEL if path.is_dir() else path

@@ -18,6 +18,7 @@ PANELS = ("Data", "Model", "Estimation", "Options of some methods")  # of `--hel
 
 # Options that the command line spells in a way of its own.
 _SPELT = {
+    "fixed": Keyword(list[str], "A saved model or a table, whose items keep their values. Repeat it for more."),
     "hierarchy": Keyword(list[str], "PREREQUISITE:DEPENDENT, or a chain A1:A2:A3. Repeat it for more."),
     "tied": Keyword(list[str], "Items that share their probabilities, as in I1:I9. Repeat it for more."),
     "prior": Keyword(tuple[float, float], "a and b of a Beta prior on every success probability."),
@@ -58,7 +59,7 @@ def panels() -> dict[str, dict[str, Keyword]]:
             name: Keyword(kind, f"{text} Join them by commas." if kind == list[str] else text)
             for name, (kind, text) in READING_KEYWORDS.items()
         },
-        "Model": {name: flags[name] for name in ModelOptions.model_fields} | _SPELT,
+        "Model": {name: flags[name] for name in (*ModelOptions.model_fields, "drift")} | _SPELT,
         "Estimation": {"method": flags["method"], "seed": flags["seed"]} | _RUNNING,
         "Options of some methods": {
             name: flag for name, flag in flags.items() if name not in {*Estimator.model_fields, *_SPELT}

@@ -31,7 +31,7 @@ def results_of(fit, answers):
     for name in sorted({name for name in dir(dcm.Fit) if name[0] != "_"} - THE_FITS_OWN - NOT_TABLES):
         with suppress(dcm.InputError):
             member = getattr(fit, name)
-            arguments = {"score": [answers], "bootstrap": [2]}.get(name, [])
+            arguments = {"score": [answers], "bootstrap": [2], "form_accuracy": [["I1", "I2"]]}.get(name, [])
             results[name] = member(*arguments) if inspect.ismethod(member) else member
     return results
 

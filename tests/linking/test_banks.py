@@ -1,5 +1,7 @@
 """A model keeps the items of the calibrations that it was given, with their errors."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ import dcm
 from dcm.api.fitted_model import parts_of
 from dcm.api.parts.calibration_errors import errors_of
 from dcm.assessment.linking.deviations import standard_errors
+from dcm.cli import main
 
 
 @pytest.fixture(scope="module")
@@ -90,3 +93,23 @@ def test_the_inherited_error_is_what_refits_under_the_calibrations_errors_show(y
     expected = np.hypot(alone, standard_errors(inherited.rates)[0])
     np.testing.assert_allclose(fit.mastery_rate_intervals()["se"], expected, rtol=1e-3)
     assert (expected > 2 * alone).all()
+
+
+def test_the_commands_take_several_calibrations_and_score_their_items(years, first_by_em, tmp_path, monkeypatch):
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["dcm", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        assert stop.value.code == 0
+
+    monkeypatch.chdir(tmp_path)
+    first_by_em.save("first.dcm")
+    years.new[8:9][["guess", "slip"]].rename_axis("item").to_csv("more.csv")
+    years.q_new[:11].to_csv("q.csv")
+    years.answers(years.new[:11], 500, 16, drift={"a3": 0.3}).to_csv("new.csv", index=False)
+    (earlier := years.answers(years.old, 5, 17)).to_csv("old.csv", index=False)
+    run("fit new.csv q.csv --out out --method em --fixed first.dcm --fixed more.csv --drift free")
+    run("score out old.csv --out scores.csv")
+    model, scores = dcm.load("out/model.dcm"), pd.read_csv("scores.csv")
+    assert len(model.anchors()) == 9 and model.anchors()["freed"][3] and (scores["answered"] == 15).all()
+    np.testing.assert_allclose(scores[list(years.q_old)], model.score(earlier), atol=1e-3)
