@@ -167,3 +167,14 @@ def test_the_forms_of_the_reference_bank(bank180, length, least):
     for own in success.T[np.isin(model.q.items, model.assemble(length=length).forms[0])]:
         joint = np.concatenate([joint * own, joint * (1 - own)])
     assert joint.max(axis=1).sum() >= least
+
+
+def test_the_items_of_earlier_years_can_be_chosen():
+    data = dcm.simulate("k4_j32", 1000, seed=1)
+    answers, q = data.to_frame(), data.q.to_frame()
+    first = dcm.fit(answers.iloc[:500, :20], q[:20], method="em")
+    second = dcm.fit(answers.iloc[500:, 12:], q[12:], fixed=first, method="em")
+    assert set(second.item_information().index) == set(q.index)
+    assert "I1" in second.assemble(length=6, required=["I1"]).forms[0]
+    found = second.adaptive(max_items=32).replay(answers[:5])
+    assert np.allclose(found.mastery, second.score(answers[:5])) and len(found.items[0]) == 32
