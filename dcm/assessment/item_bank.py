@@ -83,7 +83,7 @@ class ItemBank:
 
     @cached_property
     def first_need(self) -> np.ndarray:
-        """The first row of `degrees` that belongs to each column, and at the end the number of all rows."""
+        """Column j has the rows of `degrees` from `first_need[j]` to `first_need[j + 1]`, one for each attribute."""
         return np.append(0, self.q.entries.sum(axis=1, dtype=np.int64).cumsum())
 
     @cached_property
@@ -176,7 +176,10 @@ class ItemBank:
 
 
 def cell_shares(chances: np.ndarray) -> np.ndarray:
-    """Give the (2^r, ...) probabilities of all cells, from the (r, ...) chances of r independent attributes."""
+    """Give the probabilities of all 2^r ways to have or lack r independent attributes, from their chances.
+
+    The first axis runs over the attributes in `chances`, and over those ways in the result.
+    """
     shares = np.ones((1 << len(chances), *chances.shape[1:]), chances.dtype)
     for rank, chance in enumerate(chances):
         shares[1 << rank : 2 << rank] = shares[: 1 << rank] * chance

@@ -116,5 +116,5 @@ def accuracy_without_persons(parts: FitParts, method: str | None, by: str, backg
         raise InputError("background: this model holds no persons, so its accuracy is that of the answers alone.")
     bank = item_bank_of(parts, all_occasions=True)
     table = form_accuracy(bank, np.flatnonzero(bank.is_calibrated).tolist(), method, by)
-    table = without_claims(table, parts.q.attributes, ~parts.facts.determined.any(axis=0))
+    table = without_claims(table, parts.q.attributes, parts.facts.determined.sum(axis=0) == 0)
     return table.assign(note=table["note"].replace("", "for persons who answer all items"))

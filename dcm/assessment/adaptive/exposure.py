@@ -17,7 +17,10 @@ class Exposure:
         self.cap, self.counts, self.n_sittings = cap, counts, n_sittings
 
     def open_items(self) -> Iterator[np.ndarray]:
-        """Yield the (J,) masks of the open items, first by the strict limit and then by the one that is rounded up."""
+        """Yield (J,) masks of the items that the cap on exposure still allows, the strictest first.
+
+        The cap times the number of sittings is rounded down for the first mask, and up for any second.
+        """
         if self.cap == 1:
             yield np.ones(len(self.counts), dtype=bool)
             return

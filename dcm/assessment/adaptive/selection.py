@@ -34,7 +34,7 @@ class Selector:
 
     @cached_property
     def believe(self) -> Callable[[Answered], Beliefs]:
-        """The function from answers to beliefs."""
+        """This function turns persons' answers so far into the posteriors of their attributes."""
         return believer_for(self.bank)
 
     def prepare(self) -> None:

@@ -50,7 +50,10 @@ class Beliefs(Protocol):
         """Give the (K, J) amounts by which one more item would lower each attribute's risk."""
 
     def profile_errors(self, shares: np.ndarray) -> np.ndarray:
-        """Give the (R,) error rates of independent parts of the profile. It is right where none of them is wrong."""
+        """Give the rates of wrong classification for each of R independent parts of the profile.
+
+        The whole profile is right where no part is wrong. `shares` weights the persons.
+        """
 
     def profile_gains(self, shares: np.ndarray) -> np.ndarray:
         """Give the (R, J) amounts by which one more item would lower those rates."""

@@ -47,7 +47,10 @@ class ClassTables:
 
     @cached_property
     def rough_chances(self) -> np.ndarray:
-        """The chances as (C, O × J) in single precision, which suffices for gains."""
+        """These are each class's chances of all outcomes of all items, as (C, O × J) in single precision.
+
+        That precision suffices for comparing the gains of items.
+        """
         return self.chances.reshape(len(self.chances), -1).astype(np.float32)
 
 

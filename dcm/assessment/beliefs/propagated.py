@@ -108,7 +108,7 @@ def _tilted(
 
 
 class Propagator:
-    """Calling it with answers gives their `PropagatedBeliefs`."""
+    """Calling this object with answers approximates the persons' posteriors, without listing all classes."""
 
     def __init__(self, bank: ItemBank) -> None:
         self.bank, self.mastery = bank, bank.population.normal.mastery

@@ -26,7 +26,7 @@ class WholeProfile:
         return beliefs.profile_errors(shares)
 
     def gains(self, beliefs: Beliefs, shares: np.ndarray) -> np.ndarray:
-        """Give the (R, J) amounts by which one more item would lower them."""
+        """Give the (R, J) amounts by which each further item would lower the form's R error rates."""
         return beliefs.profile_gains(shares)
 
     def loss(self, errors: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ class FormSearch:
         self._trial = Trial(bank, int(n), (33,))
 
     def beliefs(self, form: list[int]) -> tuple[Beliefs, np.ndarray]:
-        """Give the beliefs after each pattern of answers to the form, and the share of the persons who give it."""
+        """Give the posteriors after each distinct pattern of simulated answers to the form, and its frequency."""
         patterns, pattern_of = distinct_patterns(self._trial.answers(form))
         return self._believer(patterns), np.bincount(pattern_of) / len(pattern_of)
 
@@ -65,7 +65,10 @@ class FormSearch:
         return mask
 
     def _worth(self, form: list[int], goal: Goal) -> np.ndarray:
-        """Give the (J,) amounts by which one more item lowers the smooth bound on the attributes that want items."""
+        """Give for each item how much adding it to the form would lower a smooth bound on wrong calls.
+
+        Only the attributes that have not yet reached the `goal` count.
+        """
         beliefs, shares = self.beliefs(form)
         wanting = goal.wanting(beliefs, shares)
         return (

@@ -117,7 +117,11 @@ def _refuse_if_short(search: FormSearch, forms: Forms, targets: np.ndarray, occa
 
 
 def _lacking(search: FormSearch, form: list[int], stated: np.ndarray, limits: np.ndarray) -> np.ndarray:
-    """Count by attribute the copies of its own items with which a form's `stated` errors would fall to the limits."""
+    """Estimate for each attribute how many more items a form needs for its error rate to fall to the limit.
+
+    `stated` holds the present error rates. The further items are taken to be copies of the bank's items for that
+    attribute. The count is infinite where these would not do.
+    """
     bank, longer = search.bank, list(form)
     own_items = [np.flatnonzero(needs & search.blueprint.offered).tolist() for needs in bank.measures.T]
     supplies, is_short = list(map(cycle, own_items)), stated > limits

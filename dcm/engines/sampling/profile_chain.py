@@ -106,7 +106,7 @@ class ProfileChain(MarkovChain):
         self._mastery_sums = self.sampler.new_sums()
 
     def summed_mastery(self) -> np.ndarray:
-        """Return those sums, with shape (N, K)."""
+        """Return the (N, K) probabilities of mastery, summed over the iterations since `begin_summing_mastery`."""
         return self.sampler.by_person(self._mastery_sums)
 
     def thinning(self, n: int) -> int:
@@ -119,7 +119,7 @@ class ProfileChain(MarkovChain):
 
 
 class Average(NamedTuple):
-    """The result of `average_after_burn_in`."""
+    """This is a chain's mean after its burn-in, with its trace and whether it has stopped drifting."""
 
     mean: np.ndarray  # the mean of the flat parameters over the last stage
     trace: np.ndarray  # (rows, traced parameters) of all stages

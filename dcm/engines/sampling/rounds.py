@@ -43,7 +43,7 @@ class ResumableChain(Protocol):
         """From now on, add up each person's probability of mastery over the iterations."""
 
     def summed_mastery(self) -> np.ndarray:
-        """Return those sums, with shape (N, K)."""
+        """Return the (N, K) probabilities of mastery, summed over the iterations since `begin_summing_mastery`."""
 
     def memory(self) -> list[np.ndarray]:
         """Return the whole state, from which a new chain can go on."""
@@ -74,7 +74,7 @@ def draws_to_keep(n_parameters: int) -> int:
 def sample_in_rounds(
     problem: Problem, runner: Runner, schedule: Schedule, open_chain: OpenChain, item_places: np.ndarray
 ) -> PooledRounds:
-    """Run chains by the rule above, and return their pooled last rounds.
+    """Run chains in ever longer rounds until they settle or cost too much, and pool their last rounds.
 
     `item_places` are the places in a flat draw of the parameters that are judged beside the mastery rates.
     """

@@ -167,7 +167,10 @@ def _oracle(result: Any, data: SimulatedData) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Output:
-    """This is one output. Raise `revision` when its numbers change: studies then compute it again, but not the fit."""
+    """An output is a further step that a study can run on each fit, such as standard errors or a test.
+
+    Raise `revision` when its numbers change: studies then compute it again, but not the fit.
+    """
 
     compute: Callable[..., dict[str, Any]]
     measures: str  # These words tell a user which measures rest on it.
