@@ -36,7 +36,10 @@ def errors_from(stored: dict[str, Any], model: Model) -> Deviations:
 
 
 def bank_from(stored: dict[str, Any], model: Model) -> Values:
-    """Read the values that were given as `fixed`. Laying out their errors shows whether these suit the model."""
+    """Read the saved values of the items that were given as `fixed`.
+
+    Their errors are laid out for the model's Q only as a check, which fails if they do not suit it.
+    """
     bank = Values.model_validate(stored)
     bank.eta_errors(model.q, N_DRAWS)
     return bank
