@@ -1,7 +1,8 @@
-"""Cuts a job's work into batches of a second or two, and decides their order.
+"""This module cuts a job's work into batches of a second or two, and decides their order.
 
-Every queue first gets one short batch, and then a tenth of its replications, so that the time left soon rests on a fair
-sample. Then the queues are worked off, the slowest first, and each condition's parts are merged when it is finished.
+A queue is the replications of one condition that lack the same results. Every queue first gets one short batch, and
+then a tenth of its replications, so that the forecast of the time left soon rests on a fair sample. Then the queues are
+worked off, the slowest first, and each condition's result files are merged when it is finished.
 """
 
 import math
@@ -27,11 +28,11 @@ _SLOW_SECONDS = 1.0
 
 @dataclass(eq=False)
 class WorkQueue:
-    """Replications of one condition that lack the same rows.
+    """This holds the replications of one condition that all lack the same results, until they have been computed.
 
     `waiting` has the numbers of those that have not started, and `running` counts those under way. `forecast` is the
-    expected time of one, in seconds. `after` is the queue that draws their data sets, and that has to finish first.
-    A queue `is_suspect` if a worker died while it held one of these replications.
+    expected time of one, in seconds. `after` is the queue that draws their data sets, and that has to finish first. A
+    queue `is_suspect` if a worker died while it held one of these replications.
     """
 
     missing: MissingWork
@@ -45,12 +46,12 @@ class WorkQueue:
 
     @property
     def left(self) -> int:
-        """The number of replications that are waiting or running."""
+        """This is the number of the queue's replications that are waiting or running."""
         return len(self.waiting) + self.running
 
     @property
     def short_of_a_tenth(self) -> int:
-        """How many more replications have to start before a tenth of the queue has."""
+        """This is how many more replications must start before a tenth of all those in the queue have started."""
         return max((self.measured.replications + self.left) // 10 - self.measured.replications - self.running, 0)
 
     def seconds(self, correction: float) -> float:
@@ -60,7 +61,10 @@ class WorkQueue:
 
 
 class Work:
-    """What is left of one job. A runner calls `take` for a batch, and then `finish`, `recover` or `abandon`."""
+    """This tracks the replications that one job still has to compute, and hands them out in short batches.
+
+    The caller gets a batch from `take`, and reports its end with `finish`, `recover` or `abandon`.
+    """
 
     def __init__(self, plan: Plan, job: Job, workers: int) -> None:
         self.run, self.tally = uuid.uuid4().hex, BatchTally()
@@ -83,21 +87,24 @@ class Work:
 
     @property
     def seconds_left(self) -> float:
-        """The expected time of all unfinished replications, on one core."""
+        """This is the expected time of all the job's unfinished replications, on one core."""
         return sum(queue.left * queue.seconds(self._correction) for queue in self._queues)
 
     @property
     def is_done(self) -> bool:
-        """Whether no replication and no merge is left."""
+        """This is true once the job has no replication left to compute and no result files left to merge."""
         return not (self._queues or self._merges)
 
     @property
     def _correction(self) -> float:
-        """The ratio of measured to forecast time so far. A second is added to both, as the first one says little."""
+        """This is the ratio of measured to forecast time so far. A second is added to both, to steady it early on."""
         return (self._measured_done + 1) / (self._forecast_done + 1)
 
     def take(self, workers: int, is_idle: bool) -> tuple[WorkQueue | None, Batch] | None:
-        """Return the next batch with its queue, or None if none can start now. A merge has no queue."""
+        """Return a queue of waiting replications and the next batch to compute from it, or None if none can start.
+
+        A batch that only merges result files has None for its queue.
+        """
         if suspects := [queue for queue in self._queues if queue.is_suspect]:
             # Dask blames every task that a dead worker held, so a suspect runs alone.
             return (suspects[0], self._batch(suspects[0], 1, 0)) if is_idle else None
@@ -132,7 +139,10 @@ class Work:
         self._release(queue, batch)
 
     def recover(self, queue: WorkQueue | None, batch: Batch) -> None:
-        """Try the fits of a batch whose worker died one by one. One that kills its worker even then is a failure."""
+        """Put back the unfinished fits of a batch whose worker died, to be tried one by one.
+
+        A fit that kills its worker even when it runs alone is stored as a failure.
+        """
         if queue is None:
             return
         keys = {need.cell.key for need in queue.needs}
@@ -151,13 +161,13 @@ class Work:
         self._release(queue, batch)
 
     def abandon(self, queue: WorkQueue | None, batch: Batch) -> None:
-        """Give up the rest of a queue after its batch has raised an error."""
+        """Drop the replications that still wait in a queue, after a batch from that queue has raised an error."""
         if queue is not None:
             queue.waiting = queue.waiting[:0]
             self._release(queue, batch)
 
     def _release(self, queue: WorkQueue, batch: Batch) -> None:
-        """Note that a batch no longer runs, and ask for a merge if its condition is finished or has many parts."""
+        """Note that a batch has ended. If its condition is finished or has many result files, schedule their merge."""
         key = batch.condition.key
         queue.running -= len(batch.replications)
         self._unmerged[key] += 1
@@ -197,7 +207,10 @@ def _can_start(queue: WorkQueue) -> bool:
 
 
 def _split(queue: WorkQueue) -> list[WorkQueue]:
-    """Split a queue into one for the data sets and, waiting for that one, one for each family of estimators."""
+    """Split a queue of replications into one that draws the data sets and, waiting for it, one for each estimator.
+
+    Variants of an estimator that differ only in their stopping rule stay in one queue.
+    """
     missing, families = queue.missing, batches.by_family(queue.needs)
     undrawn = queue.waiting[missing.data[queue.waiting - 1]]
     data = WorkQueue(missing, [], undrawn, missing.data_seconds) if len(undrawn) else None

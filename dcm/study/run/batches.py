@@ -46,7 +46,10 @@ class BatchTally:
 
 
 class Need(BaseModel):
-    """This says which rows a cell lacks. `missing` holds the names of outputs, and "estimates" for the fit itself."""
+    """This says which results one estimator lacks in one condition (`cell`).
+
+    `missing` holds "estimates" for the fit itself, and the names of follow-up analyses such as "se".
+    """
 
     cell: Cell
     missing: tuple[str, ...] = ()
@@ -54,22 +57,26 @@ class Need(BaseModel):
 
 
 class Batch(BaseModel):
-    """A batch is some replications of one condition that lack the same rows. It draws the data sets that it needs."""
+    """A batch is one task for a worker: some replications of one condition that all lack the same results.
+
+    The worker also draws those of their data sets that are not stored.
+    """
 
     run: str
     folder: Path
     condition: Condition
     needs: list[Need]
     replications: list[int]
-    generation: int  # The new rows get this generation.
+    generation: int  # The new rows get this number, and replace stored rows that have a lower one.
     data_generation: int  # A stored data set of a lower generation is drawn again.
     time_limit: float
     deadline: float  # No replication is begun after so many seconds.
-    merge: Literal["new", "all"] | None = None  # At the end these parts are merged, in the folders of all needs.
+    # At the end, the new or all result files of these estimators are merged.
+    merge: Literal["new", "all"] | None = None
 
 
 class PartWriter:
-    """This collects a batch's rows, and writes them as parts when they are large or have waited long."""
+    """This collects the rows that a worker computes, and writes them to files once they are large or have waited."""
 
     def __init__(self, batch: Batch) -> None:
         self._generation, self.store = batch.generation, Store(batch.folder)
@@ -80,11 +87,11 @@ class PartWriter:
         self.tally = BatchTally()
 
     def add_data(self, row: Row) -> None:
-        """Take the row of a data set."""
+        """Hold the row of a newly drawn data set until the next write to the disk."""
         self._add(self.data, self._generation, row)
 
     def add_fit(self, cell: Cell, number: int, rows: dict[str, Row], least_generation: int = 0) -> None:
-        """Take the rows of one fit and of its outputs, by their names."""
+        """Hold the rows of replication `number`'s fit and follow-up analyses, given by name, until the next write."""
         generation, identity = (
             max(self._generation, least_generation),
             {"replication": number, "seed": cell.seed(number)},
@@ -95,7 +102,7 @@ class PartWriter:
         self.tally.failed += any(row["status"] == FAILED for row in rows.values())
 
     def flush_before(self, seconds: float) -> None:
-        """Write the rows now if they should not wait for a further step of so many seconds."""
+        """Write the collected rows now if they are large, or would wait too long if a step of `seconds` came first."""
         if self._bytes > 4 * GROUP_BYTES or time.monotonic() - self._since + seconds > FLUSH_SECONDS:
             self.flush()
 
@@ -111,7 +118,10 @@ class PartWriter:
 
 
 def by_family(needs: list[Need]) -> dict[str, list[Need]]:
-    """Group needs by their estimator's label in the study file, since its stopping rules share one run."""
+    """Group the missing fits by their estimator's label in the study file.
+
+    Fits under one label differ only in their stopping rule, so a single run of the estimator gives them all.
+    """
     families: dict[str, list[Need]] = {}
     for need in needs:
         families.setdefault(need.cell.family, []).append(need)
@@ -197,7 +207,7 @@ def _data_rows(batch: Batch, writer: PartWriter) -> Iterator[Row]:
 
 
 def _fit(batch: Batch, requests: list[FitRequest], data_row: Row, seed: int) -> list[dict[str, Row]]:
-    """Return the wanted rows of each request, which record a failure if anything goes wrong."""
+    """Fit one data set, and return for each request its rows to store. On any error, they record the failure."""
     fit = own_calls(batch.run, batch.time_limit).fit if requests[0].fitter.function else replication.fit_data
     try:
         if data_row["status"] == FAILED:
@@ -208,7 +218,10 @@ def _fit(batch: Batch, requests: list[FitRequest], data_row: Row, seed: int) -> 
 
 
 def _warm_up(batch: Batch) -> None:
-    """Load the batch's kernels. Where several workers must compile, one begins with EM's and the others do not."""
+    """Compile or load the numerical code that a batch's estimators need, before any fit is timed.
+
+    Where several workers must compile, one begins with EM's code and the others with the rest, to share the work.
+    """
     for needs in by_family(batch.needs).values():
         check_revisions(needs[0].cell.fitter)
     fitters = [need.cell.fitter for need in batch.needs]

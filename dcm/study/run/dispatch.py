@@ -1,4 +1,4 @@
-"""Runs a job's batches in this process, or on Dask workers, any of which may die."""
+"""This module runs a job's batches of replications in this process, or on Dask workers, any of which may die."""
 
 from __future__ import annotations
 
@@ -38,7 +38,10 @@ def work_here(work: Work, after_batch: Callable[[], None], most_seconds: float =
 
 
 class Dispatcher:
-    """Keeps two batches per worker in flight. The store, not Dask, says what a batch that was lost had finished."""
+    """This sends a job's batches of replications to a Dask cluster, and keeps two under way for each worker.
+
+    If a worker dies, the stored results show how much of its batch was finished.
+    """
 
     def __init__(self, work: Work, client: Client) -> None:
         self._work, self._client = work, client
@@ -49,7 +52,10 @@ class Dispatcher:
         self._workers, self._recount_at = 1, -math.inf
 
     def run(self, after_batch: Callable[[], None]) -> None:
-        """Do all the work. If a batch raises an error, the other queues are finished before it is raised here."""
+        """Compute all the job's replications on the Dask cluster, and call `after_batch` whenever a batch ends.
+
+        If a batch raises an error, the unaffected work is finished before the error is raised here.
+        """
         try:
             self._submit()
             while self._running:

@@ -1,4 +1,4 @@
-"""Forecasts time and memory: roughly by formula at first, and from the stored times once a pilot has run."""
+"""This module forecasts a study's time and memory: roughly by formula at first, and later from the stored times."""
 
 import numpy as np
 
@@ -27,7 +27,10 @@ def data_seconds(condition: Condition, folder: PartFolder) -> float:
 
 
 def fit_seconds(cell: Cell, folder: PartFolder, rules: int) -> float:
-    """Return the mean time of a cell's latest stored fits, or a guess. `rules` stopping rules share one run."""
+    """Forecast the seconds of one fit of an estimator in a condition, from its latest stored fits or else by a guess.
+
+    `rules` is the number of stopping rules that share one run of the estimator, and so share its time.
+    """
     overhead = _STORING_SECONDS + _CHILD_SECONDS * bool(cell.fitter.function)
     if len(times := _stored_times(folder)):
         return overhead + times.mean()
@@ -37,7 +40,10 @@ def fit_seconds(cell: Cell, folder: PartFolder, rules: int) -> float:
 
 
 def output_seconds(folder: PartFolder, fit: float) -> float:
-    """Return the time of one further output, such as errors. Until one is stored, it is taken to equal the fit's."""
+    """Forecast the seconds of one follow-up analysis of a fit, such as standard errors, from its stored times.
+
+    Until one is stored, it is taken to last as long as the fit, which takes `fit` seconds.
+    """
     times = _stored_times(folder)
     return _STORING_SECONDS + (times.mean() if len(times) else fit)
 
@@ -48,7 +54,7 @@ def with_parts(seconds: float, folders: int) -> float:
 
 
 def folder_seconds(folders: int) -> float:
-    """Return what so many folders of the store cost a job once: listing them, a first short batch, and a merge."""
+    """Forecast the fixed seconds that a job spends on so many result folders: listing, first writes and merging."""
     return 3 * folders * _PART_SECONDS
 
 

@@ -1,4 +1,4 @@
-"""Sets the size of cluster jobs, and the time and memory that each attempt at one asks for."""
+"""This module sets the size of cluster jobs, and the time and memory that each attempt at one asks for."""
 
 import math
 
@@ -11,7 +11,7 @@ _FORECAST_MARGIN = 3
 
 
 class Limits(BaseModel):
-    """A site's limits on a job. They are set among Snakemake's `default-resources`, in a profile or by a flag."""
+    """These are a cluster's limits on one job. Users set them among Snakemake's `default-resources`."""
 
     job_cores: PositiveInt = 2
     job_minutes: PositiveFloat = 30
@@ -20,7 +20,7 @@ class Limits(BaseModel):
 
     @property
     def job_seconds(self) -> float:
-        """How much work one job gets, in seconds on one core."""
+        """This is how much work one job gets, in seconds on one core."""
         return min(self.job_minutes, self.max_minutes / _FORECAST_MARGIN) * 60 * self.job_cores
 
     def minutes(self, seconds: float, attempt: int) -> int:

@@ -1,8 +1,8 @@
-"""The one plan of a study's jobs, which Snakemake follows, or else this process.
+"""This module makes the list of a study's jobs, which Snakemake follows, or else this process.
 
-The list has the jobs that earlier runs finished, and new ones for what the store lacks. Making it writes nothing, and
-the same store gives the same list, so a dry run shows the real jobs. A run freezes the list on disk, where later edits
-of the study file cannot reach its jobs.
+The list has the jobs that earlier runs finished, and new ones for results that are not stored. Making it writes
+nothing, and the same stored results give the same list, so a dry run shows the real jobs. A run saves ("freezes") the
+list on disk, where later edits of the study file cannot reach its jobs.
 """
 
 import json
@@ -27,7 +27,7 @@ _AWAITED = "awaited"
 
 @dataclass(frozen=True)
 class Force:
-    """What to compute again although it is stored: all fits, all data sets too, or the fits of single jobs."""
+    """This says what to compute again although it is stored: all fits, all data sets too, or single jobs' fits."""
 
     fits: bool = False
     data: bool = False
@@ -35,17 +35,17 @@ class Force:
 
 
 class Round(NamedTuple):
-    """The names of estimation jobs that can run side by side, and of the job that then decides whether more follow."""
+    """This names the estimation jobs that can run side by side, and the job that then decides if more follow."""
 
     jobs: list[str]
     decision: str | None
 
 
 class JobList:
-    """The estimation jobs of one run.
+    """This lists the jobs that draw and fit the data sets in one run of a study.
 
     `jobs` holds all of them by name, and `pending` those that this run has to do. A new job gets at most `job_seconds`
-    of forecast work. Forced jobs write rows of a higher generation, which replace the stored ones as they arrive.
+    of forecast work. What `force` names is computed again, and the new results replace the stored ones as they arrive.
     """
 
     def __init__(self, plan: Plan, job_seconds: float = math.inf, force: Force | None = None) -> None:
@@ -70,10 +70,10 @@ class JobList:
         self._add_jobs(missing.values(), self._demand, [span for job in self.pending.values() for span in job.spans])
 
     def rounds(self) -> Iterator[Round]:
-        """Yield the rounds of the run. There is only one, unless the study's replications depend on its precision.
+        """Yield each round of the run: the jobs that can run side by side, and the job that decides if more follow.
 
-        The caller finishes a round, with its decision, before it asks for the next. A new iteration starts with the
-        current round.
+        There is only one round, unless the number of replications depends on the precision reached. The caller finishes
+        a round, with its decision, before it asks for the next. A new iteration starts with the current round.
         """
         while True:
             decision = self.decision if self.plan.study.precision else None
@@ -83,12 +83,12 @@ class JobList:
 
     @property
     def decision(self) -> str:
-        """The name of the job that decides whether the replications so far are enough."""
+        """This is the name of the job that decides whether the replications so far are enough."""
         counts = [cell.replications for cell in self.plan.cells]
         return f"decide-{digest([summary_state(self.plan), counts, sorted(self.jobs)])[:12]}"
 
     def begin(self) -> None:
-        """Freeze the list on disk, and clear away what is left of jobs that are not on it."""
+        """Save the list of jobs and the plan on disk for the jobs to read, and delete the files of unlisted jobs."""
         current = {*self.jobs, self.decision}
         for path in [*self.files.folder.glob("*-*.*"), *self.files.log("").parent.glob("*-*.log")]:
             is_of_a_job = path.name.startswith(("estimate-", "decide-"))
@@ -113,7 +113,7 @@ class JobList:
                 self.pending[job.name] = job.model_copy(update={"fits": 0, "seconds": 0})
 
     def _follow_decision(self) -> bool:
-        """Add the jobs that the latest decision asks for, and say whether it asked for any change."""
+        """Add jobs for the numbers of replications that were last decided on, and say whether any number changed."""
         earlier, self.plan = self.plan, with_decided_counts(self.plan)
         if self.plan.cells == earlier.cells:
             return False
@@ -138,7 +138,7 @@ class JobList:
 
 
 def read_jobs(results: Path) -> dict[str, Job]:
-    """Return the jobs that the latest run froze in a folder of results."""
+    """Return by name the jobs that the latest run listed in a study's folder of results when it began."""
     path = RunFiles(results).listing
     return {name: Job.model_validate(x) for name, x in json.loads(path.read_bytes()).items()} if path.exists() else {}
 
@@ -177,6 +177,6 @@ def forget_summaries(plan: Plan) -> None:
 
 
 def _is_complete(job: Job, stored: dict[str, MissingWork]) -> bool:
-    """Say whether the study still has some of the job's replications, and the store has all of these."""
+    """Say whether some of the job's replications still belong to the study, and all of those are fully stored."""
     own = [stored[span.condition].is_open[span.rows] for span in job.spans if span.condition in stored]
     return any(len(is_open) for is_open in own) and not any(is_open.any() for is_open in own)

@@ -1,4 +1,4 @@
-"""The program that a Snakemake job runs: python -m dcm.study.run.job_main RESULTS STEP [CORES [SCHEDULER_FILE]]."""
+"""Each Snakemake job runs this program: python -m dcm.study.run.job_main RESULTS STEP [CORES [SCHEDULER_FILE]]."""
 
 import os
 import sys
@@ -14,7 +14,10 @@ STEP_COMMAND = (sys.executable, "-P", "-m", "dcm.study.run.job_main")
 
 
 def try_step(log: TextIO, results: str, step: str, cores: str = "1", scheduler_file: str = "") -> bool:
-    """Take one step, and say whether it succeeded. A failure's reason goes to `log`, where `dcm status` finds it."""
+    """Run the named step of a study, such as an estimation job or the report, and say whether it succeeded.
+
+    A failure's reason goes to `log`, where `dcm status` finds it.
+    """
     from dcm.study.run.steps import take_step
     from dcm.study.store.status import ERROR_PREFIX
     from dcm.study.user_code.isolation import describe_error

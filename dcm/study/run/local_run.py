@@ -1,4 +1,4 @@
-"""Runs a study's job list without Snakemake: for `dcm.run_study`, and for `dcm run` where Snakemake is missing."""
+"""This module runs a study without Snakemake: for `dcm.run_study`, and for `dcm run` where Snakemake is missing."""
 
 from __future__ import annotations
 

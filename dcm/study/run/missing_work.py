@@ -15,7 +15,11 @@ from dcm.study.store.store import ESTIMATES, Store
 
 
 class Demand(BaseModel):
-    """This says which stored rows a job accepts. A forced job wants fits, or data sets too, of a new generation."""
+    """This says which stored results a job accepts, and so which it computes again.
+
+    Stored fits and data sets carry a generation, a number that rises when they are recomputed. Those below
+    `fit_generation` or `data_generation` are not accepted.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -25,7 +29,10 @@ class Demand(BaseModel):
 
 
 def cells_by_key(plan: Plan) -> dict[str, list[Cell]]:
-    """Group the cells by their condition's key, since conditions that differ only in labels share their data."""
+    """Group a study's pairs of condition and estimator by the hash that identifies the condition's data sets.
+
+    Conditions that differ only in their labels have the same hash, and share their data.
+    """
     grouped: dict[str, list[Cell]] = {}
     for cell in plan.cells:
         grouped.setdefault(cell.condition.key, []).append(cell)
@@ -33,10 +40,11 @@ def cells_by_key(plan: Plan) -> dict[str, list[Cell]]:
 
 
 class MissingWork:
-    """This is what the store lacks of one condition. Each array has an entry for replication 1, 2 and so on.
+    """This says which results of one condition are not yet stored. Each array has an entry for every replication.
 
-    `data` says which data sets must be drawn. `lacking` says the same of the estimates and of each output, by the
-    cell's key and their name. Cells that differ only in labels or outputs share their fits, and are one in `cells`.
+    `data` says which data sets must be drawn. `lacking` says which fits and follow-up analyses must be computed, by the
+    estimator's hash and the result's name. Estimators that differ only in labels or analyses share their fits, and have
+    one entry in `cells`.
     """
 
     def __init__(self, store: Store, cells: list[Cell], demand: Demand) -> None:
@@ -64,7 +72,7 @@ class MissingWork:
 
     @cached_property
     def fits(self) -> np.ndarray:
-        """This counts for each replication the cells that lack anything."""
+        """This counts for each replication the estimators whose fit or follow-up analyses must still be computed."""
         by_cell: dict[str, np.ndarray] = {}
         for (key, _), lacks in self.lacking.items():
             by_cell[key] = by_cell.get(key, False) | lacks
@@ -72,12 +80,12 @@ class MissingWork:
 
     @cached_property
     def is_open(self) -> np.ndarray:
-        """This says for each replication whether anything of it is missing."""
+        """This says for each replication whether its data set, a fit or a follow-up analysis must still be computed."""
         return self.data | (self.fits > 0)
 
     @property
     def generation(self) -> int:
-        """This is the highest generation among the condition's stored parts."""
+        """This is the highest generation of the condition's stored files, a number that each recomputation raises."""
         parts = [part for folder in (self._data, *self._folders.values()) for part in folder.holdings.parts]
         return max((part.generation for part in parts), default=0)
 
@@ -95,7 +103,7 @@ class MissingWork:
         return forecast.data_seconds(self.condition, self._data)
 
     def seconds_of(self, needs: list[Need]) -> float:
-        """Return the forecast time of these needs in one replication."""
+        """Forecast the seconds that one replication takes to compute and store the missing results in `needs`."""
         total = 0.0
         for need in needs:
             runs_fit = FitRequest(need.cell.fitter, need.missing).needs_fit and self._runs_again(need.cell)
@@ -104,11 +112,14 @@ class MissingWork:
         return forecast.with_parts(total, sum(len(need.missing) for need in needs))
 
     def _runs_again(self, cell: Cell) -> bool:
-        """Say whether a new output must repeat the fit. Rows of format 1 that hold too little are not foreseen."""
+        """Say whether adding a follow-up analysis to a stored fit means running the estimator again.
+
+        This ignores that some fits stored by dcm 0.1 hold too little and must be repeated as well.
+        """
         return bool(cell.fitter.function) or not cell.fitter.keeps_draws
 
     def groups(self, numbers: np.ndarray) -> Iterator[tuple[np.ndarray, list[Need]]]:
-        """Yield these replications in groups that lack the same rows, each group with its needs."""
+        """Split these replications into groups that lack the same results, and yield each with what it lacks."""
         lacks = np.packbits([each[numbers - 1] for each in self.lacking.values()], axis=0)
         patterns = np.ascontiguousarray(lacks.T).view(f"S{len(lacks)}").ravel()
         for first in np.unique(patterns, return_index=True)[1]:

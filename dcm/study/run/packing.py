@@ -1,4 +1,4 @@
-"""Shares out the work that is left among jobs of about equal length."""
+"""This module shares out a study's remaining work among jobs of about equal length."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from dcm.study.spec.keys_and_seeds import digest
 
 
 class Span(BaseModel):
-    """A span is the replications `first` to `last`, counted from 1, of the condition that has this key."""
+    """A span is the replications `first` to `last`, counted from 1, of the condition whose hash is `condition`."""
 
     condition: str
     first: int
@@ -20,15 +20,15 @@ class Span(BaseModel):
 
     @property
     def rows(self) -> slice:
-        """Where the span lies in an array with an entry for each replication."""
+        """This is the slice that picks this range of replications from an array with an entry for each replication."""
         return slice(self.first - 1, self.last)
 
 
 class Job(BaseModel):
-    """An estimation job computes whatever the store lacks within its spans.
+    """An estimation job computes the data sets and fits that are not yet stored within its ranges of replications.
 
-    `demand` says which stored rows it is content with, and it writes rows of `generation`. `seconds` is the forecast of
-    its time on one core, and `worker_mb` that of one worker's memory.
+    `demand` says which stored results it accepts, and its own replace any with a number below `generation`. `seconds`
+    is the forecast of its time on one core, and `worker_mb` that of one worker's memory.
     """
 
     name: str
@@ -55,7 +55,10 @@ def pack(
     covered: Collection[Span] = (),
     taken: Collection[str] = (),
 ) -> list[Job]:
-    """Make jobs of up to `job_seconds` for all that is lacking outside the `covered` spans, with no `taken` name."""
+    """Share out the conditions' unfinished replications among new jobs of up to `job_seconds` of work each.
+
+    Replications in `covered` already belong to other jobs and are left out. No job gets a name that is in `taken`.
+    """
     pieces = [piece for missing in conditions for piece in _pieces(missing, covered, job_seconds)]
     pieces.sort(key=lambda piece: -forecast.worker_mb(piece.missing.condition))
     return [
@@ -91,7 +94,7 @@ def _pieces(missing: MissingWork, covered: Collection[Span], job_seconds: float)
 
 
 def _fill(pieces: list[_Piece], job_seconds: float) -> list[list[_Piece]]:
-    """Put each piece into the first job with room, so that cheap conditions fill the gaps that dear ones leave."""
+    """Pack ranges of replications into jobs of up to `job_seconds`, by putting each into the first with room."""
     groups: list[list[_Piece]] = []
     room = np.full(len(pieces), float(job_seconds))
     for piece in pieces:

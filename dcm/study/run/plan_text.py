@@ -1,4 +1,4 @@
-"""Writes the texts that `dcm plan` and `dcm status` print."""
+"""This module writes the texts that `dcm plan` and `dcm status` print."""
 
 import shlex
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Shows one progress bar for a whole run. Jobs, wherever they run, leave their progress in files that it reads."""
+"""This module shows one progress bar for a whole run. Jobs, wherever they run, leave their progress in files."""
 
 import json
 import sys
@@ -24,7 +24,7 @@ _SECONDS_BETWEEN_LINES = 15
 
 @dataclass
 class JobProgress:
-    """How far one job has come. `seconds` and `seconds_left` are the work done and to do, as time on one core."""
+    """This says how far one job has come. `seconds` and `seconds_left` are the work done and to do, on one core."""
 
     fits: int
     failed: int
@@ -45,7 +45,7 @@ class JobProgress:
 
 
 class Meter:
-    """Sums the jobs' progress, and forecasts the time left from the rate at which their work has lately been done."""
+    """This sums the jobs' progress, and forecasts the time left from the rate at which work has lately been done."""
 
     def __init__(self, job_list: JobList) -> None:
         self._job_list = job_list
@@ -56,7 +56,7 @@ class Meter:
         self.share = self.seconds_left = self._began = 0.0
 
     def update(self) -> None:
-        """Read the jobs' files again."""
+        """Read the jobs' progress files again, and update the counts of fits and the forecast of the time left."""
         jobs, files = dict(self._job_list.pending), self._job_list.files
         by_job = {}
         for name in jobs:
@@ -78,7 +78,7 @@ class Meter:
         self.seconds_left = left / (self._rate(spent) or workers or 1) + self._summary_seconds
 
     def text(self) -> str:
-        """Return the words that stand beside the bar."""
+        """Return the text beside the progress bar, which gives the fits done and failed and the time left."""
         text = f"{self.done:,} of {self.total:,} fits" + (f", {self.failed:,} failed" if self.failed else "")
         if self.done >= self.total:
             return f"{text}; summarising"
@@ -101,7 +101,10 @@ class Meter:
 
 
 class ProgressBar:
-    """Shows a bar on a terminal or in a notebook. Elsewhere, if `writes_lines`, it prints each tenth of a long run."""
+    """This shows a study's progress as a bar on a terminal or in a notebook.
+
+    Elsewhere, if `writes_lines` is true, it prints a line after each tenth of a long run.
+    """
 
     def __init__(self, job_list: JobList, writes_lines: bool) -> None:
         self.meter, self._writes_lines = Meter(job_list), writes_lines

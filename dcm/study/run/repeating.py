@@ -33,9 +33,10 @@ _PACKED_TOLERANCE = 2 / 65535  # Mastery probabilities are stored with two bytes
 
 
 class Repeater:
-    """This repeats stored rows of a plan, and writes nothing. Use it in a `with` block, which ends its processes.
+    """This computes a study's stored data sets and fits again, to compare them with the stored ones. It writes nothing.
 
-    Users' functions are run as their files are today, even if those were edited after the plan was made.
+    Use it in a `with` block, which ends its processes. Users' functions are run as their files are today, even if those
+    were edited after the plan was made.
     """
 
     def __init__(self, plan: Plan) -> None:
@@ -54,26 +55,26 @@ class Repeater:
         return _verdict(lambda: (self.stored_data(condition, number), self.new_data(condition, number)))
 
     def fit(self, cell: Cell, number: int) -> str | None:
-        """Repeat a stored fit with its outputs. Return None if it is the same, and else a sentence on what differs."""
+        """Repeat a stored fit and its follow-up analyses. Return a sentence on what differs, or else None."""
         return _verdict(lambda: (self.stored_fit(cell, number), self.new_fit(cell, number)))
 
     def stored_data(self, condition: Condition, number: int) -> Values:
-        """Return the values of a stored data set."""
+        """Return the contents of replication `number`'s stored data set by name, for comparison with a new draw."""
         return _data_values(self._data_row(condition, number))
 
     def new_data(self, condition: Condition, number: int) -> Values:
-        """Draw a data set, and return its values. This raises if the generator fails."""
+        """Draw replication `number`'s data set again, and return its contents by name. A failure raises."""
         if condition.generator:
             condition = condition.model_copy(update={"generator": self._as_today(condition.generator)})
         return _data_values(self._call(condition.generator, draw_data, condition, number))
 
     def stored_fit(self, cell: Cell, number: int) -> Values:
-        """Return the values of a stored fit, and of those of its outputs that are stored."""
+        """Return by name the stored results of replication `number`'s fit and of its follow-up analyses."""
         folders = self._store.fits(cell).folders
         return _fit_values({name: next(folders[name].rows([number])) for name in self._stored_names(cell, number)})
 
     def new_fit(self, cell: Cell, number: int) -> Values:
-        """Fit a stored data set, and return the values that `stored_fit` should have. This raises if the fit fails."""
+        """Fit replication `number`'s stored data set again, and return the results by name. A failure raises."""
         fitter, data_row = cell.fitter, self._data_row(cell.condition, number)
         if fitter.function:
             fitter = fitter.model_copy(update={"function": self._as_today(fitter.function)})
@@ -105,7 +106,10 @@ class Repeater:
 
 
 def differing(stored: Values, new: Values) -> list[str]:
-    """Return the names of the values that differ. Those that an earlier dcm did not record are not compared."""
+    """Return the names under which a stored result and its recomputation differ by more than rounding.
+
+    Values that an earlier dcm did not record are not compared.
+    """
     of_users = [name for name in new if ": " in name and not is_built_in(name.partition(": ")[2])]
     names = dict.fromkeys([*stored, *of_users])
     tolerance = _TOLERANCE if stored.get(_MADE_BY) == new.get(_MADE_BY) else _TOLERANCE_ELSEWHERE
@@ -137,7 +141,7 @@ def _agree(old: Any, new: Any, name: str, tolerance: float) -> bool:
 
 
 def _data_values(row: Row) -> Values:
-    """Return a data set's values. The row is made afresh, so that one of an earlier format gets today's columns."""
+    """Return the contents of a data set's row by name, in today's columns even if an earlier dcm stored it."""
     stored = next(records.rows(records.to_table([row], records.DATA_SCHEMA)))
     return dict(_values(data_record(data_from_record(stored)), records.DATA_SCHEMA, "")) | _made_by(row)
 
@@ -154,7 +158,7 @@ def _made_by(row: Row) -> Values:
 
 
 def _values(row: Row, schema: pa.Schema, prefix: str) -> Iterator[tuple[str, Any]]:
-    """Yield the row's values by name, as they would come back from the store. Times are left out."""
+    """Yield the values of a result's row by name, as they would be after storing and reading it. Times are left out."""
     for name, value in next(records.rows(records.to_table([row], schema))).items():
         if value is None or name in _NOT_COMPARED:
             continue

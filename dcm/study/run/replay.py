@@ -21,7 +21,10 @@ _SHOWN = ("status", "message", "loglik", "iterations", "aar", "par", "seconds")
 def choose_fit(
     plan: Plan, condition: int | None, where: list[str], estimator: str | None, number: int | None
 ) -> tuple[Cell, int]:
-    """Return the cell and replication of the first failed fit among those that match, or else of the first fit."""
+    """Choose the fit for `dcm replay`: the first failed one that matches the filters, or else the first that matches.
+
+    The result is its pair of condition and estimator, and the number of its replication.
+    """
     if estimator is not None and estimator not in plan.estimators:
         raise InputError(f"There is no estimator {estimator!r}. {suggestion(estimator, plan.estimators)}")
     if condition is not None and condition > len(plan.conditions):

@@ -35,7 +35,10 @@ from dcm.study.user_code.processes import cpu_seconds
 
 
 class FitRequest(NamedTuple):
-    """This asks for some rows of one fit. `wanted` holds the names of outputs, and `ESTIMATES` for the fit itself."""
+    """This asks for some results of fitting one estimator to one data set.
+
+    `wanted` holds "estimates" for the fit itself, and the names of follow-up analyses such as "se".
+    """
 
     fitter: Fitter
     wanted: Sequence[str]
@@ -43,12 +46,12 @@ class FitRequest(NamedTuple):
 
     @property
     def needs_fit(self) -> bool:
-        """This is false if all that is wanted can be computed from the data set alone."""
+        """This is false if all the requested results can be computed from the data set alone, without fitting it."""
         return any(name == ESTIMATES or output_named(name).needs_fit for name in self.wanted)
 
 
 def draw_data(condition: Condition, replication: int) -> Row:
-    """Draw one data set of a condition, and return its row."""
+    """Draw the data set of one replication of a condition, and return it as a row to store."""
     clock = _forecast_clock(condition.generator)
     seed, start = condition.seed(replication), clock()
     data: SimulatedData
@@ -62,9 +65,9 @@ def draw_data(condition: Condition, replication: int) -> Row:
 
 
 def fit_data(requests: Sequence[FitRequest], data_row: Row, seed: int) -> list[dict[str, Row]]:
-    """Fit one data set, and return for each request its wanted rows by name.
+    """Fit one data set, and return for each request the rows to store, by the name of the result.
 
-    Several requests must differ only in their stopping rule, so that one run may serve them all.
+    Several requests must differ only in their stopping rule, so that one run of the estimator may serve them all.
     """
     function = requests[0].fitter.function
     clock = _forecast_clock(function)
@@ -101,7 +104,7 @@ def fit_data(requests: Sequence[FitRequest], data_row: Row, seed: int) -> list[d
 
 
 def as_recorded(fitter: Fitter, result: Any, data: DataSet) -> tuple[Any, Row]:
-    """Return an estimator's result in the form that its rows are made from, and the columns that a learnt Q adds."""
+    """Prepare an estimator's result for storing. Return it, and the further columns to store if Q was learnt."""
     result, learnt = learning.matched(result, data)
     if result is not None and not fitter.function:
         from dcm.study.store.rebuilding import summarise_trace
@@ -111,13 +114,16 @@ def as_recorded(fitter: Fitter, result: Any, data: DataSet) -> tuple[Any, Row]:
 
 
 def data_for(fitter: Fitter, data_row: Row) -> DataSet:
-    """Return the data set as this estimator sees it, which under `true_q` is without errors in Q."""
+    """Rebuild a stored data set for an estimator. With the option `true_q`, the Q to fit is the true one."""
     data = data_from_record(data_row)
     return dataclasses.replace(data, fitted_q=data.q) if fitter.true_q else data
 
 
 def run_fitters(fitters: Sequence[Fitter], data: DataSet, seed: int) -> tuple[list[Any], float | None]:
-    """Return the fitters' results on one data set, and the CPU seconds of each unless the results have their own."""
+    """Run these estimators on one data set, and return their results and the CPU seconds that each took on average.
+
+    The seconds are None where the results record their own time.
+    """
     first = fitters[0]
     if first.function:
         result, seconds = _call_estimator(first.function, first.options, data, seed)
@@ -140,12 +146,12 @@ def run_fitters(fitters: Sequence[Fitter], data: DataSet, seed: int) -> tuple[li
 
 
 def is_em(fitter: Fitter, condition: Condition) -> bool:
-    """Say whether the fitter runs EM in this condition, and so needs EM's kernels rather than the sampler's."""
+    """Say whether an estimator uses EM in this condition, which decides what compiled code it needs."""
     return not fitter.function and _rule(json.dumps(fitter.options), condition.size) is not None
 
 
 def warm_up(fitter: Fitter, condition: Condition) -> None:
-    """Compile or load the kernels of a fit and of its outputs, so that no stored time includes that."""
+    """Compile or load the numerical code of an estimator and its follow-up analyses, before any is timed."""
     if fitter.function:
         return
     _warm_up_fit(json.dumps(fitter.options), condition.size)
@@ -167,7 +173,7 @@ def _estimates_record(fitter: Fitter, result: Any, data: DataSet) -> Row:
 
 
 def _stored_fit(request: FitRequest, data: DataSet, seed: int) -> Any:
-    """Return the `Fit` that the request's stored row describes, or None if there is no row or it holds too little."""
+    """Rebuild a `Fit` from the stored row in the request, or return None if there is no row or it holds too little."""
     if request.stored is None:
         return None
     from dcm.study.store.rebuilding import rebuilt
@@ -208,7 +214,10 @@ def _small_fit(method: str) -> tuple[Any, SimulatedData]:
 
 
 def _forecast_clock(function: UserFunction | None) -> Callable[[], float]:
-    """Return the clock of `cost`: CPU time for our code, and wall time for a user's, which may wait for others."""
+    """Return the clock that times work for forecasts: CPU time for dcm's code, and wall time for a user's function.
+
+    A user's function may wait for other programs, which CPU time would miss.
+    """
     return time.perf_counter if function else time.thread_time
 
 
@@ -233,7 +242,7 @@ def _call_estimator(function: UserFunction, options: dict[str, Any], data: DataS
 def _call_user_function(
     function: UserFunction, seed: int, arguments: Sequence[Any], keywords: Mapping[str, Any]
 ) -> tuple[Any, float]:
-    """Return the function's result and its CPU seconds, which include those of the programs that it starts."""
+    """Call a user's function with seeded random numbers. Return its result, and CPU seconds with subprocesses."""
     call = loaded(function)
     provenance.reported_software.clear()
     # Code that draws from the global generators then repeats too. 31 bits suit every library, and R's set.seed.

@@ -24,7 +24,7 @@ _NEW_SUMMARIES = (
 
 
 def rerun_reasons(plan: Plan, explained: Collection[Path] = ()) -> list[str]:
-    """Return a sentence for each reason why fits or outputs that were in the result files are computed again.
+    """Return a sentence for each reason why the next run of a study computes results again that it already had.
 
     `explained` holds the folders of those users' functions that the user has already been told about.
     """
@@ -54,7 +54,10 @@ def _identity(factors: dict[str, Any], estimator: str) -> str:
 
 
 def _reasons(cell: Cell, before: dict[str, Any], fits: Fits, results: Path) -> Iterator[tuple[str, str, np.ndarray]]:
-    """Yield what is computed again of one cell, why, and for which replications."""
+    """Yield what must be computed again of one estimator in one condition, why, and for which replications.
+
+    `before` is their entry in the plan of the earlier run.
+    """
     last = min(cell.replications, before["replications"])
     lacking = fits.lacking(last)
     if (cell.condition.key, cell.key) != (before["condition"]["key"], before["key"]):
@@ -74,7 +77,10 @@ def _reasons(cell: Cell, before: dict[str, Any], fits: Fits, results: Path) -> I
 
 
 def _why_new_key(cell: Cell, before: dict[str, Any]) -> str:
-    """Say why a cell has another key than in the earlier plan, whose entry for it is `before`."""
+    """Say what has changed so that an estimator's stored fits in a condition no longer count.
+
+    `before` is the entry for that estimator and condition in the plan of the earlier run.
+    """
     condition, fitter, old_condition, old_fitter = cell.condition, cell.fitter, before["condition"], before["fitter"]
     is_of_release = "revisions" in old_fitter and "version" not in old_fitter  # Only dcm 0.2 wrote such a fitter.
     if condition.key != old_condition["key"]:

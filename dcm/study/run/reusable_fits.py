@@ -15,19 +15,19 @@ from dcm.study.store.store import ESTIMATES, Fits, Store
 
 
 class FitStart(NamedTuple):
-    """This says what is left to do for one fit, now that its data set is at hand."""
+    """This says which results of one fit must still be computed, and which can be copied from earlier stored ones."""
 
     request: FitRequest  # Its `wanted` is empty if nothing has to be computed.
     copies: dict[str, Row]  # These rows come from an earlier version of the generator, which drew the same data set.
-    least_generation: int  # New rows need this generation in order to replace the stored ones.
+    least_generation: int  # New rows must be stored with at least this number to replace the stored ones.
 
 
 class ReusableFits:
-    """This goes through one cell's replications of a batch, in which the rows named in `missing` may be needed.
+    """This finds stored results that spare one estimator some work in the replications `numbers` of one condition.
 
-    Where a user's generator has just drawn a data set, a fit of the very same data may exist: either the data set had
-    been lost, or the generator's file was edited in a way that did not change it. Unless `may_reuse` is false, that fit
-    is used.
+    `missing` names the results that may be needed. Where a user's generator has just drawn a data set, a fit of the
+    very same data may exist: either the data set had been lost, or the generator's file was edited in a way that did
+    not change it. Unless `may_reuse` is false, that fit is used.
     """
 
     def __init__(self, store: Store, cell: Cell, missing: Sequence[str], numbers: list[int], may_reuse: bool) -> None:
@@ -42,7 +42,10 @@ class ReusableFits:
         self._rows = self._fits.estimates.rows([x for x in numbers if self._is_rebuilt[x - 1]], records.FOR_REBUILDING)
 
     def start(self, number: int, digest: str | None) -> FitStart:
-        """Say what to do for the next replication, whose data set has this digest, or None if it failed."""
+        """Say which results of replication `number` must be computed, and which can be copied from stored ones.
+
+        `digest` is the hash of its data set, or None if drawing that failed. Replications must be asked for in order.
+        """
         fitter, generation = self._cell.fitter, int(self._generations[number - 1])
         request = FitRequest(fitter, self._missing, next(self._rows) if self._is_rebuilt[number - 1] else None)
         if ESTIMATES not in self._missing or digest is None:
@@ -62,9 +65,9 @@ class ReusableFits:
 
     @cached_property
     def _earlier_rows(self) -> dict[tuple[int, str], dict[str, Row]]:
-        """These are the rows under earlier versions of the generator, by replication and digest of the data set.
+        """These are the results stored before the user's generator was edited, by replication and hash of the data set.
 
-        A user's estimator has none, since no spot check has vouched for its fits there.
+        A user's estimator has none, since nothing has checked that it still gives those results.
         """
         found: dict[tuple[int, str], dict[str, Row]] = {}
         for condition in [] if self._cell.fitter.function else self._cell.condition.earlier_versions():

@@ -1,4 +1,4 @@
-"""Starts Snakemake for `dcm run`, with the workflow and the profiles that come with the package."""
+"""This module starts Snakemake for `dcm run`, with the workflow and the profiles that come with the package."""
 
 import os
 import runpy

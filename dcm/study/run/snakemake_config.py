@@ -1,4 +1,4 @@
-"""Finds the study file that Snakemake was given, whether on its command line or by a workflow that includes ours."""
+"""This module finds the study file that Snakemake was given, on its command line or by an including workflow."""
 
 import os
 from pathlib import Path

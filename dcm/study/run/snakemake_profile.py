@@ -1,4 +1,4 @@
-"""The part of the workflow's default profile that depends on how Snakemake was called.
+"""This module supplies those of the workflow's default Snakemake settings that depend on how Snakemake was called.
 
 Snakemake lets a workflow's profile override a site's. A fixed `cores: all` would thus cut every cluster job down to the
 cores of the login node. The profile is a template instead, which asks `missing_settings` what to add.
@@ -31,7 +31,7 @@ _FLAGS_THAT_ASK_FOR_MESSAGES = (
 
 
 def missing_settings(command_line: Sequence[str]) -> dict[str, Any]:
-    """Return the profile entries that a study needs beyond Snakemake's command line and the profiles that it names."""
+    """Return the Snakemake settings that a study needs and that this command line and its profiles do not give."""
     words = list(takewhile("--".__ne__, command_line))
     parser = get_argument_parser()
     given = parser.parse_known_args(words)[0]

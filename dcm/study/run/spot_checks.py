@@ -37,7 +37,7 @@ _LEAST_SECONDS = 0.03  # Reading and comparing one row takes about so long.
 
 
 class _Check(NamedTuple):
-    """This is one stored result that can be repeated."""
+    """This is one stored result of a user's function, which can be repeated to see if the function has changed."""
 
     version: Version
     subject: str  # These words name the function in a message.
@@ -53,8 +53,9 @@ def plan_run(
 ) -> tuple[Plan, list[str]]:
     """Return the plan of a run that is about to start, and sentences that say what it computes again and why.
 
-    The first three arguments are those of `plan_study`. Unlike that, this runs users' functions and writes to the
-    store. `forced` says that all fits are repeated anyway, so that no estimator needs a check.
+    `path` is the study file, and `changes` overrides its top-level keys. Users' functions are run to check a few of
+    their stored results, and those that differ are marked as stale. `forced` says that all fits are repeated anyway, so
+    that no estimator needs a check.
     """
     plan, notes = plan_study(path, results, changes), []
     format2.keep_released_functions(plan.folder, plan.source)
@@ -80,7 +81,7 @@ def plan_run(
 
 
 def _checks_by_function(plan: Plan, repeater: Repeater, forced: bool) -> Iterator[list[_Check]]:
-    """Yield a list of possible checks for each user's function that has stored results."""
+    """Yield for each user's function a list of its stored results that could be repeated to see if it has changed."""
     yield from _data_checks(plan, repeater).values()
     if not forced:
         yield from _fit_checks(plan, repeater).values()
@@ -88,7 +89,7 @@ def _checks_by_function(plan: Plan, repeater: Repeater, forced: bool) -> Iterato
 
 
 def _run_checks(checks: list[_Check]) -> tuple[bool, str]:
-    """Repeat some of one function's results. Return whether they are stale, and what the user should be told."""
+    """Repeat some stored results of a user's function. Return whether they are stale, and what to tell the user."""
     seconds = _SECONDS if all(check.version.is_remembered for check in checks) else _SECONDS_AFTER_UPDATE
     spent, note = 0.0, ""
     for check in sorted(checks, key=lambda check: check.rank):
@@ -157,7 +158,10 @@ def _fit_checks(plan: Plan, repeater: Repeater) -> dict[str, list[_Check]]:
 
 
 def _measure_checks(plan: Plan, repeater: Repeater) -> dict[str, list[_Check]]:
-    """Return a check of each user's measure on one fit of each cell, against the result files."""
+    """List for each user's measure the stored values that could be computed again to see if it has changed.
+
+    There is one for each estimator in each condition.
+    """
     checks: dict[str, list[_Check]] = {}
     with suppress(InputError, OSError):  # Without result files, the measures are computed anyway.
         if plan.measures and (summarised := Plan.load(plan.folder)).measures:
@@ -180,13 +184,19 @@ def _measure_checks(plan: Plan, repeater: Repeater) -> dict[str, list[_Check]]:
 
 
 def _same_names(label: str, known: Values, repeat: Callable[[], Values]) -> Values:
-    """Return the stored values of one fit under the names that the measure gives. A clashing name had own_ added."""
+    """Pick from one fit's stored measures (`known`) those that a user's measure gives when `repeat` calls it again.
+
+    A name that clashes with one of dcm's own measures was stored with the prefix own_.
+    """
     names = repeat() or known.keys() & {label}
     return {name: known.get(f"own_{name}", known.get(name)) for name in names}
 
 
 def _sample(folder: PartFolder, stored: np.ndarray, version: Version) -> Iterator[tuple[int, int, float]]:
-    """Yield the rank, number and stored time of the first and the last replication, and of more after an update."""
+    """Choose stored replications of a user's function to repeat, and yield the rank, number and stored time of each.
+
+    They are the first and the last, and more in between if an earlier dcm stored them.
+    """
     count = min(len(stored), 2 if version.is_remembered else _ROWS_AFTER_UPDATE)
     numbers = stored[np.linspace(0, len(stored) - 1, count).round().astype(int)]
     for rank, row in enumerate(folder.rows(numbers, ["cost"])):

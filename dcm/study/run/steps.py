@@ -1,4 +1,4 @@
-"""The steps of a run (estimate, decide, aggregate and report), and the loop that takes them in this process."""
+"""This module has the steps of a run (estimate, decide, aggregate and report), and a loop that takes them in turn."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ if TYPE_CHECKING:
 
 
 def compute(plan: Plan, workers: int | None = None, client: Client | str | None = None) -> JobList:
-    """Compute the data sets and fits that the store lacks. The returned list's plan has the replications reached."""
+    """Compute a study's data sets and fits that are not yet stored, and return the list of its jobs.
+
+    The plan in that list has the numbers of replications that were finally reached.
+    """
     job_list = JobList(plan)
     job_list.begin()
     with ExitStack() as stack:
@@ -41,7 +44,10 @@ def compute(plan: Plan, workers: int | None = None, client: Client | str | None 
 
 
 def take_rounds(job_list: JobList, client: Client | None, cores: int = 0) -> None:
-    """Do a list's pending jobs and its decisions one after another. `client` and `cores` are as for `estimate`."""
+    """Run a study's pending jobs one after another, adding more for as long as its target precision needs them.
+
+    They run on the Dask cluster `client` if there is one, and otherwise on up to `cores` local processes.
+    """
     for jobs, decision in job_list.rounds():
         for name in jobs:
             if name in job_list.pending and not job_list.files.receipt(name).exists():
@@ -53,7 +59,7 @@ def take_rounds(job_list: JobList, client: Client | None, cores: int = 0) -> Non
 
 
 def take_step(results: Path, step: str, cores: int = 1, scheduler_file: str = "") -> None:
-    """Do one job of the list that is frozen in a folder of results. Each of Snakemake's rules comes here."""
+    """Run the job named `step` from the plan that was saved in `results` when the run began. Every rule calls this."""
     plan = frozen_plan(results)
     with threadpool_limits(1):
         if step.startswith("estimate"):
@@ -72,7 +78,7 @@ def take_step(results: Path, step: str, cores: int = 1, scheduler_file: str = ""
 
 
 def estimate(plan: Plan, job: Job, client: Client | None, cores: int = 0) -> None:
-    """Store a job's data sets and fits, and leave its receipt.
+    """Compute and store a job's data sets and fits, and write the file that marks the job as finished.
 
     They are computed on the client's cluster if there is one. Otherwise they are computed in this process. With `cores`
     above 0, a local cluster of that size takes over once the work that is left is worth its start.
@@ -103,7 +109,7 @@ def estimate(plan: Plan, job: Job, client: Client | None, cores: int = 0) -> Non
 
 
 def decide(plan: Plan, name: str) -> None:
-    """Record how many replications each condition needs to reach the study's precision, and leave a receipt."""
+    """Record how many replications each condition needs for the target precision, and mark job `name` as done."""
     from dcm.study.measures import precision
 
     precision.decide(plan)
@@ -111,7 +117,10 @@ def decide(plan: Plan, name: str) -> None:
 
 
 def summarise(plan: Plan, is_final: bool = True) -> None:
-    """Write the result files. Once all jobs have ended, this also finishes any merge that a kill interrupted."""
+    """Write a study's summary files from its stored fits.
+
+    `is_final` says that all jobs have ended. The stored files are then merged first, and the summaries marked as done.
+    """
     from dcm.study.measures.aggregate import aggregate
 
     forget_summaries(plan)

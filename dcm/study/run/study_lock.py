@@ -1,4 +1,4 @@
-"""Lets only one run at a time use the folder of a study's results."""
+"""This module lets only one run at a time use the folder of a study's results."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from dcm.study.results import FILES
 
 @contextmanager
 def exclusive(results: Path) -> Iterator[None]:
-    """Take the folder of a study's results for this run."""
+    """Lock the folder of a study's results for the `with` block. This raises if another run is using the folder."""
     if not any((results / name).exists() for name in (".lock", "store", "conditions.parquet")):
         for name in (*FILES, "plan.json", "report.html", "jobs", "logs"):
             if (results / name).exists():
@@ -24,7 +24,7 @@ def exclusive(results: Path) -> Iterator[None]:
 
 
 def is_running(results: Path) -> bool:
-    """Say whether a run holds this folder now."""
+    """Say whether a run of the study has locked this folder of results at the moment."""
     if not (results / ".lock").exists():
         return False
     with locked(results / ".lock", patience=0) as is_ours:

@@ -1,4 +1,4 @@
-"""Supervises a run, whoever runs its jobs: it takes the lock, shows the progress, and gives an account at the end."""
+"""This module supervises a run: it locks the results' folder, shows the progress, and gives an account at the end."""
 
 import os
 import sys
@@ -32,7 +32,10 @@ def checked_plan(study_file: str | Path, plan: Plan, changes: dict[str, Any], fo
 
 
 class Supervisor:
-    """Holds a study's folder from the first job to the last. Making one takes the lock and freezes the job list."""
+    """This watches over a run of a study from its first job to its last, and shows its progress.
+
+    Making one locks the folder of results and saves the list of jobs there.
+    """
 
     def __init__(self, job_list: JobList, began: float) -> None:
         self._job_list, self._began = job_list, began

@@ -1,4 +1,4 @@
-"""Finds the workflow's files, in a clone or in an installed package, and copies templates for `dcm init`."""
+"""This module finds the workflow's files, in a clone or an installed package, and copies templates for `dcm init`."""
 
 import json
 from pathlib import Path

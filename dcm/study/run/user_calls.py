@@ -16,7 +16,10 @@ _WORTH_A_WARM_UP = (0.005, 120)
 
 
 class OwnCalls:
-    """This makes one thread's calls of users' functions. A call fails if the function's files have been edited."""
+    """This calls users' generators and estimators in child processes, on behalf of one thread.
+
+    A call fails if the function's files have been edited since the run began.
+    """
 
     def __init__(self, time_limit: float) -> None:
         self.children = Children()
@@ -24,7 +27,7 @@ class OwnCalls:
         self._warm: set[tuple[int | None, str]] = set()  # Each pair is a process and an estimator that it has run.
 
     def draw(self, condition: Condition, replication: int) -> Row:
-        """Return the row of one data set from the condition's generator."""
+        """Draw one data set with the user's generator in a child process, and return it as a row to store."""
         return self._call(condition.generator, condition.settings, condition.version, draw_data, condition, replication)
 
     def fit(self, requests: Sequence[FitRequest], data_row: Row, seed: int) -> list[dict[str, Row]]:
@@ -54,7 +57,10 @@ _by_run_and_thread: dict[tuple[str, int], OwnCalls] = {}
 
 
 def own_calls(run: str, time_limit: float) -> OwnCalls:
-    """Return this thread's caller for a run. No process serves two runs, since it would keep modules edited between."""
+    """Return the object through which this thread calls users' functions in child processes during this run.
+
+    No child process serves two runs, since it would keep old copies of modules that were edited in between.
+    """
     return _by_run_and_thread.setdefault((run, threading.get_ident()), OwnCalls(time_limit))
 
 

@@ -1,4 +1,4 @@
-"""What the Snakefile needs to know of a study: its targets, its jobs, and what each job reads, writes and asks for.
+"""This module tells the Snakefile a study's targets and jobs, and what each job reads, writes and asks for.
 
 Snakemake fills in its `workflow` object in stages. Which executor runs the jobs, and what is forced, is known only once
 it calls the rules' input functions. The job list is therefore made on first use.
@@ -42,17 +42,20 @@ _LOGIN_NODE_SECONDS = 20
 
 
 def study_workflow(workflow: Any, config: dict[str, Any], snakefile: str) -> "FrozenWorkflow":
-    """Return the object that the rules consult. `workflow` and `config` are the Snakefile's globals."""
+    """Return the object that tells the Snakemake rules about the study. The arguments are the Snakefile's globals."""
     with _one_message():
         return StudyWorkflow(workflow, config, snakefile) if workflow.is_main_process else FrozenWorkflow(workflow)
 
 
 class FrozenWorkflow:
-    """What a cluster job knows when it reads the Snakefile again. It needs neither the study file nor other jobs."""
+    """This answers the Snakemake rules' questions inside a cluster job, which reads the Snakefile again.
+
+    It uses the list of jobs that was saved when the run began, and needs neither the study file nor other jobs.
+    """
 
     name_pattern = "[^/]+"
     results = "results/unknown"
-    is_light = False  # Light summaries are made in Snakemake's own process, even on a login node.
+    is_light = False  # If true, summaries are quick and are made in Snakemake's own process, even on a login node.
     summarised: Sequence[str] = ()
     exports: Sequence[str] = ()
     summary_seconds = 0.0
@@ -86,15 +89,15 @@ class FrozenWorkflow:
         return self.limits.megabytes(threads * self.job(wildcards).worker_mb, attempt)
 
     def summary_minutes(self, wildcards: Any, attempt: int) -> int:
-        """Return the time that this attempt at a decision, the summaries or the report asks for."""
+        """Return the minutes to request for a job that summarises, reports or decides on more replications."""
         return self.limits.minutes(self.summary_seconds, attempt)
 
     def summary_megabytes(self, wildcards: Any, attempt: int) -> int:
-        """Return the memory that this attempt at a decision, the summaries or the report asks for."""
+        """Return the megabytes to request for a job that summarises, reports or decides on more replications."""
         return self.limits.megabytes(self.summary_mb, attempt)
 
     def take_step(self, wildcards: Any, step: str) -> None:
-        """Take a decision, or make the summaries or the report. A failure ends the rule's job."""
+        """Run the named step, which summarises, reports or decides on more replications. A failure ends the job."""
         results = RESULTS.format(**wildcards)
         if not self._try_step(results, step):
             raise WorkflowError(f"Error in rule {step}: {RunFiles(Path(results)).reason(step) or 'it was killed.'}")
@@ -108,18 +111,18 @@ class FrozenWorkflow:
         return []
 
     def before_decision(self, wildcards: Any) -> list[str]:
-        """Return the receipts of the jobs that a decision waits for."""
+        """Return the "done" files of the jobs that must end before it is decided whether more replications follow."""
         return []
 
     def all_fits(self, checkpoints: Any) -> list[str]:
-        """Return the receipts of all jobs that the summaries wait for."""
+        """Return the "done" files of all the jobs that must end before the study is summarised."""
         return []
 
     def begin(self) -> None:
-        """Take the study's folder, freeze its jobs and show their progress."""
+        """Lock the study's folder, save its list of jobs and show progress. In a cluster job this does nothing."""
 
     def end(self, succeeded: bool) -> None:
-        """Say how the run went."""
+        """Tell the user how the run went, once Snakemake has ended it. In a cluster job this does nothing."""
 
     def _job_cores(self) -> int:
         return self.limits.job_cores
@@ -127,7 +130,7 @@ class FrozenWorkflow:
     def _try_step(self, results: str, step: str) -> bool:
         """Run one step of the study with its output in a log file, and say whether it succeeded.
 
-        A light step is spared the start of a process. A long one gets its own, which Ctrl-C can stop.
+        A quick step runs in this process. A long one gets a process of its own, which Ctrl-C can stop.
         """
         path = RunFiles(Path(results)).log(step)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -138,7 +141,10 @@ class FrozenWorkflow:
 
 
 class StudyWorkflow(FrozenWorkflow):
-    """What the process that the user started knows. `FrozenWorkflow` describes the methods that the rules call."""
+    """This answers the Snakemake rules' questions in the process that the user started, which reads the study file.
+
+    `FrozenWorkflow` describes the methods that the rules call.
+    """
 
     def __init__(self, workflow: Any, config: dict[str, Any], snakefile: str) -> None:
         super().__init__(workflow)
@@ -224,13 +230,13 @@ class StudyWorkflow(FrozenWorkflow):
 
     @property
     def _runs_jobs(self) -> bool:
-        """Whether an executor really runs the jobs, as it does not under --dry-run, --summary or --dag."""
+        """This is true if Snakemake really runs the jobs, as it does not under --dry-run, --summary or --dag."""
         plugin = self._workflow.executor_plugin
         return plugin is not None and not (plugin.common_settings.dryrun_exec or plugin.common_settings.touch_exec)
 
     @property
     def _is_cluster(self) -> bool:
-        """Whether the jobs go to other machines. Where none is run, `--jobs`, which only clusters need, tells."""
+        """This is true if the jobs go to other machines. A dry run tells by `--jobs`, which only clusters need."""
         if self._runs_jobs:
             return bool(self._workflow.executor_plugin.common_settings.non_local_exec)
         return self._workflow.resource_settings.nodes is not None

@@ -1,1 +1,1 @@
-"""Shares a study with others: it writes an archive, verifies stored fits, and takes in fits made elsewhere."""
+"""This package shares a study: it writes an archive, verifies stored fits, and takes in fits made elsewhere."""

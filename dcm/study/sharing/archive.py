@@ -1,4 +1,4 @@
-"""Writes and opens a study's archive, which is one zip file with all that is needed to rebuild and to check the study.
+"""This module writes and opens a study's archive, a zip file with all that is needed to rebuild and check the study.
 
 README.txt         says how to install the software, to check the fits and to rebuild the tables
 manifest.json      names the study file, and has a checksum of every other file
@@ -65,7 +65,7 @@ What made the fits:
 
 
 class OpenedArchive(NamedTuple):
-    """An unpacked archive: its study file, and its files that are missing, added or unlike their checksums."""
+    """This is an unpacked archive of a study. `changed` lists files that are missing, added or fail their checksums."""
 
     study_file: Path
     changed: list[Path]
@@ -169,7 +169,10 @@ def _users_files(plan: Plan, study_file: Path) -> tuple[list[Path], list[Path]]:
 
 
 def _result_files(plan: Plan) -> Iterator[Path]:
-    """Yield the result files, the report with its exports, and the store without the rows of other keys."""
+    """Yield the results that go into a study's archive: the summaries, the report, and the stored data and fits.
+
+    Results of settings that the study no longer has are left out.
+    """
     names = [*_REPORTED, *json.loads((plan.folder / _EXPORTS).read_bytes())]
     yield from (plan.folder / name for name in names if (plan.folder / name).is_file())
     yield summary_receipt(plan)

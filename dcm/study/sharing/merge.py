@@ -1,7 +1,7 @@
-"""Takes fits that were computed elsewhere into a study's store.
+"""This module adds fits that were computed elsewhere to a study's stored results.
 
-Rows are matched by their keys, which stand for everything that decides their numbers. A stored fit is never replaced,
-and a fit comes in only if it was made on the data set that this store has.
+Results are matched by hashes of everything that decides their numbers. A stored fit is never replaced, and a fit comes
+in only if it was made on the data set that is stored here.
 """
 
 from collections.abc import Iterator, Sequence
@@ -68,14 +68,20 @@ def _other_results(other: Path, plan: Plan) -> Iterator[Path]:
 
 
 def _is_current(cell: Cell, plan: Plan, theirs: Store) -> bool:
-    """Say whether the other store still trusts its results of the cell's functions. A run may have found them stale."""
+    """Say whether another copy of a study (`theirs`) still trusts its fits of one estimator in one condition.
+
+    It does not if a run there found that the user's generator or estimator no longer gives its stored results.
+    """
     versions = [version for version in (cell.condition.version, cell.fitter.version) if version]
     marks = (theirs.results / x.folder.relative_to(plan.folder) / f"{x.key}.retired" for x in versions)
     return not any(mark.exists() for mark in marks)
 
 
 def _merge_condition(plan: Plan, cells: Sequence[Cell], theirs: Store) -> tuple[int, int]:
-    """Copy one condition's rows. Return how many fits came in, and how many were left out for their data sets."""
+    """Copy one condition's missing data sets and fits from another copy of the study (`theirs`).
+
+    Return how many fits came in, and how many were left out because they were made on other data than those here.
+    """
     ours, condition = Store(plan.folder), cells[0].condition
     # The rows get the latest generation, so that they count before any failure that is stored here.
     parts = [part for folder in ours.folders(condition, cells) for part in folder.holdings.parts]

@@ -1,4 +1,4 @@
-"""Says which software made a study's fits, and writes what is needed to install exactly that."""
+"""This module says which software made a study's fits, and writes what is needed to install exactly that."""
 
 import base64
 import hashlib
@@ -26,7 +26,7 @@ _WORKFLOW = ("Snakefile", "workflow", "profiles")
 
 
 class Software(NamedTuple):
-    """What made some rows: the version of dcm's code, the processor, and the other versions as JSON, if recorded."""
+    """This says what computed some results: dcm's version, the processor, and any other recorded versions as JSON."""
 
     code: str
     cpu: str
@@ -34,7 +34,7 @@ class Software(NamedTuple):
 
     @property
     def versions(self) -> dict[str, str]:
-        """The versions of Python, of the libraries, and of R with its packages, by name."""
+        """These are the versions of Python, of the libraries, and of R with its packages, by name."""
         return json.loads(self.recorded) if self.recorded else {}
 
 
@@ -50,7 +50,7 @@ def used_by(plan: Plan) -> Counter[Software]:
 
 
 def describe(used: Counter[Software]) -> list[str]:
-    """Return a line for each kind of software, the most used first."""
+    """Return a line for each combination of software and processor that computed results, the most used first."""
     lines = []
     for each, count in used.most_common():
         versions = ", ".join(f"{name} {version}" for name, version in each.versions.items() if name != "dcm")
@@ -61,7 +61,7 @@ def describe(used: Counter[Software]) -> list[str]:
 
 
 def warnings(used: Counter[Software]) -> list[str]:
-    """Return a sentence for each reason why one environment cannot be the one that made all the rows."""
+    """Return warnings if another version of dcm computed any of a study's results, or library versions were mixed."""
     lines = []
     if others := sorted({each.code for each in used} - {code_version()}):
         lines.append(f"The archive holds dcm {code_version()}, but some rows were made by dcm {', '.join(others)}.")
@@ -72,12 +72,15 @@ def warnings(used: Counter[Software]) -> list[str]:
 
 
 def python_release(used: Counter[Software]) -> str:
-    """Return the release of Python that made most rows, such as 3.12."""
+    """Return the release of Python, such as 3.12, that computed most of a study's stored results."""
     return _most_used_versions(used).get("python", platform.python_version()).rpartition(".")[0]
 
 
 def requirements(used: Counter[Software], wheel: Path) -> str:
-    """Return a requirements file that installs the wheel, the recorded versions, and today's of dcm's other needs."""
+    """Return the text of a requirements file that installs dcm's wheel and the library versions that a study used.
+
+    Requirements of dcm for which the study recorded no version are pinned as they are installed now.
+    """
     pins = {name: metadata.version(name) for name in _needed_by("dcm", {"files"})}
     markers = {
         str(canonicalize_name(x.name)): x.marker for x in _requirements_of("dcm") if "extra" not in str(x.marker)

@@ -1,7 +1,8 @@
-"""Checks that a study's stored fits are what its files give today, and that its tables are what the fits give.
+"""This module checks that a study's stored fits are what its files give today, and that its tables follow from them.
 
 All work is done on a temporary copy of the results, so nothing changes. Whatever looks altered (a function's file, a
-part of the store, a table) directs the first repeats to the fits that it concerns, so that the message can name one.
+file of stored results, a table) directs the first repeats to the fits that it concerns, so that the message can name
+one.
 """
 
 import itertools
@@ -37,7 +38,7 @@ _TABLE_TOLERANCE = 1e-6
 
 
 class Verification(NamedTuple):
-    """Whether everything that was checked agrees, and the sentences that say so."""
+    """This is the outcome of verifying a study: whether all that was checked agrees, and sentences for the user."""
 
     agrees: bool
     lines: list[str]
@@ -49,7 +50,7 @@ class _Fit(NamedTuple):
 
 
 class _Alteration(NamedTuple):
-    """A sign that something was changed, with the stored fits that may show it."""
+    """This describes a sign that a study's files were changed, and lists the stored fits that may show it."""
 
     message: str
     fits: list[_Fit]
@@ -116,7 +117,10 @@ def _stored_plan(plan: Plan) -> Plan | None:
 
 
 def _cells_to_check(plan: Plan, stored: Plan | None) -> tuple[list[Cell], list[_Alteration]]:
-    """Return today's cells. Where an edit has left one without fits, the cell that has them stands in its place."""
+    """Return the pairs of condition and estimator whose fits are to be verified, and any sign of an edit.
+
+    Where an edit has left a pair without fits, its counterpart in the `stored` plan, which has them, takes its place.
+    """
     if stored is None:
         return plan.cells, []
     earlier = {_label(cell): cell for cell in stored.cells}
@@ -133,7 +137,7 @@ def _cells_to_check(plan: Plan, stored: Plan | None) -> tuple[list[Cell], list[_
 
 
 def _altered_file(plan: Plan, cells: Collection[Cell], file: Path) -> _Alteration:
-    """Describe a file of an archive that is unlike its checksum. If it is a part of the store, name its fits."""
+    """Describe a file of an archive that fails its checksum, and list the fits that rest on the results in it."""
     store, fits = Store(plan.folder), []
     for cell in cells:
         for folder in store.folders(cell.condition, [cell]):
@@ -172,7 +176,7 @@ def _equal(old: pd.Series, new: pd.Series) -> np.ndarray:
 
 
 def _sample(cells: list[Cell], numbers: list[np.ndarray]) -> tuple[list[_Fit], Iterator[_Fit]]:
-    """Return the smallest fit of each estimator, and then all fits in an order that spreads over the whole study."""
+    """Choose fits to repeat: the one on the smallest data for each estimator, and then all, spread over the study."""
     smallest: dict[str, _Fit] = {}
     for cell, own in sorted(zip(cells, numbers, strict=True), key=lambda pair: forecast.worker_mb(pair[0].condition)):
         if len(own):
@@ -183,7 +187,10 @@ def _sample(cells: list[Cell], numbers: list[np.ndarray]) -> tuple[list[_Fit], I
 
 
 def _by_turns(cells: list[Cell], numbers: list[np.ndarray]) -> Iterator[_Fit]:
-    """Yield one fit of each cell, then a second of each, and so on."""
+    """Yield one fit of each pair of condition and estimator, then a second of each, and so on.
+
+    `numbers` lists the replications of each pair.
+    """
     for turn in itertools.zip_longest(*numbers):
         yield from (_Fit(cell, int(number)) for cell, number in zip(cells, turn, strict=True) if number is not None)
 

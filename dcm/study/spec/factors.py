@@ -26,7 +26,7 @@ _RESERVED = {"condition", "condition_key", "estimator"}.union(*(COLUMNS[name] fo
 
 @dataclass(frozen=True)
 class Level:
-    """A level of a factor has a label, and sets one or more of the generator's keywords."""
+    """A level of a design factor has a label, and sets one or more keywords of the function that draws the data."""
 
     label: Label
     settings: dict[str, Any]
@@ -42,7 +42,7 @@ class Design:
             raise file.error(["design"], f"the lists cross to more than {MAX_CONDITIONS:,} conditions, the limit")
 
     def combinations(self) -> Iterator[tuple[dict[str, Label], dict[str, Any]]]:
-        """Yield the label of each factor, and the keywords that these levels set together."""
+        """Yield for each combination of the factors' levels its label by factor, and the keywords that it sets."""
         for chosen in itertools.product(*self.levels.values()):
             settings: dict[str, Any] = {}
             for name, level in zip(self.levels, chosen, strict=True):
@@ -52,7 +52,10 @@ class Design:
             yield {name: level.label for name, level in zip(self.levels, chosen, strict=True)}, settings
 
     def keywords_of(self, factors: list[str], *place: Any) -> set[str]:
-        """Check that these are factors, and return all the keywords that their levels set."""
+        """Check that these names are factors of the design, and return all the keywords that their levels set.
+
+        `place` holds the keys that lead to the names in the study file, for an error message.
+        """
         for name in factors:
             if name not in self.levels:
                 raise self._file.error(place, f"{name!r} is not a factor. {suggestion(name, list(self.levels))}")
@@ -113,10 +116,10 @@ def _is_level(label: Label, value: Any) -> bool:
 
 
 def _has_bundles(factor: str, levels: dict[Any, Any]) -> bool:
-    """Say whether a factor's levels set keywords by name.
+    """Say whether a factor's levels are mappings of keywords to values, rather than values of the factor itself.
 
-    They do where the factor is no keyword itself, or where a level is a mapping that could be no value of it. So a
-    factor of the user's own may share its name with a keyword, such as `form`.
+    They are where the factor is no keyword of the data generator, or where a level is a mapping that could be no value
+    of that keyword. So a factor of the user's own may share its name with a keyword, such as `form`.
     """
     mappings = [content for content in levels.values() if isinstance(content, dict) and not is_distribution(content)]
     return factor not in KEYWORDS or (bool(mappings) and factor not in ("q", *TABLES))

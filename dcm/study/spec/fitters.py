@@ -1,4 +1,4 @@
-"""This module turns an estimator's keywords in one condition into fitters, each with the key of its stored fits."""
+"""This module checks an estimator's keywords in one condition, and derives the hash that its fits are stored under."""
 
 import itertools
 import sys
@@ -29,7 +29,10 @@ CONTINUOUS_SKILLS, CONTINUOUS_REVISION = "continuous", 1
 
 
 class KeyedFitter(NamedTuple):
-    """This is a fitter with the key of its fits, and with the words that its stopping rule adds to the label."""
+    """This holds an estimator's checked settings, with the hash (`key`) under which its fits are stored.
+
+    `suffix` is the text that its stopping rule adds to its label.
+    """
 
     suffix: str
     key: str
@@ -37,7 +40,10 @@ class KeyedFitter(NamedTuple):
 
 
 def revisions(methods: Iterable[str]) -> dict[str, int]:
-    """Return the revision of each estimator that one of these texts would choose as the keyword `method`."""
+    """Return the revision number of each estimator that one of these texts would choose as `dcm.fit`'s `method`.
+
+    The number changes whenever the estimator's results do, so that older stored fits are computed again.
+    """
     of_default = (*fit_keywords.DEFAULTS, CONTINUOUS_SKILLS)
     names = [name for text in methods for name in (of_default if plain(text) == "auto" else [plain(text)])]
     known = registry.estimators() if names else {}
@@ -64,7 +70,10 @@ def _revision(kind: type[Estimator]) -> int:
 
 
 def own_revisions(methods: Sequence[str], keywords: dict[str, Any]) -> dict[str, int]:
-    """Return the revisions of dcm's estimators that a user's function may run, from its `methods` and keywords."""
+    """Return for each of dcm's estimators that a user's function may run a number that changes with its results.
+
+    Their names are looked for in `methods`, which are strings from the function's code, and in its keywords.
+    """
     passed_on = [value for value in keywords.values() if isinstance(value, str)] if "auto" in methods else []
     return revisions([*methods, *passed_on])
 
@@ -72,7 +81,7 @@ def own_revisions(methods: Sequence[str], keywords: dict[str, Any]) -> dict[str,
 def own_fitter(
     entry: EstimatorEntry, options: dict[str, Any], function: UserFunction, version: Version, format1_code: str | None
 ) -> KeyedFitter:
-    """Return the fitter that runs this version of a user's function."""
+    """Return the settings for running a user's function as an estimator, with the hash that names its stored fits."""
     if entry.learn:
         raise InputError("learn is for dcm's own estimators. Let your function return what dcm.learn_q gives.")
     used = own_revisions(function.methods, options)
@@ -81,7 +90,10 @@ def own_fitter(
 
 
 def with_generating(options: dict[str, Any], condition: Condition) -> dict[str, Any]:
-    """Return the options with the condition's item model as default, and its hierarchy for `generating`."""
+    """Fill in an estimator's options from the condition that generates the data.
+
+    The generating item model becomes the default model, and `hierarchy: generating` becomes the true hierarchy.
+    """
     scenario = condition.scenario
     options = ({"model": scenario.item_models} if scenario else {}) | options
     if options.get("hierarchy") == "generating":
@@ -100,7 +112,10 @@ def fitters_by_rule(
     keeps_draws: bool,
     check: Callable[[Any, Any], None],
 ) -> list[KeyedFitter]:
-    """Return a fitter for each listed stopping rule. `check` is given the options before and after validation."""
+    """Check the options of one of dcm's estimators, and return its settings for each stopping rule that they list.
+
+    `check` is called with the options before and after validation.
+    """
     listed = {name: options[name] for name in RULE_KEYS if isinstance(options.get(name), list)}
     fitters = []
     for values in itertools.product(*listed.values()):
@@ -128,7 +143,7 @@ def _fitter(entry: EstimatorEntry, **fields: Any) -> Fitter:
 
 
 def _outputs(listed: list[Any]) -> tuple[str, ...]:
-    """Check an estimator's `outputs`, and return their names together with their options."""
+    """Check the follow-up analyses that an estimator lists under `outputs`, and return each, with options, as text."""
     chosen: dict[str, str] = {}
     for each in listed:
         for name, given in each.items() if isinstance(each, dict) else [(str(each), None)]:

@@ -1,4 +1,4 @@
-"""This module gives the keys and seeds of users' generators, estimators and measures, for one study's plan."""
+"""This module derives the seeds of users' functions in a study, and the hashes that name their stored results."""
 
 from collections.abc import Callable
 from functools import cache, cached_property
@@ -15,14 +15,17 @@ from dcm.study.user_code.versions import Version, input_files
 
 
 class FunctionKeys:
-    """This looks up today's versions of the functions in a study file, whose results lie in the folder `results`."""
+    """This finds the hashes under which the results of the user's functions in a study file are stored in `results`.
+
+    The hashes depend on the present state of each function's code and input files.
+    """
 
     def __init__(self, study_file: Path, results: Path) -> None:
         self._study_file, self._source, self._results = study_file.resolve(), study_file.absolute().parent, results
         self._inputs = cache(self._find_inputs)
 
     def format1_code(self, function: UserFunction, version: Version, options: dict[str, Any] | None) -> str | None:
-        """Return the digest that dcm 0.1 had for this function, if the rows of that format are of this version.
+        """Return dcm 0.1's hash of a user's function if the results that it stored are still valid, and else None.
 
         `options` are those of an estimator, and None for a generator.
         """
@@ -43,7 +46,10 @@ class FunctionKeys:
         return condition_key(study_seed, [self._reference(function), settings])
 
     def of_generator(self, function: UserFunction, settings: dict[str, Any], seed: str, is_common: bool) -> Version:
-        """Return the version of a generator with these settings. `is_common` says that conditions share `seed`."""
+        """Identify the present state of a user's generator with these settings, which locates its stored data.
+
+        `is_common` says that several conditions share `seed`.
+        """
 
         def released_key(released: ReleasedFunction, revisions: dict[str, int]) -> str:
             return released.generator_key(seed, revisions, self._results, self._source)
@@ -51,7 +57,7 @@ class FunctionKeys:
         return self._version(function, settings, ["generator", seed], None if is_common else released_key)
 
     def of_estimator(self, function: UserFunction, options: dict[str, Any], true_q: bool) -> Version:
-        """Return the version of an estimator with these options."""
+        """Identify the present state of a user's estimator with these options, which locates its stored fits."""
 
         def released_key(released: ReleasedFunction, revisions: dict[str, int]) -> str:
             return released.estimator_key(options, true_q, revisions, self._results, self._source)
@@ -59,7 +65,7 @@ class FunctionKeys:
         return self._version(function, options, ["estimator", true_q], released_key)
 
     def of_measure(self, function: UserFunction) -> Version:
-        """Return the version of a measure."""
+        """Identify the present state of the code and input files of a user's measure, so that edits are noticed."""
         return self._version(function, {}, ["measure"], None)
 
     @cached_property
@@ -76,7 +82,11 @@ class FunctionKeys:
         role: list[Any],
         released_key: Callable[[ReleasedFunction, dict[str, int]], str] | None,
     ) -> Version:
-        """Return today's version of one use. `released_key` gives the key that dcm 0.2 had for it, if it had one."""
+        """Identify the present state of the code and input files of a user's function with these keywords.
+
+        `role` says whether it is a generator, estimator or measure. `released_key` computes the hash under which dcm
+        0.2 stored its results, if there is one.
+        """
         released, key = self._released_form(function), None
         if released_key and released and released.adopted_code == function.code:
             key = released_key(released, own_revisions(released.methods, keywords))
@@ -86,7 +96,7 @@ class FunctionKeys:
         return Version.find(use, code, inputs, self._results, self._source, key)
 
     def _find_inputs(self, function: UserFunction, strings: tuple[str, ...]) -> dict[str, str]:
-        """Return the digests of the files that a function names, apart from the study file and the results."""
+        """Return a hash of each file that a user's function names, apart from the study file and the results."""
         return {
             name: content
             for name, path in input_files(function, {"strings": strings}, self._source).items()

@@ -1,4 +1,4 @@
-"""This module derives the keys under which results are stored, and the seeds from which they are computed."""
+"""This module derives the hashes ("keys") under which results are stored, and the seeds that they are computed from."""
 
 import hashlib
 import json
@@ -25,7 +25,7 @@ def derive_seed(*content: str | int | None) -> int:
 
 
 def condition_key(study_seed: int, content: Any) -> str:
-    """Return the key of the data sets that this description gives under the study's seed."""
+    """Return the hash that identifies a condition's data sets, from its settings (`content`) and the study's seed."""
     return digest([study_seed, content])
 
 

@@ -61,11 +61,11 @@ class Condition(BaseModel):
         return self.generator_seed or self.key
 
     def seed(self, replication: int) -> int:
-        """Return the seed of one data set."""
+        """Return the seed from which this condition's data set is drawn in the given replication."""
         return derive_seed(self.seed_key, replication)
 
     def earlier_versions(self) -> list[Condition]:
-        """Return this condition as it was under each of the latest other versions of the user's generator."""
+        """Return copies of this condition that point to the data sets stored before recent edits of its generator."""
         keys = self.version.earlier if self.version else ()
         return [self.model_copy(update={"key": key, "trusts_format1": False}) for key in keys]
 
@@ -81,7 +81,7 @@ class Fitter(BaseModel):
     true_q: bool
     learn: str | None = None
     keeps_draws: bool = True
-    revisions: dict[str, int] = {}  # Each of dcm's estimators that it runs has the revision of its numbers here.
+    revisions: dict[str, int] = {}  # For each of dcm's estimators that it runs, this number changes with its results.
 
 
 class Cell(BaseModel):
@@ -99,12 +99,15 @@ class Cell(BaseModel):
     is_open_ended: bool = False  # If so, the study's `until` decides `replications`.
 
     def seed(self, replication: int) -> int:
-        """Return the seed of one fit."""
+        """Return the seed with which this estimator fits the data set of the given replication."""
         return derive_seed(self.condition.seed(replication), self.fitter.options.get("seed"))
 
 
 class Plan(BaseModel):
-    """This is a whole study, spelt out. `source` is the study file's folder, and `folder` that of the results."""
+    """This is a checked study with all its conditions, and in `cells` every pair of a condition and an estimator.
+
+    `source` is the study file's folder, and `folder` that of the results.
+    """
 
     format: int = FORMAT_VERSION
     study: Study
@@ -126,14 +129,17 @@ class Plan(BaseModel):
         return list(dict.fromkeys(cell.estimator for cell in self.cells))
 
     def cells_by_condition(self) -> list[list[Cell]]:
-        """Return a list of cells for each condition, in the order of `conditions`."""
+        """Group the study's pairs of condition and estimator by condition, in the order of `conditions`."""
         cells: dict[tuple[Label, ...], list[Cell]] = {tuple(x.factors.values()): [] for x in self.conditions}
         for cell in self.cells:
             cells[tuple(cell.condition.factors.values())].append(cell)
         return list(cells.values())
 
     def user_functions(self) -> Iterator[tuple[UserFunction, Version | None]]:
-        """Yield each use of a user's generator, estimator or measure. Plans of earlier formats have no versions."""
+        """Yield a user's generator, estimator or measure each time the study uses it, with the state of its files.
+
+        That state is None in plans that an earlier dcm saved.
+        """
         yield from ((x.generator, x.version) for x in self.conditions if x.generator)
         yield from ((x.fitter.function, x.fitter.version) for x in self.cells if x.fitter.function)
         yield from ((function, self.measure_versions.get(label)) for label, function in self.measures.items())
@@ -171,5 +177,8 @@ class Plan(BaseModel):
 
 
 def scenario_key(study_seed: int, scenario: Scenario, common_seed: str | None) -> str:
-    """Return the key of a scenario's data sets. They differ where the seeds are common to several conditions."""
+    """Return the hash that identifies the data sets which `dcm.simulate` draws with the settings in `scenario`.
+
+    `common_seed` is given where several conditions share their random numbers, and then changes the hash.
+    """
     return condition_key(study_seed, [scenario.fingerprint(), common_seed] if common_seed else scenario.fingerprint())

@@ -53,7 +53,7 @@ class _Planner:
         self._fitters: dict[str, list[fitters.KeyedFitter]] = {}
 
     def plan(self) -> Plan:
-        """Return the plan, in which each cell under `until` still has the smallest number of replications."""
+        """Build the study's plan. Where replications run until a target precision, it has their minimum number."""
         conditions = list(self._conditions())
         if not conditions:
             raise self.file.error(["exclude"], "no condition is left")
@@ -105,7 +105,7 @@ class _Planner:
         return condition
 
     def _scenario_fields(self, scenario: Scenario) -> dict[str, Any]:
-        """Return the sizes, key and seed of a condition whose data sets `dcm.simulate` draws."""
+        """Return the sizes, identifying hash and seed of a condition whose data sets `dcm.simulate` draws."""
         seed = None
         if self.common:
             varying = self.common | ({"k", "n_items"} if self.common & {"q", "from_fit"} else set())
@@ -115,7 +115,7 @@ class _Planner:
         return sizes | {"key": scenario_key(self.study.seed, scenario, seed), "generator": None, "generator_seed": seed}
 
     def _generator_fields(self, generator: UserFunction, given: dict[str, Any]) -> dict[str, Any]:
-        """Return the settings, guessed sizes, key and seed of a condition whose data sets a user's generator draws."""
+        """Return the settings, guessed sizes, identifying hash and seed of a condition with a user's data generator."""
         generator.check_call(["seed", *given], [], "Add it to the design as a factor, or give it a default.")
         settings = _as_keywords(generator, given)
         shared = {name: value for name, value in settings.items() if name not in self.common}
@@ -135,7 +135,7 @@ class _Planner:
         }
 
     def _cells(self, label: str, entry: EstimatorEntry, conditions: list[Condition]) -> Iterator[Cell]:
-        """Yield one estimator's cells in all conditions, with its overrides applied."""
+        """Yield an entry for this estimator in each condition and for each stopping rule, with overrides applied."""
         place = ("estimators", label)
         selections = [
             self.design.selection(override.where, *place, "overrides", i, "where")
@@ -164,7 +164,10 @@ class _Planner:
                 )
 
     def _keyed(self, label: str, options: dict[str, Any], condition: Condition) -> list[fitters.KeyedFitter]:
-        """Return an estimator's fitters in one condition. Conditions that give the same ones share the work."""
+        """Return an estimator's checked settings in one condition, one for each stopping rule, each with its hash.
+
+        The result is cached, so that conditions with the same settings are checked only once.
+        """
         entry, scenario = self.study.estimators[label], condition.scenario
         if entry.function:
             if (memo := repr((label, options))) not in self._fitters:
@@ -239,7 +242,10 @@ class _Planner:
 
 
 def _as_keywords(function: UserFunction, keywords: dict[str, Any]) -> dict[str, Any]:
-    """Return the study file's values as a user's function gets them. A NO may be false or Norway, and is refused."""
+    """Convert values from the study file into the keywords that a user's function is called with.
+
+    An unquoted yes, no, on or off is refused unless the parameter is a boolean, since NO may mean false or Norway.
+    """
 
     def read(value: Any, name: str) -> Any:
         if isinstance(value, dict):

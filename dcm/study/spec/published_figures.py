@@ -16,7 +16,10 @@ _NEEDED = ("estimator", "metric", "value")
 
 
 def read_published(plan: Plan) -> "pd.DataFrame":
-    """Return a row for each figure, with its estimator, metric, value, table and any levels as `level_key`."""
+    """Read the published values that a study is compared with, as a table with a row for each value.
+
+    Its columns are the estimator, metric, value and source table, and any factors, with their levels as text.
+    """
     import pandas as pd
 
     assert plan.study.published is not None

@@ -1,4 +1,4 @@
-"""The key `report` of a study file, which says how the author wants the tables. It changes no fit."""
+"""This module defines the key `report` of a study file, which says how the author wants the tables laid out."""
 
 import re
 from collections.abc import Collection
@@ -8,13 +8,16 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from dcm.messages import suggestion
 
-ESTIMATOR, MEASURE = "estimator", "measure"  # these two can stand in rows and columns, like the factors
+ESTIMATOR, MEASURE = "estimator", "measure"  # These two can stand in rows and columns, like the factors.
 
 Digits = Annotated[int, Field(ge=0, le=10)]
 
 
 class TableLayout(BaseModel):
-    """One table. A factor that is in neither `rows` nor `columns` is averaged over, and the caption says so."""
+    """This lays out one table of the report. A factor in neither `rows` nor `columns` is averaged over.
+
+    The table's caption then says so.
+    """
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
@@ -35,7 +38,7 @@ class TableLayout(BaseModel):
 
 
 class ReportOptions(BaseModel):
-    """Display names, digits and tables of the study's report."""
+    """This sets the display names, digits and tables of the study's report."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 

@@ -66,7 +66,10 @@ class StudyFile:
 
     @contextmanager
     def checking(self, *place: Any, keys: Sequence[str] = (), within: str = "") -> Iterator[None]:
-        """Turn what goes wrong in the block into one message about `place`, whose valid keys are `keys`."""
+        """Turn a validation error in the `with` block into one message that points at a line of the study file.
+
+        `place` holds the keys that lead to that line, and `keys` are those that are valid there.
+        """
         try:
             yield
         except ValidationError as error:
@@ -80,7 +83,10 @@ class StudyFile:
             raise self.error(place, within + str(error)) from error
 
     def check_read_as_typed(self, given: Any, checked: Any, *place: Any) -> None:
-        """Refuse what validation lets pass as a number: true and false, and 2.000 where a whole number is needed."""
+        """Compare a study file's values with their validated forms, and refuse numbers that may not be meant.
+
+        These are true or false where a number is needed, and 2.000 where a whole number is needed.
+        """
         if isinstance(checked, BaseModel):
             checked = dict(checked)
         if isinstance(given, Mapping) and isinstance(checked, Mapping):

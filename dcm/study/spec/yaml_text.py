@@ -16,7 +16,7 @@ class SwitchWord(str):
 
     @property
     def value(self) -> bool:
-        """This is what the word means as a switch."""
+        """This is true for the words yes and on, and false for no and off."""
         return _SWITCHES[self.lower()]
 
 
@@ -28,7 +28,7 @@ class Loader(yaml.SafeLoader):
     """This loader knows only text, numbers, true and false, lists and mappings, and refuses what is ambiguous."""
 
     def construct_document(self, node: yaml.Node) -> Any:
-        """Build the file's values, keeping the spelling of all that is a name."""
+        """Build the study file's values. Names and labels stay text as typed, even if they look like 1.10 or true."""
         return super().construct_document(_with_names_as_text(node, ()))
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:

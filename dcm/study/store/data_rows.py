@@ -1,4 +1,4 @@
-"""This module turns a data set into its stored row and back, and takes the digest by which a fit knows its data."""
+"""This module turns a data set into its stored row and back, and computes the hash that identifies the data set."""
 
 import hashlib
 import json
@@ -70,7 +70,7 @@ def data_from_record(row: Row) -> DataSet:
 
 
 def data_digest(row: Row) -> str:
-    """Return the digest of a data set's row. It is the same before and after the row is stored.
+    """Return a hash of the data set that a stored row holds. It is the same before and after the row is stored.
 
     Real numbers count with single precision, since their last digits may differ between processors.
     """
@@ -86,7 +86,7 @@ def data_digest(row: Row) -> str:
 
 
 def _as_bytes(column: str, value: Any) -> list[bytes]:
-    """Return a column's value as the pieces of bytes that enter the digest."""
+    """Convert one column's value in a data set's row into the pieces of bytes from which the row's hash is computed."""
     if isinstance(value, bytes):
         return [value]
     if column in ("extra", "truth"):
@@ -102,7 +102,7 @@ def _rounded(array: np.ndarray) -> bytes:
 
 
 def _coding_of(row: Row) -> dict[str, Any]:
-    """Return the keywords of `QMatrix.of` that a row has besides the entries and the names."""
+    """Return the keywords of `QMatrix.of`, other than entries and names, that a data set's stored row holds."""
     if row.get("coding"):
         return dict(json.loads(row["coding"]))
     return {name: np.asarray(row[name]).tolist() for name in ("steps", "occasions") if row.get(name) is not None}
@@ -117,7 +117,7 @@ def _q_of(row: Row, column: str) -> Any:
 
 @lru_cache(maxsize=4)
 def _shared_q(entries: bytes, items: tuple[str, ...], attributes: tuple[str, ...], coding: str) -> QMatrix:
-    """Return one object for equal Qs, so that what it works out about itself serves many replications."""
+    """Build a Q-matrix from its stored bytes. Equal Qs give one cached object, which many replications can share."""
     return QMatrix.of(matrix(entries, len(items)), items, attributes, **json.loads(coding))
 
 

@@ -41,16 +41,16 @@ class DataSet(SimulatedData):
 
     @property
     def has_graded_profiles(self) -> bool:
-        """This is true if the true profiles are not binary or have no Q, and so are scored as plain parameters."""
+        """This is true if the true profiles are not binary or have no Q, so that they are scored like any parameter."""
         return self.profiles is None and "profiles" in self.truth
 
     def for_user(self) -> "DataSet":
-        """Return the data set with profiles that are not binary in `profiles` too, where the generator gave them."""
+        """Return the data set as a user's function gets it, with `profiles` filled in even if these are not binary."""
         return replace(self, profiles=self.truth["profiles"]) if self.has_graded_profiles else self
 
 
 def from_generator(result: Any) -> DataSet:
-    """Check what a user's generator has returned, which is the result of `dcm.simulate` or a dict."""
+    """Check the result of a user's data generator, a dict or what `dcm.simulate` gives, and return it as a data set."""
     if isinstance(result, SimulatedData):
         own: Any = {name: getattr(result, name, {}) for name in ("extra", "truth")}
         standard = SimulatedData(**{name: getattr(result, name) for name in SimulatedData.__dataclass_fields__})
@@ -80,9 +80,10 @@ def from_generator(result: Any) -> DataSet:
 
 
 def _with_blanks(answers: Any, q: QMatrix | None) -> Any:
-    """Read the code 2 as a missing answer in an array that came from `responses.answers`, where it means that.
+    """Treat the code 2 as a missing answer if a user's generator has returned dcm's own array `responses.answers`.
 
-    Such an array is known by its type, uint8. In any other array a 2 could as well be a score, and is refused.
+    Such an array is known by its type, uint8. In any other array a 2 could as well be a score, and is refused unless Q
+    has items with several score steps.
     """
     if not isinstance(answers, np.ndarray) or answers.dtype.kind not in "uif" or not (answers == MISSING).any():
         return answers
@@ -103,7 +104,7 @@ def _with_blanks(answers: Any, q: QMatrix | None) -> Any:
 def _without_answers_or_q(
     given: dict[str, Any], is_scored: bool, extra: dict[str, np.ndarray], truth: dict[str, np.ndarray]
 ) -> DataSet:
-    """Return the data set of a generator's dict that lacks `responses`, `q` or both."""
+    """Build a data set from the dict that a user's generator returned, where that lacks `responses`, `q` or both."""
     if needless := [name for name in given if name not in (_NEED_NO_Q if "responses" in given else ("q",))]:
         raise InputError(
             f"The generator returned {needless[0]!r}, which needs both responses and q, if dcm knows it at all. "

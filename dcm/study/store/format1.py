@@ -43,7 +43,10 @@ _SKIPPED = re.compile(rf"(?:^| )No ({'|'.join(_OUTPUTS)}): ")
 
 @dataclass(eq=False)
 class _FitPart(Part):
-    """This shows a part of format 1 as today's rows: its estimates, or what the output named `output` added."""
+    """This presents a file of fits that dcm 0.1 wrote as if it had today's columns.
+
+    It gives the estimates or, if `output` is set, the results of that follow-up analysis, such as standard errors.
+    """
 
     cell: Cell
     outputs: tuple[str, ...]
@@ -63,15 +66,15 @@ class _FitPart(Part):
         return numbers[own], failed[own]
 
     def tables(self, wanted: np.ndarray, schema: pa.Schema) -> Iterator[pa.Table]:
-        """Yield the wanted rows with today's columns."""
+        """Yield the `wanted` replications from this file of dcm 0.1, converted to today's columns."""
         needed = [name for name in records.FIT_SCHEMA.names if name in (*schema.names, "message", "statistics")]
         for table in super().tables(wanted, pa.schema(map(records.FIT_SCHEMA.field, needed))):
             yield conformed(pa.Table.from_pylist([self._row(row) for row in records.rows(table)], table.schema), schema)
 
     def _row(self, row: records.Row) -> records.Row:
-        """Convert a stored row of format 1, which held a fit and its outputs together, into one of today's rows.
+        """Convert a row of dcm 0.1, which held a fit together with its follow-up analyses, into one of today's rows.
 
-        That is the row of the output named `self.output`, or else of the fit itself.
+        The result is the row of the analysis named `self.output`, or else of the fit itself.
         """
         row["message"], *rest = _SKIPPED.split(row["message"] or "")
         skipped = dict(zip(rest[::2], rest[1::2], strict=True))
@@ -95,7 +98,7 @@ def has_same_numbers(revisions: dict[str, int]) -> bool:
 
 
 def data_parts(results: Path, condition: Condition) -> list[Part]:
-    """Return the parts of format 1 that hold valid data sets of this condition."""
+    """Return the files written by dcm 0.1 that hold data sets which are still valid for this condition."""
     if condition.shares_seeds or not condition.trusts_format1:
         return []
     parts = list_parts(results / "store" / "v1" / "data" / condition.seed_key)
@@ -103,7 +106,10 @@ def data_parts(results: Path, condition: Condition) -> list[Part]:
 
 
 def fit_parts(results: Path, cell: Cell, output: str | None = None) -> list[Part]:
-    """Return the parts of format 1 that hold valid fits of this cell, or valid rows of one of its outputs."""
+    """Return the files written by dcm 0.1 that hold still valid fits of one estimator in one condition (`cell`).
+
+    If `output` names a follow-up analysis, such as standard errors, the files give its results instead.
+    """
     condition, fitter = cell.condition, cell.fitter
     folder = results / "store" / "v1" / "estimates" / condition.seed_key
     if not folder.is_dir() or condition.shares_seeds or fitter.learn or (output and output_named(output).revision != 1):
@@ -126,20 +132,26 @@ def fit_parts(results: Path, cell: Cell, output: str | None = None) -> list[Part
 
 
 def _content(options: dict[str, Any]) -> dict[str, Any]:
-    """Return those of the study file's options that entered a key of format 1."""
+    """Return those of an estimator's options that dcm 0.1 hashed to name the folder of its fits."""
     stated = {name: value for name, value in options.items() if value is not None and value != _DEFAULTS.get(name)}
     return stated | {"model": options.get("model")}
 
 
 @lru_cache(maxsize=256)
 def _keys(content: str, code: str | None, true_q: bool) -> dict[str, tuple[str, ...]]:
-    """Return the key that these fits had under each choice of outputs, together with that choice."""
+    """Return every folder name under which dcm 0.1 may have stored the fits of an estimator with these settings.
+
+    The name depended on which follow-up analyses were requested, so each name is mapped to its list of analyses.
+    """
     choices = (outputs for size in range(len(_OUTPUTS) + 1) for outputs in itertools.combinations(_OUTPUTS, size))
     return {digest([json.loads(content), code, outputs, true_q]): outputs for outputs in choices}
 
 
 def _is_sound(function: UserFunction | None, keywords: dict[str, Any], condition: Condition, parts: list[Part]) -> bool:
-    """Say whether the files that the keywords name are older than the parts. Format 1 did not follow their edits."""
+    """Say whether the input files that a user's function gets as keywords are older than its stored results (`parts`).
+
+    This check is needed for results of dcm 0.1, which did not notice edits of such files.
+    """
     if function is None or not parts:
         return True
     written = max(part.path.stat().st_mtime for part in parts)

@@ -21,26 +21,26 @@ from dcm.writing import write_text
 
 
 class ReleasedFunction(BaseModel):
-    """This is what an earlier version of dcm wrote about a user's function."""
+    """This is what dcm 0.1 or 0.2 recorded about a user's function, which locates its stored results."""
 
-    code: str  # This digest and the next were taken of parts of the syntax tree.
+    code: str  # This hash and `context` were taken of pieces of the function's syntax tree.
     context: str = ""
     methods: tuple[str, ...] = ()
     is_doubtful: bool = False  # If so, dcm 0.2 did not trust the rows of dcm 0.1.
     adopted_code: str | None = None  # This was `UserFunction.code` when today's dcm first ran the study.
 
     def generator_seed(self, study_seed: int, settings: dict[str, Any]) -> str:
-        """Return the text from which the seeds of a generator's data sets were derived."""
+        """Return the text from which dcm 0.1 and 0.2 derived the seeds for the data sets of a user's generator."""
         return condition_key(study_seed, [self.code, settings])
 
     def generator_key(self, seed: str, revisions: dict[str, int], results: Path, source: Path) -> str:
-        """Return the key of a generator's data sets."""
+        """Return the hash that names the folder in which dcm 0.2 stored the data sets of a user's generator."""
         return _with_changed_files(digest([seed, self.context, revisions]), results, source)
 
     def estimator_key(
         self, options: dict[str, Any], true_q: bool, revisions: dict[str, int], results: Path, source: Path
     ) -> str:
-        """Return the key of an estimator's fits."""
+        """Return the hash that names the folder in which dcm 0.2 stored the fits of a user's estimator."""
         return _with_changed_files(digest([options, self.code, self.context, true_q, revisions]), results, source)
 
 
@@ -48,12 +48,12 @@ _BY_LABEL = TypeAdapter(dict[str, ReleasedFunction])
 
 
 def label_of(function: UserFunction, source: Path) -> str:
-    """Return the text under which `released_functions` lists this function."""
+    """Return the name and files of a user's function as one text, by which dcm 0.2's record of it is looked up."""
     return json.dumps([function.name, *(relative_name(path, source) for path in (function.path, *function.files))])
 
 
 def released_functions(results: Path, source: Path) -> dict[str, ReleasedFunction]:
-    """Return the users' functions that an earlier version of dcm ran in this study, by `label_of`."""
+    """Return what dcm 0.1 or 0.2 recorded about each user's function in this study, by its name and files."""
     if _kept(results).exists():
         return _BY_LABEL.validate_json(_kept(results).read_bytes())
     functions = {}
@@ -79,7 +79,7 @@ def _kept(results: Path) -> Path:
 
 
 def _released_plans(results: Path) -> Iterator[dict[str, Any]]:
-    """Yield the plan of the last summaries and then that of the last run, as far as an earlier dcm wrote them."""
+    """Yield the plans of a study's last summaries and of its last run, where dcm 0.1 or 0.2 wrote them."""
     for path in (results / "plan.json", results / "jobs" / "plan.json"):
         if path.exists() and (plan := json.loads(path.read_bytes()))["format"] <= 2:
             yield plan
@@ -90,7 +90,10 @@ def _within(path: PurePosixPath, folder: str) -> str:
 
 
 def _with_changed_files(key: str, results: Path, source: Path) -> str:
-    """Add to a key those of the files that the function was seen to read which have changed since it first did."""
+    """Return the hash under which a user's function's results are stored, altered if a file that it read has changed.
+
+    dcm 0.2 recorded which files the function read, and what they held at the time.
+    """
     changed = {}
     for entry in (store_folder(results) / "reads" / key).glob("*.json"):
         name, first = json.loads(entry.read_bytes())

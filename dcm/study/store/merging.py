@@ -1,7 +1,7 @@
-"""This module keeps the store small, by merging the many parts in a folder into a few.
+"""This module keeps a study's stored results compact, by merging the many Parquet files ("parts") of a folder.
 
-The merged part is on the disk under its name before any of its sources is removed. A kill, or a second merge at the
-same time, so leaves at worst some rows in two parts, and the next merge removes the surplus.
+The merged file is on the disk under its name before any of its sources is removed. A kill, or a second merge at the
+same time, so leaves at worst some rows in two files, and the next merge removes the surplus.
 """
 
 import itertools
@@ -17,14 +17,14 @@ _FULL_BYTES = 128_000_000  # Larger parts are left alone, so that damage to one 
 
 
 def merge_new_parts(folder: PartFolder) -> None:
-    """Merge only the parts that have not been merged before. This suits a folder that is still being filled."""
+    """Merge those of a folder's result files that no merge has produced. This suits a folder that is still filling."""
     with unless_taken_away():
         for parts in _by_generation([part for part in list_parts(folder.path) if not part.merged]):
             _merge(folder, parts)
 
 
 def merge(folder: PartFolder) -> None:
-    """Merge parts of like size, and remove those whose rows have all been replaced by a higher generation."""
+    """Merge a folder's result files of like size, and remove those whose rows have all been recomputed since."""
     with unless_taken_away():
         parts = list_parts(folder.path)
         if len(parts) < 2:
@@ -38,7 +38,7 @@ def merge(folder: PartFolder) -> None:
 
 
 def remove_leftovers(folder: PartFolder) -> None:
-    """Remove what killed writers left. Call it only when no job is running."""
+    """Remove the temporary files that killed processes left in a folder of results. No job may be running meanwhile."""
     for path in folder.path.glob(".*.tmp"):
         path.unlink(missing_ok=True)
 
@@ -49,7 +49,10 @@ def _by_generation(parts: list[Part]) -> list[list[Part]]:
 
 
 def _worth_merging(parts: list[Part]) -> list[Part]:
-    """Leave out each large part that a merge would enlarge by less than half, so that no row is copied often."""
+    """Choose the result files to merge, leaving out each large one that would grow by less than half.
+
+    This keeps any row from being copied often.
+    """
     parts = sorted(parts, key=lambda part: part.size)
     while len(parts) > 1 and parts[-1].size > max(_SMALL_BYTES, 2 * sum(part.size for part in parts[:-1])):
         parts.pop()
@@ -57,7 +60,7 @@ def _worth_merging(parts: list[Part]) -> list[Part]:
 
 
 def _runs(parts: list[Part]) -> list[list[Part]]:
-    """Cut a list of neighbouring parts into runs, each of which is about enough for one full part."""
+    """Split a list of result files into consecutive groups, each of which is enough for about one full-sized file."""
     runs: list[list[Part]] = [[]]
     size = 0
     for part in parts:
@@ -69,7 +72,7 @@ def _runs(parts: list[Part]) -> list[list[Part]]:
 
 
 def _merge(folder: PartFolder, parts: list[Part]) -> None:
-    """Write the rows that count in these parts of one generation into a single part, and remove the others."""
+    """Copy the valid row of each replication from these result files into one new file, and remove the old files."""
     if len(parts) < 2:
         return
     holdings = Holdings.of(parts)

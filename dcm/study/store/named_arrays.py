@@ -40,7 +40,7 @@ def checked_arrays(given: Any, what: str, numbers_only: bool) -> dict[str, np.nd
 
 
 def packed_arrays(arrays: Mapping[str, np.ndarray]) -> list[dict[str, Any]] | None:
-    """Return the arrays as the value of a column of the type `NAMED_ARRAYS`."""
+    """Convert named arrays into a value for one Parquet column, which has each array's name, type, shape and bytes."""
     return [
         {"name": name, "dtype": array.dtype.str, "shape": list(array.shape), "content": array.tobytes()}
         for name, array in arrays.items()
@@ -48,7 +48,7 @@ def packed_arrays(arrays: Mapping[str, np.ndarray]) -> list[dict[str, Any]] | No
 
 
 def unpacked_arrays(stored: list[dict[str, Any]] | None) -> dict[str, np.ndarray]:
-    """Return writable arrays from what `packed_arrays` gave."""
+    """Rebuild a dict of writable arrays from a stored list of their names, types, shapes and bytes."""
     return {
         each["name"]: np.frombuffer(bytearray(each["content"]), each["dtype"]).reshape(each["shape"])
         for each in stored or ()

@@ -1,4 +1,4 @@
-"""This module reads a folder of parts as one table with a row per replication, even while others write in it."""
+"""This module reads a folder of Parquet files as one table with a row per replication, even as others write in it."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Holdings(NamedTuple):
 
     @classmethod
     def of(cls, parts: list[Part]) -> Holdings:
-        """Choose a row for each replication: a success before a failure, and then the newer of two."""
+        """Choose the file that supplies each replication's row: a success beats a failure, and then the newer wins."""
         size = 1 + max((part.outcomes[0].max(initial=0) for part in parts), default=0)
         holder, generation = np.full(size, -1, np.int32), np.full(size, -1, np.int32)
         with_failures = [index for index, part in enumerate(parts) if part.outcomes[1].any()]
@@ -60,17 +60,18 @@ class Holdings(NamedTuple):
         return wanted[self.holder[wanted] >= 0]
 
     def tables(self, stored: np.ndarray, schema: pa.Schema) -> Iterator[pa.Table]:
-        """Yield the rows of these stored replications, part by part."""
+        """Yield the rows of the replications numbered in `stored`, reading one result file after another."""
         holders = self.holder[stored]
         for index in np.unique(holders):
             yield from self.parts[index].tables(stored[holders == index], schema)
 
 
 class PartFolder:
-    """This is one folder of the store, with the rows that it held when it was first looked at.
+    """This is one folder of a study's stored results, read as a table with a row for each replication.
 
-    `inherited` lists further parts of an earlier format, which lie elsewhere and are only read. Wherever a method
-    takes `replications`, a single number n stands for replications 1 to n.
+    It shows the rows that the folder held when it was first looked at. `inherited` lists further files that an earlier
+    dcm wrote, which lie elsewhere and are only read. Wherever a method takes `replications`, a single number n stands
+    for replications 1 to n.
     """
 
     def __init__(self, path: Path, schema: pa.Schema, inherited: Callable[[], list[Part]] = list) -> None:
@@ -82,7 +83,10 @@ class PartFolder:
         return self._despite_merges(lambda: Holdings.of([*self._inherited(), *list_parts(self.path)]))
 
     def generations(self, last: int) -> np.ndarray:
-        """Return for each of replications 1 to `last` the generation of its successful row, or -1 if it has none."""
+        """Return for replications 1 to `last` the generation of each one's successful row, or -1 if it has none.
+
+        A generation starts at 0 and rises when results are computed again, so that the newer row can be told.
+        """
         return _padded(self.holdings.generation, last, -1)
 
     def failures(self, last: int) -> np.ndarray:
@@ -141,14 +145,14 @@ class PartFolder:
             yield from records.rows(table)
 
     def write(self, rows: list[Row], generation: int = 0) -> None:
-        """Store rows as one part. Absent fields are null."""
+        """Store rows as a new Parquet file, with null for absent fields. They replace rows of a lower `generation`."""
         table = records.to_table(rows, self.schema)
         name = part_name(table["replication"].to_numpy(), are_failures(table), generation)
         with writing_part(self.path / name, self.schema) as writer:
             writer.write_table(table)
 
     def _despite_merges(self, look: Callable[[], Result]) -> Result:
-        """Repeat a read that a merge has disturbed. The rows of a removed part are by then in a new one."""
+        """Call `look`, and repeat it if another process removes a file that it reads by merging the folder's files."""
         for _ in range(_TRIES):
             with unless_taken_away():
                 return look()

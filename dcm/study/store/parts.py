@@ -32,17 +32,17 @@ _NAME = re.compile(r"(\d+)-(\d+)(-[0-9a-f]+)?(?:\.g(\d+))?(\.merged)?\.parquet")
 
 @dataclass(eq=False)
 class Part:
-    """This is one stored file, with what its name tells about it."""
+    """This is one Parquet file of a study's stored results, with a row per replication."""
 
     path: Path
     whole: range | None  # It holds exactly these replications, all successful. If None, the name does not tell.
-    generation: int
+    generation: int  # This rises when results are computed again, and the highest one counts.
     merged: bool
     size: int
 
     @cached_property
     def outcomes(self) -> tuple[np.ndarray, np.ndarray]:
-        """These are the replications that the part holds, and for each of them whether it failed."""
+        """These are the replications that the file holds, and for each of them whether it failed."""
         if self.whole:
             return np.arange(self.whole.start, self.whole.stop), np.zeros(len(self.whole), bool)
         with self.opened() as file:
@@ -50,7 +50,7 @@ class Part:
         return table["replication"].to_numpy(), are_failures(table)
 
     def tables(self, wanted: np.ndarray, schema: pa.Schema) -> Iterator[pa.Table]:
-        """Yield the rows of the wanted replications, a row group at a time. A column that the part lacks is null."""
+        """Yield the rows of the wanted replications, a row group at a time. A column that the file lacks is null."""
         with self.opened() as file:
             held = set(file.schema_arrow.names)
             names, chosen = [name for name in schema.names if name in held], [np.ones(1, bool)] * file.num_row_groups
@@ -83,7 +83,7 @@ class Part:
 
 
 def list_parts(folder: Path) -> list[Part]:
-    """Return the complete parts in a folder. This raises an OSError if a merge removes one of them meanwhile."""
+    """Return the completely written result files in a folder. An OSError is raised if a merge removes one meanwhile."""
     parts = []
     for path in sorted(folder.iterdir()) if folder.is_dir() else ():
         if (match := _NAME.fullmatch(path.name)) and (size := _size_if_complete(path)):
@@ -93,7 +93,10 @@ def list_parts(folder: Path) -> list[Part]:
 
 
 def part_name(replications: np.ndarray, failed: np.ndarray, generation: int, merged: bool = False) -> str:
-    """Return a part's file name. Parts of one name hold the same replications, so either may replace the other."""
+    """Return the name for a result file that holds these replications.
+
+    Files of the same name hold the same replications, so either may replace the other.
+    """
     first, last = replications.min(), replications.max()
     name = f"{first:06d}-{last:06d}"
     if failed.any() or len(replications) != last - first + 1:

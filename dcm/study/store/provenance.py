@@ -22,7 +22,7 @@ reported_software: dict[str, str] = {}
 
 @cache
 def provenance() -> dict[str, str]:
-    """Return the columns `version`, `cpu` and `software`, which every stored row gets unless it has its own."""
+    """Return this process's dcm version, processor and library versions, as columns for a stored row."""
     description = Path("/proc/cpuinfo")
     lines = description.read_text("utf-8").splitlines() if description.exists() else []
     models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))

@@ -1,4 +1,4 @@
-"""Store a fit in its row, and make a `Fit` of it again, so that a later output runs no estimator.
+"""This module stores a fit in a row and rebuilds the `Fit` from it, so that a later analysis needs no refit.
 
 The record is that of a saved model (`api.saving.schema`), less what the study knows anyway: the options, the data, and
 the row's other columns. The column `solution` holds the rest, as a line of JSON and then the arrays that it lists. For
@@ -19,11 +19,14 @@ from dcm.estimators.base import Estimator
 from dcm.simulation import SimulatedData
 from dcm.study.store.records import Row
 
-_FIELDS_OF_SOLUTION = ("eta", "attributes", "loglik", "draws", "rates", "scoring")  # a later output needs no others
+_FIELDS_OF_SOLUTION = ("eta", "attributes", "loglik", "draws", "rates", "scoring")  # Later analyses need no others.
 
 
 def summarise_trace(fit: Fit) -> None:
-    """Let the fit's errors come from a summary of its trace from now on, as they will when it is rebuilt."""
+    """Make a fit compute its standard errors from a summary of its iteration history, not from the whole history.
+
+    Only the summary is stored, so the errors are then the same as those of a fit that is rebuilt from its stored row.
+    """
     parts = parts_of(fit)
     if parts.solution.trace is not None:
         parts.estimates.trace_summary = parts.errors.summarise_trace()
@@ -40,7 +43,7 @@ def solution_column(fit: Fit, row: Row, keeps_draws: bool) -> bytes | None:
     solution = record["solution"] = {
         name: value for name, value in record["solution"].items() if name in _FIELDS_OF_SOLUTION
     }
-    if "suggested_q" in row or "eta" not in row:  # Q was learnt
+    if "suggested_q" in row or "eta" not in row:  # Q was learnt.
         record["q"] = fit.q.coding.definition
     else:
         del solution["eta"]
@@ -51,7 +54,10 @@ def solution_column(fit: Fit, row: Row, keeps_draws: bool) -> bytes | None:
 
 
 def rebuilt(row: Row, data: SimulatedData, keywords: dict[str, Any]) -> Fit | None:
-    """Give the fit that these keywords of `dcm.fit` made of the data, or None if its row does not hold enough."""
+    """Rebuild a `Fit` from its stored row, its data and its keywords for `dcm.fit`, without estimating again.
+
+    The result is None if the row does not hold enough.
+    """
     record = _unpacked(row["solution"]) if row["solution"] else {}
     q = QMatrix.of(**record["q"]) if "q" in record else data.fitted_q
     posed = PosedProblem(data.responses, q, dict(keywords), threads=1)
@@ -65,7 +71,7 @@ def rebuilt(row: Row, data: SimulatedData, keywords: dict[str, Any]) -> Fit | No
 
 
 def _is_told_by_row(options: Estimator) -> bool:
-    """Tell whether the columns `eta` and `pi` hold all that an estimator with these options finds."""
+    """Say whether success probabilities and profile proportions are all that an estimator with these options finds."""
     return options.maximises and options.attributes == "saturated"
 
 
@@ -89,7 +95,7 @@ def _unpacked(content: bytes) -> schema.Record:
 
 
 def _from_version_2(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> schema.Record:
-    """Sort the fields of a row of release 0.2, which had no version and no named parts."""
+    """Convert the estimates that dcm 0.2 stored for a fit, as a flat header and arrays, into today's nested record."""
     summary: schema.Fields = {name: arrays.pop(name) for name in ("limits", "roots") if name in arrays}
     record = {"solution": arrays | {"loglik": header["loglik"]}}
     if summary:

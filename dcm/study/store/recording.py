@@ -24,7 +24,7 @@ _PLAIN_VALUES = {"loglik": float, "iterations": int, "n_parameters": int, "n_ext
 
 
 def fit_record(result: Any, data: DataSet, is_own: bool = False) -> Row:
-    """Return the row of a `Fit`, or of the dict that a user's estimator returned.
+    """Return the row to store for a `Fit`, or for the dict that a user's estimator returned.
 
     `is_own` says that a user's function made the `Fit`, so that it may have another Q than the data set.
     """
@@ -49,7 +49,10 @@ def fit_record(result: Any, data: DataSet, is_own: bool = False) -> Row:
 
 
 def output_record(name: str, result: Any, data: DataSet) -> Row:
-    """Return the row of the output of this name. Where the output is undefined for this fit, the row says why."""
+    """Compute the named follow-up analysis of a fit, such as standard errors, and return the row to store.
+
+    Where the analysis is undefined for this fit, the row says why.
+    """
     try:
         if not data.has_answers_and_q:
             raise InputError("it needs a data set with answers and Q.")
@@ -64,7 +67,7 @@ def _status(converged: Any) -> str:
 
 
 def _from_fit(fit: Any, data: DataSet, is_own: bool) -> tuple[Row, np.ndarray | None]:
-    """Return the row of a `Fit`, and its mastery, which uses the persons' groups and covariates."""
+    """Return the row to store for a `Fit`, and the mastery probabilities given answers, groups and covariates."""
     from dcm.api.fit_result import Fit  # These load numba, which a user's estimator may do without.
     from dcm.api.fitted_model import parts_of
     from dcm.api.persons.skills import skills_of
@@ -115,7 +118,7 @@ def _check_order(fitted: QMatrix, given: QMatrix) -> None:
 
 
 def _from_mapping(result: Mapping[str, Any], data: DataSet) -> tuple[Row, np.ndarray | None]:
-    """Return the row of a user's dict, and its mastery. Each helper takes its own keys out of `given`."""
+    """Return the row to store for the dict that a user's estimator returned, and any mastery probabilities in it."""
     given = {name: value for name, value in result.items() if value is not None}
     converged = shaped(given.pop("converged", True), (), f"{_WHOSE} converged")
     record: Row = {"status": _status(converged > 0), "message": str(given.pop("message", ""))}
@@ -134,7 +137,10 @@ def _from_mapping(result: Mapping[str, Any], data: DataSet) -> tuple[Row, np.nda
 
 
 def _take_named_estimates(given: dict[str, Any], data: DataSet) -> Row:
-    """Return the columns `estimates`, `errors` and `intervals`. An interval is a lower and an upper array."""
+    """Remove `estimates`, `errors` and `intervals` from a user's estimator's dict, and return them checked for storing.
+
+    Each is a dict of arrays by parameter name. An interval is a lower and an upper array.
+    """
     estimates, errors, intervals = (
         checked_arrays(given.pop(key), f"{_WHOSE} {key}", numbers_only=True)
         if isinstance(given.get(key), Mapping)
@@ -160,7 +166,10 @@ def _take_named_estimates(given: dict[str, Any], data: DataSet) -> Row:
 
 
 def _take_model_estimates(given: dict[str, Any], data: DataSet) -> Row:
-    """Return the columns of the estimates that every diagnostic model has, in the order of the data set's Q."""
+    """Remove the item and population estimates from a user's estimator's dict, and return them as columns to store.
+
+    They are put into the order of the data set's Q.
+    """
     q, record = data.fitted_q, {}
     for name in ("se", "lower", "upper"):  # A table like success_probabilities(se=True) holds these too.
         if name in getattr(given.get("eta"), "columns", ()):
@@ -176,7 +185,7 @@ def _take_model_estimates(given: dict[str, Any], data: DataSet) -> Row:
 
 
 def _take_choices(given: dict[str, Any], q: QMatrix) -> Row:
-    """Return the columns of the Q and the item models that the estimator has chosen."""
+    """Remove the suggested Q and selected item models from a user's estimator's dict, and return them for storing."""
     record: Row = {}
     if "suggested_q" in given:
         suggested = read_q(given.pop("suggested_q"))
@@ -191,7 +200,10 @@ def _take_choices(given: dict[str, Any], q: QMatrix) -> Row:
 
 
 def _checked_mastery(values: Any, data: DataSet) -> np.ndarray:
-    """Return a user's `mastery` as persons × attributes. It must hold probabilities unless the truth is graded."""
+    """Check the `mastery` that a user's estimator returned, and return it as persons × attributes.
+
+    It must hold probabilities, unless the true profiles themselves are not binary.
+    """
     what = f"{_WHOSE} mastery"
     if data.has_answers_and_q and not data.has_graded_profiles:
         mastery = by_row_and_attribute(values, range(data.responses.n_persons), data.fitted_q, what)

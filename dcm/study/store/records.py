@@ -30,7 +30,7 @@ COMMON_SCHEMA = pa.schema(
         ("status", pa.string()),
         ("message", pa.string()),
         ("warnings", _NAMES),
-        ("cost", pa.float64()),  # Forecasts use this time, which is all the seconds that the row took.
+        ("cost", pa.float64()),  # This is the time in seconds that computing the row took. Forecasts use it.
         ("version", pa.string()),
         ("cpu", pa.string()),
         ("software", pa.string()),  # This is JSON with the versions of Python, of the libraries and of R.
@@ -129,12 +129,12 @@ FOR_REBUILDING = ("status", "iterations", "loglik", "eta", "pi", "solution")
 
 
 def failure_record(message: str) -> Row:
-    """Return the row of a data set, fit or output that failed with this message."""
+    """Return the row to store for a data set, fit or follow-up analysis that failed with this message."""
     return {"status": FAILED, "message": message}
 
 
 def to_table(rows: list[Row], schema: pa.Schema) -> pa.Table:
-    """Return the rows as a table. A row that does not say what made it gets this process's provenance."""
+    """Return the rows as an Arrow table. A row that names no dcm version, processor or software gets this process's."""
     return pa.Table.from_pylist([provenance() | row for row in rows], schema)
 
 
@@ -152,7 +152,7 @@ def packed_probabilities(values: np.ndarray) -> bytes:
 
 
 def unpacked_probabilities(content: bytes) -> np.ndarray:
-    """Return the flat array of probabilities that `packed_probabilities` has packed."""
+    """Return a flat array of probabilities from their stored form, which has two bytes for each."""
     return np.frombuffer(content, "<u2") / _STEPS
 
 
@@ -164,7 +164,7 @@ def rows(table: pa.Table | pa.RecordBatch) -> Iterator[Row]:
 
 
 def cells(column: pa.Array) -> list[Any]:
-    """Return the values of one column as a list, in the forms that `rows` gives them."""
+    """Return an Arrow column's values as a Python list, in which each list of numbers becomes a NumPy array."""
     if column.null_count == len(column):
         return [None] * len(column)
     if pa.types.is_list(column.type) and pa.types.is_primitive(column.type.value_type):

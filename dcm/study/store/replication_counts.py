@@ -16,7 +16,10 @@ from dcm.writing import write_text
 
 
 class Decision(NamedTuple):
-    """After `made` replications, whose stored rows have the digest `rows`, the condition needs `following`."""
+    """This records one decision on how many replications a condition needs to reach the study's target precision.
+
+    After `made` replications, whose stored results have the hash `rows`, the condition needs `following` in all.
+    """
 
     made: int
     rows: str
@@ -24,18 +27,21 @@ class Decision(NamedTuple):
 
 
 def read_decisions(plan: Plan, cells: Sequence[Cell]) -> list[Decision]:
-    """Return the decisions so far for the condition that has these cells, the earliest first."""
+    """Return the decisions so far on how many replications a condition needs, the earliest first.
+
+    `cells` has an entry for each estimator in that condition.
+    """
     path = _path(plan, cells)
     return [Decision(*each) for each in json.loads(path.read_bytes())] if path.exists() else []
 
 
 def write_decisions(plan: Plan, cells: Sequence[Cell], decisions: list[Decision]) -> None:
-    """Replace the stored decisions of the condition that has these cells."""
+    """Store the decisions on how many replications a condition needs. `cells` has an entry for each estimator."""
     write_text(_path(plan, cells), json.dumps(decisions))
 
 
 def with_count(cells: Sequence[Cell], count: int) -> list[Cell]:
-    """Return the cells with this number of replications, apart from those that have a fixed number of their own."""
+    """Return these pairs of condition and estimator with `count` replications, unless a pair has a fixed number."""
     return [cell.model_copy(update={"replications": count}) if cell.is_open_ended else cell for cell in cells]
 
 
@@ -52,7 +58,7 @@ def with_decided_counts(plan: Plan) -> Plan:
 
 
 def with_needed_measures(plan: Plan) -> Plan:
-    """Return the plan with only those of the user's measures that `until` names."""
+    """Return the plan with only those of the user's measures for which the study sets a target precision (`until`)."""
     names = plan.study.precision.until if plan.study.precision else ()
     labels = [label for name in names for label in own_labels(name, plan.measures)]
     return plan.model_copy(update={"measures": {label: plan.measures[label] for label in labels}})

@@ -21,7 +21,7 @@ class RunFiles:
 
     @property
     def folder(self) -> Path:
-        """This folder holds the run's list of jobs, its plan, and the jobs' receipts."""
+        """This folder holds the run's list of jobs, its plan, and the files that mark jobs as finished."""
         return self.results / "jobs"
 
     @property
@@ -49,10 +49,10 @@ class RunFiles:
 
 @dataclass(frozen=True)
 class CellStatus:
-    """This counts the fits of one cell.
+    """This counts the finished, failed and pending fits of one estimator in one condition.
 
-    `failed` counts by their message the fits whose latest attempt failed, also where an earlier result stands. Fits
-    are `pending` if they have not been tried, or if their stored row is lost or belongs to other data.
+    `failed` counts by their message the fits whose latest attempt failed, also where an earlier result stands. Fits are
+    `pending` if they have not been tried, or if their stored row is lost or belongs to other data.
     """
 
     cell: Cell
@@ -68,7 +68,7 @@ class CellStatus:
 
 
 def study_status(plan: Plan) -> list[CellStatus]:
-    """Return the status of each of the plan's cells."""
+    """Count the finished, failed and pending fits of each estimator in each condition of a study."""
     store = Store(plan.folder)
     statuses = []
     for cell in plan.cells:

@@ -29,7 +29,7 @@ _OF_A_FIT = [name for name in records.FIT_SCHEMA.names if name != "solution"]  #
 
 
 class Store:
-    """This gives the stored rows of the study whose results lie in the folder `results`."""
+    """This gives access to the stored data sets and fits of the study whose results lie in the folder `results`."""
 
     def __init__(self, results: Path) -> None:
         self.results, self.folder = results, store_folder(results)
@@ -51,7 +51,10 @@ class Store:
         return Fits(folders, partial(self._data_digests, cell.condition), bool(cell.condition.generator))
 
     def folders(self, condition: Condition, cells: Sequence[Cell]) -> list[PartFolder]:
-        """Return the folder of a condition's data sets, and those of these cells' estimates and outputs."""
+        """Return the folders that store a condition's data sets, and the fits and follow-up analyses of its estimators.
+
+        `cells` has an entry for each estimator whose folders are wanted.
+        """
         return [self.data(condition), *(x for cell in cells for x in self.fits(cell).folders.values())]
 
     def _data_digests(self, condition: Condition) -> np.ndarray:
@@ -62,7 +65,7 @@ class Store:
 
 @dataclass(frozen=True)
 class Fits:
-    """These are one estimator's fits in one condition. Each method that takes `last` covers replications 1 to it."""
+    """These are one estimator's stored fits in one condition. A method's `last` means replications 1 to `last`."""
 
     folders: dict[str, PartFolder]  # The estimates have one, and so has each output that the study asks for.
     data_digests: Callable[[], np.ndarray]  # This gives the digests of the stored data sets, indexed by replication.
@@ -70,35 +73,37 @@ class Fits:
 
     @property
     def estimates(self) -> PartFolder:
-        """This is the folder of the fits themselves."""
+        """This folder stores the fits themselves, as opposed to follow-up analyses such as standard errors."""
         return self.folders[ESTIMATES]
 
     def of_other_data(self, last: int) -> np.ndarray:
-        """Return which stored fits were made on another data set than the one that is stored now."""
+        """Say for replications 1 to `last` whether the stored fit was made on another data set than is stored now."""
         return np.isin(np.arange(1, last + 1), self._of_other_data)
 
     def lacking(self, last: int, generation: int = 0) -> dict[str, np.ndarray]:
-        """Return for the estimates and for each output which replications need a row of `generation` or higher.
+        """Say for the fit and for each follow-up analysis, by name, which of replications 1 to `last` must be computed.
 
-        A fit is needed too where its latest attempt failed, and an output wherever its fit is needed or is newer.
+        A fit must be if it is missing, belongs to other data, failed at its latest attempt, or is from before the
+        recomputation numbered `generation`. An analysis must be if it is missing, or if its fit is newer or must be
+        computed too.
         """
         fitted = self.estimates.generations(last)
         needs_fit = (fitted < generation) | self.estimates.failed_refits(last) | self.of_other_data(last)
         return {name: needs_fit | (folder.generations(last) < fitted) for name, folder in self.folders.items()}
 
     def failures(self, last: int) -> np.ndarray:
-        """Return which replications failed at their latest attempt, in the fit or in an output."""
+        """Say for replications 1 to `last` whether the latest attempt failed, in the fit or in a follow-up analysis."""
         return np.any([x.failures(last) | x.failed_refits(last) for x in self.folders.values()], axis=0)
 
     def untried(self, last: int) -> np.ndarray:
-        """Return which replications lack a row without having failed."""
+        """Say for replications 1 to `last` whether a result is still to be computed although nothing has failed."""
         return np.any(list(self.lacking(last).values()), axis=0) & ~self.failures(last)
 
     @cached_property
     def _of_other_data(self) -> np.ndarray:
-        """These are the replications whose fit has another digest than their data set.
+        """These are the replications whose stored fit was made on other data than are stored now, by their hashes.
 
-        Rows of dcm 0.1 and 0.2 have no digests. If such a fit's data set has been drawn again, it is taken to be the
+        Rows of dcm 0.1 and 0.2 have no hashes. If such a fit's data set has been drawn again, it is taken to be the
         same under dcm's own generator, but not under a user's, which may ignore its seed.
         """
         fitted = np.flatnonzero(self.estimates.holdings.generation >= 0)
@@ -110,7 +115,10 @@ class Fits:
         return fitted[is_known & (stored[fitted] != own[fitted])]
 
     def tables(self, replications: int | Iterable[int], columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """Yield the valid fits in pieces, with what the outputs add. The column `skipped` says why one is missing."""
+        """Yield the valid stored fits as a series of tables, with the columns that their follow-up analyses add.
+
+        The column `skipped` says why an analysis is missing for a fit.
+        """
         valid = np.setdiff1d(self.estimates.holdings.stored(replications), self._of_other_data)
         for table in self.estimates.tables(valid, _OF_A_FIT if columns is None else columns):
             numbers = table["replication"].to_numpy()
@@ -130,13 +138,16 @@ class Fits:
             yield table.append_column("skipped", reasons)
 
     def rows(self, replications: int | Iterable[int], columns: Sequence[str] | None = None) -> Iterator[records.Row]:
-        """Yield each valid fit of these replications as a dict, with the columns that its outputs add."""
+        """Yield each valid stored fit of these replications as a dict, with the results of its follow-up analyses."""
         for table in self.tables(replications, columns):
             yield from records.rows(table)
 
 
 def _with_output(table: pa.Table, output: pa.Table, replaced: Sequence[str]) -> pa.Table:
-    """Return the fits with an output's columns filled in. Those in `replaced` are taken from the output alone."""
+    """Add the results of a follow-up analysis (`output`) to a table of fits.
+
+    The columns named in `replaced` lose the fits' own values, even where the analysis has none.
+    """
     for name in (*_FROM_OUTPUTS, "warnings"):
         if name in table.column_names and name in replaced:
             table = table.set_column(table.column_names.index(name), name, output[name])

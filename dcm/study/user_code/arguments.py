@@ -8,10 +8,10 @@ _PARTS = ("responses", "q", "extra", "truth")
 
 
 def estimator_arguments(function: UserFunction, options: Collection[str]) -> tuple[list[str], list[str]]:
-    """Return the parts of a data set that the function takes by position, and those that it takes by name.
+    """Say which of responses, q, extra and truth a user's estimator takes by position, and which by name.
 
-    A parameter named responses, q, extra or truth gets that part, unless the study file's `options` set it. The first
-    two parameters may have any other names, and then get the answers and Q.
+    A parameter of one of these names gets that piece of the data set, unless the study file's `options` set it. The
+    first two parameters may have any other names, and then get the answers and Q.
     """
     by_position: list[str] = []
     first_two = [*function.positional, "*"] if "*" in function.positional else function.positional

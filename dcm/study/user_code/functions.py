@@ -68,7 +68,7 @@ class UserFunction(BaseModel):
 
     @property
     def own_files(self) -> tuple[Path, ...]:
-        """The function's file, its modules and its listed files are the ones that `code` is a digest of."""
+        """These are the function's file, the modules beside it that it imports, and the files that the study lists."""
         return (self.path, *self.modules, *self.files)
 
     def is_unedited(self) -> bool:

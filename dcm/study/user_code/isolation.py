@@ -47,7 +47,7 @@ def collected_warnings() -> Iterator[list[str]]:
 
 
 class Child:
-    """This is a child process that makes calls. It starts on the first call, and again after a call that ended it."""
+    """This runs users' functions in a child process. That starts on the first call, and again after it has died."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
@@ -71,7 +71,7 @@ class Child:
         return result
 
     def stop(self) -> None:
-        """End the child together with whatever it started, such as Rscript."""
+        """End the child process together with whatever it started, such as Rscript."""
         if process := self._process:
             assert process.stdin
             self._process = None
@@ -112,7 +112,7 @@ class Child:
 
 
 class Children(dict[Path, Child]):
-    """This gives each file of functions its own child, so that two files never share a module of the same name."""
+    """This gives each user's file its own child process, so that two files never share a module of the same name."""
 
     def __missing__(self, path: Path) -> Child:
         return self.setdefault(path, Child())
@@ -124,7 +124,7 @@ class Children(dict[Path, Child]):
         self.stop()
 
     def stop(self) -> None:
-        """End all the children."""
+        """End all the child processes that run users' functions."""
         while self:
             self.popitem()[1].stop()
 
@@ -149,7 +149,7 @@ def _receive_until_parent_ends(pipe: IO[bytes], calls: SimpleQueue[bytes | None]
 
 
 def _serve() -> None:
-    """Be the child: make one call after another, until the parent ends."""
+    """Run the child process's main loop, which makes each call that the parent sends until the parent ends."""
     hold_descendants()
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

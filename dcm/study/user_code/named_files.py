@@ -116,7 +116,10 @@ def _without_comments(text: str) -> str:
 
 
 def _candidates(names: Iterable[str], folders: Iterable[Path]) -> Iterator[Path]:
-    """Yield each name in each folder. Test them with `os.path`, since pathlib raises on text that is no file name."""
+    """Yield the path that each name would have in each folder, whether or not it exists.
+
+    Callers test the paths with `os.path`, since pathlib raises on text that is no file name.
+    """
     expanded = [os.path.expanduser(name) for name in names if "\0" not in name]  # noqa: PTH111
     return (folder / name for folder in folders for name in expanded)
 

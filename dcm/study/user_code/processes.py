@@ -19,7 +19,7 @@ if sys.platform == "win32":
     _jobs: list[wintypes.HANDLE] = []
 
     def hold_descendants() -> None:
-        """Put this process into a job, so that whatever it starts is counted with it and ends with it."""
+        """Put this process into a job object, so that whatever it starts is counted with it and ends with it."""
         job = wintypes.HANDLE(_kernel.CreateJobObjectW(None, None))
         limits = (wintypes.DWORD * 36)()  # This is a JOBOBJECT_EXTENDED_LIMIT_INFORMATION, whose flags come fifth.
         limits[4] = _KILL_ON_CLOSE

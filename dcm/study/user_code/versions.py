@@ -26,15 +26,18 @@ _MOST_EARLIER = 5
 
 
 class Version(BaseModel):
-    """This is today's version of one use of a user's function."""
+    """This identifies one state of the code and input files of a user's function, called with given keywords.
+
+    Its results are stored under the hash `key`, so that those from before and after an edit never mix.
+    """
 
     key: str
-    folder: Path  # This folder holds the records of all versions of the use.
+    folder: Path  # This folder holds the records of all versions of the function with these keywords.
     source: Path  # This is the study file's folder, to which the names in `inputs` are relative.
     code: str
     inputs: dict[str, str]  # Each input file's name has its digest.
     earlier: tuple[str, ...] = ()  # These are the keys of the latest other versions, the newest first.
-    released_key: str | None = None  # dcm 0.2 stored this use under this key.
+    released_key: str | None = None  # dcm 0.2 stored the function's results under this key.
 
     @classmethod
     def find(
@@ -46,10 +49,10 @@ class Version(BaseModel):
         source: Path,
         released_key: str | None = None,
     ) -> Self:
-        """Return the remembered version with this code and these inputs, or else a new one. Nothing is written.
+        """Return the recorded state of a user's function that has this code and these input files, or else a new one.
 
-        `use` is any JSON value that tells the use from others. Only the inputs that exist both then and now are
-        compared, since results should stand on a machine that lacks a data file.
+        Nothing is written. `use` is any JSON value that identifies the function and its keywords. Only the inputs that
+        exist both then and now are compared, since results should stand on a machine that lacks a data file.
         """
         folder = store_folder(results) / "versions" / digest(use)
         inputs = {name: content for name, content in inputs.items() if not _written_mark(folder, name).exists()}
@@ -72,11 +75,11 @@ class Version(BaseModel):
 
     @property
     def is_remembered(self) -> bool:
-        """A version is remembered from the first run that uses it."""
+        """This is true once a run has recorded this state of the function's code and input files with the results."""
         return (self.folder / f"{self.key}.json").exists()
 
     def remember(self) -> None:
-        """Write down the version's digests, so that later runs can tell whether its files have changed."""
+        """Record the hashes of the function's code and input files, so that later runs notice any change."""
         if not self.is_remembered:
             write_text(self.folder / f"{self.key}.json", json.dumps({"code": self.code, "inputs": self.inputs}))
 
@@ -85,7 +88,10 @@ class Version(BaseModel):
         write_text(_written_mark(self.folder, name), name)
 
     def retire(self) -> None:
-        """Put the version out of use for good. Its rows stay in the store, and the next plan gets a new key."""
+        """Mark the stored results of this state of a user's function as stale, so that they are computed again.
+
+        They are not deleted, and the new ones are stored under another hash.
+        """
         self.remember()
         write_text(self.folder / f"{self.key}.retired", "")
 
@@ -125,7 +131,10 @@ def call_unedited(
 
 
 def _check_unedited(function: UserFunction, version: Version) -> None:
-    """Raise if one of the version's files has other contents now. Files are read only when their stamps change."""
+    """Raise an error if the code or an input file of a user's function has been edited since the run was planned.
+
+    Files are read only when their sizes or times have changed.
+    """
     stamps = [file_stamp(path) for path in (*function.own_files, *(version.source / name for name in version.inputs))]
     if _checked_stamps.setdefault(version.key, []) == stamps:
         return
