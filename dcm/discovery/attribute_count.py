@@ -16,19 +16,20 @@ _WORSE_K = 2.5  # a K is clearly worse if it is so many standard errors behind t
 
 
 def _best(tried: dict[int, PooledStarts]) -> np.ndarray:
-    """Return the persons' scores under the number of attributes that predicts best."""
+    """Return each person's predictive log-probability under the number of attributes that predicts best."""
     return max((own.draws.scores for own in tried.values()), key=np.sum)
 
 
 def chosen(tried: dict[int, PooledStarts]) -> int:
-    """Return the smallest of the numbers tried that is not clearly worse than the best."""
+    """Return the smallest number of attributes tried that does not predict clearly worse than the best one."""
     return min(k for k, own in tried.items() if not is_clearly_worse(own.draws.scores, _best(tried), _WORSE_K))
 
 
 def search(learner: Learner, most: int) -> dict[int, PooledStarts]:
     """Learn Q at several numbers of attributes up to `most`, and return the result for each.
 
-    The search begins at the number of factors, and goes on until both neighbours of the choice have been tried.
+    The search begins at the number of factors in the items' correlations. It goes on until the numbers just below and
+    above the chosen one have been tried.
     """
     tried: dict[int, PooledStarts] = {}
     first = learner.factors.count(most)
@@ -42,7 +43,10 @@ def search(learner: Learner, most: int) -> dict[int, PooledStarts]:
 
 
 def evidence_table(tried: dict[int, PooledStarts]) -> pd.DataFrame:
-    """Tabulate for each number tried its score, how far it is behind the best, and the standard error of that."""
+    """Tabulate how well each number of attributes that was tried predicts the answers.
+
+    A row has the summed log-probability, how far that is behind the best, and the standard error of this difference.
+    """
     best, choice, rows = _best(tried), chosen(tried), []
     for k, own in sorted(tried.items()):
         behind, error = gap(best, own.draws.scores)

@@ -74,7 +74,7 @@ class Factors:
         return bool(np.linalg.eigvalsh(z)[-1] > 2.1 * np.sqrt((self._trust > 0).sum(axis=1).mean()))
 
     def start(self, k: int, most: int, rng: np.random.Generator | None) -> np.ndarray:
-        """Guess a (J, k) Q-matrix, in which no item has more than `most` attributes.
+        """Guess a (J, k) Q-matrix from rotated factor loadings, with no more than `most` attributes for an item.
 
         The rotation begins at varimax. With `rng` it begins at items that lie far apart, chosen partly at random.
         """

@@ -32,7 +32,10 @@ class Settings(NamedTuple):
 
 
 class PooledStarts(NamedTuple):
-    """The pooled draws at one number of attributes, with the numbers of chains that were started and pooled."""
+    """The merged draws of the chains that learnt Q at one number of attributes.
+
+    `starts` counts the chains that were run, and `pooled` those that predicted well enough to be merged.
+    """
 
     draws: Draws
     starts: int
@@ -44,8 +47,8 @@ class PooledStarts(NamedTuple):
 class Learner:
     """A sample and the settings with which Q is learnt from it.
 
-    `responses` must come from `for_chains`. `fixed` (J, K) holds 0 or 1 for an entry that is known, and NaN for a free
-    one.
+    `responses` must have been prepared for sampling by `for_chains`. `fixed` (J, K) holds 0 or 1 for an entry of Q that
+    is known, and NaN for one that is to be learnt.
     """
 
     responses: Responses
@@ -55,7 +58,7 @@ class Learner:
     fixed: np.ndarray | None = None
 
     def at(self, ks: list[int]) -> dict[int, PooledStarts]:
-        """Learn Q at each of these numbers of attributes, with all their chains as one list of tasks."""
+        """Learn Q at each of the numbers of attributes `ks`, running all their chains as one list of parallel tasks."""
         tasks = [(k, number) for k in ks for number in range(self._n_starts(k))]
         settings = self.settings if self.runner.at_once == 1 else self.settings._replace(threads=1)
         self.runner.tick(f"K = {', '.join(map(str, ks))}")
@@ -67,13 +70,14 @@ class Learner:
         return self.settings.starts or (3 if self.responses.answers.size * k <= _SMALL else 2)
 
     def _held(self, k: int) -> np.ndarray:
-        """Return the (J, k) entries that are known, with NaN for the free ones."""
+        """Return the (J, k) entries of Q that the user has fixed, with NaN for those that are to be learnt."""
         return np.full((self.responses.shape[1], k), np.nan) if self.fixed is None else self.fixed
 
     def _start(self, k: int, number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """Return a chain's first Q, the mask of its free entries, and the mask of the rows that set the first profiles.
+        """Return the first Q of the chain with this number, and two masks.
 
-        The last is None where all rows do.
+        One mask marks the entries to be learnt. The other marks the items whose answers set the persons' first
+        profiles, and is None where all items do.
         """
         rng = np.random.default_rng((self.settings.seed, k, number)) if number else None
         start, held = self.factors.start(k, self.settings.most, rng), self._held(k)
@@ -92,7 +96,7 @@ class Learner:
 def _run(
     responses: Responses, settings: Settings, task: tuple[int, np.ndarray, np.ndarray, np.ndarray | None]
 ) -> Draws:
-    """Run the chain for one start, and return its draws."""
+    """Run one chain that learns Q from the starting Q in `task`, and return its draws after the burn-in."""
     number, start, free, trusted = task
     rng = np.random.default_rng((settings.seed, start.shape[1], number, 1))
     chain = QChain(responses, start, RowPrior(free, settings.most), rng, settings.threads, trusted)
@@ -113,21 +117,28 @@ def matching(entries: np.ndarray, target: np.ndarray, barred: np.ndarray | None 
 
 
 def gap(better: np.ndarray, other: np.ndarray) -> tuple[float, float]:
-    """Return the difference between the sums of two sets of persons' scores, and its standard error."""
+    """Return by how much one model's summed log-probability exceeds another's, and the standard error of that.
+
+    Both arrays hold a predictive log-probability for each person.
+    """
     differences = better - other
     return float(differences.sum()), float(differences.std() * np.sqrt(len(differences)))
 
 
 def is_clearly_worse(scores: np.ndarray, best: np.ndarray, errors: float) -> bool:
-    """Return whether the sum of the persons' scores is more than so many standard `errors` below that of `best`."""
+    """Return whether a model predicts worse than the best one by more than `errors` standard errors.
+
+    `scores` and `best` hold each person's predictive log-probability under the two models.
+    """
     difference, error = gap(best, scores)
     return difference > errors * error
 
 
 def _pool(chains: list[Draws], held: np.ndarray) -> PooledStarts:
-    """Pool the chains that predict about as well as the best one.
+    """Merge the draws of those chains that predict the answers about as well as the best chain.
 
-    Two attributes may change places in the matching only if their `held` entries are the same.
+    Each chain's attributes are first matched to the best one's. Two may change places only if the user fixed the same
+    entries of Q for both, which `held` gives.
     """
     best, stated = max(chains, key=lambda chain: chain.scores.sum()), np.nan_to_num(held, nan=2)
     kinds = np.unique(stated, axis=1, return_inverse=True)[1].ravel()

@@ -63,7 +63,7 @@ class Hierarchy:
 
     @property
     def evidence(self) -> pd.DataFrame:
-        """The rows of `tried` that belong to `pairs`."""
+        """The table of test statistics for the direct prerequisites that were found, with a row for each pair."""
         return self.tried[self.tried["verdict"] == "direct"].drop(columns="verdict").reset_index(drop=True)
 
     def __repr__(self) -> str:
@@ -71,7 +71,10 @@ class Hierarchy:
 
 
 def learn_hierarchy(fitted: Problem) -> Hierarchy:
-    """Test every ordered pair of attributes. This uses the problem's Q and item models, and pools its groups."""
+    """Test for every ordered pair of attributes whether the first is a prerequisite of the second.
+
+    This uses the problem's Q and item models, and treats its groups of persons as one.
+    """
     q, responses = fitted.model.q, for_chains(fitted.responses)
     weights, families = weights_of(responses), tuple(family.name for family in fitted.model.items.models)
     model = build_model(q, families, "pairwise", n_persons=len(weights), learnt=True)
@@ -99,9 +102,9 @@ def learn_hierarchy(fitted: Problem) -> Hierarchy:
 
 
 def _draws(problem: Problem, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Run the chain. Return each person's draws as bits (K, N, words), and the shares with both of two attributes.
+    """Draw the persons' profiles by MCMC, and return the draws and each two attributes' joint mastery rates.
 
-    The shares have the shape (draws, K, K).
+    The draws are packed as bits into an array (K, N, words). The rates have the shape (draws, K, K).
     """
     chain, k = ProfileChain(problem), problem.model.q.n_attributes
     chain.run(_BURN_IN)
@@ -145,7 +148,10 @@ def _exceptions_at(rates: np.ndarray, correlation: float) -> np.ndarray:
 
 
 def _typical_correlation(rates: np.ndarray, exceptions: np.ndarray, among: np.ndarray) -> float:
-    """Estimate the correlation that best explains the exceptions of the pairs which the mask `among` marks."""
+    """Estimate one tetrachoric correlation for the pairs of attributes that the mask `among` marks.
+
+    It is the one that best explains `exceptions`, the share of persons who have attribute b but not a, at [a, b].
+    """
     if not among.any():
         return _USUAL_CORRELATION
     misses = [abs(np.median((_exceptions_at(rates, r) - exceptions)[among])) for r in _CORRELATIONS]
@@ -156,9 +162,9 @@ def _typical_correlation(rates: np.ndarray, exceptions: np.ndarray, among: np.nd
 
 
 def _closure(passes: np.ndarray, loss: np.ndarray) -> np.ndarray:
-    """Return the pairs that passed, together with all pairs that they imply.
+    """Return a (K, K) mask of the prerequisites that passed their test, and of all that follow by transitivity.
 
-    Where pairs form a cycle, the one with the greatest loss is left out.
+    Where prerequisites form a cycle, the one that costs the most log-likelihood (`loss`) is left out.
     """
     reaches = np.eye(len(passes), dtype=bool)
     for a, b in np.argwhere(passes)[np.argsort(loss[passes], kind="stable")]:

@@ -48,7 +48,7 @@ def with_every_attribute(suggested: np.ndarray, expert: np.ndarray) -> np.ndarra
 
 
 def validate(responses: Responses, q: QMatrix, seed: int, threads: int) -> RowVerdict:
-    """Run the chain from the expert's Q, and return its verdict on every row."""
+    """Sample Q by MCMC, starting from the expert's, and return a suggested row and its probability for each item."""
     rng, expert, widths = np.random.default_rng((seed, 16)), q.entries, q.entries.sum(axis=1)
     if (answers := np.median(tally(responses.answers, 0))) > _ENOUGH:
         responses = subset(responses, np.flatnonzero(rng.random(responses.n_persons) < _ENOUGH / answers))

@@ -15,9 +15,9 @@ _MOST_UNSURE, _MOST_DISAGREEMENT = 0.25, 0.1  # shares of the learnt rows
 
 
 def undetermined_notes(learner: Learner, pooled: PooledStarts, q: QMatrix) -> list[str]:
-    """Return a sentence for each sign that the learnt Q is not determined, or none if it is determined on the whole.
+    """Return a sentence for each sign that the answers do not determine the learnt Q. The list may be empty.
 
-    `pooled` must have its attributes in the order of `q`.
+    `pooled` holds the merged draws of the chains, and must have its attributes in the order of `q`.
     """
     draws, names = pooled.draws, np.array(q.attributes, dtype=object)
     if not is_clearly_worse(_independent_scores(learner), draws.scores, 2.5):
@@ -48,7 +48,10 @@ def undetermined_notes(learner: Learner, pooled: PooledStarts, q: QMatrix) -> li
 
 
 def _independent_scores(learner: Learner) -> np.ndarray:
-    """Score each person as if there were no attributes, predicting an answer from the others to the same item."""
+    """Return each person's predictive log-probability under a model that has no attributes.
+
+    An answer is predicted from the other persons' answers to the same item.
+    """
     answers, weights = np.asarray(learner.responses.answers), weights_of(learner.responses)
     scores = np.zeros(len(answers))
     for column in answers.T:

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 
 class Keys(Iterator[int]):
-    """Successive integers. A kernel that needs several takes `upcoming`, and returns its new value."""
+    """An iterator over successive integers, each of which seeds the random numbers of one draw.
+
+    A kernel that needs several is given `upcoming`, and returns the first unused one, which the caller stores there.
+    """
 
     def __init__(self, first: int) -> None:
         self.upcoming = first

@@ -19,9 +19,12 @@ _PADDING = 32  # so many doubles after each long row of π keep the rows out of 
 
 @dataclass(frozen=True)
 class Split:
-    """An arrangement of the attributes as the bits of a class's place, and of the items on two sides.
+    """An order of the attributes and a division of the items into two sides, which make the E-step cheap.
 
-    From the lowest bit up come the three attributes in a vector's lanes, B, A, the separator S, and those summed out.
+    No item needs both an attribute of the set A and one of the set B, so each item goes on A's side or on B's. A
+    class's place in memory has a bit for each attribute. From the lowest bit up come three attributes whose 8
+    combinations fill a SIMD vector, then B, A, the remaining set S, and last the attributes that are summed out
+    beforehand.
     """
 
     n_summed: int  # this and the next three count the combinations of a set of attributes
@@ -31,18 +34,21 @@ class Split:
     pi_row: int  # the padded length of a row of the matrix π
     pi_size: int
     by_use: list[int]  # the attributes, the least used last
-    item_scopes: np.ndarray  # (J,) each item's attributes beyond the lanes, as bits
+    item_scopes: np.ndarray  # (J,) each item's attributes as bits, without the three within a vector
     item_sides: np.ndarray  # (J,) 0 on A's side, 1 on B's, and 2 where the item needs a summed attribute
     item_widths: np.ndarray  # (J,) the number of vectors of the item's side, up to its highest attribute
     item_places: np.ndarray  # (J, bits) each bit's value in the item's latent group
     side_masks: np.ndarray
     side_widths: np.ndarray  # (3,) the number of vectors of each side
     class_places: np.ndarray  # (C,) each class's place in the padded π
-    sides: tuple[np.ndarray, ...]  # as `describe` takes them
+    sides: tuple[np.ndarray, ...]  # each side's attributes, and then each class's place on each side
 
 
 def _doubled(values: np.ndarray, combine: np.ufunc = np.add) -> np.ndarray:
-    """Combine the members of every subset of the values, and return the results indexed by the subsets' bits."""
+    """Return the sum of every subset of `values`, or another combination of its members if `combine` is given.
+
+    Entry i of the result belongs to the subset that has values[b] wherever bit b of i is set.
+    """
     table = np.zeros(1 << len(values), dtype=np.int64)
     for bit, value in enumerate(values):
         combine(table[: 1 << bit], value, out=table[1 << bit : 2 << bit])
@@ -50,7 +56,10 @@ def _doubled(values: np.ndarray, combine: np.ufunc = np.add) -> np.ndarray:
 
 
 def _separated(entries: np.ndarray) -> tuple[int, int]:
-    """Find the sets A and B that no item joins and that leave the least work, as bits, or (0, 0) if none pay."""
+    """Find two sets of attributes such that no item of the Q-matrix `entries` needs one from each.
+
+    The pair that saves the E-step the most work is returned as two bit masks, or (0, 0) if no pair would pay.
+    """
     k = entries.shape[1]
     if k < _LANE_BITS + 4:
         return 0, 0
@@ -69,7 +78,10 @@ def _separated(entries: np.ndarray) -> tuple[int, int]:
 
 
 def _by_use(entries: np.ndarray) -> list[int]:
-    """Order the attributes so that the least used come last, since an item costs 2 to the power of its highest bit."""
+    """Order the attributes of a Q-matrix so that those which the fewest items need come last.
+
+    This saves work, since an item's cost in the E-step doubles with each place that its last attribute moves back.
+    """
     order: list[int] = []
     while len(order) < entries.shape[1]:
         uses = entries.sum(axis=0)
@@ -81,7 +93,10 @@ def _by_use(entries: np.ndarray) -> list[int]:
 
 @lru_cache(maxsize=16)
 def split_attributes(q: QMatrix, summed_bits: int) -> Split:
-    """Arrange the attributes of Q, given that the `summed_bits` least used ones are summed out."""
+    """Choose the order of Q's attributes and the division of its items that make the E-step cheapest.
+
+    `summed_bits` says how many of the least used attributes are summed out of the class probabilities beforehand.
+    """
     n_bits = max(q.n_attributes, _LANE_BITS)
     entries = np.zeros((q.n_items, n_bits), dtype=np.int64)
     entries[:, : q.n_attributes] = q.entries

@@ -26,7 +26,7 @@ _COST_BETWEEN_TICKS = 5e7  # about 0.1 s, so that Ctrl-C and progress get a turn
 
 
 def _cost_of_covariates(model: Model, data: Likelihood) -> float:
-    """Estimate what an iteration costs beyond the usual because each row of covariates has its own classes."""
+    """Estimate the extra cost of an EM iteration where each row of covariates has its own class probabilities."""
     return (data.n_groups - model.n_groups) * (model.structure.cost - model.structure.call_cost + 300)
 
 
@@ -103,7 +103,7 @@ class EmRun:
         return solutions | {rule: self.solution(converged=False) for rule in waiting}
 
     def solution(self, converged: bool) -> Solution:
-        """Return the last accepted point as a solution."""
+        """Return the parameters that EM last accepted, with their log-likelihood and the iterations and time spent."""
         at, state = kernels.mstep.em_trajectory, self.path.state.tolist()
         parameters = self.model.unflatten(self.path.theta[at.CURRENT].copy())
         return Solution(parameters, converged, self.iterations, self.seconds, state[at.LOGLIK], state[at.OBJECTIVE])
@@ -119,7 +119,7 @@ class EmTasks:
 
     @property
     def cost(self) -> float:
-        """The rough cost of one iteration, in the units of `Likelihood.cost`."""
+        """The rough cost of one EM iteration, counted in passes over a vector of 8 numbers."""
         model, data = self.problem.model, self.problem.likelihood
         of_structure = model.n_groups * model.structure.cost + _cost_of_covariates(model, data)
         return data.cost + 10 * len(model.items.counted) + of_structure
@@ -130,7 +130,7 @@ class EmTasks:
         return run.until(rules, self.max_iterations, tick)
 
     def from_start(self, rules: Sequence[Rule], tick: Tick, number: int) -> dict[Rule, Solution]:
-        """Run EM from the problem's start of this number, and return its solution under each stopping rule."""
+        """Run EM from the problem's starting values of this number. Return the solution under each stopping rule."""
         return self.from_point(rules, tick, self.problem.start(number))
 
     def best_of(self, rules: Sequence[Rule], starts: int, runner: Runner) -> dict[Rule, Solution]:
@@ -146,7 +146,10 @@ class EmTasks:
         return best
 
     def record(self, solution: Solution, status: str = "") -> Start:
-        """Summarise where a start ended. Its status says whether it converged, unless another is given."""
+        """Summarise where EM ended from one set of starting values, for the table that compares the starts.
+
+        The status says whether it converged, unless another status is given.
+        """
         status = status or ("converged" if solution.converged else "not_converged")
         extreme = self.problem.model.items.count_extreme(solution.parameters.eta)
         return Start(solution.loglik, solution.iterations, status, extreme)

@@ -14,24 +14,28 @@ from dcm.data.sparse_log import Log, counting_up
 from dcm.engines.counted_persons import weights_of
 from dcm.engines.exact.attribute_split import Split
 
-_LONGEST_RUN = 24  # answers, so that their product cannot underflow
-_MOST_GIVEN = 1 / 16  # above this share, the matrix's tables of whole patterns are the quicker
+_LONGEST_RUN = 24  # at most so many answers are multiplied at once, so that the product cannot underflow
+_MOST_GIVEN = 1 / 16  # a log with more than this share of all possible answers is quicker as a matrix
 _NO_RUNS = np.empty((0, 2), dtype=np.uint32), np.empty(0, dtype=np.uint32)
 
 
 class Encoded(NamedTuple):
-    """A sample in the form that the E-step's kernels take."""
+    """A sample as the E-step reads it: its distinct answer patterns, and the index of their likelihood tables."""
 
     tables: tuple[Any, ...]  # the fields of kernels.estep.memory_layout.Encoding after its layout
     first_side: int  # the number of stages on the first side
-    rows: np.ndarray  # these four as in kernels.estep.encode.Patterns
+    rows: np.ndarray  # this and the next three are the fields of kernels.estep.encode.Patterns
     weights: np.ndarray
     pattern_of: np.ndarray
     bounds: np.ndarray
 
 
 def encoded(q: QMatrix, split: Split, responses: Responses, members: np.ndarray, ends: np.ndarray) -> Encoded:
-    """Encode a sample. `members` lists the persons set by set, and each set that shares a π ends at one of `ends`."""
+    """Turn a sample's answers into the patterns and table indices that the E-step reads.
+
+    `members` lists the persons so that those who share class probabilities are together, and `ends` says where each
+    such set ends.
+    """
     log, weights = responses.log, weights_of(responses)
     if log and len(log.values) > _MOST_GIVEN * log.size:
         log = None
@@ -49,7 +53,7 @@ def encoded(q: QMatrix, split: Split, responses: Responses, members: np.ndarray,
 
 
 def _grown_trees(answers: np.ndarray, split: Split) -> Any:
-    """Build the prefix trees of a matrix of answers.
+    """Divide the items into blocks, and build for each block a prefix tree of the answer patterns that occur.
 
     The arrays have room for the worst case, but memory that is never touched costs nothing.
     """
@@ -64,7 +68,11 @@ def _grown_trees(answers: np.ndarray, split: Split) -> Any:
 
 
 def _flat_trees(split: Split) -> Any:
-    """Build the trees for a log: a block for each set of needed attributes, with every answer a child of the root."""
+    """Divide the items of a sparse log of answers into blocks of items that need the same attributes.
+
+    The result has the form of prefix trees of answers, but only one level: each item's wrong and right answer is a
+    child of its block's root.
+    """
     kinds = split.item_sides << 40 | split.item_scopes
     order = np.lexsort((kinds, -split.item_widths, split.item_sides))
     firsts = np.flatnonzero(np.diff(kinds[order], prepend=-1))
@@ -74,7 +82,10 @@ def _flat_trees(split: Split) -> Any:
 
 
 def _indexed(trees: Any, split: Split, offsets: np.ndarray) -> tuple[Any, int]:
-    """Return the `encode.Index` of these trees, and the number of stages on the first side."""
+    """Work out where each block of items lies in the E-step's likelihood tables, and return that `encode.Index`.
+
+    The second result counts the passes in which the E-step multiplies the blocks of the first of its two sets of items.
+    """
     n_blocks, sizes = len(trees.scopes), pairwise(trees.first_item.tolist())
     n_columns = sum(
         (high - low) * 8 << scope.bit_count() for (low, high), scope in zip(sizes, trees.scopes.tolist(), strict=True)
@@ -94,7 +105,11 @@ def _indexed(trees: Any, split: Split, offsets: np.ndarray) -> tuple[Any, int]:
 def _collapsed(
     nodes_of: np.ndarray, blocks: np.ndarray, weights: np.ndarray, members: np.ndarray, ends: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """Merge persons with the same answers, and return the fields of `encode.Patterns`."""
+    """Merge the persons of a group who gave the same answers into one weighted pattern.
+
+    The results are the patterns' rows in the likelihood tables, their weights, each person's pattern, and where each
+    group's patterns begin.
+    """
     most = len(members) + 8 * len(ends)
     rows, bounds = np.empty((most, len(nodes_of)), np.uint32), np.zeros(len(ends) + 1, np.int64)
     out = kernels.estep.encode.Patterns(rows, np.zeros(most), np.empty(len(members), np.int64), bounds)
@@ -103,7 +118,10 @@ def _collapsed(
 
 
 def _padded(members: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Make every person a pattern of their own. Return each person's pattern, and where each padded group begins."""
+    """Give every person an answer pattern of their own, and pad each group's patterns to a multiple of 8.
+
+    The results are each person's pattern number, and where each group's patterns begin.
+    """
     sizes = np.diff(ends, prepend=0)
     bounds, pattern_of = np.append(0, (sizes + -sizes % 8).cumsum()), np.empty(len(members), dtype=np.int64)
     pattern_of[members] = counting_up(bounds[:-1], sizes)
@@ -113,7 +131,11 @@ def _padded(members: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def _runs(
     log: Log, split: Split, order: np.ndarray, blocks: np.ndarray, pattern_of: np.ndarray, n_patterns: int
 ) -> tuple[np.ndarray, ...]:
-    """Sort a log's answers into runs. Return the patterns' rows, and the fields `runs` and `listed` of the encoding."""
+    """Sort a sparse log's answers into runs, each with one person's answers to items that need the same attributes.
+
+    The results are where each person's runs begin, each run's block of items and first answer, and each answer's row in
+    the likelihood tables.
+    """
     placed, n_blocks = np.argsort(order), len(blocks) - 1
     block = np.searchsorted(blocks[:, 2], placed, side="right") - 1  # this is each item's block
     start, width, first_item = blocks[block, :3].T

@@ -34,5 +34,8 @@ class Rule(NamedTuple):
     tolerance: float
 
     def limits(self, changes: Sequence[str]) -> list[float]:
-        """Return the limit for each of the named changes, which is infinite for those that the rule ignores."""
+        """Return a limit for each named measure of change between EM iterations, such as "ll" for the log-likelihood.
+
+        The limit is the tolerance for the measures that this rule tests, and infinite for the others.
+        """
         return [self.tolerance if name in CRITERIA[self.criterion] else inf for name in changes]

@@ -1,4 +1,4 @@
-"""Fit by mean-field variational Bayes (Yamaguchi and Okada, 2020), with a Beta for each cell and a Dirichlet for π.
+"""Fit by mean-field variational Bayes (Yamaguchi and Okada, 2020), with Beta posteriors for η and a Dirichlet for π.
 
     q(η) = Beta(a + expected right answers, b + expected wrong answers),    q(π) = Dirichlet(d + expected class sizes)
     q(class of n = c) ∝ exp(E[log π_c] + Σ_j y_nj E[log η_jc] + (1 − y_nj) E[log (1 − η_jc)])
@@ -49,8 +49,9 @@ def _log_beta(shapes: np.ndarray) -> float:
 class MeanField:
     """The variational posterior of one problem, whose attribute parameters must be class probabilities.
 
-    Its state is the expected counts in the layout of `Likelihood.count`, as shares of the number of persons.
-    `item_prior` holds two rows like eta, with the Beta shapes that are added to the items' own pseudo-counts.
+    Its state is one array of expected right answers, answers and class sizes, as shares of the number of persons.
+    `item_prior` has two rows with an entry for each success probability: the Beta shapes that are added to the items'
+    own pseudo-counts.
     """
 
     def __init__(self, problem: Problem, item_prior: np.ndarray, class_prior: float) -> None:
@@ -76,9 +77,10 @@ class MeanField:
         self._twin_eta, self._counts = np.empty(2 * len(first)), np.empty(self._likelihood.n_counts)
 
     def _expect(self, chances: np.ndarray, pi: np.ndarray, out: np.ndarray) -> float:
-        """Write into `out` the state that follows from these chances of right and wrong answers, and these classes.
+        """Make an E-step with these chances of right and wrong answers and the class probabilities `pi`.
 
-        The result is the log of the normalising constants, summed over the persons.
+        `out` receives the expected counts, as shares of the sample. The result is the sum of the logs of the persons'
+        normalising constants.
         """
         self._twin_eta[self._places] = chances
         log_total = self._likelihood.count(self._twin_eta, pi.ravel(), self._counts)
@@ -88,10 +90,10 @@ class MeanField:
         return log_total
 
     def _shapes(self, state: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the shapes of the Betas (2, free cells) and of the Dirichlets (permitted classes, G) in a state.
+        """Return the shapes of the items' Beta and the classes' Dirichlet posteriors, given the counts in `state`.
 
-        `eta` receives the Betas' means. Under monotonicity these are put in order, and each Beta keeps the sum of its
-        shapes.
+        They are arrays (2, free success probabilities) and (permitted classes, G). `eta` receives the Betas' means.
+        Under monotonicity these are put in order, and each Beta keeps the sum of its shapes.
         """
         items, counts = self.model.items, state * self._scale
         counts[: 2 * len(eta)] += self._added.ravel()
@@ -101,7 +103,7 @@ class MeanField:
         return sums * [means, 1 - means], classes[:, self._classes].T + self._class_prior
 
     def _step(self, state: np.ndarray, eta: np.ndarray, out: np.ndarray) -> float:
-        """Write the next state into `out`, and return the evidence lower bound at this one."""
+        """Make one variational update of the expected counts `state` into `out`. Return the lower bound at `state`."""
         betas, dirichlets = self._shapes(state, eta)
         item_logs, item_divergence = _expected_logs(betas, self._item_prior)
         class_logs, class_divergence = _expected_logs(dirichlets, self._class_prior)
@@ -119,7 +121,7 @@ class MeanField:
     def ascend(
         self, start: Parameters, tolerance: float, max_iterations: int, accelerate: bool, tick: Tick
     ) -> Solution:
-        """Iterate until a plain step raises the lower bound by less than `tolerance`.
+        """Iterate until an update without extrapolation raises the evidence lower bound by less than `tolerance`.
 
         The solution has the posterior means as its parameters, and the bound as its objective.
         """

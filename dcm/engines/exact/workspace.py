@@ -1,4 +1,4 @@
-"""Prepare a sample for the E-step's kernels: encode it, lay out their memory, and cut their work into shards."""
+"""Prepare a sample for the E-step's kernels: encode it, lay out their memory, and divide their work among threads."""
 
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
@@ -19,10 +19,10 @@ _STEP_VECTORS = 4e7  # about 0.1 s, after which Ctrl-C gets a turn
 
 
 class Workspace:
-    """An encoded sample, with the memory that each thread works in.
+    """A sample's answer patterns as the E-step reads them, with the memory that each thread works in.
 
-    `ends` says where each group ends among the cohorts' members. Costs are counted in passes over one vector of 8
-    doubles.
+    `cohorts.members` lists the persons group by group, and `ends` says where each group ends in that list. Costs are
+    counted in passes over one vector of 8 doubles.
     """
 
     def __init__(self, q: QMatrix, responses: Responses, cohorts: Cohorts, ends: np.ndarray) -> None:
@@ -56,16 +56,19 @@ class Workspace:
         return self._memories[thread]
 
     def shards(self, n_rows: int, n_points: int = 1) -> list[int]:
-        """Cut `n_rows` patterns into shards for threads, given that each is evaluated at `n_points` parameters."""
+        """Return the bounds that cut `n_rows` answer patterns into pieces, each worth handing to a thread.
+
+        The pieces may be shorter if each pattern is evaluated at several (`n_points`) sets of parameters.
+        """
         return shard_bounds(n_rows, max(self._least_shard / n_points, _FEWEST_ROWS), 16)
 
     def steps(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
-        """Cut a range of patterns into pieces that are short enough for Ctrl-C to get a turn between them."""
+        """Cut a range of answer patterns into pieces that are short enough for Ctrl-C to get a turn between them."""
         return pairwise([*range(start, stop, self.step), stop])
 
 
 def _laid_out(split: Split, blocks: np.ndarray, first_side: int) -> Any:
-    """Place the kernels' work arrays one after another, and return their `memory_layout.Layout`."""
+    """Place the E-step's work arrays one after another in a single array, and return their sizes and starts."""
     side = 8 * split.n_separator * max(split.n_a, split.n_b)
     person_row = side + (32 if side > 64 else 0)
     batch = 64 if side <= 16 else 32 if side <= 512 else 16 if split.n_b > 1 else 8

@@ -24,17 +24,20 @@ from dcm.kernels.numeric.simd import convert, fma, load16, select, splat, store,
 from dcm.kernels.numeric.vector_math import exp32
 
 _PARAMETERS_KEEP = 0.95  # c, the share of a velocity that outlasts a step
-UNIT_PRECISION = 50.0  # of the prior that holds the skills' mean variance near 1
-_HARDEST_KICK = 4.0  # which only a poor start reaches
+UNIT_PRECISION = 50.0  # the precision of the prior that holds the skills' mean variance near 1
+_HARDEST_KICK = 4.0  # the most that a gradient may add to a velocity, which only a poor start reaches
 _UNIFORM_WIDTH = 12**0.5  # gives uniform noise a variance of 1; the velocity sums it over steps, and so is near normal
 
 
 class WalkingPersons(NamedTuple):
-    """The state of all persons. Arrays are float32, flat, and hold W values a row."""
+    """The persons' latent traits and skills during Langevin sampling, with the traits' velocities and step sizes.
+
+    The arrays are flat and float32. Each row holds W values, where W is the number of persons with padding.
+    """
 
     predictors: np.ndarray  # rows: a constant, the covariates, the factors, and a residual for each attribute
     velocities: np.ndarray  # a row for each factor and residual
-    reaches: np.ndarray  # likewise
+    reaches: np.ndarray  # the step sizes, laid out like the velocities
     skills: np.ndarray  # a row for each attribute
     groups: np.ndarray  # int32 (W,)
     attentive: np.ndarray  # (W,) 0 for a person who is now taken to answer at random, and else 1
@@ -53,10 +56,13 @@ class Unknowns(NamedTuple):
 
 
 class Calibration(NamedTuple):
-    """What moves the parameters. Each has a normal prior from its pool, whose mean and variance are drawn too."""
+    """The velocities, gradient, step sizes and priors with which Langevin steps move the model's parameters.
+
+    Parameters of one kind form a pool. They share a normal prior, whose mean and variance are drawn too.
+    """
 
     velocities: np.ndarray  # like Unknowns.values
-    gradient: np.ndarray  # likewise, of the log-likelihood
+    gradient: np.ndarray  # the log-likelihood's gradient, laid out like Unknowns.values
     item_reaches: np.ndarray  # (items, 5, 5), a matrix since an item's values are correlated
     reaches: np.ndarray  # like Unknowns.values, for those that are not the items'
     pool_of: np.ndarray  # like Unknowns.values; -1 for one that is held fixed
@@ -66,19 +72,23 @@ class Calibration(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """Sums over the steps at which a person was attentive. The three sums are like WalkingPersons.skills."""
+    """Running sums of each person's mastery, skills and squared skills over the sampler's steps.
 
-    thresholds: np.ndarray  # (K,) of mastery; with none, nothing is summed
+    A step is left out for a person who is then taken to answer at random. Each sum is flat, with a row for each
+    attribute.
+    """
+
+    thresholds: np.ndarray  # (K,) the skill that counts as mastery. If this is empty, nothing is summed
     blurs: np.ndarray  # (K,) with `doubt`, these soften the thresholds: see `dcm.degrees.standards.mastery_given`
     doubt: float
     masters: np.ndarray
     skills: np.ndarray
-    squares: np.ndarray  # of the skills
+    squares: np.ndarray  # the sum of the squared skills
 
 
 @inlined_step
 def _noise(keys: Any, key: Any) -> Any:
-    """Uniform noise of variance 1 for 16 persons, as a hash of their own keys and the step's."""
+    """Return uniform noise of mean 0 and variance 1 for 16 persons, by hashing their own keys with the step's key."""
     x = keys + key
     x = (x ^ (x >> 16)) * 0x21F0AAAD ^ (key >> np.uint64(32))
     x = (x ^ (x >> 15)) * 0x735A2D97
@@ -130,7 +140,10 @@ def _compose_skills(persons: WalkingPersons, unknowns: Unknowns) -> None:
 def _gradient_of_population(
     persons: WalkingPersons, unknowns: Unknowns, on_skills: np.ndarray, gradient: np.ndarray
 ) -> None:
-    """Carry the forces on the skills back to the coefficients and offsets."""
+    """Fill in the log-likelihood's gradient for the skills' regression coefficients and the groups' offsets.
+
+    It follows by the chain rule from `on_skills`, the gradient for each person's skills.
+    """
     width, (k, n_terms) = len(persons.weights), unknowns.coefficients.shape
     first = len(unknowns.items) * N_ITEM_VALUES
     for attribute in range(k):
@@ -148,7 +161,10 @@ def _gradient_of_population(
 
 @inlined_step
 def _mean_velocity(velocities: np.ndarray, i: int, kick: float, state: Any) -> Any:
-    """Kick one parameter's velocity, add friction and noise, and give the velocity with which it moves."""
+    """Add `kick`, friction and noise to the velocity of parameter i, as one Langevin step does.
+
+    The results are the mean of the velocities before and after the friction and noise, and the random stream's state.
+    """
     noise, state = uniform(state)
     before = velocities[i] + min(max(kick, -_HARDEST_KICK), _HARDEST_KICK)
     velocities[i] = _PARAMETERS_KEEP * before + (noise - 0.5) * _UNIFORM_WIDTH * (1 - _PARAMETERS_KEEP**2) ** 0.5
@@ -181,7 +197,10 @@ def _move_parameters(values: np.ndarray, moving: Calibration, moves: np.ndarray,
 
 @step
 def _draw_pools(values: np.ndarray, moving: Calibration, moments: np.ndarray, state: Any) -> None:
-    """A Gibbs step for each pool's mean (normal) and variance (scaled inverse chi-squared)."""
+    """Draw by a Gibbs step the mean and variance of each normal prior that a set of parameters shares.
+
+    The mean is drawn from a normal distribution, and the variance from a scaled inverse chi-squared one.
+    """
     for pool in range(len(moments)):
         moments[pool, 0] = moments[pool, 1] = moments[pool, 2] = 0
     for i in range(len(values)):
@@ -226,7 +245,10 @@ def move_all(
     n: int,
     key: Any,
 ) -> None:
-    """Take n steps with persons and parameters, and leave `forces` in detail at the new state."""
+    """Take n Langevin steps that move the persons' skills and the model's parameters together.
+
+    `forces` is left with the gradients, the answers' probabilities and the log-likelihoods at the new state.
+    """
     moves, moments = empty(N_ITEM_VALUES, np.float64), empty((len(moving.pools), 3), np.float64)
     for number in range(n):
         own_key = mix(key, number)
@@ -243,7 +265,11 @@ def move_all(
 def move_persons(
     lists: AnswerLists, persons: WalkingPersons, unknowns: Unknowns, forces: Forces, tally: Tally, n: int, key: Any
 ) -> None:
-    """Take n steps with the persons alone, add each to `tally`, and leave `forces` in detail at the new state."""
+    """Take n Langevin steps that move the persons' skills, while the model's parameters stay fixed.
+
+    Each step's skills and mastery are added to `tally`. `forces` is left with the gradients, the answers' probabilities
+    and the log-likelihoods at the new state.
+    """
     width, one = len(persons.weights), splat(1.0, np.float32, 16)
     for number in range(n):
         _move_persons(persons, unknowns.coefficients, forces.on_skills, mix(key, number))

@@ -23,18 +23,24 @@ _FARTHEST = 15.0  # logits; smaller degrees would multiply to subnormal numbers,
 
 
 class AnswerLists(NamedTuple):
-    """Each column's answers in order of their persons, padded to whole vectors with a spare person."""
+    """The answers to each column of the response matrix, listed in order of their persons.
 
-    starts: np.ndarray  # (J + 1,) of each column's answers
+    Each list is padded to a multiple of 16 with a dummy person, so that it fills whole SIMD vectors.
+    """
+
+    starts: np.ndarray  # (J + 1,) where each column's answers begin
     persons: np.ndarray  # int32
     codes: np.ndarray  # uint8: 0 is wrong, 1 is right and 2 is no answer
-    first_need: np.ndarray  # (J + 1,) of each column's entries in `needs`
+    first_need: np.ndarray  # (J + 1,) where each column's entries begin in `needs`
     needs: np.ndarray  # the attributes of each column
     item_of: np.ndarray  # (J,) each column's row of item values; columns may share one
 
 
 class Forces(NamedTuple):
-    """What a pass gives. Arrays over persons are float32, and W is their padded number."""
+    """The gradients of the log-likelihood, and other results of one pass over all answers.
+
+    Arrays over persons are float32, and W is the number of persons with padding.
+    """
 
     on_skills: np.ndarray  # (K, W) the gradient of each person's own log-likelihood
     on_items: np.ndarray  # (items, 5) the gradient of the weighted log-likelihood
@@ -46,7 +52,7 @@ class Forces(NamedTuple):
 
 @inlined_step
 def _gather(values: np.ndarray, row: int, persons: np.ndarray, at: int, spare: np.ndarray) -> Any:
-    """The values of the 16 persons from `at` on, in the row of a contiguous array that starts at flat index `row`."""
+    """Return as one vector the values of the 16 persons persons[at:at + 16], each found at values[row + person]."""
     first = persons[at]
     if persons[at + LANES - 1] - first == LANES - 1 and persons[at + LANES - 2] - first == LANES - 2:
         return load16(values, row + first)
@@ -57,7 +63,7 @@ def _gather(values: np.ndarray, row: int, persons: np.ndarray, at: int, spare: n
 
 @inlined_step
 def _scatter_add(values: np.ndarray, row: int, persons: np.ndarray, at: int, spare: np.ndarray, terms: Any) -> None:
-    """Add to the values that `_gather` reads."""
+    """Add the vector `terms` to the values of the 16 persons persons[at:at + 16], each at values[row + person]."""
     first = persons[at]
     if persons[at + LANES - 1] - first == LANES - 1 and persons[at + LANES - 2] - first == LANES - 2:
         store(values, row + first, load16(values, row + first) + terms)
@@ -81,7 +87,11 @@ def add_forces(
     forces: Forces,
     in_detail: bool,
 ) -> None:
-    """Add every answer's terms to `forces`. `skills` and `forces.on_skills` are flat, with W values an attribute."""
+    """Add to `forces` the gradient of every answer's log-likelihood, for the persons' skills and for the items.
+
+    With `in_detail`, this also gives the answers' probabilities, the persons' log-likelihoods and the items'
+    information. `skills` and `forces.on_skills` are flat, with a row of all persons for each attribute.
+    """
     width, persons, on_skills = len(weights), lists.persons, forces.on_skills
     spare, scores = empty(LANES, np.float32), empty(N_ITEM_VALUES * LANES, np.float32)
     logits, degrees = empty(len(skills) // width * LANES, np.float32), empty(len(skills) // width * LANES, np.float32)

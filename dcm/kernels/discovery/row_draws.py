@@ -3,7 +3,7 @@
     p(row of item j | answers, profiles) ∝ prior(distance of the row from its centre) × evidence(row)
 
 The evidence comes from `row_evidence`, and needs the wrong and right answers of each latent group under the row. The
-persons lie in tiles, as in `sampler.flips`. A latent group's members are an AND of its attributes' bits, and one vector
+persons lie in blocks of 256, called tiles. A latent group's members are an AND of its attributes' bits, and one vector
 holds a tile's wrong and right answers, so trying a row costs one step for each latent group and 256 persons.
 """
 
@@ -32,7 +32,7 @@ from dcm.kernels.sampler.flips import TILE, Needs, Persons
 
 
 class Rows(NamedTuple):
-    """The present Q with its prior, and the items' present kinds and probabilities."""
+    """The sampler's present Q-matrix with its prior, and each item's success probabilities and kind, such as DINA."""
 
     entries: np.ndarray  # uint8 (J, K)
     centre: np.ndarray  # uint8 (J, K). A row's prior depends on how many of its entries differ from these
@@ -46,7 +46,11 @@ class Rows(NamedTuple):
 
 
 class Bits(NamedTuple):
-    """The profiles as bits. A tile has 8 words of 32 persons, written twice: to meet wrong answers and right ones."""
+    """The persons' profiles packed as one bit for each person and attribute, for counting answers quickly.
+
+    Every 256 persons take 8 words of 32 bits. These are stored twice in a row, so that one AND with a vector of 16
+    words selects both their wrong and their right answers.
+    """
 
     profiles: np.ndarray  # uint32, flat by attribute first
     weights: np.ndarray  # float32: the persons of a word share one
@@ -54,7 +58,7 @@ class Bits(NamedTuple):
 
 @kernel
 def write_bits(persons: Persons, bits: Bits) -> None:
-    """Copy the persons' present profiles into `bits`."""
+    """Pack the persons' present profiles into `bits`, with one bit for each person and attribute."""
     n_tiles = len(persons.groups)
     n_attributes = len(persons.profiles) // (n_tiles * TILE)
     for tile in range(n_tiles):
@@ -67,7 +71,10 @@ def write_bits(persons: Persons, bits: Bits) -> None:
 
 @step
 def _count(answers: np.ndarray, bits: Bits, row: np.ndarray, work: Any) -> int:
-    """Count the weighted answers of each latent group under a row into the cells. Return the number of groups."""
+    """Count an item's weighted wrong and right answers in each latent group that this row of Q would give it.
+
+    The counts go into the `Item` at the end of `work`, and the number of latent groups is returned.
+    """
     planes, members, sums, item = work
     cells, length, width = item.cells, len(bits.weights), 0
     for k in range(len(row)):
@@ -97,7 +104,7 @@ def _count(answers: np.ndarray, bits: Bits, row: np.ndarray, work: Any) -> int:
 
 @step
 def _log_posterior(answers: np.ndarray, bits: Bits, rows: Rows, j: int, work: Any) -> float:
-    """Return the log posterior of item j's present row, up to a constant."""
+    """Return the log posterior of item j's present row of Q given the profiles, up to a constant."""
     distance = 0
     for k in range(rows.entries.shape[1]):
         distance += rows.entries[j, k] != rows.centre[j, k]
@@ -107,7 +114,7 @@ def _log_posterior(answers: np.ndarray, bits: Bits, rows: Rows, j: int, work: An
 
 @inlined_step
 def _width(row: np.ndarray) -> int:
-    """Count the attributes that a row needs."""
+    """Count the attributes that a row of Q needs."""
     width = 0
     for entry in row:
         width += entry != 0
@@ -127,7 +134,7 @@ def _pick(row: np.ndarray, value: int, count: int, random: Any) -> Any:
 
 @step
 def _draw_row(answers: np.ndarray, bits: Bits, rows: Rows, j: int, work: Any, random: Any) -> None:
-    """Draw the entries of item j's row in turn. Then propose to exchange one of its attributes for another."""
+    """Draw the entries of item j's row of Q in turn. Then propose to exchange one of its attributes for another."""
     row, now = rows.entries[j], _log_posterior(answers, bits, rows, j, work)
     width = _width(row)
     for k in range(len(row)):
@@ -158,7 +165,10 @@ def _draw_row(answers: np.ndarray, bits: Bits, rows: Rows, j: int, work: Any, ra
 
 @kernel
 def recode(persons: Persons, j: int, n_items: int, before: np.ndarray, row: np.ndarray) -> None:
-    """Rewrite the persons' codes (see `sampler.flips`) for item j, whose row has changed from `before` to `row`."""
+    """Update the persons' codes for item j, whose row of Q has changed from `before` to `row`.
+
+    A code packs a person's answer and latent group into one index of the item's table of log-probabilities.
+    """
     old, new = _width(before), _width(row)
     for tile in range(len(persons.groups)):
         at, bit = (tile * n_items + j) * TILE, 1
@@ -176,7 +186,10 @@ def recode(persons: Persons, j: int, n_items: int, before: np.ndarray, row: np.n
 
 @kernel
 def draw_rows(persons: Persons, bits: Bits, rows: Rows, first: int, last: int, key: int) -> None:
-    """Draw the row and then the probabilities of the items first to last − 1, and keep the persons' codes in step."""
+    """Draw the row of Q and then the success probabilities of each item from `first` to `last` − 1.
+
+    Where a row changes, the latent groups that `persons` stores for its item are updated.
+    """
     (n_items, n_attributes), most = rows.entries.shape, rows.eta.shape[1]
     factor, leads = empty((12, 12), np.float64), empty((3, 12), np.float64)
     item = Item(empty((4, most), np.float64), empty((N_KINDS, 6), np.float64), factor, leads)
@@ -198,7 +211,10 @@ def draw_rows(persons: Persons, bits: Bits, rows: Rows, first: int, last: int, k
 
 @kernel
 def add_by_code(persons: Persons, needs: Needs, tables: np.ndarray, sums: np.ndarray) -> None:
-    """Add to `sums`, which is laid out like the persons' codes, the entry of the tables that each code names."""
+    """Add to `sums`, for every person and item, the item's table entry for the person's answer and latent group.
+
+    `sums` is laid out like `persons.codes`, which holds the indices of these entries.
+    """
     n_items = len(needs.offsets) - 1
     for tile in range(len(persons.groups)):
         for j in range(n_items):

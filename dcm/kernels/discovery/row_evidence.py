@@ -28,7 +28,10 @@ _MASTERED = np.array([group.bit_count() for group in range(1 << 12)], dtype=np.u
 
 
 class Item(NamedTuple):
-    """The work space for weighing one item. The caller fills in the rows WRONG and RIGHT of `cells`."""
+    """The work space for computing the marginal likelihood of one item's answers under a row of Q.
+
+    The caller puts each latent group's counts of wrong and right answers into the rows WRONG and RIGHT of `cells`.
+    """
 
     cells: np.ndarray  # (4, latent groups)
     kinds: np.ndarray  # (kinds, 6) the log evidence, and the ends' posterior means and precision
@@ -52,7 +55,10 @@ def _as_normal(wrong: float, right: float) -> Any:
 
 @inlined_step
 def _height(kind: int, group: int, size: int) -> float:
-    """Return how far a latent group lies between the item's guess (0) and its top (1), under a kind of item."""
+    """Return how far a latent group's success probability lies from the item's lowest (0) to its highest (1).
+
+    `kind` is the shape of the item, such as DINA, and `size` is its number of latent groups.
+    """
     if kind == DINA:
         return 1.0 * (group == size - 1)
     if kind == DINO:
@@ -64,7 +70,10 @@ def _height(kind: int, group: int, size: int) -> float:
 
 @inlined_step
 def _with_group(sums: Any, height: float, share: float, weight: float) -> Any:
-    """Add one latent group to the normal equations of the item's two ends, its guess and its top."""
+    """Add one latent group to the normal equations `sums` for an item's lowest and highest success probability.
+
+    The group has this `share` of right answers, and lies at `height` between the lowest (0) and the highest (1).
+    """
     gg, gt, tt, g, t, squares = sums
     low, high = weight * (1 - height), weight * height
     return (
@@ -79,14 +88,18 @@ def _with_group(sums: Any, height: float, share: float, weight: float) -> Any:
 
 @inlined_step
 def _prior_sums() -> Any:
-    """Return the normal equations of the two ends as their prior alone gives them."""
+    """Return the normal equations for an item's lowest and highest success probability, from their prior alone."""
     sums = _with_group((0.0, 0.0, 0.0, 0.0, 0.0, 0.0), 0.0, GUESS_MEAN, END_SD**-2)
     return _with_group(sums, 1.0, TOP_MEAN, END_SD**-2)
 
 
 @inlined_step
 def _integrate(sums: Any, log_height: float, widening: float, kinds: np.ndarray, kind: int) -> None:
-    """Integrate over the two ends, and store the kind's log evidence and the ends' posterior in `kinds`."""
+    """Integrate an item's lowest and highest success probability out, given their normal equations `sums`.
+
+    The log marginal likelihood and the posterior of these two go into kinds[kind], the row for one shape of item, such
+    as DINA.
+    """
     gg, gt, tt, g, t, squares = sums
     determinant = gg * tt - gt**2
     guess, top = (tt * g - gt * t) / determinant, (gg * t - gt * g) / determinant
@@ -98,7 +111,10 @@ def _integrate(sums: Any, log_height: float, widening: float, kinds: np.ndarray,
 
 @step
 def _two_groups(wrong: float, right: float, top_wrong: float, top_right: float, kinds: np.ndarray, kind: int) -> None:
-    """Weigh a kind of item that has only two success probabilities, given the answers under each of them."""
+    """Store in kinds[kind] the log marginal likelihood of an item that has only two success probabilities.
+
+    `wrong` and `right` count the answers under the lower probability, and the next two those under the higher.
+    """
     low, low_precision, log_height = _as_normal(wrong, right)
     high, high_precision, more = _as_normal(top_wrong, top_right)
     if high < low:  # mastery never harms, so the best that these groups can do is to be equal
@@ -109,7 +125,10 @@ def _two_groups(wrong: float, right: float, top_wrong: float, top_right: float, 
 
 @inlined_step
 def _harm(cells: np.ndarray, size: int) -> float:
-    """Return the log-likelihood that is lost by raising to 0 the mean effect of each attribute that seems to harm."""
+    """Return the log-likelihood that an item loses if no attribute may lower its success probability on average.
+
+    `cells` holds the share of right answers and its precision for each of the item's `size` latent groups.
+    """
     lost, bit = 0.0, 1
     while bit < size:
         effect, weights = 0.0, 1e-9
@@ -125,13 +144,20 @@ def _harm(cells: np.ndarray, size: int) -> float:
 
 @inlined_step
 def _lead(group: int, bit: int, width: int) -> float:
-    """Return α_k − s of the formula above, for the attribute at this bit of a latent group."""
+    """Return whether a latent group has the attribute at this bit (1 or 0), less its share of all `width` of them.
+
+    This centred indicator is the predictor of how much more that attribute helps than the item's others.
+    """
     return (group >> bit & 1) - _MASTERED[group] / width
 
 
 @step
 def _graded(item: Item, size: int, log_height: float, kind: int) -> None:
-    """Weigh a kind of item that rises by degrees, integrating over its residuals, then its leads, then its ends."""
+    """Store in `item.kinds` the log marginal likelihood of a kind of item on which partial mastery helps.
+
+    The latent groups' residuals are integrated out first, then the attributes' unequal effects, and then the lowest and
+    highest success probability.
+    """
     (cells, kinds, factor, leads), sums, widening = item, _prior_sums(), 1.0
     width = np.int64(_MASTERED[size - 1]) * (LEAD_SD[kind] > 0)
     for a in range(width):
@@ -165,7 +191,10 @@ def _graded(item: Item, size: int, log_height: float, kind: int) -> None:
 
 @step
 def weigh(item: Item, size: int, shares: np.ndarray) -> float:
-    """Return the log evidence of the answers in `size` latent groups, over kinds that have these prior shares."""
+    """Return the log marginal likelihood of an item's answers, which `item` has counted in `size` latent groups.
+
+    It is averaged over the kinds of item (DINA, DINO and four between), whose prior probabilities are `shares`.
+    """
     cells, kinds = item.cells, item.kinds
     if size == 2:
         _two_groups(cells[WRONG, 0], cells[RIGHT, 0], cells[WRONG, 1], cells[RIGHT, 1], kinds, DINA)
@@ -190,7 +219,10 @@ def weigh(item: Item, size: int, shares: np.ndarray) -> float:
 
 @step
 def draw_item(item: Item, size: int, shares: np.ndarray, eta: np.ndarray, random: Any) -> int:
-    """Draw an item's kind and its success probabilities. The kind is returned, and the probabilities go into `eta`."""
+    """Draw an item's kind, such as DINA, and its success probabilities, given the counts of answers in `item`.
+
+    `shares` holds the kinds' prior probabilities. The kind is returned, and the probabilities go into `eta`.
+    """
     (cells, kinds, factor, leads), evidence, kind = item, weigh(item, size, shares), DINA
     chance, random = uniform(random)
     while size > 2 and kind < N_KINDS - 1:

@@ -1,7 +1,7 @@
 """Make the E-step's pass over all classes once for each cohort of persons, in place of once for each person.
 
-Let R be a few attributes that few items need. Those items form the last block, and a cohort is the persons who gave the
-same answers to them. With ℓ the likelihood of these answers, the attributes in R can be summed out:
+Let R be a few attributes that few items need. Those items form the last block of items, and a cohort is the persons
+who answered them alike. With ℓ the likelihood of these answers, the attributes in R can be summed out:
 
     reduced π(α without R) = Σ over α_R of π(α) ℓ(α)
 
@@ -19,7 +19,10 @@ from dcm.kernels.numeric.simd import fma, load8, splat, store
 
 @step
 def end_of_cohort(plan: Encoding, rows: np.ndarray, start: int, stop: int) -> int:
-    """Return where the cohort ends that begins at pattern `start`. Its group ends at `stop`."""
+    """Return where the cohort of answer patterns ends that begins at `start`, at the latest at `stop`.
+
+    A cohort's patterns have the same answers to the items of those attributes that the E-step sums out first.
+    """
     end, last = start + 8 if plan.layout.n_summed > 1 else stop, rows.shape[1] - 1
     while end < stop and rows[end, last] == rows[start, last]:
         end += 8
@@ -28,7 +31,11 @@ def end_of_cohort(plan: Encoding, rows: np.ndarray, start: int, stop: int) -> in
 
 @step
 def absorb(plan: Encoding, memory: np.ndarray, person: np.ndarray) -> None:
-    """Compute the reduced π of a cohort. `person` holds the table rows of any one of its members."""
+    """Sum a few rarely used attributes out of the class probabilities π, given the answers to their items.
+
+    Each class is weighted by the likelihood of these answers. `person` holds the likelihood tables' rows of anyone who
+    gave them, and the smaller π that results serves all who did.
+    """
     at, columns, row = plan.layout, plan.columns[-1], np.int64(person[-1])
     n_rows = at.n_separator * at.n_a * (at.n_summed > 1)
     whole, apart = at.pi + n_rows * at.pi_row, plan.blocks[-2, 1] // at.n_summed
@@ -43,7 +50,11 @@ def absorb(plan: Encoding, memory: np.ndarray, person: np.ndarray) -> None:
 
 @step
 def release(plan: Encoding, memory: np.ndarray, person: np.ndarray) -> None:
-    """Spread a cohort's expected reduced classes over the whole classes, and add them to its row of the last block."""
+    """Spread expected counts back over the attributes that were summed out for persons with some answers in common.
+
+    The counts are added to the sums for the full classes, and to the sums for those common answers. `person` holds the
+    likelihood tables' rows of any one of these persons.
+    """
     at, columns, row = plan.layout, plan.columns[-1], np.int64(person[-1])
     n_rows = at.n_separator * at.n_a * (at.n_summed > 1)
     whole, apart = n_rows * at.pi_row, plan.blocks[-2, 1] // at.n_summed

@@ -6,8 +6,8 @@ The items are put into blocks, and a person's likelihood in class c is a product
 
 The answer patterns seen in a block form a prefix tree, in which a missing answer takes no step. Each node has a table
 row, which is its parent's row times one item's probabilities. A table has columns only for its block's scope, which is
-the set of attributes that the block's items need, apart from the three that lie in the lanes of a vector. The sides are
-those of `expectation`. Blocks that are multiplied in one pass form a stage.
+the set of attributes that the block's items need, apart from the three that lie in the lanes of a vector. A side is one
+of the two sets into which the E-step divides the items. Blocks that are multiplied in one pass form a stage.
 """
 
 from typing import NamedTuple
@@ -19,23 +19,26 @@ from dcm.kernels.jit.decorators import empty, kernel, step, zeros
 _MAX_BLOCK_ITEMS = 24  # so that a row's product cannot underflow
 _MAX_TABLE_VECTORS = 768  # so that the tables stay in the CPU's cache
 _STAGE_BLOCKS = 4  # the most that the E-step multiplies in one pass
-_ABSORBED = 2  # the side that has one block, and no stage
-MOST_NODES = 3 * _MAX_TABLE_VECTORS + 64  # that the tree of one block can have
+_ABSORBED = 2  # the side of the items whose attributes are summed out, which has one block and no stage
+MOST_NODES = 3 * _MAX_TABLE_VECTORS + 64  # the tree of one block has at most so many nodes
 
 
 class Trees(NamedTuple):
-    """The blocks of items, and the prefix tree of the answers in each block."""
+    """The items divided into blocks, with a prefix tree of the answer patterns that occur in each block."""
 
     order: np.ndarray  # (J,) the items, block by block
     first_node: np.ndarray  # (J + 1,) where the nodes of each item begin, in that order
     first_item: np.ndarray  # (blocks + 1,) where each block begins in `order`
-    scopes: np.ndarray  # (blocks,) each block's scope, as bits
+    scopes: np.ndarray  # (blocks,) the attributes that each block's items need, as bits
     tree: np.ndarray  # uint16 (nodes, 2) each node's parent and answer
     nodes_of: np.ndarray  # uint16 (blocks, N) each person's node
 
 
 class Index(NamedTuple):
-    """The places of the blocks, the stages and the items' probabilities in the tables."""
+    """Where each block of items lies in the E-step's likelihood tables, and which probabilities fill its columns.
+
+    It also lists the stages, which are sets of up to four blocks whose rows are multiplied in one pass.
+    """
 
     blocks: np.ndarray  # (blocks + 1, 5) start, width, first item, first entry of `groups`, scope within its side
     columns: np.ndarray  # uint32: each block's place for every vector of its side
@@ -76,11 +79,12 @@ def _extract(value: int, mask: int) -> int:
 
 @kernel
 def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, widths: np.ndarray, out: Trees) -> int:
-    """Form the blocks and their trees in `out`, which has room for J blocks, and return the number of blocks.
+    """Divide the items into blocks, and build in `out` a prefix tree of each block's answer patterns.
 
-    Items are added greedily, until a block's table would cost more than it saves. `answers` is (N, J). For each item,
-    `scopes` gives its scope as bits, `sides` its side, and `widths` the number of vectors of that side up to its
-    highest attribute. Wide items come first, so that few blocks are wide.
+    Items join a block until its likelihood table would cost more than it saves, and the number of blocks is returned.
+    `answers` is (N, J). For each item, `scopes` gives its attributes as bits, `sides` the set of items that it may
+    share a block with, and `widths` how many SIMD vectors its likelihoods span. Wide items come first, so that few
+    blocks are wide.
     """
     n_persons, n_items = answers.shape
     order, first_node, first_item, block_scopes, tree, nodes_of = out
@@ -133,10 +137,11 @@ def index_tables(
     places: np.ndarray,
     out: Index,
 ) -> tuple[int, int]:
-    """Fill the index `out`, which starts as zeros. Return the number of stages, and that of the first side's stages.
+    """Work out where each block of items lies in the likelihood tables, and write that into the zeroed `out`.
 
-    `side_masks` (3,) gives the attributes of each side beyond the lanes, as bits in the order of the layout. `places`
-    (J, bits) gives the value that each bit of the layout, lanes included, has in the number of an item's latent group.
+    The items fall into sides that the E-step multiplies apart, a few blocks in each pass. The results are the number of
+    all passes, and that of the first side's. `side_masks` (3,) gives each side's attributes as bits, without the three
+    within a SIMD vector. `places` (J, bits) gives each attribute's value in the number of an item's latent group.
     """
     order, first_node, first_item, scopes = trees.order, trees.first_node, trees.first_item, trees.scopes
     (blocks, columns, groups, stages), n_blocks = out, len(scopes)

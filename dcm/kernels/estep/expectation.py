@@ -34,7 +34,7 @@ _UNDERFLOW = 1e-200
 
 @step
 def _place_pi(plan: Encoding, memory: np.ndarray, pi: np.ndarray) -> None:
-    """Copy one group's class probabilities to their places in the padded matrix π."""
+    """Copy one group's class probabilities into the work memory, in the order in which the E-step reads them."""
     for c in range(len(pi)):
         memory[np.uint64(plan.layout.pi + plan.places[c])] = pi[c]
 
@@ -43,7 +43,10 @@ def _place_pi(plan: Encoding, memory: np.ndarray, pi: np.ndarray) -> None:
 def _multiply_side(
     plan: Encoding, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int, other: Any, rescale: bool
 ) -> None:
-    """Write one side's likelihoods of a batch of persons into the memory from `out` on."""
+    """Write a batch of persons' likelihoods on one of the E-step's two sets of items into memory, from `out` on.
+
+    `stages` lists the blocks of items in that set. With `rescale`, small products are scaled up against underflow.
+    """
     if rescale:
         multiply_rows_rescaled(plan, memory, rows, stages, out, other)
     else:
@@ -52,14 +55,22 @@ def _multiply_side(
 
 @step
 def _multiply_pi_v(at: Layout, memory: np.ndarray, s: int, n_rows: int) -> None:
-    """Compute πv for a batch of persons, at value s of the separating attributes."""
+    """Multiply the matrix of class probabilities π by v, each person's likelihoods on the second set of items.
+
+    π has a row for each profile of the attributes that only the first set needs, and a column for each of the second's.
+    There is one such matrix for each profile s of the attributes that both need.
+    """
     pi_v, v = (at.pi_v + 8 * s * at.n_a, at.person_row, 8), (at.v + 8 * s * at.n_b, at.person_row, 8)
     multiply(memory, pi_v, v, (at.pi + s * at.n_a * at.pi_row, 8, at.pi_row), n_rows, at.n_a, at.n_b, False)
 
 
 @step
 def _marginalise(plan: Encoding, memory: np.ndarray, rows: np.ndarray, rescale: bool) -> bool:
-    """Compute v, πv, u and the marginal likelihoods of a batch. Return whether products need rescaling from now on."""
+    """Compute the marginal likelihood of each person of a batch, and leave it and its factors in `memory`.
+
+    If a likelihood underflows, the batch is done again with rescaled products. The result says whether later batches
+    should be rescaled too.
+    """
     at, n_rows = plan.layout, len(rows)
     while True:
         zero(memory, at.log_scale, at.log_scale + n_rows)
@@ -80,16 +91,20 @@ def _marginalise(plan: Encoding, memory: np.ndarray, rows: np.ndarray, rescale: 
 
 @step
 def _multiply_pi_u(at: Layout, memory: np.ndarray, s: int, n_rows: int) -> None:
-    """Compute πᵀu for a batch of persons, at value s of the separating attributes."""
+    """Multiply the transposed class probabilities πᵀ by u, each person's likelihoods on the first set of items.
+
+    π has a row for each profile of the attributes that only the first set needs, and a column for each of the second's.
+    There is one such matrix for each profile s of the attributes that both need.
+    """
     pi_u, u = (at.pi_u + 8 * s * at.n_b, at.person_row, 8), (at.u + 8 * s * at.n_a, at.person_row, 8)
     multiply(memory, pi_u, u, (at.pi + s * at.n_a * at.pi_row, at.pi_row, 8), n_rows, at.n_b, at.n_a, False)
 
 
 @step
 def _accumulate(plan: Encoding, memory: np.ndarray, rows: np.ndarray) -> None:
-    """Add a batch's posteriors to the tables' sums and to the class sizes.
+    """Add a batch of persons' weighted posteriors to the sums that give the expected answers and class sizes.
 
-    The memory at `marginal` must by now hold each person's weight divided by the marginal likelihood.
+    The memory at `plan.layout.marginal` must by now hold each person's weight divided by the marginal likelihood.
     """
     at, n_rows = plan.layout, len(rows)
     if at.n_b == 1:
@@ -164,10 +179,10 @@ def expect(
 def _add_mastery(
     memory: np.ndarray, own: int, other: int, attributes: np.ndarray, scale: float, out: np.ndarray
 ) -> None:
-    """Write into `out` a person's probability of mastering each attribute of one side.
+    """Write into `out` a person's posterior probability of mastering each of the listed `attributes`.
 
-    The side's posterior is the product of the memory at `own` and at `other`, times `scale`. It is halved for one
-    attribute after another, which overwrites the memory at `own`.
+    Their joint posterior is the product of the memory at `own` and at `other`, times `scale`. One attribute after
+    another is summed out of it, which overwrites the memory at `own`.
     """
     size = 1 << len(attributes)
     for i in range(0, size, 8):
@@ -199,10 +214,10 @@ def describe(
     mastery: np.ndarray,
     posteriors: np.ndarray,
 ) -> None:
-    """Compute for each of n patterns its log-likelihood, its K mastery probabilities and its C posteriors.
+    """Compute for each answer pattern its log-likelihood, its K mastery probabilities and its C class posteriors.
 
-    The posteriors are skipped if their array has no columns. `sides` holds the attributes of each side in the order of
-    its bits, and then each class's place on each side.
+    The posteriors are skipped if their array has no columns. The E-step divides the items into two sets. `sides` holds
+    the attributes of each set, and then each class's place among each set's likelihoods.
     """
     at = plan.layout
     attributes_u, attributes_v, places_u, places_v = sides

@@ -1,4 +1,6 @@
-"""Fill the tables of `encode` before an E-step, and fold their sums back into counts for the items after it.
+"""Fill the likelihood tables before an E-step, and turn the posteriors summed for their rows into counts after it.
+
+The answer patterns of a block of items form a prefix tree, and each node of it has a table row.
 
 row(node) = row(parent) × (η of the node's item if its answer is right, else 1 − η)
 sum(parent) += sum(node),    count(node's item, node's answer) += sum(node)
@@ -13,7 +15,10 @@ from dcm.kernels.numeric.simd import load8, splat, store
 
 @step
 def fill_tables(plan: Encoding, memory: np.ndarray, eta: np.ndarray) -> None:
-    """Compute every table row from the success probabilities, going from each tree's root to its leaves."""
+    """Compute from the success probabilities `eta` the likelihood of every answer pattern in each block of items.
+
+    A block's patterns form a prefix tree, so each row of its table is the parent's row times one item's probabilities.
+    """
     blocks, item = plan.blocks, plan.layout.item
     for b in range(len(blocks) - 1):
         start, width, entry = blocks[b, 0], blocks[b, 1], blocks[b, 3]
@@ -34,7 +39,11 @@ def fill_tables(plan: Encoding, memory: np.ndarray, eta: np.ndarray) -> None:
 
 @step
 def fold_tables(plan: Encoding, memory: np.ndarray, right: np.ndarray, answered: np.ndarray) -> None:
-    """Turn the posteriors summed at each node into expected right answers and answers, going from leaves to root."""
+    """Add each latent group's expected right answers and expected answers to `right` and `answered`.
+
+    They come from the posteriors that the E-step has summed for each answer pattern of a block of items. The patterns
+    form a prefix tree, and their sums are passed from its leaves to its root.
+    """
     blocks, item = plan.blocks, plan.layout.item
     for b in range(len(blocks) - 1):
         start, width = plan.layout.sums + blocks[b, 0], blocks[b, 1]

@@ -1,8 +1,8 @@
-"""Make the two passes of `side_passes` for a sparse log of answers, at a cost that follows the answers given.
+"""Multiply likelihoods and sum posteriors for a sparse log of answers, at a cost that follows the answers given.
 
 A block holds all items that need the same attributes, and has a table row for each answer to each of them. A person's
 answers in one block form a run, whose likelihood is the product of their rows. A person's entry in `rows` holds the
-first run of each side, and then the end of the last.
+first run of each side (one of the E-step's two sets of items), and then the end of the last.
 """
 
 from typing import Any
@@ -16,20 +16,26 @@ from dcm.kernels.numeric.simd import load8, splat, store
 
 @inlined_step
 def _answers(plan: Encoding, run: int) -> Any:
-    """Return the range of a run's answers in `plan.listed`."""
+    """Return the range in `plan.listed` of a run: one person's answers to items that need the same attributes."""
     return range(np.uint64(plan.runs[run, 1]), np.uint64(plan.runs[run + 1, 1]))
 
 
 @inlined_step
 def runs_of(rows: np.ndarray, n: int, stages: np.ndarray) -> Any:
-    """Return where person n's runs start and end, on the side to which these stages belong."""
+    """Return the first of person n's runs of answers and the end of the last, among the items of these `stages`.
+
+    A run holds one person's answers, in a sparse log, to items that need the same attributes.
+    """
     side = np.int64(stages[0, 0] > 0)
     return np.int64(rows[n, side]), np.int64(rows[n, side + 1])
 
 
 @inlined_step
 def multiply_run(plan: Encoding, memory: np.ndarray, run: int) -> Any:
-    """Multiply the rows of a run's answers. Return the run's block, and the place of the product in memory."""
+    """Multiply the likelihoods of a run, which is one person's answers to items that need the same attributes.
+
+    The results are the number of that block of items, and the place of the product in `memory`.
+    """
     block = np.int64(plan.runs[run, 0])
     for i in range(0, plan.blocks[block, 1], 8):
         product = splat(1, np.float64, 8)
@@ -43,7 +49,10 @@ def multiply_run(plan: Encoding, memory: np.ndarray, run: int) -> Any:
 def add_to_runs(
     plan: Encoding, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, side: int, other: Any
 ) -> None:
-    """Add each person's posteriors to the sums of the answers that the person gave in the log."""
+    """Add each person's posteriors to the expected counts of the answers that the person gave in a sparse log.
+
+    The posteriors are the product of the vectors in `memory` at `side` and at `other`.
+    """
     at, width = plan.layout, stages[0, 2]
     for n in range(len(rows)):
         own = side + n * at.person_row

@@ -18,7 +18,7 @@ _ROWS, _COLUMNS, _LANES = (4, 4, 8) if WIDE_REGISTERS else (2, 4, 4)
 
 @intrinsic
 def _multiply_tile(typing: Any, memory: Any, out: Any, left: Any, right: Any, depth: Any, add: Any) -> Any:
-    """Compute one tile of the product, small enough that all its running sums stay in registers."""
+    """Compute one small block of the matrix product left @ right, whose running sums all fit in registers."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         index = ir.IntType(64)

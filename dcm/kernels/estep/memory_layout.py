@@ -9,9 +9,11 @@ from dcm.kernels.numeric.simd import load8, splat, store
 
 
 class Layout(NamedTuple):
-    """The sizes and starts of the work arrays, counted in doubles. The letters are those of `expectation`.
+    """The sizes of the E-step's work arrays and their starts within one array of memory, counted in doubles.
 
-    The likelihood tables start at 0, and the fields from `sums` on are the starts of the arrays that follow them.
+    The likelihood tables start at 0, and the fields from `sums` on are the starts of the arrays that follow. u and v
+    are a person's likelihoods on two sets of items. A and B are the attributes that only one of these sets needs, and S
+    those that both do.
     """
 
     first_side: int  # the number of stages on the first side
@@ -36,7 +38,10 @@ class Layout(NamedTuple):
 
 
 class Encoding(NamedTuple):
-    """All that the E-step knows of Q and of the answers. The fields without a comment are described in `encode`."""
+    """All that the E-step knows of Q and of the answers: how its likelihood tables are built and where they lie.
+
+    The fields without a comment are those of `encode.Index` and `encode.Trees`.
+    """
 
     layout: Layout
     blocks: np.ndarray

@@ -1,7 +1,9 @@
-"""Make the E-step's two passes over one side of the split (see `expectation`).
+"""Make the E-step's two passes over a side, which is one of the two sets into which it divides the items.
 
 forward:    likelihood_n = Π_b table_b[row of n]
 backward:   sums_b[row of n] += posterior_n, summed over the attributes that block b does not need
+
+The items of a side form blocks b, and table_b has a row of likelihoods for each answer pattern in block b.
 """
 
 from typing import Any
@@ -20,9 +22,10 @@ _CACHED_VECTORS = 64  # so many for each of four persons stay in the first-level
 
 @inlined_step
 def _multiply_stage(plan: Encoding, memory: np.ndarray, rows: np.ndarray, stage: Any, count: int, width: int) -> None:
-    """Multiply the rows of `count` blocks into the product of the earlier stages, for each person of a batch.
+    """Multiply each person's likelihoods so far by those of the person's answers to `count` more blocks of items.
 
-    The places in `stage` are pairs of a start in memory and a stride from one person to the next.
+    `stage` gives the first of these blocks, and where the factors and the product lie in `memory`. A place that is a
+    pair holds a start and the stride from one person to the next.
     """
     low, (earlier, apart), mask, out, (other, other_apart) = stage
     one, two, three, four = np.uint64(low), np.uint64(low + 1), np.uint64(low + 2), np.uint64(low + 3)
@@ -52,9 +55,10 @@ def _multiply_stage(plan: Encoding, memory: np.ndarray, rows: np.ndarray, stage:
 def multiply_rows(
     plan: Encoding, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int, other: Any
 ) -> None:
-    """Compute one side's likelihoods as the product of each person's rows, from the narrowest stage to the widest.
+    """Write each person's likelihoods on a set of items into memory at `out`, as a product of table rows.
 
-    Unless `other` is NOWHERE, their inner products with the vectors there are stored as the marginal likelihoods.
+    `rows` gives each person's row for each block of items, and `stages` lists the blocks to use. Unless `other` is
+    NOWHERE, the inner product with the vector at `other` is stored as the person's marginal likelihood.
     """
     earlier, mask = (_ONES, 0), 0
     for s in range(len(stages) - 1, -1, -1):
@@ -78,7 +82,11 @@ def multiply_rows(
 def multiply_rows_rescaled(
     plan: Encoding, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int, other: Any
 ) -> None:
-    """Do the work of `multiply_rows` for long tests and for logs, scaling a product up whenever it gets small."""
+    """Write each person's likelihoods on a set of items into memory at `out`, guarding against underflow.
+
+    A product is scaled up whenever it gets small, and the log of the factor is kept. This serves long tests and sparse
+    logs of answers, in place of `multiply_rows`.
+    """
     width, is_log = stages[0, 2], len(plan.runs) > 0
     for n in range(len(rows)):
         at, scale, filled = out + n * plan.layout.person_row, 1.0, 1
@@ -133,9 +141,10 @@ def _store_four(memory: np.ndarray, at: int, apart: int, four: Any) -> None:
 
 @inlined_step
 def _add_to_rows(plan: Encoding, memory: np.ndarray, rows: np.ndarray, b: int, own: int, start: int, size: int) -> None:
-    """Add the vectors start:start + size of four persons' posteriors into their rows of block b's sums.
+    """Add four persons' posteriors to the sums that are kept for their answer patterns in block b of the items.
 
-    The vectors that share a column are summed first, since a store costs as much as several loads.
+    Only the SIMD vectors start:start + size of the posteriors at `own` are added. Those that go to the same place are
+    summed first, since a store costs as much as several loads.
     """
     stride, column = plan.layout.person_row, plan.layout.sums + plan.columns[b, np.uint64(start)]
     first, second, third, fourth = rows[0, b], rows[1, b], rows[2, b], rows[3, b]
@@ -157,9 +166,10 @@ def _add_to_rows(plan: Encoding, memory: np.ndarray, rows: np.ndarray, b: int, o
 
 @inlined_step
 def _add_stage(plan: Encoding, memory: np.ndarray, rows: np.ndarray, stage: Any, width: int) -> None:
-    """Add the posteriors to the sums of one stage's blocks.
+    """Add each person's posteriors to the sums for their answer patterns in a stage, a few blocks of items.
 
-    The widest stage forms the posteriors. Each later one first sums them over the attributes that it does not need.
+    The first stage needs the most attributes, and forms the posteriors. Each later one first sums them over the
+    attributes that its items do not need.
     """
     low, high, wider, side, (other, apart) = stage
     at, stride, size = plan.layout, plan.layout.person_row, min(width, _CACHED_VECTORS)
@@ -184,10 +194,10 @@ def _add_stage(plan: Encoding, memory: np.ndarray, rows: np.ndarray, stage: Any,
 def add_posteriors(
     plan: Encoding, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, side: int, other: Any
 ) -> None:
-    """Add each person's posteriors to that person's rows of the tables' sums.
+    """Add each person's posteriors to the sums that are kept for the person's answer pattern in each block of items.
 
-    The posteriors are the product of the vectors at `side` and at `other`. Where there is only one side, this also
-    multiplies u by the person's weight and adds it to the class sizes.
+    The posteriors are the product of the vectors in `memory` at `side` and at `other`. Where the E-step has not divided
+    the items into two sets, this also weights the person's likelihoods and adds them to the sums for the class sizes.
     """
     if len(plan.runs):
         add_to_runs(plan, memory, rows, stages, side, other)

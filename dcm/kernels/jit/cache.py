@@ -32,7 +32,7 @@ def cache_folder() -> Path:
 
 
 def is_empty() -> bool:
-    """Return whether the cache holds no compiled kernel yet."""
+    """Return whether the cache on disk holds no compiled kernel yet."""
     return not any(cache_folder().rglob("*.nbc"))
 
 
@@ -68,7 +68,7 @@ def checksum(path: Path, content: bytes) -> bytes:
 
 
 def read_checked(path: Path) -> bytes | None:
-    """Return the code that `write_checked` stored here, or None if the file is missing, damaged or foreign."""
+    """Return the compiled code in a cache file, or None if the file is missing or does not match its checksum."""
     with suppress(OSError):
         stored = path.read_bytes()
         if stored[:_CHECKSUM_BYTES] == checksum(path, code := stored[_CHECKSUM_BYTES:]):
@@ -77,14 +77,14 @@ def read_checked(path: Path) -> bytes | None:
 
 
 def write_checked(path: Path, code: bytes) -> None:
-    """Store code behind its checksum. A failure is ignored, since the kernel runs without a cache too."""
+    """Write compiled code to a cache file, after its checksum. A failure is ignored, since no cache is needed."""
     with suppress(OSError), write_atomically(path) as temporary:
         temporary.write_bytes(checksum(path, code) + code)
 
 
 @cache
 def announce_compiling() -> None:
-    """Tell the user why they wait, once in a process."""
+    """Tell the user that the wait is for compiling the kernels. Only the first call in a process does so."""
     print("dcm: compiling kernels for this machine. This happens once.", file=sys.stderr)
     for listener in ON_FIRST_COMPILING:
         listener()

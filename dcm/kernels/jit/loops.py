@@ -12,5 +12,5 @@ def running_value(builder: Any, start: Any) -> Any:
 
 
 def counting_loop(builder: Any, count: Any) -> AbstractContextManager[Any]:
-    """Emit a loop around what the block emits. The `index` of the block's value runs from 0 to `count` − 1."""
+    """Emit an LLVM loop around the code that a `with` block emits. Its `index` runs from 0 to `count` − 1."""
     return cgutils.for_range(builder, count)

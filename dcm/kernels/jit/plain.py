@@ -41,7 +41,7 @@ unrolled_kernel = kernel  # plain numba unrolls and vectorises every kernel
 
 
 def step(function: Callable[..., Any]) -> Any:
-    """Make a function callable from kernels."""
+    """Make a helper function callable from kernels, which are the functions that numba compiles."""
     return register_jitable(error_model="numpy")(function)
 
 
@@ -57,7 +57,7 @@ def array_field(context: Any, builder: Any, kind: Any, array: Any, name: str) ->
 
 @cache
 def _is_writable(folder: Path) -> bool:
-    """Try the folder with a file as large as a kernel, since numba fails where a disk or a quota is full."""
+    """Return whether a file as large as a compiled kernel can be written here, since numba fails on a full disk."""
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder) as probe:
@@ -86,13 +86,13 @@ class _SealedFolder:
         return False
 
     def clear_if_unsound(self) -> None:
-        """Delete the files unless they match the checksum. The caller holds the folder's lock."""
+        """Delete the cached files unless they match their stored checksum. The caller holds the folder's lock."""
         if not self._is_sound():
             for file in self._files():
                 file.unlink(missing_ok=True)
 
     def prepare(self) -> bool:
-        """Leave no damaged file for numba to load, and return whether it may use the folder."""
+        """Create the cache folder and empty it if its files are damaged. Return whether numba may use it."""
         with suppress(OSError):
             self.path.mkdir(exist_ok=True)
             if not self._is_sound():
@@ -102,7 +102,7 @@ class _SealedFolder:
         return False
 
     def seal(self) -> None:
-        """Record the checksum, unless numba's settings have changed since the folder was named after them."""
+        """Store the checksum of the cached files, unless numba's settings have changed since the folder was named."""
         with suppress(OSError):
             if compiler_fingerprint() == self._fingerprint:
                 self._seal.write_bytes(self._checksum())
@@ -124,7 +124,7 @@ _COMPILATIONS = _Compilations()
 
 
 class _CompileListener(event.Listener):
-    """Lock a kernel's folder at the end of its compilation, which is just before numba saves it there."""
+    """This locks a kernel's cache folder when numba ends compiling it, which is just before numba saves it there."""
 
     def on_start(self, compilation: Any) -> None:
         if compilation.data["dispatcher"] in _FOLDERS:
@@ -142,7 +142,10 @@ class _CompileListener(event.Listener):
 
 
 class _CompilerLockListener(event.Listener):
-    """Seal and unlock a kernel's folder once numba has saved it, which it shows by releasing its compiler lock."""
+    """This stores the checksum of a kernel's cache folder and unlocks it, once numba has saved the kernel there.
+
+    numba shows that it has by releasing its compiler lock.
+    """
 
     def on_start(self, locking: Any) -> None:
         _COMPILATIONS.lock_depth += 1

@@ -20,7 +20,10 @@ _NEGLIGIBLE = 1e-100  # a class this rare becomes 0, before arithmetic on it tur
 
 
 class Pools(NamedTuple):
-    """The pools of all items, with their order and their priors."""
+    """The pools of all items, with their monotonicity constraints and their priors.
+
+    A pool is a set of an item's latent groups that share one success probability, so a DINA item has two.
+    """
 
     offsets: np.ndarray  # (J + 1,) where each item begins in eta
     pool_of: np.ndarray  # the pool of each entry of eta, counted within its item
@@ -35,10 +38,10 @@ class Pools(NamedTuple):
 def maximise_pools(
     pools: Pools, counts: np.ndarray, eta: np.ndarray, out: np.ndarray, reals: np.ndarray, integers: np.ndarray
 ) -> float:
-    """Write the items' M-step into `out`, and return the log prior density at the old probabilities `eta`.
+    """Make the closed-form M-step of the items' success probabilities into `out`. Return the log prior at `eta`.
 
-    `counts` is as `expectation.expect` fills it, and gains the prior's pseudo-counts. `reals` and `integers` are work
-    space.
+    `counts` holds the expected right answers and then the expected answers of each latent group, and gains the prior's
+    pseudo-counts. `eta` holds the old probabilities, and `reals` and `integers` are work space.
     """
     log_prior, n_groups = 0.0, len(pools.pool_of)
     for g in range(n_groups):
@@ -74,7 +77,7 @@ def maximise_pools(
 
 @kernel
 def normalise(counts: np.ndarray, out: np.ndarray, n_classes: int) -> None:
-    """Write into `out` the shares that each run of `n_classes` counts have of their sum."""
+    """Divide each successive set of `n_classes` counts by its sum, and write these shares into `out`."""
     for start in range(0, len(counts), n_classes):
         size = 0.0
         for c in range(start, start + n_classes):

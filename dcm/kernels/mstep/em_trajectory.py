@@ -39,7 +39,7 @@ class Trajectory(NamedTuple):
 
 @step
 def _to_effects(values: np.ndarray) -> None:
-    """Turn one item's group values, in place, into an intercept, main effects and interactions."""
+    """Turn the values of one item's latent groups, in place, into an intercept, main effects and interactions."""
     bit = 1
     while bit < len(values):
         for h in range(len(values)):
@@ -67,10 +67,10 @@ def _copy(theta: np.ndarray, source: int, target: int) -> None:
 
 @step
 def _measure_changes(run: Trajectory, offsets: np.ndarray, loglik: float) -> None:
-    """Store the changes from the last accepted point to this one, in the order of CHANGE_NAMES.
+    """Store in `run.state` four measures of how far EM has moved since the parameters that it last accepted.
 
-    They are the largest change of an effect or an attribute parameter, the largest of a success probability or an
-    attribute parameter, the change of the log-likelihood, and that change relative to the log-likelihood.
+    They are the largest change of an item's effect or an attribute parameter, the largest of a success probability or
+    an attribute parameter, the change of the log-likelihood, and that change relative to the log-likelihood.
     """
     theta, effects, probabilities, attributes = run.theta, 0.0, 0.0, 0.0
     for j in range(len(offsets) - 1):
@@ -90,7 +90,10 @@ def _measure_changes(run: Trajectory, offsets: np.ndarray, loglik: float) -> Non
 
 @step
 def _extrapolate(run: Trajectory, n_eta: int) -> bool:
-    """Write θ′ into theta[FALLBACK], from the iterates CURRENT, POINT and MAPPED. Return whether it is worth trying."""
+    """Extrapolate from EM's last three iterates by SQUAREM, and return whether the result is worth trying.
+
+    The iterates are the rows CURRENT, POINT and MAPPED of `run.theta`, and the result goes into its row FALLBACK.
+    """
     theta, speed, bend = run.theta, 0.0, 0.0
     for i in range(theta.shape[1]):
         first = theta[POINT, i] - theta[CURRENT, i]
@@ -115,9 +118,10 @@ def _extrapolate(run: Trajectory, n_eta: int) -> bool:
 
 @kernel
 def advance(run: Trajectory, offsets: np.ndarray, loglik: float, objective: float, limits: np.ndarray) -> bool:
-    """Choose the next point to evaluate, and return whether a stopping rule is met.
+    """Choose the parameters for EM's next E-step, and return whether a stopping rule is met.
 
-    Each row of `limits` is a rule, which is met if all four changes are below it.
+    `loglik` and `objective` belong to the parameters just evaluated. Each row of `limits` is a rule, with a limit for
+    each measure of change in CHANGE_NAMES. It is met if all changes are below their limits.
     """
     theta, state = run.theta, run.state
     state[E_STEPS] += 1
@@ -160,7 +164,7 @@ def iterate(
     limits: np.ndarray,
     n_steps: int,
 ) -> bool:
-    """Run up to `n_steps` whole iterations, and return whether a stopping rule was met.
+    """Run up to `n_steps` whole EM iterations in compiled code, and return whether a stopping rule was met.
 
     This serves models whose M-steps have a closed form. At small sizes a loop in Python would be most of their cost.
     """

@@ -19,10 +19,10 @@ _LEAST = 1e-300  # the least flow that can be sent back
 
 @step
 def _list_arcs(edges: np.ndarray, first: np.ndarray, arcs: np.ndarray) -> None:
-    """List the arcs that leave each node i, as arcs[first[i]:first[i + 1]].
+    """List for each node i of a graph the arcs that leave it, as arcs[first[i]:first[i + 1]].
 
-    An arc holds the other node in its upper 32 bits. The lower bits are 2e for going up edge e, and 2e + 1 for going
-    down.
+    Each edge gives an arc in both directions. An arc holds the other node in its upper 32 bits. Its lower bits are 2e
+    if it goes from the low node of edge e to the high one, and 2e + 1 if it goes back.
     """
     for i in range(len(first)):
         first[i] = 0
@@ -37,7 +37,7 @@ def _list_arcs(edges: np.ndarray, first: np.ndarray, arcs: np.ndarray) -> None:
 
 @step
 def _keep_within(block: np.ndarray, first: np.ndarray, arcs: np.ndarray) -> None:
-    """Drop the arcs that join nodes of different blocks."""
+    """Drop from a graph's lists of arcs those that join nodes with different labels in `block`."""
     kept, start = 0, 0
     for node in range(len(block)):
         for i in range(np.uint64(start), np.uint64(first[node + 1])):
@@ -48,13 +48,19 @@ def _keep_within(block: np.ndarray, first: np.ndarray, arcs: np.ndarray) -> None
 
 @inlined_step
 def _is_open(flow: np.ndarray, arc: int) -> bool:
-    """Return whether more can flow along an arc, which is always so upward, and downward only to undo a flow."""
+    """Return whether more can flow along an arc of the network.
+
+    It always can from an edge's low node to its high one, and can go back only to undo an earlier flow.
+    """
     return flow[np.uint32(arc) >> np.uint32(1)] >= _LEAST * (arc & 1)
 
 
 @step
 def _reach(graph: Any, excess: np.ndarray, level: np.ndarray, queue: np.ndarray) -> bool:
-    """Give each node its distance from the nearest excess as its level. Return whether any deficit can be reached."""
+    """Search a flow network breadth first from the nodes with positive `excess`, and store distances in `level`.
+
+    The result says whether a node with negative excess can be reached.
+    """
     first, arcs, flow = graph
     waiting, done, found = 0, 0, False
     for i in range(len(level)):
@@ -73,7 +79,10 @@ def _reach(graph: Any, excess: np.ndarray, level: np.ndarray, queue: np.ndarray)
 
 @step
 def _drain(graph: Any, excess: np.ndarray, level: np.ndarray, untried: np.ndarray, path: np.ndarray) -> None:
-    """Move excess into deficits along paths that go up one level at each step, until no such path is left."""
+    """Send flow from nodes with positive `excess` to those with negative, as one phase of Dinic's method.
+
+    It uses the paths on which `level` rises by one at each step, until none is left.
+    """
     first, arcs, flow = graph
     for i in range(len(level)):
         untried[i] = first[i]

@@ -18,7 +18,7 @@ from dcm.kernels.predictors import CONSTANT, FIRST_ATTRIBUTE, TRAIT
 
 
 class Regressions(NamedTuple):
-    """The predictors of each attribute's regression, and the prerequisites."""
+    """The predictors of the logistic regression that gives each attribute's mastery, and the prerequisites."""
 
     offsets: np.ndarray  # (K + 1,) where each attribute's coefficients begin
     predictors: np.ndarray  # the predictor of each coefficient, ascending within an attribute
@@ -27,7 +27,10 @@ class Regressions(NamedTuple):
 
 @step
 def _predict(model: Regressions, p: np.ndarray, k: int, trait: float, logits: np.ndarray, odds: np.ndarray) -> int:
-    """Compute attribute k's logit and odds for every profile of the earlier ones. Return its prerequisites as bits."""
+    """Compute the logit and odds of mastering attribute k, for every profile of the attributes before it.
+
+    `p` holds the regressions' coefficients. The result has a bit set for each prerequisite of k.
+    """
     logits[0], needed, i = 0.0, 0, model.offsets[k]
     for m in range(model.offsets[k], model.offsets[k + 1]):
         predictor = model.predictors[m]
@@ -59,7 +62,10 @@ def join(model: Regressions, p: np.ndarray, trait: float, weight: float, joint: 
 
 @step
 def _shift(model: Regressions, p: np.ndarray, covariates: np.ndarray, out: np.ndarray) -> None:
-    """Write into `out` the coefficients for persons with these covariates, whose effects move into the constants."""
+    """Copy the regression coefficients `p` into `out`, with these covariates' effects added to the intercepts.
+
+    The covariates' own coefficients become 0.
+    """
     for k in range(len(model.needs)):
         first, last = model.offsets[k], model.offsets[k + 1] - len(covariates)
         for i in range(first, last):
@@ -73,7 +79,10 @@ def _shift(model: Regressions, p: np.ndarray, covariates: np.ndarray, out: np.nd
 def class_probabilities(
     model: Regressions, p: np.ndarray, traits: np.ndarray, weights: np.ndarray, covariates: np.ndarray, pi: np.ndarray
 ) -> None:
-    """Add to `pi` (U, C) the class probabilities at each row of `covariates` (U, D), over the trait's nodes."""
+    """Add to `pi` (U, C) the class probabilities at each row of `covariates` (U, D), given the coefficients `p`.
+
+    The higher-order trait is integrated out over the quadrature nodes `traits`, with these `weights`.
+    """
     size = 1 << len(model.needs)
     joint, work, own = empty(size, np.float64), empty((2, size), np.float64), empty(len(p), np.float64)
     for u in range(len(covariates)):
@@ -95,7 +104,7 @@ def improve(
     prior: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Write into `out` coefficients whose posterior is no lower than that of `p`, for EM's M-step.
+    """Make an M-step for the attributes' regressions: write into `out` coefficients that are no worse than `p`.
 
     The step maximises the quadratic lower bound of Jaakkola and Jordan (2000). `ratios` (U, C) holds the expected class
     sizes divided by the class probabilities. `prior` (2, P) holds the means and precisions of the normal priors.
@@ -114,7 +123,7 @@ def improve(
         for k in range(n_attributes - 1, -1, -1):
             needed = _predict(model, own, k, traits[t], work[0], work[1])
             first, n = model.offsets[k], model.offsets[k + 1] - model.offsets[k]
-            # Without links, one row of predictors serves all profiles.
+            # Where no earlier attribute is a predictor, one row of predictors serves all profiles.
             alike = model.predictors[first + n - n_covariates - 1] < FIRST_ATTRIBUTE
             masters, persons = 0.0, 0.0
             for c in range((1 << k) - 1, -1, -1):

@@ -17,9 +17,10 @@ from dcm.kernels.numeric.cholesky import factorise, solve_lower, solve_upper
 def ascend(
     model: Regressions, p: np.ndarray, scores: np.ndarray, pairs: np.ndarray, prior: np.ndarray, out: np.ndarray
 ) -> None:
-    """Write one group's improved coefficients into `out`.
+    """Make one bounded Newton step from the coefficients `p` of the attributes' regressions, into `out`.
 
-    `scores` and `pairs` are as in `logistic_draws.score`. `prior` (2, P) holds the prior's means and precisions.
+    `scores` holds the gradient, the K log-likelihoods, and the summed product of each two predictors that `pairs`
+    lists. `prior` (2, P) holds the normal prior's means and precisions.
     """
     n_attributes, width = len(model.needs), pairs[-1, 0] + 1
     products, factor = zeros((width, width), np.float64), empty((width, width), np.float64)

@@ -112,11 +112,12 @@ def maximise_additive(
     total: np.ndarray,
     eta: np.ndarray,
 ) -> None:
-    """Replace the items' eta by the constrained maximum. The previous eta is only a start, and may be infeasible.
+    """Make the M-step of items with main effects only, replacing their success probabilities in `eta`.
 
-    rows (R, widest): per item, the design's rows, then a unit row for each effect that must not be negative.
-    positions (R,): where in eta the group of a design row is.
-    layout (items, 5): an item's first row, the end of its design, the end of its rows, its coefficients, its link.
+    The old `eta` is only a start, and may break the constraints. `rows` holds each item's design matrix, and then a
+    unit row for each effect that must not be negative. `positions` gives the place in `eta` of each design row's latent
+    group. `layout` (items, 5) gives an item's first row, the end of its design, the end of its rows, its number of
+    coefficients, and its link function.
     """
     widest = rows.shape[1]
     system = empty((2 * widest, 2 * widest + 1), np.float64)

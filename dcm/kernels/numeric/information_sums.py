@@ -22,11 +22,11 @@ _BATCH = 32  # so many persons' scores are multiplied at once
 def add_score_products(
     answers: np.ndarray, roots: np.ndarray, positions: np.ndarray, eta: np.ndarray, products: np.ndarray
 ) -> None:
-    """Add Σ_n Σ_c posterior_nc u_njc u_nic to products[latent group of j in c, that of i in c], for items i < j.
+    """Add to `products` the posterior-weighted products of the scores of each two items, summed over persons.
 
-    `answers` is (n, J). `positions` (C, J) gives the place in eta of each class's latent group. `roots` holds the
-    square roots of the weighted posteriors, with shape (n, C padded to a multiple of 8), since eight classes share a
-    vector.
+    A score is the derivative of an answer's log-probability by its success probability, and `products` has a row and a
+    column for each entry of `eta`. `answers` is (n, J), and `positions` (C, J) gives each class's entry for each item.
+    `roots` (n, C padded to a multiple of 8) holds the square roots of the weighted posteriors.
     """
     n_persons, n_items = answers.shape
     row = 32 * ((n_items + 3) // 4) + 8  # a vector an item, for whole tiles, and one more to spread the cache sets
@@ -79,10 +79,11 @@ def add_overlaps(sets: np.ndarray, overlaps: np.ndarray) -> None:
 def score_cells(
     answers: np.ndarray, items: np.ndarray, by_answer: np.ndarray, in_cell: np.ndarray, scores: np.ndarray
 ) -> None:
-    """Fill `scores` (cells, n) with each person's posterior probability of each cell, times the answer's score u.
+    """Fill `scores` (cells, n) with the derivative of each person's log-likelihood by each success probability.
 
-    `in_cell` (cells, n) holds those probabilities, and is set to 0 where the answer is missing. `answers` is (J, n),
-    `items` gives each cell's item, and `by_answer` (cells, 2) gives u for a wrong and for a right answer.
+    A cell is a set of an item's latent groups that share one such probability, and `items` gives its item. `in_cell`
+    (cells, n) holds each person's posterior probability of being in it, and is set to 0 where `answers` (J, n) has
+    none. `by_answer` (cells, 2) holds the derivative of the log-probability of a wrong and of a right answer.
     """
     for cell in range(len(items)):
         if_wrong, if_right, item = by_answer[cell, 0], by_answer[cell, 1], np.uint64(items[cell])
@@ -104,8 +105,8 @@ def count_cells(
 ) -> None:
     """Add to `counts` (cells, n) how often each person's drawn profiles, `draws` (n, K, D), fall into each cell.
 
-    Item j needs the attributes required[ends[j]:ends[j + 1]]. Its latent group h belongs to cell cell_of[offsets[j] +
-    h].
+    A cell is a set of an item's latent groups that share one success probability. Item j needs the attributes
+    required[ends[j]:ends[j + 1]], and its latent group h belongs to the cell cell_of[offsets[j] + h].
     """
     groups = empty(draws.shape[2], np.uint16)
     for j in range(len(ends) - 1):

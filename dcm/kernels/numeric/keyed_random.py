@@ -20,7 +20,7 @@ _LANE_COUNTERS = np.arange(16, dtype=np.uint32) * np.uint32(0x9E3779B9)
 
 @inlined_step
 def mix(key: Any, part: Any) -> Any:
-    """Derive a new key for the numbered part of the work. It also serves as the first state of a stream."""
+    """Hash a random key with the number `part` into a new key, which seeds a random stream of its own."""
     z = np.uint64(key) + np.uint64(part) * np.uint64(0xD1342543DE82EF95)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -44,7 +44,7 @@ def normal(state: Any) -> Any:
 
 @inlined_step
 def uniforms(key: Any, counter: int) -> Any:
-    """Return a vector of 16 uniform float32 variates in (0, 1), one for each counter from `counter` on."""
+    """Return 16 uniform float32 variates in (0, 1), by hashing `key` with each of 16 integers from `counter` on."""
     x = load16(_LANE_COUNTERS, 0) + (np.uint64(counter) * np.uint64(0x9E3779B9) + key)
     x = (x ^ (x >> 16)) * 0x21F0AAAD ^ (key >> np.uint64(32))
     x = (x ^ (x >> 15)) * 0x735A2D97
@@ -53,7 +53,7 @@ def uniforms(key: Any, counter: int) -> Any:
 
 @inlined_step
 def _tail(a: float, b: float, mode: float, point: float, end: float) -> Any:
-    """Build one side of the envelope of a Beta density, from its mode toward `end`.
+    """Build one side of the envelope for rejection sampling from a Beta density, from its mode toward `end`.
 
     The log of the envelope is flat up to a corner, and then follows the tangent at `point`. The results are the corner,
     the tangent's slope, and the mass beyond the corner as a share of an endless tail's.

@@ -84,9 +84,10 @@ def _permuted(builder: Any, entries: Any, wanted: Any) -> Any:
 
 
 def _by_bytes(builder: Any, entries: Any, halves: list[Any]) -> Any:
-    """Look up 32 floats by finding each of their four bytes apart, since AVX2 can look up 32 bytes at once.
+    """Emit a lookup of 32 floats in a table of 16, one byte of each at a time, since AVX2 looks up 32 bytes at once.
 
-    AVX2's instructions work on each 16 bytes apart, so the indices are first put into the order that this undoes.
+    AVX2 treats the two halves of a register separately, which shuffles the results. So the indices are first put into
+    the order that makes up for that.
     """
     packed = builder.bitcast(call_llvm(builder, "x86.avx2.packuswb", _OCTETS, *halves), ir.VectorType(INT32, 8))
     packed = builder.bitcast(pick(builder, packed, (0, 4, 2, 6, 1, 5, 3, 7)), _OCTETS)

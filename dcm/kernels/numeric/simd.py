@@ -38,7 +38,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
-    """Emit the code that copies a scalar into every lane. A vector is returned as it is."""
+    """Emit the code that copies a scalar into every element of a SIMD vector. A vector is returned as it is."""
     if isinstance(given, Vector):
         return value
     empty = ir.Constant(context.get_value_type(wanted), None)
@@ -47,7 +47,7 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
 
 
 def pick(builder: Any, vector: Any, lanes: Any) -> Any:
-    """Emit the code that makes a new vector from the listed lanes of another."""
+    """Emit the code that makes a new SIMD vector from the elements of another at the positions `lanes`."""
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(INT32, len(lanes)), list(lanes)))
 
 
@@ -135,10 +135,10 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def store_where(typing: Any, mask: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write those lanes of a float32 vector into an array for which the mask holds.
+    """Write into an array those elements of a float32 SIMD vector for which the mask holds.
 
-    The other lanes are written back unchanged. The fence keeps LLVM from using a masked store, which is slow on AMD's
-    CPUs.
+    The array's other elements are written back unchanged. An arithmetic fence keeps LLVM from turning this into a
+    masked store, which is slow on AMD's CPUs.
     """
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -153,7 +153,7 @@ def store_where(typing: Any, mask: Any, array: Any, index: Any, vector: Any) -> 
 
 @intrinsic(prefer_literal=True)
 def splat(typing: Any, value: Any, dtype: Any, lanes: Any) -> Any:
-    """Return a vector with the same value in every lane."""
+    """Return a SIMD vector of `lanes` elements that all have this value."""
     vector = Vector(dtype.dtype, lanes.literal_value)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -163,7 +163,10 @@ def splat(typing: Any, value: Any, dtype: Any, lanes: Any) -> Any:
 
 
 def _with_scalars(emit: Callable[..., Any], result: Vector, first: int = 0) -> Callable[..., Any]:
-    """Lower an operation whose arguments from `first` on may be scalars."""
+    """Return a code generator for the vector operation `emit` that also takes scalars as arguments.
+
+    Each scalar from argument number `first` on is copied into all elements of a vector.
+    """
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         given = list(zip(values, signature.args, strict=True))[first:]
@@ -180,14 +183,14 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 @intrinsic
 def select(typing: Any, mask: Any, a: Any, b: Any) -> Any:
-    """Return the lanes of `a` where the mask holds, and those of `b` elsewhere. Two scalars give float32 lanes."""
+    """Return a SIMD vector with `a` where the mask holds, and `b` elsewhere. Two scalars give a float32 vector."""
     result = next((kind for kind in (a, b) if isinstance(kind, Vector)), Vector(types.float32, mask.lanes))
     return result(mask, a, b), _with_scalars(lambda builder, *values: builder.select(*values), result, first=1)
 
 
 @intrinsic
 def convert(typing: Any, vector: Any, dtype: Any) -> Any:
-    """Convert the lanes between two float types, between two unsigned types, or from integers below 2^31 to floats."""
+    """Convert a SIMD vector between float types, between unsigned types, or from integers below 2^31 to floats."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         wider = dtype.dtype.bitwidth > getattr(vector.dtype, "bitwidth", 1)
@@ -202,7 +205,7 @@ def convert(typing: Any, vector: Any, dtype: Any) -> Any:
 
 @intrinsic
 def view(typing: Any, vector: Any, dtype: Any) -> Any:
-    """Read the bits of each lane as another type of the same width."""
+    """Read the bits of each element of a SIMD vector as another type of the same width."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.bitcast(values[0], context.get_value_type(signature.return_type))
@@ -212,7 +215,7 @@ def view(typing: Any, vector: Any, dtype: Any) -> Any:
 
 @intrinsic
 def total(typing: Any, vector: Any) -> Any:
-    """Return the sum of a vector's lanes, found by adding its two halves again and again."""
+    """Return the sum of a SIMD vector's elements, found by adding its two halves again and again."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         rest, lanes = values[0], vector.lanes
@@ -226,13 +229,13 @@ def total(typing: Any, vector: Any) -> Any:
 
 @intrinsic
 def to_bits(typing: Any, mask: Any) -> Any:
-    """Return a mask of 32 lanes as the bits of one uint32."""
+    """Return a SIMD vector of 32 truth values as the bits of one uint32."""
     return types.uint32(mask), lambda context, builder, signature, values: builder.bitcast(values[0], INT32)
 
 
 @intrinsic
 def count_bits(typing: Any, vector: Any) -> Any:
-    """Return the number of set bits in each lane."""
+    """Return the number of set bits in each element of a SIMD vector."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return call_llvm(builder, f"ctpop.v{vector.lanes}i{vector.dtype.bitwidth}", values[0].type, values[0])

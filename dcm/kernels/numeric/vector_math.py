@@ -16,7 +16,7 @@ LN2 = 0.6931471805599453
 
 @inlined_step
 def log64(x: Any) -> Any:
-    """Return the logarithm of each float64 lane. The lanes must be positive and not subnormal."""
+    """Return the logarithm of each element of a float64 SIMD vector. They must be positive and not subnormal."""
     bits = view(x, np.uint64) + (0x3FF0000000000000 - 0x3FE6A09E667F3BCD)
     exponent = view((bits >> 52) | 0x4330000000000000, np.float64) - (2.0**52 + 1023)
     m = view((bits & 0x000FFFFFFFFFFFFF) + 0x3FE6A09E667F3BCD, np.float64)
@@ -30,7 +30,7 @@ def log64(x: Any) -> Any:
 
 @inlined_step
 def log32(x: Any) -> Any:
-    """Return the logarithm of each float32 lane. The lanes must be positive and not subnormal."""
+    """Return the logarithm of each element of a float32 SIMD vector. They must be positive and not subnormal."""
     bits = view(x, np.uint32) + (0x3F800000 - 0x3F3504F3)
     exponent = convert(bits >> 23, np.float32) - 127.0
     m = view((bits & 0x007FFFFF) + 0x3F3504F3, np.float32)
@@ -41,7 +41,7 @@ def log32(x: Any) -> Any:
 
 @inlined_step
 def exp32(x: Any) -> Any:
-    """Return the exponential of each float32 lane, held within [e^-60, e^60] so that later products stay finite."""
+    """Return the exponential of a float32 SIMD vector, held within [e^-60, e^60] so that products stay finite."""
     x = select(x > 60.0, 60.0, select(x < -60.0, -60.0, x))
     shifted = fma(x, 1 / LN2, 1.5 * 2**23)  # the low bits now hold round(x / ln 2)
     rest = fma(shifted - 1.5 * 2**23, -LN2, x)

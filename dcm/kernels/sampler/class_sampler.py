@@ -21,7 +21,7 @@ from dcm.kernels.sampler.flips import TILE, Needs, Persons, flip, likelihood_rat
 
 @inlined_step
 def _probabilities(pi: np.ndarray, group: int, classes: Any) -> Any:
-    """Look up a group's probabilities of 16 classes."""
+    """Return as a vector the probabilities that 16 given classes have in one group of persons."""
     if pi.shape[1] == 16:
         return lookup(load16(pi, 16 * group), classes)
     return gather(pi, group * pi.shape[1], classes)
@@ -29,7 +29,7 @@ def _probabilities(pi: np.ndarray, group: int, classes: Any) -> Any:
 
 @inlined_step
 def _classes(persons: Persons, n_attributes: int, tile: int, n: int) -> Any:
-    """Return the class numbers of 16 persons of a tile, from its n-th on."""
+    """Return the present class numbers of 16 persons, from the n-th on in a tile, which is a block of 256 persons."""
     bits = splat(0, np.uint32, 16)
     for k in range(n_attributes):
         bits |= convert(load16(persons.profiles, (tile * n_attributes + k) * TILE + n), np.uint32) << k
@@ -38,7 +38,10 @@ def _classes(persons: Persons, n_attributes: int, tile: int, n: int) -> Any:
 
 @kernel
 def count_classes(persons: Persons, n_attributes: int, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
-    """Add the weight of each person in these tiles to the person's group and class in `counts` (G, C)."""
+    """Add each person's weight to `counts` (G, C), at the person's group and present class.
+
+    Only the tiles (blocks of 256 persons) from `first_tile` to `last_tile` − 1 are counted.
+    """
     classes = empty(TILE, np.uint32)
     for tile in range(first_tile, last_tile):
         own, weights = counts[persons.groups[tile]], persons.weights[tile * TILE :]
@@ -60,10 +63,11 @@ def sweep(
     pi: np.ndarray,
     masses: np.ndarray,
 ) -> None:
-    """Propose to flip each attribute once, for every person in these tiles.
+    """Propose to flip each attribute once, for every person in a range of tiles (blocks of 256 persons).
 
-    Unless `masses` is empty, each person then adds a weighted exponential variate to it. Both `pi` and `masses` have
-    the shape (G, C), padded to 16 columns at least. For `mastery`, see `flips.flip`.
+    Unless `masses` is empty, each person then adds a weighted exponential variate to their class in it, for the
+    Dirichlet draw of `pi`. Both have the shape (G, C), padded to 16 columns at least. Unless `mastery` is empty, it
+    gains each attribute's conditional probability of mastery.
     """
     n_attributes = len(needs.first) - 1
     ratios, current, proposed = empty(TILE, np.float32), empty(TILE, np.float32), empty(TILE, np.float32)
@@ -98,9 +102,10 @@ def sweep(
 
 @unrolled_kernel
 def draw_classes(masses: np.ndarray, permitted: np.ndarray, out: np.ndarray, key: int) -> None:
-    """Draw class probabilities into `out` (G, C), from the `masses` of all shards, and clear those masses.
+    """Draw class probabilities into `out` (G, C), from Dirichlet(1 + class sizes) over the permitted classes.
 
-    The draw is from Dirichlet(1 + counts) over the permitted classes.
+    `masses` (pieces of the sample, G, C) stands for the sizes: it holds the sum of one exponential variate for each
+    member of a class. It is cleared.
     """
     n_shards, n_groups, size = masses.shape
     for g in range(n_groups):

@@ -20,7 +20,10 @@ _LEAST_SHARE = 1e-30  # no class is rarer, since the sweep divides by a share in
 
 
 class Centres(NamedTuple):
-    """The centre and the weight of each group's prior, with what is needed to turn them into class probabilities."""
+    """The mean and the concentration of each group's Dirichlet prior on its class probabilities.
+
+    The mean comes from a model in which all attributes depend on one trait, whose parameters are kept here.
+    """
 
     model: Regressions  # in which each attribute depends on the trait alone
     classes: np.ndarray  # (C,) each class's number with its bits in the order of the regressions
@@ -33,7 +36,10 @@ class Centres(NamedTuple):
 
 @step
 def _centre(centres: Centres, values: np.ndarray, out: np.ndarray, work: np.ndarray, p: np.ndarray) -> None:
-    """Write into `out` the class probabilities m that these intercepts and this slope give."""
+    """Write into `out` the class probabilities of a model in which all attributes depend on one normal trait.
+
+    `values` holds an intercept for each attribute, and then the log of their common slope.
+    """
     k = len(values) - 2
     slope = np.exp(values[k])
     for row in range(k):  # scaled, so that the slope hardly moves the mastery rates
@@ -48,7 +54,10 @@ def _centre(centres: Centres, values: np.ndarray, out: np.ndarray, work: np.ndar
 
 @step
 def _evidence(shares: np.ndarray, weight: float, members: np.ndarray, size: float) -> float:
-    """Return log p(counts | m, w), where m is `shares`, and the counts `members` sum to `size`."""
+    """Return the Dirichlet-multinomial log-likelihood of the class sizes `members`, up to a constant.
+
+    The Dirichlet prior has the mean `shares` and the concentration `weight`. The class sizes sum to `size`.
+    """
     evidence = math.lgamma(weight) - math.lgamma(weight + size)
     for c in range(len(shares)):
         if members[c] > 0:
@@ -58,9 +67,10 @@ def _evidence(shares: np.ndarray, weight: float, members: np.ndarray, size: floa
 
 @kernel
 def draw_classes(centres: Centres, counts: np.ndarray, first: int, n_moves: int, out: np.ndarray, key: int) -> None:
-    """Move `n_moves` values of each group's prior, and then draw the class probabilities into `out` (G, C).
+    """Update each group's Dirichlet prior by Metropolis steps, and draw its class probabilities into `out` (G, C).
 
-    The values take turns, beginning at number `first`. `counts` (shards, G, C) holds the class sizes, and is cleared.
+    Each of the `n_moves` steps moves one of the prior's parameters, in turn from number `first` on. `counts` (pieces of
+    the sample, G, C) holds the class sizes, and is cleared.
     """
     random, n_classes, k = mix(key, 0), out.shape[1], centres.values.shape[1] - 2
     work, p = empty((3, n_classes), np.float64), empty(2 * k, np.float64)

@@ -34,12 +34,13 @@ _TIE = 0.4  # the acceptance probability is min(1, r, _TIE (1 + r)), so that equ
 
 
 class Persons(NamedTuple):
-    """The persons' answers and present profiles, in flat arrays ordered by tile, then item or attribute, then person.
+    """The persons' answers and present profiles, stored in tiles, which are blocks of 256 persons.
 
-    Each group is padded to whole tiles with persons who have no answers and no weight.
+    The arrays are flat, and ordered by tile, then item or attribute, then person. Each group is padded to whole tiles
+    with persons who have no answers and no weight.
     """
 
-    codes: np.ndarray  # uint16
+    codes: np.ndarray  # uint16: the answer and latent group, as an index into the item's table of log-probabilities
     profiles: np.ndarray  # uint8
     answers: np.ndarray  # uint32 bits, flat by item, tile, then wrong and right
     listed: np.ndarray  # uint32: each logged answer's place in the tables at latent group 0 × TILE + its person's lane
@@ -53,7 +54,7 @@ class Persons(NamedTuple):
 
 
 class Needs(NamedTuple):
-    """The Q-matrix, arranged so that a sweep finds the items of each attribute and the attributes of each item."""
+    """The Q-matrix, arranged so that the sampler finds the items of each attribute and the attributes of each item."""
 
     offsets: np.ndarray  # (J + 1,) where each item begins in eta. Its table begins at three times that
     first: np.ndarray  # (K + 1,) where each attribute's entries begin
@@ -63,9 +64,10 @@ class Needs(NamedTuple):
 
 @kernel
 def write_codes(persons: Persons, needs: Needs, answers: np.ndarray, members: np.ndarray) -> None:
-    """Fill the persons' codes and answer bits from `answers` (N, J) and the present profiles.
+    """Store `answers` (N, J) in `persons` in the two forms that the sampler reads: as bits, and as codes.
 
-    `members` gives the person at each place in the tiles, or −1 for padding.
+    A code packs a person's answer and present latent group into one index of the item's table of log-probabilities.
+    `members` gives the person at each place in the arrays, or −1 for padding.
     """
     n_items, n_attributes = answers.shape[1], len(needs.first) - 1
     for place in range(len(members)):
@@ -100,7 +102,7 @@ def write_tables(offsets: np.ndarray, eta: np.ndarray, tables: np.ndarray) -> No
 
 @inlined_step
 def _list_of(persons: Persons, needs: Needs, tile: int, row: int, groups: np.ndarray) -> Any:
-    """Return the range in `persons.listed` of a tile's answers to the items that have one row of Q.
+    """Return where in `persons.listed` a tile (a block of 256 persons) has its answers to items with one row of Q.
 
     If there are any such answers, `groups` receives each person's latent group under that row.
     """
@@ -119,9 +121,10 @@ def _list_of(persons: Persons, needs: Needs, tile: int, row: int, groups: np.nda
 def likelihood_ratios(
     persons: Persons, needs: Needs, tables: np.ndarray, tile: int, k: int, ratios: np.ndarray, groups: np.ndarray
 ) -> None:
-    """Write into `ratios` the factor by which flipping attribute k would change each person's likelihood in a tile.
+    """Write into `ratios` the factor by which flipping attribute k would change each person's likelihood.
 
-    `groups` is work space.
+    This covers one tile, which is a block of 256 persons. `tables` holds the answers' log-probabilities, and `groups`
+    is work space.
     """
     for n in range(0, TILE, 16):
         store(ratios, n, splat(0, np.float32, 16))
@@ -150,7 +153,10 @@ def likelihood_ratios(
 
 @inlined_step
 def _toggle(persons: Persons, needs: Needs, tile: int, k: int, flips: np.ndarray) -> None:
-    """Toggle attribute k's bit in the codes of those persons of a tile who are marked in `flips`."""
+    """Update the stored latent groups, on every item that needs attribute k, of the persons marked in `flips`.
+
+    These persons' mastery of k has changed. `flips` covers one tile, which is a block of 256 persons.
+    """
     for e in range(needs.first[k], 0 if len(persons.lists) else needs.first[k + 1]):
         at, bit = (tile * (len(needs.offsets) - 1) + needs.entries[e, 0]) * TILE, needs.entries[e, 1]
         for n in range(0, TILE, 32):
@@ -169,9 +175,10 @@ def flip(
     flips: np.ndarray,
     mastery: np.ndarray,
 ) -> None:
-    """Accept or refuse each person's flip of attribute k, given its posterior ratio, and mark the accepted in `flips`.
+    """Accept or refuse a flip of attribute k for each person of a tile (a block of 256), given the posterior ratios.
 
-    `mastery` is laid out like the profiles. Unless it is empty, it gains the probability of mastery given all else.
+    Accepted flips are made, and marked in `flips`. `mastery` is laid out like the profiles. Unless it is empty, it
+    gains the probability of mastery given all else.
     """
     at = (tile * (len(needs.first) - 1) + k) * TILE
     for n in range(0, TILE, 16):
@@ -190,7 +197,10 @@ def flip(
 
 @kernel
 def count_listed(persons: Persons, needs: Needs, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
-    """Add these tiles' weighted answers to `counts`, as `count_answers` does, where they come from a sparse log."""
+    """Add the weighted answers of a sparse log to `counts`, by item, answer and latent group.
+
+    Only the tiles (blocks of 256 persons) from `first_tile` to `last_tile` − 1 are counted.
+    """
     groups = empty(TILE, np.uint16)
     for tile in range(first_tile, last_tile):
         weights = persons.weights[tile * TILE :]
@@ -202,10 +212,10 @@ def count_listed(persons: Persons, needs: Needs, first_tile: int, last_tile: int
 
 @unrolled_kernel
 def count_answers(persons: Persons, needs: Needs, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
-    """Add these tiles' weighted answers to `counts`, by item, answer and latent group, in the layout of the tables.
+    """Add the weighted answers in a range of tiles (blocks of 256 persons) to `counts`.
 
-    Without weights, a latent group's members are an AND of the attributes' bits, so a whole tile is counted in one
-    step.
+    `counts` is ordered by item, answer and latent group. Without weights, a latent group's members are an AND of the
+    attributes' bits, so a whole tile is counted in one step.
     """
     offsets, n_items, n_attributes = needs.offsets, len(needs.offsets) - 1, len(needs.first) - 1
     planes = empty((last_tile - first_tile) * n_attributes * _WORDS, np.uint32)

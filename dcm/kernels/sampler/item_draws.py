@@ -17,7 +17,11 @@ from dcm.kernels.numeric.keyed_random import mix, truncated_beta
 
 
 class Order(NamedTuple):
-    """The cells of all items, numbered through, and the neighbours between which each cell must lie."""
+    """The monotonicity constraints on the items' success probabilities, as lists of lower and upper neighbours.
+
+    A cell is a set of an item's latent groups that share one probability. The cells of all items are numbered in one
+    sequence, and each must lie above its lower neighbours and below its upper ones.
+    """
 
     cell_of: np.ndarray  # the cell of each entry of eta
     first: np.ndarray  # cell i's lower neighbours begin at first[2 i], and its upper ones at first[2 i + 1]
@@ -30,10 +34,11 @@ class Order(NamedTuple):
 def draw_items(
     pools: Pools, order: Order, counts: np.ndarray, eta: np.ndarray, out: np.ndarray, work: np.ndarray, key: int
 ) -> None:
-    """Draw each Beta cell in turn, starting from `eta`, and write all probabilities into `out`.
+    """Draw in turn each success probability that has a Beta posterior, and write all probabilities into `out`.
 
-    `counts` holds a row from `flips.count_answers` for each shard, and is cleared. The three rows of `work` are left
-    with each cell's right answers, wrong answers and probability, from which `item_shapes` goes on.
+    The draws start from `eta`, and keep to the constraints in `order`. `counts` holds a row of counted answers for each
+    piece of the sample, and is cleared. The three rows of `work` are left with the right answers, the wrong answers and
+    the value of each distinct probability.
     """
     state, (successes, failures, values) = mix(key, 0), (work[0], work[1], work[2])
     for i in range(len(order.is_beta)):

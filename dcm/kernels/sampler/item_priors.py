@@ -5,7 +5,9 @@
     steepness                   normal
     residuals                   normal around 0, with a variance for each item around a learnt one
 
-Under monotonicity the joint prior of all this is restricted to monotone items.
+An item's bend moves its partial masters toward DINA or DINO, the steepness is their gain from mastering more of its
+attributes, and the residuals are what is left. Under monotonicity the joint prior of all this is restricted to
+monotone items.
 """
 
 from typing import Any
@@ -57,10 +59,10 @@ _LEAST_VARIANCE = 2e-3  # a chain would hardly leave a smaller variance of the r
 
 @step
 def _draw_normal(priors: np.ndarray, row: int, n: int, sums: Any, random: Any) -> Any:
-    """Draw the variance and the level of one row of the shared priors, and return the random stream's state.
+    """Draw the variance and the mean of a normal prior that n items share, into priors[row].
 
-    `sums` holds the total weight, the weighted sum and the weighted sum of squares of the n items that follow this
-    prior.
+    `sums` holds the total weight, the weighted sum and the weighted sum of squares of these items' values. The random
+    stream's state is returned.
     """
     weight, total, squares = sums
     level, prior = priors[row, LEVEL], HYPERPRIORS[row]
@@ -75,7 +77,7 @@ def _draw_normal(priors: np.ndarray, row: int, n: int, sums: Any, random: Any) -
 
 @step
 def _draw_ends_prior(shapes: Shapes, row: int, random: Any) -> Any:
-    """Draw the shared prior of easiness or of discrimination, and each item's own precision under it.
+    """Draw the Student's t prior that the items share for their easiness or discrimination, as `row` says.
 
     Student's t is taken as a normal distribution whose precision has a gamma weight for each item.
     """
@@ -97,7 +99,10 @@ def _draw_ends_prior(shapes: Shapes, row: int, random: Any) -> Any:
 
 @step
 def _draw_bend(shapes: Shapes, j: int, random: Any) -> Any:
-    """Draw item j's kind and bend while its probabilities stay as they are, so its residuals take up the change."""
+    """Draw item j's bend, which says how near it is to DINA or to DINO, and the bend's mixture component.
+
+    The item's success probabilities stay as they are, so its residuals take up the change.
+    """
     state, priors = shapes.state, shapes.priors
     first, last = shapes.layout[j, FIRST_CELL] + 1, shapes.layout[j, LAST_CELL]
     mean, noise = state[j, BEND], state[j, RESIDUAL_VARIANCE] / (last - first)
@@ -122,14 +127,17 @@ def _draw_bend(shapes: Shapes, j: int, random: Any) -> Any:
 
 @step
 def _has_shape(shapes: Shapes, j: int) -> bool:
-    """Return whether item j has a learnt prior and free cells between its two ends."""
+    """Return whether item j has a learnt prior, and free success probabilities for partial mastery."""
     layout = shapes.layout
     return layout[j, LEARNT] != 0 and layout[j, LINK] == FREE_CELLS and layout[j, LAST_CELL] > layout[j, FIRST_CELL] + 1
 
 
 @step
 def _draw_steepness(shapes: Shapes, random: Any) -> Any:
-    """Draw the items' common steepness while their probabilities stay as they are, so residuals take up the change."""
+    """Draw the slope, common to all items, by which success rises with the share of needed attributes mastered.
+
+    The success probabilities stay as they are, so the items' residuals take up the change.
+    """
     precision = 1 / HYPERPRIORS[RESIDUALS, 1]
     pull = (HYPERPRIORS[RESIDUALS, 0] - shapes.priors[RESIDUALS, LEVEL]) * precision
     for j in range(len(shapes.layout)):
@@ -150,7 +158,10 @@ def _draw_steepness(shapes: Shapes, random: Any) -> Any:
 
 @kernel
 def draw_priors(shapes: Shapes, key: int) -> None:
-    """Draw every shared prior once, and each item's kind, bend and residual variance, in place."""
+    """Draw once, in place, every prior that the items share, and each item's own values under those priors.
+
+    An item's own values are its bend toward DINA or DINO, the bend's mixture component, and its residual variance.
+    """
     state, priors, layout, random = shapes.state, shapes.priors, shapes.layout, mix(key, 0)
     for row in range(EASINESS, DISCRIMINATION + 1):
         random = _draw_ends_prior(shapes, row, random)

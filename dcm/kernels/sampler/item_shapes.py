@@ -1,7 +1,7 @@
 """Draw items as two ends and a shape between them, by slice sampling (Neal, 2003).
 
 The ends are the logits of `guess` and of `top`, the chance of success with none of an item's attributes and with all.
-A cell between them, whose groups hold a share s of the attributes, has
+A cell is a set of latent groups that share one probability. One between the ends, with a share s of the attributes, has
 
     η = guess + (top − guess) · clip(1/2 + steepness · (s − 1/2) + bend + residual, 0, 1)
 
@@ -36,7 +36,11 @@ _WIDTH = 7.0  # a slice's first bracket spans about so many standard deviations
 
 
 class Shapes(NamedTuple):
-    """The present state of all items that are drawn by their shapes, and of the priors that they share."""
+    """The present state of the items that are drawn by slice sampling, and of the priors that they share.
+
+    An item has success probabilities for no mastery and for full mastery, and a shape that places the others between
+    these. A cell is a set of its latent groups that share one probability.
+    """
 
     layout: np.ndarray  # (items, 6)
     state: np.ndarray  # (items, 7)
@@ -50,7 +54,11 @@ class Shapes(NamedTuple):
 
 @inlined_step
 def _sum_cells(work: np.ndarray, first: int, last: int, bound: float) -> float:
-    """Return the log-likelihood of the cells first to last, or −inf if a probability is out of bounds."""
+    """Return the binomial log-likelihood of the columns `first` to `last` of `work`, both included.
+
+    Its rows hold right answers, wrong answers and success probabilities. The result is −inf if a probability is nearer
+    than `bound` to 0 or 1.
+    """
     summed, outside, row = splat(0, np.float64, 8), splat(0, np.float64, 8), work.shape[1]
     for cell in range(first, last + 1, 8):
         own = load8(_LANES, 0) < last + 1 - cell
@@ -62,7 +70,11 @@ def _sum_cells(work: np.ndarray, first: int, last: int, bound: float) -> float:
 
 @inlined_step
 def _between(shapes: Shapes, work: np.ndarray, j: int, cell: int) -> float:
-    """Return the success probability of a cell between item j's ends, by the formula at the top of this module."""
+    """Return item j's success probability in a cell, a set of latent groups, that has only some of its attributes.
+
+    It lies between the probabilities for no mastery and for full mastery. Its place there follows from the share of
+    attributes mastered, the item's bend toward DINA or DINO, and the cell's residual.
+    """
     guess, top = work[2, shapes.layout[j, FIRST_CELL]], work[2, shapes.layout[j, LAST_CELL]]
     rise = shapes.priors[RESIDUALS, LEVEL] * (shapes.heights[cell] - 0.5)
     latent = 0.5 + rise + shapes.state[j, BEND] + shapes.residuals[cell]
@@ -74,7 +86,10 @@ def _between(shapes: Shapes, work: np.ndarray, j: int, cell: int) -> float:
 
 @inlined_step
 def _is_in_order(order: Order, work: np.ndarray, cell: int, sides: int) -> bool:
-    """Return whether a cell lies above its lower neighbours, and with `sides` = 2 also below its upper ones."""
+    """Return whether the success probability work[2, cell] is at least those that monotonicity puts below it.
+
+    With `sides` = 2 it must also be at most those that belong above it.
+    """
     ordered = True
     for e in range(order.first[2 * cell], order.first[2 * cell + sides]):
         gap = work[2, cell] - work[2, order.neighbours[e]]
@@ -84,9 +99,10 @@ def _is_in_order(order: Order, work: np.ndarray, cell: int, sides: int) -> bool:
 
 @inlined_step
 def _loglik(shapes: Shapes, order: Order, work: np.ndarray, j: int, checking: bool) -> float:
-    """Set all of item j's probabilities from its state, and return its log-likelihood, or −inf if they are not allowed.
+    """Compute item j's success probabilities from its parameters into work[2], and return its log-likelihood.
 
-    `checking` asks for a test of the cells' order. A move of the two ends cannot upset that order, and needs none.
+    The result is −inf if they are not allowed. `checking` asks for a test of monotonicity among the partial masters,
+    which is needless if only the lowest or highest probability has moved.
     """
     first, last, link = shapes.layout[j, FIRST_CELL], shapes.layout[j, LAST_CELL], shapes.layout[j, LINK]
     guess, top = 1 / (1 + np.exp(-shapes.state[j, GUESS])), 1 / (1 + np.exp(-shapes.state[j, TOP]))
@@ -114,10 +130,10 @@ def _loglik(shapes: Shapes, order: Order, work: np.ndarray, j: int, checking: bo
 
 @inlined_step
 def _shift(shapes: Shapes, j: int, move: int, by: float) -> None:
-    """Change one value of item j's state by an amount.
+    """Add `by` to the parameter of item j that has the number `move`.
 
-    The moves up to BEND change the value of that name. A later move changes one cell's residual, or for an additive
-    item shifts a residual from one attribute to the next.
+    The first three are the logits of success with no and with full mastery, and the bend toward DINA or DINO. A later
+    one is a residual. For an additive item, the amount is taken from the next attribute's residual.
     """
     first, n = shapes.layout[j, FIRST_CELL], shapes.layout[j, N_ATTRIBUTES]
     if move <= BEND:
@@ -131,7 +147,7 @@ def _shift(shapes: Shapes, j: int, move: int, by: float) -> None:
 
 @inlined_step
 def _log_density(shapes: Shapes, order: Order, work: np.ndarray, j: int, move: int) -> float:
-    """Return the log posterior of item j's state, apart from terms that this move cannot change."""
+    """Return the log posterior of item j's parameters, without terms that do not depend on parameter number `move`."""
     state, priors, first = shapes.state, shapes.priors, shapes.layout[j, FIRST_CELL]
     if move > BEND and shapes.layout[j, LINK] == FREE_CELLS:
         cell = first + move - BEND
@@ -158,7 +174,10 @@ def _log_density(shapes: Shapes, order: Order, work: np.ndarray, j: int, move: i
 
 @inlined_step
 def _precision(shapes: Shapes, work: np.ndarray, j: int, move: int) -> float:
-    """Guess the precision of a move's conditional distribution, without looking at the value that moves."""
+    """Guess the conditional posterior precision of item j's parameter number `move`, to size a slice sampler's step.
+
+    The guess does not use that parameter's present value.
+    """
     first, last = shapes.layout[j, FIRST_CELL], shapes.layout[j, LAST_CELL]
     if move < BEND:
         cell = first if move == GUESS else last
@@ -176,7 +195,10 @@ def _precision(shapes: Shapes, work: np.ndarray, j: int, move: int) -> float:
 
 @inlined_step
 def _jump(shapes: Shapes, order: Order, work: np.ndarray, j: int, random: Any) -> Any:
-    """Propose a new kind and bend from their prior, since DINA and DINO lie too far from the middle for short moves."""
+    """Make a Metropolis step that proposes item j's bend toward DINA or DINO afresh from its mixture prior.
+
+    Short steps would seldom get from an item between these models to either of them.
+    """
     old_kind, old_bend = shapes.state[j, KIND], shapes.state[j, BEND]
     before = _sum_cells(work, shapes.layout[j, FIRST_CELL], shapes.layout[j, LAST_CELL], shapes.bound)
     chance, random = uniform(random)
@@ -196,9 +218,9 @@ def _jump(shapes: Shapes, order: Order, work: np.ndarray, j: int, random: Any) -
 
 @inlined_step
 def _slice(shapes: Shapes, order: Order, work: np.ndarray, j: int, move: int, density: float, random: Any) -> Any:
-    """Make one move of item j by slice sampling. Return the new state's log density, and the random stream's state.
+    """Draw item j's parameter number `move` by slice sampling. Return the new log density and the random state.
 
-    `density` is the log density of the present state, or NaN if the caller does not know it.
+    `density` is the log density at the present parameters, or NaN if the caller does not know it.
     """
     width = _WIDTH / np.sqrt(_precision(shapes, work, j, move))
     share, random = uniform(random)
@@ -222,9 +244,10 @@ def _slice(shapes: Shapes, order: Order, work: np.ndarray, j: int, move: int, de
 
 @kernel
 def draw_shapes(shapes: Shapes, order: Order, work: np.ndarray, out: np.ndarray, key: int) -> None:
-    """Move every value of every shaped item once, and write all success probabilities into `out`.
+    """Draw each parameter of the items marked in `shapes` by slice sampling, and write all probabilities into `out`.
 
-    `work` is as `item_draws.draw_items` leaves it, with 8 spare columns, since vectors read past the last cell.
+    The rows of `work` hold the right answers, the wrong answers and the value of each distinct success probability. It
+    needs 8 spare columns, since SIMD vectors read past the last one.
     """
     random = mix(key, 0)
     for j in range(len(shapes.layout)):

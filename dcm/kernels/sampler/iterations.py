@@ -28,12 +28,12 @@ class ItemState(NamedTuple):
 
 
 class ClassState(NamedTuple):
-    """The arguments of a saturated distribution's draws, as `class_sampler` and `class_shrinkage` take them."""
+    """The arrays and settings for drawing class probabilities, where every class has a probability of its own."""
 
     pi: np.ndarray
     masses: np.ndarray
     permitted: np.ndarray
-    first_move: int  # this and the next serve only shrunk classes
+    first_move: int  # this and the next say which of a learnt Dirichlet prior's parameters move
     n_moves: int
 
 
@@ -41,7 +41,11 @@ class ClassState(NamedTuple):
 def draw_all_items(
     items: ItemState, shapes: Any, counts: np.ndarray, eta: np.ndarray, out: np.ndarray, key: int
 ) -> int:
-    """Draw into `out` the items with a Beta posterior, then those with `shapes`, and then draw the priors of these."""
+    """Draw all items' success probabilities into `out`, given the counted answers. Return the next unused key.
+
+    Those with a Beta posterior come first. The items in `shapes` follow by slice sampling, and then the priors that
+    they share.
+    """
     draw_items(items.pools, items.order, counts, eta, out, items.work, key)
     key += 1
     if shapes is not None:
@@ -67,9 +71,10 @@ def draw_path(
     path: np.ndarray,
     key: int,
 ) -> int:
-    """Fill each row of `path` but the first with the flat parameters that one iteration draws from the row before.
+    """Run the sampler, filling each row of `path` but the first with the parameters drawn from the row before.
 
-    This serves saturated attribute distributions, which are shrunk if there are `centres`. All persons form one shard.
+    This serves saturated attribute distributions, in one thread. `centres` holds their learnt Dirichlet prior, or is
+    None for a flat one. The next unused random key is returned.
     """
     (pi, masses), n_eta, n_attributes = (classes.pi, classes.masses[0]), needs.offsets[-1], len(needs.first) - 1
     n_tiles, n_classes = len(persons.groups), 1 << n_attributes

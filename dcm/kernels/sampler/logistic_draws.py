@@ -23,7 +23,7 @@ from dcm.kernels.sampler.logistic_sampler import load_tile, n_predictors
 
 @inlined_step
 def _dot(left: np.ndarray, x: np.ndarray, row: int) -> float:
-    """Return the inner product, over a tile's persons, of `left` with one row of the predictors."""
+    """Return the inner product of `left` with one row of the predictors `x`, over a block of 256 persons."""
     even = odd = splat(0, np.float32, 16)
     for n in range(0, TILE, 32):
         even = fma(load16(left, n), load16(x, row * TILE + n), even)
@@ -41,10 +41,10 @@ def score(
     pairs: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Sum the regressions' gradients, their log-likelihoods and some of their predictors' products over these tiles.
+    """Sum the gradients and log-likelihoods of the attributes' regressions over some tiles (blocks of 256 persons).
 
-    Each group's row of `out` receives the P entries of the gradient, the K log-likelihoods, and the product of each two
-    predictors that `pairs` lists. `pairs` is sorted by its first column.
+    Each group's row of `out` receives the P entries of the gradient, the K log-likelihoods, and the summed product of
+    each two predictors that `pairs` lists. `pairs` is sorted by its first column.
     """
     n_attributes, size = len(model.needs), p.shape[1]
     x, scaled = empty(n_predictors(persons, model) * TILE, np.float32), empty(TILE, np.float32)
@@ -80,7 +80,8 @@ def _whitened_gradient(
 ) -> float:
     """Write into `out` L⁻¹ times the gradient of one regression's log posterior, and return its log prior.
 
-    L is `factor`, the Cholesky factor of H. The regression's coefficients begin at p[first].
+    L is `factor`, the Cholesky factor of the approximate curvature. The regression's coefficients begin at p[first],
+    and `scores` holds the log-likelihood's gradient.
     """
     log_prior = 0.0
     for i in range(first, first + len(out)):
@@ -101,10 +102,10 @@ def propose(
     out: np.ndarray,
     key: int,
 ) -> None:
-    """Write proposed coefficients for one group into `out`, and keep in `move` what `settle` will need.
+    """Write into `out` a Langevin proposal for the coefficients `p` of one group's attribute regressions.
 
-    For W predictors, `move` holds their products (W, W), the Cholesky factors (P, W), the whitened steps (P,), and each
-    regression's step size and log density (2, K).
+    `move` keeps what the acceptance step will need. For W predictors, it holds their products (W, W), the Cholesky
+    factors (P, W), the whitened steps (P,), and each regression's step size and log density (2, K).
     """
     products, factors, steps, terms = move
     n_attributes, state = len(model.needs), mix(key, 0)
@@ -147,7 +148,10 @@ def propose(
 def settle(
     model: Regressions, p: np.ndarray, scores: np.ndarray, prior: np.ndarray, move: Any, out: np.ndarray, key: int
 ) -> None:
-    """Accept or refuse each regression's proposal in `out`, given the scores there. A refused one gets back its `p`."""
+    """Accept or refuse the proposed coefficients in `out` for each attribute's regression, by a Metropolis test.
+
+    `scores` holds the gradients and log-likelihoods at the proposal. A refused regression gets back its values in `p`.
+    """
     products, factors, steps, terms = move
     state = mix(key, 0)
     for k in range(len(model.needs)):

@@ -5,7 +5,8 @@ Flipping k multiplies the odds of each later attribute l by e^±slope, which giv
 
     p(α′) / p(α) = o_k × Π_(l>k) (1 + o_l) / (1 + o′_l)
 
-A tile keeps these odds, so a flip needs no exponential of the prior, and nothing here has the size 2^K.
+These odds are kept for a tile, which is a block of 256 persons. So a flip needs no exponential of the prior, and
+nothing here has the size 2^K.
 """
 
 from typing import Any
@@ -23,7 +24,7 @@ from dcm.kernels.sampler.flips import TILE, Needs, Persons, flip, likelihood_rat
 
 @inlined_step
 def n_predictors(persons: Persons, model: Regressions) -> int:
-    """Count the predictors: the constant, the trait, the attributes and the covariates."""
+    """Count the predictors of the attributes' regressions: the constant, the trait, the attributes and covariates."""
     return FIRST_ATTRIBUTE + len(model.needs) + len(persons.covariates) // len(persons.weights)
 
 
@@ -31,7 +32,11 @@ def n_predictors(persons: Persons, model: Regressions) -> int:
 def load_tile(
     persons: Persons, model: Regressions, p: np.ndarray, tile: int, x: np.ndarray, odds: np.ndarray, unmet: np.ndarray
 ) -> None:
-    """Fill for one tile the predictors `x`, each attribute's odds against its value, and its unmet prerequisites."""
+    """Fill the work arrays of the attributes' regressions for one tile, which is a block of 256 persons.
+
+    `x` receives the predictors, `odds` the odds against each attribute's present value, and `unmet` the number of its
+    prerequisites that the person lacks.
+    """
     n_attributes = len(model.needs)
     for n in range(0, TILE, 16):
         store(x, CONSTANT * TILE + n, splat(1, np.float32, 16))
@@ -122,10 +127,11 @@ def sweep(
     model: Regressions,
     links: np.ndarray,
 ) -> None:
-    """Move the trait and propose to flip each attribute once, for every person in these tiles.
+    """Move the trait and propose to flip each attribute once, for every person in some tiles (blocks of 256).
 
-    `p` (G, P) holds the coefficients. links[k, later] is the index in p of attribute k's slope in the regression of a
-    later attribute, or −1 if it has none. For `mastery`, see `flips.flip`.
+    `p` (G, P) holds the regressions' coefficients. links[k, later] is the index in p of attribute k's slope in the
+    regression of a later attribute, or −1 if it has none. Unless `mastery` is empty, it gains each attribute's
+    conditional probability of mastery.
     """
     n_attributes = len(model.needs)
     x = empty(n_predictors(persons, model) * TILE, np.float32)

@@ -15,7 +15,10 @@ from dcm.kernels.jit.decorators import kernel
 
 
 class Pooling(NamedTuple):
-    """The pool of each coefficient, and the constants of each pool's prior."""
+    """The division of regression coefficients into pools, and the constants of each pool's prior.
+
+    A pool's coefficients share a normal prior, whose mean (the level) and variance (the spread) are learnt.
+    """
 
     pool_of: np.ndarray  # each coefficient's pool, or -1
     shape: np.ndarray  # each coefficient's mean at a level of 1
@@ -29,11 +32,10 @@ class Pooling(NamedTuple):
 
 @kernel
 def bound_prior(pooling: Pooling, p: np.ndarray, out: np.ndarray) -> float:
-    """Return the log prior at the coefficients p, with each pool's level and spread profiled out.
+    """Return the log prior of the coefficients p, with the mean and variance that each set shares profiled out.
 
     `out` (2, P) receives the means and precisions of a normal density that lies below this prior and touches it at p.
-    The spread maximises a Laplace approximation to the marginal likelihood, since at the joint mode it would always be
-    0.
+    The variance maximises a Laplace approximation to the marginal likelihood, since it is always 0 at the joint mode.
     """
     log_prior = 0.0
     for i in range(len(p)):
@@ -57,12 +59,13 @@ def bound_prior(pooling: Pooling, p: np.ndarray, out: np.ndarray) -> float:
 
 @kernel
 def draw_prior(pooling: Pooling, p: np.ndarray, variates: np.ndarray, floor: float, out: np.ndarray) -> None:
-    """Draw each pool's spread and level, and write the coefficients' prior means and precisions into `out` (2, P).
+    """Draw the mean (level) and variance (spread) of each pool, a set of coefficients that share a normal prior.
 
-    `variates` holds a chi-squared and a standard normal variate for each pool. The spread's prior is scaled inverse
-    chi-squared, with 1 degree of freedom and the scale `least_spread`. Given the spread, the level's prior is normal
-    around 0 with the variance spread × level_variance / least_spread, which is nearly flat. A chain leaves a small
-    spread very slowly, so the spread of a pool that starts loose is held above `floor`.
+    `out` (2, P) receives each coefficient's prior mean and precision. `variates` holds a chi-squared and a standard
+    normal variate for each pool. The spread's prior is scaled inverse chi-squared, with 1 degree of freedom and the
+    scale `least_spread`. Given the spread, the level's prior is normal around 0 with the variance spread ×
+    level_variance / least_spread, which is nearly flat. A chain leaves a small spread very slowly, so the spread of a
+    pool that starts loose is held above `floor`.
     """
     for i in range(len(p)):
         out[0, i], out[1, i] = 0.0, 1 / pooling.vague

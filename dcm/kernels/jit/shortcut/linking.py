@@ -1,4 +1,4 @@
-"""Join a kernel's LLVM code with that of its steps, and optimise the whole once."""
+"""Join a kernel's LLVM code with that of the helper functions (steps) that it calls, and optimise the whole once."""
 
 from functools import partial
 from importlib import import_module
@@ -26,14 +26,14 @@ class _Code(codegen.JITCodeLibrary):
 
 
 class StepCode(_Code):
-    """The LLVM code of a step. It never becomes machine code of its own, but only a part of kernels."""
+    """The LLVM code of a helper that only kernels call. It becomes machine code only as a part of those kernels."""
 
     def finalize(self) -> None:
         self._finalized = True
 
 
 class KernelCode(_Code):
-    """The LLVM code of a kernel, which takes in that of all its steps before it is optimised."""
+    """The LLVM code of a kernel, which takes in that of all the helpers it calls before it is optimised."""
 
     def __init__(self, name: str, unrolls: bool) -> None:
         super().__init__(name)

@@ -35,7 +35,7 @@ def members(builder: Any, kind: Any, value: Any) -> list[tuple[Any, Any]]:
 
 
 def call_step(context: Any, builder: Any, name: str, returns: Any, values: Sequence[Any]) -> Any:
-    """Emit the call of a step. If the step raises an error, its caller returns at once with that error."""
+    """Emit the call of a compiled helper function. If it raises an error, its caller returns at once with that."""
     result = cgutils.alloca_once(builder, context.call_conv.get_return_type(returns).pointee)
     status = call_c(builder, name, llvm.IntType(32), result, builder.function.args[1], *values)
     has_raised = builder.and_(*(builder.icmp_signed("!=", status, fine) for fine in (RETCODE_OK, RETCODE_NONE)))
@@ -45,7 +45,10 @@ def call_step(context: Any, builder: Any, name: str, returns: Any, values: Seque
 
 
 class _Lower(lowering.Lower):
-    """This lowers one function. It lists the work space from `scratch` in `builder.allocations`, to free it."""
+    """This translates one function from numba's typed code to LLVM's.
+
+    It lists the function's temporary arrays in `builder.allocations`, so that they are freed when it returns.
+    """
 
     @property
     def _is_step(self) -> bool:
@@ -102,7 +105,7 @@ class _Lower(lowering.Lower):
         super().post_lower()
 
     def lower_expr(self, resty: Any, expr: Any) -> Any:
-        """Lower an expression, such that a loop over a range keeps only its next value in memory."""
+        """Translate an expression to LLVM code, such that a loop over a range keeps only its next value in memory."""
         builder = self.builder
         if expr.op in ("pair_first", "pair_second"):
             return builder.extract_value(self.loadvar(expr.value.name), int(expr.op == "pair_second"))
@@ -137,7 +140,7 @@ class _Lower(lowering.Lower):
         return super().lower_call(resty, expr)
 
     def lower_binop(self, resty: Any, expr: Any, op: Any) -> Any:
-        """Lower an operator without numba's slow search for a special case of each constant operand."""
+        """Translate an operator to LLVM code, without numba's slow search for special cases of constant operands."""
         signature = self.fndesc.calltypes[expr]
         values = [self._cast_var(*pair) for pair in zip((expr.lhs, expr.rhs), signature.args, strict=True)]
         if op is operator.pow and isinstance(exponent := self.typeof(expr.rhs.name), types.IntegerLiteral):

@@ -61,7 +61,7 @@ def unrolled_kernel(function: Callable[..., Any]) -> Any:
 
 
 def step(function: Callable[..., Any]) -> Any:
-    """Make a function callable from kernels."""
+    """Make a helper function callable from kernels, which are the functions that numba compiles."""
     return _step(function, inlined=False)
 
 
