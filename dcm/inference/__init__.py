@@ -1,1 +1,1 @@
-"""What follows a fit: standard errors, tests of fit, classification and its accuracy, Q validation and DIF."""
+"""This package analyses a fit: its standard errors, tests of fit, classification, Q validation and DIF."""

@@ -1,4 +1,4 @@
-"""The costly intermediate results of one fit's analysis. Each is computed once, when a step first needs it."""
+"""This module keeps the costly intermediate results of one fit's analysis. Each is computed when first needed."""
 
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -41,7 +41,7 @@ _SAME_MASTERY = 0.1  # Two solutions are the same up to this mean gap in an attr
 
 
 class PersonLogliks(NamedTuple):
-    """Each person's log-likelihood at some of a sampler's draws."""
+    """This holds each person's log-likelihood at some of a sampler's draws of the parameters."""
 
     points: Sequence[Parameters]
     blocks: list[tuple[np.ndarray, np.ndarray]]  # some persons, and their (n, points) log-likelihoods
@@ -49,7 +49,7 @@ class PersonLogliks(NamedTuple):
 
 
 class Analysis:
-    """The posteriors, covariances and tests of one solution. Building it computes nothing."""
+    """This class gives the posteriors, covariances and tests of one fitted model. Each is computed when first used."""
 
     def __init__(self, problem: Problem, solution: Solution) -> None:
         self.problem, self.solution, self.model = problem, solution, problem.model
@@ -58,19 +58,19 @@ class Analysis:
 
     @cached_property
     def posterior(self) -> Posterior:
-        """The persons' posteriors at the estimates."""
+        """These are the persons' posteriors over the profiles, at the estimated parameters."""
         return exact_posterior(self.problem, self.solution.parameters)
 
     @cached_property
     def predictive(self) -> Posterior:
-        """The persons' posteriors with the uncertainty of the parameters, if the estimator gives draws of those."""
+        """These are the persons' posteriors, averaged over the draws of the parameters if the estimator gives any."""
         if self.solution.draws is None:
             return self.posterior
         return exact_posterior(self.problem, self.solution.parameters, self.solution.points(self.model))
 
     @cached_property
     def tested(self) -> Posterior:
-        """The persons' posteriors under the population that the fit reports, at which its fit is tested.
+        """These are the persons' posteriors that the tests of fit use, under the reported attribute distribution.
 
         A sampler reports the mean of its draws' populations. Where the draws lie far apart, the mean of their
         regression coefficients gives another one, so the coefficients are first fitted to the reported population.
@@ -92,7 +92,7 @@ class Analysis:
 
     @cached_property
     def _scored(self) -> Posterior:
-        """The posteriors at the estimates from which scores and information matrices are computed."""
+        """These are the persons' posteriors from which log-likelihood gradients and information matrices come."""
         return posterior_by(True, self.problem, self.solution.parameters) if self._scores_need_draws else self.posterior
 
     @cached_property
@@ -120,7 +120,7 @@ class Analysis:
 
     @cached_property
     def person_logliks(self) -> PersonLogliks:
-        """The persons' log-likelihoods at as many of the sampler's draws as are affordable."""
+        """These are the persons' log-likelihoods at as many of the sampler's draws as can be computed quickly."""
         n, structure = self.problem.responses.n_persons, self.model.structure
         # Class probabilities have no scores by draws, so they need the sums.
         posterior = self.posterior if structure.n_shares else self._scored
@@ -132,7 +132,10 @@ class Analysis:
 
     @cached_property
     def _checked_covariance(self) -> Covariance | None:
-        """The covariance that shows where a maximum is not unique. Posteriors need none, and large fits skip it."""
+        """This is the estimates' covariance, used to find the parameters that the data leave undetermined.
+
+        It is None for a sampler's fit, which needs no such check, and for a model that is too large.
+        """
         size, k = self.model.n_parameters, self.model.q.n_attributes
         is_small = size <= _MOST_CHECKED_PARAMETERS and self.problem.responses.n_persons * size**2 <= AFFORDABLE
         if self.solution.rates is None and is_small and k <= MOST_ATTRIBUTES_FOR_QUICK_SUMS:
@@ -141,7 +144,7 @@ class Analysis:
 
     @cached_property
     def determined(self) -> np.ndarray:
-        """Whether the data determine each group's mastery rate of each attribute, as a (groups, K) array."""
+        """This (groups, K) mask says whether the data determine each group's mastery rate of each attribute."""
         measured = counted_persons.measured(self.problem.responses, self.model.q)
         found = self._checked_covariance
         return measured if found is None else measured & ~np.isnan(found.rate_root).any(axis=2)
@@ -171,12 +174,12 @@ class Analysis:
 
     @cached_property
     def pair_fit(self) -> pairs.PairFit:
-        """The observed and expected answers to all pairs of items."""
+        """This compares the observed with the expected answers to all pairs of items."""
         return pairs.PairFit(self.tested, misfit_effect(self.tested))
 
     @cached_property
     def model_fit(self) -> m2.ModelFit:
-        """The M2 test of the whole model, with RMSEA2 and SRMSR."""
+        """This is the M2 test of the whole model, with RMSEA2 and SRMSR."""
         return m2.model_fit(self.tested, self.pair_fit)
 
     def wald(self, models: Sequence[str] | None, information: str, adjustment: str) -> pd.DataFrame:
@@ -188,7 +191,7 @@ class Analysis:
 
     @cached_property
     def candidates(self) -> pvaf.Candidates:
-        """The q-vectors that are tried for each item, with the share of its variance that each accounts for."""
+        """These are the rows of Q that are tried for each item, with the share of its variance that each explains."""
         return pvaf.candidates(self.posterior)
 
     def person_fit(self, responses: Responses, alpha: float) -> pd.DataFrame:
@@ -196,7 +199,7 @@ class Analysis:
         return person_fit.person_table(self._scored, responses, alpha)
 
     def dif(self, adjustment: str, alpha: float, left_out: tuple[int, ...] = ()) -> pd.DataFrame:
-        """Test each item for differences between the groups, apart from those that are `left_out`."""
+        """Test each item for DIF between the groups of persons, ignoring the groups whose numbers are in `left_out`."""
         if (key := (adjustment, alpha, left_out)) not in self._dif_tables:
             self._dif_tables[key] = dif_table(self._smoothed, *key)
         return self._dif_tables[key].copy()

@@ -1,4 +1,4 @@
-"""Profiles by EAP, MAP or MLE, and how far they can be trusted.
+"""This module assigns profiles by EAP, MAP or MLE, and says how far they can be trusted.
 
 With c(x) the classification of the answers x, and both means taken over the persons:
 
@@ -33,7 +33,7 @@ _RETEST_CELLS = 1e8  # This limits retests × classes, or retests × items where
 
 
 class Classification(NamedTuple):
-    """Each person's assigned profile."""
+    """This holds the profile that each person is assigned, and whether another was as good."""
 
     profiles: np.ndarray  # (N, K)
     tied: np.ndarray  # (N,): whether another profile is as good
@@ -53,7 +53,10 @@ def by_mode(fitted: Posterior, method: str, responses: Responses) -> Classificat
 def _modes(
     fitted: Posterior, method: str, responses: Responses, rivals: np.ndarray | None
 ) -> tuple[Classification, np.ndarray]:
-    """Find the modes, and in the same pass over the classes the probabilities of any (N, K) profiles `rivals`."""
+    """Classify each person by MAP or MLE, and also return the probability of their profile in `rivals`.
+
+    `rivals` is another (N, K) classification, or None. Doing both at once saves a pass over all classes.
+    """
     try:
         classes = fitted.classes()
     except TooManyClasses:
@@ -83,9 +86,10 @@ def _classified_at_estimates(fitted: Posterior, method: str, responses: Response
 
 
 def _retest_agreement(fitted: Posterior, method: str) -> np.ndarray:
-    """Return each person's chance that a parallel form gives the same call: (N, K + 1), the last for all at once.
+    """Return each person's chance of the same classification on a simulated parallel form of the test.
 
-    Both forms are classified at the estimates, since averaging over a sampler's draws would hardly change a call.
+    There is a column for each attribute, and a last one for the whole profile. Both forms are classified at the
+    estimates, since averaging over a sampler's draws would hardly change the result.
     """
     cost = max(1 << min(fitted.q.n_attributes, 16), 10 * fitted.q.n_items)
     copies = -(-int(np.clip(_RETEST_CELLS / cost, _FEWEST_RETESTS, _MOST_RETESTS)) // fitted.n_persons)
@@ -125,10 +129,10 @@ def accuracy_table(
     by: str,
     modes: Classification | None = None,
 ) -> pd.DataFrame:
-    """Average the persons' own chances into the table of `accuracy`.
+    """Return the table of classification accuracy and consistency, as weighted means of the persons' own chances.
 
     `right` holds each person's probability that their whole profile is right. `repeated` holds their (N, K + 1) chances
-    of the same call on a parallel form, the last for the whole profile. `modes` adds the accuracy of MAP.
+    of the same result on a parallel form, the last for the whole profile. `modes` adds the accuracy of MAP.
     """
     if choice("by", by, ("attribute", "profile")) == "profile":
         return _profile_table(weights, q.coding.label_profiles(classified), right, repeated[:, -1])
@@ -146,7 +150,7 @@ def accuracy_table(
 
 
 def _profile_table(weights: np.ndarray, classified: list[str], right: np.ndarray, repeated: np.ndarray) -> pd.DataFrame:
-    """Return a row per assigned profile, commonest first, with the means over the persons who were given it."""
+    """Return the mean accuracy and consistency of the persons who were assigned each profile, commonest first."""
     assigned, labels = pd.factorize(np.array(classified, dtype=object), sort=True)
     sizes = np.bincount(assigned, weights)
     table = pd.DataFrame({"profile": labels, "persons": np.bincount(assigned), "share": sizes / sizes.sum()})

@@ -14,7 +14,10 @@ from dcm.messages import listing
 
 
 def read_earlier_scores(path: str, attributes: Sequence[str], encoding: str | None = None) -> pd.DataFrame:
-    """Give the column `id`, and the probabilities of those attributes that the file has. An untested one is NaN."""
+    """Read the ids and mastery probabilities from a file that `dcm score` wrote on an earlier occasion.
+
+    Attributes that the file lacks are left out. A probability is NaN if the person answered no item of its attribute.
+    """
     table = read_file(path, ("id", *attributes), encoding)
 
     def column(*names: str) -> int | None:

@@ -24,7 +24,7 @@ FEWEST_IDS = 6  # A column with this many values, all different, holds ids and n
 
 
 class Match(NamedTuple):
-    """The columns of a table that hold answers.
+    """This says which columns of a table hold the answers to which of Q's items.
 
     Attributes
     ----------
@@ -46,9 +46,9 @@ class Match(NamedTuple):
 def match_columns(
     table: Table, q: QMatrix, claimed: Collection[int], items: Any, short_form: bool, keyed: bool = False
 ) -> Match:
-    """Pair the table's columns with Q's items. The `claimed` columns are no items.
+    """Pair the table's columns with Q's items, leaving out the `claimed` ones that hold ids, weights and the like.
 
-    Some of Q's items may have no column if `items` chooses the columns, or under `short_form`.
+    Some of Q's items may have no column if the user's option `items` chooses the columns, or under `short_form`.
     """
     if table.names == q.items and q.names_items and items is None and not claimed:
         return Match(range(q.n_items), range(q.n_items), q.items)
@@ -64,7 +64,7 @@ def match_columns(
 
 
 def _match(table: Table, q: QMatrix, claimed: Collection[int], items: Any, short_form: bool) -> Match:
-    """Match by name, failing that by the names' stems, and failing that by position."""
+    """Pair a table's columns with Q's items by name, else by the numbers or endings in names, else by position."""
     free = range(len(table.names)) if items is None else choose(items, table.names, table.source)
     if claimed:
         free = [column for column in free if column not in claimed]
@@ -94,7 +94,10 @@ def _match(table: Table, q: QMatrix, claimed: Collection[int], items: Any, short
 
 
 def _by_name(table: Table, q: QMatrix, pairs: dict[int, int], rename: bool) -> Match:
-    """Make the match of `pairs`, which gives each column's item. Under `rename`, the items take the columns' names."""
+    """Record which columns belong to which of Q's items, with a note on any names that are spelt differently.
+
+    `pairs` maps each column to its item. Under `rename`, the items take the columns' names.
+    """
     headers = tuple(table.names[column] for column in pairs)
     respelt = {header: q.items[item] for header, item in zip(headers, pairs.values(), strict=True)}
     respelt = {header: item for header, item in respelt.items() if header != item}
@@ -107,7 +110,7 @@ def _by_name(table: Table, q: QMatrix, pairs: dict[int, int], rename: bool) -> M
 
 
 def _by_stems_or_position(table: Table, q: QMatrix, columns: Sequence[int], is_listed: bool) -> Match:
-    """Match as many columns as Q has items, none of which bears an item's name."""
+    """Pair columns with Q's items where no names agree: by the names' numbers or endings, or else by position."""
     names = [table.names[column] for column in columns]
     if items := pair_by_stems(names, q.items):
         return _by_stems(table, q, columns, items, is_listed)
@@ -136,7 +139,7 @@ def _by_stems(table: Table, q: QMatrix, columns: Sequence[int], items: list[int]
 
 
 def _check_stems_agree(table: Table, q: QMatrix, names: Sequence[str]) -> None:
-    """Refuse to go by position where most columns have the number or stem of an item, but that of another one."""
+    """Refuse to pair columns with Q's items by position if their names' numbers or endings suggest another order."""
     for own in stems(names):
         for other in stems(q.items):
             shared = set(own) & set(other)

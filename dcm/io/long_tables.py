@@ -19,7 +19,7 @@ _RULES = ("first", "last", "best")
 
 
 class Long(NamedTuple):
-    """The names of the three columns that the option `long` gives."""
+    """These are the names of the person, item and score columns in a table with a row for each answer."""
 
     person: str
     item: str
@@ -40,7 +40,10 @@ def column_of(table: Table, column: int) -> PersonColumn:
 
 
 def items_of(table: Table, column: int, q: QMatrix, chosen: Any) -> np.ndarray:
-    """Return each row's index in Q, or -1 where `chosen`, the `items` option, leaves its item out."""
+    """Return the index in Q of each row's item, in a table with a row per answer.
+
+    It is -1 for an item that `chosen`, the user's option `items`, leaves out.
+    """
     indices, labels = column_of(table, column).labelled("item")
     item_of = _item_of_labels(labels, q, table.source)
     if chosen is not None:
@@ -73,7 +76,11 @@ def _item_of_labels(labels: list[str], q: QMatrix, source: str) -> np.ndarray:
 
 
 def counted_rows(table: Table, cells: np.ndarray, answers: np.ndarray, rule: str | None) -> np.ndarray:
-    """Return the rows that count under the `repeated` rule. `cells` numbers each row's pair of person and item."""
+    """Return the rows to keep of a table with a row per answer, so that each person has one answer to an item.
+
+    `cells` numbers each row's pair of person and item. `rule` keeps the "first", "last" or "best" of repeated answers,
+    and without one they are refused.
+    """
     if rule is not None and rule not in _RULES:
         raise InputError(f"repeated: expected first, last or best, not {rule!r}.")
     rows = np.arange(len(cells)) if rule is None else np.flatnonzero(answers != MISSING)

@@ -21,7 +21,7 @@ def spelling(name: str) -> str:
 
 
 def find_names(names: Sequence[str], among: Sequence[str], source: str) -> list[int | None]:
-    """Return each name's position, or None. A name without an exact match may differ in its `spelling`."""
+    """Return each name's position in `among`, or None. Without an exact match, case and punctuation are ignored."""
     exact = _positions(among)
     spare: dict[str, list[int]] = {}
     if not all(name in exact for name in names):
@@ -53,7 +53,7 @@ def find_column(table: Table, name: str, option: str) -> int:
 
 
 def _find_one(name: str, among: Sequence[str], source: str) -> int | None:
-    """Find a name. Where names repeat or are empty, V1, V2, ... call the columns by their places."""
+    """Return the position of a column's name, or None. Where names repeat or are empty, V1, V2, ... mean positions."""
     [found] = find_names([name], among, source)
     if found is None and len(set(among) - {""}) < len(among) and name in numbered("V", len(among)):
         return int(name[1:]) - 1
@@ -61,7 +61,10 @@ def _find_one(name: str, among: Sequence[str], source: str) -> int | None:
 
 
 def find_items(items: Sequence[str], among: Sequence[str], source: str) -> list[int | None]:
-    """Find items as `find_names` does. Items that are numbers are also found in names such as item_731_score."""
+    """Return the position of each item's name in `among`, or None, allowing for other case and punctuation.
+
+    Items that are numbers are also found in names such as item_731_score.
+    """
     found = find_names(items, among, source)
     if not items or found.count(None) < len(found) or not all(map(str.isdecimal, items)):
         return found
@@ -81,7 +84,7 @@ def find_items(items: Sequence[str], among: Sequence[str], source: str) -> list[
 
 
 def find_matching(entry: str, among: Sequence[str], source: str, option: str) -> list[int]:
-    """Return the positions that a name, a pattern with * and ?, or a range such as first:last means."""
+    """Return the positions in `among` that match a name, a pattern with * and ?, or a range such as first:last."""
     if (found := _find_one(entry, among, source)) is not None:
         return [found]
     pattern = entry.casefold().replace("[", "[[]")  # Brackets are common in headers, so they stand for themselves.
@@ -106,7 +109,7 @@ def _first_match(end: str, among: Sequence[str], source: str) -> int | None:
 
 
 def choose(wanted: Any, among: Sequence[str], source: str, option: str = "items") -> list[int]:
-    """Return the positions that an option names with one or more names, ranges and patterns."""
+    """Return the positions in `among` that the user's names, ranges and patterns pick. Each must pick some."""
     entries, chosen = [text(entry) for entry in several(wanted)], []
     for entry, found in zip(entries, find_names(entries, among, source), strict=True):
         if not (positions := find_matching(entry, among, source, option) if found is None else [found]):
@@ -133,7 +136,10 @@ def pair_by_stems(names: Sequence[str], among: Sequence[str]) -> list[int] | Non
 
 
 def stems(names: Sequence[str]) -> Iterator[list[str]]:
-    """Yield ways to tell the names apart: by what is left without their common start and end, or by one number."""
+    """Yield lists that shorten each name to what tells it from the others, such as "3" for "Points3".
+
+    One list drops the names' common start and end, and each further one keeps a single number from every name.
+    """
     if len(names) < 2:
         return
     words = [re.findall(r"\d+|[^\d\s]", loose(name)) for name in names]  # A number is never cut in two.

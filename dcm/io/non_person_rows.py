@@ -70,7 +70,7 @@ def without_skipped(table: Table, given: Any) -> tuple[Table, tuple[str, ...]]:
 
 
 def checks_rows(skip_rows: Any) -> bool:
-    """Tell whether rows are to be checked, which they are unless the user has said that all are persons."""
+    """Tell whether to look for rows that are no persons, such as averages. `skip_rows="none"` turns that off."""
     return [text(entry).casefold() for entry in several(skip_rows)] != [ALL_ARE_PERSONS]
 
 
@@ -115,9 +115,9 @@ def check_person_names(table: Table, whose: np.ndarray, names: Sequence[str]) ->
 def check_rows(
     table: Table, columns: Sequence[int], cells: np.ndarray, labels: Sequence[np.ndarray], known: Collection[Code]
 ) -> None:
-    """Refuse rows whose labels or cells are not those of a person.
+    """Refuse rows of the responses that seem to be no persons, such as averages or a repeated header.
 
-    `cells` are those of the items' `columns`, and `known` are the codes that the key and the options explain.
+    `cells` are those of the items' `columns`, and `known` are the values that the key and the options explain.
     """
     if table.is_bare_array:
         return
@@ -165,7 +165,7 @@ def _summary_rows(labels: np.ndarray) -> dict[int, str]:
 
 
 def _is_familiar(code: Code, known: Collection[Code]) -> bool:
-    """Tell whether a value is of a kind that persons give, however rare it is."""
+    """Tell whether a value could be a person's answer: a score, one character, or a known or usual code."""
     word = text(code)
     is_code = USUAL_CODE.fullmatch(word) or WORDS_FOR_NO_ANSWER.fullmatch(word)
     return len(word) <= 1 or code in known or code in range(MAX_SCORE + 1) or bool(is_code)
@@ -186,7 +186,7 @@ def _unlike_rows(cells: np.ndarray, known: Collection[Code]) -> Iterator[int]:
         return
 
     def unfamiliar(row: int) -> list[tuple[int, Code]] | None:
-        """List the row's unfamiliar values with their columns, or give None unless most of its values are so."""
+        """List a row's values that look like no answers, with their columns, or give None unless most are so."""
         filled = [(column, code) for column, code in enumerate(map(code_of, cells[row])) if code == code]
         odd = [pair for pair in filled if not _is_familiar(pair[1], known)]
         return odd if len(odd) > 1 and len(odd) >= _MOSTLY * len(filled) else None

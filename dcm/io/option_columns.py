@@ -1,4 +1,4 @@
-"""Bring the options that persons chose into a coding, and into the binary columns of their responses."""
+"""This module adds the options that persons chose to Q's description of the items, and to the binary responses."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ _EITHER = "|"  # This joins the labels of several right options, as it does in a
 
 
 def with_options_seen(coding: Coding, choices: Choices, learn: bool) -> Coding:
-    """Give the coding's items the key and the wrong options that the answers have shown.
+    """Return `coding`, which describes Q's items, with each item's key and the wrong options that persons chose.
 
     Only items that have options already get them, unless `learn` asks for all items with a key. A wrong answer that
     is longer than two characters and that few persons gave is no option, since it may be free text that shows a person.
@@ -47,7 +47,10 @@ def with_options_seen(coding: Coding, choices: Choices, learn: bool) -> Coding:
 
 
 def with_option_columns(responses: Responses, coding: Coding, choices: Choices) -> Responses:
-    """Add the columns of the coding's wrong options. Any other wrong answer is wrong, and says nothing more."""
+    """Add to the responses the binary columns that say which wrong option a person chose on each item.
+
+    Only the options that `coding` lists count. Any other wrong answer is wrong, and says nothing more.
+    """
     chosen = choices.chosen.reshape(-1, len(coding.items)).copy()
     for item, own in enumerate(coding.options):
         if not own:

@@ -19,7 +19,7 @@ from dcm.messages import listing, numbered
 
 
 def string_length(table: Table, name: str) -> int:
-    """Return the commonest number of characters in the column that `answer_string` names."""
+    """Return the commonest length of the texts in the column `name`, which each hold all of a person's answers."""
     lengths = Counter(map(len, _strings(table, find_column(table, name, "answer_string"))))
     return max(lengths, key=lambda length: lengths[length] if length else 0)
 
@@ -61,7 +61,10 @@ def with_string_split(table: Table, name: str, q: QMatrix) -> Table:
 def match_side_by_side(
     table: Table, q: QMatrix, claimed: Collection[int], options: Mapping[str, Any], short_form: bool
 ) -> dict[str, Match]:
-    """Match the columns of each of the `occasions` with Q's items. An item may be absent at some occasions."""
+    """Pair a table's columns with Q's items for each test occasion, where the occasions stand side by side.
+
+    An item may be absent at some occasions.
+    """
     matches = {}
     for occasion, (columns, names) in _columns_by_occasion(table, q, claimed, options["occasions"]).items():
         source = f"{table.source} at {occasion!r}"
@@ -118,7 +121,10 @@ def _columns_by_occasion(
 def _split_off_labels(
     table: Table, columns: Sequence[int], labels: Sequence[str], at_start: bool
 ) -> dict[str, tuple[list[int], list[str]]]:
-    """Sort the columns by the label with which their names start, or else end, and cut that label off."""
+    """Group a table's columns by the occasion label that starts their names, or ends them if not `at_start`.
+
+    Each label gets its columns, and their names without the label.
+    """
     found: dict[str, tuple[list[int], list[str]]] = {label: ([], []) for label in labels}
     for column in columns:
         name = table.names[column]

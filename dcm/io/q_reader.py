@@ -135,13 +135,16 @@ def _with_a_row_per_option(table: Table, column: int, levels: bool) -> QMatrix:
 
 
 def _named_rows(table: Table, names: list[str], levels: bool) -> Coding:
-    """Read a table of attributes alone as an ordinary Q, whose items have these names."""
+    """Read a table that has only attributes' columns as a Q whose rows have these names, and describe its items."""
     cells = table.cells(range(len(table.names)))
     return _with_a_row_per_item(replace(table, row_names=np.array(names)), cells, encode(cells), levels).coding
 
 
 def _without_column(table: Table, column: int, holding: str) -> tuple[list[str], Table]:
-    """Give the item of each row, and the table of the attributes alone, for a Q whose `column` tells rows apart."""
+    """Split a Q with several rows per item into each row's item name, and a table of the attributes' columns.
+
+    `column` holds the rows' steps or options, as `holding` says, and is dropped.
+    """
     others = [k for k in range(len(table.names)) if k != column]
     cells, names, row_names = table.cells(others), [table.names[k] for k in others], table.row_names
     headed = [k for k, name in enumerate(names) if loose(name) in ITEM_HEADINGS]
@@ -158,13 +161,19 @@ def _without_column(table: Table, column: int, holding: str) -> tuple[list[str],
 
 
 def _holds_text_or_numbering(column: np.ndarray, row_names: np.ndarray | None) -> bool:
-    """Tell whether a table's first column names the items. Beside row names, one with a 0 holds levels instead."""
+    """Tell whether the first column of a Q table names the items, rather than being an attribute.
+
+    It does if it holds more than 0 and 1, unless it has a 0 and the table already has row names.
+    """
     codes = encode(column)
     return bool((codes == INVALID).any()) and (row_names is None or not (codes == 0).any())
 
 
 def _with_a_row_per_item(table: Table, cells: np.ndarray, codes: np.ndarray, levels: bool) -> QMatrix:
-    """Read a table whose `codes` are its `cells` as 0, 1, MISSING and INVALID."""
+    """Read Q from a table with a row per item, which is either a matrix or a list of each item's skills.
+
+    `codes` are the table's `cells` as 0, 1, MISSING and INVALID. Under `levels`, entries may exceed 1.
+    """
     if not levels:
         return from_lists(table, cells, codes) or _from_matrix(table, cells, codes, None)
     indices, values = distinct(cells)
@@ -177,7 +186,10 @@ def _with_a_row_per_item(table: Table, cells: np.ndarray, codes: np.ndarray, lev
 
 
 def _from_matrix(table: Table, cells: np.ndarray, codes: np.ndarray, levels: np.ndarray | None) -> QMatrix:
-    """Read a table with a column for each attribute. Any `levels` give the level of each cell whose code is 1."""
+    """Read Q from a table with a row for each item and a column for each attribute.
+
+    `codes` are the `cells` as 0, 1, MISSING and INVALID. Any `levels` say which level of its attribute each 1 needs.
+    """
     labelled = [k for k in np.flatnonzero((codes == INVALID).any(axis=0)) if _holds_names(cells[:, k], codes[:, k])]
     if len(labelled) > 1:
         raise InputError(

@@ -1,4 +1,4 @@
-"""The column of Q that tells an item's rows apart, where it has a row for each step or for each coded option."""
+"""This module reads the column that tells an item's rows apart, in a Q with a row for each step or each option."""
 
 import numpy as np
 
@@ -11,7 +11,11 @@ _STEP_HEADINGS = ("step", "cat", "category")
 
 
 def step_column(table: Table, codes: np.ndarray) -> int | None:
-    """Find Q's column of steps, if any. A column of 0 and 1 is an attribute, and one without a 1 describes items."""
+    """Find the column that numbers each item's partial-credit steps in a Q table, or return None.
+
+    It is headed step, cat or category. One that holds 0 and 1 is an attribute instead, and one without a 1 only
+    describes the items.
+    """
     named = (k for k, name in enumerate(table.names) if loose(name) in _STEP_HEADINGS)
     stepped = (k for k in named if (codes[:, k] == 1).all() or 2 in map(number, texts(table.column(k))))
     return next((k for k in stepped if (codes[:, k] == 1).any()), None)
@@ -35,13 +39,16 @@ def read_steps(table: Table, column: int, items: list[str]) -> tuple[np.ndarray,
 
 
 def option_column(table: Table, codes: np.ndarray) -> int | None:
-    """Find Q's column of options, if any. One that holds only 0 and 1 is an attribute."""
+    """Find the column of a Q table that names each row's option, or return None. One of 0 and 1 is an attribute."""
     named = (k for k, name in enumerate(table.names) if loose(name) == "option")
     return next((k for k in named if (codes[:, k] == INVALID).any()), None)
 
 
 def read_options(table: Table, column: int, items: list[str]) -> dict[str, dict[str, int]]:
-    """Give the row of each option, by item. An item that is only right or wrong has one row, whose option is empty."""
+    """Map each item of a Q table to its options, and each option to its row.
+
+    An item that is only right or wrong has one row, whose option is empty.
+    """
     labels = without_point(["" if is_absent(cell) else text(cell) for cell in table.column(column)])
     rows_of: dict[str, dict[str, int]] = {}
     for row, (item, label) in enumerate(zip(items, labels, strict=True)):

@@ -1,10 +1,10 @@
-"""The keywords that say how to read the data. `dcm.fit`, `fit.score` and the commands' flags all follow this list."""
+"""This module lists the keywords for reading data, which `dcm.fit`, `fit.score` and the commands' flags follow."""
 
 from typing import Any, NamedTuple
 
 
 class Keyword(NamedTuple):
-    """How a keyword appears as a flag and in the help."""
+    """This says how a keyword for reading data appears on the command line: its flag's type, and its help text."""
 
     flag_type: Any  # This is the type that typer gets. The values of a list[str] may also be joined by commas.
     help: str
@@ -48,5 +48,5 @@ DESIGN_KEYWORDS = ("cluster", "strata", "jackknife", "replicate_weights", "fay",
 
 
 def pop_reading(keywords: dict[str, Any]) -> dict[str, Any]:
-    """Remove the reading keywords from `keywords`, and return them."""
+    """Remove the keywords that say how to read the data, such as `id` and `key`, from `keywords`, and return them."""
     return {name: keywords.pop(name) for name in READING_KEYWORDS if name in keywords}

@@ -105,7 +105,7 @@ def read_responses(source: Any, q: QMatrix, *, short_form: bool = False, **optio
 
 
 def _reader(source: Any, q: QMatrix, short_form: bool, options: dict[str, Any], may_grow: bool = False) -> Reader:
-    """Make the reader. Where Q knows the right options and the user gives no key, Q's are the key."""
+    """Make the object that reads tables of answers for Q. If the user gives no key, any right options in Q serve."""
     if q.coding.options and options.get("key") is None:
         key = q.coding.key
         options = options if isinstance(source, Responses) else options | {"key": key}
@@ -124,7 +124,7 @@ def _named(responses: Responses, q: QMatrix, renamed: bool = False) -> Responses
 
 
 def _as_read(coding: Coding, read: Reading) -> Coding:
-    """Give Q's coding the names of items, the highest scores and the occasions that the responses have shown."""
+    """Return `coding`, which describes Q's items, with the names, top scores and occasions found in the responses."""
     names = read.responses.items
     if names is not None and (names != coding.items or not coding.names_items):
         coding = coding.with_item_names(names)
@@ -134,7 +134,7 @@ def _as_read(coding: Coding, read: Reading) -> Coding:
 
 
 def _of_chosen_items(coding: Coding, responses: Responses, chosen: Sequence[int]) -> tuple[Coding, Responses]:
-    """Keep only the chosen items in the coding and in the responses, and add a note that says so."""
+    """Keep only the `chosen` items in Q's description of them and in the responses, and add a note that says so."""
     kept = np.isin(np.arange(len(coding.items)), chosen)
     fewer, note = coding.of_items(kept), f"`items` chooses {len(chosen)} of Q's {len(kept)} items."
     if unmeasured := [name for name in coding.attributes if name not in fewer.attributes]:
@@ -145,7 +145,7 @@ def _of_chosen_items(coding: Coding, responses: Responses, chosen: Sequence[int]
 
 
 def _fit_when_swapped(responses: Any, q: Any, options: dict[str, Any]) -> bool:
-    """Tell whether the two arguments can be read if each is taken for the other."""
+    """Tell whether the user has swapped the responses and Q, by trying to read each as the other."""
     with suppress(InputError):
         return len(read_responses(q, read_q(responses, encoding=options.get("encoding")), **options)) > 0
     return False

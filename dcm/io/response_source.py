@@ -1,4 +1,4 @@
-"""The first stage of reading: check the keywords against each other, and open the responses as a table."""
+"""This module starts the reading: it checks the keywords against each other, and opens the responses as a table."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -79,7 +79,10 @@ def open_responses(
 
 
 def with_version_column(options: dict[str, Any], keys: AnswerKeys | None, table: Table) -> dict[str, Any]:
-    """Fill in `version` where the key has versions, and the responses name their column as the key does."""
+    """Add the option `version`, which names the column of test versions, if the key needs it and the user gave none.
+
+    The column must have the same name in the responses as in the key's table, or else an InputError is raised.
+    """
     if keys is None or not keys.has_versions or "version" in options:
         return options
     if keys.version_column is None or find_names([keys.version_column], table.names, table.source) == [None]:

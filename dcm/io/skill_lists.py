@@ -35,7 +35,7 @@ def names_skills(table: Table) -> bool:
 
 
 def from_mapping(source: Any) -> QMatrix | None:
-    """Read a dict or a Series that maps items to skills. Give None for anything else, such as a dict of columns."""
+    """Read Q from a dict or Series that maps items to skills. Anything else, such as a dict of columns, gives None."""
     if not (isinstance(source, Mapping) or (hasattr(source, "keys") and getattr(source, "ndim", None) == 1)):
         return None
     items, lists = [text(item) for item, _ in source.items()], [several(skills) for _, skills in source.items()]
@@ -58,7 +58,7 @@ def from_mapping(source: Any) -> QMatrix | None:
 
 
 def from_lists(table: Table, cells: np.ndarray, codes: np.ndarray) -> QMatrix | None:
-    """Read a table that lists skills, or give None if it is to be read as a matrix.
+    """Read Q from a table that lists each item's skills, or give None if the table is to be read as a matrix.
 
     `codes` are its `cells` as 0, 1, MISSING and INVALID.
     """
@@ -161,14 +161,18 @@ def _of(items: Sequence[str] | None, cells: Sequence[str], source: str, place: C
 
 
 def _split(cells: Sequence[str], pairs: bool) -> list[list[str]]:
-    """Split each cell into skills. Among `pairs`, a cell is one name, commas and all, unless it is plainly a list."""
+    """Split each text that lists an item's skills into their names.
+
+    With `pairs` the table has a row per item and skill, so a text is one name, commas and all, unless it is plainly a
+    list.
+    """
     different = dict.fromkeys(cells)
     marks = r"[;|\n]|~~" if any(re.search(r"[;|]|~~", cell) for cell in different) else r"[,\n]"
     listed = {cell: _parts(cell, None if pairs else marks) for cell in different}
     alone = {skill.casefold() for skills in listed.values() for skill in skills}
 
     def apart(skill: str) -> list[str]:
-        """Split a name at weaker marks, but only into numbers and into skills that also occur on their own."""
+        """Split a name at spaces or marks such as + and /, if each part is a number or occurs as a skill elsewhere."""
         parts = re.split(r"\s*[,;|+&/]\s*|\s+", skill)
         return parts if all(part.isdecimal() or part.casefold() in alone for part in parts) else [skill]
 

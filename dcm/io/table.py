@@ -19,7 +19,7 @@ _ROW_NAME_HEADER = re.compile(r"|Unnamed: 0")  # R and pandas head a column of r
 
 @dataclass
 class Table:
-    """Named columns of cells, with the place in the source from which each row came.
+    """This holds named columns of raw cells from a file, frame or array, and knows where each row came from.
 
     Attributes
     ----------

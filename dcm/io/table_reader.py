@@ -42,7 +42,7 @@ from dcm.messages import listing, suggestion
 
 
 class Reading(NamedTuple):
-    """The responses that were read from a table, with what they show of Q's items and occasions.
+    """This holds the responses that were read from a table, with what they show of Q's items and occasions.
 
     Attributes
     ----------
@@ -64,7 +64,7 @@ class Reading(NamedTuple):
 
 
 class _ReadTable(NamedTuple):
-    """A table's responses while each item still has one column of scores at each occasion."""
+    """This holds a table's responses as one score per item and occasion, before they are coded as binary columns."""
 
     responses: Responses
     present: Sequence[int]
@@ -75,7 +75,7 @@ class _ReadTable(NamedTuple):
 
 @dataclass
 class Reader:
-    """Q and the checked reading keywords, with which any number of tables can be read.
+    """This class reads tables of answers for one Q, under the user's checked keywords such as `id` and `key`.
 
     `whole_q` has a row for each step at each occasion, and `q` has one for each item. Under `short_form`, an item
     without a column counts as not given.
@@ -91,14 +91,17 @@ class Reader:
 
     @staticmethod
     def of(q: QMatrix, short_form: bool, options: dict[str, Any], may_grow: bool = False) -> Reader:
-        """Check the options. Under `may_grow`, the responses may have steps and occasions that Q lacks."""
+        """Check the user's reading options, and make a reader of answers for this Q.
+
+        Under `may_grow`, the responses may have partial credit and occasions that Q lacks.
+        """
         options = checked_options(options, allows_occasions=may_grow or bool(q.coding.occasions))
         scoring = TableScoring.of(options, q.coding.top_scores, may_grow, is_whole_sample=not short_form)
         long = Long.of(options["long"]) if "long" in options else None
         return Reader(q, q.by_item, short_form, options, scoring, read_keys(options, q.coding.items), long)
 
     def read(self, source: Any) -> Reading:
-        """Read a path, a frame, an array, or `Responses` that were read for another Q."""
+        """Read and score the answers in a file, a frame, an array, or `Responses` that were read for another Q."""
         if isinstance(source, Responses):
             return Reading(*self._rematched(source), self.q.coding.top_scores)
         if (known := self.whole_q.coding.occasions) and self.options.keys().isdisjoint({"time", "occasions"}):
@@ -133,7 +136,7 @@ class Reader:
         )
 
     def expanded(self, responses: Responses) -> Responses:
-        """Take responses that already have a column for each step and occasion, and add any columns on persons."""
+        """Check that responses already coded as binary columns fit Q, and add any ids, weights or groups given."""
         q = self.whole_q
         if responses.items not in (None, q.items) or responses.shape[1] != q.n_items or "items" in self.options:
             raise InputError("These responses were read for other items, steps or occasions. Give their table.")
@@ -185,7 +188,11 @@ class Reader:
         )
 
     def _match(self, table: Table, claimed: Collection[int]) -> tuple[Match, Sequence[int], tuple[str, ...]]:
-        """Match the columns. Also return each one's place in a row of answers, and any occasions side by side."""
+        """Pair a table's columns with Q's items, apart from the `claimed` ones that describe the persons.
+
+        The further results are each column's place in a person's row of answers, and the names of any occasions that
+        stand side by side.
+        """
         if "occasions" not in self.options or "time" in self.options:
             items, keyed = self.options.get("items"), self.keys is not None
             # The columns that were split from a string bear the names of Q's items, even if those are made up.
@@ -259,7 +266,7 @@ class Reader:
         return _ReadTable(with_persons(responses, persons, options), present, occasions, scored, arrange)
 
     def _item_cells(self, table: Table, match: Match, cells: np.ndarray) -> ItemCells:
-        """Describe the matched columns of a wide table for scoring."""
+        """Bundle a table's columns of raw answers with their items' names and order, as scoring takes them."""
         column_of_item = dict(zip(match.items, match.columns, strict=True))
         headers = [
             table.names[column_of_item[j]] if j in column_of_item else name for j, name in enumerate(self.q.items)
@@ -274,7 +281,10 @@ class Reader:
         )
 
     def _score(self, given: ItemCells, table: Table, columns: Sequence[PersonColumn]) -> Scored:
-        """Score the cells, each by the key of its row's version. `columns` are those that describe the persons."""
+        """Score a table's raw answers, each row by the key of its version of the test if there are keys.
+
+        `columns` are those that describe the persons, among which is any column of versions.
+        """
         keys: list[Sequence[Right]] = [[frozenset()] * self.q.n_items]
         notes: tuple[str, ...] = ()
         if self.keys is not None:
@@ -291,7 +301,10 @@ class Reader:
         return scored._replace(notes=notes + scored.notes)
 
     def _note_on_versions(self, table: Table, unused: Sequence[int]) -> tuple[str, ...]:
-        """Point out a column of versions beside a single key. Booklets may well share a key, so this is no error."""
+        """Give a note if one key scored all rows, although an unused column seems to list several test versions.
+
+        Booklets may well share a key, so this is no error.
+        """
         if self.keys is not None and not self.keys.has_versions:
             for column in unused:
                 if loose(table.names[column]) in VERSION_HEADINGS and len(set(texts(table.column(column)))) > 1:
@@ -304,7 +317,10 @@ class Reader:
     def _per_person(
         self, columns: list[PersonColumn], whose: np.ndarray
     ) -> tuple[list[PersonColumn], np.ndarray, tuple[str, ...]]:
-        """Reduce the columns to one value per person. Also return each row's occasion, and the occasions' names."""
+        """Reduce columns such as weights to one value per person, in a table where `whose` gives each row's person.
+
+        The further results are each row's occasion, and the occasions' names.
+        """
         first_rows = np.unique(whose, return_index=True)[1]
         persons = [column.per_person(whose, first_rows) for column in columns if column.option not in ROW_OPTIONS]
         if (time := _column_for("time", columns)) is None:

@@ -29,14 +29,17 @@ _LETTERS = "abcde"  # A column of these holds options, so without a key it is re
 
 
 class PartialQ(NamedTuple):
-    """A Q that is known in part. Its entries are 0, 1, or NaN where nothing is stated."""
+    """This is a Q-matrix that is known in part. Its entries are 0, 1, or NaN where nothing is stated."""
 
     entries: np.ndarray  # There is a row for each item of the responses, and a column for each attribute.
     attributes: tuple[str, ...]
 
 
 def read_answers(source: Any, reading: dict[str, Any]) -> tuple[Responses, QMatrix]:
-    """Return the responses, and a Q of one attribute that names their items. Each column without another use is one."""
+    """Read responses that come without a Q, and return them with a stand-in Q of one attribute that names the items.
+
+    Every column that has no other use counts as an item.
+    """
     options = {name: given for name, given in reading.items() if given is not None}
     has_higher_scores = any(own.answer > INVALID for own in read_stated_codes(options))
     if options.keys() & {"time", "occasions"} or options.get("partial_credit") or has_higher_scores:
@@ -112,7 +115,7 @@ def read_partial_q(source: Any, items: Sequence[str], option: str, encoding: str
 
 
 def _matrix(table: Table, cells: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, list[str] | None, Sequence[str]]:
-    """Return a matrix's entries, items and attributes.
+    """Read the entries, items and attributes of a partly known Q from a table. An unknown entry is NaN.
 
     The items are named by a column with a heading such as item, or else by the first if most of it is neither 0 nor 1.
     """

@@ -1,4 +1,4 @@
-"""A model's covariates: how they are turned into predictors, and how they are distributed in each group.
+"""This module turns a model's covariates into predictors, and records how they are distributed in each group.
 
 A number is one *term*, and so is each category of a column but the first. A term x enters the regressions as
 
@@ -45,7 +45,7 @@ class Covariates:
 
     @staticmethod
     def of(responses: Responses) -> Covariates | None:
-        """Choose and standardise the terms of these persons' covariates. The result is None if they have none."""
+        """Choose how to code and standardise these persons' covariates as predictors. It is None without any."""
         if responses.covariates is None:
             return None
         terms, values = responses.covariate_terms, responses.covariates
@@ -67,16 +67,16 @@ class Covariates:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The name of each term, such as "ses" or "gender=girl"."""
+        """These are the names of the predictors that the covariates give, such as "ses" or "gender=girl"."""
         return tuple(f"{column}={category}" if category else column for column, category in self.terms)
 
     @property
     def columns(self) -> list[str]:
-        """The names of the user's columns from which the terms come."""
+        """These are the names of the columns of the user's data that hold the covariates."""
         return list(dict.fromkeys(column for column, _ in self.terms))
 
     def values(self, responses: Responses) -> np.ndarray:
-        """Give the (N, D) standardised terms of these persons, who may be the fit's own or new ones."""
+        """Give the covariates of any N persons as (N, D) predictors, coded and standardised like those of the fit."""
         given = {_key(term): i for i, term in enumerate(responses.covariate_terms)}
         columns = {column for column, _ in given}
         if responses.covariates is None or any(loose(column) not in columns for column in self.columns):
@@ -97,7 +97,7 @@ class Covariates:
     def over(self, responses: Responses) -> Covariates:
         """Give a copy that records how the covariates are distributed in each group of these persons.
 
-        A group that is too small to show gets the distribution of all large groups together.
+        A group so small that this could reveal its members gets the distribution of all large groups together.
         """
         values = self.values(responses)
         weights = np.ones(len(values)) if responses.weights is None else responses.weights
@@ -109,13 +109,19 @@ class Covariates:
 
 
 def _key(term: Term) -> Term:
-    """Give what two spellings of one term have in common. The grades "B" and "B-" stay apart."""
+    """Normalise a covariate's column name and category, so that spellings of the same one compare equal.
+
+    The grades "B" and "B-" stay apart.
+    """
     column, category = term
     return loose(column), loose(category) + ("-" if category.endswith("-") else "")
 
 
 def _in_large_groups(responses: Responses) -> np.ndarray:
-    """Mark the persons whose group is large enough to show. If no group is, all persons count as one group."""
+    """Mark the persons whose group is large enough for its statistics to be shown without revealing individuals.
+
+    If no group is, all persons are marked.
+    """
     groups = np.zeros(responses.n_persons, dtype=int) if responses.groups is None else responses.groups
     large = np.bincount(groups)[groups] >= SMALLEST_GROUP
     return large if large.any() else ~large

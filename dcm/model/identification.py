@@ -1,4 +1,4 @@
-"""What Q cannot identify, by the necessary conditions of Gu and Xu (2021, Statistica Sinica 31, 449-472).
+"""This module checks necessary conditions for Q to identify a model (Gu and Xu, 2021, Statistica Sinica 31, 449-472).
 
 Every attribute needs three items, a column of Q unlike all others, and an item of its own in a matching of attributes
 to items. It must also change some answer by itself. Passing these checks does not prove that a model is identified.
@@ -14,9 +14,10 @@ _LEAST_ITEMS = 3
 
 
 def identification_notes(model: Model, answered: np.ndarray) -> list[str]:
-    """Give a sentence for each condition that fails, which names the attributes at fault.
+    """Give a sentence for each way in which Q may fail to identify the model, which names the attributes at fault.
 
-    `answered` marks the items of `model.q.once` that anyone answered. The other items do not count.
+    `answered` marks the items that anyone answered, with an item that recurs over occasions counted once. The other
+    items are ignored.
     """
     q = model.q.once  # Repeated columns have the same parameters, and so identify nothing more.
     answered = answered & ~q.coding.chains.is_distractor
@@ -50,7 +51,7 @@ def _matters_alone(model: Model, answered: np.ndarray) -> np.ndarray:
 
 
 def _unmatched(entries: np.ndarray) -> np.ndarray:
-    """Mark the attributes of any set that has fewer items than members, so that not each has an item of its own."""
+    """Mark the attributes of any set that Q measures with fewer items than the set has attributes."""
     # The matching gives each item's attribute, or -1.
     owner = scipy.sparse.csgraph.maximum_bipartite_matching(scipy.sparse.csr_array(entries), perm_type="column")
     short = ~np.isin(np.arange(entries.shape[1]), owner)

@@ -1,4 +1,4 @@
-"""A few made-up points that stand for the distribution of covariates in a group, and show none of its persons.
+"""This module makes up a few points that stand for a group's distribution of covariates, and show none of its persons.
 
 The persons are cut into at most 16 cells of at least five. Each cell's mean m is moved to m + d and m - d, for random
 moves d whose covariance is that within the cells. Last, all points x are mapped linearly, by
@@ -53,7 +53,11 @@ def _power(covariance: np.ndarray, power: float) -> np.ndarray:
 
 
 def _cells(values: np.ndarray) -> list[np.ndarray]:
-    """Divide the rows into cells, by cutting the cell that varies most at the mean of its widest covariate."""
+    """Divide persons into a few clusters with similar covariate `values`, and give the indices of each cluster.
+
+    The cluster that varies most is cut at the mean of its widest covariate, as long as both halves stay large enough to
+    hide individuals.
+    """
     open_cells = [np.arange(len(values))]
     closed: list[np.ndarray] = []
     while open_cells and len(open_cells) + len(closed) < _MOST_CELLS:

@@ -1,4 +1,4 @@
-"""A whole model, which joins the items to a distribution of profiles.
+"""This module defines a whole model, which joins the items to a distribution of profiles.
 
 The answers y of a person in group g have the probability
 
@@ -34,7 +34,7 @@ _WITH_LEARNT_PRIORS = STRUCTURES | {Shrunk.name: Shrunk}
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """The form of a model, without values for its parameters and without any person. `build_model` makes one."""
+    """This is the form of a model: its Q, items and distribution of profiles, without parameter values or persons."""
 
     q: QMatrix
     items: Items
@@ -45,26 +45,29 @@ class Model:
 
     @property
     def prerequisites(self) -> np.ndarray:
-        """The (K, K) matrix that is true at [a, b] where attribute a is a prerequisite of b."""
+        """This (K, K) matrix is true at [a, b] where attribute a is a prerequisite of b."""
         return self.structure.prerequisites
 
     @property
     def n_groups(self) -> int:
-        """The number of groups of persons, which is 1 if the user gave none."""
+        """This is the number of groups of persons, which is 1 if the user gave none."""
         return len(self.groups) or 1
 
     @property
     def n_parameters(self) -> int:
-        """The number of free parameters, of the items and of all groups' distributions."""
+        """This is the number of free parameters, of the items and of all groups' distributions of profiles."""
         return self.items.n_parameters + self.n_groups * self.structure.n_free
 
     @property
     def listing_cost(self) -> float:
-        """The rough cost of computing one group's class probabilities, in the units of `Structure.cost`."""
+        """This is a rough count of the operations needed to compute one group's 2^K class probabilities."""
         return self.structure.cost * (1 if self.covariates is None else len(self.covariates.supports[0].shares))
 
     def unflatten(self, theta: np.ndarray) -> Parameters:
-        """Take apart a vector that `Parameters.flat` gave. The result shares its memory."""
+        """Split one vector of all parameters into the items' probabilities and each group's attribute parameters.
+
+        The result shares the vector's memory.
+        """
         size = len(self.items.item_of)
         return Parameters(theta[:size], theta[size:].reshape(-1, self.structure.size))
 
@@ -87,8 +90,8 @@ class Model:
     def overlay(self, parameters: Parameters, values: Values, option: str) -> Parameters:
         """Give a copy of `parameters` in which the user's `values` replace those that they cover.
 
-        The distribution of profiles is replaced only if the values come from the same structure and number of groups.
-        `option` is the keyword that an error message blames.
+        The distribution of profiles is replaced only if the values come from the same family of distributions and
+        number of groups. `option` is the keyword that an error message blames.
         """
         given = self.items.bounded(values.eta(self.q, self.items.models, self.prerequisites, option))
         eta = self.items.constraints.impose(np.where(np.isnan(given), parameters.eta, given))
@@ -115,11 +118,11 @@ def build_model(
     learnt: bool = False,
     covariates: tuple[str, ...] = (),
 ) -> Model:
-    """Build a model from the keywords that `ModelOptions` describes. Equal arguments share one unchanging model.
+    """Build a model from Q and the modelling keywords of `dcm.fit`. Equal arguments share one unchanging model.
 
-    `models` names one item model, or one for each item, and `attributes` names the structure. `n_persons` sets the
-    scale of the structure's prior. `covariates` names the terms of the regressions. Under `learnt`, the samplers learn
-    the priors of the items and of the classes from the data.
+    `models` names one item model, or one for each item, and `attributes` names the distribution of profiles.
+    `n_persons` sets the scale of that distribution's prior, and `covariates` names its predictors. Under `learnt`, the
+    samplers learn the priors of the items and of the classes from the data.
     """
     names = (models,) * q.n_items if isinstance(models, str) else q.coding.for_each_column(models, "model")
     of_options, prerequisites = q.coding.option_columns, q.coding.prerequisites(hierarchy)

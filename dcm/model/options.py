@@ -1,4 +1,4 @@
-"""The keywords that describe a model, whatever estimates it."""
+"""This module defines the keywords that describe a model, whatever estimates it."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -34,7 +34,7 @@ Bound = Annotated[float, Field(ge=1e-10, le=0.04, description="Probabilities sta
 
 
 class ModelOptions(BaseModel):
-    """The checked keywords of `dcm.fit` that choose the model. Every estimator adds its own options to these."""
+    """These are the checked keywords of `dcm.fit` that choose the model. Every estimator adds its own to them."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
 

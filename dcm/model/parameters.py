@@ -1,4 +1,4 @@
-"""The values of a model's parameters."""
+"""This module holds the values of a model's parameters."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """One point in the parameter space of a model, such as its estimates or one draw from its posterior."""
+    """This is one set of values for a model's parameters, such as its estimates or one draw from its posterior."""
 
     eta: np.ndarray  # The success probabilities of all items' latent groups, as `QMatrix.offsets` lays them out.
     attributes: np.ndarray  # The parameters of the profiles' distribution, with a row for each group of persons.

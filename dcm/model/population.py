@@ -1,4 +1,4 @@
-"""The distribution of profiles that a fitted model implies for each group, and summaries of it.
+"""This module gives the distribution of profiles that a fitted model implies for each group, and summaries of it.
 
 Over the D draws θ_d of a posterior it is their mixture, π(α) = Σ_d π(α | θ_d) / D. Where K is small, all profiles are
 listed with their probabilities. Otherwise a seeded sample of profiles stands for them.
@@ -20,7 +20,7 @@ _LISTING_COST = 3e8  # This much may be spent on listing classes, in the units o
 
 
 class Profiles(NamedTuple):
-    """Some profiles, each with its share of a population."""
+    """This holds some attribute profiles, each with its share of a population."""
 
     rows: np.ndarray  # The shape is (R, K), and the values are 0 and 1.
     shares: np.ndarray  # The shape is (R,).
@@ -55,7 +55,7 @@ class Population:
 
     @cached_property
     def pi(self) -> np.ndarray | None:
-        """The (G, 2^K) class probabilities, or None where the classes are not listed."""
+        """These are the groups' class probabilities as (groups, 2^K), or None where profiles are only sampled."""
         if not self.listed:
             return None
         points = spaced(self.points, max(_LISTING_COST / self.model.listing_cost, 16))
@@ -63,7 +63,7 @@ class Population:
 
     @cached_property
     def groups(self) -> list[Profiles]:
-        """Each group's profiles with their shares. They are all the permitted ones, or else a sample."""
+        """These are each group's profiles with their shares: all that are permitted, or else a random sample."""
         structure = self.model.structure
         if self.pi is not None:
             profiles = all_profiles(structure.k)

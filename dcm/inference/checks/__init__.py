@@ -1,1 +1,1 @@
-"""Tests of the model, of its items and of Q."""
+"""This package tests the fit of the model, of its items and of Q."""

@@ -1,4 +1,4 @@
-"""Chi-squared tests of contrasts, and p-values that are adjusted for many tests.
+"""This module makes chi-squared tests of contrasts, and adjusts p-values for many tests.
 
 A contrast d with the covariance V has the statistic T = dᵀ V⁻ d, whose df is the rank of V. Where V itself rests on
 only `dof` degrees of freedom, as under a survey design, T (dof − df + 1) / (dof · df) follows F(df, dof − df + 1).

@@ -1,4 +1,4 @@
-"""How far a survey design inflates the statistics of fit (Rao and Scott, 1984).
+"""This module estimates how far a survey design inflates the statistics of fit (Rao and Scott, 1984).
 
 Clusters that differ only in their attributes leave these statistics alone. Clusters that differ item by item, as when
 schools have taught other topics, make the products of two items' residuals go together within a cluster. With r a

@@ -1,4 +1,4 @@
-"""Score tests of differential item functioning: do an item's parameters differ between groups at equal profiles?
+"""This module makes score tests of DIF: do an item's parameters differ between groups at equal profiles?
 
 The fit has one set of item parameters, and an attribute distribution per group. Each item's test asks whether letting
 the later groups differ from the first would raise the likelihood. It is Neyman's C(α) test: the other parameters'
@@ -9,9 +9,9 @@ and I_g its information, the scores of the differences are
 
 Cov(u) has a block for each group, and beyond that only a term whose rank does not grow with the groups. So time and
 memory are linear in the groups. The information is the expected one, since observed products of scores are far too
-small in a thin cell whose members all gave the same answer.
+small in a thin latent group whose members all gave the same answer.
 
-An item with DIF distorts the others' tests. So flagged items are released as well, to first order, and the tests
+An item with DIF distorts the others' tests. So flagged items may differ between groups, to first order, and the tests
 are repeated until the flags settle. No refit is needed.
 """
 
@@ -48,7 +48,10 @@ class _Group(NamedTuple):
 
     @classmethod
     def of(cls, observed: ScoreSums, expected: ScoreSums) -> "_Group":
-        """Regress the scores of the attribute distribution out of the items'."""
+        """Return a group's gradient and information for the items, adjusted for its estimated attribute distribution.
+
+        `observed` sums the log-likelihood gradients of the real persons, and `expected` those of simulated ones.
+        """
         shared = observed.places.shared
         residuals = _regression(expected.outer, np.arange(shared, observed.places.size))[0][:shared]
         information = residuals @ expected.outer[:, :shared]
@@ -61,6 +64,8 @@ def _regression(information: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, n
     """Return two matrices that act on a gradient when the parameters `own` are estimated from it.
 
     The first gives what is left of all scores, and the second gives the Newton step in those parameters.
+
+    `own` holds indices into the `information` matrix, and a score is an element of the log-likelihood's gradient.
     """
     axes, step = principal_axes(information[np.ix_(own, own)])[0], np.zeros((len(own), len(information)))
     step[:, own] = axes @ axes.T
@@ -68,7 +73,10 @@ def _regression(information: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, n
 
 
 class _Whitener:
-    """A matrix W for which W u has the covariance I, where Cov(u) = diag(blocks) − B Cᵀ − C Bᵀ + B S Bᵀ."""
+    """This class standardises the vector u of a DIF test, by a matrix W for which W u has the identity as covariance.
+
+    It avoids forming the large matrix Cov(u) = diag(blocks) − B Cᵀ − C Bᵀ + B S Bᵀ.
+    """
 
     def __init__(self, blocks: Sequence[np.ndarray], b: np.ndarray, c: np.ndarray, s: np.ndarray) -> None:
         self._axes = scipy.sparse.csr_array(scipy.sparse.block_diag([principal_axes(block)[0] for block in blocks]))
@@ -84,11 +92,11 @@ class _Whitener:
         return np.asarray(values + (self._basis * self._gains) @ (self._basis.T @ values))
 
     def whiten(self, values: np.ndarray) -> np.ndarray:
-        """Return W `values`."""
+        """Multiply `values` by the matrix that makes the tested vector uncorrelated, with variances of 1."""
         return self._within_span(self._axes.T @ values)
 
     def solve(self, values: np.ndarray) -> np.ndarray:
-        """Return Cov(u)⁻¹ `values`."""
+        """Multiply `values` by the inverse of the tested vector's covariance matrix."""
         return np.asarray(self._axes @ self._within_span(self.whiten(values)))
 
 
@@ -143,9 +151,10 @@ class _Differences:
         return gradients - slopes @ self._gradient, deviations - slopes @ self._deviations, whitener
 
     def test(self, tested: np.ndarray) -> tuple[float, int, float]:
-        """Return the statistic, degrees of freedom and p-value for the (groups, p) mask of differences.
+        """Test whether some item parameters differ between groups, and return the statistic, its df and the p-value.
 
-        A design that inflates the variance of the evidence divides the statistic by as much (Rao and Scott, 1984).
+        The (groups, parameters) mask `tested` marks the differences from the first group to test jointly. The statistic
+        is divided by any design effect above 1 (Rao and Scott, 1984).
         """
         if not tested.any():
             return np.nan, 0, np.nan
@@ -157,7 +166,7 @@ class _Differences:
         return statistic, whitener.rank, tail(statistic, whitener.rank, np.inf)
 
     def estimates(self, tested: np.ndarray) -> np.ndarray:
-        """Return the estimates of one item's `tested` differences, group by group."""
+        """Estimate how far one item's parameters differ from the first group's, wherever the mask `tested` is true."""
         evidence, _, whitener = self._terms(tested, "information")
         return evidence if self.released[tested].any() else whitener.solve(evidence)
 

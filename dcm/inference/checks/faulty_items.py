@@ -1,4 +1,4 @@
-"""Items that are reversed, flat or falling. A monotone fit or a prior can hide them, so the answers are asked too.
+"""This module finds items that are reversed, flat or falling. Constraints can hide that, so it reads the answers too.
 
 With r an item's correlation with the other items of its attributes, an item is
 
@@ -22,7 +22,11 @@ _CLEAR = 3.0  # A correlation differs clearly if it does so by this many standar
 
 
 class Suspects(NamedTuple):
-    """The (J,) masks of the items with each fault. An item has at most one of them."""
+    """These are three masks over the items, which each mark one fault. An item has at most one.
+
+    A `backward` item favours those who lack its attributes, a `flat` one hardly tells them from masters, and on a
+    `falling` one some further attribute lowers the chance of success.
+    """
 
     backward: np.ndarray
     flat: np.ndarray

@@ -1,4 +1,4 @@
-"""Wald tests of whether the groups differ in an attribute's mastery rate.
+"""This module makes Wald tests of whether the groups differ in an attribute's mastery rate.
 
 With d the gaps from the first group's rate to the others' and V their covariance, the statistic is dᵀ V⁻¹ d. It is
 chi-squared, or Hotelling's under a survey design. Its degrees of freedom are then Satterthwaite's for the groups'
@@ -18,7 +18,7 @@ from dcm.messages import listing
 
 
 def rate_tests(rates: MasteryRates, source: ErrorSource, shown: np.ndarray, adjustment: str) -> pd.DataFrame:
-    """Return a row per attribute, which compares those groups that the mask `shown` selects."""
+    """Test for each attribute whether its mastery rate differs between the groups that the mask `shown` selects."""
     names, attributes = np.array(rates.model.groups), rates.model.q.attributes
     if len(names) < 2:
         raise InputError("There are no groups to compare. Fit with group=, naming a column with two or more values.")

@@ -1,4 +1,4 @@
-"""Where an answer takes several binary columns, fit is judged on the items' scores and not on those (Ma, 2020).
+"""This module judges the fit of items that are coded as several binary columns, by their whole scores (Ma, 2020).
 
     SRMSR = √(mean over pairs of items of (observed − expected correlation of their scores)²)
 
@@ -29,7 +29,7 @@ def score_products(fitted: Posterior, group: int, first: np.ndarray, second: np.
 
 
 def score_srmsr(fitted: Posterior) -> float:
-    """Return the root mean squared difference between the scores' observed and expected correlations."""
+    """Return the SRMSR: the root mean squared gap between the observed and expected correlations of item scores."""
     chains = fitted.q.coding.chains
     firsts = chains.starts
     # `sums` holds the observed and then the expected sums of the scores, their squares and their products.

@@ -1,4 +1,4 @@
-"""The likelihood-ratio test between two attribute distributions, which seldom has its chi-squared distribution.
+"""This module compares two attribute distributions by their likelihood ratio, which is seldom chi-squared.
 
 Classes are thin, the smaller model often lies on the larger one's edge, and a pooling prior keeps a fit from its
 maximum. So both models climb on without that prior, and the statistic is referred to a scaled chi-square whose mean
@@ -29,14 +29,14 @@ _BEYOND_DOUBT = 1e-12  # Where half the statistic has so small a p-value, no cor
 
 
 class Maximum(NamedTuple):
-    """A model with its persons, and its maximum-likelihood estimates."""
+    """This holds a model with its data, and its maximum-likelihood estimates."""
 
     problem: Problem
     parameters: Parameters
 
 
 class RatioTest(NamedTuple):
-    """The result of a test, with the number of simulated samples behind its p-value."""
+    """This is the result of a likelihood-ratio test, with the number of simulated samples behind its p-value."""
 
     statistic: float
     p_value: float
@@ -44,7 +44,7 @@ class RatioTest(NamedTuple):
 
 
 def _unpooled_em(problem: Problem, answers: Answers) -> EmTasks:
-    """Prepare EM for these answers, without the prior that pools the attribute distribution's parameters."""
+    """Prepare plain maximum-likelihood EM for these answers, without any prior on the attribute distribution."""
     model = replace(problem.model, structure=problem.model.structure.unpooled())
     responses = replace(problem.responses, answers=np.ascontiguousarray(answers))
     return EmTasks(replace(problem, model=model, responses=responses), _MOST_ITERATIONS, accelerate=True)
@@ -58,10 +58,10 @@ def _loglik(problem: Problem, answers: Answers, start: Parameters) -> float:
 def ratio_test(
     small: Maximum, large: Maximum, order: np.ndarray, df: int, design_effect: float, of_weights: float
 ) -> RatioTest:
-    """Test the smaller fit against the larger. `order` says where the larger one's items are in the smaller.
+    """Test a smaller model against a larger one by their likelihood ratio, with a p-value calibrated by simulation.
 
-    The observed ratio is divided by `design_effect`. Simulated samples have weights but no clusters, so their ratios
-    are divided by the effect `of_weights` alone.
+    `order` says where the larger one's items are in the smaller. The observed ratio is divided by `design_effect`.
+    Simulated samples have weights but no clusters, so their ratios are divided by the effect `of_weights` alone.
     """
 
     def ratio(answers: Answers, inner: Parameters, outer: Parameters, effect: float = of_weights) -> float:

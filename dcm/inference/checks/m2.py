@@ -1,4 +1,4 @@
-"""The limited-information test of fit M2 (Maydeu-Olivares & Joe 2006; Hansen, Cai, Monroe & Li 2016).
+"""This module computes the test of fit M2 (Maydeu-Olivares & Joe 2006; Hansen, Cai, Monroe & Li 2016).
 
 The moments are the shares of right answers to each item, and to both items of each pair. With residuals r, their
 covariance Σ, and the moments' derivatives Δ by the parameters,
@@ -37,7 +37,7 @@ _CACHED_CELLS, _FEWEST_CLASSES = 1 << 20, 1024  # These set the size of a block 
 
 @dataclass(frozen=True)
 class ModelFit:
-    """The fit of the whole model. Where M2 is not defined, it and RMSEA2 are NaN, and `note` says why."""
+    """This holds the statistics of the whole model's fit. Where M2 is not defined it is NaN, and `note` says why."""
 
     m2: float = np.nan
     df: int = 0
@@ -59,7 +59,7 @@ def model_fit(fitted: Posterior, pairs: PairFit) -> ModelFit:
 
 
 def _notes(fitted: Posterior, pairs: PairFit, result: ModelFit) -> list[str]:
-    """Return sentences that say on which persons and pairs the statistics rest."""
+    """Return sentences that tell the user on which persons and pairs of items M2 and SRMSR rest."""
     notes = [result.note] if result.note else []
     share, grouped = fitted.missingness.share, len(fitted.members) > 1
     if share:
@@ -102,7 +102,10 @@ class _Moments(NamedTuple):
 
 
 def _usable_moments(fitted: Posterior, group: int) -> _Moments | None:
-    """Return a group's moments that have enough persons and whose items vary, or None if they are too many."""
+    """Return the observed shares right on single items and on pairs that M2 can use in one group of persons.
+
+    A share needs enough persons, and items whose answers vary. The result is None if there are too many for M2.
+    """
     answers = fitted.responses.answers[fitted.members[group]]
     varies, parts = (answers == 0).any(axis=0) & (answers == 1).any(axis=0), []
     chains = fitted.q.coding.chains
@@ -187,7 +190,7 @@ def _test(fitted: Posterior, design_effect: float) -> ModelFit:
 
 
 def _implied(fitted: Posterior, group: int, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return what the model implies for a group's moments.
+    """Return what the model implies for M2's moments in one group: the shares right on a `first` and `second` item.
 
     That is their expectations, their covariance for one person, and their derivatives by the items' parameters and by
     those of the attribute distribution.
@@ -226,7 +229,10 @@ def _implied(fitted: Posterior, group: int, first: np.ndarray, second: np.ndarra
 
 
 def _shared_weights(fitted: Posterior, group: int, first: np.ndarray, second: np.ndarray) -> np.ndarray | float:
-    """Return Σ w² over the persons who count toward both of two moments, or one number if nothing is missing."""
+    """Return for each two item pairs the sum of the squared weights of a group's persons who answered all their items.
+
+    A pair consists of a `first` and a `second` item. If no answer is missing, one number stands for the whole matrix.
+    """
     members = fitted.members[group]
     given, squares = fitted.responses.answers[members] != MISSING, fitted.weights[members] ** 2
     if given.all():
@@ -246,7 +252,10 @@ def _shared_weights(fitted: Posterior, group: int, first: np.ndarray, second: np
 
 
 def _shared_persons(given: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Count the persons who count toward both of two moments, with one bit for each person."""
+    """Count for each two item pairs the persons who answered all their items.
+
+    A pair consists of a `first` and a `second` item, and `given` is the (persons, items) mask of answers.
+    """
     shared = np.zeros((len(first), len(first)))
     for start in range(0, len(given), _BLOCK_PERSONS):
         block = given[start : start + _BLOCK_PERSONS]

@@ -1,4 +1,4 @@
-"""M2 where it depends on success which answers are missing, so that the shares of those who answered are biased.
+"""This module computes M2 where success decides which answers are missing, so that the observed shares are biased.
 
 Each person's moments are completed: they are their posterior means, given the answers seen. Less the model's
 expectations these are scores of the likelihood, and have mean 0 whenever answers are missing at random (Rubin 1976).
@@ -27,7 +27,7 @@ _SIMULATED_PERSONS, _SIMULATED_PER_PARAMETER = 4000, 20
 
 
 class CompletedMoments:
-    """The residuals of M2, from moments in which missing answers are replaced by their posterior means.
+    """This class computes the residuals of M2 with the missing answers replaced by their posterior means.
 
     `moments` holds each group's first and second items of its pairs. A single item is paired with itself.
     """
@@ -41,7 +41,7 @@ class CompletedMoments:
         self._slopes, self._inflation = self._regression()
 
     def rows(self, group: int) -> slice:
-        """Return the places of a group's moments among all."""
+        """Return the slice that one group's items and item pairs take among the residuals of M2 for all groups."""
         return slice(*self._ends[group : group + 2])
 
     def _deviations(self, responses: Responses) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
@@ -91,9 +91,10 @@ class CompletedMoments:
         return cross @ axes @ axes.T, 1 + axes.shape[1] / wanted
 
     def residuals(self) -> np.ndarray:
-        """Return weighted residuals that are not yet whitened, with a row for each moment.
+        """Return the weighted residuals of M2, not yet standardised, with a row for each item or pair in each group.
 
-        The first column is the sum over everyone, and each further column is the term of one kept person.
+        The first column is the sum over everyone. Each further column is the term of one person in a random subsample,
+        from which the variance is estimated.
         """
         fitted, weights = self.fitted, weights_of(self.fitted.responses)
         columns = np.zeros(fitted.n_persons, dtype=np.int64)
@@ -108,7 +109,11 @@ class CompletedMoments:
         return moments - self._slopes @ scores
 
     def chi_squared(self, whitened: np.ndarray, df: int) -> float:
-        """Return the statistic of the whitened `residuals`, carried over to the chi-squared scale with `df`."""
+        """Return M2 on the scale of a chi-square with `df` degrees of freedom, from its standardised residuals.
+
+        The first column of `whitened` is their sum over everyone. The others are single persons' terms, which give the
+        statistic's mean and variance.
+        """
         terms, n = whitened[:, 1:], self.fitted.n_persons
         count, products = terms.shape[1], terms.T @ terms / self._inflation
         lengths = products.diagonal()

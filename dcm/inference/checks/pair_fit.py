@@ -1,4 +1,4 @@
-"""Observed against expected answers to single items and to pairs, over the persons who gave them.
+"""This module compares observed with expected answers to single items and pairs, over the persons who gave them.
 
 The tests are those of Chen, de la Torre & Zhang (2013), with exact expectations in place of simulated ones. For a
 pair that n persons answered, with the correlation r and the expected shares p of its four patterns of answers,
@@ -30,7 +30,7 @@ _RESIDUAL_DRAWS = 16
 
 
 def effective_size(size: np.ndarray, squared_weights: np.ndarray) -> np.ndarray:
-    """Return the number of equally weighted persons who would give the same precision as these weights' sums."""
+    """Return Kish's effective sample size, from the sum of some weights and the sum of their squares."""
     return np.divide(size**2, squared_weights, out=np.zeros(size.shape), where=squared_weights > 0)
 
 
@@ -73,7 +73,10 @@ def _log_odds_ratio(cells: np.ndarray) -> np.ndarray:
 
 
 def _measures(persons: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> dict[str, np.ndarray]:
-    """Return the columns of the table of pairs, from the shares right on the first item, the second and both."""
+    """Return the observed and expected correlations and log odds ratios of item pairs, with z statistics for the gaps.
+
+    `observed` and `expected` each hold the shares right on the first item, on the second, and on both.
+    """
     observed, expected = _two_by_two(*observed), _two_by_two(*expected)
     n = np.where(persons >= FEWEST_PERSONS, persons, np.nan)
     observed_r, expected_r = _correlation(observed), _correlation(expected)
@@ -94,7 +97,7 @@ def _measures(persons: np.ndarray, observed: np.ndarray, expected: np.ndarray) -
 
 
 class PairFit:
-    """The fit of all pairs of items, which is worked out for some items at a time.
+    """This class compares the observed with the expected association of every pair of items.
 
     For each item it keeps the `persons`, the `observed_p` and `expected_p` of a right answer, how many of its pairs are
     judged (`n_judged`), and its `worst` partner with their `worst_z`.
@@ -126,7 +129,10 @@ class PairFit:
         self.srmsr = float(np.sqrt(squares / self.n_judged.sum())) if self.n_judged.any() else np.nan
 
     def _shares(self, rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the pairs' persons, and their observed and expected shares right on each item and on both."""
+        """Return the effective sample sizes and the observed and expected shares right, for pairs of items.
+
+        Each item in `rows` is paired with every item. The shares are those right on the first, the second and both.
+        """
         fitted = self._fitted
         by_residuals = fitted.missingness.follows_success or fitted.q.coding.chains.any_long
         counts: Any = 0.0
@@ -157,7 +163,11 @@ class PairFit:
         return self._fitted.drawn_profiles(_RESIDUAL_DRAWS)
 
     def _residuals(self, rows: slice) -> np.ndarray:
-        """Return weighted sums of the posterior means of x − η for each item of a pair, and of their product."""
+        """Return three weighted sums over persons for each pair of an item in `rows` with any item.
+
+        They sum the posterior means of the first item's residual, of the second's, and of their product. A residual is
+        the answer less its success probability.
+        """
         fitted, n_items = self._fitted, self._fitted.q.n_items
         sums = np.zeros((3, len(range(n_items)[rows]), n_items))
         for part in in_parts(fitted.n_persons, n_items):
@@ -186,7 +196,7 @@ def _two_sided(z: np.ndarray) -> np.ndarray:
 
 
 def pair_table(items: tuple[str, ...], pairs: PairFit, adjustment: str) -> pd.DataFrame:
-    """Return a row per pair that anyone answered. The p-values are those of the correlation."""
+    """Return a table of fit with a row for each answered pair of items. Its p-values test the correlations."""
     if pairs.n_answered > MAX_LISTED_PAIRS:
         raise InputError(
             f"There are {pairs.n_answered:,} pairs of items, and at most {MAX_LISTED_PAIRS:,} are listed. "
@@ -204,7 +214,7 @@ def pair_table(items: tuple[str, ...], pairs: PairFit, adjustment: str) -> pd.Da
 
 
 def item_table(fitted: Posterior, pairs: PairFit, adjustment: str) -> pd.DataFrame:
-    """Return a row per item, which is judged by its worst pair.
+    """Return a table of fit with a row per item, which is judged by the worst-fitting pair of items that includes it.
 
     `p_value` allows for the number of the item's pairs, and `p_adjusted` also for the number of items.
     """

@@ -1,4 +1,4 @@
-"""Persons whose answers no profile explains, as with random answers, or hard items right and easy ones wrong.
+"""This module finds persons whose answers no profile explains, as when hard items are right and easy ones wrong.
 
 The statistic is l_z (Drasgow, Levine and Williams, 1985), the standardised log-likelihood of the answers x given a
 profile with the success probabilities η. It is averaged over the person's posterior:
@@ -24,14 +24,17 @@ _PEERS = 2500  # the fewest simulated persons among whom a person is ranked
 
 
 def _statistics(fitted: Posterior, responses: Responses) -> np.ndarray:
-    """Return each person's posterior mean of l_z, rounded so that equal answers tie."""
+    """Return each person's posterior mean of the person-fit statistic l_z, rounded so that equal answers tie."""
     eta, log_odds = fitted.eta, scipy.special.logit(fitted.eta)
     terms = np.array([[-eta * log_odds, (1 - eta) * log_odds], [eta * (1 - eta) * log_odds**2 + 1e-12] * 2])
     return fitted.for_persons(responses).mean_of_sums(terms, lambda gap, spread: gap / np.sqrt(spread + 1e-12)).round(9)
 
 
 def person_table(fitted: Posterior, responses: Responses, alpha: float) -> pd.DataFrame:
-    """Return a row with the test for each person in `responses`, who may include some with a weight of 0."""
+    """Test the fit of each person in `responses`, by ranking their l_z among persons simulated from the model.
+
+    The table has a row per person, also for those with a weight of 0.
+    """
     alpha, simulated = fraction("alpha", alpha), fitted.simulate(-(-_SIMULATED_PERSONS // fitted.n_persons), anew=True)
     answered, lengths = (np.count_nonzero(own.answers != MISSING, axis=1) for own in (responses, simulated))
     statistics, reference = _statistics(fitted, responses), _statistics(fitted, simulated)

@@ -1,4 +1,4 @@
-"""Q validation by the proportion of variance accounted for, PVAF (de la Torre & Chiu 2016).
+"""This module validates Q by the proportion of variance accounted for, PVAF (de la Torre & Chiu 2016).
 
 A q-vector splits the classes into latent groups. Its discrimination ς² is the variance of the success probability
 between those groups, and its PVAF is ς² over that of a reference vector. The suggestion is the vector with the fewest
@@ -28,7 +28,7 @@ _SPARE_ATTRIBUTES = 1  # A search goes this far past the item's own number of at
 
 
 class Candidates(NamedTuple):
-    """The q-vectors that were tried, with an entry for each item and vector."""
+    """This holds the rows of Q that were tried in Q validation, with an entry for each item and tried row."""
 
     items: np.ndarray
     vectors: np.ndarray  # (entries, K)
@@ -138,7 +138,7 @@ def _search(fitted: Posterior, item: int) -> dict[tuple[int, ...], float]:
 
 
 def candidate_table(q: QMatrix, tried: Candidates) -> pd.DataFrame:
-    """Return a row per vector tried, ordered by item and then by rising PVAF."""
+    """Return a table of the q-vectors tried for each item, ordered by item and then by explained variance (PVAF)."""
     order = np.lexsort((tried.pvaf, tried.items))
     items, vectors, pvaf, current = (column[order] for column in tried[:4])
     labels = {"item": np.array(q.items, dtype=object)[items], "q": profile_labels(vectors)}
@@ -148,7 +148,7 @@ def candidate_table(q: QMatrix, tried: Candidates) -> pd.DataFrame:
 
 
 def suggested(tried: Candidates, threshold: float) -> np.ndarray:
-    """Return the (J, K) suggestions: of each item's vectors above the threshold, the one with the fewest attributes.
+    """Return the suggested Q: for each item, the q-vector with the fewest attributes whose PVAF exceeds `threshold`.
 
     Among equally short ones, the highest PVAF decides.
     """

@@ -1,4 +1,4 @@
-"""A point near the estimates with less of their noise, at which tests of single items are made.
+"""This module finds parameters near the estimates but with less noise, at which tests of single items are made.
 
 A score test with the other scores regressed out (Neyman's C(α)) holds at any point near the truth. At the maximum
 itself, thin latent groups have been fitted to their noise, the posteriors follow them, and a probability at a bound
@@ -21,7 +21,10 @@ _MOST_ADDED = 0.02  # At most this share of the persons is added to the classes.
 
 
 def _pulled(items: Items, right: np.ndarray, total: np.ndarray, design_effect: float) -> np.ndarray:
-    """Return the expected `right` answers, moved toward the best fitting of an even rise, DINA and DINO."""
+    """Shrink each item's expected counts of right answers toward the simple model that fits them best.
+
+    The models are DINA, DINO, and an even rise with the number of attributes. The worse the fit, the less is shrunk.
+    """
 
     def summed(values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, items.q.offsets[:-1], axis=-1)[..., items.item_of]
@@ -38,7 +41,10 @@ def _pulled(items: Items, right: np.ndarray, total: np.ndarray, design_effect: f
 
 
 def smoothed_estimates(problem: Problem, point: Parameters) -> Parameters:
-    """Return the point to which a few smoothed EM steps lead from the estimates `point`."""
+    """Return less noisy parameters near the estimates `point`, at which single items can be tested.
+
+    They come from a few EM steps that shrink each item toward a simple model and keep probabilities off 0 and 1.
+    """
     model, items, weights = problem.model, problem.model.items, weights_of(problem.responses)
     design_effect, work = kish_factor(weights), items.work_space()
     added = _ADDED * items.counted

@@ -1,4 +1,4 @@
-"""Wald tests of simpler models for saturated items (de la Torre and Lee, 2013; Ma, Iaconangelo and de la Torre, 2016).
+"""This module makes Wald tests of simpler item models (de la Torre & Lee 2013; Ma, Iaconangelo & de la Torre 2016).
 
 A simpler model with the link h says that R h(p) = 0 for the item's probabilities p, where the rows of R are the
 contrasts that its design cannot express. With V the covariance of p, and S = R diag(h′(p)),
@@ -35,7 +35,10 @@ ItemTest = Callable[[Link, np.ndarray, np.ndarray, np.ndarray, np.ndarray], tupl
 
 @lru_cache(maxsize=1024)
 def _restrictions(model: str, groups: tuple[int, ...], estimable: tuple[bool, ...]) -> tuple[np.ndarray, int]:
-    """Return the contrasts of the estimable groups that the model sets to 0, and the model's number of parameters."""
+    """Return the contrasts between an item's latent groups that an item model sets to 0, and its parameter count.
+
+    Only the latent groups that `estimable` marks take part in the contrasts.
+    """
     design = ITEM_MODELS[model].design(group_profiles(np.array(groups))).astype(float)
     rows = design[list(estimable)]
     return scipy.linalg.null_space(rows.T).T if len(rows) else np.empty((0, 0)), design.shape[1]
@@ -80,7 +83,10 @@ def wald_table(
     models: Sequence[str] | None,
     adjustment: str,
 ) -> pd.DataFrame:
-    """Return a row per saturated item and simpler model. The covariance is computed only if some item is tested."""
+    """Test each saturated item against each simpler item model, and return a table with a row per Wald test.
+
+    `find_covariance` is called only if some item is tested.
+    """
     models = [models] if isinstance(models, str) else list(ITEM_MODELS if models is None else models)
     names = [choice("models", name, tuple(ITEM_MODELS)) for name in models]
     rows, designs = [], fitted.model.items.designs

@@ -1,1 +1,1 @@
-"""Standard errors and intervals of the estimates."""
+"""This package computes the standard errors and intervals of the estimates."""

@@ -1,4 +1,4 @@
-"""The covariance of all parameters, those of the items and of each group's attribute distribution, from information.
+"""This module inverts an information matrix to get the covariance of the item and attribute parameters.
 
 With s a person's score and w their weight, the information A is one of these:
 
@@ -32,7 +32,10 @@ _UNINFORMED = 0.29  # This is the standard deviation of a rate of which nothing 
 
 @dataclass(frozen=True)
 class Covariance:
-    """The sampling covariance of the estimates. That of the cells' probabilities is `root @ root.T`."""
+    """This holds the sampling covariance of a fit's estimates, in the form of matrix roots.
+
+    The covariance of the items' distinct success probabilities, which are called cells, is `root @ root.T`.
+    """
 
     root: np.ndarray  # (cells, columns)
     estimable: np.ndarray  # (cells,)
@@ -48,12 +51,12 @@ class Covariance:
 
     @property
     def dof(self) -> float:
-        """The degrees of freedom of the items' variances."""
+        """These are the degrees of freedom of the items' variances, which are infinite without a survey design."""
         return self.design.dof if self.design else np.inf
 
 
 def covariance(fitted: Posterior, kind: str = "auto", empty_classes: str = "held") -> Covariance:
-    """Invert one kind of information at the estimates.
+    """Return the sampling covariance of the estimates, by inverting the `kind` of information matrix that is named.
 
     `auto` takes the observed information where that is affordable and far from singular, and otherwise the expected.
     """
@@ -70,7 +73,10 @@ def covariance(fitted: Posterior, kind: str = "auto", empty_classes: str = "held
 
 
 def one_step(fitted: Posterior) -> Covariance:
-    """Invert the expected information at a point that need not be a maximum, with a `step` that ignores any prior."""
+    """Return the covariance from the expected information, at parameters that need not maximise the likelihood.
+
+    Its `step` is one Newton step from there toward the maximum, which ignores any prior.
+    """
     features = fitted.features(hold_empty=True)
     own = sum_scores(fitted, features)
     inversion = _Inversion(fitted, features, sum_scores(fitted, features, simulated=True), with_priors=False)
@@ -88,7 +94,7 @@ def _observed(fitted: Posterior, features: list[Any], sums: ScoreSums) -> np.nda
 
 
 def _by_parameters(fitted: Posterior, by_cell: np.ndarray) -> np.ndarray:
-    """Turn the information on each cell's probability into a matrix over the items' parameters."""
+    """Turn the information on each distinct success probability into an information matrix of the item parameters."""
     return fitted.cells.to_parameters(fitted.cells.to_parameters(np.diag(by_cell)).T)
 
 
@@ -103,7 +109,10 @@ def _item_prior(fitted: Posterior, counted: bool) -> tuple[Any, Any]:
 
 
 def _is_estimable(loadings: np.ndarray) -> np.ndarray:
-    """Say which values stay put along all the directions about which the data say nothing."""
+    """Say which values the data determine, as those whose row of `loadings` is nearly 0.
+
+    A row holds the value's slopes along the directions of the parameters about which the data say nothing.
+    """
     return np.asarray(np.abs(loadings).max(axis=1, initial=0) < 1e-4)
 
 
@@ -135,7 +144,8 @@ class _Inversion:
         variances = outer.diagonal().copy()
         variances[: self.shared][variances[: self.shared] < _NO_INFORMATION] = 0
         self.axes, self.flat = principal_axes(outer, variances)
-        # Where all who may be in a cell gave one answer, its score repeats that of its classes, though both are known.
+        # Where all who may be in a latent group gave one answer, its score repeats that of its classes, though both are
+        # known.
         unanimous = sums.by_cells * np.sign(fitted.cells.eta - 0.5) > 0.99 * sums.cell_sizes
         unanimous &= np.minimum(fitted.cells.eta, 1 - fitted.cells.eta) < 0.005
         if self.flat.size and unanimous.any():
@@ -164,7 +174,10 @@ class _Inversion:
         return turned is not None
 
     def covariance(self, own: ScoreSums, kind: str) -> Covariance:
-        """Return the covariance. `own` holds the real persons' sums, even where the information is simulated."""
+        """Return the estimates' covariance, as a sandwich where weights, a survey design or `kind` call for one.
+
+        `own` sums the real persons' log-likelihood gradients, even where the information comes from simulated persons.
+        """
         self._rate_slopes = [self.fitted.rate_slopes(group, features) for group, features in enumerate(self.features)]
         if (design := self.fitted.design) is None:
             is_sandwich = self.fitted.is_weighted or kind == "sandwich"

@@ -1,4 +1,4 @@
-"""An item's coefficients, as linear combinations of its linked success probabilities.
+"""This module computes an item's coefficients, as linear combinations of its success probabilities on a link scale.
 
 For an item with the probabilities p, the link h and the design matrix X, the coefficients are X⁺ h(p). A saturated
 item's X has an intercept, main effects and all interactions. Errors follow by the delta method, with the slopes
@@ -18,7 +18,7 @@ from dcm.model.items.families import ITEM_MODELS, LINKS
 
 
 class Coefficients(NamedTuple):
-    """The coefficients of all items, one after another."""
+    """This holds all items' intercepts and effects, with their labels and the derivatives that give their errors."""
 
     labels: dict[str, tuple[str, ...]]  # the columns item, model, link and term
     estimate: np.ndarray
@@ -31,20 +31,27 @@ class _Terms(NamedTuple):
 
 
 def possible_groups(cells: Cells, item: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the latent groups of an item that a hierarchy permits, with a bit for each attribute; and their cells."""
+    """Return the latent groups of an item that a hierarchy permits, and where their success probabilities are.
+
+    Each group is a number with a bit for each of the item's attributes. The second array indexes `cells.eta`.
+    """
     cell = cells.of_group[cells.items.q.offsets[item] : cells.items.q.offsets[item + 1]]
     groups = np.flatnonzero(cell >= 0)
     return groups, cell[groups]
 
 
 def group_profiles(groups: np.ndarray) -> np.ndarray:
-    """Turn the result of `possible_groups` into rows of 0 and 1, with a column for each of the item's attributes."""
+    """Turn the numbers of an item's latent groups, with a bit per attribute, into rows of 0 and 1."""
     return all_profiles(int(groups[-1]).bit_length())[groups]
 
 
 @lru_cache(maxsize=256)
 def _terms(model: str | None, groups: tuple[int, ...]) -> _Terms:
-    """Return a model's own terms, or else an intercept, main effects and interactions for all possible groups."""
+    """Return the matrix that turns an item's probabilities on the link scale into coefficients, and their attributes.
+
+    The coefficients are those of the named item `model`. Without one they are an intercept, main effects and all the
+    interactions that the possible latent `groups` allow.
+    """
     bits = np.array(groups)
     profiles = group_profiles(bits)
     design = None if model is None else ITEM_MODELS[model].design(profiles)
@@ -65,7 +72,7 @@ def _terms(model: str | None, groups: tuple[int, ...]) -> _Terms:
 
 
 def coefficients_of(cells: Cells, link: str | None) -> Coefficients:
-    """Return each item's coefficients under its own link, or else under the one that is named."""
+    """Return each item's intercept and effects, on the scale of the named `link` or else of its own model's link."""
     chosen = None if link is None else LINKS[choice("link", link, tuple(LINKS))]
     q, labels, estimates, slopes = cells.items.q, [], [], []
     for j, model in enumerate(cells.items.models):

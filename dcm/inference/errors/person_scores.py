@@ -1,4 +1,4 @@
-"""Persons' scores, and their sums over the sample or over answers simulated from the model.
+"""This module computes persons' scores, and sums them over the sample or over answers simulated from the model.
 
 A person's score s is the gradient of their log-likelihood. By Fisher's identity it is the posterior mean of the score
 that a known profile would give. With the weights w, the sums are
@@ -68,11 +68,17 @@ class ScoreSums:
 
     @property
     def deviations(self) -> np.ndarray:
-        """The matrix D for which Dᵀ D is the gradient's covariance under the design. Without one it has no rows."""
+        """This is the matrix D for which Dᵀ D is the covariance of the summed gradient under the survey design.
+
+        Without a design it has no rows.
+        """
         return self._design.deviations(self._totals) if self._design else self._totals
 
     def add(self, block: PersonScores, group: int, weights: np.ndarray, share: float) -> None:
-        """Add a block in which each person counts for `share` of one. This overwrites the block's scores."""
+        """Add some persons' log-likelihood gradients to the sums, each with its weight times `share`.
+
+        The gradients in `block` are overwritten.
+        """
         scores = block.scores
         self.gradient[self.places.of_group(group)] += scores @ weights * share
         self.by_cells += block.by_cells @ weights * share
@@ -99,7 +105,10 @@ def sum_scores(fitted: Posterior, features: list[Any], simulated: bool = False) 
 
 
 def sum_scores_by_group(fitted: Posterior, features: list[Any], simulated: bool = False) -> Iterator[ScoreSums]:
-    """Yield the sums of `sum_scores` for each group that has members, so that only one group's are held at a time."""
+    """Yield for each group with members the sums of its persons' log-likelihood gradients and their outer products.
+
+    Only one group's sums are held at a time. Under `simulated`, the answers are drawn from the model.
+    """
     wanted = max(_affordable(fitted), len(features) * min(_SIMULATED_PER_GROUP, _affordable(fitted) / 2))
     weighted = _weighted_blocks(fitted, features, wanted if simulated else 0)
     for group, blocks in groupby(weighted, lambda own: own[0].group):
@@ -117,9 +126,10 @@ def _affordable(fitted: Posterior) -> float:
 def _weighted_blocks(
     fitted: Posterior, features: list[Any], n_simulated: float
 ) -> Iterator[tuple[PersonScores, np.ndarray, float]]:
-    """Yield blocks of scores in the order of the groups, with their weights and what one of their persons counts.
+    """Yield the log-likelihood gradients of some persons at a time, with their weights and a scaling factor.
 
-    The persons are the fit's own if `n_simulated` is 0, and otherwise at least that many simulated copies.
+    The persons are the fit's own if `n_simulated` is 0, and otherwise at least that many simulated copies. The factor
+    is the number of real persons over the number used. The groups come in order.
     """
     responses = fitted.simulate(int(np.ceil(n_simulated / fitted.n_persons))) if n_simulated else fitted.responses
     weights = weights_of(responses)

@@ -1,4 +1,4 @@
-"""Transitions between occasions, and the effects of covariates. Both describe the population that a model implies.
+"""This module computes transitions between occasions and effects of covariates, in the population of a model.
 
     gain   = P(α_after = 1 | α_before = 0)        loss = P(α_after = 0 | α_before = 1)
     effect = the slope b in the logistic regression  logit P(α_k = 1 | x) ≈ a + bᵀx  that fits the population best
@@ -33,26 +33,32 @@ _NEWTON_STEPS = 50
 
 
 class GroupValues(ABC):
-    """A flat array of `values` that describe one group's population."""
+    """This is the base of statistics that describe one group's population, such as the effects of covariates.
+
+    A subclass computes the flat array `values` from the means of some 0/1 indicators of a profile.
+    """
 
     values: np.ndarray
 
     @abstractmethod
     def __init__(self, model: Model, group: int, means: np.ndarray) -> None:
-        """Compute the values from the (points, m) means of the `indicators` at each point of the covariates."""
+        """Compute a group's statistic from the means of its m `indicators`, with a row for each covariate pattern."""
 
     @staticmethod
     @abstractmethod
     def indicators(model: Model, profiles: np.ndarray) -> np.ndarray:
-        """Return the (n, m) facts about (n, K) profiles on which the values rest."""
+        """Return the (n, m) 0/1 functions of (n, K) profiles from whose population means the statistic follows."""
 
     @abstractmethod
     def influence(self, profiles: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        """Return how the values move as a person like each of these joins the population, as (n, values)."""
+        """Return the statistic's influence function, with a row for each person of these profiles and covariates."""
 
 
 class Transitions(GroupValues):
-    """The shares who gain each attribute, ordered by occasion and then by attribute; and then those who lose it."""
+    """This holds the shares of non-masters who gain each attribute between occasions, and of masters who lose it.
+
+    The gains come first, ordered by occasion and then by attribute, and the losses follow in the same order.
+    """
 
     def __init__(self, model: Model, group: int, means: np.ndarray) -> None:
         self._model = model
@@ -72,7 +78,7 @@ class Transitions(GroupValues):
 
 
 class Effects(GroupValues):
-    """The slopes of mastery's log odds on the covariates in their own units, by attribute and then by covariate."""
+    """This holds the slopes of each attribute's log odds of mastery on each covariate, in the covariate's own units."""
 
     def __init__(self, model: Model, group: int, means: np.ndarray) -> None:
         assert model.covariates is not None

@@ -1,4 +1,4 @@
-"""The errors of a posterior's statistics where persons were sampled in clusters or strata.
+"""This module adjusts the errors of a posterior's statistics where persons were sampled in clusters or strata.
 
 A posterior takes the persons as sampled one by one. With ψ_n the influence of person n's weight on a statistic, let
 

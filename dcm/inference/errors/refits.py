@@ -1,4 +1,4 @@
-"""Fits of the same model to reweighted or resampled persons, each started from the full sample's estimates.
+"""This module refits a model to reweighted or resampled persons, starting from the full sample's estimates.
 
 Replicate weights give one refit each. The bootstrap draws persons with replacement within their groups, and they keep
 their weights. In a sample of clusters, it draws the clusters within their strata.
@@ -27,7 +27,7 @@ _REPLICATES_PER_TASK, _SAMPLES_PER_TASK = 5, 10
 
 
 class Refitter(Protocol):
-    """The part of an estimator that refits need."""
+    """This is what an estimator must offer so that its model can be refitted to resampled or reweighted persons."""
 
     def refit(self, problem: Problem, solution: Solution) -> Solution: ...
 
@@ -35,7 +35,7 @@ class Refitter(Protocol):
 
 
 class Refit(NamedTuple):
-    """The estimates of one refit."""
+    """This holds the estimates from one fit to a bootstrap sample, or under one set of replicate weights."""
 
     covariates: Covariates | None  # as they are distributed under the refit's weights
     parameters: Parameters

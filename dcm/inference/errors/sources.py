@@ -1,4 +1,4 @@
-"""The sources of a fit's standard errors. Each turns any `Statistic` into its `Uncertainty`."""
+"""This module holds the sources of a fit's standard errors. Each turns any `Statistic` into its `Uncertainty`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -18,18 +18,18 @@ from dcm.inference.errors.uncertainty import Uncertainty
 
 
 class ErrorSource(ABC):
-    """One way to find standard errors."""
+    """This is the base of the ways to find standard errors: an information matrix, refits, or a sampler's draws."""
 
     design: SamplingDesign | None = None
 
     @property
     @abstractmethod
     def kind(self) -> str:
-        """The name that `fit.information` gives to this source."""
+        """This is the name of the method behind the standard errors, which users see as `fit.information`."""
 
     @property
     def dof(self) -> float:
-        """The degrees of freedom of the whole sample's variances."""
+        """These are the degrees of freedom of the variances, which are infinite without a survey design."""
         return np.inf if self.design is None else self.design.dof
 
     @abstractmethod
@@ -50,7 +50,10 @@ def _combined(found: Uncertainty, combinations: Any) -> Uncertainty:
 
 
 def with_design_dof(found: Uncertainty, statistic: Statistic, design: SamplingDesign | None) -> Uncertainty:
-    """Give the items' values the design's degrees of freedom, and each group's values that group's own."""
+    """Return a statistic's uncertainty with the degrees of freedom of the survey design, if there is one.
+
+    Item parameters get those of the whole sample, and the values of a group of persons get that group's own.
+    """
     if design is None:
         return found
     if not statistic.is_by_group:
@@ -59,7 +62,7 @@ def with_design_dof(found: Uncertainty, statistic: Statistic, design: SamplingDe
 
 
 class Information(ErrorSource):
-    """The delta method on an information matrix, which `covariance` computes when it is first needed."""
+    """This class gives standard errors by the delta method, from an information matrix computed on first use."""
 
     def __init__(self, covariance: Callable[[], Covariance], design: SamplingDesign | None = None) -> None:
         self.covariance, self.design = covariance, design
@@ -76,7 +79,7 @@ class Information(ErrorSource):
 
 
 class ReplicateRefits(ErrorSource):
-    """The changes from the `full` sample's fit to the refits under replicate weights."""
+    """This class gives standard errors from how far refits under replicate weights differ from the `full` fit."""
 
     kind = "refits"
     design: SamplingDesign
@@ -94,7 +97,7 @@ class ReplicateRefits(ErrorSource):
 
 
 class BootstrapRefits(ErrorSource):
-    """The spread of the refits to bootstrap samples, with intervals between its percentiles."""
+    """This class gives standard errors and percentile intervals from the refits to bootstrap samples."""
 
     kind = "bootstrap"
 
@@ -107,7 +110,7 @@ class BootstrapRefits(ErrorSource):
 
 
 class PosteriorDraws(ErrorSource):
-    """The spread of a sampler's draws. The information stands in for any statistic whose draws were not kept.
+    """This class gives standard errors from a sampler's draws, or from an information matrix where none were kept.
 
     A study keeps a `summary` of the items' draws in place of the draws themselves.
     """
@@ -127,7 +130,7 @@ class PosteriorDraws(ErrorSource):
 
 
 class PosteriorDrawsUnderDesign(ErrorSource):
-    """The spread of a sampler's draws, stretched by each value's design effect (see posterior_under_design.py)."""
+    """This class gives standard errors from a sampler's draws, each rescaled by the effect of the survey design."""
 
     design: SamplingDesign
 
@@ -142,7 +145,10 @@ class PosteriorDrawsUnderDesign(ErrorSource):
         return self.of(statistic)
 
     def of(self, statistic: Statistic, combinations: Any = None) -> Uncertainty:
-        """Find the design effects of the combinations themselves, since a gap between groups may have none."""
+        """Return the uncertainty under the survey design of a statistic, or of `combinations @ statistic`.
+
+        A combination gets a design effect of its own, since a gap between groups may have none.
+        """
         if (plain := statistic.posterior()) is None:
             return self.information.of(statistic, combinations)
         found = _combined(with_design_dof(plain, statistic, self.design), combinations)
@@ -158,7 +164,11 @@ class PosteriorDrawsUnderDesign(ErrorSource):
     def _by_information(
         self, statistic: Statistic, sd: np.ndarray, combinations: Any
     ) -> tuple[np.ndarray, Uncertainty | None]:
-        """Return the errors that the information matrix can give, and the linearised statistic behind them."""
+        """Rescale the posterior SDs `sd` by the design effects that an information matrix gives.
+
+        The errors are NaN where that is not possible. The second result is the delta method's uncertainty under the
+        survey design, or None if the model is too large for an information matrix.
+        """
         try:
             covariance = self.information.covariance()
         except InputError:  # The model has too many parameters for an information matrix.

@@ -1,4 +1,4 @@
-"""The statistics of a fitted model that have standard errors.
+"""This module defines the statistics of a fitted model that have standard errors.
 
 A `Statistic` says how it is computed from a set of parameters, and how it moves with them. That is all which any source
 of errors needs, so a new statistic gets errors from draws, information, replicates and the bootstrap at once.
@@ -24,14 +24,14 @@ _MOST_LISTED_ATTRIBUTES = 10
 
 
 class TraceSummary(NamedTuple):
-    """What the items' errors need of a chain's trace, in a hundredth of its size or less."""
+    """This small summary of a sampler's draws is enough to give the items' errors and intervals."""
 
     limits: np.ndarray  # (3, like eta): the standard deviations, and the two limits at the usual level
     roots: np.ndarray  # In each item's rows, this holds a root of the covariance of the item's own cells.
 
 
 class Statistic(ABC):
-    """A flat array of values that follow from a model's parameters."""
+    """This is the base of all that can get standard errors: a flat array of values that follow from the parameters."""
 
     is_by_group = True  # The values are those of the first group, then of the second, and so on.
     describes_population = False  # The values are shares or slopes that all of a group's persons bear on.
@@ -67,7 +67,7 @@ def _kept_trace(solution: Solution, columns: slice) -> np.ndarray:
 
 
 class CellProbabilities(Statistic):
-    """The distinct success probabilities of all items, in the order of `Cells`."""
+    """This statistic holds the distinct success probabilities of all items, one item after another."""
 
     is_by_group = False
 
@@ -88,7 +88,7 @@ class CellProbabilities(Statistic):
 
 
 class MasteryRates(Statistic):
-    """Each group's shares of masters. The estimate is given as a (groups, attributes) array."""
+    """This statistic holds each group's share of masters of each attribute, given as a (groups, attributes) array."""
 
     describes_population = True
 
@@ -112,7 +112,7 @@ class MasteryRates(Statistic):
 
 
 class AttributeParameters(Statistic):
-    """Each group's parameters of the attribute distribution: class probabilities, or regression coefficients."""
+    """This statistic holds each group's class probabilities, or the regression coefficients that stand for them."""
 
     def __init__(self, model: Model, solution: Solution) -> None:
         super().__init__(model, solution, solution.parameters.attributes)
@@ -130,7 +130,10 @@ class AttributeParameters(Statistic):
         return Uncertainty.from_draws(draws, self.estimate) if draws.size else None
 
     def determined(self, covariance: Callable[[], Covariance]) -> np.ndarray:
-        """Keep all errors, since refits also move the parameters that an information matrix has to hold fixed."""
+        """Mark all parameters of the attribute distribution as determined, so that all keep their errors from refits.
+
+        Refits also move the parameters that an information matrix has to hold fixed.
+        """
         return np.ones(len(self.estimate), dtype=bool)
 
 

@@ -1,4 +1,4 @@
-"""The standard error and the interval of any statistic, whatever they come from.
+"""This module gives the standard error and the interval of any statistic, whatever they come from.
 
 A statistic is a flat array of m values. Each source gives a root R of its covariance, so that Cov = R Rᵀ:
 
@@ -30,7 +30,7 @@ USUAL_LEVEL = 0.95
 
 
 class ConfidenceLimits(NamedTuple):
-    """Standard errors, and the two ends of the intervals. All three are NaN where a value is not estimable."""
+    """These are standard errors and the two ends of intervals. All three are NaN where a value is not estimable."""
 
     se: np.ndarray
     lower: np.ndarray
@@ -71,18 +71,21 @@ class Uncertainty:
 
     @classmethod
     def from_errors(cls, estimate: Any, se: Any, dof: Any = np.inf) -> Uncertainty:
-        """Take standard errors that are already known, without the covariances between the values."""
+        """Build the uncertainty of some estimates from their standard errors, without the covariances between them."""
         estimate, se = np.asarray(estimate, dtype=float), np.asarray(se, dtype=float)
         return cls(estimate, se, np.broadcast_to(np.asarray(dof, dtype=float), se.shape))
 
     @classmethod
     def from_root(cls, estimate: np.ndarray, root: np.ndarray, dof: Any = np.inf) -> Uncertainty:
-        """Take a root of the covariance, such as the delta method gives from an information matrix."""
+        """Build the uncertainty of some estimates whose covariance matrix is `root @ root.T`."""
         return replace(cls.from_errors(estimate, np.linalg.norm(root, axis=1), dof), root=root)
 
     @classmethod
     def from_draws(cls, draws: np.ndarray, estimate: np.ndarray | None = None) -> Uncertainty:
-        """Take (draws, m) values from a posterior or a bootstrap. The estimate is their mean unless it is given."""
+        """Build the uncertainty of m values from their (draws, m) posterior or bootstrap draws.
+
+        The estimate is the draws' mean unless it is given.
+        """
         draws = np.asarray(draws, dtype=float)
         mean = draws.mean(axis=0)
         root = (draws - mean).T / np.sqrt(len(draws) - 1)
@@ -90,11 +93,11 @@ class Uncertainty:
 
     @classmethod
     def from_replicates(cls, estimate: np.ndarray, changes: np.ndarray, design: SamplingDesign) -> Uncertainty:
-        """Take the (replicates, m) amounts by which each set of replicate weights changes the estimate."""
+        """Build the uncertainty of m estimates from their (replicates, m) changes under replicate weights."""
         return cls.from_root(estimate, design.deviations(changes).T, design.dof)
 
     def with_errors(self, se: np.ndarray) -> Uncertainty:
-        """Stretch the spread around the estimate to these standard errors, and keep its shape and correlations."""
+        """Return a copy that is rescaled to these standard errors, with the same estimates, shape and correlations."""
         factors = np.divide(se, self.se, out=np.where(np.isnan(se), np.nan, 1.0), where=self.se > 0)
         root = None if self.root is None else self.root * factors[:, None]
         draws = None if self.draws is None else self.estimate + (self.draws - self.estimate) * factors
@@ -105,7 +108,7 @@ class Uncertainty:
         return self if known.all() else self.with_errors(np.where(known, self.se, np.nan))
 
     def with_dof(self, dof: Any) -> Uncertainty:
-        """Give the errors these degrees of freedom. A value that has none has no error."""
+        """Return a copy whose standard errors have these degrees of freedom. Where those are 0, the error is NaN."""
         dof = np.broadcast_to(np.asarray(dof, dtype=float), self.se.shape)
         return replace(self.only(dof > 0), dof=dof)
 

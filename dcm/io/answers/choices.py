@@ -17,7 +17,7 @@ _MOST_OPTIONS = 256 - _FIRST_OPTION
 
 
 class Choices(NamedTuple):
-    """The options that were chosen. Items are in Q's order, and an item without a key has no options.
+    """This holds the option that each person chose on each item, in Q's order. An item without a key has no options.
 
     Attributes
     ----------

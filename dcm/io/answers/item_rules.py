@@ -36,7 +36,7 @@ _FEWEST_OPTIONS = 5
 
 @dataclass(frozen=True)
 class ItemRule:
-    """All that is known of how one item is scored.
+    """This holds one item's key and the user's codes, by which the values in its column of a table are scored.
 
     Attributes
     ----------
@@ -57,7 +57,10 @@ class ItemRule:
     all_keys: Right
 
     def judge(self, values: Sequence[Any]) -> list[Verdict]:
-        """Give a verdict on each of the distinct values that occur in the item's cells."""
+        """Score each of the distinct values found among an item's answers.
+
+        The result for a value is its entry in the array of answers, or else a text that says why it cannot be scored.
+        """
         codes = [code_of(value) for value in values]
         seen = {code for code in codes if code == code}
         options = self._options({text(code) for code in seen if self.stated.get(code) != MISSING})
@@ -80,7 +83,10 @@ class ItemRule:
         return verdicts
 
     def is_option(self, code: Code) -> bool:
-        """Tell whether a code that was scored is one option of the item, and not a stated code or a double mark."""
+        """Tell whether a value among an item's answers is one of its options.
+
+        It is not if the user declared it missing or wrong, or if it marks two options at once.
+        """
         is_double_mark = self._has_lettered_options and len(text(code)) > 1
         return bool(self.right) and code == code and self.stated.get(code, 1) not in (0, MISSING) and not is_double_mark
 
@@ -93,7 +99,7 @@ class ItemRule:
 
     @property
     def _has_lettered_options(self) -> bool:
-        """Whether the item's options are single letters or digits."""
+        """This is true if the item has a key, and its right options are single letters or digits."""
         keys = [text(key) for key in self.right]
         return bool(keys) and all(len(key) == 1 and key in f"0{_DIGITS}{ascii_lowercase}" for key in keys)
 
@@ -118,7 +124,11 @@ class ItemRule:
         return f"0{digits}" if 0 in numbers or is_scored else digits
 
     def _by_marks(self, code: Code) -> Verdict | None:
-        """Judge an answer that has the same marks as the key, such as "C, A" for AC. Any other answer gives None."""
+        """Score an answer that marks the same options as the key in another spelling or order, such as "C, A" for AC.
+
+        Any other answer gives None. If the order differs and the user has not said whether that matters, the result is
+        a text that asks them to.
+        """
         if code in self.right or not self.right or not isinstance(code, str):
             return None
         marks = marks_of(code)
@@ -164,7 +174,10 @@ class ItemRule:
         return f"{cause} {IF_A_CODE} With wrong='else', every such value is wrong."
 
     def _as_score(self, code: Code, seen: Collection[Code], listed_scores: Collection[int]) -> Verdict:
-        """Judge a cell of an item without a key. It holds a number, or points such as "1.00 / 1"."""
+        """Score one answer to an item without a key, or return a text that says why it cannot be scored.
+
+        The answer should be a number, or points such as "1.00 / 1".
+        """
         points = code
         if isinstance(code, str) and (out_of := POINTS_OUT_OF.fullmatch(code)):
             got, possible = number(out_of[1]), number(out_of[2])
@@ -178,7 +191,10 @@ class ItemRule:
         return answer
 
     def _why_no_score(self, code: Code, seen: Collection[Code]) -> str:
-        """Name the likeliest cause. `missing` is offered only for a value that cannot be a real answer."""
+        """Give the end of an error message, with the likeliest reason why a value is no valid score of its item.
+
+        It advises the option `missing` only for a value that cannot be a real answer.
+        """
         cause = "but an answer is 0, 1 or missing."
         is_usual_code = isinstance(code, float) and bool(USUAL_CODE.fullmatch(text(code)))
         to_scores = "For codes or points, say what each counts with `scores`, as in 20=2,10=1,70=0."
@@ -205,7 +221,7 @@ class ItemRule:
 
 
 def marks_of(code: Code) -> tuple[str, ...]:
-    """Split an answer with several marks, such as AC, "C, A" or "red; blue". Any other answer gives an empty tuple."""
+    """Split an answer that marks several options, such as AC, "C, A" or "red; blue". Any other gives an empty tuple."""
     if not isinstance(code, str):
         return ()
     if re.fullmatch(r"[a-h]((\W*| or )[a-h])+", code):

@@ -23,7 +23,7 @@ _KEY_HEADINGS = ("key", "answer", "correct", "right", "option", "solution", "ans
 
 
 class Key(NamedTuple):
-    """The key of one version of a test. `items` is None where the options come in the order of Q's items."""
+    """This is the answer key of one version of a test. `items` is None if it follows the order of Q's items."""
 
     source: str
     items: list[str] | None
@@ -51,7 +51,7 @@ class Key(NamedTuple):
 
 
 class AnswerKeys(NamedTuple):
-    """The key of each version of a test. A test without versions has a single key, under the empty name."""
+    """This holds the answer key of each version of a test. Without versions, the one key has the empty name."""
 
     by_version: dict[str, Key]
     version_column: str | None = None  # This is the name of the column in which the key's table lists the versions.
@@ -62,12 +62,15 @@ class AnswerKeys(NamedTuple):
 
     @property
     def options(self) -> set[Code]:
-        """All options that are right for some item."""
+        """This is the set of all options that are right for some item in some version of the test."""
         return {code for key in self.by_version.values() for right in key.right for code in right}
 
 
 def read_keys(options: Mapping[str, Any], items: Sequence[str]) -> AnswerKeys | None:
-    """Read the option `key`, if it is given. `items` is empty where they are not known yet."""
+    """Read the answer keys that the user gave as the option `key`, or return None if there are none.
+
+    `items` holds the items' names, and is empty where they are not known yet.
+    """
     given, version, encoding = options.get("key"), options.get("version"), options.get("encoding")
     if given is None:
         if version is not None:
@@ -87,14 +90,14 @@ def read_keys(options: Mapping[str, Any], items: Sequence[str]) -> AnswerKeys | 
 
 
 def _is_dict_of_keys(given: Any, version: Any) -> bool:
-    """Tell a dict from versions to keys from one that gives each item's option."""
+    """Tell whether the user's `key` is a dict with a key per test version, rather than an option per item."""
     if not isinstance(given, Mapping) or not given:
         return False
     return all(hasattr(own, "keys") or (version is not None and len(text(own)) > 1) for own in given.values())
 
 
 def _opened(given: Any, items: Sequence[str], encoding: str | None) -> Key | Table:
-    """Read a dict, a Series, or a list or string in Q's order as a key. Open anything else as a table."""
+    """Turn the user's answer key into a `Key` if it is a dict, Series, list or string, and otherwise into a table."""
     if isinstance(given, Mapping) or getattr(given, "ndim", None) == 1 or isinstance(given, list | tuple):
         labels = [text(label) for label in given.keys()] if hasattr(given, "keys") else None  # noqa: SIM118
         return _checked("key", labels, list(given.values() if isinstance(given, Mapping) else given))
@@ -148,7 +151,10 @@ def _have_no_item_in_common(keys: Sequence[Key]) -> bool:
 
 
 def _column_per_version(table: Table, items: list[str] | None) -> AnswerKeys:
-    """Read a table with a row per item. `items` is its first column, or None where the row names are the items."""
+    """Read the answer keys from a table with a row per item and a column per version of the test.
+
+    `items` is the table's first column, or None where its row names are the items.
+    """
     cells, versions = table.cells(range(len(table.names))), list(table.names)
     if not table.has_header and items is not None:  # Versions named A and B made the header look like a row of options.
         cells, versions, items = cells[1:], texts(cells[0]), items[1:]
@@ -160,7 +166,7 @@ def _column_per_version(table: Table, items: list[str] | None) -> AnswerKeys:
 
 
 def _one_key(table: Key | Table, items: Sequence[str]) -> Key:
-    """Read a table with a row or a column per item."""
+    """Read one answer key from a table with a row or a column per item. A ready `Key` is returned as it is."""
     if isinstance(table, Key):
         return table
     width, headed = len(table.names), _key_columns(table)

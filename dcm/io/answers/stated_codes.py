@@ -21,7 +21,7 @@ _LETTER_ORDERS = ("matters", "ignored")
 
 
 class StatedCode(NamedTuple):
-    """The user's statement of what one code means."""
+    """This records what the user said that one value in the data means, through `missing`, `wrong` or `scores`."""
 
     option: str
     items: str | None  # This is a name, range or pattern of items, or None for all items.
@@ -30,7 +30,7 @@ class StatedCode(NamedTuple):
 
 
 def read_stated_codes(options: Mapping[str, Any]) -> list[StatedCode]:
-    """List what `missing`, `wrong` and `scores` say."""
+    """List the values in the data to which the user's options `missing`, `wrong` and `scores` give a meaning."""
     stated = [
         StatedCode("missing", items, _code(code), MISSING)
         for items, code in _by_item(options.get("missing"))
@@ -49,7 +49,10 @@ def read_stated_codes(options: Mapping[str, Any]) -> list[StatedCode]:
 
 
 def read_letter_orders(given: Any) -> list[tuple[str | None, str]]:
-    """List what `letter_order` says, as pairs of items and their rule. The rule for all items comes first."""
+    """Read the option `letter_order`, which says whether the order within an answer such as CAB matters.
+
+    Each pair has some items and their rule, "matters" or "ignored". The rule for all items comes first, with None.
+    """
     pairs = sorted(_by_item(given), key=lambda pair: pair[0] is not None)
     if unknown := [rule for _, rule in pairs if rule not in _LETTER_ORDERS]:
         raise InputError(f"letter_order: expected matters or ignored, not {unknown[0]!r}.")
@@ -68,7 +71,7 @@ def named_items(option: str, wanted: str, namings: Sequence[Sequence[str]], orde
 
 
 def by_code(stated: Iterable[StatedCode]) -> dict[Code, StatedCode]:
-    """Index statements that hold for the same items by their codes, and refuse any two that disagree."""
+    """Index the user's statements of what values in the data mean by those values, and refuse any that disagree."""
     found: dict[Code, StatedCode] = {}
     for new in stated:
         if (old := found.setdefault(new.code, new)).answer != new.answer:
@@ -82,7 +85,7 @@ def _code(given: Any) -> Code:
 
 
 def _by_item(given: Any) -> Iterator[tuple[str | None, Any]]:
-    """Yield each value of an option with the items for which it holds."""
+    """Yield each value of a reading option such as `missing`, after the items it is for, or None for all items."""
     if isinstance(given, Mapping):
         yield from ((text(items), value) for items, values in given.items() for value in several(values))
     elif given is not None:
@@ -95,7 +98,10 @@ def _by_item(given: Any) -> Iterator[tuple[str | None, Any]]:
 
 
 def _scores(given: Any) -> Iterator[tuple[str | None, Any, Any]]:
-    """Yield the items, the code and the score of each entry of `scores`."""
+    """Yield the items, the value in the data and its score, for each entry of the user's option `scores`.
+
+    The items are None where an entry holds for all.
+    """
     if hasattr(given, "items"):
         for name, value in given.items():
             if hasattr(value, "items"):

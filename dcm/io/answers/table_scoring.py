@@ -30,7 +30,7 @@ _ENOUGH_ANSWERS = 30  # From this many answers on, it is odd that nobody gave a 
 
 
 class ItemCells(NamedTuple):
-    """The cells that are to be scored, with the item of each cell and the key of each row.
+    """This holds the raw answers in a table that are to be scored, with the item of each and the key of each row.
 
     Attributes
     ----------
@@ -60,7 +60,10 @@ class ItemCells(NamedTuple):
 
 
 class JudgedItem(NamedTuple):
-    """The cells of one item in one version of the test, with the verdict on each of their distinct values."""
+    """This holds one item's raw answers in one version of the test, and how each distinct value was scored.
+
+    A verdict is the value's entry in the array of answers, or else a text that says why it cannot be scored.
+    """
 
     item: int
     rule: ItemRule
@@ -70,7 +73,7 @@ class JudgedItem(NamedTuple):
     verdicts: list[Verdict]
 
     def codes(self, *verdicts: int) -> list[Code]:
-        """List the codes that got one of these verdicts."""
+        """List the values among the item's raw answers that were given one of these scores."""
         return [code_of(value) for value, own in zip(self.values, self.verdicts, strict=True) if own in verdicts]
 
     def count_answered(self) -> int:
@@ -78,7 +81,7 @@ class JudgedItem(NamedTuple):
 
 
 class Scored(NamedTuple):
-    """The answers that a table's cells give, and how each item's values were judged."""
+    """This holds the scores that a table's raw answers were given, and how each item's values were scored."""
 
     answers: np.ndarray  # This is uint8 in the shape of the cells, with the values that `dcm.data.steps` describes.
     judged: list[JudgedItem]  # This is empty where the cells held nothing but 0, 1 and missing values.
@@ -87,7 +90,7 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True)
 class TableScoring:
-    """The user's options `missing`, `wrong`, `scores` and `letter_order`, ready to score a table.
+    """This class scores a table's raw answers under the options `missing`, `wrong`, `scores` and `letter_order`.
 
     Attributes
     ----------
@@ -110,9 +113,9 @@ class TableScoring:
 
     @staticmethod
     def of(options: Mapping[str, Any], top_scores: np.ndarray, may_grow: bool, is_whole_sample: bool) -> TableScoring:
-        """Read the options, given the `top_scores` of Q's items.
+        """Prepare to score answers under the user's reading `options`, where Q allows the items these `top_scores`.
 
-        Under `may_grow`, the options may give items higher scores where Q has no steps.
+        Under `may_grow`, the options may allow higher scores, provided that Q itself has no partial credit.
         """
         stated, has_steps = read_stated_codes(options), bool(top_scores.max() > 1)
         partial_credit = bool(may_grow and options.get("partial_credit"))
@@ -121,7 +124,7 @@ class TableScoring:
         return TableScoring(stated, orders, None if grows else top_scores, has_steps or partial_credit, is_whole_sample)
 
     def score(self, given: ItemCells) -> Scored:
-        """Turn the cells into answers."""
+        """Score a table's raw answers by their keys and the user's codes, and refuse any that cannot be scored."""
         all_keys = frozenset(code for key in given.keys for right in key for code in right)
         if not (all_keys or self.stated or self.takes_points or self.letter_orders):
             answers = encode(given.cells)
@@ -182,7 +185,11 @@ class TableScoring:
         ]
 
     def _check_top_scores(self, answers: np.ndarray, given: ItemCells) -> None:
-        """Refuse a score that Q does not allow, or that lies above a gap and so may be a code."""
+        """Refuse a score above its item's highest in Q.
+
+        Where the data decide the highest scores, one is refused if some lower score never occurs, since it may be a
+        code.
+        """
         tops = self.top_scores
         if tops is None:
             tops = steps.unbroken_tops(answers, given.items, given.items.max() + 1)
@@ -199,7 +206,7 @@ class TableScoring:
             raise InputError(f"{given.place(*at)}: found {found!r}, but {cause} {IF_A_CODE}")
 
     def _notes_on_codes(self, judged: Sequence[JudgedItem], names: Sequence[str]) -> Iterator[str]:
-        """Point out stated codes that occur nowhere, and steps that nobody stops at."""
+        """Yield notes on the user's codes that occur in no answer, and on items where nobody has partial credit."""
         if not self.is_whole_sample:
             return
         seen = {_stored_code(value) for own in judged for value in own.values} | {EMPTY, ELSE}
@@ -241,7 +248,7 @@ def check_key_order(given: ItemCells, right: Sequence[Right]) -> None:
 
 
 def _cells_by_item(given: ItemCells) -> Iterator[tuple[int, int, tuple[Any, Any]]]:
-    """Yield each item and version with the index that picks their cells."""
+    """Yield each item and version of the test, with the index that picks their raw answers out of the table."""
     if given.items.ndim == 2:
         pairs = given.items[:, 0] * len(given.keys) + (0 if given.versions is None else given.versions)
         for pair, rows in _positions_by_value(pairs):
@@ -266,7 +273,7 @@ def _stored_code(value: Any) -> Code:
 
 
 def _check_plain_item(stated: Mapping[Code, StatedCode]) -> None:
-    """Refuse statements that contradict an item whose cells are already 0 and 1."""
+    """Refuse the user's codes if they declare 0 or 1 missing, or 1 wrong, for an item that is scored 0 and 1."""
     if any(code in stated and stated[code].option == "missing" for code in (0, 1)):
         raise InputError("missing: 0 and 1 are answers, so neither can be a code for no answer.")
     if 1 in stated and stated[1].option == "wrong":
@@ -274,7 +281,10 @@ def _check_plain_item(stated: Mapping[Code, StatedCode]) -> None:
 
 
 def _stated_without_key(shared: Mapping[Code, StatedCode], own: Mapping[Code, StatedCode]) -> dict[Code, int]:
-    """Combine the statements for all items with an item's own, which take precedence."""
+    """Map each value that the user has explained to its score, for an item that has no answer key.
+
+    The item's `own` explanations take precedence over those `shared` by all items.
+    """
     stated = {**shared, **own}
     answers = {code: statement.answer for code, statement in stated.items()}
     if not any(statement.option == "scores" for statement in stated.values()):
@@ -288,9 +298,10 @@ def _stated_without_key(shared: Mapping[Code, StatedCode], own: Mapping[Code, St
 def _stated_beside_key(
     shared: Mapping[Code, StatedCode], own: Mapping[Code, StatedCode], right: Right, item: str, some_without_key: bool
 ) -> dict[Code, int]:
-    """Combine the statements for an item that has a key.
+    """Map each value that the user has explained to its score, for an item that has an answer key.
 
-    `wrong` for all items spares the item's right option. `scores` for all items are meant for those without a key.
+    The item's `own` explanations take precedence. A `wrong` code for all items does not apply to this item's right
+    option, and `scores` for all items do not apply if some items have no key.
     """
     spared = {"wrong": right, "scores": shared.keys() if some_without_key else (), "missing": ()}
     stated = {code: statement for code, statement in shared.items() if code not in spared[statement.option]} | dict(own)
@@ -305,7 +316,7 @@ def _stated_beside_key(
 
 
 def _check_several_marks(judged: Sequence[JudgedItem], is_whole_sample: bool) -> None:
-    """Refuse a key such as "A, C" that nobody matches in form, since it probably means that either is right.
+    """Refuse a key such as "A, C" if nobody marked several options, since it probably means that either is right.
 
     A few persons who are only being scored may well all have marked one option.
     """

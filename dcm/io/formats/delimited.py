@@ -84,7 +84,11 @@ def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
 
 
 def _merit(lines: list[str], separator: str, names: set[str]) -> tuple[bool, bool, int]:
-    """Rank a separator: by whether it yields expected names, whether it splits all lines alike, and its clean cells."""
+    """Rate how well a separator splits a text file's first `lines`, as a tuple that is larger for a better one.
+
+    It says whether the expected column `names` appear, whether all lines get equally many cells, and how many cells
+    hold no other separator.
+    """
     rows = [cells for line in lines for cells in _reader([line], separator) if len(cells) > 1]
     even = Counter(map(len, rows)).most_common(1)
     whole = sum(not _MARK.search(cell) or number(cell) is not None for cells in rows for cell in cells)

@@ -1,4 +1,4 @@
-"""What the reader of a file format hands back, and the pieces from which such readers are built."""
+"""This module defines what the reader of a file format returns, and the pieces from which such readers are built."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ ValueLabels = Callable[[str], Mapping[Any, Any]]  # This gives the labels of a c
 
 
 def frame_part(frame: Any, value_labels: Mapping[str, Mapping[Any, Any]] | None = None) -> Part:
-    """Make a part of a data frame or matrix that is already in memory."""
+    """Wrap a data frame or matrix as a function that makes a `Table` of it, as a file format's reader must return."""
 
     def table(label: str, clues: Clues) -> Table:
         made = from_memory(frame, label, clues.names)
@@ -34,7 +34,7 @@ def lazy_part(
     read_columns: Callable[[list[str]], list[np.ndarray]],
     value_labels: ValueLabels,
 ) -> Part:
-    """Make a part whose columns are read from the file only when they are used, and then only once.
+    """Return a function that makes a `Table` whose columns are read from the file only when first used.
 
     `n_rows` is None where the file's header does not state it.
     """

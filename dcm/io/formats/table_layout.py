@@ -22,7 +22,7 @@ Row = tuple[int, Sequence[Any]]  # A row is its line number and its cells.
 
 
 class Clues(NamedTuple):
-    """What the caller knows of a table, which helps to tell its header from a title and from a row of answers."""
+    """This is what the caller knows of a table, which helps to tell its header from a title or a row of answers."""
 
     names: Collection[str] = ()  # The header probably has these names.
     options: Collection[Code] = ()  # These are answers, besides 0 and 1.
@@ -72,7 +72,7 @@ def from_rows(rows: Iterator[Row], label: str, clues: Clues) -> Table:
 
 
 def without_rows(table: Table, rows: np.ndarray) -> Table:
-    """Leave out empty rows, once the caller knows which of them cannot be persons."""
+    """Return the table without the given empty `rows`, and take any unnamed first column as its row names."""
     return with_row_names(table.only_rows(np.delete(np.arange(table.n_rows), rows)) if len(rows) else table)
 
 

@@ -39,7 +39,7 @@ class _Sheet(NamedTuple):
 
 
 class _Gaps(NamedTuple):
-    """The cells of a sheet that store no value of their own."""
+    """This lists the cells of a sheet that store no value of their own: uncomputed formulas, and merged cells."""
 
     formulas: list[Cell]
     merged: list[tuple[Cell, Cell]]  # Each range is its first and its last cell.

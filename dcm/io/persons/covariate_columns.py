@@ -35,7 +35,7 @@ MAX_CATEGORIES = 30
 MOST_MISSING = 0.25  # This share of a covariate's values may be filled in.
 
 _CODE_OF_NINES = re.compile(r"-9|-?9+[6-9]")
-_PERSONS_PER_PREDICTOR = 5  # With fewer complete rows than this for each term, a gap gets its group's mean.
+_PERSONS_PER_PREDICTOR = 5  # With fewer complete rows for each predictor, a missing value gets its group's mean.
 
 
 def read_covariates(given: Sequence[PersonColumn], missing: Sequence[StatedCode], groups: np.ndarray | None) -> Fields:
@@ -71,7 +71,10 @@ def read_covariates(given: Sequence[PersonColumn], missing: Sequence[StatedCode]
 def _read_column(
     column: PersonColumn, missing: Sequence[StatedCode], decimal_commas: bool
 ) -> tuple[list[str], np.ndarray]:
-    """Return the column's categories, or [""] for numbers, and its (persons, terms) values with NaN in the gaps."""
+    """Return a covariate's categories and a 0/1 column for each, or else [""] and its one column of numbers.
+
+    A missing value is NaN.
+    """
     indices, cells = distinct(column.values)
     labels = {text(code): text(label) for code, label in column.value_labels.items()}
     is_gap = _gaps(column, indices, cells, missing, labels)
@@ -101,7 +104,7 @@ def _gaps(
     missing: Sequence[StatedCode],
     labels: dict[str, str],
 ) -> np.ndarray:
-    """Tell which of the column's distinct cells stand for no value.
+    """Tell which of a covariate's distinct values stand for a missing value.
 
     A code that `missing` gives for all items counts here only if it is a word, or lies far from the real values as -99
     does. An age of 9 does not. A code that lies somewhat apart is refused, and so is a far one that nobody has stated.
@@ -138,7 +141,10 @@ def _gaps(
 
 
 def _commonest_spellings(column: PersonColumn, indices: np.ndarray, names: list[str], labelled: bool) -> list[str]:
-    """Give names that differ only in case or punctuation their commonest spelling. An empty name is a gap."""
+    """Respell a covariate's categories that differ only in case or punctuation in their commonest way.
+
+    An empty name stands for a missing value, and stays empty.
+    """
     column.table.check_decoded(names)
     is_word = np.array([number(name) is None for name in names])[indices]
     if not labelled and 2 * is_word.sum() < np.count_nonzero(np.array(names)[indices]):
@@ -179,7 +185,10 @@ def _filled(values: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
 
 
 def _predicted(complete: np.ndarray, incomplete: np.ndarray, is_given: np.ndarray) -> np.ndarray:
-    """Fill the gaps in the `incomplete` rows by least squares among the `complete` ones. All rows are centred."""
+    """Fill the missing covariates in the `incomplete` rows by least-squares regression among the `complete` ones.
+
+    All rows must be centred, and `is_given` marks the values that the incomplete ones have.
+    """
     products, filled = complete.T @ complete, incomplete.copy()
     patterns, pattern_of = np.unique(is_given, axis=0, return_inverse=True)
     for index, given in enumerate(patterns):

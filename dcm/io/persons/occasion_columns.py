@@ -38,7 +38,7 @@ def read_occasions(given: PersonColumn, whose: np.ndarray, stated: Any) -> tuple
 
 
 def _in_order(given: PersonColumn, labels: list[str], when: np.ndarray, whose: np.ndarray) -> list[str]:
-    """Sort the labels as numbers, as dates, by words such as "pre" and "post", or else as the rows have them."""
+    """Sort the names of test occasions in time: as numbers, as dates, by words such as "pre", or as the rows go."""
     if len(labels) > MAX_OCCASIONS:
         raise InputError(
             f"time: there are {len(labels)} occasions, and the limit is {MAX_OCCASIONS}. "
@@ -60,7 +60,10 @@ def _in_order(given: PersonColumn, labels: list[str], when: np.ndarray, whose: n
 
 
 def _as_in_the_rows(labels: list[str], when: np.ndarray, whose: np.ndarray) -> list[str] | None:
-    """Give the one order that all persons' rows follow, or None if there is none or it is merely alphabetical."""
+    """Give the order of the test occasions that every person's rows follow.
+
+    It is None if there is no such order, or if it is merely alphabetical.
+    """
     order = np.argsort(whose, kind="stable")
     follows = (np.diff(whose[order]) == 0) & (np.diff(when[order]) != 0)
     before = np.zeros((len(labels),) * 2, dtype=bool)

@@ -24,7 +24,7 @@ Fields = dict[str, Any]  # These are values for fields of `Responses`, by name.
 
 @dataclass
 class PersonColumn:
-    """The values of one of `PERSON_OPTIONS`, with one for each row of the table."""
+    """This holds one column that describes the persons, such as their ids or weights, with a value for each row."""
 
     option: str
     values: np.ndarray
@@ -59,7 +59,10 @@ class PersonColumn:
                 raise self.error(int(np.argmax(indices == labels.index(name))), cause)
 
     def units(self, kind: str, kinds: str) -> tuple[np.ndarray, list[str]]:
-        """Work as `labelled` does, but refuse near-duplicates, since a misspelling would make a unit of its own."""
+        """Return each row's index into the column's distinct labels, and those labels, such as the names of schools.
+
+        Labels that differ only in case or punctuation are refused, since a misspelling would make a unit of its own.
+        """
         indices, labels = self.labelled(kind)
         self.check_spellings(kinds, labels, labels, indices)
         return indices, labels
@@ -107,7 +110,7 @@ def read_ids(given: PersonColumn) -> Fields:
 
 
 def read_weights(given: PersonColumn) -> Fields:
-    """Scale the weights to mean 1. A person with weight 0 is classified, but has no part in the estimates."""
+    """Check the persons' sampling weights, and scale them to mean 1. A weight of 0 is allowed."""
     weights = checked_weights(given)
     weights /= weights.max()  # Otherwise the sum of huge weights would overflow.
     return {"weights": weights / weights.mean()}
@@ -140,7 +143,10 @@ def has_decimal_commas(cells: Iterable[str]) -> bool:
 
 
 def check_marks(given: PersonColumn, cells: list[str], decimal_commas: bool) -> None:
-    """Refuse 1,234 unless other numbers show that commas mark decimals, and 1.234 if they do."""
+    """Refuse a number in which a comma or point may mark either thousands or decimals.
+
+    That is 1.234 where other numbers show `decimal_commas`, and otherwise 1,234.
+    """
     mark, name = (".", "point") if decimal_commas else (",", "comma")
     for row, cell in enumerate(cells):
         if mark in cell and _THOUSANDS_OR_DECIMALS.fullmatch(cell):

@@ -107,14 +107,14 @@ def _parts(option: str, given: Any, table: Table) -> list[tuple[str, Any]]:
 
 
 def names_a_column(options: Mapping[str, Any]) -> bool:
-    """Tell whether any option names a column, which shows that the table holds more than answers."""
+    """Tell whether an option such as `id` or `weights` names a column, so that the table holds more than answers."""
     given = (options.get(option) for option in PERSON_OPTIONS)
     listed = (options[option] for option in _OF_SEVERAL if isinstance(options.get(option), list | tuple))
     return any(isinstance(own, str) for own in (*given, *(part for parts in listed for part in parts)))
 
 
 def with_persons(responses: Responses, persons: list[PersonColumn], options: Mapping[str, Any]) -> Responses:
-    """Check the columns, and add what they say of the persons to the responses."""
+    """Check the columns that describe the persons, such as ids, weights and groups, and add them to the responses."""
     for option in dict.fromkeys(given.option for given in persons if given.option not in ROW_OPTIONS):
         own = [given for given in persons if given.option == option]
         fields = _OF_ONE[option](own[0]) if option in _OF_ONE else _OF_SEVERAL[option](own, options, responses)

@@ -17,7 +17,7 @@ _MEAN_TOLERANCE = 0.02  # They also move a person's mean factor away from 1.
 
 
 def check_options(options: Mapping[str, Any]) -> None:
-    """Refuse options that describe the design in two ways, or only in part."""
+    """Refuse options that describe the survey's sampling design in two ways, or only in part."""
     ways = [name for name in ("jackknife", "replicate_weights", "cluster", "strata") if name in options]
     if len(ways) > 1 and ways != ["cluster", "strata"]:
         raise InputError(f"{ways[0]} already describes how the sample was drawn, so leave out {ways[1]}.")
@@ -37,7 +37,10 @@ def read_strata(given: PersonColumn) -> Fields:
 
 
 def read_jackknife(given: Sequence[PersonColumn], options: Mapping[str, Any], known: Responses) -> Fields:
-    """Make a replicate for each zone, which doubles one half's weights and drops the other's, as TIMSS 2011 does."""
+    """Build jackknife replicate weights from the columns of each person's zone and half, as TIMSS 2011 does.
+
+    Each zone gives one replicate, which doubles the weights of one of its halves and drops the other.
+    """
     if len(given) != 2:
         raise InputError("jackknife: expected two columns, the zone and the half, such as JKZONE and JKREP.")
     (zones, names), (halves, kinds) = given[0].units("zone", "zones"), given[1].labelled("half")

@@ -1,4 +1,4 @@
-"""The item side of a model: how the chance of a right answer depends on the attributes that an item needs.
+"""This package says how the chance of a right answer depends on the attributes that an item needs.
 
 An item that needs n attributes divides persons into 2^n *latent groups*. `eta` is one flat array with the success
 probability of every latent group of every item, and an array that is "like eta" has that layout too. Latent groups to

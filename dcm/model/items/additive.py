@@ -1,4 +1,4 @@
-"""The M-step of items whose probabilities are tied together by main effects: A-CDM, LLM and R-RUM.
+"""This module does the M-step of the items that have main effects only: A-CDM, LLM and R-RUM.
 
 Given r_α expected right answers out of n_α in each latent group α, it finds the coefficients δ that maximise
 
@@ -17,7 +17,7 @@ from dcm.model.items.families import Link
 
 
 class AdditiveItem(NamedTuple):
-    """What the M-step needs to know of one item."""
+    """This describes one item with main effects only (A-CDM, LLM or R-RUM), as the M-step needs it."""
 
     link: Link
     design: np.ndarray  # It has a row for each possible latent group, and a column for each coefficient.
@@ -25,7 +25,7 @@ class AdditiveItem(NamedTuple):
 
 
 class AdditiveStep:
-    """The M-step of several additive items, whose designs are stacked into one matrix for the kernel."""
+    """This class does the M-step of the items with main effects only (A-CDM, LLM or R-RUM), in one compiled call."""
 
     def __init__(self, items: Sequence[AdditiveItem], monotone: bool, bound: float) -> None:
         widest = max(item.design.shape[1] for item in items)
@@ -42,5 +42,8 @@ class AdditiveStep:
         self._problem = np.vstack(rows), np.concatenate(positions), np.array(layout), float(bound)
 
     def maximise(self, right: np.ndarray, total: np.ndarray, eta: np.ndarray) -> None:
-        """Update these items' possible groups in `eta`, from counts of right and of all answers that are like eta."""
+        """Write the additive items' maximum-likelihood success probabilities into `eta`.
+
+        `right` and `total` hold each latent group's expected right answers and all its answers, in the layout of `eta`.
+        """
         kernels.mstep.main_effects.maximise_additive(*self._problem, right, total, eta)

@@ -1,4 +1,4 @@
-"""The distinct success probabilities of a model, and how they move with the parameters of inference.
+"""This module lists a model's distinct success probabilities, and their derivatives by the free parameters.
 
 A *cell* is a set of an item's possible latent groups to which its model gives one probability, so a DINA item has two.
 The parameters of inference are the probabilities of a free item's cells, and the coefficients δ of an additive item:

@@ -1,4 +1,4 @@
-"""Which items are free, which are fixed at given values, and which share the probabilities of another."""
+"""This module says which items are free, which are fixed at given values, and which share another's probabilities."""
 
 from collections.abc import Iterable, Sequence
 
@@ -35,7 +35,7 @@ class Constraints:
         self._values = values[self._held]
 
     def _tie(self, q: QMatrix, names: Sequence[str]) -> None:
-        """Give the named items one leader, together with all items to which they are tied already."""
+        """Make the named items share their success probabilities, together with all items already tied to them."""
         columns, listed = [q.coding.columns_of(name, "tied") for name in names], ", ".join(names)
         if len(set(map(len, columns))) > 1:
             raise InputError(f"tied: {listed} must have equally many steps.")

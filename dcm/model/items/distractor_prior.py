@@ -1,7 +1,8 @@
-"""The prior that lets wrong options speak of attributes only as far as the data bear that out.
+"""This module holds the prior that lets wrong options speak of attributes only as far as the data bear that out.
 
-Among those who get item i wrong, pool g chooses the wrong options with the chances π_g. These are pulled toward chances
-m that all of the item's pools share, with a weight κ that is worth so many wrong answers:
+A pool is a set of latent groups that share their probabilities. Among those who get item i wrong, pool g chooses the
+wrong options with the chances π_g. These are pulled toward chances m that all of the item's pools share, with a weight
+κ that is worth so many wrong answers:
 
     π_g ~ Dirichlet(κ_i m_i)
 
@@ -57,18 +58,20 @@ class DistractorCells:
     def shares(self, chances: np.ndarray) -> np.ndarray:
         """Turn the conditional chances of the wrong options into shares of all wrong answers.
 
-        `chances` has each option's chance given that no earlier one was chosen. The result has a column for each cell,
-        with the share of its own option in the first row, and that of all later options in the second.
+        `chances` has each option's chance given that no earlier one was chosen. The result repeats each option for
+        every set of latent groups that has its own probability of it. Its first row holds the option's share, and its
+        second that of all later options.
         """
         passing = np.log1p(-chances)
         before = passing.cumsum() - passing
         return (np.exp(before - before[self._first_column]) * [chances, 1 - chances])[:, self.column]
 
     def pull(self, chosen: np.ndarray, total: np.ndarray, p: np.ndarray) -> tuple[np.ndarray, float]:
-        """Give the pseudo-counts by which EM's prior pulls all pools toward the same chances of the wrong options.
+        """Give the pseudo-counts by which EM's prior pulls latent groups toward the same chances of wrong options.
 
-        For each cell, `chosen` counts those who chose its option, `total` those who chose it or a later one, and `p` is
-        its present chance. The results are two rows of added choices and refusals, and the log prior density at `p`.
+        The arguments have an entry for each distinct probability of a wrong option. `chosen` counts those who chose the
+        option, `total` those who chose it or a later one, and `p` is its present chance. The results are two rows of
+        added choices and refusals, and the log prior density at `p`.
         """
         totals = self.by_column(total)
         overall = (self.by_column(chosen) + 0.5) / (totals + 0.5 * (1 + self.n_later))
@@ -81,7 +84,7 @@ class DistractorCells:
 
 
 class DistractorDraws:
-    """The part of one Markov chain that draws the chances of wrong options, and their prior."""
+    """This part of a sampler draws the chances of choosing each wrong option, and the parameters of their prior."""
 
     def __init__(self, cells: DistractorCells, rng: np.random.Generator) -> None:
         self.cells, self._rng, self._iteration = cells, rng, 0
@@ -89,7 +92,7 @@ class DistractorDraws:
         self._kinds = np.full(len(cells.n_columns), 2)  # These are κ, as each item's index into the weights.
 
     def memory(self) -> list[np.ndarray]:
-        """Give the arrays that carry over from one draw to the next."""
+        """Give the arrays that hold the present prior of the wrong options, which a chain needs in order to resume."""
         return [self._logits, self._kinds]
 
     def draw(self, counts: np.ndarray) -> np.ndarray:
@@ -107,7 +110,8 @@ class DistractorDraws:
     def _log_density(self, logits: np.ndarray, kinds: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Give each item's log density of the counts of its wrong options, and of their common shares `logits`.
 
-        `kinds` picks each item's weight of the prior. The pools' own chances are integrated out.
+        `kinds` picks how hard each item's prior pulls toward those shares. The latent groups' own chances of the
+        options are integrated out.
         """
         cells, shapes = self.cells, self._shapes_of(logits, kinds)
         evidence = scipy.special.betaln(*(shapes + counts)) - scipy.special.betaln(*shapes)

@@ -1,4 +1,4 @@
-"""The items' step of a sampler, which draws new success probabilities from the counts of answers by latent group.
+"""This module is the step of a sampler that draws new success probabilities from the counts of answers.
 
 A free probability with r right and w wrong answers and a Beta(a, b) prior is drawn from
 
@@ -41,10 +41,10 @@ def _neighbours(items: Items) -> Any:
 
 
 def _first_shapes(items: Items, eta: np.ndarray) -> Any:
-    """Make a chain's starting state for the items that are drawn as a guess, a top and a curve between the two.
+    """Make a chain's starting state for the additive items, and for those whose prior is learnt from the data.
 
-    Each curve starts as a straight line between the item's two ends in `eta`. The result is the kernels' record
-    `Shapes`.
+    Such an item is drawn as the success probabilities of its lowest and highest latent group, and a curve between them.
+    Each curve starts as a straight line between the two ends in `eta`.
     """
     q, constraints, priors = items.q, items.constraints, kernels.sampler.item_priors.HYPERPRIORS
     lowest, highest = q.offsets[:-1], q.offsets[1:] - 1
@@ -68,10 +68,10 @@ def _first_shapes(items: Items, eta: np.ndarray) -> Any:
 
 
 class ItemDraws:
-    """The items' part of one Markov chain, which starts at the probabilities `start`.
+    """This part of a sampler draws the items' success probabilities, beginning at `start`.
 
-    `keys` seeds the random numbers of the kernels. The two rows of `places`, which are like eta, say where in a
-    sampler's counts the wrong and the right answers of each latent group stand.
+    `keys` seeds the random numbers of the compiled code. The two rows of `places` say where in the sampler's counts the
+    wrong and the right answers of each latent group stand.
     """
 
     def __init__(self, items: Items, start: np.ndarray, keys: Keys) -> None:
@@ -86,16 +86,22 @@ class ItemDraws:
         self.places = np.array([wrong, wrong + np.diff(items.q.offsets)[items.item_of]])
 
     def memory(self) -> list[np.ndarray]:
-        """Give the arrays, beside eta, that carry over from one draw to the next. Filling them resumes a chain."""
+        """Give the items' sampler state other than their probabilities, as arrays that are filled to resume a chain."""
         shapes = [] if self._shapes is None else [self._shapes.state, self._shapes.priors, self._shapes.residuals]
         return shapes if self._distractors is None else shapes + self._distractors.memory()
 
     def make_reversible(self) -> None:
-        """Make each item's draw fit to serve as a Metropolis proposal from now on, unless its prior is learnt."""
+        """From now on draw each item by a reversible move, so that the draw can serve as a Metropolis proposal.
+
+        That does not hold for items whose prior is learnt from the data.
+        """
         self._state = self._state._replace(order=self._state.order._replace(both_ways=True))
 
     def undo(self, refused: np.ndarray, earlier: list[np.ndarray]) -> None:
-        """Put back the state of the items that the (J,) mask `refused` marks, from an earlier copy of `memory()`."""
+        """Take back the last draw of the items that the mask `refused` marks, by restoring their `earlier` state.
+
+        `earlier` is a copy of what `memory()` gave before that draw.
+        """
         if self._shapes is not None:
             cells = refused[self.items.item_of[self.items.counted]]
             self._shapes.state[refused], self._shapes.residuals[cells] = earlier[0][refused], earlier[2][cells]

@@ -1,4 +1,4 @@
-"""The item models. Each ties together the success probabilities η of an item's latent groups α:
+"""This module defines the item models. Each ties together the success probabilities η of an item's latent groups α:
 
     link(η_α) = design(α) · coefficients
 
@@ -27,7 +27,7 @@ ArrayMap = Callable[[np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Link:
-    """The scale on which an item model is linear."""
+    """This is a link function, such as the logit, on whose scale an item model is linear."""
 
     name: str
     apply: ArrayMap  # It takes probabilities to the scale.
@@ -43,7 +43,7 @@ LINKS = {link.name: link for link in (IDENTITY, LOGIT, LOG)}
 
 @dataclass(frozen=True)
 class ItemModel:
-    """A family of success probabilities for one item.
+    """This is an item model, such as DINA or G-DINA, which says what form an item's success probabilities take.
 
     `design` and `pool` take the item's H possible latent groups, as rows of 0 and 1 with a column for each attribute
     that the item needs. `design` returns a matrix with H rows, and with a column for each coefficient.
@@ -95,7 +95,7 @@ def _with_intercept(columns: np.ndarray) -> np.ndarray:
 
 
 def _two_valued(name: str, is_high: ArrayMap) -> ItemModel:
-    """Make a model with one probability for the groups that `is_high` marks, and one for all others."""
+    """Make an item model with one probability for the latent groups that `is_high` marks, and one for the rest."""
     return ItemModel(name, IDENTITY, lambda groups: _with_intercept(is_high(groups)), is_high)
 
 

@@ -1,4 +1,4 @@
-"""All items of a model together, with their starting values and their M-step.
+"""This module holds all items of a model together, with their starting values and their M-step.
 
 Given r expected right answers out of n in a pool of latent groups, and a Beta(a, b) prior, the M-step sets
 
@@ -27,7 +27,7 @@ from dcm.model.items.priors import PriorRule, pseudo_counts
 
 
 class Items:
-    """The item side of a model: each item's family, constraints and prior, but not the values of its probabilities.
+    """This class holds each item's model, constraints and prior, but not the values of its success probabilities.
 
     Parameters
     ----------
@@ -53,7 +53,7 @@ class Items:
     Attributes
     ----------
     item_of, stand_in, possible, counted, height : ndarray like eta
-        Each latent group's item, and what `Lattice` says of the group.
+        Each latent group's item, and the fields of `Lattice` with these names, joined over all items.
     sizes : ndarray of shape (J,)
         The number of parameters of each item.
     additive : list of int
@@ -61,7 +61,7 @@ class Items:
     is_ordinary : ndarray of shape (J,)
         It is true for the items whose model is one of `ITEM_MODELS`, and false for those that describe options.
     pseudo_counts : ndarray of two rows like eta
-        The right and the wrong answers that the priors add. They stand at the first group of each free pool.
+        The right and the wrong answers that the priors add. Each distinct free probability gets them once.
     unstated : ndarray like eta
         It is true where `prior` is silent.
     learnt : ndarray of shape (J,)
@@ -114,18 +114,18 @@ class Items:
         self.learnt = learnt & self.is_ordinary & np.logical_or.reduceat(self.unstated, q.offsets[:-1])
 
     def _possible_places(self, item: int) -> np.ndarray:
-        """Give the places in eta of an item's possible latent groups."""
+        """Give the indices, among all success probabilities, of an item's latent groups that the hierarchy permits."""
         start, stop = self.q.offsets[item : item + 2]
         return start + np.flatnonzero(self.possible[start:stop])
 
     @cached_property
     def groups(self) -> tuple[np.ndarray, ...]:
-        """Each item's possible latent groups, as rows of 0 and 1 with a column for each attribute that it needs."""
+        """These are each item's permitted latent groups, as rows of 0 and 1 over the attributes that it needs."""
         return tuple(item.groups for item in self._lattices)
 
     @cached_property
     def designs(self) -> tuple[np.ndarray, ...]:
-        """Each item's design matrix, which has a row for each of its possible latent groups."""
+        """These are the items' design matrices, with a row per permitted latent group and a column per coefficient."""
         return tuple(model.design(groups) for model, groups in zip(self.models, self.groups, strict=True))
 
     @cached_property
@@ -149,7 +149,7 @@ class Items:
         return eta[self.stand_in].clip(self.bound, 1 - self.bound)
 
     def start(self, rng: np.random.Generator, spread: float = 0.25) -> np.ndarray:
-        """Draw monotone starting values for eta, in which guess and slip lie between 0.05 and 0.05 + `spread`."""
+        """Draw monotone starting success probabilities, in which guess and slip lie from 0.05 to 0.05 + `spread`."""
         guess, slip = 0.05 + spread * rng.random((2, self.q.n_items))
         return self.constraints.impose(guess[self.item_of] + (1 - slip - guess)[self.item_of] * self.height)
 
@@ -189,7 +189,7 @@ class Items:
         )
 
     def work_space(self) -> tuple[np.ndarray, np.ndarray]:
-        """Allocate the floats and the integers that `maximise` needs as its `work`."""
+        """Allocate the scratch arrays of floats and of integers that the items' M-step, `maximise`, takes as `work`."""
         return np.empty(self._work_size), np.empty(self._work_size, dtype=np.int64)
 
     @cached_property
@@ -197,9 +197,10 @@ class Items:
         return max(6 * len(item.stand_in) + 2 * len(item.edges) for item in self._lattices)
 
     def maximise(self, counts: np.ndarray, eta: np.ndarray, out: np.ndarray, work: tuple[np.ndarray, ...]) -> float:
-        """Write the M-step from `eta` into `out`, and return the log prior density at `eta`.
+        """Write the items' M-step from the success probabilities `eta` into `out`, and return the log prior at `eta`.
 
-        `counts` begins with the expected right answers and then all expected answers, each like eta. It is overwritten.
+        `counts` begins with each latent group's expected right answers and then all its expected answers. It is
+        overwritten.
         """
         if self.constraints.any:
             self.constraints.fold(counts, np.arange(2 * len(eta)).reshape(2, -1))
@@ -231,7 +232,10 @@ class Items:
         eta[:] = eta[self.stand_in]
 
     def project(self, eta: np.ndarray) -> None:
-        """Move a mean of draws, in place, back into the items' families. Under a curved link, a mean leaves them."""
+        """Make averaged success probabilities `eta` obey each item's model and constraints again, in place.
+
+        A mean of draws breaks an additive model whose link is the logit or the log.
+        """
         if self.additive:
             self._fit_additive(eta.copy(), np.ones(len(eta)), eta)
         self.constraints.impose(eta)

@@ -1,4 +1,4 @@
-"""The latent groups of one item: which are possible, which share a probability, and which lie below which."""
+"""This module says which latent groups of an item are possible, which share a probability, and how they are ordered."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,10 +10,12 @@ from dcm.model.items.families import ItemModel
 
 
 class Lattice(NamedTuple):
-    """An item's 2^n latent groups under its model and a hierarchy.
+    """This describes the 2^n latent groups of an item with n attributes, under its model and a hierarchy.
 
     A group is impossible if it has an attribute without a prerequisite. It then takes the probability of its
     *stand-in*, which is the group that remains when such attributes are taken away.
+
+    Latent groups to which the model gives the same probability form a *pool*.
     """
 
     stand_in: np.ndarray  # The (2^n,) stand-in of each group. A possible group is its own.

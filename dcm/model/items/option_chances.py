@@ -1,4 +1,4 @@
-"""The chance of each option in each latent group, from the chances p of a 1 in the item's binary columns.
+"""This module gives each option's chance in each latent group, from the chances p of a 1 in the item's binary columns.
 
     P(option c) = (1 - p_1) ... (1 - p_{c-1}) p_c,    where the last option, which has no column, takes p = 1.
 
@@ -17,7 +17,7 @@ _CLEAR_RISE = 0.1  # Mastery must raise an option's share of the wrong answers b
 
 
 class LikelyKey(NamedTuple):
-    """An item, its key, and a wrong option that behaves as the right one should."""
+    """This names an item that may be keyed wrongly, with its key and the wrong option that behaves like a right one."""
 
     item: str
     key: str
@@ -25,7 +25,11 @@ class LikelyKey(NamedTuple):
 
 
 def _by_item(q: QMatrix, eta: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """Yield each item that has options, with the (columns, groups) places in eta and the (options, groups) chances."""
+    """Yield the number of each multiple-choice item, where its probabilities are in `eta`, and its options' chances.
+
+    The places have a row for each binary column that codes the item, and the chances a row for each option. Both have a
+    column for each latent group.
+    """
     chains = q.once.coding.chains
     for item, (labels, first, length) in enumerate(zip(q.coding.options, chains.starts, chains.lengths, strict=True)):
         if labels:
@@ -44,7 +48,7 @@ def option_chances(q: QMatrix, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 
 def option_slopes(q: QMatrix, eta: np.ndarray) -> scipy.sparse.csr_array:
-    """Give the derivatives of `option_chances` by eta, with a row for each chance."""
+    """Give the derivatives of each option's chance in each latent group (rows) by the probabilities `eta` (columns)."""
     rows, columns, values, start = [], [], [], 0
     for _, places, chances in _by_item(q, eta):
         for option, own in enumerate(chances):

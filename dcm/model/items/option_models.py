@@ -1,4 +1,4 @@
-"""The models of the binary columns into which an item's options are coded.
+"""This module defines the models of the binary columns into which an item's options are coded.
 
 With *coded* options, Q says which attributes each option shows, as in the MC-DINA of de la Torre (2009). A person's
 *ideal* option is the right one if they have all of its attributes, or else the most demanding wrong one whose
@@ -25,7 +25,10 @@ CODED, LEARNT = "mcdina", "distractor"  # These are the names by which results k
 
 @dataclass(frozen=True)
 class OptionModel(ItemModel):
-    """The model of one column of an item with options. More attributes need not raise its chance of a 1."""
+    """This is the model of one of the binary columns that code which option of a multiple-choice item was chosen.
+
+    Unlike with an ordinary item, more attributes need not raise the chance of a 1.
+    """
 
     column: OptionColumn = field(kw_only=True)
 
@@ -43,7 +46,10 @@ class OptionModel(ItemModel):
 
 @lru_cache(maxsize=1024)
 def option_model(column: OptionColumn) -> ItemModel:
-    """Give the model of a column that the coding describes so. Equal descriptions give the same object."""
+    """Give the item model for one of the binary columns that code a multiple-choice item's options.
+
+    It is MC-DINA if Q gives the options' attributes, and otherwise saturated. Equal columns get the same object.
+    """
     if not column.shown:
         free = ITEM_MODELS["gdina"]
         return OptionModel(LEARNT, IDENTITY, free.design, free.pool, column=column)
@@ -62,7 +68,10 @@ def ideal_options(shown: tuple[int, ...], groups: np.ndarray) -> np.ndarray:
 
 
 def _pools(shown: tuple[int, ...], groups: np.ndarray) -> np.ndarray:
-    """Number the latent groups by the best option that their attributes lead to, from 0 for none upward."""
+    """Give the same number to the latent groups whose attributes lead to the same option of a multiple-choice item.
+
+    `shown` has a bit mask of attributes for each option, best first. The numbers rise from 0 for the least able groups.
+    """
     return np.unique(-ideal_options(shown, groups), return_inverse=True)[1]
 
 

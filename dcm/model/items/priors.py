@@ -1,4 +1,4 @@
-"""Beta priors on success probabilities, which the user gives for all of them, by kind, or by item.
+"""This module handles Beta priors on success probabilities, which the user gives for all, by kind, or by item.
 
 A Beta(a, b) prior acts like a - 1 further right answers and b - 1 further wrong ones, which are its *pseudo-counts*.
 A prior on the slip is one on 1 - η, so its a and b change places.
@@ -16,7 +16,10 @@ KINDS = ("guess", "slip", "middle")
 
 
 class PriorRule(NamedTuple):
-    """A Beta(a, b) prior on the probabilities of one kind in one item. An empty kind or item stands for all."""
+    """This is a Beta(a, b) prior on one `kind` of an item's probabilities: "guess", "slip" or "middle".
+
+    An empty kind or item stands for all.
+    """
 
     a: float
     b: float
@@ -30,7 +33,10 @@ class PriorRule(NamedTuple):
 
 
 def prior_rules(prior: Any) -> tuple[PriorRule, ...]:
-    """Turn the keyword `prior` into rules. Those for single items come last, so that they override those by kind."""
+    """Turn the `prior` that a user gives to `fit` into Beta priors, each for some kind of probability or item.
+
+    Those for single items come last, so that they override those by kind.
+    """
     if not isinstance(prior, Mapping):
         return () if prior is None else (PriorRule(*prior),)
     kinds = [kind for kind in KINDS if kind in prior and not isinstance(prior[kind], Mapping)]

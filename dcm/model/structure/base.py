@@ -1,4 +1,4 @@
-"""The interface between a distribution of profiles, called a structure, and the engines and inference that use it.
+"""This module says what a distribution of profiles, called a structure, must offer to the engines and to inference.
 
 To add a structure, subclass `Structure` or `Regression`, and list it in `STRUCTURES` of `dcm/model/model.py`.
 """
@@ -32,9 +32,9 @@ class Tiles(NamedTuple):
 
 
 class Sweeper(ABC):
-    """A structure's part of one Markov chain. It redraws the persons' profiles in a *sweep*, and then its parameters.
+    """This part of a sampler redraws the persons' profiles, and then the parameters of their distribution.
 
-    In all methods, `attributes` holds the structure's present parameters, with a row for each group.
+    In all methods, `attributes` holds the present values of those parameters, with a row for each group.
     """
 
     kernel: Any  # This compiled function redraws the profiles in a range of tiles.
@@ -51,7 +51,7 @@ class Sweeper(ABC):
 
     @abstractmethod
     def draw(self, attributes: np.ndarray, out: np.ndarray) -> None:
-        """Draw new parameters into `out`, given the present profiles."""
+        """Draw new parameters of the profiles' distribution into `out`, given the persons' present profiles."""
 
     def compiled_arguments(self, n: int) -> tuple[Any, Any] | None:
         """Give this distribution's state for n iterations of the fully compiled sampler, or None if it has none."""
@@ -68,15 +68,15 @@ class Sweeper(ABC):
         """Write into `out` the parameters that best fit the present profiles under the prior, or a step toward them."""
 
     def memory(self) -> list[np.ndarray]:
-        """Give the arrays, beside the parameters, that carry over from one draw to the next."""
+        """Give the arrays of sampler state, other than the parameters, that a chain needs in order to resume."""
         return []
 
 
 class Structure(ABC):
-    """A family of distributions over the profiles of K attributes. In all methods, `p` is one group's parameters.
+    """This is the base of the families of distributions over profiles. In its methods, `p` is a group's parameters.
 
     `prerequisites` is true at [a, b] where attribute a is a prerequisite of b. `n_persons` is the size of a typical
-    group, which sets the scale of a prior. `covariates` names the D terms that predict the attributes.
+    group, which sets the scale of a prior. `covariates` names the D predictors of the attributes.
     """
 
     name: ClassVar[str]
@@ -99,34 +99,34 @@ class Structure(ABC):
 
     @classmethod  # noqa: B027
     def check_size(cls, k: int, n_groups: int) -> None:
-        """Raise an InputError if the family cannot hold so many attributes and groups."""
+        """Raise an InputError if this family of profile distributions cannot hold k attributes in so many groups."""
 
     @abstractmethod
     def start(self, rng: np.random.Generator | None = None) -> np.ndarray:
-        """Give starting parameters, which are neutral without `rng` and random with it."""
+        """Give starting parameters for one group's distribution of profiles: neutral without `rng`, random with it."""
 
     @abstractmethod
     def labels(self) -> list[str]:
         """Give a name for each parameter, for tables of estimates and of diagnostics."""
 
     def signature(self) -> tuple[str, ...]:
-        """Give a value that is equal for two structures only if their parameters mean the same."""
+        """Give a value that is equal for two distributions of profiles only if their parameters mean the same."""
         return self.name, str(self.size), *self.q.attributes, str(np.argwhere(self.prerequisites).tolist())
 
     @abstractmethod
     def notes(self, sampled: bool) -> list[str]:
-        """Give the sentences that describe its prior, under a sampler if `sampled` and otherwise under EM."""
+        """Give sentences for the user on the prior of the profiles' distribution, under a sampler or else under EM."""
 
     @abstractmethod
     def class_probabilities(self, p: np.ndarray) -> np.ndarray:
-        """Give the probability of each of the 2^K classes."""
+        """Give the probability of each of the 2^K classes, under the distribution's parameters `p`."""
 
     def log_probabilities(self, p: np.ndarray, profiles: np.ndarray, traits: np.ndarray) -> np.ndarray:
-        """Give the log probability of each of (n, K) profiles, given the (n,) traits if the family has a trait."""
+        """Give the log probability of each of (n, K) profiles, given any higher-order `traits` of their n persons."""
         return np.log(self.class_probabilities(p)[profiles @ (1 << np.arange(self.k))])
 
     def among(self, support: Support) -> Structure:
-        """Give the same family for a population whose covariates have this distribution."""
+        """Give this family of profile distributions for a population whose covariates follow `support`."""
         return self
 
     def given(self, p: np.ndarray, covariates: np.ndarray) -> np.ndarray:
@@ -151,14 +151,17 @@ class Structure(ABC):
 
     @abstractmethod
     def contains(self, other: Structure) -> bool:
-        """Tell whether every distribution of the other family belongs to this family, or is a limit of its members."""
+        """Tell whether the `other` family of profile distributions is nested in this one, if only as a limit."""
 
     def unpooled(self) -> Structure:
-        """Give the same family without the prior that pulls its parameters together, or `self` if it has none."""
+        """Give this family of profile distributions without any prior that shrinks its parameters together."""
         return self
 
     def has_gaps(self, p: np.ndarray) -> bool:
-        """Tell whether some permitted classes are empty, so that a sampler's single flips may not reach all others."""
+        """Tell whether some permitted classes are nearly empty under the parameters `p`.
+
+        A sampler that changes one attribute at a time may then fail to reach all the other classes.
+        """
         return False
 
     @abstractmethod
@@ -171,7 +174,7 @@ class Structure(ABC):
 
     @abstractmethod
     def sweeper(self, tiles: Tiles) -> Sweeper:
-        """Make this family's part of a new Markov chain over these persons."""
+        """Make the part of a new Markov chain that redraws the persons' profiles and this distribution's parameters."""
 
     @abstractmethod
     def jacobian(self, p: np.ndarray) -> np.ndarray:

@@ -1,9 +1,9 @@
-"""Structures with few parameters: a logistic regression for each attribute.
+"""This module holds the distributions of profiles with few parameters, which have a logistic regression per attribute.
 
 independent    logit P(α_k) = b_k
 higher_order   logit P(α_k | θ) = b_k + a_k θ, with θ standard normal (de la Torre and Douglas, 2004)
 pairwise       logit P(α_k | α_1 .. α_k-1) = b_k + Σ_l w_kl (α_l - 1/2)
-combined       both a trait and these links
+combined       both a trait and these slopes on earlier attributes, which are called links
 
 Unlike an Ising model, the pairwise chain needs no normalising constant, so its likelihood is exact at any K.
 An attribute is 0 for those who lack a prerequisite. The slopes are pooled (see shrinkage), so that they go toward 0
@@ -39,7 +39,10 @@ class Regression(RegressionDesign):
 
     @cached_property
     def row_classes(self) -> np.ndarray:
-        """This array gives each class its number in the kernels, whose bits follow the regressions' order."""
+        """This array gives each class the number that the compiled code uses for it.
+
+        The bits of that number follow the order of the attributes' regressions, and not that of Q.
+        """
         return all_profiles(self.k)[:, self.order] @ (1 << np.arange(self.k))
 
     @cached_property
@@ -61,7 +64,10 @@ class Regression(RegressionDesign):
         return placed
 
     def _by_rows(self, p: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        """Give the class probabilities at each of (U, D) covariates, with the classes numbered as in `row_classes`."""
+        """Give the (U, 2^K) class probabilities at each of U sets of covariate values.
+
+        The bits of a class's number follow the order of the attributes' regressions, and not that of Q.
+        """
         pi = np.zeros((len(covariates), 1 << self.k))
         kernels.mstep.logistic.class_probabilities(self.regressions, p, self.traits, self.trait_weights, covariates, pi)
         return pi
@@ -165,27 +171,27 @@ class Regression(RegressionDesign):
 
 
 class Independent(Regression):
-    """Each attribute has its own rate, and tells nothing of the others."""
+    """In this distribution of profiles each attribute has its own mastery rate, and tells nothing of the others."""
 
     name = "independent"
 
 
 class HigherOrder(Regression):
-    """The attributes are independent given one normal trait."""
+    """In this distribution of profiles the attributes are independent given one normal trait."""
 
     name = "higher_order"
     has_trait = True
 
 
 class Pairwise(Regression):
-    """Each attribute is linked to all attributes before it."""
+    """In this distribution of profiles each attribute has a logistic regression on all attributes before it."""
 
     name = "pairwise"
     has_links = True
 
 
 class Combined(Regression):
-    """Each attribute depends on one normal trait and on the attributes before it.
+    """In this distribution of profiles each attribute depends on one normal trait and on the attributes before it.
 
     The trait takes what all attributes share, so the slopes between attributes are shrunk toward 0.
     """

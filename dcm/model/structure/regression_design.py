@@ -1,4 +1,4 @@
-"""The design of a structure in which each attribute has a logistic regression, and the prior of its coefficients.
+"""This module lays out a logistic regression for each attribute, and the prior of the regressions' coefficients.
 
 Row r of the regressions predicts attribute `order[r]`. All rows draw their predictors from one vector,
 
@@ -25,7 +25,7 @@ _SLOPE_NOISE, _INTERCEPT_NOISE = 50.0, 200.0  # Each is roughly N times the samp
 
 
 class RegressionDesign(Structure):
-    """The part of a regression structure that EM, the samplers and inference all use.
+    """This class lays out a distribution of profiles in which each attribute has a logistic regression (a row).
 
     Attributes
     ----------
@@ -38,7 +38,7 @@ class RegressionDesign(Structure):
     rows, predictors : ndarray by parameter
         The row and the predictor of each coefficient.
     is_slope, is_own : ndarray by parameter
-        They mark all coefficients but the intercepts, and those slopes that are not pooled.
+        They mark all coefficients but the intercepts, and those slopes that are not shrunk together.
     shape : ndarray by parameter
         The usual size of each coefficient.
     support : Support
@@ -48,7 +48,7 @@ class RegressionDesign(Structure):
     takes_covariates, call_cost = True, 20_000
     has_trait: ClassVar[bool] = False
     has_links: ClassVar[bool] = False  # This is true if each attribute depends on those of earlier rows.
-    prior_interval: ClassVar[int] = 1  # A sampler draws the pools' levels and spreads once in so many iterations.
+    prior_interval: ClassVar[int] = 1  # A sampler draws the coefficients' prior once in so many iterations.
 
     def __init__(
         self, q: QMatrix, prerequisites: np.ndarray, n_persons: float, covariates: tuple[str, ...] = ()
@@ -105,13 +105,16 @@ class RegressionDesign(Structure):
 
     @cached_property
     def regressions(self) -> Any:
-        """The design as the record `Regressions` that the kernels take."""
+        """This record tells the compiled code each attribute's predictors and prerequisites."""
         return kernels.mstep.logistic.Regressions(
             np.cumsum([0, *self.uses.sum(axis=1)]), self.predictors.copy(), self.needs
         )
 
     def prior(self, p: np.ndarray) -> np.ndarray:
-        """Give the two rows of means and precisions of a normal prior that touches `log_prior` from below at p."""
+        """Give the means and precisions of the normal prior that stands in for the coefficients' prior in an M-step.
+
+        Its log density lies below that of the true prior, and touches it at the coefficients `p`.
+        """
         return self.pooling.bound(p)[1]
 
     def log_prior(self, p: np.ndarray) -> float:

@@ -1,4 +1,4 @@
-"""The scores of a regression structure for drawn profiles.
+"""This module differentiates drawn profiles' log probabilities by the coefficients of the attributes' regressions.
 
 The coefficient of predictor x in the row of attribute k has the score (α_k - p_k) x, where p_k is that row's chance of
 mastery. Two coefficients of one row have the curvature p_k (1 - p_k) x x′, and those of different rows have none.
@@ -13,8 +13,8 @@ from dcm.model.structure.structure_scores import MOST_FEATURES, DrawnScores
 class RegressionScores(DrawnScores):
     """This class differentiates a profile's log probability by the coefficients p of the attributes' regressions.
 
-    Where the pooled slopes are too many, they count as known. The covariates' own distribution is estimated too, so
-    their deviations from its means are further scores.
+    Where the coefficients are too many, the slopes that are shrunk together count as known. The covariates' means are
+    estimated too, so the deviations from them are added as further derivatives.
     """
 
     def __init__(self, family: RegressionDesign, p: np.ndarray) -> None:

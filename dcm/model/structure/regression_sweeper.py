@@ -1,4 +1,4 @@
-"""The part of a Markov chain that belongs to a regression structure.
+"""This module is the part of a sampler that draws the coefficients of the attributes' logistic regressions.
 
 Given the profiles, each attribute's coefficients have the posterior of a logistic regression. A Langevin step along
 their score proposes new values, which are then accepted or refused by the rule of Metropolis and Hastings.

@@ -1,4 +1,4 @@
-"""The saturated structure, which has a free probability π_c for every class that the hierarchy permits.
+"""This module holds the saturated distribution, with a free probability π_c for each class that the hierarchy permits.
 
 With n_c persons in class c, the M-step sets π_c = n_c / Σ n, and a sampler draws π ~ Dirichlet(n + 1).
 """
@@ -20,7 +20,7 @@ MAX_CLASS_PARAMETERS = 1 << 22  # This counts the classes of all groups together
 
 
 class Saturated(Structure):
-    """The parameters are the 2^K class probabilities, of which the last follows from the others."""
+    """In this distribution of profiles every permitted class has its own probability, and these sum to 1."""
 
     name = "saturated"
     limits = (0.0, 1.0)
@@ -44,7 +44,7 @@ class Saturated(Structure):
 
     @cached_property
     def permitted(self) -> np.ndarray:
-        """The mask of the classes that have all prerequisites of each of their attributes."""
+        """This mask marks the classes that have all prerequisites of each of their attributes."""
         if not self.prerequisites.any():
             return np.ones(self.size, dtype=bool)
         return permitted(all_profiles(self.k), self.prerequisites)
@@ -134,7 +134,7 @@ class ClassSweeper(Sweeper):
             )
 
     def _take_shapes(self) -> np.ndarray:
-        """Give each group's shapes of the Dirichlet posterior, and clear the counts from which they come."""
+        """Give each group's Dirichlet posterior parameters for the class probabilities, and reset the class counts."""
         shapes = (self.masses.sum(axis=0) + self._permitted)[:, : self._structure.size]
         self.masses[:] = 0
         return shapes

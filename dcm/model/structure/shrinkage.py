@@ -1,4 +1,4 @@
-"""A prior that pulls the coefficients of the regressions toward each other. Within one pool,
+"""This module holds a prior that pulls sets of regression coefficients, called pools, together. Within one pool,
 
     coefficient_i ~ Normal(level × shape_i, spread)
 
@@ -32,7 +32,7 @@ class Pooled:
 
 
 class CoefficientPrior:
-    """The prior of all `size` coefficients.
+    """This prior of the `size` coefficients of the attributes' regressions shrinks some sets of them together.
 
     Its methods return independent normal priors, as an array with a row of means and a row of precisions.
     """
@@ -52,12 +52,19 @@ class CoefficientPrior:
         )
 
     def bound(self, p: np.ndarray) -> tuple[float, np.ndarray]:
-        """Give the log density at p, and a normal prior for the M-step that lies below it and touches it at p."""
+        """Give the log prior density of the coefficients `p`, and a normal prior that stands in for it in an M-step.
+
+        The normal one is a row of means and a row of precisions. It lies below the true prior, and touches it at `p`.
+        """
         normal = np.empty((2, self.size))
         return kernels.sampler.pooling.bound_prior(self._pooling, p, normal), normal
 
     def draw(self, p: np.ndarray, rng: np.random.Generator, floor: float) -> np.ndarray:
-        """Draw each pool's level and spread, and give the normal prior. A loose pool's spread is at least `floor`."""
+        """Draw the common mean and variance of each set of coefficients that is shrunk together, given values `p`.
+
+        The result is a row of all coefficients' prior means, and a row of precisions. A set that is marked
+        `starts_loose` gets a variance of at least `floor`.
+        """
         variates = np.array([(rng.chisquare(1 + len(x.members)), rng.standard_normal()) for x in self.pools])
         kernels.sampler.pooling.draw_prior(
             self._pooling, p, variates.reshape(-1, 2), floor, normal := np.empty((2, self.size))

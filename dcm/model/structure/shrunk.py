@@ -1,4 +1,4 @@
-"""Saturated classes that a sampler shrinks toward a structure with one trait, by as much as the data allow.
+"""This module lets a sampler shrink free class probabilities toward a model with one trait, as far as the data allow.
 
     π ~ Dirichlet(w · centre),    where the centre is higher-order: logit P(α_k | θ) = b_k + a θ
 
@@ -21,7 +21,10 @@ _CLASSES_MOVED = 128  # An iteration moves up to three of the centre's values, b
 
 
 class Shrunk(Saturated):
-    """The saturated structure with a learnt prior, which the default estimator uses."""
+    """In this distribution each class has a free probability, which a sampler shrinks toward a higher-order model.
+
+    The amount of shrinkage is learnt from the data. The default estimator uses it.
+    """
 
     def notes(self, sampled: bool) -> list[str]:
         return ["The class probabilities are shrunk toward one trait, by a learnt amount."]

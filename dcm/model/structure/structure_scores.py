@@ -1,4 +1,4 @@
-"""The scores of a structure, from which inference builds the information matrix.
+"""This module differentiates the log probabilities of profiles, from which inference builds the information matrix.
 
 The score of a profile α is s(α) = ∂ log π(α) / ∂φ. The *features* φ are the directions in which one group's
 distribution may move. They are its parameters, unless these are too many. Then they tilt the distribution by moments:
@@ -16,10 +16,11 @@ MOST_FEATURES = 1024
 
 
 class Features:
-    """The `size` directions in which inference lets a distribution move.
+    """This describes the `size` parameters of a distribution of profiles that enter the information matrix.
 
-    `reported` lists the structure's parameters that get errors, and `slopes` has a row for each with its derivatives by
-    the features. `precision` is that of each feature's prior.
+    They are called features, and are the distribution's own parameters unless those are too many. `reported` lists its
+    parameters that get standard errors, and `slopes` has a row for each with its derivatives by the features.
+    `precision` is that of each feature's prior.
     """
 
     def __init__(
@@ -31,9 +32,10 @@ class Features:
 
 
 class ClassScores(Features):
-    """The scores of all classes. `values` is dense or sparse, with a row for each class and a column for each feature.
+    """This holds the derivatives of each class's log probability by the parameters of the profiles' distribution.
 
-    Each column may be off by a constant. The further arguments are those of `Features`.
+    `values` is dense or sparse, with a row for each class and a column for each parameter. Each column may be off by a
+    constant. The further arguments are those of `Features`.
     """
 
     def __init__(self, values: Any, *meaning: Any, **named: Any) -> None:
@@ -62,7 +64,10 @@ class DrawnScores(Features, ABC):
 
     @abstractmethod
     def curvature(self, left: np.ndarray, right: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Give minus the Hessian of the log probability, as a weighted sum over the profiles with these factors."""
+        """Give minus the Hessian of some profiles' log probabilities, summed with these `weights`.
+
+        `left` and `right` are what `factors` gave for those profiles.
+        """
 
 
 def _moment_pairs(k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -77,9 +82,10 @@ def moments(profiles: np.ndarray) -> np.ndarray:
 
 
 class MomentScores(DrawnScores):
-    """These scores let a distribution of profiles vary only in its mastery rates and in those of pairs of attributes.
+    """This class differentiates a profile's log probability by one parameter per attribute and per pair of attributes.
 
-    They stand in where the class probabilities are too many. `population` is an (n, K) sample of the distribution.
+    These stand in for the class probabilities where those are too many for an information matrix. `population` is an
+    (n, K) sample of the distribution.
     """
 
     def __init__(self, population: np.ndarray) -> None:

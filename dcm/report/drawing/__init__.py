@@ -1,1 +1,1 @@
-"""The parts from which all charts are built. Each chart is a matplotlib figure, and pyplot is never used."""
+"""This package holds the parts from which all charts are built. Each is a matplotlib figure, made without pyplot."""

@@ -1,4 +1,4 @@
-"""A chart, which can be shown, saved, or handed to the user as a matplotlib figure."""
+"""This module defines a chart, which can be shown, saved, or handed to the user as a matplotlib figure."""
 
 import io
 import re
@@ -113,6 +113,9 @@ def rendered(chart: Chart, formats: Sequence[str], name: str = "chart") -> dict[
 
 
 def _for_a_page(svg: bytes) -> bytes:
-    """Remove the XML prologue, and the ids of groups, which are the same in every chart and are never referred to."""
+    """Prepare an SVG file for embedding in an HTML page, by removing its XML prologue and its groups' ids.
+
+    Those ids are the same in every chart, and are never referred to.
+    """
     # A user's text cannot match, since every < in it has been escaped.
     return re.sub(rb'<g id="[^"]*"', b"<g", svg[svg.index(b"<svg") :])

@@ -1,4 +1,4 @@
-"""Heat maps, with each cell's number where there is room for it."""
+"""This module draws heat maps, with each cell's number where there is room for it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -29,7 +29,7 @@ def heat_map(
     signed: bool = True,
     least: float = 0,
 ) -> Figure:
-    """Draw the finite entries of `values`, which has the shape (rows, columns).
+    """Draw a heat map of the finite entries of `values`, with these names for its `rows` and `columns`.
 
     A `signed` map runs from blue at -`limit` to red at `limit`, and any other from pale at 0 to blue at `limit`.
     Entries that are smaller than `least` get no number.
@@ -76,6 +76,6 @@ def heat_map(
 
 
 def _short(value: float, digits: int) -> str:
-    """Write a number as briefly as a small cell needs, such as ".25" for 0.25 and "1" for 1.00."""
+    """Write a number briefly enough for a square of a heat map, such as ".25" for 0.25 and "1" for 1.00."""
     text = f"{value:z.{digits}f}".replace("-", "−")
     return "1" if text == "1.00" else text.replace("0.", ".") if abs(value) < 1 else text

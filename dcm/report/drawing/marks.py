@@ -1,4 +1,4 @@
-"""Marks, bars and scales that several charts use. Many things of one kind become a single matplotlib artist."""
+"""This module draws marks, bars and scales for several charts. Many things of a kind become one matplotlib artist."""
 
 from typing import Any
 

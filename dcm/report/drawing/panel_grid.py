@@ -1,4 +1,4 @@
-"""A figure of panels in rows and columns, as wide as one or two columns of a journal.
+"""This module lays out a figure of panels in rows and columns, as wide as one or two columns of a journal.
 
 The figure's height and margins are worked out from its labels. matplotlib's layout engines need the height in advance,
 and they draw every panel several times, which would double the time that a report takes.
@@ -24,7 +24,7 @@ _LONGEST_UPRIGHT_NAME = 130.0
 
 
 class PanelGrid:
-    """A figure with a panel for each title. Draw on its `axes`, and then call `finish`.
+    """This is a figure with a panel for each title. Draw on its `axes`, and then call `finish`.
 
     With `share_x` or `share_y`, all panels have the same scale on that axis, and only the outer ones label it.
     """
@@ -126,7 +126,10 @@ class PanelGrid:
             axes.set_yticks(shown, [one_line(names[row], room) for row in shown])
 
     def _add_column_names(self, width: float) -> float:
-        """Write the names, upright where they do not fit side by side, and give the height that they need."""
+        """Label the categories along the x axis, and give the height in points that the labels need.
+
+        They are turned upright where they do not fit side by side in a panel of this `width`.
+        """
         needed = LINE_HEIGHT + 3
         for axes, names in self._column_names.items():
             labels = [one_line(name, _LONGEST_UPRIGHT_NAME) for name in names]
@@ -172,5 +175,5 @@ class PanelGrid:
 
 
 def _every(count: int, length: float) -> int:
-    """Give the step between the labels that are shown, so that no two of them overlap along this length."""
+    """Give n such that showing every n-th of `count` labels keeps them from overlapping along `length` points."""
     return max(1, ceil(count * FONT_SIZE / length - 1e-6))

@@ -1,4 +1,4 @@
-"""How charts look. Series differ in colour, and also in marks and dashes, so that a chart can be read in grey."""
+"""This module sets how charts look. Series differ in colour, marks and dashes, so that they can be read in grey."""
 
 import warnings
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ _SETTINGS: dict[str, Any] = {
 
 
 class SeriesStyle(NamedTuple):
-    """The look of one series, as keywords of matplotlib's lines. "none" stands for no marks, or for no line."""
+    """This is the look of one data series, as keywords of matplotlib's lines. "none" means no marks, or no line."""
 
     color: str
     marker: str = "none"

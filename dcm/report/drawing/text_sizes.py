@@ -1,4 +1,4 @@
-"""Text that fits its place in a chart. Widths are in points."""
+"""This module measures text, and cuts or wraps it to fit its place in a chart. Widths are in points."""
 
 from functools import lru_cache
 from unicodedata import east_asian_width
@@ -14,12 +14,12 @@ _MOST_LINES = 5
 
 
 def text_width(text: str) -> float:
-    """Give the room that one line of text needs."""
+    """Give the width in points that one line of text needs in a chart."""
     return sum(map(_letter_width, text))
 
 
 def one_line(text: object, room: float) -> str:
-    """Give a user's text as one line that fits the room. It is cut in the middle, as names often differ at the end."""
+    """Fit a user's text into one line of `room` points. It is cut in the middle, as names often differ at the end."""
     line = " ".join(printable(str(text)).split())
     if text_width(line) <= room + 1e-6:
         return line
@@ -30,7 +30,7 @@ def one_line(text: object, room: float) -> str:
 
 
 def wrapped(title: str, room: float) -> list[str]:
-    """Break a title into lines that fit the room: at its commas if that is enough, and otherwise between words."""
+    """Break a title into lines of at most `room` points: at its commas if that is enough, or else between words."""
     lines: list[str] = []
     for part in filter(None, title.split(", ")):
         for index, word in enumerate([part] if text_width(part) <= room else part.split()):

@@ -1,4 +1,4 @@
-"""A study's report: one offline page, with its main tables as CSV and LaTeX and its main figures as PDF and PNG."""
+"""This package writes a study's report: one offline page, with tables as CSV and LaTeX and figures as PDF and PNG."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The tables that the study file asks for under its key `report`."""
+"""This module adds the tables that the study file asks for under its key `report`."""
 
 from collections.abc import Sequence
 
@@ -46,7 +46,7 @@ def add_unused_names(page: Page, view: StudyView) -> None:
 
 
 def _statistic(view: StudyView, name: str) -> tuple[pd.DataFrame, str]:
-    """Give the rows that hold this statistic, and the words that a caption adds to the measures' titles."""
+    """Give the study's results as "mean", "median" or "difference", and the words that say so in a caption."""
     if name == "difference":
         return view.differences, f": each estimator minus {view.baseline_name}, paired by data set"
     return (view.medians, ", as medians over replications") if name == "median" else (view.summary, "")
@@ -70,6 +70,9 @@ def _table(view: StudyView, layout: TableLayout, rows: pd.DataFrame, caption: st
 
 
 def _keys(view: StudyView, names: Sequence[str]) -> list[str]:
-    """Translate the study file's names of rows or columns. A factor that has only one level is left out."""
+    """Translate the study file's names for a table's rows or columns into column names of the results.
+
+    A factor that has only one level is left out.
+    """
     known = {ESTIMATOR: SERIES, MEASURE: METRIC} | {key: factor for factor, key in view.keys.items()}
     return [known[name] for name in names if name in known]

@@ -1,4 +1,4 @@
-"""Means of a study's results over conditions, and the test of whether a result differs from 0.
+"""This module averages a study's results over conditions, and tests whether a result differs from 0.
 
 Conditions with the same `source` share their data sets. Let s[i] be the sum of the SEs of the conditions with source i,
 which is an upper bound of the SE of their sum, and let R[i] be their number of replications. Over C conditions,
@@ -18,7 +18,10 @@ ROUNDING = 1e-9
 
 
 def averaged(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """Average the rows that `StudyView.arranged` gave, within the groups that the columns `by` form."""
+    """Average a study's results over conditions, within the groups that the columns `by` form.
+
+    Each mean gets a Monte Carlo SE and degrees of freedom, which allow for conditions that share their data sets.
+    """
     groups = rows.groupby(by, sort=False)
     means = groups[["value", "failed", "unconverged"]].mean().assign(conditions=groups.size())
     related = rows.groupby([*by, "source"], sort=False).agg(mcse=("mcse", "sum"), count=("replications", "min"))
@@ -30,10 +33,10 @@ def averaged(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 
 
 def comparable(rows: pd.DataFrame, within: list[str], points: list[str], left_out: list[str]) -> pd.DataFrame:
-    """Keep the rows that make means over the factors `left_out` comparable.
+    """Drop result rows so that the means to be compared all cover the same levels of the factors `left_out`.
 
-    The columns `within` split the rows into parts, such as a chart's panels, and `points` say which mean a row belongs
-    to. All means of a part are then over the same levels. One that lacked the hard conditions would look too good.
+    The columns `within` split the rows into sets that are compared separately, such as a chart's panels. The columns
+    `points` say which mean a row belongs to. A mean that lacked the hard conditions would look too good.
     """
     if not left_out:
         return rows
@@ -48,7 +51,10 @@ def comparable(rows: pd.DataFrame, within: list[str], points: list[str], left_ou
 
 
 def is_clear(rows: Any, level: Any) -> Any:
-    """Say whether a t test at this level finds each `value` to differ from 0, given its `mcse` and `freedom`."""
+    """Say for each row whether a t test at this significance level finds its `value` to differ from 0.
+
+    A row's `mcse` is the standard error, and `freedom` the degrees of freedom.
+    """
     margin = scipy.special.stdtrit(rows["freedom"], 1 - level / 2) * rows["mcse"] + ROUNDING
     # A few differences in a rate can be equal by chance, and then have an SE of 0.
     return (abs(rows["value"]) > margin) & ((rows["mcse"] > ROUNDING) | (rows["freedom"] >= 10))

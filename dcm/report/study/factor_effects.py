@@ -1,4 +1,4 @@
-"""What the design's factors do: each one's share of the variance, and paired comparisons of their levels."""
+"""This module reports each factor's share of the variance of the measures, and paired comparisons of its levels."""
 
 import numpy as np
 
@@ -43,7 +43,10 @@ def add_factor_effects(page: Page, view: StudyView) -> None:
 
 
 def _add_variance_shares(page: Page, terms: list[str], titles: list[str], shares: np.ndarray) -> None:
-    """Add the chart and the table of `shares`, which has the shape (terms, measures)."""
+    """Add a heat map and a table of the share of each measure's variance that each factor or interaction explains.
+
+    `shares` has a row for each of the `terms`, and a column for each measure in `titles`.
+    """
     caption = (
         "Each factor's share of the variance (η²) between all fits. The residual is what differs between the "
         "replications of one cell. For an RMSE or a bias it is approximate. The shares depend on the chosen levels."

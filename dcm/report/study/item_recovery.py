@@ -1,4 +1,4 @@
-"""Bias and RMSE of each item and each class."""
+"""This module reports the bias and RMSE of each item and each class."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ _MARKS_PER_LINE = 4
 
 
 def add_recovery(page: Page, view: StudyView) -> None:
-    """Add the section on single items, classes, attributes and parameters, if the fits have any."""
+    """Add the report's section on how well single items, classes, attributes and parameters are recovered."""
     cells = view.cells.drop_duplicates(["condition", "series"], keep="last")
     numbers = np.sort(cells["condition"].unique())
     scope = ["Of each estimator's stopping rules, the last is shown."] if view.rules else []
@@ -58,7 +58,10 @@ def _read(view: StudyView, name: str, cells: pd.DataFrame, wanted: Any) -> pa.Ta
 
 
 def _classes(view: StudyView, cells: pd.DataFrame) -> pd.DataFrame:
-    """Give the rows of the classes. If they are too many, they are pooled by their number of mastered attributes."""
+    """Read the absolute bias and RMSE of each class probability, for the conditions and estimators in `cells`.
+
+    Where the classes are too many, they are averaged by their number of mastered attributes.
+    """
     is_class, is_listed = pc.field("kind") == "class", pc.utf8_length(pc.field("name")) <= _MAX_LISTED_ATTRIBUTES
     parts = [_read(view, "parameters", cells, is_class & is_listed).to_pandas()]
     sizes = np.array([condition.k for condition in view.plan.conditions])

@@ -1,4 +1,4 @@
-"""The opening of the report: how the estimators compare overall, and where they clearly differ."""
+"""This module writes the opening of the report: how the estimators compare overall, and where they clearly differ."""
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ def add_findings(page: Page, view: StudyView) -> None:
 
 
 def _add_sentences(page: Page, view: StudyView, contrasts: pd.DataFrame) -> list[str]:
-    """Say what differs, and give the measures in which some estimator clearly differs from the baseline."""
+    """Add sentences on how the estimators differ, and list the measures in which one differs from the baseline."""
     headlines = [name for name in view.headlines if name in set(contrasts["metric"])]
     clear = contrasts[contrasts["clear"]]
     differing = [name for name in headlines if name in set(clear["metric"])]
@@ -94,7 +94,11 @@ def _add_differences(page: Page, view: StudyView, contrasts: pd.DataFrame, diffe
 
 
 def _contrasts(view: StudyView) -> pd.DataFrame:
-    """Give a row per measure and estimator, with the mean difference, how often it is clear, and its largest."""
+    """Summarise each estimator's differences from the baseline estimator over all conditions, with a row per measure.
+
+    A row has the mean difference, the numbers of conditions in which it is significantly higher and lower, and the
+    largest difference.
+    """
     rows = view.differences
     by = ["metric", "estimator"]
     conditions = rows.groupby(by)["value"].transform("size")

@@ -1,4 +1,4 @@
-"""The tables of a recovery study as papers print them: each parameter on each scale, and each attribute."""
+"""This module adds the tables of a recovery study as papers print them, by parameter and by attribute."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -47,7 +47,10 @@ def add_parameters(page: Page, view: StudyView) -> None:
 
 
 def _read(view: StudyView, name: str, wanted: Any) -> pd.DataFrame:
-    """Read the wanted rows of a result file, for the first cells only. The column `cell` numbers those cells."""
+    """Read the wanted rows of one of a study's result files, for only the first pairs of a condition and an estimator.
+
+    The added column `cell` numbers those pairs.
+    """
     cells = view.cells.head(_MAX_CELLS)
     for column in CELL:
         wanted &= pc.field(column).isin(cells[column].unique().tolist())

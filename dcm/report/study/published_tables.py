@@ -1,4 +1,4 @@
-"""A paper's figures beside the study's own."""
+"""This module sets a paper's published figures beside the study's own."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from dcm.study.spec.published_figures import level_key, read_published
 
 
 def add_published(page: Page, view: StudyView) -> None:
-    """Add a table for each measure that the study file's `published` gives figures of."""
+    """Add tables that set a paper's results beside the study's own, if the study file names any under `published`."""
     published = view.plan.study.published
     if published is None:
         return

@@ -1,4 +1,4 @@
-"""Where the ranking of two estimators reverses: each is clearly the better one in some conditions."""
+"""This module finds where the ranking of two estimators reverses, so that each is clearly better in some conditions."""
 
 from itertools import combinations
 
@@ -12,9 +12,10 @@ from dcm.report.wording import counted, joined, quoted
 
 
 def reversal(view: StudyView, name: str) -> str:
-    """Give a sentence on the best pair of estimators whose ranking in this measure reverses, or else "".
+    """Give a sentence on two estimators that are each clearly better in some conditions, by the measure `name`.
 
-    Estimators are ranked on the replications that all of them share.
+    Of several such pairs the best ranked is described, and without any the text is empty. Estimators are compared on
+    the replications that all of them share.
     """
     metric, rows = view.describe(name), view.metrics[name]
     if metric.ideal is None or not view.design_factors:
@@ -60,7 +61,11 @@ def reversal(view: StudyView, name: str) -> str:
 
 
 def _where(view: StudyView, places: pd.DataFrame, lead: np.ndarray) -> list[str]:
-    """Say where each estimator leads: by the levels of a factor that parts the two, or else where it leads most."""
+    """Give two phrases that say in which conditions the first of two estimators is better, and in which the second.
+
+    `lead` has the first one's advantage in each condition of `places`. The phrases name the levels of a factor that
+    separates the two, or else the condition in which each leads most.
+    """
     for factor in view.design_factors:
         sides = [np.unique(places[factor][sign * lead > 0]) for sign in (1, -1)]
         if set(sides[0]).isdisjoint(sides[1]):

@@ -1,4 +1,4 @@
-"""The state of a study, what went wrong in it, and all that is needed to repeat it."""
+"""This module reports the state of a study, what went wrong in it, and all that is needed to repeat it."""
 
 import json
 
@@ -87,7 +87,7 @@ def add_problems(page: Page, view: StudyView) -> None:
 
 
 def add_design(page: Page, view: StudyView) -> None:
-    """Add the study file, and what the results were computed with."""
+    """Add the report's section that shows the study file, and the seed, software and processors behind the results."""
     study, provenance = view.plan.study, view.results.provenance
     page.section("Design and provenance")
     page.text("The study file, to repeat with “dcm run”:")
@@ -106,7 +106,7 @@ def add_design(page: Page, view: StudyView) -> None:
 
 
 def _software(fits: dict[str, int]) -> str:
-    """List the versions that made the fits. `fits` counts them by the JSON text of each set of versions."""
+    """List the software versions behind a study's fits. `fits` counts the fits by the JSON text of their versions."""
     known = {text: json.loads(text) for text in fits if text.startswith("{")}
     named = {", ".join(f"{name} {own}" for name, own in each.items()): fits[text] for text, each in known.items()}
     return _with_fits(named) if named else "these fits did not record their versions"

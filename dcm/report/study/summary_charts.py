@@ -1,4 +1,4 @@
-"""Charts of a study's summaries, with a panel for each combination of some factors.
+"""This module draws a study's summaries, with a panel for each combination of some factors.
 
 Where there are too many conditions to draw, the factors that matter least are averaged over.
 """
@@ -26,14 +26,14 @@ _TROUBLE = 0.05  # A point is hollow if at least this share of its fits failed o
 
 
 class YScale(NamedTuple):
-    """Whether the y axis is logarithmic, and whether all panels share it."""
+    """This says whether a chart's y axis is logarithmic, and whether all its panels share it."""
 
     is_log: bool = False
     is_shared: bool = True
 
 
 class _Layout(NamedTuple):
-    """The factor along the x axis, the factors that make the panels, and those that are averaged over."""
+    """This names the study's factor along a chart's x axis, those that make its panels, and those averaged over."""
 
     across: str | None
     facets: list[str]
@@ -41,7 +41,7 @@ class _Layout(NamedTuple):
 
 
 def summary_chart(view: StudyView, rows: pd.DataFrame, title: str, reference: float | None = None) -> tuple[Chart, str]:
-    """Give a chart of one measure's rows, and the sentences that say how to read it.
+    """Give a chart of one measure across a study's conditions, and the sentences that say how to read it.
 
     A dashed line is drawn at `reference`, such as 0 for differences or 0.95 for coverage.
     """
@@ -65,31 +65,34 @@ def summary_chart(view: StudyView, rows: pd.DataFrame, title: str, reference: fl
 
 
 def by_influence(rows: pd.DataFrame, factors: list[str]) -> list[str]:
-    """Sort the factors, with those first along which an estimator's values move most."""
+    """Sort a study's factors by how much the estimators' results in `rows` vary between their levels, most first."""
     spread = {f: rows.groupby(["series", f])["value"].mean().groupby("series").std().mean() for f in factors}
     return sorted(factors, key=lambda factor: -np.nan_to_num(spread[factor]))
 
 
 def by_panel(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Split the rows by their column `panel`, and keep their order."""
+    """Split a chart's data into a frame for each panel, by the column `panel` and in order of appearance."""
     return dict(list(frame.groupby("panel", sort=False)))
 
 
 def series_styles(view: StudyView, frame: pd.DataFrame, joined: bool = False) -> dict[str, SeriesStyle]:
-    """Give the style of each series in the frame. An estimator has the same colour and mark in every chart."""
+    """Give the colour and mark of each estimator in the frame's column `series`. They are the same in every chart."""
     present = set(frame["series"])
     return {name: series_style(index, joined) for index, name in enumerate(view.series) if name in present}
 
 
 def columns_for(view: StudyView, facets: list[str]) -> int:
-    """Choose the number of columns of panels so that the last factors line up from row to row."""
+    """Choose how many panels a chart has in a row, so that the levels of the last factors in `facets` line up."""
     sizes = [len(view.levels[factor]) for factor in facets]
     fitting = [prod(sizes[start:]) for start in range(len(sizes)) if prod(sizes[start:]) <= _MAX_COLUMNS]
     return max(fitting) if fitting and max(fitting) >= min(3, ceil(prod(sizes) / 4)) else 4
 
 
 def choose_y_scale(frame: pd.DataFrame, metric: str) -> YScale:
-    """Choose the scale of the column `y`. Panels that lie far apart each get their own."""
+    """Decide from the values in the column `y` whether a chart's y axis is logarithmic, and whether panels share it.
+
+    Panels whose values lie far apart each get their own.
+    """
     y = frame["y"]
     is_wide = metric.endswith(_SIZES) and 0 < 30 * y.min() < y.max()
     position = np.log(y) if is_wide else y
@@ -120,7 +123,10 @@ def _layout(view: StudyView, rows: pd.DataFrame) -> _Layout:
 
 
 def _points(view: StudyView, rows: pd.DataFrame, layout: _Layout, is_share: bool) -> pd.DataFrame:
-    """Give a row for each point, with its panel, place, value and interval. That of a share stays within 0 and 1."""
+    """Give a row for each point of a chart, with its panel, x level, mean and 95% Monte Carlo interval.
+
+    With `is_share` the measure is a proportion, and the interval is kept within 0 and 1.
+    """
     shown = [*layout.facets, *filter(None, [layout.across])]
     means = averaged(rows, [*shown, "series"]).sort_values(shown, kind="stable")
     margin = (scipy.special.stdtrit(means["freedom"], 0.975) * means["mcse"]).fillna(0)

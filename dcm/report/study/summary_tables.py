@@ -1,4 +1,4 @@
-"""Tables of a study's summaries, in any layout of rows and columns. Trouble is marked beside each value."""
+"""This module lays out a study's summaries as tables, with marks beside the values whose fits had trouble."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -40,7 +40,7 @@ def stacked(view: StudyView, names: Sequence[str], prefix: str, heading: str, ca
 
 
 def many_values(view: StudyView, label: str) -> ReportTable:
-    """Give the table of a user's measure that has many values."""
+    """Give the table of a user's own measure that returns many named values, with a row per condition and value."""
     caption = f"{view.describe(label).title}: the mean of each value."
     return stacked(view, view.families[label], f"{label}_", "Value", caption)
 
@@ -65,12 +65,12 @@ def summary_table(
     titles: Mapping[str, str] | None = None,
     heading: str = "Measure",
 ) -> ReportTable:
-    """Lay out rows of a summary as a table.
+    """Lay out a study's results as a table, with chosen factors, estimators and measures as its rows and columns.
 
     Parameters
     ----------
     rows : DataFrame
-        Rows that `view.arranged` gave. The measures appear in the order in which they occur here.
+        Results with the columns that `view.arranged` adds. The measures appear in the order in which they occur here.
     down, across : list of str
         The factors, SERIES and METRIC that make the table's rows and its columns. Other factors are averaged over.
     ranked : bool
@@ -147,14 +147,17 @@ def trouble_marks(rows: Any, expected: Any) -> list[str]:
 
 
 def legend(marks: Any, errors: bool = True) -> str:
-    """Give the sentences that explain a table's parentheses, and the signs that occur in these marks."""
+    """Give the sentences of a caption that explain a table's parentheses, and the warning signs found in `marks`."""
     used = " ".join(set(marks))
     meanings = [meaning for sign, meaning in _MEANINGS.items() if sign in used]
     return " ".join([ERRORS_NOTE, *meanings] if errors else meanings)
 
 
 def _cells(view: StudyView, rows: pd.DataFrame, shown: list[str]) -> tuple[pd.DataFrame, list[str]]:
-    """Give a row for each cell of the table, and the sentences that say what was averaged."""
+    """Average the results over the factors that a table does not show, and give sentences that say so.
+
+    The frame has a row for each value in the table.
+    """
     keys, left_out = [METRIC, *shown, SERIES], [factor for factor in view.factors if factor not in shown]
     kept = comparable(rows, [METRIC], [*shown, SERIES], left_out)
     if not left_out:
@@ -173,7 +176,10 @@ def _cells(view: StudyView, rows: pd.DataFrame, shown: list[str]) -> tuple[pd.Da
 
 
 def _best(view: StudyView, cells: dict[str, np.ndarray], names: list[str]) -> np.ndarray:
-    """Say which cells are best among the estimators of their measure and condition, unless all of them tie."""
+    """Mark the values in a table that are the best among the estimators for their measure and condition.
+
+    Nothing is marked where all estimators tie.
+    """
     ideals = np.array([view.describe(name).ideal for name in names], dtype=float)[cells[METRIC]]
     scale = 10.0 ** cells["digits"]
     shown = (cells["shared_value"] * scale).round() / scale  # Of two figures that look equal, neither is the better.
@@ -186,7 +192,10 @@ def _best(view: StudyView, cells: dict[str, np.ndarray], names: list[str]) -> np
 
 
 def _digits(view: StudyView, name: str, cells: dict[str, np.ndarray], own: np.ndarray) -> int:
-    """Give the decimals that the study file asks for, or else enough to show one or two digits of a typical SE."""
+    """Give the number of decimals for one measure's values in a table, which the mask `own` marks.
+
+    It is what the study file asks for, or else enough to show one or two digits of a typical Monte Carlo SE.
+    """
     asked = view.options.digits
     if (asked := asked.get(name) if isinstance(asked, dict) else asked) is not None:
         return asked
@@ -196,7 +205,10 @@ def _digits(view: StudyView, name: str, cells: dict[str, np.ndarray], own: np.nd
 
 
 def _combinations(cells: dict[str, np.ndarray], keys: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Give the sorted combinations of these columns' level numbers that occur, and each cell's place among them."""
+    """Give the sorted distinct combinations of the columns `keys`, and the index of each entry's combination.
+
+    `cells` holds columns with an entry for each value of a table. The combinations become its rows or its columns.
+    """
     levels = np.column_stack([np.zeros_like(cells[METRIC]), *(cells[key] for key in keys)])  # There may be no keys.
     combinations, places = np.unique(levels, axis=0, return_inverse=True)
     return combinations[:, 1:], places.ravel()

@@ -1,4 +1,4 @@
-"""Planning a test: the fewest persons, for each number of items, that reach the study's `target`."""
+"""This module helps to plan a test: it finds for each number of items the fewest persons that reach a `target`."""
 
 from typing import Any
 
@@ -69,7 +69,10 @@ def _judged(view: StudyView) -> pd.DataFrame:
 
 
 def _fewest(rows: pd.DataFrame) -> pd.Series:
-    """Give the row of the fewest persons from which on the target is reached, so that no lucky mean decides."""
+    """Give the row with the smallest sample size that reaches the study's target, as all larger ones must too.
+
+    So no lucky mean decides. `rows` is sorted by sample size, and its last row is given if that misses the target.
+    """
     enough = rows["reached"][::-1].cummin()[::-1]
     return rows[enough].iloc[0] if enough.any() else rows.iloc[-1]
 

@@ -1,4 +1,4 @@
-"""A chart of accuracy against the time that a fit takes."""
+"""This module draws a chart of accuracy against the time that a fit takes."""
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,10 @@ _MAX_PANELS = 6
 
 
 def add_time_against_accuracy(page: Page, view: StudyView) -> None:
-    """Add the chart for the first leading measure that is not a cost, if there are estimators to compare."""
+    """Add a chart of the estimators' accuracy against their seconds per fit, if there are several estimators.
+
+    Accuracy is the first of the report's main measures that is not itself a cost.
+    """
     candidates = [name for name in view.lead if view.describe(name).topic != "Cost"]
     candidates += ["best_loglik_rate", "item_rmse", "aar"] if view.rules else ["item_rmse", "aar"]
     accuracy = next((name for name in candidates if name in view.metrics), None)

@@ -1,4 +1,4 @@
-"""A section for each topic, with charts of its main measures and a table of every measure."""
+"""This module adds a section for each topic of measures, with charts of the main ones and a table of every one."""
 
 from math import inf
 
@@ -77,7 +77,10 @@ def _add_chart(page: Page, view: StudyView, name: str) -> None:
 
 
 def _for_the_paper(view: StudyView) -> list[str]:
-    """List the measures whose charts are written as files: the study file's `lead`, or else one of each main topic."""
+    """List the measures whose charts are also saved as files.
+
+    They are those that the study file names under `lead`, or else one main measure of each topic.
+    """
     main = sorted(view.main_measures, key=lambda name: name != "par")
     return view.lead or list({view.describe(name).topic: name for name in reversed(main)}.values())
 

@@ -1,4 +1,4 @@
-"""A study's results, arranged for display."""
+"""This module arranges a study's results for display."""
 
 import re
 from collections import Counter
@@ -38,7 +38,7 @@ _RESERVED_STEMS = ("overview", "differences", "results", "converged", "medians")
 
 
 class StudyView:
-    """The result tables of a study, with all that the report needs to name and to arrange their rows.
+    """This holds the result tables of a study, with all that the report needs to name and to arrange their rows.
 
     Each factor that varies is known here as "factor0", "factor1" and so on, so that no name of the user's can collide
     with a column of ours. The tables have a column of level numbers under each of these. Listed stopping rules count
@@ -55,7 +55,7 @@ class StudyView:
     cells : DataFrame
         A row for each estimator in each condition.
     summary : DataFrame
-        A row for each cell and measure. `shared_value`, `shared_mcse` and `shared_replications` rest on only the
+        A row for each of those and each measure. `shared_value`, `shared_mcse` and `shared_replications` use only the
         replications that all estimators of the condition have, and `is_narrowed` says that some of them have more.
     """
 
@@ -82,43 +82,43 @@ class StudyView:
 
     @cached_property
     def metrics(self) -> dict[str, pd.DataFrame]:
-        """The summary's rows of each measure, in the report's order."""
+        """This maps each measure's name to its results by condition and estimator, in the report's order."""
         rows = dict(list(self.summary.groupby("metric", sort=False)))
         names = [*(name for name in METRICS if name in rows), *(name for name in rows if name not in METRICS)]
         return {name: rows[name] for name in sorted(names, key=lambda name: TOPICS.index(self.describe(name).topic))}
 
     @cached_property
     def converged(self) -> pd.DataFrame:
-        """The summary over the converged fits alone."""
+        """These are the study's measures by condition and estimator, computed over the converged fits alone."""
         return self.arranged(self.results.summary_converged).assign(unconverged=0.0)
 
     @cached_property
     def medians(self) -> pd.DataFrame:
-        """The summary with medians in place of means, for the measures that each fit has a value of."""
+        """These are the study's results as medians over replications, for the measures that single fits have."""
         rows = self.summary.dropna(subset="median")
         return rows.assign(value=rows["median"], mcse=rows["median_mcse"])
 
     @cached_property
     def own_parameters(self) -> list[str]:
-        """The names of the user's own parameters, which a generator gave and an estimator recovered."""
+        """These are the names of the user's own parameters, which their generator gave and an estimator estimated."""
         pooled = [name for name in self.summary["metric"].unique() if name.endswith("_pooled_rmse")]
         return [name.removesuffix("_pooled_rmse") for name in pooled if describe(name).topic == OWN_PARAMETERS_TOPIC]
 
     @cached_property
     def families(self) -> dict[str, list[str]]:
-        """The user's measures that have many values, each with the names of those values."""
+        """This maps each of the user's own measures that returns more than four values to those values' names."""
         members = {label: self.values_of(label) for label in self.plan.study.measures}
         return {label: names for label, names in members.items() if len(names) > _MOST_CHARTED_VALUES}
 
     @cached_property
     def lead(self) -> list[str]:
-        """The measures that the study file puts first. A measure with many values is not among them."""
+        """These are the measures that the study file's `lead` puts first, apart from any that return many values."""
         chosen = [name for name in self.plan.study.lead if name not in self.families]
         return self.measures_named(chosen)
 
     @cached_property
     def headlines(self) -> list[str]:
-        """The measures that the report's opening speaks of: the study file's `lead`, or else the usual ones.
+        """These are the measures that open the report: those in the study file's `lead`, or else the usual ones.
 
         A number that a user's estimator merely returned is among them only if the study has no other result.
         """
@@ -135,12 +135,12 @@ class StudyView:
 
     @cached_property
     def main_measures(self) -> list[str]:
-        """The few measures that stand side by side in the main table."""
+        """These are the names of the few measures that stand side by side in the report's main table."""
         results = [name for name in self.headlines if name != "seconds"]
         return self.lead or results[:_MOST_MAIN_MEASURES] or self.headlines
 
     def rows_of(self, table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-        """Give the rows of an arranged table that belong to these measures, in the order of the names."""
+        """Give the rows of a result table that belong to the measures with these names, in the order of the names."""
         place = pd.Index(names).get_indexer(table["metric"])
         return table[place >= 0].iloc[np.argsort(place[place >= 0], kind="stable")]
 
@@ -150,13 +150,16 @@ class StudyView:
         return list(dict.fromkeys(found))
 
     def values_of(self, label: str) -> list[str]:
-        """List the values of the user's measure with this label. A value belongs to the longest label that fits it."""
+        """List the names of the results that the user's measure with this label returns, such as "label_x".
+
+        A name that begins with several measures' labels belongs to the longest.
+        """
         labels = sorted(self.plan.study.measures, key=len, reverse=True)
         own = [name for name in self.metrics if self.describe(name).topic == OWN_TOPIC and name not in labels]
         return [name for name in own if next((each for each in labels if name.startswith(f"{each}_")), None) == label]
 
     def describe(self, name: str) -> Metric:
-        """Give the catalogue's entry for a measure, under the display name that the study file gives it."""
+        """Give a measure's title, topic and ideal value, with any display name that the study file gives it."""
         metric, names = describe(name), self.options.names
         if metric.topic == OWN_PARAMETERS_TOPIC:
             parameter = max((own for own in self.own_parameters if name.startswith(f"{own}_")), key=len, default=None)
@@ -175,7 +178,7 @@ class StudyView:
         return {self.names[f]: np.array(self.levels[f], dtype=object)[rows[f]] for f in factors}
 
     def places(self, rows: pd.DataFrame, factors: Sequence[str]) -> list[str]:
-        """Give a phrase such as "dina, k3, n = 500" for each row."""
+        """Describe each result row's condition by its levels of these factors, as in "dina, k3, n = 500"."""
         phrases = [[self.phrase(factor, level) for level in rows[factor]] for factor in factors]
         return [", ".join(parts) for parts in zip(*phrases, strict=True)] or [""] * len(rows)
 
@@ -193,7 +196,7 @@ class StudyView:
         return self._stems[name]
 
     def arranged(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Add to a result table each row's levels, and the shares of its fits that failed and did not converge."""
+        """Add to each row of a result table its factors' levels, and its shares of failed and unconverged fits."""
         return self._cells_with_trouble.merge(table[[*CELL, *table.columns.intersection(_RESULT_COLUMNS)]], on=CELL)
 
     def _with_shared(self, summary: pd.DataFrame) -> pd.DataFrame:
@@ -215,7 +218,11 @@ class StudyView:
 
     @cached_property
     def _estimator_names(self) -> dict[str, str]:
-        """Estimators that come from one entry with several stopping rules begin with that entry's display name."""
+        """This maps each estimator's label to its name in the report.
+
+        Estimators that come from one entry of the study file, with several stopping rules, begin with that entry's
+        name.
+        """
         families = {cell.estimator: cell.family for cell in self.plan.cells}
         given = self.options.names
         names = [given.get(own, given.get(entry, entry) + own.removeprefix(entry)) for own, entry in families.items()]

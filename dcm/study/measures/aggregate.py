@@ -1,4 +1,4 @@
-"""This module writes a study's result files from its stored rows, with one piece of one condition in memory."""
+"""This module writes a study's result files from its stored fits, of which it holds only a few in memory at once."""
 
 import json
 from collections import Counter
@@ -28,7 +28,7 @@ _PROVENANCE = ("version", "cpu", "software")
 
 
 def aggregate(plan: Plan) -> None:
-    """Write the files of `dcm.study.results` from whatever part of the plan is stored."""
+    """Write a study's result tables as Parquet files, from those of its planned fits that are stored so far."""
     format2.keep_released_functions(plan.folder, plan.source)
     conditions = _conditions(plan)
     with ExitStack() as stack, np.errstate(divide="ignore", invalid="ignore"):  # A measure without data is 0/0.
@@ -42,7 +42,7 @@ def aggregate(plan: Plan) -> None:
 
 
 class _Aggregation:
-    """This holds the open result files, and adds the rows of one condition after another."""
+    """This class holds a study's open result files, and adds the rows of one condition after another."""
 
     def __init__(self, plan: Plan, conditions: pa.Table, stack: ExitStack) -> None:
         self._plan = plan
@@ -60,7 +60,7 @@ class _Aggregation:
             stack.callback(self._files[name].writer.close)
 
     def add_condition(self, number: int, cells: Sequence[Cell]) -> None:
-        """Measure the cells of the condition with this number, and add their rows to every file."""
+        """Measure each estimator's fits in one condition of a study, and add the rows to every result file."""
         add = partial(self._add, number)
         condition = ConditionMeasures(self._plan, cells, self._children, add)
         measured = condition.by_estimator
@@ -84,7 +84,10 @@ class _Aggregation:
         self._add_contrasts(number, condition)
 
     def _add_contrasts(self, number: int, condition: ConditionMeasures) -> None:
-        """Add the paired differences from the conditions that share this one's random numbers."""
+        """Write the paired differences between this condition's measures and those of its reference conditions.
+
+        A reference is an earlier condition that differs in one factor alone, and shares this one's random numbers.
+        """
         for factor, against in self._references[number].items():
             other = self._kept.get(against)
             for label in condition.by_estimator:
@@ -123,7 +126,7 @@ class _File:
         self.writer = pq.ParquetWriter(path, self._schema, compression="zstd", use_dictionary=labels)
 
     def add(self, condition: int, estimator: str, columns: Mapping[str, Any]) -> None:
-        """Take some rows of one estimator in one condition."""
+        """Queue some result rows of one estimator in one condition, and write the queue once it is long."""
         n = max((len(column) for column in columns.values() if not isinstance(column, str)), default=0)
         if not n:
             return
@@ -153,7 +156,11 @@ def _array(values: Any, kind: pa.DataType, n: int) -> pa.Array:
 
 
 def _references(plan: Plan) -> dict[int, dict[str, int]]:
-    """Return for each condition and `common` factor the first condition that differs from it in that factor alone."""
+    """Map each condition's number to the conditions with which its results are compared, by factor.
+
+    For each factor whose levels share their random numbers, that is the first condition which differs in that factor
+    alone.
+    """
     first: dict[Any, int] = {}
     references: dict[int, dict[str, int]] = {}
     for number, condition in enumerate(plan.conditions, 1):
@@ -166,7 +173,10 @@ def _references(plan: Plan) -> dict[int, dict[str, int]]:
 
 
 def _conditions(plan: Plan) -> pa.Table:
-    """Return the table `conditions`. A factor with any text among its labels becomes a column of text."""
+    """Return a table with a row for each of a study's conditions, which gives its number and its factors' levels.
+
+    A factor with any text among its levels becomes a column of text.
+    """
     columns: dict[str, list[Any]] = {}
     for name in plan.factors:
         labels = [condition.factors[name] for condition in plan.conditions]

@@ -1,6 +1,6 @@
-"""This module measures how well each attribute is classified, from the stored calls and the true profiles.
+"""This module measures how well each attribute is classified, from the stored classifications and true profiles.
 
-In one fit, let a be the share of right calls, and let m and c be the shares of true and of called masters.
+In one fit, let a be the share classified rightly, and m and c the shares of true and of classified masters.
 
     kappa = (a - e) / (1 - e), where e = m c + (1 - m)(1 - c) is the share that would be right by chance
 """
@@ -29,9 +29,10 @@ class AttributeAccuracy:
         self._rates: Means | None = None
 
     def add(self, table: pa.Table, truths: TruthReader, names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """Take a piece of the stored fits, and return the replications that have calls, with their mean kappas.
+        """Compare the classifications in a table of stored fits with the true profiles, and add up the accuracy.
 
-        A data set with another number of attributes than the first is left out.
+        The results are the numbers of the replications that were compared, and each one's mean kappa. A data set with
+        another number of attributes than the first is left out.
         """
         self._names = self._names or names
         k = len(self._names)
@@ -58,7 +59,7 @@ class AttributeAccuracy:
         return np.array(replications), np.nansum(kappa, axis=1) / np.isfinite(kappa).sum(axis=1)
 
     def rows(self) -> dict[str, Any]:
-        """Return the rows of the result table `attributes`."""
+        """Return each attribute's mean accuracy, sensitivity, specificity and kappa, with their Monte Carlo SEs."""
         if self._rates is None:
             return {}
         means, errors, counts = (

@@ -43,10 +43,11 @@ def _numbers_of_fits(table: pa.Table, status: np.ndarray) -> dict[str, np.ndarra
 
 
 class CellMeasures:
-    """This collects one cell's fits. Call `add` for each piece of them and then `finish`, and read `summaries`.
+    """This class computes a study's measures, such as bias and accuracy, for one estimator in one condition.
 
-    `per_fit` holds each measure in replications 1 to `longest`, with NaN where there is no value. `problems` counts the
-    fits for each kind of problem and message. Rejection rates are given at 0.05 and at `levels`.
+    Call `add` for each table of stored fits and then `finish`, and read `summaries`. `per_fit` holds each measure in
+    replications 1 to `longest`, with NaN where there is no value. `problems` counts the fits for each kind of problem
+    and message. Rejection rates are given at 0.05 and at `levels`.
     """
 
     def __init__(self, cell: Cell, longest: int, levels: Sequence[float] = ()) -> None:
@@ -73,7 +74,7 @@ class CellMeasures:
         self._add_estimates(table, replications[status != records.FAILED], truths)
 
     def record(self, name: str, replications: np.ndarray | int, values: np.ndarray | float) -> None:
-        """Enter the values of a measure of single fits, which will be listed in the result table `measures`."""
+        """Record a measure's value in each of these replications, to be listed in the result table `measures`."""
         self.per_fit[name][replications - 1] = values
         self.further.add(name)
 
@@ -93,7 +94,7 @@ class CellMeasures:
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
-        """These are the measures over all the fits, by name. One that no fit has is left out."""
+        """This maps each measure's name to its value over all replications. One that no fit has is left out."""
         summaries = {name: mean_of(values) for name, values in self.per_fit.items()} | self._of_recovery
         summaries = {name: summary for name, summary in summaries.items() if summary.replications}
         for name, extreme in _EXTREMES.items():
@@ -104,7 +105,7 @@ class CellMeasures:
         return summaries
 
     def replications_with(self, name: str) -> np.ndarray:
-        """Return the replications on which one of the `summaries` rests."""
+        """Return the numbers of the replications that contribute to the measure with this name."""
         if name not in self._replications:
             values = self.per_fit[name if name in self.per_fit else name.rpartition("_")[0]]
             self._replications[name] = np.flatnonzero(~np.isnan(values)) + 1
@@ -136,7 +137,7 @@ class CellMeasures:
             self.problems.update((kind, text) for text in table[column].combine_chunks().flatten().to_pylist())
 
     def _add_estimates(self, table: pa.Table, successful: np.ndarray, truths: TruthReader) -> None:
-        """Enter the measures that compare the successful fits with their data sets."""
+        """Record the measures that compare the successful fits' estimates and decisions with the true values."""
         found = truths.of(successful.tolist())
         if lost := len(successful) - len(found):
             self.problems["measure", "The data set is no longer stored, so the estimates were not compared."] += lost

@@ -10,7 +10,10 @@ SAME_OPTIMUM = 1e-3
 
 
 def add_rankings(cells: Sequence[CellMeasures]) -> None:
-    """Give each fit its distance from the best log-likelihood, and say whether AIC and BIC select it."""
+    """Rank the estimators of one condition against each other on each data set, and record that in their measures.
+
+    Each fit gets its distance from the best log-likelihood, and whether AIC and BIC select it.
+    """
     rivals = [cell for cell in cells if not np.isnan(cell.per_fit["loglik"]).all()]
     if len(rivals) < 2:
         return

@@ -22,7 +22,7 @@ Summaries = Iterator[tuple[str, Summary]]
 
 
 class ConditionMeasures:
-    """This reads one condition's fits. `by_estimator` then holds each estimator's measures over all of them.
+    """This class reads the stored fits of one condition of a study, and measures them in `by_estimator`.
 
     The rows of the result tables on single fits and parameters are handed to `keep` as they are made.
     """
@@ -56,7 +56,10 @@ class ConditionMeasures:
         return ((name, summary) for name, summary in summaries.items() if name not in OF_ALL_FITS)
 
     def of_shared(self, label: str) -> Summaries:
-        """Yield one estimator's measures, each over the replications in which all estimators that have it do."""
+        """Yield one estimator's measures, over only the replications that the estimators have in common.
+
+        For each measure, those are the replications in which it has a value for every estimator that reports it.
+        """
         for name in self.by_estimator[label].summaries:
             used = [each.replications_with(name) for each in self.by_estimator.values() if name in each.summaries]
             if summary := self.summary(label, name, reduce(_shared, used)):

@@ -13,7 +13,10 @@ Measured = Iterator[tuple[str, np.ndarray]]  # Each name comes with values, whos
 
 
 class Setting(NamedTuple):
-    """This is what a fit's decisions are judged by. Both Qs are None for a data set without one."""
+    """This holds the true values and Q-matrices by which a fit's tests, model choices and suggested Q are judged.
+
+    Both Q-matrices are None for a data set that has none.
+    """
 
     truth: TrueValues
     given: QMatrix  # The estimator was given this Q.
@@ -22,7 +25,11 @@ class Setting(NamedTuple):
 
 
 def of_statistics(statistics: list[tuple[str, list[float]]], setting: Setting) -> Measured:
-    """Yield the rejections for each statistic that holds p-values, and the values themselves for any other."""
+    """Turn a fit's named statistics into measures, and yield each measure's name with its values.
+
+    A name that starts with "p_" holds p-values, which become rejections at each significance level. Any other statistic
+    keeps its finite values.
+    """
     for name, numbers in statistics:
         values = np.array(numbers, dtype=np.float64)
         if not name.startswith("p_"):
@@ -34,7 +41,11 @@ def of_statistics(statistics: list[tuple[str, list[float]]], setting: Setting) -
 
 
 def _families_of_tests(test: str, p_values: np.ndarray, setting: Setting) -> Iterator[tuple[str, str, np.ndarray]]:
-    """Yield each set of p-values that has a rate of its own, with the rate's name and any words on the true model."""
+    """Split one test's p-values into the sets that each get a rejection rate, and yield a name, a suffix and the set.
+
+    DIF tests are split into items with and without true DIF. Other tests of items are given whole, and also by the
+    items' true model, which the suffix names.
+    """
     is_by_item = setting.given is not None and len(p_values) == setting.given.n_items
     if test == "dif" and is_by_item and (has_dif := setting.truth.has_dif) is not None:
         yield "dif_power", "", p_values[has_dif]
@@ -61,7 +72,10 @@ def _items_with_a_true_model(setting: Setting) -> list[int]:
 
 
 def _by_true_model(setting: Setting) -> dict[str, list[int]]:
-    """Return the items under each of their simplest models. The LCDM is left out, as G-DINA on another scale."""
+    """Map each item model to the items for which it is among the simplest true models.
+
+    The LCDM is left out, since it is G-DINA on another scale.
+    """
     items: dict[str, list[int]] = {}
     for j in _items_with_a_true_model(setting):
         for model in sorted(setting.truth.models[j] - {"lcdm"}):
@@ -70,7 +84,11 @@ def _by_true_model(setting: Setting) -> dict[str, list[int]]:
 
 
 def of_suggested_q(entries: bytes, setting: Setting) -> Measured:
-    """Yield which entries and rows of a suggested Q are true, and what became of the right and wrong given ones."""
+    """Compare the Q that a fit suggests with the true one, and yield each measure's name with a mask of successes.
+
+    The masks say which entries and rows are right, which wrong entries of the given Q were corrected, and which right
+    ones were kept.
+    """
     true = setting.truth.data.q.entries
     right, was_right = np.frombuffer(entries, dtype=np.uint8).reshape(true.shape) == true, setting.given.entries == true
     yield "q_recovery", right

@@ -36,7 +36,7 @@ class Errors:
         self._kept = [*self._kept, error] if self._added * self.size <= _MOST_KEPT_ERRORS else []
 
     def per_parameter(self) -> Columns:
-        """Return the columns of the result table `parameters` that rest on the errors alone."""
+        """Return each parameter's mean true value, bias, SD and RMSE over the replications, as columns of a table."""
         rmse = np.sqrt(self.squared.mean)
         return {
             "true": self._true_sum / self._added,
@@ -79,13 +79,16 @@ def covered(true: np.ndarray, values: np.ndarray, se: np.ndarray, lower: np.ndar
 
 
 class ReportedErrors:
-    """This sums the reported standard errors and intervals, beside the errors of the estimates that have them."""
+    """This class sums the standard errors and intervals that fits report, to compare them with the actual errors."""
 
     def __init__(self, size: int) -> None:
         self._covered, self._se, self._variance, self._error, self._squared = (Means(size) for _ in range(5))
 
     def add(self, replications: np.ndarray, error: np.ndarray, se: np.ndarray, holds: np.ndarray) -> None:
-        """Take the errors, standard errors and results of `covered` of some replications, with a row for each."""
+        """Add some replications' estimation errors and standard errors, with a row for each replication.
+
+        `holds` is 1 where the interval contains the true value, 0 where it does not, and NaN without an interval.
+        """
         error = np.where(np.isnan(se), np.nan, error)
         self._covered.add(replications, holds)
         self._se.add(replications, np.where(np.isnan(error), np.nan, se))
@@ -94,7 +97,7 @@ class ReportedErrors:
         self._squared.add(replications, error**2)
 
     def per_parameter(self) -> Columns:
-        """Return the columns of the result table `parameters` that rest on what the estimator reported."""
+        """Return each parameter's mean reported standard error and the coverage of its intervals, as table columns."""
         return {"mean_se": self._se.mean, "coverage": self._covered.mean, "coverage_mcse": self._covered.mcse}
 
     def se_ratio(self) -> Summary:

@@ -105,7 +105,7 @@ def _of_users(fits: Columns, truths: list[TrueValues], named: list[dict[str, np.
 
 
 def _of_items(fits: Columns, truths: list[TrueValues]) -> Iterator[EstimateBlock]:
-    """Yield the success probabilities, and the same on each of the scales that papers report."""
+    """Yield the fits' estimates of the success probabilities, and of guess, slip and effects, with the true values."""
 
     def layout(i: int) -> Hashable:
         is_right_q = fits["q"][i].entries.tobytes() == truths[i].data.q.entries.tobytes()
@@ -129,7 +129,10 @@ def _of_items(fits: Columns, truths: list[TrueValues]) -> Iterator[EstimateBlock
 
 
 def _of_population(fits: Columns, truths: list[TrueValues]) -> Iterator[EstimateBlock]:
-    """Yield the class probabilities, mastery rates and correlations. The last two follow from the first, if given."""
+    """Yield the fits' estimates of class probabilities, mastery rates and correlations, with the true values.
+
+    Where a fit has class probabilities, its rates and correlations are derived from them.
+    """
     estimates = {name: list(fits[name]) for name in _POPULATION_COLUMNS.values()}
     for rows in grouped((i for i, pi in enumerate(fits["pi"]) if pi is not None), lambda i: len(fits["pi"][i])):
         classes = 2 ** truths[rows[0]].data.q.n_attributes
@@ -146,7 +149,10 @@ def _of_population(fits: Columns, truths: list[TrueValues]) -> Iterator[Estimate
 
 
 def _true_values(kind: str, truths: list[TrueValues], rows: list[int], size: int) -> np.ndarray | None:
-    """Return a row of true values for each of these fits, whose data sets have one layout, or None if there is none."""
+    """Return the true values of one kind of parameter, with a row for each of the fits at the positions `rows`.
+
+    Those fits' data sets must have true values of the same shapes. The result is None unless each has `size` of them.
+    """
     first, own = truths[rows[0]], [truths[i] for i in rows]
     if kind in first.data.truth:
         true = np.array([truth.data.truth[kind] for truth in own])
@@ -162,7 +168,10 @@ def _true_values(kind: str, truths: list[TrueValues], rows: list[int], size: int
 
 
 def _stored(fits: Columns, names: tuple[str, ...], rows: list[int], size: int) -> tuple[np.ndarray, ...]:
-    """Return these columns as matrices, with NaN for a fit that lacks one. Return nothing if all fits lack them all."""
+    """Return a matrix for each named column of the stored fits, with a row for each fit at the positions `rows`.
+
+    A fit that lacks the column gets NaN. The result is empty if all those fits lack all the columns.
+    """
     if all(fits[name][i] is None for name in names for i in rows):
         return ()
     return tuple(_or_blank(fits[name], rows, size) for name in names)

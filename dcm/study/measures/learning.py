@@ -25,9 +25,10 @@ def learn(what: str, data: SimulatedData, options: dict[str, Any]) -> Any:
 
 
 def matched(result: Any, data: SimulatedData) -> tuple[Any, Row]:
-    """Return an estimator's result as the other measures take it, and the columns that a learnt Q adds to its row.
+    """Score a learnt Q against the true one, and return the result to be measured with any extra columns to store.
 
-    A result of `learn_q` becomes its fit, with the attributes in the true order if they are as many.
+    A result of `learn_q` is replaced by the fit under its Q, with the attributes in the true order if they are as many.
+    A result without a learnt Q is returned unchanged.
     """
     if isinstance(result, Mapping) and result.get("learnt_q") is not None:
         _require_q(data)
@@ -59,7 +60,11 @@ def _require_q(data: SimulatedData) -> None:
 
 
 def _compared(entries: np.ndarray, probabilities: np.ndarray, true: QMatrix) -> tuple[np.ndarray, dict[str, Any]]:
-    """Return each true attribute's learnt column if K is right, and the measures. An absent column counts as 0."""
+    """Match the columns of a learnt Q to the true attributes, and return the matching and the measures of recovery.
+
+    The matching gives each true attribute's learnt column, and is empty if the numbers of attributes differ. The
+    narrower matrix is then compared as if it had further columns of 0.
+    """
     from dcm.discovery.pooled_chains import matching
 
     k, width = entries.shape[1], max(entries.shape[1], true.n_attributes)

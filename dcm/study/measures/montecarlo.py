@@ -7,7 +7,7 @@ The second is the length of the median's distribution-free 95% interval, divided
 
 A summary of many parameters, such as their mean RMSE, cannot keep every estimate. So the replications are dealt into
 batches, and only each batch's sums are kept. Random signs on the batches' deviations then give draws of the summary's
-error (a multiplier bootstrap). All cells share batches and signs, so the difference of two cells' draws is paired.
+error (a multiplier bootstrap). All summaries share batches and signs, so differences of their draws are paired.
 """
 
 from collections.abc import Callable
@@ -43,7 +43,7 @@ class Summary:
 
     @classmethod
     def of_draws(cls, value: float, draws: np.ndarray, replications: int) -> "Summary":
-        """Return the summary whose SE is the spread of these draws."""
+        """Return a measure's summary, whose Monte Carlo SE is the SD of these simulated draws of its error."""
         return cls(float(value), float(draws.std()) if replications > 1 else np.nan, replications, draws)
 
 
@@ -101,7 +101,11 @@ class Means:
         return np.sqrt(np.maximum(self._squares / self.count - self.mean**2, 0) / (self.count - 1))
 
     def noise(self, equal_lengths: bool = False) -> np.ndarray:
-        """Return draws of the errors of the means, with a row for each draw."""
+        """Return bootstrap draws of the means' Monte Carlo errors, with a row for each draw.
+
+        Each draw puts random signs on the deviations of batches of replications. With `equal_lengths`, the vectors of
+        signs are first centred and scaled to one length.
+        """
         batches = np.count_nonzero(self._counts, axis=0)
         scale = np.sqrt(batches / np.maximum(batches - 1, 1)) / self.count
         signs = _of_equal_length(_signs(), self._counts.max(axis=1) > 0) if equal_lengths else _signs()
@@ -116,7 +120,7 @@ def delta_draws(function: Callable[..., np.ndarray], *means: Means) -> np.ndarra
 
 
 def absolute_draws(means: Means) -> np.ndarray:
-    """Return draws of |mean|, which is not smooth at 0.
+    """Return bootstrap draws of the absolute values of some means, from which an absolute bias gets its SE.
 
     The observed means lie further from 0 than the true ones, and draws around them would spread too widely. So they are
     first shrunk until their squares, in standard errors, have lost the 1 that noise adds.
@@ -129,14 +133,20 @@ def absolute_draws(means: Means) -> np.ndarray:
 
 @cache
 def _signs() -> np.ndarray:
-    """Return columns of a Hadamard matrix. Being uncorrelated, they add no error to the SE of a linear summary."""
+    """Return the fixed (draws, batches) matrix of ±1 by which a bootstrap weights batches of replications.
+
+    Its columns come from a Hadamard matrix. Being uncorrelated, they add no error to the SE of a linear summary.
+    """
     rng = np.random.default_rng(0)
     columns = rng.permutation(np.arange(1, _DRAWS))[:_BATCHES]
     return (-1.0) ** np.bitwise_count(np.arange(_DRAWS)[:, None] & columns) * rng.choice([-1, 1], _BATCHES)
 
 
 def _of_equal_length(signs: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """Scale all draws to one length. A longer draw would raise all |means| together, which real errors do not."""
+    """Centre each row of bootstrap signs over the `used` batches of replications, and scale all rows to one length.
+
+    A longer row would raise the absolute values of all means together, which real errors do not.
+    """
     centred = (signs - signs[:, used].mean(axis=1, keepdims=True)) * used
     lengths = np.linalg.norm(centred, axis=1, keepdims=True)
     kept = lengths[:, 0] > 0

@@ -37,7 +37,10 @@ def decide(plan: Plan) -> None:
 
 
 def shortfalls(plan: Plan, measured: Mapping[str, CellMeasures]) -> dict[str, dict[tuple[str, str], int]]:
-    """Return for each estimator the problems that say where one condition has ended short of the precision."""
+    """Report the measures of one condition whose Monte Carlo SE is still above the study's target.
+
+    For each estimator, the result maps a kind of problem and its message to the number of replications.
+    """
     problems: dict[str, dict[tuple[str, str], int]] = {label: {} for label in measured}
     rule = plan.study.precision
     governed = {label: measures for label, measures in measured.items() if measures.cell.is_open_ended}
@@ -55,7 +58,10 @@ def shortfalls(plan: Plan, measured: Mapping[str, CellMeasures]) -> dict[str, di
 def _decisions(
     plan: Plan, rule: Precision, cells: Sequence[Cell], children: Children
 ) -> list[replication_counts.Decision]:
-    """Return one condition's decision at each count that its fits have reached. Earlier ones are reused if valid."""
+    """Decide whether a condition needs more replications, at each checkpoint that its stored fits have reached.
+
+    A checkpoint is a number of replications. An earlier decision is reused if the fits behind it are unchanged.
+    """
     earlier = {(each.made, each.rows): each.following for each in replication_counts.read_decisions(plan, cells)}
     decisions: list[replication_counts.Decision] = []
     count = rule.min
@@ -74,7 +80,10 @@ def _decisions(
 
 
 def _rows_digest(store: Store, cells: Sequence[Cell]) -> str | None:
-    """Return a digest that changes when any of the cells' fits is replaced, or None while some are untried."""
+    """Return a hash that changes when any stored fit of these estimators in their condition is replaced.
+
+    It is None while some of the planned fits have not been tried.
+    """
     content = hashlib.sha256()
     for cell in sorted(cells, key=lambda cell: (cell.key, cell.fitter.outputs, cell.replications)):
         fits = store.fits(cell)
@@ -86,7 +95,10 @@ def _rows_digest(store: Store, cells: Sequence[Cell]) -> str | None:
 
 
 def _following(rule: Precision, count: int, summaries: list[dict[str, Summary]]) -> int:
-    """Return the next count to look at, which is `count` itself if all the measures are precise enough."""
+    """Return the number of replications at which a condition's Monte Carlo SEs are to be checked next.
+
+    It is the present `count` if all the SEs already meet their targets.
+    """
     ratios = [_error(each[name]) / target for each in summaries for name, target in rule.until.items() if name in each]
     if max(ratios, default=0) <= 1:
         return count

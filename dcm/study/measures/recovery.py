@@ -37,7 +37,10 @@ PerFit = tuple[str, np.ndarray, np.ndarray]  # This is a measure's name, some re
 
 
 class _Kind:
-    """This holds the running sums for one kind of parameter. `truth` is a data set from which its labels are taken."""
+    """This class sums the estimation errors of one kind of parameter, such as guess or slip, over replications.
+
+    `truth` is any one data set's true values, from which the parameters' labels are taken.
+    """
 
     def __init__(self, name: str, size: int, truth: TrueValues) -> None:
         self.name, self.truth = name, truth
@@ -46,7 +49,7 @@ class _Kind:
         self.reported: ReportedErrors | None = None
 
     def add(self, replications: np.ndarray, true: np.ndarray, estimates: EstimateBlock) -> Iterator[PerFit]:
-        """Take some fits' estimates, and yield the measures of single fits."""
+        """Add some fits' estimation errors to the sums, and yield each fit's coverage if it reports intervals."""
         error = estimates.values - true
         squared = error**2 if estimates.squared is None else estimates.squared
         counts = ~np.isnan(error) & ~is_always_zero(self.name, true, squared)
@@ -68,14 +71,17 @@ class _Kind:
                 self.reported.add(replications, error, estimates.reported[0], holds)
 
     def measure(self, statistic: str) -> str:
-        """Return the name of a measure of this kind. Two measures of success probabilities go without a prefix."""
+        """Return a measure's name, such as "guess_bias", from the kind of parameter and the statistic.
+
+        The coverage and SE ratio of the success probabilities go without a prefix.
+        """
         return (
             statistic if self.name == "item" and statistic in ("coverage", "se_ratio") else f"{self.name}_{statistic}"
         )
 
 
 class Recovery:
-    """This collects one estimator's estimates in one condition, a piece at a time."""
+    """This class measures how well one estimator recovers the true parameters in one condition of a study."""
 
     def __init__(self) -> None:
         self.notes: set[str] = set()
@@ -84,7 +90,10 @@ class Recovery:
         self._kinds: dict[str, _Kind] = {}
 
     def add(self, fits: Columns, truths: list[TrueValues]) -> Iterator[PerFit]:
-        """Take the columns of some successful fits with their data sets, and yield the measures of single fits."""
+        """Compare some successful fits' estimates with the true values, and add their errors to the running sums.
+
+        It yields each measure that single fits have, as its name, the replications and their values.
+        """
         for rows in grouped((i for i, eta in enumerate(fits["eta"]) if eta is not None), lambda i: len(fits["eta"][i])):
             bounds = np.array([[_USUAL_BOUND if fits["bound"][i] is None else fits["bound"][i]] for i in rows])
             on_bound = np.abs(stacked(fits["eta"], rows) - 0.5) >= 0.5 - bounds - _NEAR_BOUND

@@ -19,10 +19,10 @@ Transform = Callable[[QMatrix, np.ndarray], np.ndarray]  # It takes and gives a 
 
 @dataclass(frozen=True)
 class ItemScale:
-    """This is one scale. `values` gives the parameters from η.
+    """This is one kind of item parameter, such as guess or slip. `values` computes it from the success probabilities.
 
-    `reported` takes Q and the stored `columns`, and gives the standard errors and the two limits. A limit that is NaN
-    stands for the estimate ± 1.96 SE.
+    `reported` takes Q and a fit's stored `columns`, and gives the standard errors and the two interval limits. A limit
+    that is NaN stands for the estimate ± 1.96 SE.
     """
 
     values: Transform
@@ -40,7 +40,10 @@ def _of_all(q: QMatrix, values: np.ndarray) -> np.ndarray:
 
 
 def _effects(q: QMatrix, values: np.ndarray) -> np.ndarray:
-    """Return the intercept and all effects, each in the place of the latent group that has just its attributes."""
+    """Turn each item's values by latent group into its intercept, main effects and interactions, for each fit's row.
+
+    Each effect stands in the place of the latent group that has just its attributes.
+    """
     sizes, effects = np.diff(q.offsets), values.copy()
     groups = np.arange(q.offsets[-1]) - np.repeat(q.offsets[:-1], sizes)
     for bit in 1 << np.arange(int(sizes.max()).bit_length() - 1):

@@ -56,7 +56,10 @@ class TrueValues:
         return [frozenset.intersection(*sets) for sets in zip(*found, strict=True)]
 
     def errors_under(self, fitted: QMatrix, estimate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each true latent group's mean error and mean squared error over the fitted groups that overlap it."""
+        """Return the mean error and mean squared error of success probabilities that were fitted under a wrong Q.
+
+        Each true latent group gets the means over the fitted latent groups that share profiles with it.
+        """
         assert self.eta is not None
         true, own = _overlaps(self.data.q, fitted)
         errors, sizes = estimate[own] - self.eta[true], np.bincount(true)
@@ -69,7 +72,10 @@ class TrueValues:
 
 @lru_cache(maxsize=16)
 def _overlaps(*both: QMatrix) -> np.ndarray:
-    """Return the pairs of latent groups that share persons, as one row of positions in each of the two Qs' η."""
+    """Pair the latent groups that an item has under two Q-matrices, wherever they share a profile.
+
+    The result has two rows, with the pairs' positions among the success probabilities of the first Q and of the second.
+    """
     pairs = []
     for j, row in enumerate(both[0].entries | both[1].entries):
         union = np.flatnonzero(row)
@@ -80,7 +86,10 @@ def _overlaps(*both: QMatrix) -> np.ndarray:
 
 
 class TruthReader:
-    """This reads a condition's truths. One that all data sets share is kept, and others are read again when needed."""
+    """This class reads the true parameters and profiles of the simulated data sets in one condition of a study.
+
+    True values that many data sets share are kept in memory, and others are read again when needed.
+    """
 
     def __init__(self, folder: PartFolder, is_own: bool) -> None:
         self._folder, self._is_own = folder, is_own

@@ -24,7 +24,7 @@ from dcm.study.user_code.versions import call_unedited
 
 
 def add_user_measures(measures: CellMeasures, plan: Plan, children: Children) -> None:
-    """Call each of the study's own measures on each successful fit of a cell, and enter the values."""
+    """Call the user's own measures on each successful fit of one estimator in one condition, and record the values."""
     taken = set(measures.per_fit)  # Among these are the statistics that a user's estimator has returned.
     for fit, data in _stored(Store(plan.folder), measures.cell, measures.cell.replications) if plan.measures else ():
         for label in plan.measures:
@@ -39,7 +39,7 @@ def add_user_measures(measures: CellMeasures, plan: Plan, children: Children) ->
 
 
 def measure_of_stored_fit(plan: Plan, label: str, cell: Cell, number: int, children: Children) -> dict[str, float]:
-    """Return the values of one of the study's own measures on one fit. There are none if the call fails."""
+    """Return the values that a user's own measure gives for one stored fit. There are none if the call fails."""
     with suppress(CallFailed):
         for fit, data in _stored(Store(plan.folder), cell, [number]):
             return {name: x for name, x in _call(plan, label, fit, data, children)[0].items() if not np.isnan(x)}

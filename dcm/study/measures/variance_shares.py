@@ -23,7 +23,10 @@ _ROUNDING = 1e-9
 
 
 def variance_shares(summary: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
-    """Return a row with `metric`, `term` and `share` for each term of each measure in a study's summary."""
+    """Return the share of each measure's variance that each factor of a study, or pair of factors, explains (η²).
+
+    The table has the columns `metric`, `term` and `share`. The estimator counts as a factor.
+    """
     summary = summary[np.isfinite(summary["value"]) & summary["mcse"].notna()]
     bases: dict[bytes, list[tuple[str, np.ndarray]]] = {}
     rows = []
