@@ -44,8 +44,8 @@ class PersonLogliks(NamedTuple):
     """This holds each person's log-likelihood at some of a sampler's draws of the parameters."""
 
     points: Sequence[Parameters]
-    blocks: list[tuple[np.ndarray, np.ndarray]]  # some persons, and their (n, points) log-likelihoods
-    weights: np.ndarray  # (N,) as the sampler counted the persons
+    blocks: list[tuple[np.ndarray, np.ndarray]]  # Each has n persons and their (n, points) log-likelihoods.
+    weights: np.ndarray  # These are the N persons' weights, as the sampler counted them.
 
 
 class Analysis:

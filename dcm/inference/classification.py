@@ -36,8 +36,8 @@ class Classification(NamedTuple):
     """This holds the profile that each person is assigned, and whether another was as good."""
 
     profiles: np.ndarray  # (N, K)
-    tied: np.ndarray  # (N,): whether another profile is as good
-    probability: np.ndarray | None = None  # (N,): the posterior probability of the profile, if it is a mode
+    tied: np.ndarray  # This says for each person whether another profile is as good.
+    probability: np.ndarray | None = None  # Under MAP or MLE, this is the probability of each person's profile.
 
 
 def by_mastery(mastery: np.ndarray) -> Classification:

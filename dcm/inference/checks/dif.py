@@ -42,9 +42,9 @@ class _Group(NamedTuple):
 
     gradient: np.ndarray  # (p,)
     information: np.ndarray  # (p, p)
-    spread: np.ndarray  # (p, p): the gradient's covariance where persons are sampled one by one
-    deviations: np.ndarray  # (p, rows): a root of its covariance under a survey design, or no columns without one
-    cell_sizes: np.ndarray  # (cells,): the expected answers
+    spread: np.ndarray  # This is the gradient's (p, p) covariance where persons are sampled one by one.
+    deviations: np.ndarray  # This is a root of that covariance under a survey design, and empty without one.
+    cell_sizes: np.ndarray  # These are the expected answers behind each distinct success probability.
 
     @classmethod
     def of(cls, observed: ScoreSums, expected: ScoreSums) -> "_Group":

@@ -43,11 +43,11 @@ class ModelFit:
     df: int = 0
     p_value: float = np.nan
     rmsea2: float = np.nan
-    rmsea2_lower: float = np.nan  # of a 90% interval
+    rmsea2_lower: float = np.nan  # This and the next are the ends of a 90% interval.
     rmsea2_upper: float = np.nan
     srmsr: float = np.nan
     note: str = ""
-    persons: float = np.nan  # the N of RMSEA2: the mean effective number behind a moment
+    persons: float = np.nan  # This is the N of RMSEA2: the mean effective sample size of an item or a pair.
 
 
 def model_fit(fitted: Posterior, pairs: PairFit) -> ModelFit:
@@ -96,7 +96,7 @@ class _Moments(NamedTuple):
 
     first: np.ndarray
     second: np.ndarray
-    size: np.ndarray  # the summed weights of those who answered both
+    size: np.ndarray  # These are the summed weights of those who answered both items.
     persons: np.ndarray
     observed: np.ndarray
 

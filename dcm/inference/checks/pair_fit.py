@@ -80,7 +80,8 @@ def _measures(persons: np.ndarray, observed: np.ndarray, expected: np.ndarray) -
     observed, expected = _two_by_two(*observed), _two_by_two(*expected)
     n = np.where(persons >= FEWEST_PERSONS, persons, np.nan)
     observed_r, expected_r = _correlation(observed), _correlation(expected)
-    # A perfect correlation, or an empty cell, is moved by half a person so that its statistic is finite.
+    # A perfect correlation, or an empty cell of the 2 × 2 table, is moved by half a person so that its statistic is
+    # finite.
     fisher = [np.arctanh(np.clip(r, 0.5 / n - 1, 1 - 0.5 / n)) for r in (observed_r, expected_r)]
     n[np.isnan(observed_r)] = np.nan
     observed, expected = np.maximum(observed, 0.5 / n), np.maximum(expected, 0.5 / n)
@@ -108,7 +109,7 @@ class PairFit:
         self._fitted, n_items = fitted, fitted.q.n_items
         self.persons, self.observed_p, self.expected_p, self.worst_z = np.full((4, n_items), np.nan)
         self.n_judged, self.worst = np.zeros((2, n_items), dtype=np.int64)
-        self.listed: list[dict[str, np.ndarray]] = []  # the columns of the pairs that anyone answered, if few enough
+        self.listed: list[dict[str, np.ndarray]] = []  # These hold the statistics of the answered pairs, if few enough.
         self.n_answered, squares = 0, 0.0
         for rows in in_parts(n_items, n_items):
             persons, observed, expected = self._shares(rows)

@@ -20,7 +20,7 @@ from dcm.engines.posterior.interface import Posterior
 
 FEWEST_ANSWERS = 3
 _SIMULATED_PERSONS = 20_000
-_PEERS = 2500  # the fewest simulated persons among whom a person is ranked
+_PEERS = 2500  # A person is ranked among about this many simulated persons, or more.
 
 
 def _statistics(fitted: Posterior, responses: Responses) -> np.ndarray:

@@ -32,9 +32,9 @@ class Candidates(NamedTuple):
 
     items: np.ndarray
     vectors: np.ndarray  # (entries, K)
-    pvaf: np.ndarray  # NaN where no vector accounts for any variance
-    current: np.ndarray  # whether the vector is the item's own
-    reference: np.ndarray  # (J,) the variance that PVAF is a share of
+    pvaf: np.ndarray  # This is the share of variance explained, or NaN where no row of Q explains any.
+    current: np.ndarray  # This is true where the tried row is the item's present one.
+    reference: np.ndarray  # This is each item's variance, of which its PVAFs are shares.
 
 
 def candidates(fitted: Posterior) -> Candidates:

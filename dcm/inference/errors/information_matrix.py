@@ -39,15 +39,16 @@ class Covariance:
 
     root: np.ndarray  # (cells, columns)
     estimable: np.ndarray  # (cells,)
-    rate_root: np.ndarray  # (groups, K, columns): the same for the mastery rates, NaN where one is not estimable
-    root_of: Callable[[int, ProfileFunction], np.ndarray]  # the same for a group's means of any function of a profile
-    attribute_se: np.ndarray  # (groups, parameters) of the attribute distributions, NaN where there is none
-    step: np.ndarray  # (cells,): one Newton step toward the estimates without bounds and monotonicity
-    cell_sizes: np.ndarray  # (cells,): the expected answers
+    rate_root: np.ndarray  # This is a (groups, K, columns) root for the mastery rates, with NaN if not estimable.
+    # This gives a root for a group's means of any function of a profile.
+    root_of: Callable[[int, ProfileFunction], np.ndarray]
+    attribute_se: np.ndarray  # These are the (groups, parameters) errors of the attribute distributions, or NaN.
+    step: np.ndarray  # This is each cell's Newton step toward the estimates without bounds and monotonicity.
+    cell_sizes: np.ndarray  # These are the expected numbers of answers behind each cell.
     kind: str
-    design_effect: float  # the mean factor by which the weights and the design inflate variances
+    design_effect: float  # This is the mean factor by which the weights and the design inflate variances.
     design: SamplingDesign | None = None
-    without_design: "Covariance | None" = None  # what the same persons would give if they were sampled one by one
+    without_design: "Covariance | None" = None  # The same persons would give this if sampled one by one.
 
     @property
     def dof(self) -> float:

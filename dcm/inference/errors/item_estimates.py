@@ -20,14 +20,14 @@ from dcm.model.items.families import ITEM_MODELS, LINKS
 class Coefficients(NamedTuple):
     """This holds all items' intercepts and effects, with their labels and the derivatives that give their errors."""
 
-    labels: dict[str, tuple[str, ...]]  # the columns item, model, link and term
+    labels: dict[str, tuple[str, ...]]  # These are the table columns item, model, link and term.
     estimate: np.ndarray
-    slopes: Any  # a sparse (coefficients, cells) matrix of the derivatives by the success probabilities
+    slopes: Any  # This sparse matrix has each coefficient's derivatives by the distinct success probabilities.
 
 
 class _Terms(NamedTuple):
-    weights: np.ndarray  # (terms, groups): these turn the linked probabilities into the coefficients
-    attributes: list[tuple[list[int], str]]  # each term's attributes, and the text that joins their names
+    weights: np.ndarray  # This matrix turns the latent groups' probabilities on the link scale into coefficients.
+    attributes: list[tuple[list[int], str]]  # These are each term's attributes, and the text that joins their names.
 
 
 def possible_groups(cells: Cells, item: int) -> tuple[np.ndarray, np.ndarray]:

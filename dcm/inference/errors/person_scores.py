@@ -28,9 +28,9 @@ class PersonScores(NamedTuple):
 
     persons: np.ndarray  # (n,)
     group: int
-    scores: np.ndarray  # (parameters, n): those of the items, and then those of the group's attribute distribution
-    by_cells: np.ndarray  # (cells, n): the scores of the cells' probabilities
-    in_cell: np.ndarray  # (cells, n): the posterior probability of each cell, or 0 where the answer is missing
+    scores: np.ndarray  # This is (parameters, n), with the items' parameters before the attribute distribution's.
+    by_cells: np.ndarray  # This has a row of derivatives for each distinct success probability.
+    in_cell: np.ndarray  # This is the posterior chance that each such probability applies, or 0 without an answer.
 
 
 def person_scores(fitted: Posterior, features: list[Any], responses: Responses) -> Iterator[PersonScores]:

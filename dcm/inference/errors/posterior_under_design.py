@@ -24,7 +24,8 @@ import numpy as np
 
 from dcm.engines.survey_design import SamplingDesign
 
-_MOST_DISAGREEMENT = 2.0  # the factor between two standard errors, beyond which a posterior is not taken as normal
+# A posterior is not taken as normal if its SD and the information's SE differ by more than this factor.
+_MOST_DISAGREEMENT = 2.0
 
 
 def jackknife_effects(

@@ -37,7 +37,7 @@ class Refitter(Protocol):
 class Refit(NamedTuple):
     """This holds the estimates from one fit to a bootstrap sample, or under one set of replicate weights."""
 
-    covariates: Covariates | None  # as they are distributed under the refit's weights
+    covariates: Covariates | None  # This says how they are distributed under the refit's weights.
     parameters: Parameters
     rates: np.ndarray  # (groups, attributes)
     converged: bool

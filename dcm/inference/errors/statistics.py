@@ -26,8 +26,8 @@ _MOST_LISTED_ATTRIBUTES = 10
 class TraceSummary(NamedTuple):
     """This small summary of a sampler's draws is enough to give the items' errors and intervals."""
 
-    limits: np.ndarray  # (3, like eta): the standard deviations, and the two limits at the usual level
-    roots: np.ndarray  # In each item's rows, this holds a root of the covariance of the item's own cells.
+    limits: np.ndarray  # Its three rows hold the success probabilities' SDs and their two 95% limits.
+    roots: np.ndarray  # In each item's rows, this holds a root of the covariance of the item's probabilities.
 
 
 class Statistic(ABC):

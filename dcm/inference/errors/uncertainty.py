@@ -51,7 +51,7 @@ def satterthwaite_dof(variances: np.ndarray, dof: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """A statistic with its standard errors, from which its intervals and p-values follow.
+    """This holds a statistic with its standard errors, from which its intervals and p-values follow.
 
     Build one with a `from_` method. The sum or the difference of two is that of independent statistics, so a linking
     error can be added to a change between two years:
@@ -63,11 +63,11 @@ class Uncertainty:
     """
 
     estimate: np.ndarray  # (m,)
-    se: np.ndarray  # (m,), NaN where a value is not estimable
-    dof: np.ndarray  # (m,), infinite without a survey design
-    root: np.ndarray | None = None  # (m, any), where the covariances between the values are known
-    draws: np.ndarray | None = None  # (draws, m), where the intervals are to lie between their quantiles
-    usual_limits: np.ndarray | None = None  # (2, m) quantiles at the usual level, kept in place of the draws
+    se: np.ndarray  # This is (m,), with NaN where a value is not estimable.
+    dof: np.ndarray  # These (m,) degrees of freedom are infinite without a survey design.
+    root: np.ndarray | None = None  # The values' covariance matrix is `root @ root.T`, where it is known.
+    draws: np.ndarray | None = None  # If these (draws, m) values are given, the intervals are their quantiles.
+    usual_limits: np.ndarray | None = None  # These (2, m) limits at 95% are kept in place of the draws.
 
     @classmethod
     def from_errors(cls, estimate: Any, se: Any, dof: Any = np.inf) -> Uncertainty:

@@ -139,7 +139,7 @@ def _id_name(table: Table, may_repeat: bool) -> str | None:
 def _values(option: str, given: Any, n_rows: int, labels: dict[str, Any]) -> np.ndarray:
     if isinstance(given, Mapping) or (hasattr(given, "reindex") and given.ndim == 1 and labels):
         given = _by_label(option, given, labels)
-    if isinstance(given, list | tuple):  # NumPy would turn a NaN among names into the name "nan"
+    if isinstance(given, list | tuple):  # NumPy would turn a NaN among names into the name "nan".
         given = np.array([None if value is np.ma.masked else value for value in given], dtype=object)
     values = unmasked(given)
     if values.shape != (n_rows,):

@@ -9,12 +9,14 @@ from dcm.errors import InputError
 
 
 class Constraints:
-    """Each item is fixed, or follows a *leader* whose probabilities it shares, or else is free and its own leader.
+    """This class records which items' success probabilities are fixed, tied to another item's, or free.
 
-    The leader of tied items is the first of them. A column that repeats an earlier one follows that one. An M-step or
-    a draw runs as if every item were free: `fold` comes before it, and `impose` after it.
+    Tied items follow their *leader*, which is the first of them. A column that repeats an earlier one follows that one,
+    and a free item is its own leader. An M-step or a draw runs as if every item were free: `fold` comes before it, and
+    `impose` after it.
 
-    `values` is like eta, and NaN for the items that are not fixed. `tied` holds sets of the user's names for items.
+    `values` has the fixed probability of each latent group, and NaN for the items that are not fixed. `tied` holds sets
+    of the user's names for items.
     """
 
     def __init__(self, q: QMatrix, values: np.ndarray | None = None, tied: Iterable[Sequence[str]] = ()) -> None:

@@ -32,7 +32,7 @@ def _neighbours(items: Items) -> Any:
     """
     pools, n_cells = items.pools, int(items.counted.sum())
     edges = pools.edges + np.repeat(items.cell_of[pools.offsets[:-1]], np.diff(pools.edge_offsets))[:, None]
-    # Cell i has the list 2 i of the cells below it, and the list 2 i + 1 of those above it.
+    # Probability i has the list 2 i of those below it, and the list 2 i + 1 of those above it.
     lists = np.concatenate([2 * edges[:, 1], 2 * edges[:, 0] + 1])
     first = np.cumsum([0, *np.bincount(lists, minlength=2 * n_cells)])
     neighbours = edges.T.ravel()[np.argsort(lists, kind="stable")]
@@ -76,7 +76,7 @@ class ItemDraws:
 
     def __init__(self, items: Items, start: np.ndarray, keys: Keys) -> None:
         self.items, self._keys, order = items, keys, _neighbours(items)
-        self._work = np.zeros((3, len(order.is_beta) + 8))  # Vector loads read past the last cell.
+        self._work = np.zeros((3, len(order.is_beta) + 8))  # Vector loads read past the last probability.
         self._shapes = _first_shapes(items, start) if _is_shaped(items).any() else None
         self._state = kernels.sampler.iterations.ItemState(items.pools, order, self._work, bool(items.learnt.any()))
         self._distractors = None
@@ -120,7 +120,7 @@ class ItemDraws:
             constraints.fold(counts, self.places)
         self._keys.upcoming = draw(self._state, self._shapes, counts, eta, out, self._keys.upcoming)
         if self._distractors is not None:
-            # The kernel has left each cell's counts of 1s and of 0s, and its probability, in the work space.
+            # The kernel has left each distinct probability, with its counts of 1s and of 0s, in the work space.
             cells, bound = self.items.cell_of[self._distractors.cells.places], self.items.bound
             self._work[2, cells] = self._distractors.draw(self._work[:2, cells]).clip(bound, 1 - bound)
             self._work[2].take(self.items.cell_of, out=out)

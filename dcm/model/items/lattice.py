@@ -18,14 +18,14 @@ class Lattice(NamedTuple):
     Latent groups to which the model gives the same probability form a *pool*.
     """
 
-    stand_in: np.ndarray  # The (2^n,) stand-in of each group. A possible group is its own.
-    groups: np.ndarray  # The (H, n) possible groups, as rows of 0 and 1.
-    pool_of: np.ndarray  # The (2^n,) pool of each group.
+    stand_in: np.ndarray  # This gives each of the 2^n groups its stand-in. A possible group is its own.
+    groups: np.ndarray  # These are the (H, n) possible groups, as rows of 0 and 1.
+    pool_of: np.ndarray  # This gives each of the 2^n groups its pool.
     n_parameters: int
     pooled: bool  # This is true if every pool has a free probability, and false if a design ties them together.
-    edges: np.ndarray  # The (E, 2) pairs of a lower and a higher pool, which a monotone item keeps in order.
-    height: np.ndarray  # The (2^n,) share of the attributes that a group's pool has, scaled to run from 0 to 1.
-    counted: np.ndarray  # A (2^n,) mask of the first group in each pool.
+    edges: np.ndarray  # A monotone item keeps these (E, 2) pairs of a lower and a higher pool in order.
+    height: np.ndarray  # This is the share of the attributes that each group's pool has, scaled to run from 0 to 1.
+    counted: np.ndarray  # This (2^n,) mask marks the first group in each pool.
 
 
 def lattice(model: ItemModel, needed: np.ndarray, prerequisites: np.ndarray) -> Lattice:

@@ -24,7 +24,7 @@ _SAVING: dict[str, dict[str, Any]] = {
 
 
 class Chart:
-    """A chart without a title. It shows itself in a notebook, and is drawn only when it is needed.
+    """This is a chart without a title. It shows itself in a notebook, and is drawn only when it is needed.
 
     Examples
     --------
