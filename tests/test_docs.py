@@ -114,6 +114,13 @@ def test_the_analysis_tutorial(follow):
     assert all(Path(name).exists() for name in ("report.html", "pages/index.html", "pages/classes/7a.html"))
 
 
+def test_the_bank_tutorial(follow):
+    names = follow(blocks(DOCS / "tutorial-bank.md", "python|sh"))
+    assert names["found"].accuracy.query("attribute != '(profile)'")["accuracy"].min() >= 0.9
+    assert names["replay"].persons["certainty"].mean() == pytest.approx(names["right"], abs=0.04)
+    assert Path("forms/report.html").exists()
+
+
 def test_the_study_tutorial_runs_a_pilot(follow):
     summary = follow(blocks(DOCS / "tutorial-study.md", "python|sh|yaml")[:3])["summary"]
     assert summary.query("metric == 'par'")["replications"].tolist() == [3] * 4
