@@ -133,7 +133,9 @@ def score(
     if reports is not None:
         from dcm.report.school import write_pages
 
-        shown = units | {"descriptions": described, "rates": common_rates(fitted)} | ({"title": title} if title else {})
+        shown: dict[str, Any] = units | {"descriptions": described, "rates": common_rates(fitted)}
+        if title:
+            shown["title"] = title
         if fitted.latent == "continuous":
             shown["cuts"] = fitted.cuts().set_index("attribute")["cut"].to_dict()
         print(f"Wrote {write_pages(table, fitted.q.attributes, reports, **shown)}.")

@@ -112,7 +112,8 @@ def calibrate(
 def _record(chain: SkillChain) -> _Draw:
     walk = chain.walk
     skills, attentive = walk.answers.restored(walk.skills.astype(np.float16)), walk.answers.restored(walk.attentive > 0)
-    return _Draw(*(values.copy() for values in walk.unknowns[1:]), chain.random_answers, skills, attentive)
+    items, coefficients, offsets = (values.copy() for values in walk.unknowns[1:])
+    return _Draw(items, coefficients, offsets, chain.random_answers, skills, attentive)
 
 
 def _on_one_scale(sample: Sample, draws: _Draw) -> tuple[SkillModel, np.ndarray]:

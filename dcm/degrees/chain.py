@@ -208,7 +208,7 @@ class SkillChain(MarkovChain):
     def _draw_random_answers(self) -> None:
         """Draw anew who answers at random, what share of the population does, and how often such answers are right."""
         walk, answers, chances = self.walk, self.walk.answers, priors.RANDOM_CHANCES
-        walk.draw_attention(*self.random_answers, self.rng)
+        walk.draw_attention(self.random_answers, self.rng)
         at_random = walk.weights - walk.persons.weights
         right, wrong = at_random @ answers.right, at_random @ (answers.answered - answers.right)
         logliks = right * np.log(chances) + wrong * np.log1p(-chances)

@@ -74,7 +74,7 @@ def thinned_rows(responses: Responses, most_persons: float, most_answers: float,
     if size >= n:
         return np.arange(n)
     rows = np.random.default_rng((seed, 13)).choice(n, max(size, 1), replace=False)
-    firsts = [] if responses.groups is None else np.unique(responses.groups, return_index=True)[1]
+    firsts = rows[:0] if responses.groups is None else np.unique(responses.groups, return_index=True)[1]
     return np.union1d(rows, firsts).astype(int)
 
 

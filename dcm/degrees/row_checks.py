@@ -81,7 +81,7 @@ class _Item:
         for _ in range(_MOST_CHANGES):
             rows = [row for row in self._neighbours(best, max(expert.sum(), _WIDEST)) if row.tobytes() not in tried]
             if rows:
-                values = self._logliks(np.array(rows)) - cost * (rows != expert).sum(axis=1) ** 0.7
+                values = self._logliks(np.array(rows)) - cost * np.not_equal(rows, expert).sum(axis=1) ** 0.7
                 tried |= dict(zip((row.tobytes() for row in rows), values, strict=True))
             previous, best = best, np.frombuffer(max(tried, key=tried.__getitem__), bool)
             if (best == previous).all():

@@ -99,7 +99,7 @@ class Scoring:
             self._move(self._untallied, _SETTLING if number else _FIRST_SETTLING)
             tallied = self._untallied._replace(thresholds=model.thresholds[draw], blurs=blurs)
             for _ in range(states_a_point):
-                walk.draw_attention(*model.random_answers[draw], self._rng)
+                walk.draw_attention(model.random_answers[draw], self._rng)
                 self._move(tallied, self._steps)
                 yield draw
 

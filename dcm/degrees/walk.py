@@ -181,12 +181,12 @@ class Walk:
         self.reaches[:n_factors] = STEP / np.sqrt(1 + squares[:, :-1].T @ stiffness)
         self.reaches[n_factors:] = STEP / np.sqrt(1 + squares[:, -1:] * stiffness)
 
-    def draw_attention(self, share: float, chance: float, rng: np.random.Generator) -> None:
+    def draw_attention(self, random_answers: np.ndarray, rng: np.random.Generator) -> None:
         """Draw which persons answer at random, given their present skills, and give their answers no weight.
 
-        `share` is the prior probability of answering at random, and `chance` is how often such an answer is right.
+        `random_answers` holds the prior probability of answering at random, and how often such an answer is right.
         """
-        answers = self.answers
+        answers, (share, chance) = self.answers, random_answers
         at_random = answers.right * np.log(chance) + (answers.answered - answers.right) * np.log1p(-chance)
         odds = scipy.special.logit(share) + at_random - self.forces.logliks
         self.random_probabilities, self._random_chance = scipy.special.expit(odds), chance

@@ -42,7 +42,10 @@ class RowPrior(NamedTuple):
     expert: np.ndarray | None = None  # (J, K), toward which the rows lean
 
     def counts(self) -> np.ndarray:
-        """Return the shapes of the Dirichlet prior on the shares of the distances 0 to K."""
+        """Return the Dirichlet prior's shapes for the shares of Q's rows that are 0 to K entries from a centre.
+
+        The centre is the row toward which an item's row leans, such as the expert's.
+        """
         k, first = self.free.shape[1], _SIZE_COUNTS if self.expert is None else _ERROR_COUNTS
         return np.concatenate([first, _FURTHER * 0.5 ** np.arange(1, k + 1)])[: k + 1]
 
@@ -144,7 +147,7 @@ class QChain(MarkovChain):
         return Parameters(eta.take(self._in_use), self._populations[0])
 
     def _draw_priors(self) -> None:
-        """Draw the share of each distance from the centre, and the share of each kind of item."""
+        """Draw anew how common rows at each distance from their prior centre are, and each kind of item."""
         rows, rng = self.rows, self._rng
         distances = (rows.entries != rows.centre).sum(axis=1)[self._is_open]
         often = rng.standard_gamma(self._counts + np.bincount(distances, minlength=len(self._counts)))

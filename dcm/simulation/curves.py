@@ -15,6 +15,7 @@ of a binary item in its latent group α, and the item sees skill k to the degree
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy
@@ -73,7 +74,7 @@ class FittedCurves:
 
     @staticmethod
     def of(model: SkillModel) -> "FittedCurves":
-        means = {name: own.mean(axis=0, keepdims=True) for name, own in model.arrays().items()}
+        means: dict[str, Any] = {name: own.mean(axis=0, keepdims=True) for name, own in model.arrays().items()}
         return FittedCurves(replace(model, **means | {"coding": model.coding, "background": model.background}))
 
     @property

@@ -97,7 +97,7 @@ class ContinuousSkills:
         table = classification.accuracy_table(
             parts.q, weights[judged], mastery[judged], classified[judged], modes.at_first, repeated, by, beside
         )
-        return classification.without_claims(table, parts.q.attributes, ~parts.facts.measured.any(axis=0))
+        return classification.without_claims(table, parts.q.attributes, parts.facts.measured.sum(axis=0) == 0)
 
     def _retest_agreement(self, examinees: scoring.Examinees, calls: np.ndarray, everyone: bool) -> np.ndarray:
         """Give (N, K + 1): each person's chance that a parallel form gives the same call, and all calls at once."""

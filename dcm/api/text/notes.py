@@ -49,11 +49,11 @@ def _on_degrees(parts: FitParts) -> list[str]:
     if (degrees := parts.estimates.degrees) is None:
         return []
     low, high = (f"{cut:.0%}" for cut in (degrees.cuts.min(), degrees.cuts.max()))
-    share = low if low == high else f"{low} to {high}, depending on the attribute,"
+    share = low if low == high else f"{low} to {high}"
     notes = [
         f"Skills are taken to come in degrees, so mastery is a convention: a master can expect at least {share} right "
-        "on an attribute's items. `cuts` sets another standard. The success probabilities, the log-likelihood and the "
-        "tests of fit describe the binary model."
+        "on an attribute's items. The option cuts sets another standard. The success probabilities and the "
+        "log-likelihood describe the binary model."
     ]
     if degrees.at_random:
         notes.append(f"{_persons(degrees.at_random)} seem to have answered at random, and do not count in the rates.")

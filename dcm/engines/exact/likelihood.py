@@ -113,9 +113,9 @@ class Likelihood:
         )
 
     def _describe(self, rows: np.ndarray, points: Sequence[Point], group: int, which: int) -> np.ndarray:
-        """Return one of three results for these patterns, averaged over the points.
+        """Return the log-likelihoods, mastery or class posteriors of some answer patterns of one group.
 
-        `which` is _LOGLIKS, _MASTERY or _POSTERIORS.
+        `which` is _LOGLIKS, _MASTERY or _POSTERIORS. The result is averaged over the `points` of parameters.
         """
         shapes = (), (self.q.n_attributes,), (self.n_classes * (which == _POSTERIORS),)
         results, cuts = [np.empty((len(rows), *shape)) for shape in shapes], self._whole.shards(len(rows), len(points))
@@ -135,7 +135,7 @@ class Likelihood:
         return results[which] if summed is None else summed / len(points)
 
     def _by_person(self, points: Sequence[Point], which: int) -> np.ndarray:
-        """Return the result of `_describe` for every person, in the order of the sample."""
+        """Return every person's log-likelihood, mastery or class posteriors, as `which` says, in sample order."""
         rows, groups = self._whole.rows, enumerate(pairwise(self._whole.bounds))
         parts = [self._describe(rows[start:stop], points, group, which) for group, (start, stop) in groups]
         return np.concatenate(parts).take(self._whole.pattern_of, axis=0)
