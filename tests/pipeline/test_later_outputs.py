@@ -16,6 +16,7 @@ N = 210  # which no warm-up has
 SMALL = {"q": "random", "k": 2, "n_items": 8, "n": N, "model": "gdina+dina"}
 SHORT = {"burn_in": 20, "kept": 40}
 OF_THE_FIT = ["se", "coefficients", "rates", "accuracy", {"classify": {"method": "map"}}, "oracle"]
+EVERY_OUTPUT = [{name: {"length": 4, "persons": 20}} if name == "next_test" else name for name in OUTPUTS]
 OTHER_OPTIONS = [{"se": {"information": "outer_product"}}, {"classify": {"cutoff": 0.7}}]
 
 
@@ -50,10 +51,10 @@ def run(project, design, estimator, outputs, results="results", **keys):
 @pytest.mark.parametrize(
     ("design", "estimator", "outputs"),
     [
-        (SMALL | {"groups": 2}, {"method": "em"}, list(OUTPUTS)),
+        (SMALL | {"groups": 2}, {"method": "em"}, EVERY_OUTPUT),
         (SMALL, {"method": "em", "attributes": "pairwise", "tolerance": [1e-2, 1e-5]}, OF_THE_FIT),
         (SMALL | {"hierarchy": {"chain": [["A1", "A2"]]}}, {"method": "em", "hierarchy": "generating"}, OF_THE_FIT),
-        (SMALL | {"groups": 2}, {}, list(OUTPUTS)),
+        (SMALL | {"groups": 2}, {}, EVERY_OUTPUT),
         (SMALL | {"covariates": 1}, SHORT, [*OF_THE_FIT, "effects"]),
         (SMALL, {"method": "gibbs"} | SHORT, OF_THE_FIT),
         (SMALL, {"method": "mh"} | SHORT, [*OF_THE_FIT, "loglik"]),

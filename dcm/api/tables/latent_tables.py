@@ -41,8 +41,9 @@ def added_value(rivals: Rivals, latent: str) -> pd.DataFrame:
     sizes = np.where(q.entries, q.entries.sum(axis=1, keepdims=True), np.inf)
     purest = sizes == sizes.min(axis=0)
     gain, se = rivals.gap(latent, ONE_ABILITY, purest.astype(float))
+    note = np.where(np.isnan(gain), "its purest items have no answers to predict", "")
     columns = {"attribute": q.attributes, "items": purest.sum(axis=0), "gain": gain, "se": se}
-    return pd.DataFrame(columns | {"adds": gain > _CLEAR * se})
+    return pd.DataFrame(columns | {"adds": gain > _CLEAR * se, "note": note})
 
 
 def standards(model: Model, degrees: Degrees) -> pd.DataFrame:

@@ -31,7 +31,7 @@ class Chart:
     >>> import dcm
     >>> data = dcm.simulate("k3", n=200, seed=1)
     >>> sorted(dcm.fit(data.responses, data.q, model="dina", method="em").charts())[:2]
-    ['correlations', 'items']
+    ['added-value', 'correlations']
     """
 
     def __init__(self, draw: Callable[[], Figure]) -> None:

@@ -18,7 +18,6 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from dcm.errors import InputError
-from dcm.messages import listing
 from dcm.study.results import FILES
 from dcm.study.run import steps
 from dcm.study.run.job_list import summary_receipt
@@ -106,7 +105,7 @@ def write_archive(study_file: Path, out: Path) -> list[str]:
     lines = [f"Wrote {out}, with these files of yours: {', '.join(x.relative_to(root).as_posix() for x in own)}."]
     if left_out:
         lines.append(
-            f"Left out, as data outside the study's folder: {listing(list(map(str, left_out)))}. "
+            f"Left out, as data outside the study's folder: {', '.join(map(str, left_out))}. "
             "Without them the archive cannot be verified elsewhere. To include one, list it under `files`."
         )
     return lines + software.warnings(used)

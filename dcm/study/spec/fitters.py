@@ -126,8 +126,10 @@ def fitters_by_rule(
         stated = checked.model_dump(mode="json", exclude_unset=True)
         parts = [checked.name, checked.resolved(condition.size).name]  # One estimator may hand over to another.
         used = revisions(parts if getattr(checked, "latent", "binary") == "binary" else [*parts, CONTINUOUS_SKILLS])
+        # pydantic writes a field that has a serialiser even at its default, which would change every stored key.
+        idle = {"method", "fixed"} if checked.fixed is None else {"method"}
+        content = checked.model_dump(mode="json", exclude_defaults=True, exclude=idle)
         # Naming the default model differs from fitting the generating one, and `seed: 0` from no seed.
-        content = checked.model_dump(mode="json", exclude_defaults=True, exclude={"method"})
         content |= {name: stated.get(name) for name in ("model", "seed")}
         content |= {"learn": [entry.learn, learning.REVISION]} if entry.learn else {}
         fitter = _fitter(entry, options=stated, function=None, revisions=used, keeps_draws=keeps_draws)
