@@ -75,7 +75,8 @@ class FittedCurves:
     @staticmethod
     def of(model: SkillModel) -> "FittedCurves":
         means: dict[str, Any] = {name: own.mean(axis=0, keepdims=True) for name, own in model.arrays().items()}
-        return FittedCurves(replace(model, **means | {"coding": model.coding, "background": model.background}))
+        means |= {"coding": model.coding, "background": model.background}
+        return FittedCurves(replace(model, **means))
 
     @property
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
