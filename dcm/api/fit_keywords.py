@@ -15,6 +15,7 @@ from dcm.io.reading_keywords import READING_KEYWORDS
 from dcm.model.options import plain
 
 RUNNING_KEYWORDS = ("threads", "workers", "client", "progress")
+SET_BY_AUTO = {"latent", "drift"}  # Their defaults depend on whether a method is named.
 _READ_AS_VALUES = {"fixed", "start"}
 
 
@@ -42,7 +43,7 @@ def option_help(name: str, fields: Mapping[str, Any]) -> str:
     ]
     text = next((field.description for field in fields.values() if field.description), "")
     stated = "; ".join(filter(None, defaults))
-    return f"{text} ({stated})" if stated else text
+    return f"{text} ({stated})" if stated and name not in SET_BY_AUTO else text
 
 
 def options_schema() -> dict[str, Any]:

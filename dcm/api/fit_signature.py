@@ -5,20 +5,21 @@ Editors run no code, and read `fit_stub.pyi` instead. `python -m dcm.api.fit_sig
 """
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from textwrap import fill, indent
 from types import UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Self, Union, get_args, get_origin
 
 from dcm.api import fitting
-from dcm.api.fit_keywords import option_fields, option_help
+from dcm.api.fit_keywords import SET_BY_AUTO, option_fields, option_help
 from dcm.api.fit_result import Fit
+from dcm.api.keyword_groups import grouped
 from dcm.estimators.base import Estimator
 from dcm.io.reading_keywords import READING_KEYWORDS
-from dcm.model.options import ModelOptions
 
 STUB = Path(__file__).with_name("fit_stub.pyi")
+_INTRODUCTION = "These are the keywords. Parentheses give the defaults, after the methods to which they apply."
 _STUB_TEXT = '''\
 # Written by `python -m dcm.api.fit_signature`, for editors and type checkers. Do not edit it.
 from typing import Any
@@ -34,10 +35,8 @@ def fit(
 
 
 class _Entry(NamedTuple):
-    """One keyword of `dcm.fit`, under the heading by which the docstring sorts it."""
+    """One keyword of `dcm.fit`, as its signature and docstring show it."""
 
-    heading: str
-    name: str
     annotation: Any
     default: Any
     text: str
@@ -58,21 +57,26 @@ def _annotation(kinds: set[Any]) -> Any:
     return next((kind | None for kind in (bool, int, float, str) if kinds == {kind}), Any)
 
 
-def _entries() -> Iterator[_Entry]:
-    for name, keyword in READING_KEYWORDS.items():  # a flag's text names a column, for which Python also takes an array
-        yield _Entry("Reading the data", name, _annotation({keyword.flag_type} - {str}), None, keyword.help)
-    options = option_fields()
-    for name in Estimator.model_fields | options:
-        fields, is_shared = options[name], name in Estimator.model_fields
-        heading = "The model" if name in ModelOptions.model_fields else "Estimation"
+def _entries() -> dict[str, dict[str, _Entry]]:
+    """Give the keywords' entries, by heading and name."""
+    # A flag's text names a column, for which Python also takes an array.
+    entries = {
+        name: _Entry(_annotation({keyword.flag_type} - {str}), None, keyword.help)
+        for name, keyword in READING_KEYWORDS.items()
+    }
+    for name, fields in option_fields().items():
         first, *others = (field.default for field in fields.values())
-        yield _Entry(
-            heading if is_shared else "Options of some methods, with those methods and their defaults",
-            name,
+        has_one_default = name in Estimator.model_fields.keys() - SET_BY_AUTO and all(own == first for own in others)
+        entries[name] = _Entry(
             _annotation(set().union(*(_scalars(field.annotation) for field in fields.values()))),
-            first if is_shared and all(other == first for other in others) else None,
+            first if has_one_default else None,
             option_help(name, fields),
         )
+    return grouped(entries)
+
+
+def _bullet(name: str, text: str) -> str:
+    return fill(f"- `{name}`: {text}", 116, subsequent_indent="  ", break_on_hyphens=False)
 
 
 class _Described:
@@ -100,20 +104,20 @@ class _Described:
         responses, q, *running, rest = written.parameters.values()
         listed = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
-            for _, name, annotation, default, _ in _entries()
+            for entries in _entries().values()
+            for name, (annotation, default, _) in entries.items()
         ]
         by_name = {parameter.name: parameter for parameter in (responses, q, *listed, *running, rest)}
         return written.replace(parameters=list(by_name.values()))
 
     @property
     def __doc__(self) -> str:  # type: ignore[override]
-        sections: dict[str, list[str]] = {}
-        for entry in _entries():
-            line = fill(f"- `{entry.name}`: {entry.text}", 116, subsequent_indent="  ", break_on_hyphens=False)
-            sections.setdefault(entry.heading, []).append(line)
-        lists = ("\n".join([f"{heading}:", "", *lines]) for heading, lines in sections.items())
+        lists = (
+            "\n".join([f"{heading}:", "", *(_bullet(name, entry.text) for name, entry in entries.items())])
+            for heading, entries in _entries().items()
+        )
         written, heading, examples = (inspect.getdoc(self.__wrapped__) or "").partition("\n\nExamples\n")
-        return "\n\n".join([f"{written}\n\nNotes\n-----\nThese are the keywords.", *lists]) + heading + examples
+        return "\n\n".join([f"{written}\n\nNotes\n-----\n{_INTRODUCTION}", *lists]) + heading + examples
 
 
 fit = _Described(fitting.fit)

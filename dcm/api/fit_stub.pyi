@@ -8,49 +8,49 @@ def fit(
     q: Any,
     *,
     id: Any = None,
-    weights: Any = None,
+    items: Any = None,
+    key: Any = None,
+    missing: Any = None,
     group: Any = None,
+    weights: Any = None,
+    model: Any = "gdina",
+    method: str | None = "auto",
+    seed: int | None = 0,
+    latent: str | None = None,
+    cuts: Any = None,
+    hierarchy: Any = (),
+    attributes: str | None = "auto",
+    levels: bool | None = None,
+    partial_credit: bool | None = None,
+    options: bool | None = None,
+    monotone: bool | None = None,
+    tied: Any = (),
+    prior: Any = None,
+    bound: float | None = None,
+    fixed: Any = None,
+    drift: str | None = None,
+    start: Any = None,
+    covariates: Any = None,
+    time: Any = None,
+    occasions: Any = None,
     cluster: Any = None,
     strata: Any = None,
     jackknife: Any = None,
     replicate_weights: Any = None,
     fay: float | None = None,
     replicate_factor: float | None = None,
-    covariates: Any = None,
-    time: Any = None,
-    occasions: Any = None,
-    partial_credit: bool | None = None,
-    levels: bool | None = None,
-    options: bool | None = None,
-    items: Any = None,
-    key: Any = None,
+    wrong: Any = None,
+    scores: Any = None,
     version: Any = None,
     letter_order: Any = None,
-    scores: Any = None,
     answer_string: Any = None,
     long: Any = None,
     repeated: Any = None,
-    missing: Any = None,
-    wrong: Any = None,
     skip_rows: Any = None,
     encoding: Any = None,
-    model: Any = "gdina",
-    attributes: str | None = "auto",
-    monotone: bool | None = None,
-    hierarchy: Any = (),
-    prior: Any = None,
-    bound: float | None = None,
-    fixed: Any = None,
-    start: Any = None,
-    tied: Any = (),
-    method: str | None = "auto",
-    seed: int | None = 0,
-    drift: str | None = "keep",
     burn_in: int | None = None,
     kept: int | None = None,
     chains: int | None = None,
-    latent: str | None = None,
-    cuts: Any = None,
     criterion: str | None = None,
     tolerance: float | None = None,
     max_iterations: int | None = None,
@@ -96,66 +96,76 @@ def fit(
 
     Notes
     -----
-    These are the keywords.
+    These are the keywords. Parentheses give the defaults, after the methods to which they apply.
 
-    Reading the data:
+    Everyday:
 
     - `id`: The column of the persons' ids.
-    - `weights`: The column of sampling weights.
+    - `items`: The columns that are items: names, a range 'first:last' or a pattern 'pre_*'.
+    - `key`: Each item's right option, for answers such as A, B, C: a file, or in Python also a dict.
+    - `missing`: Further codes for no answer, such as 8 and 9; by item, T1=6 or T1:T5=6.
     - `group`: The column of the persons' groups.
+    - `weights`: The column of sampling weights.
+    - `model`: The item model (gdina, lcdm, dina, dino, acdm, llm, rrum), or one for each item. (gdina)
+    - `method`: auto (the default), bayes, em, emhrm, gibbs, gnpc, mcdm, mh, npc, search, stem, vb.
+    - `seed`: The seed of the starts and draws. (0)
+
+    Skills:
+
+    - `latent`: binary, continuous, or auto to let the answers decide. It is auto unless you name a method.
+    - `cuts`: The expected share of right answers to an attribute's items from which a person is a master. (bayes)
+    - `hierarchy`: Pairs (prerequisite, dependent) of attributes.
+    - `attributes`: The profiles' distribution: saturated, independent, higher_order, pairwise, combined. (auto)
+    - `levels`: Q holds the level of each attribute that an item needs: 1, 2, 3 and so on.
+
+    Items:
+
+    - `partial_credit`: Items have the scores 0, 1, 2 and so on.
+    - `options`: With `key`, learn what each wrong option says of the attributes.
+    - `monotone`: Mastering one more attribute never lowers the chance of success. (True; gnpc, npc, vb False)
+    - `tied`: Sets of items that share their probabilities.
+    - `prior`: Beta(a, b) on every success probability; or such priors by kind (guess, slip, middle) or by item.
+    - `bound`: Probabilities stay this far from 0 and 1. (0.0001; mcdm 1e-10)
+
+    Values from an earlier fit:
+
+    - `fixed`: A fit, a saved model or a table, whose items keep their values.
+    - `drift`: free, to estimate anew the fixed items that have drifted, or keep. It is free unless you name a method.
+    - `start`: The same, as starting values.
+
+    Covariates and occasions:
+
+    - `covariates`: The columns that predict mastery.
+    - `time`: The column of occasions, where persons have a row for each.
+    - `occasions`: The occasions in order. Without `time`, their columns stand side by side: pre,post or
+      'pre=t1*,post=t2*'.
+
+    Survey designs:
+
     - `cluster`: The column of the units that were sampled whole, such as schools.
     - `strata`: The column of the strata within which clusters were sampled.
     - `jackknife`: Two columns, the zone and the half, of a jackknife such as TIMSS's.
     - `replicate_weights`: The columns of replicate weights, by name or by a pattern: 'W_FSTURWT*'.
     - `fay`: Fay's factor of the replicate weights; by default PISA's 0.5.
     - `replicate_factor`: In place of Fay's factor, the multiplier of the replicates' sum of squares.
-    - `covariates`: The columns that predict mastery.
-    - `time`: The column of occasions, where persons have a row for each.
-    - `occasions`: The occasions in order. Without `time`, their columns stand side by side: pre,post or
-      'pre=t1*,post=t2*'.
-    - `partial_credit`: Items have the scores 0, 1, 2 and so on.
-    - `levels`: Q holds the level of each attribute that an item needs: 1, 2, 3 and so on.
-    - `options`: With `key`, learn what each wrong option says of the attributes.
-    - `items`: The columns that are items: names, a range 'first:last' or a pattern 'pre_*'.
-    - `key`: Each item's right option, for answers such as A, B, C: a file, or in Python also a dict.
+
+    Codes and layouts of files:
+
+    - `wrong`: Further codes that count as wrong, such as that for an omitted item; by item, T1=9.
+    - `scores`: What each code or point value counts, as in 20=2,10=1,else=0; by item, T1:20=2.
     - `version`: The column of the test's versions, where `key` has a row for each.
     - `letter_order`: Whether ABC is wrong for the key CAB: matters or ignored; by item, T1=matters.
-    - `scores`: What each code or point value counts, as in 20=2,10=1,else=0; by item, T1:20=2.
     - `answer_string`: The column that holds all of a person's answers, with a character for each item.
     - `long`: Three columns, the person, item and score, of a table with a row per answer.
     - `repeated`: Which counts if such a table repeats a person and item: first, last or best.
-    - `missing`: Further codes for no answer, such as 8 and 9; by item, T1=6 or T1:T5=6.
-    - `wrong`: Further codes that count as wrong, such as that for an omitted item; by item, T1=9.
     - `skip_rows`: Rows that are no persons, such as averages: their numbers or labels, or none.
     - `encoding`: The encoding of text files that are not UTF-8, such as cp1252 or gbk.
 
-    The model:
-
-    - `model`: The item model (gdina, lcdm, dina, dino, acdm, llm, rrum), or one for each item. (gdina)
-    - `attributes`: The profiles' distribution: saturated, independent, higher_order, pairwise, combined. (auto)
-    - `monotone`: Mastering one more attribute never lowers the chance of success. (True; gnpc, npc, vb False)
-    - `hierarchy`: Pairs (prerequisite, dependent) of attributes.
-    - `prior`: Beta(a, b) on every success probability; or such priors by kind (guess, slip, middle) or by item.
-    - `bound`: Probabilities stay this far from 0 and 1. (0.0001; mcdm 1e-10)
-    - `fixed`: A fit, a saved model or a table, whose items keep their values.
-    - `start`: The same, as starting values.
-    - `tied`: Sets of items that share their probabilities.
-
-    Estimation:
-
-    - `method`: auto (the default), bayes, em, emhrm, gibbs, gnpc, mcdm, mh, npc, search, stem, vb.
-    - `seed`: The seed of the starts and draws. (0)
-    - `drift`: free, to estimate anew the fixed items that have drifted, or keep. It is free unless you name a method.
-      (keep)
-
-    Options of some methods, with those methods and their defaults:
+    Options of some methods:
 
     - `burn_in`: Iterations that are discarded. (bayes, search; emhrm, stem 200; gibbs 1000; mh 2000)
     - `kept`: Iterations that are averaged. (bayes, search; emhrm 200; gibbs 2000; mh 3000; stem 400)
     - `chains`: The number of chains. (bayes; gibbs, mh 2)
-    - `latent`: binary, continuous, or auto to let the answers decide. It is auto unless you name a method. (bayes
-      binary)
-    - `cuts`: The expected share of right answers to an attribute's items from which a person is a master. (bayes)
     - `criterion`: EM's stopping rule: dp, ip, ll, rl, comp. (em, mcdm, search comp)
     - `tolerance`: The tolerance of the stopping rule. (em, mcdm, search 1e-08; emhrm 0.0001; gnpc 0.001; vb 1e-05)
     - `max_iterations`: The most iterations of one run or last stage. (em, mcdm, search 50000; emhrm 900; gnpc 1000; vb

@@ -3,7 +3,7 @@
 import io
 import itertools
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -14,8 +14,20 @@ from dcm.startup import spare_collections
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from dcm import __version__
+
+        print(f"dcm {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def dcm() -> None:
+def dcm(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
     """Fit diagnostic classification models, and run Monte Carlo studies of their estimators."""
 
 
@@ -24,9 +36,9 @@ _GROUPS: dict[str, list[Any]] = {
     "Analyse a test": [
         fit_commands.fit,
         fit_commands.score,
+        assemble_command.assemble,
         trend_command.trend,
         learn_command.learn,
-        assemble_command.assemble,
     ],
     "Run a simulation study": [study_commands.init, study_commands.plan, study_commands.run, study_commands.status],
     "Share a study": [study_commands.archive, study_commands.verify, study_commands.merge],

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import dcm
-from dcm.cli.flags import PANELS, with_flags
+from dcm.cli.flags import FLAG_SETS, with_flags
 from dcm.cli.output_folder import MODEL, REPORT, SUMMARY, check_folder, csv_file, output_folder
 from dcm.errors import InputError
 from dcm.io.reading_keywords import DESIGN_KEYWORDS
@@ -28,7 +28,7 @@ Background = Annotated[
 ]
 
 
-@with_flags(*PANELS)
+@with_flags(*FLAG_SETS)
 def fit(
     responses: Answers,
     q: QSource,

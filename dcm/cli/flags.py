@@ -9,12 +9,13 @@ from typing import Annotated, Any, get_args
 
 import typer
 
+from dcm.api.keyword_groups import OF_SOME_METHODS, grouped
 from dcm.errors import InputError
 from dcm.io.reading_keywords import READING_KEYWORDS, Keyword
 
 Command = Callable[..., None]
 
-PANELS = ("Data", "Model", "Estimation", "Options of some methods")  # of `--help`
+FLAG_SETS = ("Data", "Model", "Estimation", OF_SOME_METHODS)  # A command takes its flags in these sets.
 
 # Options that the command line spells in a way of its own.
 _SPELT = {
@@ -22,9 +23,6 @@ _SPELT = {
     "hierarchy": Keyword(list[str], "PREREQUISITE:DEPENDENT, or a chain A1:A2:A3. Repeat it for more."),
     "tied": Keyword(list[str], "Items that share their probabilities, as in I1:I9. Repeat it for more."),
     "prior": Keyword(tuple[float, float], "a and b of a Beta prior on every success probability."),
-    "latent": Keyword(
-        str, "binary, continuous, or auto to let the answers decide. It is auto unless you name a method."
-    ),
     "cuts": Keyword(list[str], "The share of right answers from which a person is a master: 0.7, or A1=0.7,A2=0.6."),
     "prior_for": Keyword(list[str], "A Beta prior by kind or item: guess=5,25 or I3=2,2 or I3:slip=5,25. Repeat it."),
 }
@@ -47,8 +45,8 @@ def _flag_type(fields: dict[str, Any]) -> type:
 
 
 @cache
-def panels() -> dict[str, dict[str, Keyword]]:
-    """List the flags of each panel of `--help`. They have no defaults, since a flag that is not given is not passed."""
+def _flag_sets() -> dict[str, dict[str, Keyword]]:
+    """List the flags of each set. They have no defaults, since a flag that is not given is not passed."""
     from dcm.api.fit_keywords import option_fields, option_help
     from dcm.estimators.base import Estimator
     from dcm.model.options import ModelOptions
@@ -59,19 +57,23 @@ def panels() -> dict[str, dict[str, Keyword]]:
             name: Keyword(kind, f"{text} Join them by commas." if kind == list[str] else text)
             for name, (kind, text) in READING_KEYWORDS.items()
         },
-        "Model": {name: flags[name] for name in (*ModelOptions.model_fields, "drift")} | _SPELT,
+        "Model": {name: flags[name] for name in (*ModelOptions.model_fields, "drift", "latent")} | _SPELT,
         "Estimation": {"method": flags["method"], "seed": flags["seed"]} | _RUNNING,
-        "Options of some methods": {
-            name: flag for name, flag in flags.items() if name not in {*Estimator.model_fields, *_SPELT}
-        },
+        OF_SOME_METHODS: {name: flag for name, flag in flags.items() if name not in {*Estimator.model_fields, *_SPELT}},
     }
 
 
+def panels() -> dict[str, dict[str, Keyword]]:
+    """List the flags of each panel of `--help`."""
+    return grouped({name: flag for flags in _flag_sets().values() for name, flag in flags.items()})
+
+
 def _flags(wanted: Iterable[str], methods: Iterable[str], without: Iterable[str]) -> list[inspect.Parameter]:
-    """Declare the flags of the `wanted` panels and of the `methods`, except those named in `without`."""
+    """Declare the flags of the `wanted` sets and of the `methods`, except those named in `without`."""
     from dcm.estimators.registry import named
 
-    options = {name for method in methods for name in named(method).model_fields}
+    taken = {name for method in methods for name in named(method).model_fields}
+    taken |= {name for one in wanted for name in _flag_sets()[one]}
     return [
         inspect.Parameter(
             name,
@@ -81,12 +83,12 @@ def _flags(wanted: Iterable[str], methods: Iterable[str], without: Iterable[str]
         )
         for panel, keywords in panels().items()
         for name, (kind, text) in keywords.items()
-        if (panel in wanted or name in options) and name not in without
+        if name in taken and name not in without
     ]
 
 
 def with_flags(*wanted: str, methods: Iterable[str] = (), without: Iterable[str] = ()) -> Callable[[Command], Command]:
-    """Give a command these panels' flags, and these methods' options. Its `**keywords` get those that were given.
+    """Give a command these sets of flags, and these methods' options. Its `**keywords` get those that were given.
 
     The estimators take a moment to load, so a command has its flags only once its `add_flags` has been called.
     """

@@ -15,8 +15,9 @@ def init(
     template: Annotated[
         str,
         typer.Argument(
-            help="recovery, misspecification, dina_2009, q_validation, dif, planning, own, r, gdina, "
-            "response_times, partial_mastery, a paper's study, or slurm for a profile to edit."
+            help="A question: recovery, planning, misspecification, q_validation, dif or adaptive. "
+            "Your own code: own, r, gdina, response_times or partial_mastery. "
+            "A paper's study: dina_2009, emhrm_2022, mcdm_2023 or thompson_2018. Or slurm, for a cluster's settings."
         ),
     ] = "recovery",
 ) -> None:
@@ -30,7 +31,16 @@ def init(
 
 
 def run(study: StudyFile, context: typer.Context) -> None:
-    """Run or resume a study. Further arguments go to Snakemake, as in --cores 4 or --profile slurm."""
+    """Run or resume a study, and write its report.
+
+    Further arguments go to Snakemake. These are the usual ones:
+
+    --config replications=3  Run a pilot.
+    --cores 4                Use so many cores, rather than all.
+    --dry-run                Show the jobs, and run none.
+    --profile slurm          Run on a cluster, after `dcm init slurm`.
+    partial                  Report what is stored, and fit nothing.
+    """
     from dcm.study.run.snakemake_call import call_snakemake, has_snakemake
 
     if has_snakemake():
