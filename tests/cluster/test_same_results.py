@@ -8,6 +8,8 @@ import pytest
 import dcm
 from dcm.cluster import local_cluster
 
+pytestmark = pytest.mark.usefixtures("usual_blas_threads")
+
 
 @pytest.fixture(scope="module")
 def client():
