@@ -146,7 +146,7 @@ class Rivals:
     @cached_property
     def sample(self) -> Sample:
         if self.problem.model.q.coding.options:
-            raise InputError("This compares predictions of right and wrong answers. Fit these without the options.")
+            raise InputError("The comparison needs a fit of right and wrong answers. Fit again without the options.")
         responses = self.problem.responses
         return Sample.of(self.test, responses, raw_covariates(self.problem.model, responses))
 

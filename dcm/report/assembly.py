@@ -24,15 +24,20 @@ def assembly_page(found: Assembly, by_length: pd.DataFrame) -> Page:
         "With several forms, the figures above are those of the weakest."
     )
     page.section("Accuracy against length")
-    caption = "The lines show single forms that were built item by item, without swaps or constraints."
+    caption = (
+        "The lines show one form that takes the best items one by one, without constraints. "
+        "Several forms must share out the best items, and so lie lower."
+    )
     chart = length_figure(
         by_length, found.accuracy, len(found.forms[0]), min((found.targets or {}).values(), default=0)
     )
     page.chart(chart, caption + (" The dashed line is the target." if found.targets else ""), "accuracy-by-length")
     page.section("The forms")
-    add_rows(
-        page, "The accuracy of each form", found.accuracy, "Consistency is the chance of the same call on a retest."
+    caption = (
+        "Consistency is the chance of the same call on a retest. "
+        "“Accuracy map” is the accuracy of giving each person their most probable whole profile."
     )
+    add_rows(page, "The accuracy of each form", found.accuracy, caption)
     add_rows(page, "The items of each form", found.to_frame())
     return page
 
@@ -46,12 +51,12 @@ def _by_attribute(table: pd.DataFrame) -> pd.DataFrame:
 @as_chart
 def length_figure(by_length: pd.DataFrame, accuracy: pd.DataFrame, length: int, target: float) -> Figure:
     """Draw the accuracy of whole profiles and of the least accurate attribute, against the number of items."""
-    legend = {"By length": series_style(0, joined=True), "Your forms": series_style(1)}
+    legend = {"One form alone": series_style(0, joined=True), "Your forms": series_style(1)}
     grid = PanelGrid(["Whole profiles", "The least accurate attribute"], 2, share_y=False)
     curve, own = _by_attribute(by_length), _by_attribute(accuracy)
     for axes, rows in zip(grid.axes, (slice(-1, None), slice(None, -1)), strict=True):
         marks.show_whole_numbers(axes.xaxis)
-        axes.plot(curve.columns, curve.iloc[rows].min(), **legend["By length"]._asdict())
+        axes.plot(curve.columns, curve.iloc[rows].min(), **legend["One form alone"]._asdict())
         marks.add_marks(axes, [length] * own.shape[1], own.iloc[rows].min(), legend["Your forms"], size=5.5)
     if target:
         marks.add_level(grid.axes[1], target)

@@ -14,6 +14,7 @@ from dcm.report.drawing import marks
 from dcm.report.drawing.chart import as_chart
 from dcm.report.drawing.panel_grid import PanelGrid
 from dcm.report.drawing.styles import series_style
+from dcm.report.fit.evidence import plain_table
 from dcm.report.page import Page
 from dcm.report.tables import ReportTable
 from dcm.report.wording import counted, joined
@@ -42,8 +43,15 @@ def trend_page(table: pd.DataFrame, models: Mapping[Any, FittedModel], title: st
         "A change is counted from the first year that has the rate. Its error and its 95% interval include those of "
         "the samples, the calibrations and the links. Judge a change by them, not by whether two rates' intervals meet."
     )
-    page.table(ReportTable(table.drop(columns=["rate_lower", "rate_upper"]), caption, 3), searchable=len(table) > 40)
+    page.table(plain_table(_rates_and_changes(table), caption), searchable=len(table) > 40)
     return page
+
+
+def _rates_and_changes(table: pd.DataFrame) -> pd.DataFrame:
+    """Set each error beside its figure. A first year has no change, and zeros there would pass for an interval."""
+    changes = table[["change", "se", "lower", "upper", "p_value"]].mask(table["p_value"].isna() & (table["se"] == 0))
+    changes = changes.rename(columns={name: f"change_{name}" for name in ("se", "lower", "upper")})
+    return pd.concat([table.loc[:, :"rate"], table["rate_se"], changes], axis=1)
 
 
 def _finding(page: Page, last: pd.DataFrame, labels: Sequence[str]) -> None:
@@ -73,7 +81,7 @@ def _links(page: Page, models: Mapping[Any, FittedModel]) -> None:
         "label": list(map(str, models)),
         "persons": [model.n_persons for model in models.values()],
         "anchors held": [int((~own["freed"]).sum()) for own in anchors.values()],
-        "drifted, and freed": [joined(own["item"][own["freed"]]) for own in anchors.values()],
+        "drifted, and freed": [joined(own["item"][own["freed"]]) or "none" for own in anchors.values()],
     }
     page.section("Links")
     page.table(ReportTable(pd.DataFrame(columns), "Anchors are the items that keep an earlier calibration's values."))

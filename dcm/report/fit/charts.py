@@ -120,7 +120,7 @@ def traces(frame: pd.DataFrame, parameters: list[str]) -> Figure:
             for part, colour in ((~kept, GREY), (kept, COLOURS[index % len(COLOURS)])):
                 if part.any():
                     axes.plot(iteration[part], chain[name].to_numpy()[part], color=colour, linewidth=0.5)
-    return grid.finish(x_title="Iteration", height=62)
+    return grid.finish(x_title="Recorded iteration", height=62)
 
 
 @as_chart

@@ -58,8 +58,12 @@ def _simpler_models(page: Page, found: Evidence) -> None:
     if (table := found.table("select_models", page)) is None:
         return
     table = table[table["note"] != "nothing to simplify"]
-    simpler = f"{table['p_value'].notna().sum():,} of {counted(len(table), found.fit.q.coding.unit)}"
-    page.text(f"Wald tests allow a simpler model for {simpler} with several attributes.")
+    unit, untested = found.fit.q.coding.unit, int((table["note"] == "not saturated").sum())
+    simpler = f"{table['p_value'].notna().sum():,} of {counted(len(table), unit)}"
+    text = f"Wald tests allow a simpler model for {simpler} with several attributes."
+    if untested:
+        text += f" Of the others, {untested:,} could not be tested, being fixed, tied or simple already."
+    page.text(text + (" These tests are of the binary model." if found.fit.latent == "continuous" else ""))
     add_all_rows(page, "The model of each item", table, "The model with the fewest parameters that is not rejected.")
 
 

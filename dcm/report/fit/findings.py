@@ -150,7 +150,8 @@ def _fit(found: Evidence) -> Finding:
     srmsr = test["srmsr"] if is_binary else np.sqrt((pairs["z_r"] ** 2 / pairs["persons"]).mean())
     subject = "The model" if is_binary else "The model of continuous skills"
     details = f"{subject} typically misses the correlation between items by {srmsr:.3f} (SRMSR)"
-    chance = np.sqrt((1 / pairs["persons"]).mean())
+    persons = _persons_behind_srmsr(found, pairs)
+    chance = np.sqrt((1 / persons).mean())
     details += f"; chance alone gives up to {chance:.3f}. "
     details += f"It clearly misses {missed:,} of {counted(len(pairs), 'pair')}." if missed else ""
     if test["df"] and is_binary:
@@ -160,12 +161,20 @@ def _fit(found: Evidence) -> Finding:
         answer = "No: the skills come in degrees, and this fit takes them to be binary."
         return Finding(answer, f"{details} Continuous skills predict the answers clearly better.", "bad")
     if not (missed or (is_binary and test["p_value"] < LEVEL)):
-        if pairs["persons"].median() < _FEW_PERSONS:
+        if persons.median() < _FEW_PERSONS:
             return Finding("No misfit was found, but with so few answers only a large one would be.", details)
         return Finding("Yes: no misfit was found.", details, "good")
     if srmsr**2 - chance**2 <= SMALL_MISFIT**2:
         return Finding("Roughly: there is misfit, but on the whole it is small.", details, "warning")
     return Finding("No: the misfit is large. Look at the Q-matrix and the items first.", details, "bad")
+
+
+def _persons_behind_srmsr(found: Evidence, pairs: pd.DataFrame) -> pd.Series:
+    """Count each pair's persons. The binary SRMSR is of whole items, so later steps and wrong options stay out."""
+    q = found.fit.q
+    firsts = np.array(q.items, dtype=object)[q.coding.chains.starts]
+    is_whole = pairs["item"].isin(firsts) & pairs["other"].isin(firsts)
+    return pairs["persons"][is_whole] if found.fit.latent == BINARY and is_whole.any() else pairs["persons"]
 
 
 def _items(found: Evidence, concerns: dict[str, list[str]]) -> Finding:

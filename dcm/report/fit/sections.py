@@ -201,6 +201,8 @@ def _estimation(page: Page, found: Evidence) -> None:
     convergence, *description = heading(found.parts)
     page.notice(convergence, "bad" if fit.converged is False else "good")
     page.text(" ".join(description + found.prior_notes))
+    if fit.latent == "continuous":
+        page.text("The figures and traces below are those of the binary model, which is fitted first.")
     if (facts := found.attempt("criteria", lambda: criteria(fit))) is None:
         page.text(found.reasons["criteria"])
     elif facts:
