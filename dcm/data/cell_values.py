@@ -50,8 +50,52 @@ class DeclaredMissing:
         return ""
 
 
+@dataclass(frozen=True)
+class CodedCells:
+    """A large matrix of cells that holds few different values, each cell as a small index into `values`.
+
+    It is indexed like the matrix. A part with two dimensions stays coded, and a row, column or cell gives its values.
+    """
+
+    indices: np.ndarray
+    values: np.ndarray  # These are objects. The first three are 0, 1 and None, as in an array of answers.
+    dtype = np.dtype(object)
+
+    @staticmethod
+    def of(columns: Iterable[np.ndarray], shape: tuple[int, int]) -> CodedCells:
+        """Join columns of any types. Only one of them need be in memory at a time."""
+        indices, values = np.empty(shape[::-1], dtype=np.uint8), [0, 1, None]
+        position: dict[tuple[type, Any], int] = {}
+        for k, column in enumerate(columns):
+            if column.dtype.kind in "biuf" and (answers := encode(column[:, None])).max() < INVALID:
+                indices[k] = answers[:, 0]
+                continue
+            own_indices, own = distinct(column)
+            places = [position.setdefault((type(value), value), len(values) + len(position)) for value in own[:-1]]
+            indices = indices.astype(np.min_scalar_type(len(values) + len(position)), copy=False)
+            indices[k] = np.array([*places, MISSING], dtype=indices.dtype)[own_indices]
+        return CodedCells(indices.T, np.fromiter([*values, *(value for _, value in position)], object))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The numbers of rows and of columns."""
+        return self.indices.shape
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, key: Any) -> Any:
+        part = self.indices[key]
+        return CodedCells(part, self.values) if part.ndim == 2 else self.values[part]
+
+
+Cells = np.ndarray | CodedCells
+
+
 def text(cell: Any) -> str:
     """Return the cell as a person would type it: 7 for the float 7.0, and é as one character."""
+    if type(cell) is str and cell.isascii():  # This is the usual case among millions of ids.
+        return cell.strip()
     if isinstance(cell, float | np.floating):
         if math.isnan(cell):
             return ""
@@ -89,13 +133,17 @@ def is_absent(cell: Any) -> bool:
     return value is not None and math.isnan(value)
 
 
-def distinct(cells: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+def distinct(cells: Cells) -> tuple[np.ndarray, list[Any]]:
     """Return each cell's index into a list of the distinct values, and that list.
 
     The list always ends with None, and every kind of null has the index -1.
     """
     import pandas as pd
 
+    if isinstance(cells, CodedCells):
+        indices, seen = distinct(cells.indices)
+        merged, values = distinct(cells.values[seen[:-1]])
+        return merged[indices], values
     if not cells.dtype.isnative:  # pandas hashes only the machine's own byte order.
         cells = cells.astype(cells.dtype.newbyteorder("="))
     try:
@@ -137,7 +185,7 @@ def code_of(cell: Any) -> Code:
     return " ".join(text(cell).translate(_FROM_FULL_WIDTH).casefold().split()) if value is None else value
 
 
-def encode(cells: np.ndarray) -> np.ndarray:
+def encode(cells: Cells) -> np.ndarray:
     """Turn a 2-D array of any type into a new C-ordered uint8 array of 0, 1, MISSING and INVALID."""
     answers = np.empty(cells.shape, dtype=np.uint8)
     encode_block = _encode_numbers if cells.dtype.kind in "biuf" else _encode_objects
@@ -157,7 +205,9 @@ def _encode_numbers(cells: np.ndarray) -> np.ndarray:
     return other.view(np.uint8) * np.uint8(INVALID) - absent.view(np.uint8) + right.view(np.uint8)
 
 
-def _encode_objects(cells: np.ndarray) -> np.ndarray:
+def _encode_objects(cells: Cells) -> np.ndarray:
+    if isinstance(cells, CodedCells) and len(cells.values) == INVALID:  # The indices are the answers already.
+        return cells.indices
     indices, values = distinct(cells)
     answers = [int(code) if code in (0, 1) else MISSING if code != code else INVALID for code in map(code_of, values)]
     return np.array(answers, dtype=np.uint8)[indices]

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from dcm.data.cell_values import Code, code_of, loose, several, text, texts
+from dcm.data.cell_values import Cells, Code, code_of, distinct, loose, several, text, texts
 from dcm.data.qmatrix import QMatrix
-from dcm.data.steps import MAX_SCORE, SCORE_OF
+from dcm.data.steps import MAX_SCORE, SCORE_OF, top_scores
 from dcm.errors import InputError
 from dcm.io.answers.item_rules import USUAL_CODE, WORDS_FOR_NO_ANSWER
 from dcm.io.formats.table_layout import without_rows
@@ -113,7 +113,7 @@ def check_person_names(table: Table, whose: np.ndarray, names: Sequence[str]) ->
 
 
 def check_rows(
-    table: Table, columns: Sequence[int], cells: np.ndarray, labels: Sequence[np.ndarray], known: Collection[Code]
+    table: Table, columns: Sequence[int], cells: Cells, labels: Sequence[np.ndarray], known: Collection[Code]
 ) -> None:
     """Refuse rows of the responses that seem to be no persons, such as averages or a repeated header.
 
@@ -126,7 +126,8 @@ def check_rows(
     if cells.dtype == object and table.has_header:
         header = [table.names[column] for column in columns]
         if not any(_is_familiar(code_of(name), known) for name in header):
-            repeats = np.flatnonzero([isinstance(cell, str) and cell == header[0] for cell in cells[:, 0]])
+            indices, values = distinct(cells[:, :1])
+            repeats = np.flatnonzero(np.array([isinstance(own, str) and own == header[0] for own in values])[indices])
             found |= {row: "it repeats the header" for row in repeats.tolist() if texts(cells[row]) == header}
     for own in labels:
         # A column of categories, such as low, average and high, does not name its rows.
@@ -141,7 +142,7 @@ def check_full_marks(table: Table, answers: np.ndarray, labels: Sequence[np.ndar
         return
     for row in (0, table.n_rows - 1):
         scores = SCORE_OF[answers[row]]
-        if scores.min() > 0 and (scores == SCORE_OF[answers].max(axis=0)).all():
+        if scores.min() > 0 and (scores == top_scores(answers)).all():
             for own in labels:
                 if re.search(r"\d", label := text(own[row])):
                     continue
@@ -171,7 +172,7 @@ def _is_familiar(code: Code, known: Collection[Code]) -> bool:
     return len(word) <= 1 or code in known or code in range(MAX_SCORE + 1) or bool(is_code)
 
 
-def _wording_rows(cells: np.ndarray, known: Collection[Code]) -> Iterator[int]:
+def _wording_rows(cells: Cells, known: Collection[Code]) -> Iterator[int]:
     """Yield the first rows if they mostly hold the wording of questions. This needs no other rows to compare with."""
     for row in range(len(cells) if cells.dtype == object else 0)[:_EDGE_ROWS]:
         words = [cell for cell in cells[row] if isinstance(cell, str) and _WORDING.fullmatch(cell)]
@@ -180,7 +181,7 @@ def _wording_rows(cells: np.ndarray, known: Collection[Code]) -> Iterator[int]:
         yield row
 
 
-def _unlike_rows(cells: np.ndarray, known: Collection[Code]) -> Iterator[int]:
+def _unlike_rows(cells: Cells, known: Collection[Code]) -> Iterator[int]:
     """Yield the rows at the top and the bottom whose values mostly occur in no other row, unless that is common."""
     if len(cells) < _FEWEST_INNER_ROWS + 1:
         return

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from dcm.data.cell_values import Unstored, text, texts
+from dcm.data.cell_values import Cells, CodedCells, Unstored, text, texts
 from dcm.errors import InputError
 from dcm.messages import numbered
 
 _ROW_NAME_HEADER = re.compile(r"|Unnamed: 0")  # R and pandas head a column of row names in these ways.
+_MOST_PLAIN_CELLS = 1 << 20  # A larger matrix of answers is not built from 8 bytes for each cell.
 
 
 @dataclass
@@ -45,6 +46,8 @@ class Table:
         Whether columns are read from the file only when they are taken, so that taking an unused one has a cost.
     preload
         A function that reads several columns in one pass over the file, before they are taken one by one.
+    is_columnar
+        Whether each column is stored apart, so that taking them one by one costs no more than taking them together.
     """
 
     source: str
@@ -60,6 +63,7 @@ class Table:
     value_labels: Callable[[str], Mapping[Any, Any]] = lambda _: {}
     is_lazy: bool = False
     preload: Callable[[Sequence[int]], None] = lambda _: None
+    is_columnar: bool = False
 
     @property
     def is_bare_array(self) -> bool:
@@ -77,6 +81,12 @@ class Table:
                 row, column = divmod(index, len(columns))
                 raise InputError(f"{self.place(row, columns[column])}: {cell.cause}")
         return cells
+
+    def answer_cells(self, columns: Sequence[int]) -> Cells:
+        """Return the cells of the items' columns. A large table gives them in a form that takes about a byte each."""
+        if self.is_columnar and self.n_rows * len(columns) > _MOST_PLAIN_CELLS:
+            return CodedCells.of(map(self.column, columns), (self.n_rows, len(columns)))
+        return self.cells(columns)
 
     def only_rows(self, kept: np.ndarray) -> Table:
         return replace(
@@ -148,7 +158,7 @@ def from_memory(source: Any, label: str, expected: Collection[str] = ()) -> Tabl
         frame = source if isinstance(source, pd.DataFrame) else pd.DataFrame(_columns_of(source))
     except ValueError as error:
         raise InputError(f"{label}: these columns do not form a table ({error}).") from None
-    return _from_frame(frame, label, expected)
+    return from_frame(frame, label, expected)
 
 
 def _columns_of(source: Any) -> Any:
@@ -184,12 +194,16 @@ def unmasked(values: Any) -> np.ndarray:
     return np.where(values.mask, np.array(None), values.data) if np.ma.is_masked(values) else np.asarray(values)
 
 
-def _from_frame(frame: Any, label: str, expected: Collection[str]) -> Table:
+def from_frame(frame: Any, label: str, expected: Collection[str], read: Callable[[int], Any] | None = None) -> Table:
+    """Make a table of a pandas frame. A named index becomes the first column.
+
+    With `read`, the frame supplies only the labels of its rows and columns, and `read(k)` gives column k as a Series.
+    """
     import pandas as pd
 
     if isinstance(frame.columns, pd.MultiIndex):
         raise InputError(f"{label}: the columns have {frame.columns.nlevels} levels of names. Keep only one.")
-    row_names = frame.index.to_numpy()
+    row_names, n_own = frame.index.to_numpy(), frame.shape[1]
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
         has_header, labels = True, frame.columns.tolist()
@@ -198,12 +212,16 @@ def _from_frame(frame: Any, label: str, expected: Collection[str]) -> Table:
         has_header = labels != list(range(len(labels))) or set(map(str, labels)) == set(expected)
 
     def take(columns: Sequence[int]) -> np.ndarray:
+        if read is not None and len(columns):
+            first = len(labels) - n_own
+            parts = [frame.iloc[:, k].reset_index(drop=True) if k < first else read(k - first) for k in columns]
+            return pd.concat(parts, axis=1, ignore_index=True).to_numpy()
         return (frame if columns == range(len(labels)) else frame.take(list(columns), axis=1)).to_numpy()
 
     names = tuple(map(text, labels)) if has_header else numbered("V", len(labels))
     # An index of 1, 2, 3, ... is kept, or a join with our tables would be off by one.
-    table = Table(label, len(frame), names, take, has_header, None if only_count(row_names, "0") else row_names)
-    return with_row_names(table)
+    kept_names = None if only_count(row_names, "0") else row_names
+    return with_row_names(Table(label, len(frame), names, take, has_header, kept_names, is_columnar=True))
 
 
 def with_row_names(table: Table) -> Table:

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dcm.data.answer_chains import AnswerChains
-from dcm.data.cell_values import MISSING, loose, text, texts
+from dcm.data.cell_values import MISSING, Cells, loose, text, texts
 from dcm.data.qmatrix import QMatrix
 from dcm.data.responses import Responses
 from dcm.data.sparse_log import Answers, Log, all_missing, held, tally
@@ -34,7 +34,7 @@ from dcm.io.long_tables import Long, column_of, counted_rows, items_of
 from dcm.io.name_lookup import choose, find_column, find_names
 from dcm.io.packed_columns import match_side_by_side, with_string_split
 from dcm.io.persons.occasion_columns import read_occasions, side_by_side
-from dcm.io.persons.person_columns import ID_IF_ANY, PersonColumn, as_labels
+from dcm.io.persons.person_columns import ID_IF_ANY, PersonColumn, as_labels, has_repeats
 from dcm.io.persons.person_options import PERSON_OPTIONS, ROW_OPTIONS, person_columns, with_persons
 from dcm.io.response_source import checked_options, open_responses, with_version_column
 from dcm.io.table import Table, from_array, is_path
@@ -122,7 +122,8 @@ class Reader:
         responses, cells = read.responses, read.responses.answers
         if not self.short_form and not tally(cells, None):
             raise InputError(f"{table.source}: every answer is missing.")
-        if is_path(source) and responses.ids is not None and len(set(responses.ids.tolist())) < len(responses):
+        has_row_names = is_path(source) and table.row_names is not None
+        if has_row_names and responses.ids is not None and has_repeats(responses.ids):
             responses = replace(responses, ids=None)  # Row names that repeat tell nobody apart.
         if (n_steps := self.scoring.top_scores) is None:
             n_steps = top_scores(cells).reshape(-1, self.q.n_items).max(axis=0).clip(1).astype(np.int64)
@@ -147,7 +148,7 @@ class Reader:
         persons = person_columns(options, table, index)
         claimed = {person.column for person in persons if person.column is not None}
         match, places, occasions = self._match(table, claimed)
-        cells, ids = table.cells(match.columns), _column_for("id", persons)
+        cells, ids = table.answer_cells(match.columns), _column_for("id", persons)
         labels = non_person_rows.row_labels(table, None if ids is None else ids.values, match.unused)
         if checks_rows := non_person_rows.checks_rows(options.get("skip_rows")):
             known = {own.code for own in self.scoring.stated} | (self.keys.options if self.keys else set())
@@ -265,13 +266,12 @@ class Reader:
         present = range(self.q.n_items) if chosen is None else choose(chosen, self.q.items, "Q")
         return _ReadTable(with_persons(responses, persons, options), present, occasions, scored, arrange)
 
-    def _item_cells(self, table: Table, match: Match, cells: np.ndarray) -> ItemCells:
+    def _item_cells(self, table: Table, match: Match, cells: Cells) -> ItemCells:
         """Bundle a table's columns of raw answers with their items' names and order, as scoring takes them."""
-        column_of_item = dict(zip(match.items, match.columns, strict=True))
-        headers = [
-            table.names[column_of_item[j]] if j in column_of_item else name for j, name in enumerate(self.q.items)
-        ]
-        order = sorted(range(self.q.n_items), key=lambda item: column_of_item.get(item, len(table.names)))
+        headers, column_of = list(self.q.items), [len(table.names)] * self.q.n_items
+        for item, column in zip(match.items, match.columns, strict=True):
+            headers[item], column_of[item] = table.names[column], column
+        order = sorted(range(self.q.n_items), key=column_of.__getitem__)
         return ItemCells(
             cells,
             np.asarray(match.items),

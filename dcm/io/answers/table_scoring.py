@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dcm.data import steps
-from dcm.data.cell_values import INVALID, MISSING, Code, DeclaredMissing, code_of, distinct, encode, loose, text
+from dcm.data.cell_values import INVALID, MISSING, Cells, Code, DeclaredMissing, code_of, distinct, encode, loose, text
 from dcm.errors import InputError
 from dcm.io.answers.item_rules import IF_A_CODE, ItemRule, Right, Verdict, marks_of
 from dcm.io.answers.stated_codes import (
@@ -50,7 +50,7 @@ class ItemCells(NamedTuple):
         Each row's index into `keys`, or None where the test has one version.
     """
 
-    cells: np.ndarray
+    cells: Cells
     items: np.ndarray
     namings: Sequence[Sequence[str]]
     order: Sequence[int]

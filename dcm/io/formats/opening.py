@@ -9,24 +9,15 @@ from pathlib import Path
 
 from dcm.data.cell_values import encode, loose
 from dcm.errors import InputError
+from dcm.io.formats.arrow_files import read_feather, read_parquet
 from dcm.io.formats.delimited import read_rows
-from dcm.io.formats.parts import Part, frame_part
+from dcm.io.formats.parts import Part
 from dcm.io.formats.r_files import read_r
 from dcm.io.formats.statistical_packages import read_sas, read_sas_transport, read_spss, read_stata
 from dcm.io.formats.table_layout import Clues, from_rows
 from dcm.io.formats.workbooks import read_workbook
 from dcm.io.table import Table
 from dcm.messages import listing, suggestion
-
-
-def _with_pandas(reader: str) -> Callable[[Path], dict[str, Part]]:
-    def read(path: Path) -> dict[str, Part]:
-        import pandas as pd
-
-        return {"": frame_part(getattr(pd, reader)(path))}
-
-    return read
-
 
 # A file with any other extension is read as delimited text.
 FORMATS: dict[str, Callable[[Path], dict[str, Part]]] = {
@@ -36,8 +27,8 @@ FORMATS: dict[str, Callable[[Path], dict[str, Part]]] = {
     ".sas7bdat": read_sas,
     ".xpt": read_sas_transport,
     ".dta": read_stata,
-    ".parquet": _with_pandas("read_parquet"),
-    ".feather": _with_pandas("read_feather"),
+    ".parquet": read_parquet,
+    ".feather": read_feather,
 }
 
 

@@ -94,13 +94,21 @@ def as_labels(values: np.ndarray) -> np.ndarray:
     return np.array(labels, dtype=np.int64 if all(map(_PLAIN_INTEGER.fullmatch, labels)) else object)
 
 
+def has_repeats(ids: np.ndarray) -> bool:
+    """Tell whether any id occurs twice."""
+    if ids.dtype == object:
+        return len(set(ids)) < len(ids)
+    in_order = np.sort(ids)
+    return bool((in_order[1:] == in_order[:-1]).any())
+
+
 def read_ids(given: PersonColumn) -> Fields:
     ids = as_labels(given.values)
     if ids.dtype == object:
         given.table.check_decoded(ids)
         if (ids == "").any():
             raise given.error(int(np.argmax(ids == "")), "the id is empty.")
-    if len(set(ids.tolist())) < len(ids):
+    if has_repeats(ids):
         first_rows: dict[Any, int] = {}
         for row, person in enumerate(ids.tolist()):
             if (first := first_rows.setdefault(person, row)) != row:
