@@ -26,6 +26,7 @@ from dcm.estimators.drawn_rates import with_exact_rates
 from dcm.estimators.option_types import BurnIn, Chains, Kept
 from dcm.estimators.search import Search, em_is_affordable
 from dcm.estimators.size import Size
+from dcm.model.items.draws import draws_need_python
 from dcm.model.model import Model
 from dcm.model.options import plain
 
@@ -102,8 +103,9 @@ class Bayes(Estimator):
         first = int(np.clip(_FIRST_ROUND_WORK / max(size.cells, 1), _SHORTEST_ROUND, _LONGEST_FIRST_ROUND))
         return max(first // 2, _SHORTEST_ROUND) if self.burn_in is None else self.burn_in, self.kept or first
 
-    def schedule(self, size: Size, n_parameters: int) -> Schedule:
-        """Plan the chains for data of this size, and a model with so many flat parameters."""
+    def schedule(self, problem: Problem) -> Schedule:
+        """Plan the chains for this problem."""
+        size = Size.of(problem.model.q, problem.responses)
         burn_in, first_round = self._lengths(size)
         return Schedule(
             n_chains=self.chains or 1,
@@ -112,12 +114,12 @@ class Bayes(Estimator):
             has_fixed_length=self.kept is not None,
             iteration_seconds=_iteration_seconds(size),
             is_huge=size.sweep_seconds >= LONG_SWEEP,
-            n_draws=draws_to_keep(n_parameters),
+            n_draws=draws_to_keep(len(problem.start(0).flat())),
+            makes_stretches=not (size.n_logged or draws_need_python(problem.model.items)),
         )
 
     def run(self, problem: Problem, runner: Runner) -> Solution:
-        model = problem.model
-        schedule = self.schedule(Size.of(model.q, problem.responses), len(problem.start(0).flat()))
+        model, schedule = problem.model, self.schedule(problem)
         problem = replace(problem, responses=at_effective_size(problem.responses))
         pooled = sample_in_rounds(problem, runner, schedule, ProfileChain, np.flatnonzero(model.items.counted))
         solution = Solution(

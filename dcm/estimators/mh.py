@@ -47,9 +47,9 @@ class Mh(Estimator):
         """Run one chain, and return the mean, the trace and the whole draws of its kept iterations."""
         chain = self.chain(problem, number, tick)
         chain.run(self.burn_in)
-        mean, trace = Mean(lambda: chain.theta), chain.new_trace(self.kept, chain.thinning(self.kept))
-        draws = Snapshots(lambda: chain.theta, evenly_spaced(self.kept, self.n_whole_draws(len(chain.theta))))
-        chain.run(self.kept, mean, trace, draws, pauses=())
+        mean, trace = Mean(lambda: chain.path), chain.new_trace(self.kept, chain.thinning(self.kept))
+        draws = Snapshots(lambda: chain.path, evenly_spaced(self.kept, self.n_whole_draws(len(chain.theta))))
+        chain.run(self.kept, mean, trace, draws)
         return mean.value, trace.values, draws.values
 
     def run(self, problem: Problem, runner: Runner) -> Solution:

@@ -3,11 +3,15 @@
 A sampler subclasses `MarkovChain` and writes `iterate`. Whoever runs it chooses what to keep:
 
     chain.run(burn_in)
-    mean, trace = Mean(lambda: chain.theta), Snapshots(lambda: chain.theta, range(0, n, thin))
+    mean, trace = Mean(lambda: chain.path), Snapshots(lambda: chain.path, range(0, n, thin))
     chain.run(n, mean, trace)
+
+A chain may make several iterations in one call, which is called a stretch. So what a recorder reads has a row for each
+iteration of the latest stretch.
 """
 
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
@@ -19,10 +23,10 @@ _ITERATIONS_BETWEEN_TICKS = 8
 
 
 class Recorder(Protocol):
-    """Anything that looks at a chain after each iteration of a run."""
+    """Anything that looks at a chain after each stretch of a run."""
 
-    def record(self, iteration: int) -> None:
-        """Take note of the chain's state after this iteration, counted from 0 within the run."""
+    def record(self, stretch: range) -> None:
+        """Take note of these iterations, which the chain has just made. They count from 0 within the run."""
 
 
 class MarkovChain(ABC):
@@ -35,47 +39,46 @@ class MarkovChain(ABC):
     def iterate(self) -> None:
         """Move the state by one iteration. Callers use `run` or `steps`, which count the iterations."""
 
-    def advance(self, n: int) -> Iterator[None]:
-        """Make n iterations, and yield after each.
+    def advance(self, most: int) -> int:
+        """Make a stretch of up to so many iterations, and return its length. By default that is 1."""
+        self.iterate()
+        return 1
 
-        A chain may replace this to make them all at once. It must then show each iteration's parameters in turn as it
-        yields, but the rest of its state need be right only at the last one.
-        """
-        for _ in range(n):
-            self.iterate()
-            yield
-
-    def steps(self, n: int, pauses: Sequence[int] | None = None) -> Iterator[int]:
-        """Make n iterations, and yield the number of each, from 0, when it is done.
-
-        By default the caller may read any part of the chain at each of them, or leave. A caller who reads only the
-        parameters lets the chain go faster by listing `pauses`, the ascending iterations at which it does more.
-        """
+    def _stretches(self, n: int, longest: int) -> Iterator[range]:
+        """Make n iterations, and yield the numbers of those in each stretch when it is done."""
         done = 0
-        for last in range(n) if pauses is None else (*pauses, n - 1):
-            for _ in self.advance(last + 1 - done):
-                self.iterations += 1
-                if self.iterations % _ITERATIONS_BETWEEN_TICKS == 0:
-                    self.tick(f"iteration {self.iterations}")
-                yield done
-                done += 1
+        while done < n:
+            length = self.advance(min(n - done, longest))
+            self.iterations += length
+            if self.iterations % _ITERATIONS_BETWEEN_TICKS < length:
+                self.tick(f"iteration {self.iterations}")
+            yield range(done, done + length)
+            done += length
 
-    def run(self, n: int, *recorders: Recorder, pauses: Sequence[int] | None = None) -> None:
-        """Make n iterations, and show each of them to the recorders. For `pauses`, see `steps`."""
-        for iteration in self.steps(n, pauses if recorders else ()):
+    def steps(self, n: int) -> Iterator[int]:
+        """Make n iterations one by one, and yield the number of each, from 0, when it is done."""
+        return (stretch[0] for stretch in self._stretches(n, 1))
+
+    def run(self, n: int, *recorders: Recorder) -> None:
+        """Make n iterations as fast as the chain can, and show them to the recorders."""
+        for stretch in self._stretches(n, n):
             for recorder in recorders:
-                recorder.record(iteration)
+                recorder.record(stretch)
 
 
 class Mean:
-    """A recorder that averages the array which `read` returns over all iterations of a run."""
+    """A recorder that averages the rows which `read` returns over all iterations of a run."""
 
     def __init__(self, read: Callable[[], np.ndarray]) -> None:
-        self._read, self._sum, self._count = read, np.zeros(read().shape), 0
+        self._read, self._sum, self._count = read, np.zeros(read().shape[1:]), 0
 
-    def record(self, iteration: int) -> None:
-        self._sum += self._read()
-        self._count += 1
+    def record(self, stretch: range) -> None:
+        rows = self._read()
+        if len(rows) == 1:
+            self._sum += rows[0]
+        else:  # This adds row after row, so that the rounding does not depend on the stretches.
+            self._sum = np.vstack([self._sum, rows]).sum(axis=0)
+        self._count += len(rows)
 
     @property
     def value(self) -> np.ndarray:
@@ -84,15 +87,17 @@ class Mean:
 
 
 class Snapshots:
-    """A recorder that copies the array which `read` returns at the listed iterations, into the rows of `values`."""
+    """A recorder that copies into `values` the rows which `read` returns for the listed, ascending iterations."""
 
     def __init__(self, read: Callable[[], np.ndarray], iterations: Sequence[int], dtype: type = float) -> None:
-        self._read, self._row_of = read, {iteration: row for row, iteration in enumerate(iterations)}
-        self.values: np.ndarray = np.empty((len(iterations), *read().shape), dtype)
+        self._read, self._iterations, self._n_taken = read, iterations, 0
+        self.values: np.ndarray = np.empty((len(iterations), *read().shape[1:]), dtype)
 
-    def record(self, iteration: int) -> None:
-        if iteration in self._row_of:
-            self.values[self._row_of[iteration]] = self._read()
+    def record(self, stretch: range) -> None:
+        first, self._n_taken = self._n_taken, bisect_left(self._iterations, stretch.stop, self._n_taken)
+        if self._n_taken > first:
+            rows = [iteration - stretch.start for iteration in self._iterations[first : self._n_taken]]
+            self.values[first : self._n_taken] = self._read().take(rows, axis=0)
 
 
 def evenly_spaced(n: int, count: int) -> list[int]:

@@ -16,14 +16,14 @@ from dcm.engines.problem import Problem
 from dcm.engines.runner import Tick, no_tick
 from dcm.engines.sampling.convergence import has_settled
 from dcm.engines.sampling.markov_chain import MarkovChain, Mean, Snapshots
-from dcm.engines.sampling.sampler import NO_MASTERY, Sampler
+from dcm.engines.sampling.sampler import NO_MASTERY, Sampler, Stretch
 from dcm.engines.solution import Solution, traced
 from dcm.model.model import Model
 from dcm.model.parameters import Parameters
 
 _MOST_TRACE_CELLS = 4_000_000  # iterations × parameters
 _MOST_EXTENSIONS = 4
-_PATH_CELLS = 1 << 14  # iterations × parameters of one compiled call, whose draws then stay in the CPU's cache
+_PATH_CELLS = 1 << 15  # iterations × parameters of one compiled call, whose draws then stay in the CPU's cache
 _LONGEST_PATH = 128  # iterations, so that Ctrl-C and reports of progress get their turn
 
 
@@ -64,6 +64,7 @@ class ProfileChain(MarkovChain):
         rng, memory = rng or problem.rng(1, number), memory[1:] if memory else None
         self.sampler = Sampler(self.model, problem.responses, self._at, rng, problem.threads, memory)
         self._traced, self._mastery_sums = traced(self.model), NO_MASTERY
+        self._stretch: Stretch | None = None  # It is None unless the latest stretch was one compiled call.
 
     def draw(self, at: Parameters, out: Parameters) -> None:
         """Move the profiles at the parameters `at`, and write new parameters into `out`. Subclasses replace this."""
@@ -81,25 +82,28 @@ class ProfileChain(MarkovChain):
         else:
             self.theta += gain * (self._mean - self.theta)
 
-    def advance(self, n: int) -> Iterator[None]:
-        """Make n iterations, many in one compiled call where the sampler can, and yield after each."""
-        longest = min(_PATH_CELLS // len(self.theta), _LONGEST_PATH)
-        while min(n, longest) > 1 and self.draws == 1 and self.gains is None and not self.replaces_draw:
-            if (path := self.sampler.draw_path(self.theta, min(n, longest), self._mastery_sums)) is None:
-                break
-            for theta in path:
-                self.theta[:] = theta
-                yield
-            n -= len(path)
-        yield from super().advance(n)
+    def advance(self, most: int) -> int:
+        """Make many iterations in one compiled call where the sampler can, and else one."""
+        n, self._stretch = min(most, _PATH_CELLS // len(self.theta), _LONGEST_PATH), None
+        if n > 1 and self.gains is None and not self.replaces_draw:
+            self._stretch = self.sampler.draw_path(self.theta, n, self.draws, self._mastery_sums)
+        if self._stretch is None:
+            return super().advance(most)
+        self.theta[:] = self._stretch.path[-1]
+        return n
+
+    @property
+    def path(self) -> np.ndarray:
+        """The flat parameters after each iteration of the latest stretch, as rows."""
+        return self.theta[None] if self._stretch is None else self._stretch.path
 
     def memory(self) -> list[np.ndarray]:
         """Return the whole state, from which another chain can go on, also in another process."""
         return [self.theta, *self.sampler.memory()]
 
     def masters(self) -> np.ndarray:
-        """Return the summed weights of the persons who now have each attribute, with shape (G, K)."""
-        return self.sampler.masters()
+        """Return the (G, K) summed weights of each attribute's masters, after each iteration of the latest stretch."""
+        return self.sampler.masters()[None] if self._stretch is None else self._stretch.masters
 
     def begin_summing_mastery(self) -> None:
         """From now on, add up each person's conditional probability of mastery over the iterations."""
@@ -115,7 +119,7 @@ class ProfileChain(MarkovChain):
 
     def new_trace(self, n: int, thin: int = 1) -> Snapshots:
         """Return a recorder of the traced parameters at every `thin`-th of n iterations."""
-        return Snapshots(lambda: self.theta[self._traced], range(0, n, thin), np.float32)
+        return Snapshots(lambda: self.path.take(self._traced, axis=1), range(0, n, thin), np.float32)
 
 
 class Average(NamedTuple):
@@ -139,10 +143,10 @@ def average_after_burn_in(chain: ProfileChain, burn_in: int, kept: int, *, exten
     times. The items and the attribute distribution are judged apart, so that neither can hide the other's drift.
     """
     n_cells, traces = chain.model.items.counted.sum(), [chain.new_trace(burn_in, thin)]
-    chain.run(burn_in, traces[0], pauses=())
+    chain.run(burn_in, traces[0])
     for extension in range(1 + _MOST_EXTENSIONS if extend else 1):
-        mean, trace = Mean(lambda: chain.theta), chain.new_trace(kept << extension, thin)
-        chain.run(kept << extension, mean, trace, pauses=())
+        mean, trace = Mean(lambda: chain.path), chain.new_trace(kept << extension, thin)
+        chain.run(kept << extension, mean, trace)
         traces.append(trace)
         if is_settled := all(has_settled(part[None]) for part in np.hsplit(trace.values, [n_cells]) if part.size):
             break

@@ -7,7 +7,7 @@ and longer chains would not help. Further batches of chains follow then, and all
 Any sampler can be run so. It needs a chain with the methods of `ResumableChain`, and then calls `sample_in_rounds`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count, islice
 from typing import NamedTuple, Protocol
@@ -25,19 +25,21 @@ _ALWAYS_AFFORDABLE = 2500  # a chain may always make so many iterations, unless 
 _MOST_BATCHES = 6
 _MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_CELLS = 512, 64, 1e6  # these limit the draws that all chains keep in a round
 _WATCHED_PERSONS = 4000
-_WORTH_A_THREAD = 4e-4  # seconds; Python, which holds its lock, takes too much of a shorter iteration
+_WORTH_A_THREAD = 4e-4  # seconds; Python, which holds its lock, takes too much of a shorter call
 
 
 class ResumableChain(Protocol):
     """What the rounds ask of a `MarkovChain`. `ProfileChain` is an example."""
 
-    theta: np.ndarray  # the present flat parameters
+    @property
+    def path(self) -> np.ndarray:
+        """The flat parameters after each iteration of the latest stretch, as rows."""
 
-    def run(self, n: int, *recorders: Recorder, pauses: Sequence[int] | None = None) -> None:
-        """Make n iterations, and show each of them to the recorders."""
+    def run(self, n: int, *recorders: Recorder) -> None:
+        """Make n iterations, and show them to the recorders."""
 
     def masters(self) -> np.ndarray:
-        """Return the summed weights of the persons who now have each attribute, with shape (G, K)."""
+        """Return the (G, K) summed weights of each attribute's masters, after each iteration of the latest stretch."""
 
     def begin_summing_mastery(self) -> None:
         """From now on, add up each person's probability of mastery over the iterations."""
@@ -64,6 +66,7 @@ class Schedule(NamedTuple):
     iteration_seconds: float
     is_huge: bool  # whether a sweep takes LONG_SWEEP or more
     n_draws: int  # the number of draws that all chains together keep in a round
+    makes_stretches: bool = False  # whether one compiled call makes many iterations
 
 
 def draws_to_keep(n_parameters: int) -> int:
@@ -78,7 +81,7 @@ def sample_in_rounds(
 
     `item_places` are the places in a flat draw of the parameters that are judged beside the mastery rates.
     """
-    if schedule.iteration_seconds > _WORTH_A_THREAD and not schedule.is_huge:
+    if (schedule.makes_stretches or schedule.iteration_seconds > _WORTH_A_THREAD) and not schedule.is_huge:
         runner, problem = runner.on_threads(problem, schedule.n_chains)
     rounds_of_batch = partial(_rounds_of_batch, problem, runner, schedule, open_chain)
     affordable = _MOST_SECONDS / schedule.n_chains / schedule.iteration_seconds  # iterations of each chain
@@ -130,10 +133,10 @@ def _run_round(
         chain.run(schedule.burn_in)
     length = schedule.first_round << number
     kept = evenly_spaced(length, min(max(schedule.n_draws // schedule.n_chains, 4), schedule.first_round))
-    mean, draws = Mean(lambda: chain.theta), Snapshots(lambda: chain.theta, kept, np.float32)
+    mean, draws = Mean(lambda: chain.path), Snapshots(lambda: chain.path, kept, np.float32)
     masters = Snapshots(chain.masters, kept)
     chain.begin_summing_mastery()
-    chain.run(length, mean, draws, masters, pauses=kept)
+    chain.run(length, mean, draws, masters)
     mastery = chain.summed_mastery()[:: 1 + problem.responses.n_persons // _WATCHED_PERSONS] / length
     iterations = (before.iterations if before else schedule.burn_in) + length
     return ChainRound(draws.values, masters.values, mean.value, mastery, chain.memory(), iterations)

@@ -9,7 +9,7 @@ One pass over every attribute of every person is called a sweep. The kernels are
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,13 @@ LISTED_COST = 5  # an answer in a sparse log costs as much as so many cells of a
 _SHARD_COST = 1.5e6  # persons × (entries of Q + parameters), about half a millisecond
 NO_MASTERY = np.empty(0, dtype=np.float32)
 _NO_LISTS = np.empty(0, dtype=np.uint32), np.empty(0, dtype=np.int64)
+
+
+class Stretch(NamedTuple):
+    """What n iterations in one compiled call passed through."""
+
+    path: np.ndarray  # (n, flat parameters)
+    masters: np.ndarray  # (n, G, K) the summed weights of each attribute's masters
 
 
 def _needs(entries: np.ndarray, offsets: np.ndarray, order: np.ndarray) -> Any:
@@ -99,7 +106,6 @@ class Sampler:
         )
         self.persons.weights[self.place_of] = weights_of(responses)
         self._column_of = np.argsort(structure.order)  # where each of Q's attributes lies in the tiles
-        self._first_tiles = np.searchsorted(self.persons.groups, np.arange(model.n_groups))
         drawn = [structure.draw_profiles(p, len(part), rng) for p, part in zip(start.attributes, padded, strict=False)]
         tiled = np.concatenate(drawn)[:, structure.order].reshape(-1, tile, q.n_attributes)
         self.persons.profiles[:] = tiled.transpose(0, 2, 1).ravel()
@@ -173,22 +179,20 @@ class Sampler:
         self.items.draw(self._counts, at.eta, out.eta)
         self.structure.draw(at.attributes, out.attributes)
 
-    def draw_path(self, start: np.ndarray, n: int, mastery: np.ndarray = NO_MASTERY) -> np.ndarray | None:
-        """Make n successive draws from the flat parameters `start` in one compiled call, and return them as rows.
+    def draw_path(self, start: np.ndarray, n: int, n_draws: int, mastery: np.ndarray) -> Stretch | None:
+        """Make n iterations from the flat parameters `start` in one compiled call. Each is the mean of `n_draws` draws.
 
-        They equal those of n calls of `draw`. Where the model or the data rule such a call out, the result is None and
+        The draws equal those of `draw`. Where the model or the data rule such a call out, the result is None and
         nothing has moved.
         """
         if self.n_shards > 1 or self._log or not (items := self.items.compiled_arguments()):
             return None
-        if not (classes := self.structure.compiled_arguments(n)):
+        if not (classes := self.structure.compiled_arguments(n * n_draws)):
             return None
-        path = np.empty((n + 1, len(start)))
-        path[0] = start
-        self.keys.upcoming = kernels.sampler.iterations.draw_path(
-            self.persons, self.needs, self.tables, self._counts, mastery, *items, *classes, path, self.keys.upcoming
-        )
-        return path[1:]
+        path, masters = np.zeros((n + 1, len(start))), np.zeros((n, self.model.n_groups, len(self._column_of)))
+        path[0], state = start, (self.persons, self.needs, self.tables, self._counts, mastery, *items, *classes)
+        self.keys.upcoming = kernels.sampler.iterations.draw_path(*state, n_draws, path, masters, self.keys.upcoming)
+        return Stretch(path[1:], masters[..., self._column_of])
 
     def take_counts(self) -> np.ndarray:
         """Return and clear the weighted answers that counting sweeps have met, as rows of wrong and right like eta."""
@@ -217,10 +221,9 @@ class Sampler:
 
     def masters(self) -> np.ndarray:
         """Return the summed weights of the persons who now have each attribute, with shape (G, K)."""
-        persons, order = self.persons, self.model.structure.order
-        weights = persons.weights.reshape(len(persons.groups), -1)
-        by_tile = np.einsum("tkn,tn->tk", persons.profiles.reshape(len(weights), len(order), -1), weights)
-        return np.add.reduceat(by_tile, self._first_tiles, dtype=float)[:, self._column_of]
+        masters = np.zeros((self.model.n_groups, len(self._column_of)))
+        self._flips.count_masters(self.persons, masters)
+        return masters[:, self._column_of]
 
     def new_sums(self) -> np.ndarray:
         """Return zeros in which sweeps can sum the probabilities of mastery. Read them with `by_person`."""

@@ -196,6 +196,17 @@ def flip(
 
 
 @kernel
+def count_masters(persons: Persons, out: np.ndarray) -> None:
+    """Add to `out` (G, K) the weights of the persons in each group who now have each attribute."""
+    for tile in range(len(persons.groups)):
+        for k in range(out.shape[1]):
+            at, summed = (tile * out.shape[1] + k) * TILE, splat(0, np.float32, 16)
+            for n in range(0, TILE, 16):
+                summed += select(load16(persons.profiles, at + n) != 0, load16(persons.weights, tile * TILE + n), 0.0)
+            out[persons.groups[tile], k] += total(summed)
+
+
+@kernel
 def count_listed(persons: Persons, needs: Needs, first_tile: int, last_tile: int, counts: np.ndarray) -> None:
     """Add the weighted answers of a sparse log to `counts`, by item, answer and latent group.
 

@@ -8,14 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dcm.kernels.jit.decorators import empty, kernel
+from dcm.kernels.jit.decorators import empty, kernel, step
 from dcm.kernels.mstep.closed_form import Pools
-from dcm.kernels.sampler.class_sampler import count_classes, draw_classes, sweep
+from dcm.kernels.sampler.class_sampler import count_classes, draw_classes
+from dcm.kernels.sampler.class_sampler import sweep as sweep_classes
 from dcm.kernels.sampler.class_shrinkage import draw_classes as draw_shrunk_classes
-from dcm.kernels.sampler.flips import Needs, Persons, count_answers, write_tables
+from dcm.kernels.sampler.flips import Needs, Persons, count_answers, count_masters, write_tables
 from dcm.kernels.sampler.item_draws import Order, draw_items
 from dcm.kernels.sampler.item_priors import draw_priors
 from dcm.kernels.sampler.item_shapes import draw_shapes
+from dcm.kernels.sampler.logistic_draws import RegressionState, propose, score, settle
+from dcm.kernels.sampler.logistic_sampler import sweep as sweep_regressions
+
+_FIRST_TILE = np.int64(0)  # A plain 0 would be a type of its own, for which each callee would be compiled again.
 
 
 class ItemState(NamedTuple):
@@ -57,6 +62,28 @@ def draw_all_items(
     return key
 
 
+@step
+def _draw_classes(persons: Persons, classes: ClassState, centres: Any, draw: int, out: np.ndarray, key: int) -> None:
+    """Make draw number `draw` of the class probabilities, under their learnt Dirichlet prior or else a flat one."""
+    if centres is None:
+        draw_classes(classes.masses, classes.permitted, out, key)
+    else:
+        count_classes(persons, centres.values.shape[1] - 2, _FIRST_TILE, len(persons.groups), classes.masses[0])
+        first_move = classes.first_move + draw * classes.n_moves
+        draw_shrunk_classes(centres, classes.masses, first_move, classes.n_moves, out, key)
+
+
+@step
+def _draw_regressions(
+    persons: Persons, state: RegressionState, draw: int, p: np.ndarray, out: np.ndarray, key: int
+) -> int:
+    """Make draw number `draw` of the regressions' coefficients, from `p` into `out`. Return the next unused key."""
+    score(persons, state.model, p, _FIRST_TILE, len(persons.groups), state.pairs, state.scores[0])
+    key = propose(state, draw, p, out, key)
+    score(persons, state.model, out, _FIRST_TILE, len(persons.groups), state.pairs[:0], state.scores[0])
+    return settle(state, p, out, key)
+
+
 @kernel
 def draw_path(
     persons: Persons,
@@ -66,37 +93,51 @@ def draw_path(
     mastery: np.ndarray,
     items: ItemState,
     shapes: Any,
-    classes: ClassState,
+    classes: Any,
     centres: Any,
+    regressions: Any,
+    n_draws: int,
     path: np.ndarray,
+    masters: np.ndarray,
     key: int,
 ) -> int:
-    """Run the sampler, filling each row of `path` but the first with the parameters drawn from the row before.
+    """Run the sampler in one thread. Each row of `path` but the first gains the mean of draws from the row before.
 
-    This serves saturated attribute distributions, in one thread. `centres` holds their learnt Dirichlet prior, or is
-    None for a flat one. The next unused random key is returned.
+    The attributes have either a `ClassState` in `classes`, with any learnt Dirichlet prior in `centres`, or a
+    `RegressionState` in `regressions`. `masters` gains the weights of the attributes' masters after each iteration.
+    The next unused random key is returned.
     """
-    (pi, masses), n_eta, n_attributes = (classes.pi, classes.masses[0]), needs.offsets[-1], len(needs.first) - 1
-    n_tiles, n_classes = len(persons.groups), 1 << n_attributes
-    first_tile = np.int64(0)  # a plain 0 would be a type of its own, for which each callee would be compiled again
-    drawn = empty((len(pi), n_classes), np.float64)
+    n_eta, n_tiles, n_groups = needs.offsets[-1], len(persons.groups), masters.shape[1]
+    size = (path.shape[1] - n_eta) // n_groups
+    eta, p, drawn = empty(n_eta, np.float64), empty((n_groups, size), np.float64), empty((n_groups, size), np.float64)
     for i in range(len(path) - 1):
         at, out = path[i], path[i + 1]
         write_tables(needs.offsets, at[:n_eta], tables)
-        for g in range(len(pi)):
-            for c in range(n_classes):
-                pi[g, c] = at[n_eta + g * n_classes + c]
-        sweep(persons, needs, tables, first_tile, n_tiles, key, mastery, pi, masses if centres is None else masses[:0])
-        count_answers(persons, needs, first_tile, n_tiles, counts[0])
-        key = draw_all_items(items, shapes, counts, at[:n_eta], out[:n_eta], key + 1)
-        if centres is None:
-            draw_classes(classes.masses, classes.permitted, drawn, key)
-        else:
-            count_classes(persons, n_attributes, first_tile, n_tiles, masses)
-            first_move = classes.first_move + i * classes.n_moves
-            draw_shrunk_classes(centres, classes.masses, first_move, classes.n_moves, drawn, key)
-        key += 1
-        for g in range(len(pi)):
-            for c in range(n_classes):
-                out[n_eta + g * n_classes + c] = drawn[g, c]
+        for g in range(n_groups):
+            for c in range(size):
+                p[g, c] = at[n_eta + g * size + c]
+                if classes is not None:
+                    classes.pi[g, c] = p[g, c]
+        for draw in range(i * n_draws, (i + 1) * n_draws):
+            if classes is not None:
+                masses = classes.masses[0] if centres is None else classes.masses[0][:0]
+                sweep_classes(persons, needs, tables, _FIRST_TILE, n_tiles, key, mastery, classes.pi, masses)
+            if regressions is not None:
+                model, links = regressions.model, regressions.links
+                sweep_regressions(persons, needs, tables, _FIRST_TILE, n_tiles, key, mastery, p, model, links)
+            count_answers(persons, needs, _FIRST_TILE, n_tiles, counts[0])
+            key = draw_all_items(items, shapes, counts, at[:n_eta], eta, key + 1)
+            if classes is not None:
+                _draw_classes(persons, classes, centres, draw, drawn, key)
+                key += 1
+            if regressions is not None:
+                key = _draw_regressions(persons, regressions, draw, p, drawn, key)
+            for h in range(n_eta):
+                out[h] += eta[h]
+            for g in range(n_groups):
+                for c in range(size):
+                    out[n_eta + g * size + c] += drawn[g, c]
+        for h in range(len(out) * (n_draws > 1)):
+            out[h] /= n_draws
+        count_masters(persons, masters[i])
     return key

@@ -6,7 +6,7 @@ H approximates the curvature from the predictors' cross products, which do not d
 at random. The caller runs `score` at p, then `propose`, then `score` at the proposal, and then `settle`.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,29 @@ from dcm.kernels.numeric.simd import fma, load16, select, splat, store, total
 from dcm.kernels.numeric.vector_math import log32
 from dcm.kernels.predictors import FIRST_ATTRIBUTE
 from dcm.kernels.sampler.flips import TILE, Persons
-from dcm.kernels.sampler.logistic_sampler import load_tile, n_predictors
+from dcm.kernels.sampler.logistic_sampler import load_tile, n_predictors, unmet_stride
+from dcm.kernels.sampler.pooling import Pooling, draw_prior
+
+KEEP_PRIOR = -1.0  # As a floor, this says that an iteration does not draw the coefficients' prior.
+
+
+class RegressionState(NamedTuple):
+    """The arrays with which a chain draws the regressions of G groups, with P coefficients and W predictors each."""
+
+    model: Regressions
+    links: np.ndarray  # as `logistic_sampler.sweep` takes them
+    pairs: np.ndarray  # the pairs of predictors whose products are summed
+    scores: np.ndarray  # (pieces of the sample, G, ...) what `score` gave
+    pooling: Pooling
+    priors: np.ndarray  # (G, 2, P) the present means and precisions of the coefficients' priors
+    # These keep what the acceptance step needs of a proposal.
+    products: np.ndarray  # (G, W, W) of the predictors
+    factors: np.ndarray  # (G, P, W) the Cholesky factors
+    steps: np.ndarray  # (G, P) the whitened steps
+    terms: np.ndarray  # (G, 2, K) each regression's step size and log density
+    # These are drawn in advance, for each of the next few iterations.
+    variates: np.ndarray  # (iterations, G, pools, 2) as `draw_prior` takes them
+    floors: np.ndarray  # (iterations,) as `draw_prior` takes them, or KEEP_PRIOR
 
 
 @inlined_step
@@ -46,7 +68,7 @@ def score(
     Each group's row of `out` receives the P entries of the gradient, the K log-likelihoods, and the summed product of
     each two predictors that `pairs` lists. `pairs` is sorted by its first column.
     """
-    n_attributes, size = len(model.needs), p.shape[1]
+    n_attributes, size, stride = len(model.needs), p.shape[1], unmet_stride(model)
     x, scaled = empty(n_predictors(persons, model) * TILE, np.float32), empty(TILE, np.float32)
     odds, unmet = empty(n_attributes * TILE, np.float32), empty(n_attributes * TILE, np.float32)
     for g in range(len(out)):
@@ -54,11 +76,11 @@ def score(
             out[g, i] = 0
     for tile in range(first_tile, last_tile):
         sums = out[persons.groups[tile]]
-        load_tile(persons, model, p[persons.groups[tile]], tile, x, odds, unmet)
+        load_tile(persons, model, p[persons.groups[tile]], tile, x, odds, unmet, stride)
         for k in range(n_attributes):
             loglik = splat(0, np.float32, 16)
             for n in range(0, TILE, 16):
-                weight = select(load16(unmet, k * TILE + n) == 0.0, load16(persons.weights, tile * TILE + n), 0.0)
+                weight = select(load16(unmet, k * stride + n) == 0.0, load16(persons.weights, tile * TILE + n), 0.0)
                 against = load16(odds, k * TILE + n)
                 loglik -= weight * log32(against + 1.0)
                 store(
@@ -91,8 +113,8 @@ def _whitened_gradient(
     return log_prior
 
 
-@kernel
-def propose(
+@step
+def _propose(
     model: Regressions,
     p: np.ndarray,
     scores: np.ndarray,
@@ -104,8 +126,7 @@ def propose(
 ) -> None:
     """Write into `out` a Langevin proposal for the coefficients `p` of one group's attribute regressions.
 
-    `move` keeps what the acceptance step will need. For W predictors, it holds their products (W, W), the Cholesky
-    factors (P, W), the whitened steps (P,), and each regression's step size and log density (2, K).
+    `move` keeps what the acceptance step will need.
     """
     products, factors, steps, terms = move
     n_attributes, state = len(model.needs), mix(key, 0)
@@ -144,8 +165,8 @@ def propose(
             out[i] += p[i]
 
 
-@kernel
-def settle(
+@step
+def _settle(
     model: Regressions, p: np.ndarray, scores: np.ndarray, prior: np.ndarray, move: Any, out: np.ndarray, key: int
 ) -> None:
     """Accept or refuse the proposed coefficients in `out` for each attribute's regression, by a Metropolis test.
@@ -164,3 +185,38 @@ def settle(
         if not np.log(chance) < log_density - terms[1, k]:
             for i in range(first, last):
                 out[i] = p[i]
+
+
+@inlined_step
+def _move_of(state: RegressionState, g: int) -> Any:
+    return state.products[g], state.factors[g], state.steps[g], state.terms[g]
+
+
+@step
+def _sum_scores(state: RegressionState, g: int) -> None:
+    """Add group g's scores of all further pieces of the sample to those of the first piece."""
+    for shard in range(1, len(state.scores)):
+        for i in range(state.scores.shape[2]):
+            state.scores[0, g, i] += state.scores[shard, g, i]
+
+
+@kernel
+def propose(state: RegressionState, iteration: int, p: np.ndarray, out: np.ndarray, key: int) -> int:
+    """Draw the priors if they are due, and propose every group's coefficients into `out`. Return the next key."""
+    for g in range(len(p)):
+        if state.floors[iteration] != KEEP_PRIOR:
+            draw_prior(state.pooling, p[g], state.variates[iteration, g], state.floors[iteration], state.priors[g])
+        _sum_scores(state, g)
+        _propose(
+            state.model, p[g], state.scores[0, g], state.pairs, state.priors[g], _move_of(state, g), out[g], key + g
+        )
+    return key + len(p)
+
+
+@kernel
+def settle(state: RegressionState, p: np.ndarray, out: np.ndarray, key: int) -> int:
+    """Accept or refuse every group's proposals in `out`, whose scores are in `state`. Return the next key."""
+    for g in range(len(p)):
+        _sum_scores(state, g)
+        _settle(state.model, p[g], state.scores[0, g], state.priors[g], _move_of(state, g), out[g], key + g)
+    return key + len(p)

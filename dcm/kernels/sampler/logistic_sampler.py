@@ -29,13 +29,33 @@ def n_predictors(persons: Persons, model: Regressions) -> int:
 
 
 @step
+def unmet_stride(model: Regressions) -> int:
+    """Return the distance between two attributes' rows in the work array `unmet`, which counts lacking prerequisites.
+
+    Without prerequisites it is 0. All attributes then share one row of zeros, which leaves more of the CPU's cache free.
+    """
+    stride = 0
+    for k in range(len(model.needs)):
+        for earlier in range(k):
+            stride |= TILE * model.needs[k, earlier]
+    return stride
+
+
+@step
 def load_tile(
-    persons: Persons, model: Regressions, p: np.ndarray, tile: int, x: np.ndarray, odds: np.ndarray, unmet: np.ndarray
+    persons: Persons,
+    model: Regressions,
+    p: np.ndarray,
+    tile: int,
+    x: np.ndarray,
+    odds: np.ndarray,
+    unmet: np.ndarray,
+    stride: int,
 ) -> None:
     """Fill the work arrays of the attributes' regressions for one tile, which is a block of 256 persons.
 
     `x` receives the predictors, `odds` the odds against each attribute's present value, and `unmet` the number of its
-    prerequisites that the person lacks.
+    prerequisites that the person lacks, in rows that lie `stride` apart.
     """
     n_attributes = len(model.needs)
     for n in range(0, TILE, 16):
@@ -50,6 +70,7 @@ def load_tile(
             FIRST_ATTRIBUTE * TILE + i,
             convert(load16(persons.profiles, tile * n_attributes * TILE + i), np.float32) - 0.5,
         )
+    for i in range(0, (n_attributes - 1) * stride + TILE, 16):
         store(unmet, i, splat(0, np.float32, 16))
     for k in range(n_attributes):
         for n in range(0, TILE, 64):
@@ -64,7 +85,7 @@ def load_tile(
             store(odds, k * TILE + n + 48, d)
         for n in range(k * TILE, (k + 1) * TILE, 16):
             store(odds, n, exp32(load16(odds, n) * load16(x, FIRST_ATTRIBUTE * TILE + n) * -2.0))
-        for earlier in range(k):
+        for earlier in range(k * (stride > 0)):
             for n in range(0, TILE * model.needs[k, earlier], 16):
                 store(
                     unmet,
@@ -81,6 +102,7 @@ def _move_traits(
     x: np.ndarray,
     odds: np.ndarray,
     unmet: np.ndarray,
+    stride: int,
     moved: np.ndarray,
     key: Any,
 ) -> None:
@@ -96,7 +118,7 @@ def _move_traits(
             before = load16(odds, at)
             after = before * exp32(move * load16(x, FIRST_ATTRIBUTE * TILE + at) * (-2 * p[model.offsets[k] + 1]))
             store(moved, 16 * k, after)
-            log_ratio += select(load16(unmet, at) == 0.0, log32((before + 1.0) / (after + 1.0)), 0.0)
+            log_ratio += select(load16(unmet, k * stride + n) == 0.0, log32((before + 1.0) / (after + 1.0)), 0.0)
         accepted = log32(uniforms(key, TILE + n)) < log_ratio
         store_where(accepted, traits, n, trait + move)
         for k in range(n_attributes):
@@ -104,14 +126,9 @@ def _move_traits(
 
 
 @inlined_step
-def _effect(x: np.ndarray, k: int, later: int, n: int, up: float, down: float) -> Any:
-    """Return the factor by which flipping attribute k changes a later attribute's odds, for 16 persons.
-
-    `up` is e^slope and `down` is e^−slope, for the slope of k in the later attribute's regression.
-    """
-    return select(
-        load16(x, (FIRST_ATTRIBUTE + k) * TILE + n) == load16(x, (FIRST_ATTRIBUTE + later) * TILE + n), up, down
-    )
+def _effect(profiles: np.ndarray, k: int, later: int, n: int, if_equal: float, otherwise: float) -> Any:
+    """Choose a factor for each of 16 persons of a tile, by whether their attribute k equals a later attribute."""
+    return select(load16(profiles, k * TILE + n) == load16(profiles, later * TILE + n), if_equal, otherwise)
 
 
 @unrolled_kernel
@@ -138,16 +155,19 @@ def sweep(
     odds, unmet = empty(n_attributes * TILE, np.float32), empty(n_attributes * TILE, np.float32)
     ratios, moved, flips = empty(TILE, np.float32), empty(16 * n_attributes, np.float32), empty(TILE, np.uint8)
     factors, group, groups = empty((p.shape[1], 2), np.float32), -1, empty(TILE, np.uint16)
+    stride = unmet_stride(model)
     for tile in range(first_tile, last_tile):
-        tile_key = mix(key, tile)
+        tile_key, profiles = mix(key, tile), persons.profiles[tile * n_attributes * TILE :]
         if persons.groups[tile] != group:
             group = persons.groups[tile]
             for i in range(p.shape[1]):
                 factors[i, 0] = np.exp(p[group, i])
                 factors[i, 1] = 1 / factors[i, 0]
-        load_tile(persons, model, p[group], tile, x, odds, unmet)
+        load_tile(persons, model, p[group], tile, x, odds, unmet, stride)
         if model.offsets[1] > 1 and model.predictors[1] == TRAIT:
-            _move_traits(model, p[group], persons.traits[tile * TILE :], x, odds, unmet, moved, mix(tile_key, 1))
+            _move_traits(
+                model, p[group], persons.traits[tile * TILE :], x, odds, unmet, stride, moved, mix(tile_key, 1)
+            )
         for k in range(n_attributes):
             likelihood_ratios(persons, needs, tables, tile, k, ratios, groups)
             own = (FIRST_ATTRIBUTE + k) * TILE
@@ -155,7 +175,7 @@ def sweep(
                 store(
                     ratios,
                     n,
-                    select(load16(unmet, k * TILE + n) == 0.0, load16(ratios, n) * load16(odds, k * TILE + n), 0.0),
+                    select(load16(unmet, k * stride + n) == 0.0, load16(ratios, n) * load16(odds, k * TILE + n), 0.0),
                 )
             for later in range(k + 1, n_attributes):
                 at = later * TILE
@@ -169,8 +189,8 @@ def sweep(
                 elif links[k, later] >= 0:
                     up, down = factors[links[k, later], 0], factors[links[k, later], 1]
                     for n in range(0, TILE, 16):
-                        before = select(load16(unmet, at + n) == 0.0, load16(odds, at + n), 0.0)
-                        change = (before + 1.0) / fma(before, _effect(x, k, later, n, up, down), 1.0)
+                        before = select(load16(unmet, later * stride + n) == 0.0, load16(odds, at + n), 0.0)
+                        change = (before + 1.0) / fma(before, _effect(profiles, k, later, n, up, down), 1.0)
                         store(ratios, n, load16(ratios, n) * change)
             flip(persons, needs, tile, k, ratios, tile_key, flips, mastery)
             for later in range(k + 1, n_attributes):
@@ -182,5 +202,5 @@ def sweep(
                 elif links[k, later] >= 0:
                     up, down = factors[links[k, later], 0], factors[links[k, later], 1]
                     for n in range(0, TILE, 16):
-                        after = load16(odds, at + n) * _effect(x, k, later, n, up, down)
+                        after = load16(odds, at + n) * _effect(profiles, k, later, n, down, up)  # k has flipped
                         store_where(load16(flips, n) != 0, odds, at + n, after)

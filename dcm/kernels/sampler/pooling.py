@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcm.kernels.jit.decorators import kernel
+from dcm.kernels.jit.decorators import kernel, step
 
 
 class Pooling(NamedTuple):
@@ -57,7 +57,7 @@ def bound_prior(pooling: Pooling, p: np.ndarray, out: np.ndarray) -> float:
     return log_prior
 
 
-@kernel
+@step
 def draw_prior(pooling: Pooling, p: np.ndarray, variates: np.ndarray, floor: float, out: np.ndarray) -> None:
     """Draw the mean (level) and variance (spread) of each pool, a set of coefficients that share a normal prior.
 

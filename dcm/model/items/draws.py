@@ -24,6 +24,11 @@ def _is_shaped(items: Items) -> np.ndarray:
     return items.learnt | np.isin(np.arange(items.q.n_items), items.additive)
 
 
+def draws_need_python(items: Items) -> bool:
+    """Tell whether a part of the items' draw is not compiled, as for fixed or tied items and for wrong options."""
+    return items.constraints.any or bool(items.q.coding.chains.is_distractor.any())
+
+
 @lru_cache(maxsize=16)
 def _neighbours(items: Items) -> Any:
     """List for each distinct success probability those that monotonicity puts just below and just above it.
@@ -108,7 +113,7 @@ class ItemDraws:
 
     def compiled_arguments(self) -> tuple[Any, Any] | None:
         """Give the items' state as the fully compiled sampler takes it, or None if their draw needs Python."""
-        return None if self.items.constraints.any or self._distractors else (self._state, self._shapes)
+        return None if draws_need_python(self.items) else (self._state, self._shapes)
 
     def draw(self, counts: np.ndarray, eta: np.ndarray, out: np.ndarray) -> None:
         """Draw the items' next success probabilities into `out`, given the present `eta` and the answers' `counts`.

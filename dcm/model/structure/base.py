@@ -6,12 +6,13 @@ To add a structure, subclass `Structure` or `Regression`, and list it in `STRUCT
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from dcm.data import QMatrix
+from dcm.kernels.keys import Keys
 from dcm.limits import MAX_ENUMERATED_ATTRIBUTES
 from dcm.model.made_up_points import Support
 from dcm.model.structure.structure_scores import ClassScores, DrawnScores
@@ -27,7 +28,7 @@ class Tiles(NamedTuple):
     shards: list[int]  # These are the bounds of the shards, counted in tiles. A shard is one thread's piece of work.
     n_groups: int
     rng: np.random.Generator
-    keys: Iterator[int]  # These seed the random numbers of the kernels.
+    keys: Keys  # These seed the random numbers of the kernels.
     each_shard: Callable[[Callable[[int], None]], None]  # It calls a function for every shard, on several threads.
 
 
@@ -53,8 +54,11 @@ class Sweeper(ABC):
     def draw(self, attributes: np.ndarray, out: np.ndarray) -> None:
         """Draw new parameters of the profiles' distribution into `out`, given the persons' present profiles."""
 
-    def compiled_arguments(self, n: int) -> tuple[Any, Any] | None:
-        """Give this distribution's state for n iterations of the fully compiled sampler, or None if it has none."""
+    def compiled_arguments(self, n: int) -> tuple[Any, Any, Any] | None:
+        """Give this distribution's state for n draws in one compiled call, or None if its draws need Python.
+
+        The three parts are the arguments `classes`, `centres` and `regressions` of the kernel `draw_path`.
+        """
         return None
 
     def count_plainly(self) -> None:  # noqa: B027

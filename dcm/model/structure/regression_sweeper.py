@@ -5,7 +5,7 @@ their score proposes new values, which are then accepted or refused by the rule 
 That needs two passes over the persons, of which the first is part of the sweep.
 """
 
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,24 +25,25 @@ class RegressionSweeper(Sweeper):
 
     def __init__(self, family: RegressionDesign, tiles: Tiles) -> None:
         self.kernel, self.family, self.tiles = kernels.sampler.logistic_sampler.sweep, family, tiles
-        self._draws = np.zeros((), int)
-        self._priors: list[np.ndarray] = []
-        (k, width), size = family.uses.shape, family.size
+        self._draws, self._has_priors = np.zeros((), int), False
+        (k, width), size, n_groups = family.uses.shape, family.size, tiles.n_groups
         indices = np.full((k, width), -1)
         indices[family.rows, family.predictors] = np.arange(size)
-        self._links = np.ascontiguousarray(indices[:, family.attribute_columns].T)
+        links = np.ascontiguousarray(indices[:, family.attribute_columns].T)
         # The proposal's scale needs the sums of products of any two predictors that meet in a row.
         involved = family.uses + np.eye(k, width, family.attribute_columns.start)
-        self._pairs = np.ascontiguousarray(np.argwhere(np.tril(involved.T @ involved)))
-        self._scores = list(np.empty((len(tiles.shards) - 1, tiles.n_groups, size + k + len(self._pairs))))
-        shapes = (width, width), (size, width), (size,), (2, k)
-        self._moves = [tuple(np.empty(shape) for shape in shapes) for _ in range(tiles.n_groups)]
+        pairs = np.ascontiguousarray(np.argwhere(np.tril(involved.T @ involved)))
+        scores = np.empty((len(tiles.shards) - 1, n_groups, size + k + len(pairs)))
+        work = (np.empty((n_groups, *shape)) for shape in ((2, size), (width, width), (size, width), (size,), (2, k)))
+        self._state = kernels.sampler.logistic_draws.RegressionState(
+            family.regressions, links, pairs, scores, family.pooling.compiled, *work, None, None
+        )
 
     def memory(self) -> list[np.ndarray]:
         return [self._draws]
 
     def arguments(self, attributes: np.ndarray, counting: bool) -> list[tuple[Any, ...]]:
-        return [(attributes, self.family.regressions, self._links)] * len(self._scores)
+        return [(attributes, self._state.model, self._state.links)] * len(self._state.scores)
 
     def _score(self, attributes: np.ndarray, pairs: np.ndarray, shard: int) -> None:
         """Sum the regressions' log-likelihoods and gradients over one thread's share of the persons, and keep them.
@@ -50,30 +51,34 @@ class RegressionSweeper(Sweeper):
         The products of these `pairs` of predictors are summed too. `attributes` holds the coefficients.
         """
         first, last = self.tiles.shards[shard : shard + 2]
-        regressions, out = self.family.regressions, self._scores[shard]
+        regressions, out = self._state.model, self._state.scores[shard]
         kernels.sampler.logistic_draws.score(self.tiles.persons, regressions, attributes, first, last, pairs, out)
 
-    def _summed(self) -> np.ndarray:
-        return reduce(np.add, self._scores)
-
     def summarise(self, attributes: np.ndarray, shard: int) -> None:
-        self._score(attributes, self._pairs, shard)
+        self._score(attributes, self._state.pairs, shard)
 
     def maximise(self, attributes: np.ndarray, out: np.ndarray) -> None:
-        for p, scores, new in zip(attributes, self._summed(), out, strict=True):
-            kernels.mstep.logistic_ascent.ascend(
-                self.family.regressions, p, scores, self._pairs, self.family.prior(p), new
-            )
+        state = self._state
+        for p, scores, new in zip(attributes, state.scores.sum(axis=0), out, strict=True):
+            kernels.mstep.logistic_ascent.ascend(state.model, p, scores, state.pairs, self.family.prior(p), new)
+
+    def _state_for(self, n: int) -> Any:
+        """Give the kernels' state for the next n draws, with the random variates that their priors need."""
+        pooling, first = self.family.pooling, int(self._draws)
+        variates = np.empty((n, self.tiles.n_groups, len(pooling.pools), 2))
+        floors = np.full(n, kernels.sampler.logistic_draws.KEEP_PRIOR)
+        for i in range(n):
+            if (first + i) % self.family.prior_interval == 0 or not self._has_priors:
+                variates[i].flat = [pooling.variates(self.tiles.rng) for _ in range(self.tiles.n_groups)]
+                floors[i], self._has_priors = first + i < _LOOSE_DRAWS, True
+        self._draws += n
+        return self._state._replace(variates=variates, floors=floors)
+
+    def compiled_arguments(self, n: int) -> tuple[Any, Any, Any]:
+        return None, None, self._state_for(n)
 
     def draw(self, attributes: np.ndarray, out: np.ndarray) -> None:
-        count, draws, regressions = int(self._draws), kernels.sampler.logistic_draws, self.family.regressions
-        if count % self.family.prior_interval == 0 or not self._priors:
-            floor = float(count < _LOOSE_DRAWS)
-            self._priors = [self.family.pooling.draw(p, self.tiles.rng, floor) for p in attributes]
-        self._draws[()] = count + 1
-        groups, keys = list(zip(attributes, self._priors, self._moves, out, strict=True)), self.tiles.keys
-        for (p, prior, move, new), scores in zip(groups, self._summed(), strict=True):
-            draws.propose(regressions, p, scores, self._pairs, prior, move, new, next(keys))
-        self.tiles.each_shard(partial(self._score, out, self._pairs[:0]))
-        for (p, prior, move, new), scores in zip(groups, self._summed(), strict=True):
-            draws.settle(regressions, p, scores, prior, move, new, next(keys))
+        draws, state, keys = kernels.sampler.logistic_draws, self._state_for(1), self.tiles.keys
+        keys.upcoming = draws.propose(state, 0, attributes, out, keys.upcoming)
+        self.tiles.each_shard(partial(self._score, out, state.pairs[:0]))
+        keys.upcoming = draws.settle(state, attributes, out, keys.upcoming)

@@ -151,8 +151,8 @@ class ClassSweeper(Sweeper):
         self._pi[:, : attributes.shape[1]] = attributes
         return self._counting if counting else self._moving
 
-    def compiled_arguments(self, n: int) -> tuple[Any, Any] | None:
-        return None if self._is_plain else (self._class_state(0, 0), None)
+    def compiled_arguments(self, n: int) -> tuple[Any, Any, Any] | None:
+        return None if self._is_plain else (self._class_state(0, 0), None, None)
 
     def _class_state(self, first_move: int, n_moves: int) -> Any:
         return kernels.sampler.iterations.ClassState(self._pi, self.masses, self._permitted, first_move, n_moves)

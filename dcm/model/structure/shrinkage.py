@@ -32,16 +32,14 @@ class Pooled:
 
 
 class CoefficientPrior:
-    """This prior of the `size` coefficients of the attributes' regressions shrinks some sets of them together.
-
-    Its methods return independent normal priors, as an array with a row of means and a row of precisions.
-    """
+    """This prior of the `size` coefficients of the attributes' regressions shrinks some sets of them together."""
 
     def __init__(self, size: int, pools: list[Pooled]) -> None:
         self.size, self.pools = size, pools
 
     @cached_property
-    def _pooling(self) -> Any:
+    def compiled(self) -> Any:
+        """The pools, as the kernels' record `Pooling`."""
         pool_of, shape = np.full(self.size, -1), np.zeros(self.size)
         for index, pool in enumerate(self.pools):
             pool_of[pool.members], shape[pool.members] = index, pool.shape
@@ -57,16 +55,8 @@ class CoefficientPrior:
         The normal one is a row of means and a row of precisions. It lies below the true prior, and touches it at `p`.
         """
         normal = np.empty((2, self.size))
-        return kernels.sampler.pooling.bound_prior(self._pooling, p, normal), normal
+        return kernels.sampler.pooling.bound_prior(self.compiled, p, normal), normal
 
-    def draw(self, p: np.ndarray, rng: np.random.Generator, floor: float) -> np.ndarray:
-        """Draw the common mean and variance of each set of coefficients that is shrunk together, given values `p`.
-
-        The result is a row of all coefficients' prior means, and a row of precisions. A set that is marked
-        `starts_loose` gets a variance of at least `floor`.
-        """
-        variates = np.array([(rng.chisquare(1 + len(x.members)), rng.standard_normal()) for x in self.pools])
-        kernels.sampler.pooling.draw_prior(
-            self._pooling, p, variates.reshape(-1, 2), floor, normal := np.empty((2, self.size))
-        )
-        return normal
+    def variates(self, rng: np.random.Generator) -> list[tuple[float, float]]:
+        """Draw the chi-squared and the normal variate from which a sampler makes each pool's spread and level."""
+        return [(rng.chisquare(1 + len(pool.members)), rng.standard_normal()) for pool in self.pools]

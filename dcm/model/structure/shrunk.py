@@ -52,9 +52,9 @@ class _ShrunkSweeper(ClassSweeper):
     def memory(self) -> list[np.ndarray]:
         return [self._centres.values, self._centres.shares]
 
-    def compiled_arguments(self, n: int) -> tuple[Any, Any] | None:
+    def compiled_arguments(self, n: int) -> tuple[Any, Any, Any]:
         first_move, self._moves = self._moves, self._moves + n * self._n_moves
-        return self._class_state(first_move, self._n_moves), self._centres
+        return self._class_state(first_move, self._n_moves), self._centres, None
 
     def draw(self, attributes: np.ndarray, out: np.ndarray) -> None:
         kernels.sampler.class_shrinkage.draw_classes(
