@@ -25,33 +25,38 @@ def problem():
 
 
 class Counter(MarkovChain):
-    theta = np.zeros(1)
+    path = np.zeros((1, 1))
 
     def iterate(self):
-        self.theta = self.theta + 1
+        self.path = self.path + 1
 
 
 def test_recorders_see_the_iterations_of_their_own_run():
     chain = Counter((ticks := []).append)
     chain.run(7)
-    mean, kept = Mean(lambda: chain.theta), Snapshots(lambda: chain.theta, evenly_spaced(10, 4))
+    mean, kept = Mean(lambda: chain.path), Snapshots(lambda: chain.path, evenly_spaced(10, 4))
     chain.run(10, mean, kept)
     assert (mean.value[0], kept.values[:, 0].tolist()) == (12.5, [10, 12, 15, 17])
     assert ticks == ["iteration 8", "iteration 16"]
 
 
-@pytest.mark.parametrize("learnt", [False, True])
-@pytest.mark.parametrize("family", ["gdina", "acdm"])
-def test_many_iterations_in_one_call_equal_those_made_one_by_one(learnt, family, monkeypatch):
+@pytest.mark.parametrize("attributes", ["saturated", "combined"])
+@pytest.mark.parametrize(("family", "learnt", "draws"), [("gdina", False, 2), ("gdina", True, 1), ("acdm", False, 1)])
+def test_many_iterations_in_one_call_equal_those_made_one_by_one(attributes, family, learnt, draws, monkeypatch):
     data = dcm.simulate("k3", n=300, groups=2, missing=0.1, seed=1)
-    model = build_model(data.q, family, n_persons=300, groups=data.responses.group_names, learnt=learnt)
-    together, singly = (ProfileChain(Problem(model, data.responses)) for _ in range(2))
+    groups = data.responses.group_names
+    model = build_model(data.q, family, attributes=attributes, n_persons=300, groups=groups, learnt=learnt)
+    together, singly = (ProfileChain(Problem(model, data.responses), draws=draws) for _ in range(2))
     monkeypatch.setattr(together, "iterate", lambda: pytest.fail("The compiled loop was not used."))
+    monkeypatch.setattr(singly, "replaces_draw", True)
     results = []
-    for chain, pauses in ((together, [6, 9]), (singly, None)):
+    for chain in (together, singly):
         chain.begin_summing_mastery()
-        chain.run(15, trace := chain.new_trace(15), masters := Snapshots(chain.masters, [6, 9]), pauses=pauses)
-        results.append([trace.values, masters.values, chain.summed_mastery(), *chain.memory()])
+        chain.run(7)
+        mean, masters = Mean(lambda own=chain: own.path), Snapshots(chain.masters, [6, 14])
+        chain.run(15, mean, masters, trace := chain.new_trace(15, thin=2))
+        assert np.array_equal(masters.values[-1].sum(axis=0), chain.sampler.profiles().sum(axis=0))
+        results.append([mean.value, trace.values, masters.values, chain.summed_mastery(), *chain.memory()])
     assert all(map(np.array_equal, *results))
 
 
@@ -71,14 +76,14 @@ class NormalChain(MarkovChain):
     def __init__(self, problem, number, tick, *, rng, memory):
         super().__init__(tick)
         self.number, self.rng, self.age = number, rng, memory[0] if memory else 0
-        self.theta, self.rates = np.zeros(3), np.array([0.8, 0.8])
+        self.path, self.rates = np.zeros((1, 3)), np.array([0.8, 0.8])
 
     def iterate(self):
         self.age += 1
-        self.theta = self.rng.normal(size=3)
+        self.path = self.rng.normal(size=(1, 3))
 
     def masters(self):
-        return N * self.rates[None]
+        return N * self.rates[None, None]
 
     def begin_summing_mastery(self):
         self.began = self.age
@@ -93,7 +98,7 @@ class NormalChain(MarkovChain):
 class SlowChain(NormalChain):
     def iterate(self):
         super().iterate()
-        self.theta += max(300 - self.age, 0) / 10
+        self.path += max(300 - self.age, 0) / 10
 
 
 class TwoModeChain(NormalChain):
