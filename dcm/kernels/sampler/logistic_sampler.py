@@ -32,7 +32,7 @@ def n_predictors(persons: Persons, model: Regressions) -> int:
 def unmet_stride(model: Regressions) -> int:
     """Return the distance between two attributes' rows in the work array `unmet`, which counts lacking prerequisites.
 
-    Without prerequisites it is 0. All attributes then share one row of zeros, which leaves more of the CPU's cache free.
+    Without prerequisites it is 0. All attributes then share one row of zeros, which spares the CPU's cache.
     """
     stride = 0
     for k in range(len(model.needs)):
