@@ -1,4 +1,4 @@
-# Do intervals cover, and do the tests of fit, of item models and of DIF keep their level? docs/analysis.md has the results.
+# Do intervals cover, and do the tests of fit, of item models and of DIF keep their level? docs/inference.md has the results.
 name: calibration
 description: >-
   Coverage of 95% intervals, and rejection rates at 5% of M2, the Wald tests and the DIF test, under the null and under

@@ -1,4 +1,4 @@
-# Do the tests keep their level where that is hard? docs/analysis.md has the results.
+# Do the tests keep their level where that is hard? docs/inference.md has the results.
 name: levels
 description: >-
   Rejection rates at 5% of true hypotheses under routing, omissions and weights, in thin latent groups, with nearly

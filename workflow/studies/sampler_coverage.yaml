@@ -1,4 +1,4 @@
-# Do the samplers' intervals cover? docs/analysis.md has the results.
+# Do the samplers' intervals cover? docs/inference.md has the results.
 name: sampler_coverage
 description: Coverage of 95% intervals of success probabilities from eMHRM and MH, with EM beside them at K = 5.
 seed: 6
