@@ -28,8 +28,8 @@ def fit(
     prior: Any = None,
     bound: float | None = None,
     fixed: Any = None,
-    drift: str | None = None,
     start: Any = None,
+    drift: str | None = None,
     covariates: Any = None,
     time: Any = None,
     occasions: Any = None,
@@ -130,15 +130,15 @@ def fit(
     Values from an earlier fit:
 
     - `fixed`: A fit, a saved model or a table, whose items keep their values.
-    - `drift`: free, to estimate anew the fixed items that have drifted, or keep. It is free unless you name a method.
     - `start`: The same, as starting values.
+    - `drift`: free, to estimate anew the fixed items that have drifted, or keep. It is free unless you name a method.
 
     Covariates and occasions:
 
     - `covariates`: The columns that predict mastery.
     - `time`: The column of occasions, where persons have a row for each.
     - `occasions`: The occasions in order. Without `time`, their columns stand side by side: pre,post or
-      'pre=t1*,post=t2*'.
+      `pre=t1*,post=t2*`.
 
     Survey designs:
 

@@ -12,7 +12,7 @@ _GROUPS = {
     "Everyday": ("id", "items", "key", "missing", "group", "weights", "model", "method", "seed"),
     "Skills": ("latent", "cuts", "hierarchy", "attributes", "levels"),
     "Items": ("partial_credit", "options", "monotone", "tied", "prior", "prior_for", "bound"),
-    "Values from an earlier fit": ("fixed", "drift", "start"),
+    "Values from an earlier fit": ("fixed", "start", "drift"),
     "Covariates and occasions": ("covariates", "time", "occasions"),
     "Survey designs": DESIGN_KEYWORDS,
     "Codes and layouts of files": (

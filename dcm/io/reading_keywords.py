@@ -24,7 +24,7 @@ READING_KEYWORDS = {
     "time": Keyword(str, "The column of occasions, where persons have a row for each."),
     "occasions": Keyword(
         list[str],
-        "The occasions in order. Without `time`, their columns stand side by side: pre,post or 'pre=t1*,post=t2*'.",
+        "The occasions in order. Without `time`, their columns stand side by side: pre,post or `pre=t1*,post=t2*`.",
     ),
     "partial_credit": Keyword(bool, "Items have the scores 0, 1, 2 and so on."),
     "levels": Keyword(bool, "Q holds the level of each attribute that an item needs: 1, 2, 3 and so on."),

@@ -2,7 +2,10 @@
 site_name: dcm
 docs_dir: ..
 site_dir: ../../dist/site
-exclude_docs: /site/
+exclude_docs: |
+  /site/*
+  !/site/style.css
+extra_css: [site/style.css]
 use_directory_urls: false # so that the pages also work without a server
 strict: true
 validation:
