@@ -66,8 +66,8 @@ class Answering:
         """Give the chances of success that the attributes and the group of the persons in `rows` imply."""
         scenario, truth, is_focal = self._scenario, self._truth, self._streams.groups[rows] > 0
         if truth.curves is None or self._persons.skills is None:
-            positions = truth.q.groups_of(self._persons.profiles[occasion][rows])
-            return truth.eta.take(positions + truth.eta.shape[1] * is_focal[:, None] if scenario.has_dif else positions)
+            profiles = self._persons.profiles[occasion][rows]
+            return truth.chances(profiles, is_focal if scenario.has_dif else None, scenario.n)
         chances, (low, high) = truth.curves.chances(self._persons.skills[occasion][rows]), truth.curves.ends
         shifts = dif.item_shifts(scenario)
         for j in np.flatnonzero(shifts):

@@ -45,7 +45,8 @@ class Disturbances:
     def __init__(self, scenario: Scenario, q: QMatrix, streams: Streams) -> None:
         self._chance = scenario.random_chance
         self._loadings = _testlet_loadings(scenario, q)
-        self._factors = streams.normal("testlets", len(self._loadings))
+        n_testlets = len(self._loadings)
+        self._factors = streams.normal("testlets", n_testlets) if n_testlets else np.zeros((scenario.n, 0))
         if scenario.ability:
             self._loadings = np.vstack([self._loadings, np.full(q.n_items, scenario.ability)])
             self._factors = np.hstack([self._factors, streams.normal("ability", 1)])

@@ -5,6 +5,7 @@ Stored studies then keep their keys and their data. Rules that join several keyw
 """
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -197,7 +198,8 @@ class Keywords(BaseModel):
         """These are the numbers of persons in the groups."""
         if self.group_shares:
             return apportioned(self.n, self.group_shares)
-        return np.diff(-(-self.n * np.arange(1, self.groups + 1) // self.groups), prepend=0)
+        ends = [-(-self.n * group // self.groups) for group in range(self.groups + 1)]
+        return np.array([end - start for start, end in pairwise(ends)])
 
     @property
     def group_of_persons(self) -> np.ndarray:

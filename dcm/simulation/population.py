@@ -56,7 +56,8 @@ class ClassPopulation:
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Draw the profiles of n persons."""
-        return self._profiles[self._cumulative.searchsorted(rng.random(n) * self._cumulative[-1], side="right")]
+        classes = self._cumulative.searchsorted(rng.random(n) * self._cumulative[-1], side="right")
+        return self._profiles.take(classes, axis=0)
 
 
 class FactorPopulation:

@@ -1,12 +1,13 @@
 """This module draws all that holds for a whole population: Q and its errors, the items, and the attributes."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy
 
-from dcm.data import QMatrix
+from dcm.data import QMatrix, all_profiles
 from dcm.simulation import dif, disturbances, logit_items, true_values, wrong_options
 from dcm.simulation.classes import draw_classes
 from dcm.simulation.curves import FittedCurves, SkillCurves
@@ -17,6 +18,8 @@ from dcm.simulation.qmatrix import random_q, with_errors
 from dcm.simulation.scenario import Scenario
 from dcm.simulation.streams import Streams
 from dcm.simulation.values import draw_values, quantiles
+
+_MOST_TABULATED = 100_000  # A larger table of chances by class and item would not stay in the cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,24 @@ class PopulationTruth:
     curves: SkillCurves | FittedCurves | None = None
     cuts: np.ndarray | float = 0
     growth: np.ndarray | float = 0
+
+    def chances(self, profiles: np.ndarray, is_focal: np.ndarray | None, n_persons: int) -> np.ndarray:
+        """Give the (n, J) chances of success of some binary profiles, out of a sample of `n_persons`.
+
+        Under DIF, `is_focal` marks those outside the first group. Where classes are fewer than persons, each class's
+        chances are worked out once.
+        """
+        n_classes = 2**self.q.n_attributes
+        if n_classes > min(n_persons // 2, _MOST_TABULATED // self.q.n_items):
+            positions = self.q.groups_of(profiles)
+            return self.eta.take(positions if is_focal is None else positions + self.eta.shape[1] * is_focal[:, None])
+        classes = profiles @ (1 << np.arange(self.q.n_attributes))
+        return self._chances_by_class.take(classes if is_focal is None else classes + n_classes * is_focal, axis=0)
+
+    @cached_property
+    def _chances_by_class(self) -> np.ndarray:
+        """This has a row for each class in the first group, and then one for each class in the other groups."""
+        return self.eta.take(self.q.groups_of(all_profiles(self.q.n_attributes)), axis=1).reshape(-1, self.q.n_items)
 
 
 _latest: list[tuple[Scenario, type[Streams], PopulationTruth]] = []
