@@ -28,6 +28,8 @@ from dcm.study.user_code.isolation import CallFailed, describe_error
 
 # A job that is killed loses the fit in hand and at most this much finished work on each worker.
 FLUSH_SECONDS = 2.0
+# Small data sets are drawn and fitted sooner where each kind of code runs for a while, and so stays in the cache.
+_DRAWING_SECONDS = 0.01
 
 
 @dataclass
@@ -189,21 +191,38 @@ def _run_replications(batch: Batch, writer: PartWriter, deadline: float) -> None
 
 def _data_rows(batch: Batch, writer: PartWriter) -> Iterator[Row]:
     """Yield the data set of each replication, from the store or else newly drawn."""
-    condition = batch.condition
     is_stored = writer.data.generations(max(batch.replications)) >= batch.data_generation
     stored = writer.data.rows([number for number in batch.replications if is_stored[number - 1]])
+    drawn = (_draw(batch, number) for number in batch.replications if not is_stored[number - 1])
+    drawn_in_turns = drawn if batch.condition.generator else _ahead(drawn, _DRAWING_SECONDS)
     for number in batch.replications:
         if is_stored[number - 1]:
             yield next(stored)
-            continue
-        draw = own_calls(batch.run, batch.time_limit).draw if condition.generator else replication.draw_data
-        try:
-            row = draw(condition, number) | {"status": "done"}
-        except Exception as error:
-            row = records.failure_record(describe_error(error))
-        row |= {"replication": number, "seed": condition.seed(number)}
-        writer.add_data(row)
-        yield row
+        else:
+            writer.add_data(row := next(drawn_in_turns))
+            yield row
+
+
+def _draw(batch: Batch, number: int) -> Row:
+    """Draw one data set, and return its row to store. On any error, that records the failure."""
+    condition = batch.condition
+    draw = own_calls(batch.run, batch.time_limit).draw if condition.generator else replication.draw_data
+    try:
+        row = draw(condition, number) | {"status": "done"}
+    except Exception as error:
+        row = records.failure_record(describe_error(error))
+    return row | {"replication": number, "seed": condition.seed(number)}
+
+
+def _ahead(rows: Iterator[Row], seconds: float) -> Iterator[Row]:
+    """Yield the rows, but compute them in stretches of so many seconds."""
+    ready, end = [], time.perf_counter() + seconds
+    for row in rows:
+        ready.append(row)
+        if time.perf_counter() > end:
+            yield from ready
+            ready, end = [], time.perf_counter() + seconds
+    yield from ready
 
 
 def _fit(batch: Batch, requests: list[FitRequest], data_row: Row, seed: int) -> list[dict[str, Row]]:
