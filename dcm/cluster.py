@@ -8,7 +8,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,8 +31,25 @@ _LOCAL_SETTINGS = {
     # A long kernel may keep a healthy worker from answering. A dead one is noticed by its closed connection.
     "distributed.scheduler.worker-ttl": None,
     "distributed.admin.tick.limit": "1d",
+    "distributed.admin.tick.interval": "1s",  # Each tick takes the interpreter away from a worker's task.
     "distributed.scheduler.allowed-failures": 1,
 }
+
+
+def load_workers_ahead(module: str) -> None:
+    """Begin to import a module in Python's fork server, from which the workers of later local clusters then come.
+
+    The workers' libraries so load only once, and while this process does other things. Python has one such server for
+    each process, so only dcm's own programs may call this, and with ONE_THREAD in their environment.
+    """
+    # macOS's libraries do not bear a fork, and the server of Python 3.11.0 is open to other users.
+    if sys.platform == "linux" and sys.version_info >= (3, 11, 1):
+        from multiprocessing import forkserver
+
+        forkserver.set_forkserver_preload([module])
+        with suppress(OSError):  # The path of the temporary folder may be too long for a socket.
+            forkserver.ensure_running()
+            _LOCAL_SETTINGS["distributed.worker.multiprocessing-method"] = "forkserver"
 
 
 @contextmanager

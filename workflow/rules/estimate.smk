@@ -18,8 +18,10 @@ rule estimate:
         command=list(STEP_COMMAND),
         results=RESULTS,
         scheduler_file=study.scheduler_file,
+        flags=study.flags,
     shell:
-        "{params.command:q} {params.results:q} estimate-{wildcards.job} {threads} {params.scheduler_file:q} >{log:q} 2>&1"
+        "{params.command:q} {params.results:q} estimate-{wildcards.job} {threads} {params.scheduler_file:q}"
+        " {params.flags} >{log:q} 2>&1"
 
 
 checkpoint decide:

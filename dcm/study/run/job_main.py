@@ -1,4 +1,7 @@
-"""Each Snakemake job runs this program: python -m dcm.study.run.job_main RESULTS STEP [CORES [SCHEDULER_FILE]]."""
+"""Each Snakemake job runs this program: python -m dcm.study.run.job_main RESULTS STEP [CORES [SCHEDULER_FILE]].
+
+A last argument --long says that the job will start workers.
+"""
 
 import os
 import sys
@@ -6,11 +9,12 @@ import traceback
 from pathlib import Path
 from typing import TextIO
 
-from dcm.cluster import ONE_THREAD
+from dcm.cluster import ONE_THREAD, load_workers_ahead
 from dcm.errors import InputError
 from dcm.startup import spare_collections
 
 STEP_COMMAND = (sys.executable, "-P", "-m", "dcm.study.run.job_main")
+LONG_JOB_FLAG = "--long"
 
 
 def try_step(log: TextIO, results: str, step: str, cores: str = "1", scheduler_file: str = "") -> bool:
@@ -36,4 +40,7 @@ def try_step(log: TextIO, results: str, step: str, cores: str = "1", scheduler_f
 if __name__ == "__main__":
     spare_collections()
     os.environ.update(ONE_THREAD)  # The libraries read these when they load, so `try_step` imports them later.
+    if sys.argv[-1] == LONG_JOB_FLAG:
+        sys.argv.pop()
+        load_workers_ahead("dcm.study.run.worker_libraries")
     sys.exit(0 if try_step(sys.stderr, *sys.argv[1:]) else 1)

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -196,6 +197,7 @@ def _rule(options: str, size: Size) -> tuple[str, float] | None:
 def _warm_up_fit(options: str, size: Size) -> None:
     from dcm.api.warm_up import warm_up
 
+    import_module("dcm.study.store.rebuilding")  # Otherwise the first fit's time would include the loading of `fit`.
     warm_up(checked(json.loads(options)), size)
 
 

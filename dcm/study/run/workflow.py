@@ -11,10 +11,12 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,7 @@ from dcm.study.results import FILES
 from dcm.study.run import forecast
 from dcm.study.run.job_limits import Limits
 from dcm.study.run.job_list import Force, JobList, read_jobs, summary_receipt
-from dcm.study.run.job_main import STEP_COMMAND, try_step
+from dcm.study.run.job_main import LONG_JOB_FLAG, STEP_COMMAND, try_step
 from dcm.study.run.packing import Job
 from dcm.study.run.snakemake_config import study_and_changes
 from dcm.study.run.supervision import Supervisor, checked_plan
@@ -39,6 +41,15 @@ RESULTS = "results/{study}"
 SUMMARIES = [f"{RESULTS}/{name}" for name in (*FILES, "plan.json")]
 
 _LOGIN_NODE_SECONDS = 20
+_JOB_LAUNCH_SECONDS = 0.1  # Snakemake has launched the first job by then, so other work here does not delay it.
+_REPORT_LIBRARIES = (
+    "dcm.study.run.steps",
+    "dcm.study.measures.aggregate",
+    "dcm.report.study",
+    "matplotlib.backends.backend_pdf",
+    "matplotlib.backends.backend_svg",
+    "scipy.special",
+)
 
 
 def study_workflow(workflow: Any, config: dict[str, Any], snakefile: str) -> "FrozenWorkflow":
@@ -78,6 +89,11 @@ class FrozenWorkflow:
     def threads(self, wildcards: Any) -> int:
         """Return the cores of an estimation job. One is enough where the user's own Dask cluster does the work."""
         return 1 if self.scheduler_file else self._job_cores()
+
+    def flags(self, wildcards: Any) -> str:
+        """Return the flag of an estimation job that is long enough to start its own workers, or else nothing."""
+        is_long = not self.scheduler_file and self.job(wildcards).seconds > forecast.CLUSTER_SECONDS
+        return LONG_JOB_FLAG if is_long else ""
 
     def minutes(self, wildcards: Any, threads: int, attempt: int) -> int:
         """Return the time that this attempt at an estimation job asks for."""
@@ -157,6 +173,7 @@ class StudyWorkflow(FrozenWorkflow):
             raise InputError(f"{self.scheduler_file}: no such scheduler file.")
         self._before_decision: dict[str, list[str]] = {}
         self._supervisor: Supervisor | None = None
+        self._loading = threading.Timer(_JOB_LAUNCH_SECONDS, _load_report_libraries)
 
         self.results, self.name_pattern = RESULTS.format(study=plan.study.name), re.escape(plan.study.name)
         self.summary_seconds = forecast.summary_seconds(plan)
@@ -207,6 +224,11 @@ class StudyWorkflow(FrozenWorkflow):
             )
         elif not self._supervisor.end():
             sys.exit(1)
+
+    def _try_step(self, results: str, step: str) -> bool:
+        if self._loading.is_alive():  # Two threads that import the same packages may each see them half loaded.
+            self._loading.join()
+        return super()._try_step(results, step)
 
     @cached_property
     def _job_list(self) -> JobList:
@@ -259,9 +281,18 @@ class StudyWorkflow(FrozenWorkflow):
         if self._supervisor is None:
             self._supervisor = Supervisor(job_list, self._began)
             atexit.register(self._supervisor.close)
+            if job_list.pending and self.is_light and (self._is_cluster or self._job_cores() > 1):
+                self._loading.start()
 
     def _receipts(self, names: Iterable[str]) -> list[str]:
         return [f"{self.results}/jobs/{name}.done" for name in names]
+
+
+def _load_report_libraries() -> None:
+    """Import what the summaries and the report need, while this process has nothing to do but wait for the jobs."""
+    with suppress(Exception):  # The step that needs a faulty library reports the fault.
+        for name in _REPORT_LIBRARIES:
+            import_module(name)
 
 
 @contextmanager
