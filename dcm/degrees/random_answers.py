@@ -15,15 +15,16 @@ from dcm.data import MISSING, QMatrix
 from dcm.data.sparse_log import Answers, Log, of_persons
 from dcm.degrees.priors import RANDOM_CHANCES
 from dcm.degrees.rivals import places_in_eta
+from dcm.engines.threads import run_shards
 from dcm.model.population import Profiles
 
 _PRIOR_SHARE = 0.01
-_BLOCK = 1 << 14  # This many persons are handled at once.
+_BLOCK = 1 << 12  # This many persons are handled at once.
 _SMOOTHING = 0.01
 
 
 def random_probabilities(
-    q: QMatrix, eta: np.ndarray, population: Profiles, answers: Answers, mastery: np.ndarray
+    q: QMatrix, eta: np.ndarray, population: Profiles, answers: Answers, mastery: np.ndarray, threads: int = 1
 ) -> np.ndarray:
     """Return for each person the posterior probability that they answered at random, and not by the binary model.
 
@@ -36,25 +37,41 @@ def random_probabilities(
         np.transpose([np.bincount(counts, population.shares * own, k + 1) for own in population.rows.T])
         / shares[:, None]
     )
-    rates, odds = rates.clip(_SMOOTHING, 1 - _SMOOTHING), []
-    for first in range(0, len(answers), _BLOCK):
-        rows = np.arange(first, min(first + _BLOCK, len(answers)))
-        profiles, (persons, columns, right) = mastery[rows] > 0.5, _listed(of_persons(answers, rows))
-        chances = eta[places_in_eta(q, persons, columns)(profiles)]
-        marginal = np.bincount(persons, np.log(np.where(right, chances, 1 - chances)), len(rows)).astype(float)
-        marginal += scipy.special.logsumexp(
-            profiles @ np.log(rates).T + ~profiles @ np.log1p(-rates).T + np.log(shares), axis=1
-        )
+    rates, log_shares = rates.clip(_SMOOTHING, 1 - _SMOOTHING), np.log(shares)
+    logits, log_chances = scipy.special.logit(rates).T, np.concatenate([np.log1p(-eta), np.log(eta), 0 * eta])
+    log_shares += np.log1p(-rates).sum(axis=1)
+    odds = np.empty(len(answers))
+
+    def judge(block: int, _: int) -> None:
+        rows = slice(block * _BLOCK, (block + 1) * _BLOCK)
+        own, profiles = of_persons(answers, np.arange(*rows.indices(len(answers)))), mastery[rows] > 0.5
+        marginal, n_right, n_given = _sums_over_answers(q, log_chances, own, profiles)
+        marginal += scipy.special.logsumexp(profiles @ logits + log_shares, axis=1)
         marginal -= np.log(np.maximum(mastery[rows], 1 - mastery[rows])).sum(axis=1)
-        n_right, n_wrong = (np.bincount(persons, own, len(rows))[:, None] for own in (right, 1 - right))
-        at_random = n_right * np.log(RANDOM_CHANCES) + n_wrong * np.log1p(-RANDOM_CHANCES)
-        odds.append(scipy.special.logsumexp(at_random, axis=1, b=1 / len(RANDOM_CHANCES)) - marginal)
-    return np.asarray(scipy.special.expit(np.concatenate(odds) + scipy.special.logit(_PRIOR_SHARE)))
+        odds[rows] = _random_logliks(n_right, n_given) - marginal
+
+    run_shards(judge, -(-len(answers) // _BLOCK), threads)
+    return np.asarray(scipy.special.expit(odds + scipy.special.logit(_PRIOR_SHARE)))
 
 
-def _listed(answers: Answers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return three arrays with an entry for each answer that was given: its person, its column and its value."""
-    if isinstance(answers, Log):
-        return answers.persons, answers.items, answers.values
-    persons, columns = np.nonzero(answers != MISSING)
-    return persons, columns, answers[persons, columns]
+def _sums_over_answers(q: QMatrix, log_chances: np.ndarray, answers: Answers, profiles: np.ndarray) -> list[np.ndarray]:
+    """Return each person's log-likelihood under their profile, and their numbers of right answers and of all.
+
+    `log_chances` has three parts like eta: those of a wrong answer, of a right one, and zeros for a missing one.
+    """
+    size = np.int64(len(log_chances) // 3)
+    if not isinstance(answers, Log):
+        terms = log_chances.take(q.groups_of(profiles) + size * answers), answers == 1, answers != MISSING
+        return [own.sum(axis=1) for own in terms]
+    places = places_in_eta(q, answers.persons, answers.items)(profiles) + size * answers.values
+    listed = log_chances[places], answers.values, None
+    return [np.bincount(answers.persons, own, len(answers)).astype(float) for own in listed]
+
+
+def _random_logliks(n_right: np.ndarray, n_given: np.ndarray) -> np.ndarray:
+    """Return the log-likelihood of so many right answers under random answering. Few such counts are distinct."""
+    base = n_given.max() + 1
+    distinct, which = np.unique(n_given * base + n_right, return_inverse=True)
+    given, right = np.divmod(distinct[:, None], base)
+    logliks = right * np.log(RANDOM_CHANCES) + (given - right) * np.log1p(-RANDOM_CHANCES)
+    return np.asarray(scipy.special.logsumexp(logliks, axis=1, b=1 / len(RANDOM_CHANCES)))[which]

@@ -12,7 +12,6 @@ or persons who answer at random, raise the second.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,7 +19,6 @@ import numpy as np
 import scipy
 
 from dcm.data import QMatrix, Responses
-from dcm.data.sparse_log import tally
 from dcm.degrees.calibration import Calibrated, calibrate
 from dcm.degrees.chain import Sample
 from dcm.degrees.left_out import LeftOut
@@ -28,7 +26,7 @@ from dcm.degrees.scoring import Examinees
 from dcm.degrees.skill_model import SkillTest
 from dcm.degrees.standards import Standard
 from dcm.degrees.walk import ListedAnswers
-from dcm.engines.counted_persons import subset, weights_of
+from dcm.engines.counted_persons import thinned_rows, weights_of
 from dcm.engines.posterior.mastery import settled_sampler
 from dcm.engines.problem import Problem
 from dcm.errors import InputError
@@ -67,22 +65,6 @@ def examinees_of(model: Model, responses: Responses) -> Examinees:
     )
 
 
-def thinned_rows(responses: Responses, most_persons: float, most_answers: float, seed: int) -> np.ndarray:
-    """Choose a random subsample of rows within about these limits, with a person of every group."""
-    n = responses.n_persons
-    size = int(min(most_persons, most_answers * n / max(int(tally(responses.answers, None)), 1)))
-    if size >= n:
-        return np.arange(n)
-    rows = np.random.default_rng((seed, 13)).choice(n, max(size, 1), replace=False)
-    firsts = rows[:0] if responses.groups is None else np.unique(responses.groups, return_index=True)[1]
-    return np.union1d(rows, firsts).astype(int)
-
-
-def thinned(problem: Problem, rows: np.ndarray) -> Problem:
-    is_whole = len(rows) == problem.responses.n_persons
-    return problem if is_whole else replace(problem, responses=subset(problem.responses, rows))
-
-
 def places_in_eta(q: QMatrix, persons: np.ndarray, columns: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """Build a function that finds which success probability applies when `persons[i]` answers `columns[i]`.
 
@@ -111,7 +93,7 @@ def _binary_chances(
 
 def doubts_binary(problem: Problem, points: Sequence[Parameters]) -> bool:
     """Say whether a score test finds more dependence among a person's answers than binary attributes explain."""
-    problem = thinned(problem, thinned_rows(problem.responses, _TESTED_PERSONS, _TESTED_ANSWERS, problem.seed))
+    problem = problem.of_rows(thinned_rows(problem.responses, _TESTED_PERSONS, _TESTED_ANSWERS, problem.seed))
     answers = ListedAnswers(SkillTest.of(problem.model.q), problem.responses.answers)
     n, k, signs = answers.n, problem.model.q.n_attributes, 2.0 * answers.lists.codes[answers.given] - 1
     places, skills, starts = answers.test.needs_of(answers.columns)
@@ -140,7 +122,7 @@ class Rivals:
 
     def __init__(self, problem: Problem, points: Sequence[Parameters]) -> None:
         rows = thinned_rows(problem.responses, np.inf, MOST_ANSWERS, problem.seed)
-        self.problem, self.points = thinned(problem, rows), points
+        self.problem, self.points = problem.of_rows(rows), points
         self.test, self._losses = SkillTest.of(problem.model.q), dict[str, np.ndarray]()
 
     @cached_property

@@ -77,6 +77,17 @@ def subset(responses: Responses, rows: np.ndarray) -> Responses:
     return taken if taken.weights is None else replace(taken, weights=taken.weights / taken.weights.mean())
 
 
+def thinned_rows(responses: Responses, most_persons: float, most_answers: float, seed: int) -> np.ndarray:
+    """Choose a random subsample of rows within about these limits, with a person of every group."""
+    n = responses.n_persons
+    size = int(min(most_persons, most_answers * n / max(int(tally(responses.answers, None)), 1)))
+    if size >= n:
+        return np.arange(n)
+    rows = np.random.default_rng((seed, 13)).choice(n, max(size, 1), replace=False)
+    firsts = rows[:0] if responses.groups is None else np.unique(responses.groups, return_index=True)[1]
+    return np.union1d(rows, firsts).astype(int)
+
+
 def reweighted(responses: Responses, factors: np.ndarray) -> Responses:
     """Multiply each person's weight by a factor, as a resample does.
 

@@ -1,12 +1,13 @@
 """Bundle a model with its sample, as the estimators take them."""
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from dcm.data import Responses
+from dcm.engines.counted_persons import subset
 from dcm.engines.exact.likelihood import Likelihood
 from dcm.model.given_values import Values
 from dcm.model.model import Model
@@ -49,6 +50,11 @@ class Problem:
             covariates = self.model.covariates_of(self.responses)
             self._likelihoods[thread] = Likelihood(self.model.q, self.responses, self.threads, covariates)
         return self._likelihoods[thread]
+
+    def of_rows(self, rows: np.ndarray) -> "Problem":
+        """Return the same problem for some of the persons, given as distinct and ascending rows."""
+        is_whole = len(rows) == self.responses.n_persons
+        return self if is_whole else replace(self, responses=subset(self.responses, rows))
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """Return a random generator that depends only on the seed and on the integers that name its purpose."""

@@ -88,7 +88,7 @@ class NormalChain(MarkovChain):
     def begin_summing_mastery(self):
         self.began = self.age
 
-    def summed_mastery(self):
+    def summed_mastery(self, persons):
         return np.tile(self.rates, (N, 1)) * (self.age - self.began)
 
     def memory(self):

@@ -15,8 +15,7 @@ from dcm.data import QMatrix, Responses
 from dcm.data.sparse_log import tally
 from dcm.degrees.choice import anchor_curves
 from dcm.degrees.item_shifts import MOST_CELLS
-from dcm.degrees.rivals import thinned_rows
-from dcm.engines.counted_persons import at_effective_size, groups_of, subset
+from dcm.engines.counted_persons import at_effective_size, groups_of, subset, thinned_rows
 from dcm.engines.problem import Problem
 from dcm.limits import SMALLEST_GROUP
 from dcm.model.given_values import Values, unpacked

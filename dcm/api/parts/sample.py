@@ -15,9 +15,10 @@ from dcm.data import Responses
 from dcm.degrees import row_checks
 from dcm.degrees.choice import Degrees, Request, degrees_of
 from dcm.degrees.person_results import Scorer
-from dcm.degrees.rivals import Rivals, examinees_of, thinned_rows
+from dcm.degrees.rivals import Rivals, examinees_of
 from dcm.discovery import q_validation
 from dcm.engines import counted_persons
+from dcm.engines.counted_persons import thinned_rows
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner
 from dcm.engines.sampling.path_sampling import loglik_at

@@ -107,15 +107,21 @@ class BinarySkills:
     def _allowing_for_random_answers(
         self, data: Responses, mastery: np.ndarray, flags: bool
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """Under the default, move a person toward the population's rates as far as the answers look random."""
+        """Under the default, move a person toward the population's rates as far as the answers look random.
+
+        `mastery` is changed in place.
+        """
         parts, adjusts = self._parts, getattr(self._parts.options, "latent", "") == "auto"
         if not (adjusts or flags):
             return mastery, None
         population = self._common_population.groups[0]
-        random = random_answers.random_probabilities(parts.q, parts.eta, population, data.answers, mastery)
+        random = random_answers.random_probabilities(
+            parts.q, parts.eta, population, data.answers, mastery, parts.threads
+        )
         if adjusts:
-            pull = np.maximum(random - _NEGLIGIBLE, 0)[:, None] / (1 - _NEGLIGIBLE)
-            mastery = mastery + pull * (self.common_rates() - mastery)
+            rows = np.flatnonzero(random > _NEGLIGIBLE)
+            pull = (random[rows, None] - _NEGLIGIBLE) / (1 - _NEGLIGIBLE)
+            mastery[rows] += pull * (self.common_rates() - mastery[rows])
         return mastery, random if flags else None
 
     def mastery_rates(self) -> pd.DataFrame:
@@ -167,4 +173,6 @@ class BinarySkills:
             return mastery
         # So many attributes are sampled. Persons with the same answers share their draws, and so get the same result.
         rows = np.ascontiguousarray(data.answers).view(f"V{data.answers.shape[1]}")[:, 0]
-        return pd.DataFrame(mastery).groupby(np.unique(rows, return_inverse=True)[1]).transform("mean").to_numpy()
+        return (
+            pd.DataFrame(mastery).groupby(np.unique(rows, return_inverse=True)[1]).transform("mean").to_numpy(copy=True)
+        )

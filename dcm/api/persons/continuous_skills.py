@@ -19,8 +19,8 @@ from dcm.degrees.choice import Degrees
 from dcm.degrees.pair_misfit import pair_misfit
 from dcm.degrees.person_results import Modes, Scorer
 from dcm.degrees.population import DrawsOfSkills
-from dcm.degrees.rivals import examinees_of, raw_covariates, thinned_rows
-from dcm.engines.counted_persons import counted_rows, groups_of, weights_of
+from dcm.degrees.rivals import examinees_of, raw_covariates
+from dcm.engines.counted_persons import counted_rows, groups_of, thinned_rows, weights_of
 from dcm.engines.survey_design import design_of
 from dcm.errors import InputError
 from dcm.inference import classification

@@ -5,6 +5,9 @@ At the points θ_1 .. θ_D, which are a sampler's draws or else the estimates al
     P(α_k = 1 | x) = mean over d of  Σ_α α_k P(α | x, θ_d).
 
 The sum is exact where that is cheap. Otherwise a Markov chain over each person's profile stands in for it.
+
+If a person's log odds of mastery have the variance v over the draws, their mean alone gives the probability to within
+v / 20. D draws leave an error of up to √(v / D) / 4. So the mean of a very narrow posterior is both better and quicker.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,6 +30,7 @@ CLASSIFYING_SWEEPS = 200  # as in Liu (2022)
 MOST_ATTRIBUTES_FOR_EXACT_DRAWS = 10
 _BURN_IN = 40
 _AVERAGED, _FEWEST_POINTS = 1e6, 64  # persons of a group × points
+_NARROW = 0.1  # a variance of log odds, up to which the mean of the draws stands in for them
 _POINTS_WITH_COVARIATES = 16
 _WIDEST_EXACT_SIDE = 512  # vectors
 _SWEEP_WORK, _MOST_SWEEPS_A_DRAW = 1e9, 8  # persons × entries of Q × sweeps
@@ -61,22 +65,33 @@ def settled_sampler(problem: Problem, parameters: Parameters) -> Sampler:
     return sampler
 
 
+def _is_narrow(q: QMatrix, eta: np.ndarray, pi: np.ndarray) -> bool:
+    """Say whether a person's log odds of mastery hardly vary over these (D, P) and (D, G, C) draws."""
+    of_items = np.maximum.reduceat(np.log(eta / (1 - eta)).var(axis=0), q.offsets[:-1])
+    of_classes = (pi.var(axis=0) / (pi.mean(axis=0) + 1e-300)).sum(axis=1)  # about Σ π var(log π)
+    return bool((of_items @ q.entries).max() + 2 * of_classes.max() < _NARROW)
+
+
 def mastery(problem: Problem, points: Sequence[Parameters], exact: bool) -> np.ndarray:
     """Return the (N, K) probabilities of mastery, averaged over the points. `exact` asks for sums where they exist."""
     model = problem.model
     if exact and (model.covariates is None or (len(points) == 1 and lists_classes(problem))):
         # The larger the fitted sample, the less its draws differ. How many persons are scored has no say.
-        points = spaced(points, max(_AVERAGED / max(model.structure.n_persons, 1), _FEWEST_POINTS))
-        data = problem.likelihood
-        result = data.mean_mastery([(point.eta, data.priors(model, point)) for point in points])
+        affordable = _AVERAGED / max(model.structure.n_persons, 1)
+        points, data = spaced(points, max(affordable, _FEWEST_POINTS)), problem.likelihood
+        averaged = [(point.eta, data.priors(model, point)) for point in points]
+        if len(points) > 1 and affordable < _FEWEST_POINTS:
+            eta, pi = map(np.array, zip(*averaged, strict=True))
+            averaged = [(eta.mean(axis=0), pi.mean(axis=0))] if _is_narrow(model.q, eta, pi) else averaged
+        result = data.mean_mastery(averaged)
         for persons, posterior in posteriors_in_logs(problem, persons_at_risk(problem, points[0]), points):
             result[persons] = np.minimum(posterior @ all_profiles(model.q.n_attributes), 1)
         return result
     sampler = settled_sampler(problem, points[0])
     if len(points) == 1:
         return sampler.mastery(points, CLASSIFYING_SWEEPS)
-    sweeps = int(np.clip(_SWEEP_WORK / sampler.cost / len(points), 2, _MOST_SWEEPS_A_DRAW))
-    return sampler.mastery(points, sweeps - sweeps // 3, settling=max(sweeps // 3, 1))
+    sweeps = int(np.clip(_SWEEP_WORK / sampler.cost / len(points), 1, _MOST_SWEEPS_A_DRAW))
+    return sampler.mastery(points, sweeps - sweeps // 3, settling=(sweeps > 1) * max(sweeps // 3, 1))
 
 
 def mastery_at_estimates(problem: Problem, parameters: Parameters) -> np.ndarray:

@@ -16,13 +16,14 @@ from dcm.engines.problem import Problem
 from dcm.engines.runner import Tick, no_tick
 from dcm.engines.sampling.convergence import has_settled
 from dcm.engines.sampling.markov_chain import MarkovChain, Mean, Snapshots
-from dcm.engines.sampling.sampler import NO_MASTERY, Sampler, Stretch
+from dcm.engines.sampling.sampler import EVERYONE, NO_MASTERY, Sampler, Stretch
 from dcm.engines.solution import Solution, traced
 from dcm.model.model import Model
 from dcm.model.parameters import Parameters
 
 _MOST_TRACE_CELLS = 4_000_000  # iterations × parameters
 _MOST_EXTENSIONS = 4
+_ADAPTING_SWEEPS = 16
 _PATH_CELLS = 1 << 15  # iterations × parameters of one compiled call, whose draws then stay in the CPU's cache
 _LONGEST_PATH = 128  # iterations, so that Ctrl-C and reports of progress get their turn
 
@@ -101,6 +102,13 @@ class ProfileChain(MarkovChain):
         """Return the whole state, from which another chain can go on, also in another process."""
         return [self.theta, *self.sampler.memory()]
 
+    def take_over(self, other: "ProfileChain") -> None:
+        """Go on from the parameters of a chain that ran on other persons, and let the profiles adapt to them."""
+        self.theta[:] = other.theta
+        for own, theirs in zip(self.sampler.parameter_memory(), other.sampler.parameter_memory(), strict=True):
+            own[...] = theirs
+        self.sampler.sweep(self._at, _ADAPTING_SWEEPS)
+
     def masters(self) -> np.ndarray:
         """Return the (G, K) summed weights of each attribute's masters, after each iteration of the latest stretch."""
         return self.sampler.masters()[None] if self._stretch is None else self._stretch.masters
@@ -109,9 +117,9 @@ class ProfileChain(MarkovChain):
         """From now on, add up each person's conditional probability of mastery over the iterations."""
         self._mastery_sums = self.sampler.new_sums()
 
-    def summed_mastery(self) -> np.ndarray:
-        """Return the (N, K) probabilities of mastery, summed over the iterations since `begin_summing_mastery`."""
-        return self.sampler.by_person(self._mastery_sums)
+    def summed_mastery(self, persons: slice = EVERYONE) -> np.ndarray:
+        """Return these persons' probabilities of mastery, summed over the iterations since `begin_summing_mastery`."""
+        return self.sampler.by_person(self._mastery_sums, persons)
 
     def thinning(self, n: int) -> int:
         """Return the least distance between traced iterations at which the trace of n iterations stays small."""

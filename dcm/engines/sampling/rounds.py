@@ -4,16 +4,20 @@ The chains start apart and run in rounds, each twice as long as the one before. 
 are pooled and judged (see `pooled_rounds`). Where they no longer drift but still disagree, they lie in different modes,
 and longer chains would not help. Further batches of chains follow then, and all are pooled.
 
+With very many persons, most of the burn-in is made on a subsample. Its posterior lies within a few of the whole
+sample's standard deviations, and a short burn-in on everybody does the rest.
+
 Any sampler can be run so. It needs a chain with the methods of `ResumableChain`, and then calls `sample_in_rounds`.
 """
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count, islice
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
+from dcm.engines.counted_persons import thinned_rows
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner, Tick
 from dcm.engines.sampling.markov_chain import Mean, Recorder, Snapshots, evenly_spaced
@@ -25,6 +29,7 @@ _ALWAYS_AFFORDABLE = 2500  # a chain may always make so many iterations, unless 
 _MOST_BATCHES = 6
 _MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_CELLS = 512, 64, 1e6  # these limit the draws that all chains keep in a round
 _WATCHED_PERSONS = 4000
+_SUBSAMPLE = 1 / 16  # of the persons
 _WORTH_A_THREAD = 4e-4  # seconds; Python, which holds its lock, takes too much of a shorter call
 
 
@@ -44,8 +49,11 @@ class ResumableChain(Protocol):
     def begin_summing_mastery(self) -> None:
         """From now on, add up each person's probability of mastery over the iterations."""
 
-    def summed_mastery(self) -> np.ndarray:
-        """Return the (N, K) probabilities of mastery, summed over the iterations since `begin_summing_mastery`."""
+    def summed_mastery(self, persons: slice) -> np.ndarray:
+        """Return these persons' probabilities of mastery, summed over the iterations since `begin_summing_mastery`."""
+
+    def take_over(self, other: Self) -> None:
+        """Go on from the parameters of a chain that has run on other persons."""
 
     def memory(self) -> list[np.ndarray]:
         """Return the whole state, from which a new chain can go on."""
@@ -67,6 +75,7 @@ class Schedule(NamedTuple):
     is_huge: bool  # whether a sweep takes LONG_SWEEP or more
     n_draws: int  # the number of draws that all chains together keep in a round
     makes_stretches: bool = False  # whether one compiled call makes many iterations
+    subsample_burn_in: int = 0  # iterations on a subsample, before the burn-in
 
 
 def draws_to_keep(n_parameters: int) -> int:
@@ -122,14 +131,18 @@ def _run_round(
 ) -> ChainRound:
     """Run the round of this number for one chain. The task holds the chain's number and its previous round."""
     chain_number, before = task
-    chain = open_chain(
-        problem,
-        chain_number,
-        lambda status: tick(f"round {number + 1}, chain {chain_number + 1}, {status}"),
-        rng=problem.rng(6, chain_number, number),
-        memory=before.memory if before else None,
-    )
+
+    def report(status: str) -> None:
+        tick(f"round {number + 1}, chain {chain_number + 1}, {status}")
+
+    rng, memory = problem.rng(6, chain_number, number), before.memory if before else None
+    chain = open_chain(problem, chain_number, report, rng=rng, memory=memory)
     if before is None:
+        if schedule.subsample_burn_in:
+            rows = thinned_rows(problem.responses, _SUBSAMPLE * problem.responses.n_persons, np.inf, problem.seed)
+            ahead = open_chain(problem.of_rows(rows), chain_number, report, rng=rng, memory=None)
+            ahead.run(schedule.subsample_burn_in)
+            chain.take_over(ahead)
         chain.run(schedule.burn_in)
     length = schedule.first_round << number
     kept = evenly_spaced(length, min(max(schedule.n_draws // schedule.n_chains, 4), schedule.first_round))
@@ -137,6 +150,6 @@ def _run_round(
     masters = Snapshots(chain.masters, kept)
     chain.begin_summing_mastery()
     chain.run(length, mean, draws, masters)
-    mastery = chain.summed_mastery()[:: 1 + problem.responses.n_persons // _WATCHED_PERSONS] / length
+    mastery = chain.summed_mastery(slice(0, None, 1 + problem.responses.n_persons // _WATCHED_PERSONS)) / length
     iterations = (before.iterations if before else schedule.burn_in) + length
     return ChainRound(draws.values, masters.values, mean.value, mastery, chain.memory(), iterations)

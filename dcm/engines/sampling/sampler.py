@@ -27,6 +27,7 @@ from dcm.model.structure.base import Tiles
 LISTED_COST = 5  # an answer in a sparse log costs as much as so many cells of a matrix
 _SHARD_COST = 1.5e6  # persons × (entries of Q + parameters), about half a millisecond
 NO_MASTERY = np.empty(0, dtype=np.float32)
+EVERYONE = slice(None)
 _NO_LISTS = np.empty(0, dtype=np.uint32), np.empty(0, dtype=np.int64)
 
 
@@ -135,7 +136,11 @@ class Sampler:
 
     def memory(self) -> list[np.ndarray]:
         """Return the arrays that hold a chain's state apart from its parameters. They are not copies."""
-        return [self.persons.profiles, self.persons.traits, *self.items.memory(), *self.structure.memory()]
+        return [self.persons.profiles, self.persons.traits, *self.parameter_memory()]
+
+    def parameter_memory(self) -> list[np.ndarray]:
+        """Return the part of `memory` that belongs to no person, such as the learnt priors."""
+        return [*self.items.memory(), *self.structure.memory()]
 
     def use_gibbs(self) -> None:
         """From now on, draw each attribute from its conditional distribution, in place of proposing its flip."""
@@ -205,11 +210,11 @@ class Sampler:
         self.sweep(at, counting=True, power=power)
         return float((self.take_counts() * self.tables[self.items.places]).sum()) / power
 
-    def by_person(self, tiled: np.ndarray) -> np.ndarray:
-        """Rearrange an array that is laid out like the kernels' profiles into the shape (N, K)."""
-        order = self.model.structure.order
-        rows = tiled.reshape(len(self.persons.groups), len(order), -1)[:, self._column_of].transpose(0, 2, 1)
-        return rows.reshape(-1, len(order))[self.place_of]
+    def by_person(self, tiled: np.ndarray, persons: slice = EVERYONE) -> np.ndarray:
+        """Rearrange an array that is laid out like the kernels' profiles into a row for each of these persons."""
+        tiles, lanes = np.divmod(self.place_of[persons], self._flips.TILE)
+        rows = tiled.reshape(len(self.persons.groups), len(self._column_of), -1)[tiles, :, lanes]
+        return rows.take(self._column_of, axis=1)
 
     def profiles(self) -> np.ndarray:
         """Return the present profiles, as uint8 with shape (N, K)."""

@@ -134,6 +134,18 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask the CPU to fetch the element at a flat index into its second cache. The index may lie outside the array."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        place = builder.gep(array_field(context, builder, array, values[0], "data"), [values[1]])
+        place = builder.bitcast(place, ir.IntType(8).as_pointer())
+        call_llvm(builder, "prefetch.p0", ir.VoidType(), place, INT32(0), INT32(2), INT32(1))
+
+    return types.none(array, types.intp), lower
+
+
+@intrinsic
 def store_where(typing: Any, mask: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write into an array those elements of a float32 SIMD vector for which the mask holds.
 

@@ -20,7 +20,19 @@ import numpy as np
 from dcm.kernels.jit.decorators import empty, inlined_step, kernel, unrolled_kernel, zeros
 from dcm.kernels.numeric.keyed_random import uniforms
 from dcm.kernels.numeric.lookups import gather, lookup, lookup_or_zero
-from dcm.kernels.numeric.simd import convert, count_bits, load8, load16, load32, select, splat, store, to_bits, total
+from dcm.kernels.numeric.simd import (
+    convert,
+    count_bits,
+    load8,
+    load16,
+    load32,
+    prefetch,
+    select,
+    splat,
+    store,
+    to_bits,
+    total,
+)
 from dcm.kernels.numeric.vector_math import exp32
 
 TILE = 256
@@ -29,6 +41,7 @@ _WORDS = TILE // 32  # so many uint32 hold a bit for each person of a tile
 _MOST_BIT_GROUPS = 128  # with more latent groups, counting person by person is quicker
 _MOST_LOOKUP_GROUPS = 32  # with more latent groups, gathering is quicker
 _MISSING = 2
+_MOST_CACHED_CODES = 1 << 22  # with more codes, a sweep would wait for the main memory
 _LANES = np.arange(16, dtype=np.uint32)
 _TIE = 0.4  # the acceptance probability is min(1, r, _TIE (1 + r)), so that equally likely states do not alternate
 
@@ -165,6 +178,18 @@ def _toggle(persons: Persons, needs: Needs, tile: int, k: int, flips: np.ndarray
 
 
 @inlined_step
+def _fetch_part_of_tile(persons: Persons, needs: Needs, tile: int, k: int, mastery: np.ndarray) -> None:
+    """Have the CPU fetch the k-th of K parts of a tile's arrays, while it is still working on the tile before."""
+    n_items, n_attributes = len(needs.offsets) - 1, len(needs.first) - 1
+    part = tile * n_attributes + k
+    for i in range(part * n_items * TILE // n_attributes, (part + 1) * n_items * TILE // n_attributes, 32):
+        prefetch(persons.codes, i)
+    for i in range(part * TILE, (part + 1) * TILE, 16):
+        prefetch(persons.profiles, i)
+        prefetch(mastery, i * (len(mastery) > 0))
+
+
+@inlined_step
 def flip(
     persons: Persons,
     needs: Needs,
@@ -193,6 +218,8 @@ def flip(
             stay = splat(1, np.float32, 16) / (select(ratio > 0.0, ratio, 0.0) + 1.0)
             store(mastery, at + n, load16(mastery, at + n) + select(mastered != 0, stay, stay * -1.0 + 1.0))
     _toggle(persons, needs, tile, k, flips)
+    if len(persons.codes) > _MOST_CACHED_CODES:
+        _fetch_part_of_tile(persons, needs, tile + 1, k, mastery)
 
 
 @kernel

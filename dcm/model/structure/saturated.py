@@ -65,7 +65,8 @@ class Saturated(Structure):
         return p
 
     def draw_profiles(self, p: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-        return (rng.choice(self.size, n, p=p / p.sum())[:, None] >> np.arange(self.k) & 1).astype(np.uint8)
+        classes = rng.choice(self.size, n, p=p / p.sum()).astype("<u4")
+        return np.unpackbits(classes.view(np.uint8).reshape(n, 4), axis=1, count=self.k, bitorder="little")
 
     def opposite(self, p: np.ndarray, attribute: int) -> np.ndarray:
         return p[..., np.arange(self.size) ^ (1 << attribute)]
