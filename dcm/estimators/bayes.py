@@ -15,7 +15,6 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from dcm.engines.counted_persons import at_effective_size
-from dcm.engines.posterior.mastery import MOST_ATTRIBUTES_FOR_EXACT_DRAWS
 from dcm.engines.problem import Problem
 from dcm.engines.runner import Runner
 from dcm.engines.sampling.convergence import has_settled
@@ -32,7 +31,6 @@ from dcm.model.model import Model
 from dcm.model.options import plain
 
 _MOST_SATURATED = 5  # up to so many attributes, each class has a probability of its own
-_FILLED_CLASS = 100  # huge data with so many persons for each class of each group need no regressions either
 _MANY_LINKS = 1000  # a sparse log gets no links if the pairs of attributes exceed this and its persons
 _FIRST_ROUND_WORK = 2.8e7  # a chain's first round is worth so many persons × items × iterations
 _SHORTEST_ROUND, _LONGEST_FIRST_ROUND = 128, 512
@@ -63,9 +61,7 @@ class Bayes(Estimator):
     )
 
     def structure_for(self, size: Size) -> str:
-        is_filled = size.k <= MOST_ATTRIBUTES_FOR_EXACT_DRAWS and size.n >= _FILLED_CLASS * size.classes * size.n_groups
-        needs_regressions = size.n_covariates or size.has_linked_attributes
-        if size.k <= _MOST_SATURATED or (is_filled and _has_many_persons(size) and not needs_regressions):
+        if size.k <= _MOST_SATURATED:
             return "saturated"
         # In a log few persons show both of two attributes, so many links would cost most of the time and add nothing.
         return "higher_order" if size.n_logged and size.k**2 / 2 > max(size.n, _MANY_LINKS) else "combined"
@@ -112,7 +108,7 @@ class Bayes(Estimator):
         """Plan the chains for this problem."""
         size = Size.of(problem.model.q, problem.responses)
         burn_in, first_round = self._lengths(size)
-        on_subsample = self.burn_in is None and _has_many_persons(size)
+        on_subsample = self.burn_in is None and size.sweep_seconds >= LONG_SWEEP and size.n >= _MANY_PERSONS
         return Schedule(
             n_chains=self.chains or 1,
             burn_in=_BURN_IN_AFTER_SUBSAMPLE if on_subsample else burn_in,
@@ -139,11 +135,6 @@ class Bayes(Estimator):
             rates=np.concatenate(pooled.rates),
         )
         return with_exact_rates(model, solution)
-
-
-def _has_many_persons(size: Size) -> bool:
-    """Tell whether the data are huge, and have so many persons that a subsample of them is still large."""
-    return size.sweep_seconds >= LONG_SWEEP and size.n >= _MANY_PERSONS
 
 
 def _iteration_seconds(size: Size) -> float:
