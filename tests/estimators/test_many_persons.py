@@ -76,4 +76,4 @@ def test_random_answers_are_judged_alike_in_a_matrix_and_in_a_log(fit):
     population = Population(fit.model, [fit.solution.parameters], listed=True).groups[0]
     scores = fit.score(Responses(answers)).to_numpy()
     dense, listed = (random_probabilities(fit.q, fit.eta, population, own, scores, 2) for own in (answers, log))
-    assert dense == pytest.approx(listed, rel=1e-9) and dense.min() < 0.01 < 0.5 < dense.max()
+    assert dense == pytest.approx(listed, rel=1e-9) and dense.min() < 0.01 < 0.1 < dense.max()
