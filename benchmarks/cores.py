@@ -7,39 +7,77 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import yaml
 
+from benchmarks.baseline import baseline_folder
 from benchmarks.bench import Bench, Row, duration, race, ratio, simulated, table
 from benchmarks.em import PEERS_RULE
-from benchmarks.timing import best_time, command_seconds
+from benchmarks.timing import ROOT, best_time, command_seconds
 from dcm.data import read_q
 
 
 def study(bench: Bench) -> str:
-    """A study through Snakemake against SimDesign with GDINA. Needs two idle cores for a quarter of an hour."""
+    """A study through Snakemake against SimDesign with GDINA. Needs two idle cores for up to five minutes."""
     bench.peers.require("GDINA", "SimDesign")
-    names, sizes, replications = bench.size((["k3", "k7"], [500, 2000], 1000), (["k3"], [500], 4))
+    names, sizes, replications = bench.size((["k3", "k7"], [500, 2000], 1000), (["k3"], [500], 8))
+    few, more = bench.size((4, 200), (2, 6))
     design = {"model": ["dina", "gdina"], "q": names, "n": sizes, "correlation": 0.3}
     estimators = {"em": PEERS_RULE | {"monotone": False}}
-    content = {"name": "race", "seed": 1, "replications": replications, "design": design, "estimators": estimators}
+    content = {"seed": 1, "replications": replications, "design": design, "estimators": estimators}
+    ((ours, our_means),) = _best_runs(content, [ROOT], turns=bench.size(2, 1))
     with TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        for version in (content | {"name": "compile", "replications": 1}, content):
-            (folder / "study.yaml").write_text(yaml.safe_dump(version))
-            _, ours = command_seconds([sys.executable, "-m", "dcm.cli", "run", "study.yaml", "--cores", "2"], folder)
         for name in names:
-            read_q(name).to_frame().to_csv(folder / f"{name}.csv", index=False)
-        arguments = [scratch, str(replications), ",".join(names), ",".join(map(str, sizes))]
-        _, peer = command_seconds(["Rscript", str(Path(__file__).with_name("simdesign.R")), *arguments], folder)
-        our_means = pd.read_parquet(folder / "results/race/summary.parquet").groupby("metric")["value"].mean()
-        their_means = pd.read_csv(folder / "summary.csv").mean()
-    row: Row = {"Fits": f"{2 * len(names) * len(sizes) * replications:,}"} | race(ours, peer)
+            read_q(name).to_frame().to_csv(Path(scratch, f"{name}.csv"), index=False)
+        script = ["Rscript", str(Path(__file__).with_name("simdesign.R")), scratch]
+        commands = ([*script, str(count), ",".join(names), ",".join(map(str, sizes))] for count in (few, more))
+        short, long = (command_seconds(command, scratch)[1] for command in commands)
+        their_means = pd.read_csv(Path(scratch, "summary.csv")).mean()
+    peer = long + (long - short) * (replications - more) / (more - few)  # R's start is so counted only once.
+    conditions = 2 * len(names) * len(sizes)
+    row: Row = {"Fits": f"{conditions * replications:,}"} | race(ours, peer)
+    row["The peer's time is extrapolated from"] = (
+        f"{conditions * few:,} fits in {duration(short)}, {conditions * more:,} in {duration(long)}"
+    )
     for label, metric in (("AAR", "aar"), ("Item RMSE", "item_rmse")):
         row[f"{label}, ours and theirs"] = f"{our_means[metric]:.4f}, {their_means[metric]:.4f}"
     return table([row])
+
+
+def small_fits(bench: Bench) -> str:
+    """12,000 small EM fits through `dcm run`, against DCM_BASELINE. Needs two idle cores for two minutes."""
+    conditions, replications = bench.size((10, 1200), (2, 3))
+    design = {"q": "k3", "n": 500, "truth_seed": list(range(conditions))}
+    content = {"replications": replications, "design": design, "estimators": {"em": {"method": "em"}}}
+    (now, our_means), (before, their_means) = _best_runs(content, [ROOT, baseline_folder()], turns=bench.size(3, 1))
+    row: Row = {"Fits": f"{conditions * replications:,}", "Now": duration(now), "Before": duration(before)}
+    row |= {"Ratio": ratio(before / now), "AAR, now and before": f"{our_means['aar']:.6f}, {their_means['aar']:.6f}"}
+    return table([row])
+
+
+def _best_runs(content: dict[str, Any], checkouts: list[Path], turns: int) -> list[tuple[float, pd.Series]]:
+    """For each checkout, the least time of a whole `dcm run` of a new study, and the means of its measures.
+
+    The checkouts take turns. A first run compiles their kernels, and their bytecode as an installation would.
+    """
+    command = [sys.executable, "-m", "dcm.cli", "run", "study.yaml", "--cores", "2"]
+    with TemporaryDirectory() as bytecode:
+        environment = {"PYTHONPYCACHEPREFIX": bytecode, "PYTHONDONTWRITEBYTECODE": ""}
+
+        def run(checkout: Path, **changes: Any) -> tuple[float, pd.Series]:
+            with TemporaryDirectory() as folder:
+                Path(folder, "study.yaml").write_text(yaml.safe_dump(content | {"name": "race"} | changes))
+                _, seconds = command_seconds(command, folder, PYTHONPATH=str(checkout), **environment)
+                summary = pd.read_parquet(Path(folder, "results/race/summary.parquet"))
+            return seconds, summary.groupby("metric")["value"].mean()
+
+        for checkout in checkouts:
+            run(checkout, replications=1)
+        runs = [[run(checkout) for checkout in checkouts] for _ in range(turns)]
+    return [min(own, key=lambda each: each[0]) for own in zip(*runs, strict=True)]
 
 
 def threads(bench: Bench) -> str:

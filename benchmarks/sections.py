@@ -40,6 +40,7 @@ SECTIONS = {
         learning.learning,
         learning.estq,
         cores.study,
+        cores.small_fits,
         cores.threads,
         cores.starts,
         limits.loops,
