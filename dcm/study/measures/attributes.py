@@ -39,19 +39,21 @@ class AttributeAccuracy:
         pairs = zip(table["replication"].to_pylist(), table["classified"].to_pylist(), strict=True)
         calls = {number: packed for number, packed in pairs if packed is not None}
         at_own_cuts = dict(zip(table["replication"].to_pylist(), table["masters"].to_pylist(), strict=True))
-        replications, counts = [], []
+        replications, sizes, counts = [], [], []
         for number, true in truths.profiles(list(calls)):
             if true.shape[1] == k:
                 masters = true if at_own_cuts[number] is None else _unpacked(at_own_cuts[number], true)
-                cells = (2 * masters + _unpacked(calls[number], true) + 4 * np.arange(k)).ravel()
+                called = _unpacked(calls[number], true)
                 replications.append(number)
-                counts.append(np.bincount(cells, minlength=4 * k).reshape(k, 4))
+                sizes.append([len(true)])
+                # BLAS sums the columns much faster than NumPy does.
+                counts.append(np.ones(len(true)) @ np.array([masters, called, masters & called], dtype=np.float64))
         if not counts:
             return np.zeros(0, int), np.zeros(0)
-        cleared, passed_wrongly, missed, passed = np.moveaxis(np.array(counts), -1, 0)
-        masters, others = passed + missed, cleared + passed_wrongly
-        n = masters + others
-        by_chance = (masters * (passed + passed_wrongly) + others * (cleared + missed)) / n**2
+        n, (masters, called, passed) = np.array(sizes), np.moveaxis(np.array(counts), 1, 0)
+        others = n - masters
+        cleared = others - (called - passed)
+        by_chance = (masters * called + others * (n - called)) / n**2
         accuracy = (passed + cleared) / n
         kappa = (accuracy - by_chance) / (1 - by_chance)
         self._rates = self._rates or Means(len(_MEASURES) * k)

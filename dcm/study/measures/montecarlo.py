@@ -13,6 +13,7 @@ error (a multiplier bootstrap). All summaries share batches and signs, so differ
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -79,11 +80,12 @@ class Means:
         known = ~np.isnan(values)
         values = np.where(known, values, 0)
         self._squares += np.einsum("rp,rp->p", values, values)
-        rounds = replications // _BATCHES
-        for each in np.unique(rounds):  # Within a round no batch comes twice.
-            rows = rounds == each
-            self._sums[replications[rows] % _BATCHES] += values[rows]
-            self._counts[replications[rows] % _BATCHES] += known[rows]
+        batches = (replications % _BATCHES).tolist()
+        starts = np.flatnonzero(np.diff(batches, prepend=-2) != 1).tolist()
+        for start, end in pairwise([*starts, len(batches)]):  # These rows belong to consecutive batches.
+            own = slice(batches[start], batches[end - 1] + 1)
+            self._sums[own] += values[start:end]
+            self._counts[own] += known[start:end]
 
     @cached_property
     def count(self) -> np.ndarray:

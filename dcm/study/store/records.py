@@ -135,7 +135,15 @@ def failure_record(message: str) -> Row:
 
 def to_table(rows: list[Row], schema: pa.Schema) -> pa.Table:
     """Return the rows as an Arrow table. A row that names no dcm version, processor or software gets this process's."""
-    return pa.Table.from_pylist([provenance() | row for row in rows], schema)
+    defaults = provenance()
+    present = set(defaults).union(*rows)
+    columns = [
+        pa.array([row.get(field.name, defaults.get(field.name)) for row in rows], field.type)
+        if field.name in present
+        else pa.nulls(len(rows), field.type)
+        for field in schema
+    ]
+    return pa.Table.from_arrays(columns, schema=schema)
 
 
 def size_of(row: Row) -> int:
