@@ -18,6 +18,7 @@ from dcm.report.wording import checked_descriptions
 T = TypeVar("T")
 
 LEVEL = 0.05
+FEW_PERSONS = 200
 _MOST_OPEN_ROWS = 40
 _HEADINGS = {"z_r": "z", "other": "other item", "pvaf": "PVAF", "suggested_pvaf": "suggested PVAF", "k": "K"}
 
@@ -67,6 +68,11 @@ class Evidence:
         """The pairs of items that could be judged, under the model that the results rest on."""
         table = self.tables.get("skill_pair_fit", self.tables.get("pair_fit"))
         return None if table is None else table.dropna(subset="z_r")
+
+    @property
+    def is_overfitted(self) -> bool:
+        """Whether the results rest on one set of estimates from few persons, which follows their noise."""
+        return 0 < self.fit.n_persons < FEW_PERSONS and self.fit.solution.draws is None
 
     def attempt(self, name: str, step: Callable[[], T]) -> T | None:
         """Give the step's result. If the fit refuses the step, keep the reason under this name and give None."""

@@ -6,7 +6,7 @@ import pandas as pd
 from dcm.degrees.rivals import BINARY
 from dcm.model.items.option_chances import likely_keys
 from dcm.report.fit import latent
-from dcm.report.fit.evidence import LEVEL, Evidence, Finding, p_value
+from dcm.report.fit.evidence import FEW_PERSONS, LEVEL, Evidence, Finding, p_value
 from dcm.report.page import Page
 from dcm.report.tables import ReportTable
 from dcm.report.wording import counted, joined, percent, quoted
@@ -16,7 +16,6 @@ SMALL_MISFIT = 0.05  # This is the SRMSR beyond what chance gives.
 LARGE_RESIDUAL = 0.1  # The model misses the correlation of two items by this much.
 WEAK_ITEM = 0.1  # Mastery adds less than this to the chance of success.
 _LITTLE_GAIN = 0.8  # A test gains little if it still makes this share of the errors made without it.
-_FEW_PERSONS = 200
 _MANY_CHANGES = 1 / 3  # Suggestions for more than this share of the items speak against Q as a whole.
 _REJECTED_ROW = 0.05  # Even then, a row whose probability is below this needs a look.
 _MOST_NAMED = 5
@@ -130,8 +129,8 @@ def _trust(found: Evidence) -> Finding:
     if misfit == "bad":
         details.append("But the model does not hold: see the next finding.")
         return Finding("Less far than these figures say, since the model does not fit.", " ".join(details), "bad")
-    if 0 < found.fit.n_persons < _FEW_PERSONS:
-        if found.fit.solution.draws is None:
+    if 0 < found.fit.n_persons < FEW_PERSONS:
+        if found.is_overfitted:
             details.append("These figures take the items' estimates as true, so they are likely to be too high.")
         return Finding("With so few persons, that is hard to tell.", " ".join(details), "warning")
     if accuracy.min() >= GOOD_ACCURACY and misfit == "warning":
@@ -161,7 +160,7 @@ def _fit(found: Evidence) -> Finding:
         answer = "No: the skills come in degrees, and this fit takes them to be binary."
         return Finding(answer, f"{details} Continuous skills predict the answers clearly better.", "bad")
     if not (missed or (is_binary and test["p_value"] < LEVEL)):
-        if persons.median() < _FEW_PERSONS:
+        if persons.median() < FEW_PERSONS:
             return Finding("No misfit was found, but with so few answers only a large one would be.", details)
         return Finding("Yes: no misfit was found.", details, "good")
     if srmsr**2 - chance**2 <= SMALL_MISFIT**2:

@@ -16,6 +16,7 @@ from dcm.report.wording import joined, percent, quoted
 
 _CLEAR = 2.0  # standard errors
 _MOST_NAMED = 5
+_FLATTERED = "Estimates from so few persons flatter the binary model. The default method allows for that."
 _ACCOUNTS = {BINARY: "binary attributes", CONTINUOUS: "continuous skills", "one ability": "one ability"}
 
 
@@ -32,6 +33,8 @@ def added_value(found: Evidence) -> Finding:
     if not adding:
         details += " Report a total score, or write more items that need one attribute alone."
         return Finding("No: on these answers no attribute clearly adds to it.", details, "bad")
+    if found.is_overfitted:
+        return Finding("With so few persons, this method cannot tell.", f"{details} {_FLATTERED}", "warning")
     if not idle:
         return Finding("Yes, on every attribute.", details, "good")
     details += f" For {joined(map(quoted, idle), _MOST_NAMED)} the total score tells as much."
@@ -63,6 +66,8 @@ def _section(page: Page, found: Evidence) -> None:
     if (table := found.table("compare_latent", page)) is not None:
         best = _ACCOUNTS[table["model"][table["loss"].idxmin()]]
         page.text(f"The answers are best predicted by {best}. The results here rest on {_ACCOUNTS[found.fit.latent]}.")
+        if found.is_overfitted:
+            page.text(_FLATTERED)
         caption = "The log loss of an answer given the person's others, its gap to the best, and that gap's error."
         page.table(plain_table(table, caption, 4))
     if (table := found.tables.get("added_value")) is not None and len(found.fit.q.coding.attributes) > 1:

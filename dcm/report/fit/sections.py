@@ -161,6 +161,8 @@ def _items(page: Page, found: Evidence) -> None:
             f"The chance of success{intervals}. The digits say which of the "
             "item's attributes are mastered, in Q's order: 10 is the first alone."
         )
+        if intervals and not (probabilities["lower"] < probabilities["upper"]).all():
+            caption += " A value without an interval is fixed, or cannot be estimated."
         for start in range(0, min(len(shown), _MOST_PANELS), _PANELS_PER_CHART):
             rows = probabilities[probabilities["item"].isin(shown[start : start + _PANELS_PER_CHART])]
             page.chart(charts.item_profiles(rows), caption, "item-profiles")

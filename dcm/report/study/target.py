@@ -42,8 +42,8 @@ def add_target(page: Page, view: StudyView) -> None:
     errors = {("", view.describe(name).title): needed[f"mcse {name}"].to_numpy() for name in target}
     marks = {("", view.describe(name).title): needed[f"mark {name}"].to_numpy() for name in target}
     caption = (
-        f"The fewest persons tried from which on a test has {aim}, or else the most tried. "
-        f"Narrowly is by less than two Monte Carlo SEs. {legend(np.concatenate(list(marks.values())))}"
+        f"The fewest persons with whom a test has {aim}, as all larger samples do. If none has, the most tried. "
+        f"Narrowly means by less than two Monte Carlo SEs. {legend(np.concatenate(list(marks.values())))}"
     )
     page.table(ReportTable(frame_of(columns), caption, 3, errors, marks=marks), "persons-and-items", export=True)
 

@@ -121,6 +121,8 @@ def is_archive(path: Path) -> bool:
 @contextmanager
 def opened_archive(path: Path) -> Iterator[OpenedArchive]:
     """Unpack an archive into a temporary folder, and compare its files with their checksums."""
+    if not path.exists():
+        raise InputError(f"There is no file {path}.")
     if not is_archive(path):
         raise InputError(f"{path} is damaged, or is no archive that `dcm archive` wrote.")
     with TemporaryDirectory(prefix="dcm-", ignore_cleanup_errors=True) as scratch, zipfile.ZipFile(path) as archive:
