@@ -18,6 +18,7 @@ from dcm.api.parts.sample import FittedSample
 from dcm.api.persons.continuous_skills import ContinuousSkills
 from dcm.api.privacy import redaction
 from dcm.api.tables import bootstrap_tables, fit_tests, labels, latent_tables, predictions, q_tables
+from dcm.api.tables.sample_sizes import with_sample_size
 from dcm.data import QMatrix, Responses
 from dcm.discovery import prerequisites
 from dcm.engines.solution import Start
@@ -288,7 +289,8 @@ class Fit(FittedModel):
         >>> fit.compare_latent()["model"].tolist()
         ['binary', 'continuous', 'one ability']
         """
-        return latent_tables.compare_latent(self._parts.sample.rivals)
+        rivals = self._parts.sample.compared
+        return with_sample_size(latent_tables.compare_latent(rivals), len(rivals.problem.responses), self.n_persons)
 
     def added_value(self) -> pd.DataFrame:
         """Say for each attribute whether the diagnosis tells more than the total score does.
@@ -304,7 +306,9 @@ class Fit(FittedModel):
         >>> fit.added_value()["adds"].tolist()
         [True, True, True]
         """
-        return latent_tables.added_value(self._parts.sample.rivals, self.latent)
+        rivals = self._parts.sample.compared
+        table = latent_tables.added_value(rivals, self.latent)
+        return with_sample_size(table, len(rivals.problem.responses), self.n_persons)
 
     def person_fit(self, alpha: float = 0.05) -> pd.DataFrame:
         """Test for each person whether some profile explains the answers.

@@ -140,6 +140,11 @@ def tally(answers: Answers, axis: int | None, right: bool = False) -> np.ndarray
     return np.array(len(owners)) if axis is None else np.bincount(owners, minlength=answers.shape[1 - axis])
 
 
+def is_complete(answers: Answers) -> bool:
+    """Say whether everyone answered every item."""
+    return bool(tally(answers, None) == answers.shape[0] * answers.shape[1])
+
+
 def _parts(answers: np.ndarray) -> Iterator[np.ndarray]:
     """Cut a matrix into blocks of persons, so that temporary arrays stay small."""
     size = max(_BLOCK_CELLS // answers.shape[1], 1)

@@ -18,6 +18,7 @@ from dcm.limits import SMALLEST_GROUP
 _CHAINS = 2
 _BURN_IN, _FIRST_ROUNDS, _MOST_DOUBLINGS = 24, 64, 3
 _AFTER_A_START = 8, 16  # These are the burn-in and the first rounds for chains that start from a given model.
+_BRIEF = 16, 24
 _AFFORDABLE = 3e9  # An unsettled run is doubled up to this product of answers and steps of all chains.
 _MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_VALUES = 128, 32, 2e7
 # The share who answer at random trades off against the rates, and so takes hundreds of rounds to find its level.
@@ -54,14 +55,15 @@ class Calibrated(NamedTuple):
 
 
 def calibrate(
-    sample: Sample, standard: Standard, seed: int, threads: int, start: SkillModel | None = None
+    sample: Sample, standard: Standard, seed: int, threads: int, start: SkillModel | None = None, brief: bool = False
 ) -> Calibrated:
     """Fit the model of continuous skills to a sample by MCMC, and set its thresholds of mastery by the `standard`.
 
     The chains run in spells that double, until the halves of the last agree or the work would be too much. Very large
-    samples `start` from the model of a subsample. Their posterior is so narrow that a short run suffices.
+    samples `start` from the model of a subsample. Their posterior is so narrow that a short run suffices. A `brief` run
+    suits one ability, which all answers measure, so that its chains mix quickly.
     """
-    burn_in, first_rounds = (_BURN_IN, _FIRST_ROUNDS) if start is None else _AFTER_A_START
+    burn_in, first_rounds = _AFTER_A_START if start is not None else _BRIEF if brief else (_BURN_IN, _FIRST_ROUNDS)
     answers = sample.answers
     chains = [SkillChain(sample, number, np.random.default_rng((seed, 10, number)), start) for number in range(_CHAINS)]
     size = answers.test.entries.shape[1] * answers.n + 20 * answers.test.n_items

@@ -120,8 +120,8 @@ class Rivals:
     many. `points` are the parameters of the binary fit.
     """
 
-    def __init__(self, problem: Problem, points: Sequence[Parameters]) -> None:
-        rows = thinned_rows(problem.responses, np.inf, MOST_ANSWERS, problem.seed)
+    def __init__(self, problem: Problem, points: Sequence[Parameters], most_answers: float = np.inf) -> None:
+        rows = thinned_rows(problem.responses, np.inf, min(most_answers, MOST_ANSWERS), problem.seed)
         self.problem, self.points = problem.of_rows(rows), points
         self.test, self._losses = SkillTest.of(problem.model.q), dict[str, np.ndarray]()
 
@@ -190,6 +190,5 @@ class Rivals:
         sample = self.sample
         if account == ONE_ABILITY:
             sample = sample._replace(answers=ListedAnswers(self.test.with_one_skill(), self.problem.responses.answers))
-        return calibrate(
-            sample, Standard.open(("",) * sample.answers.test.entries.shape[1]), self.problem.seed, self.problem.threads
-        ).losses
+        standard = Standard.open(("",) * sample.answers.test.entries.shape[1])
+        return calibrate(sample, standard, self.problem.seed, self.problem.threads, brief=account == ONE_ABILITY).losses

@@ -56,7 +56,9 @@ def validate(scorer: Scorer, examinees: Examinees, weights: np.ndarray) -> RowVe
             shares.max(),
         )
     kept = with_every_attribute(suggested, expert)
-    return RowVerdict(kept, probabilities, of_own, np.where((kept == expert).all(axis=1), of_own, of_suggested))
+    return RowVerdict(
+        kept, probabilities, of_own, np.where((kept == expert).all(axis=1), of_own, of_suggested), len(weights)
+    )
 
 
 class _Item:

@@ -30,6 +30,7 @@ class RowVerdict(NamedTuple):
     probabilities: np.ndarray  # (J, K) the probability that each entry is 1
     of_own: np.ndarray  # (J,) the probability of the expert's row
     of_suggested: np.ndarray  # (J,) the probability of the suggested row
+    n_persons: int  # how many persons' answers were used
 
     def added_to(self, table: pd.DataFrame) -> pd.DataFrame:
         """Insert the probabilities of the expert's and the suggested row into a table that has a row for each item."""
@@ -60,4 +61,4 @@ def validate(responses: Responses, q: QMatrix, seed: int, threads: int) -> RowVe
     likeliest, of_own = draws.likeliest(), draws.share_with(expert)
     suggested = np.where((draws.share_with(likeliest) > of_own)[:, None], likeliest, expert)
     suggested = with_every_attribute(suggested, expert)
-    return RowVerdict(suggested, draws.probabilities, of_own, draws.share_with(suggested))
+    return RowVerdict(suggested, draws.probabilities, of_own, draws.share_with(suggested), responses.n_persons)

@@ -80,7 +80,7 @@ def subset(responses: Responses, rows: np.ndarray) -> Responses:
 def thinned_rows(responses: Responses, most_persons: float, most_answers: float, seed: int) -> np.ndarray:
     """Choose a random subsample of rows within about these limits, with a person of every group."""
     n = responses.n_persons
-    size = int(min(most_persons, most_answers * n / max(int(tally(responses.answers, None)), 1)))
+    size = int(min(n, most_persons, most_answers * n / max(int(tally(responses.answers, None)), 1)))
     if size >= n:
         return np.arange(n)
     rows = np.random.default_rng((seed, 13)).choice(n, max(size, 1), replace=False)

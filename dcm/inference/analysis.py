@@ -37,6 +37,7 @@ _NO_ANSWERS = 1e-4  # A probability with fewer expected answers than this rests 
 _MOST_LOGLIKS, _MOST_SUMMED_CELLS = 3e7, 5e9  # These limit persons × draws, and persons × draws × classes.
 _FEWEST_DRAWS = 64
 _MATCHING_STEPS = 40
+_COUNTED_ANSWERS, _COUNTED_CELLS = 100_000, 10**8  # So many answers to an item are counted, or else persons × classes.
 _SAME_MASTERY = 0.1  # Two solutions are the same up to this mean gap in an attribute's mastery probabilities.
 
 
@@ -85,6 +86,23 @@ class Analysis:
         for _ in range(_MATCHING_STEPS):
             attributes = np.array(list(map(structure.maximise, attributes, pi * structure.n_persons)))
         return exact_posterior(self.problem, Parameters(point.eta, attributes))
+
+    @cached_property
+    def _counted_rows(self) -> np.ndarray:
+        """These are the persons whose answers are counted by class: everyone, or a random sample of very many."""
+        q, responses = self.model.q, self.problem.responses
+        per_item = max(_COUNTED_ANSWERS, _COUNTED_CELLS >> q.n_attributes)
+        return counted_persons.thinned_rows(responses, np.inf, per_item * q.n_items, self.problem.seed)
+
+    @cached_property
+    def counted(self) -> Posterior:
+        """This is `posterior` for the persons whose answers are counted by class, as PVAF needs."""
+        return self.posterior.of_sample(self._counted_rows)
+
+    @cached_property
+    def counted_for_tests(self) -> Posterior:
+        """This is `tested` for the persons whose answers are counted by class, as an item's RMSD needs."""
+        return self.counted if self.tested is self.posterior else self.tested.of_sample(self._counted_rows)
 
     @cached_property
     def _scores_need_draws(self) -> bool:
@@ -149,14 +167,16 @@ class Analysis:
         found = self._checked_covariance
         return measured if found is None else measured & ~np.isnan(found.rate_root).any(axis=2)
 
-    def undetermined(self, mastery: np.ndarray) -> np.ndarray:
+    def undetermined(self, mastery: np.ndarray, responses: Responses) -> np.ndarray:
         """Mark the attributes for which no accuracy of classification can be claimed.
 
-        Either the data determine no group's rate of such an attribute, or the persons' (N, K) `mastery` only copies one
-        item.
+        Either the data determine no group's rate of such an attribute, or the (N, K) `mastery` of the persons with
+        these `responses` only copies one item.
         """
         unknown, found = np.asarray(~self.determined.any(axis=0)), self._checked_covariance
-        return unknown if found is None else unknown | classification.copies_an_item(self.posterior, found, mastery)
+        if found is None:
+            return unknown
+        return unknown | classification.copies_an_item(self.posterior, found, mastery, responses)
 
     def is_same_solution(self, other: "Analysis") -> bool:
         """Say whether another fit of the same persons gives them about the same mastery probabilities.
@@ -192,7 +212,7 @@ class Analysis:
     @cached_property
     def candidates(self) -> pvaf.Candidates:
         """These are the rows of Q that are tried for each item, with the share of its variance that each explains."""
-        return pvaf.candidates(self.posterior)
+        return pvaf.candidates(self.counted)
 
     def person_fit(self, responses: Responses, alpha: float) -> pd.DataFrame:
         """Test each of these persons for answers that no profile explains."""

@@ -9,6 +9,7 @@ Here x′ holds the same person's answers to a parallel form. It is simulated fr
 person's posterior, for the items that the person had, and is then classified like x.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,11 +19,13 @@ import pandas as pd
 
 from dcm.arguments import choice
 from dcm.data import MISSING, QMatrix, Responses
-from dcm.engines.posterior.choice import draws_are_quicker, posterior_by
+from dcm.engines.posterior.choice import draws_are_quicker
+from dcm.engines.posterior.drawn import Drawn
 from dcm.engines.posterior.interface import Posterior, TooManyClasses
 from dcm.engines.posterior.mastery import mastery_at_estimates
 from dcm.inference.errors.information_matrix import Covariance
 from dcm.messages import listing
+from dcm.model.parameters import Parameters
 
 METHODS = ("eap", "map", "mle")
 _TIE = 1e-9
@@ -80,9 +83,17 @@ def _modes(
 
 
 def _classified_at_estimates(fitted: Posterior, method: str, responses: Responses) -> np.ndarray:
+    is_known = responses is fitted.responses and len(fitted.points) == 1
     if method != "eap":
-        return by_mode(fitted.for_persons(responses), method, responses).profiles
-    return by_mastery(mastery_at_estimates(replace(fitted.problem, responses=responses), fitted.parameters)).profiles
+        return by_mode(fitted if is_known else fitted.for_persons(responses), method, responses).profiles
+    problem = fitted.problem if responses is fitted.responses else replace(fitted.problem, responses=responses)
+    return by_mastery(mastery_at_estimates(problem, fitted.parameters)).profiles
+
+
+def _by_quicker_way(fitted: Posterior, points: Sequence[Parameters] = ()) -> Posterior:
+    """Return the same persons' posteriors by draws at these `points`, if that is quicker than summing over classes."""
+    is_slow = draws_are_quicker(fitted.problem, fitted.parameters)
+    return Drawn(fitted.problem, fitted.parameters, points) if is_slow else fitted
 
 
 def _retest_agreement(fitted: Posterior, method: str) -> np.ndarray:
@@ -93,29 +104,29 @@ def _retest_agreement(fitted: Posterior, method: str) -> np.ndarray:
     """
     cost = max(1 << min(fitted.q.n_attributes, 16), 10 * fitted.q.n_items)
     copies = -(-int(np.clip(_RETEST_CELLS / cost, _FEWEST_RETESTS, _MOST_RETESTS)) // fitted.n_persons)
-    is_slow = draws_are_quicker(fitted.problem, fitted.parameters)
-    profiles = (posterior_by(True, fitted.problem, fitted.parameters) if is_slow else fitted).drawn_profiles(copies)
+    profiles = _by_quicker_way(fitted).drawn_profiles(copies)
     retests = fitted.answers_for(profiles, fitted.problem.rng(11))
     second = _classified_at_estimates(fitted, method, retests).reshape(profiles.shape)
-    same = second == _classified_at_estimates(fitted, method, fitted.responses)
-    return np.column_stack([same.mean(axis=0, dtype=np.float32), same.all(axis=2).mean(axis=0, dtype=np.float32)])
+    same = (second == _classified_at_estimates(fitted, method, fitted.responses)).astype(np.float32)
+    whole = same @ np.ones(fitted.q.n_attributes, dtype=np.float32) == fitted.q.n_attributes
+    return np.column_stack([same.mean(axis=0), whole.mean(axis=0, dtype=np.float32)])
 
 
-def accuracy(
-    fitted: Posterior, mastery: np.ndarray, classified: np.ndarray, method: str | None, by: str
-) -> pd.DataFrame:
-    """Return the accuracy and consistency of the (N, K) profiles that `method` has `classified`.
+def accuracy(fitted: Posterior, mastery: np.ndarray, method: str | None, by: str) -> pd.DataFrame:
+    """Return the accuracy and consistency of the profiles that `method` assigns to persons of this (N, K) `mastery`.
 
     `by` asks for a row per "attribute" and a last one for the whole profile, or for a row per assigned "profile".
     Without a method it is EAP, and the rows of attributes also show the accuracy of MAP where that is available.
     """
-    by, modes, right = choice("by", by, ("attribute", "profile")), None, None
+    found = by_mastery(mastery) if method in (None, "eap") else by_mode(fitted, method, fitted.responses)
+    classified, right, modes = found.profiles, found.probability if method == "map" else None, None
     if method is None and by == "attribute":
         with suppress(TooManyClasses):
             modes, right = _modes(fitted, "map", fitted.responses, classified)
     if right is None:
-        right = fitted.probability_of(classified)
-    repeated = _retest_agreement(fitted, choice("method", method or "eap", METHODS))
+        # The noise of draws cancels over all persons, but not over the few who share a profile.
+        right = (_by_quicker_way(fitted, fitted.points) if by == "attribute" else fitted).probability_of(classified)
+    repeated = _retest_agreement(fitted, method or "eap")
     return accuracy_table(fitted.q, fitted.weights, mastery, classified, right, repeated, by, modes)
 
 
@@ -159,16 +170,17 @@ def _profile_table(weights: np.ndarray, classified: list[str], right: np.ndarray
     return table[sizes > 0].sort_values("share", ascending=False, kind="stable", ignore_index=True)
 
 
-def copies_an_item(fitted: Posterior, covariance: Covariance, mastery: np.ndarray) -> np.ndarray:
+def copies_an_item(fitted: Posterior, covariance: Covariance, mastery: np.ndarray, responses: Responses) -> np.ndarray:
     """Mark the attributes whose estimated `mastery` merely equals the answers to one item with imprecise parameters.
 
     Such an attribute looks perfectly measured, although no other item bears that out.
     """
-    cells, answers, sizes = fitted.cells, fitted.responses.answers, covariance.cell_sizes
+    cells, answers, sizes = fitted.cells, responses.answers, covariance.cell_sizes
     errors = np.where(covariance.estimable, np.linalg.norm(covariance.root, axis=1).clip(max=1), 1)
     copies = np.zeros(fitted.q.n_attributes, dtype=bool)
     for j in np.unique(cells.item[errors * np.sqrt(sizes) > _WIDE]):
-        given = answers[:, j] != MISSING
+        if not (given := answers[:, j] != MISSING).any():
+            continue
         copies |= (np.abs(mastery[given] - answers[given, j, None]).mean(axis=0) < _COPY) & (fitted.q.entries[j] > 0)
     return copies
 

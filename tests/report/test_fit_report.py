@@ -206,7 +206,7 @@ def test_what_a_fit_refuses_is_reported_with_its_reason(fit, kept, monkeypatch):
     found = fit_tables(fit)
     lacking = {name: f"No {name} here." for name in (*TABLES, "se") if name not in kept}
     found = found._replace(tables={name: found.tables[name] for name in kept}, reasons=lacking)
-    monkeypatch.setattr("dcm.report.fit.evidence.fit_tables", lambda _: found)
+    monkeypatch.setattr("dcm.report.fit.evidence.page_tables", lambda *_: found)
     monkeypatch.setattr(dcm.Fit, "loglik", property(refusing("loglik")))
     monkeypatch.setattr(dcm.Fit, "guess_slip", refusing("guess_slip"))
     text = fit_page(fit, "", persons=True).html()

@@ -12,6 +12,7 @@ from dcm.api.error_sources import ErrorSources
 from dcm.api.parts.estimates import Estimates
 from dcm.api.parts.link import AnchorLink
 from dcm.data import Responses
+from dcm.data.sparse_log import tally
 from dcm.degrees import row_checks
 from dcm.degrees.choice import Degrees, Request, degrees_of
 from dcm.degrees.person_results import Scorer
@@ -27,6 +28,9 @@ from dcm.engines.threads import available_cores
 from dcm.errors import InputError
 from dcm.estimators.base import Estimator, Size
 from dcm.inference.analysis import Analysis
+
+# The binary model has learnt from everyone. With so many answers to an item, that adds only 0.0003 to its lead.
+_COMPARED_ANSWERS = 8000
 
 
 def counted_only(responses: Responses) -> Responses:
@@ -115,6 +119,14 @@ class FittedSample:
         if self._rivals is None:
             self._rivals = Rivals(self.problem, self.solution.points(self.model))
         return self._rivals
+
+    @cached_property
+    def compared(self) -> Rivals:
+        """The `rivals` that the tables compare. Where no result rests on continuous skills, fewer answers will do."""
+        rivals, most = self.rivals, _COMPARED_ANSWERS * self.model.q.n_items
+        if self.estimates.degrees is not None or tally(rivals.problem.responses.answers, None) <= most:
+            return rivals
+        return Rivals(self.problem, rivals.points, most)
 
     @cached_property
     def degrees(self) -> Degrees:

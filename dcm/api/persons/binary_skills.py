@@ -14,11 +14,12 @@ from dcm.api.persons.new_persons import placed_in_groups
 from dcm.api.privacy import redaction
 from dcm.api.privacy.pooling import pooled
 from dcm.api.tables import attribute_distribution, fit_tests
+from dcm.api.tables.sample_sizes import with_sample_size
 from dcm.arguments import choice
 from dcm.data import Responses
 from dcm.degrees import random_answers
 from dcm.degrees.rivals import places_in_eta
-from dcm.engines.counted_persons import counted_rows
+from dcm.engines.counted_persons import counted_rows, thinned_rows
 from dcm.engines.posterior.interface import Posterior
 from dcm.engines.posterior.mastery import MOST_ATTRIBUTES_FOR_EXACT_DRAWS
 from dcm.engines.problem import Problem
@@ -27,6 +28,7 @@ from dcm.inference.analysis import Analysis
 from dcm.model.population import Population
 
 _PREDICTING_DRAWS = 128
+_MOST_JUDGED = 30_000  # persons on whom accuracy is judged, which leaves it an error of at most 0.003
 _NEGLIGIBLE = 0.05  # a probability of random answers, up to which a result stays exactly that of the model
 
 
@@ -39,6 +41,7 @@ class BinarySkills:
     def __init__(self, parts: FitParts) -> None:
         self._parts, self._has_background = parts, has_background(parts.model)
         self._masteries: dict[bool, np.ndarray] = {}
+        self._accuracies: dict[tuple[str | None, str, bool], pd.DataFrame] = {}
 
     def score(self, data: Responses, background: bool, flags: bool) -> tuple[np.ndarray, np.ndarray | None]:
         parts, data = self._parts, self._parts.on_calibrated_items(data)
@@ -70,11 +73,23 @@ class BinarySkills:
         )
 
     def accuracy(self, method: str | None, by: str, background: bool) -> pd.DataFrame:
-        parts, posterior = self._parts, self._sample(background).analysis.predictive
-        rows = counted_rows(parts.sample.responses)
-        profiles, mastery = self.classify(method or "eap", background).profiles[rows], self.mastery(background)[rows]
-        table = classification.accuracy(posterior, mastery, profiles, method, by)
-        return classification.without_claims(table, parts.q.attributes, parts.sample.analysis.undetermined(mastery))
+        key = method and choice("method", method, classification.METHODS), choice("by", by, ("attribute", "profile"))
+        if (*key, background) not in self._accuracies:
+            self._accuracies[*key, background] = self._accuracy(*key, background)
+        return self._accuracies[*key, background].copy()
+
+    def _accuracy(self, method: str | None, by: str, background: bool) -> pd.DataFrame:
+        parts, everyone = self._parts, self._sample(background).analysis.predictive
+        counted = parts.sample.problem.responses
+        rows = thinned_rows(counted, _MOST_JUDGED if by == "attribute" else np.inf, np.inf, parts.options.seed)
+        if (judged := everyone.of_sample(rows)) is everyone:
+            mastery = self.mastery(background)[counted_rows(parts.sample.responses)]
+        else:
+            mastery = self.score(counted.take(rows), background, flags=False)[0]
+        table = classification.accuracy(judged, mastery, method, by)
+        undetermined = parts.sample.analysis.undetermined(mastery, judged.responses)
+        table = classification.without_claims(table, parts.q.attributes, undetermined)
+        return with_sample_size(table, len(rows), counted.n_persons)
 
     def predict(self, persons: np.ndarray, columns: np.ndarray, background: bool) -> np.ndarray:
         profiles, parts = self._posterior_of_everyone(background).drawn_profiles(_PREDICTING_DRAWS), self._parts

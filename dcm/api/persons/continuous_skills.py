@@ -12,6 +12,7 @@ from dcm.api.persons.binary_skills import BinarySkills
 from dcm.api.persons.new_persons import group_places
 from dcm.api.privacy import redaction
 from dcm.api.tables import attribute_distribution, latent_tables
+from dcm.api.tables.sample_sizes import with_sample_size
 from dcm.arguments import choice, fraction
 from dcm.data import Responses
 from dcm.degrees import item_shifts, scoring
@@ -97,7 +98,8 @@ class ContinuousSkills:
         table = classification.accuracy_table(
             parts.q, weights[judged], mastery[judged], classified[judged], modes.at_first, repeated, by, beside
         )
-        return classification.without_claims(table, parts.q.attributes, parts.facts.measured.sum(axis=0) == 0)
+        table = classification.without_claims(table, parts.q.attributes, parts.facts.measured.sum(axis=0) == 0)
+        return with_sample_size(table, len(judged), len(rows))
 
     def _retest_agreement(self, examinees: scoring.Examinees, calls: np.ndarray, everyone: bool) -> np.ndarray:
         """Give (N, K + 1): each person's chance that a parallel form gives the same call, and all calls at once."""
@@ -183,7 +185,9 @@ class ContinuousSkills:
         tests = item_shifts.between_groups(
             scores, weights_of(responses), groups, design_of(responses), adjustment, fraction("alpha", alpha)
         )
-        return latent_tables.dif(parts.model, tests, adjustment)
+        return with_sample_size(
+            latent_tables.dif(parts.model, tests, adjustment), len(responses), parts.facts.n_persons
+        )
 
 
 def _as_classification(modes: Modes) -> classification.Classification:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from dcm.api.tables.sample_sizes import with_sample_size
 from dcm.inference.analysis import Analysis
 from dcm.inference.checks import pair_fit as pairs
 from dcm.inference.checks import wald
@@ -12,8 +13,11 @@ from dcm.inference.checks import wald
 
 def item_fit(analysis: Analysis, adjustment: str) -> pd.DataFrame:
     """Return a row per item, with its share of right answers and the pair whose correlation the model misses most."""
-    table = pairs.item_table(analysis.tested, analysis.pair_fit, adjustment)
-    return analysis.model.q.coding.label_items(table, each_occasion=True)
+    counted = analysis.counted_for_tests
+    table = analysis.model.q.coding.label_items(
+        pairs.item_table(counted, analysis.pair_fit, adjustment), each_occasion=True
+    )
+    return with_sample_size(table, counted.n_persons, analysis.tested.n_persons) if "rmsd" in table else table
 
 
 def pair_fit(analysis: Analysis, adjustment: str) -> pd.DataFrame:

@@ -21,19 +21,28 @@ from dcm import kernels
 from dcm.data import MISSING, Responses
 from dcm.data.sparse_log import of_items
 from dcm.engines.counted_persons import members_by_group
-from dcm.engines.posterior.interface import Posterior, ProfileFunction, ScoreBlock, TooManyClasses, in_parts
+from dcm.engines.posterior.interface import (
+    Posterior,
+    ProfileFunction,
+    ScoreBlock,
+    ScoreTotals,
+    TooManyClasses,
+    in_parts,
+)
 from dcm.engines.posterior.mastery import ProfileDraws, draws
 from dcm.engines.posterior.parameter_places import ParameterPlaces
 from dcm.engines.problem import Problem
 from dcm.model.parameters import Parameters
 from dcm.model.population import SIMULATED_PERSONS, Population, Profiles
 
-_DRAWS = 100  # of each person, for scores and for the probability of a profile
+_DRAWS = 100  # of each person, for the probability of a profile
+_OWN_DRAWS, _SIMULATED_DRAWS = 128, 64  # for the scores of a real and of a simulated person; they fill words of 64 bits
+_SCORED_CELLS = 1 << 17  # draws × attributes, of which so many stay in the CPU's cache
 _FEW_DRAWS = 10  # of each person, for counts and sums
 _BLOCK = 2048  # persons
 _LOUIS_DRAWS = 400_000  # over all persons
 _LOUIS_CELLS = 1 << 21  # draws × parameters in one block
-_SCORE_COST = 20_000  # for each cell, in multiplications
+_CELL_COST, _ATTRIBUTE_COST = 20_000, 700_000  # of one person's scores, in multiplications
 
 
 class _DrawBlock(NamedTuple):
@@ -85,25 +94,45 @@ class Drawn(Posterior):
         return [self.model.structure_of(group).drawn_scores(p, self.population(group).rows) for group, p in groups]
 
     def score_blocks(self, responses: Responses, features: list[Any]) -> Iterator[ScoreBlock]:
-        q = self.q
+        return self._score_blocks(responses, features, _OWN_DRAWS if responses is self.responses else _SIMULATED_DRAWS)
+
+    def score_totals(self, group: int, features: list[Any]) -> ScoreTotals:
+        responses, weights = self.responses.take(self.members[group]), self.weights[self.members[group]]
+        (right, total), of_features = np.zeros((2, len(self.cells.eta))), np.zeros(features[group].size)
+        for block in self._score_blocks(responses, features, _OWN_DRAWS):
+            answers, own = responses.answers[block.persons].T[self.cells.item], weights[block.persons]
+            right += (block.in_cell * (answers == 1)) @ own
+            total += (block.in_cell * (answers != MISSING)) @ own
+            of_features += block.features @ own
+        return ScoreTotals(right, total, of_features)
+
+    def _score_blocks(self, responses: Responses, features: list[Any], count: int) -> Iterator[ScoreBlock]:
+        covariates, size = self.model.covariates_of(responses), max(_SCORED_CELLS // count // self.q.n_attributes, 16)
+        for persons, group, (profiles, traits) in self._draws(responses, count):
+            own, sums = features[group], np.empty((len(persons), features[group].size))
+            for start in range(0, len(persons), size):
+                part = slice(start, start + size)
+                drawn, given = profiles[:, part].reshape(-1, self.q.n_attributes), covariates[persons[part]]
+                factors = own.factors(drawn, traits[:, part].ravel(), np.tile(given, (count, 1)))
+                left, right = (factor.reshape(count, len(given), -1) for factor in factors)
+                sums[part] = (left.transpose(1, 2, 0) @ right.transpose(1, 0, 2))[:, own.rows, own.columns]
+            yield ScoreBlock(persons, group, self._shares_of_cells(profiles), (sums / count - own.centre).T)
+
+    def _shares_of_cells(self, profiles: np.ndarray) -> np.ndarray:
+        """Return the (cells, n) share of each person's (D, n, K) drawn profiles that falls into each cell."""
+        q, (count, n, k) = self.q, profiles.shape
+        octets = np.zeros((count // 8, n, k), dtype=np.uint8)
+        for bit in range(8):
+            octets += profiles[bit::8] * np.uint8(1 << bit)
+        words = np.ascontiguousarray(octets.reshape(-1, 8, n, k).transpose(2, 0, 3, 1)).view(np.uint64)[..., 0]
         required, ends = np.concatenate(q.required), np.cumsum([0, *map(len, q.required)])
-        covariates = self.model.covariates_of(responses)
-        for persons, group, profiles, traits in self._few_at_a_time(responses, _DRAWS, 256):
-            own, shape = features[group], (len(persons), _DRAWS, -1)
-            counts = np.zeros((len(self.cells.eta), len(persons)))
-            by_attribute = np.ascontiguousarray(profiles.reshape(shape).transpose(0, 2, 1))
-            kernels.numeric.information_sums.count_cells(
-                by_attribute, required, ends, q.offsets, self.cells.of_group, counts
-            )
-            left, right = (
-                factor.reshape(shape) for factor in own.factors(profiles, traits, covariates[persons].repeat(_DRAWS, 0))
-            )
-            sums = (left.transpose(0, 2, 1) @ right)[:, own.rows, own.columns]
-            yield ScoreBlock(persons, group, counts / _DRAWS, (sums / _DRAWS - own.centre).T)
+        counts = np.zeros((n, len(self.cells.eta)))
+        kernels.numeric.information_sums.count_cells(words, required, ends, q.offsets, self.cells.of_group, counts)
+        return np.divide(counts.T, count, order="C")
 
     @property
     def score_cost(self) -> int:
-        return len(self.cells.eta) * _SCORE_COST
+        return max(len(self.cells.eta) * _CELL_COST, self.q.n_attributes * _ATTRIBUTE_COST)
 
     def logliks_at(self, points: Sequence[Parameters]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield blocks of persons with their approximate log-likelihoods at the points, up to a constant.

@@ -17,8 +17,16 @@ import numpy as np
 
 from dcm import kernels
 from dcm.data import MISSING, Responses, all_profiles, permitted
+from dcm.data.sparse_log import is_complete
 from dcm.engines.exact.likelihood import Likelihood
-from dcm.engines.posterior.interface import ClassList, Posterior, ProfileCounts, ProfileFunction, ScoreBlock
+from dcm.engines.posterior.interface import (
+    ClassList,
+    Posterior,
+    ProfileCounts,
+    ProfileFunction,
+    ScoreBlock,
+    ScoreTotals,
+)
 from dcm.engines.posterior.log_space import persons_at_risk, posteriors_in_logs
 from dcm.engines.posterior.mastery import posteriors_given
 from dcm.engines.posterior.parameter_places import ParameterPlaces
@@ -101,12 +109,16 @@ class Enumerated(Posterior):
     @cached_property
     def _class_counts(self) -> np.ndarray:
         """For each group and class, this holds the expected members, then each item's right and given answers."""
-        counts = np.zeros((*self._shares.shape, 1 + 2 * self.q.n_items))
+        n_items, complete = self.q.n_items, is_complete(self.responses.answers)
+        counts = np.zeros((len(self._shares), 1 + 2 * n_items, len(self._numbers)))
         for persons, posterior in self.class_posteriors():
             answers = self.responses.answers[persons]
-            counted = np.column_stack([np.ones(len(persons), dtype=bool), answers == 1, answers != MISSING])
-            counts[_group_of(self.responses, persons)] += posterior @ (counted * self.weights[persons, None])
-        return counts
+            counted = [np.ones(len(persons), dtype=bool), answers == 1, *([] if complete else [answers != MISSING])]
+            weighted = np.column_stack(counted) * self.weights[persons, None]
+            counts[_group_of(self.responses, persons), : weighted.shape[1]] += weighted.T @ posterior.T
+        if complete:
+            counts[:, 1 + n_items :] = counts[:, :1]
+        return counts.transpose(0, 2, 1)
 
     @cached_property
     def _profile_counts(self) -> ProfileCounts:
@@ -172,6 +184,17 @@ class Enumerated(Posterior):
             own = features[group].values.T
             scores = own @ posterior - (own @ self._shares[group])[:, None]
             yield ScoreBlock(persons, group, self._membership @ posterior, scores)
+
+    def score_totals(self, group: int, features: list[Any]) -> ScoreTotals:
+        """Take the sums from one E-step, which needs no person's own posterior."""
+        problem, shares = self.problem, self._shares[group]
+        if len(self.members) > 1:
+            problem = replace(problem, responses=replace(self.responses.take(self.members[group]), groups=None))
+        pi = np.zeros(problem.likelihood.n_classes)
+        pi[self._numbers] = shares
+        _, right, total, (members,) = problem.likelihood.expect(self.eta, pi)
+        of_features = features[group].values.T @ (members[self._numbers] - members.sum() * shares)
+        return ScoreTotals(self.cells.summed(right), self.cells.summed(total), of_features)
 
     def rate_slopes(self, group: int, features: Any, of: ProfileFunction | None = None) -> np.ndarray:
         profiles, shares = self.population(group)

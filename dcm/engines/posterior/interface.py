@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from dcm.data import MISSING, Responses
-from dcm.data.sparse_log import tally
+from dcm.data.sparse_log import Answers, of_persons, tally
 from dcm.engines.counted_persons import is_weighted, members_by_group, weights_of
 from dcm.engines.missingness import Missingness, missingness
 from dcm.engines.posterior.parameter_places import ParameterPlaces
@@ -30,7 +30,7 @@ from dcm.model.parameters import Parameters
 from dcm.model.population import Profiles
 
 _BLOCK_CELLS = 1 << 20
-_SIMULATED_AT_ONCE = 1 << 19  # answers
+_SIMULATED_AT_ONCE = 1 << 15  # answers, which then stay in the CPU's cache
 _KEPT_ROUTING_ANSWERS = 0.7  # the share of the answers to items that everyone had, which a simulated copy keeps
 
 # It gives (n, m) values for (n, K) profiles and their (n, D) covariates.
@@ -48,6 +48,14 @@ class ScoreBlock(NamedTuple):
     group: int
     in_cell: np.ndarray  # (cells, n): the probability that a person belongs to each of the items' cells
     features: np.ndarray  # (features, n): the scores of the attribute distribution
+
+
+class ScoreTotals(NamedTuple):
+    """These weighted sums over a group's persons give the gradient of its log-likelihood."""
+
+    right: np.ndarray  # (cells,): the expected right answers in each of the items' cells
+    total: np.ndarray  # (cells,): the expected answers
+    features: np.ndarray  # (features,): the scores of the attribute distribution
 
 
 class ProfileCounts(NamedTuple):
@@ -96,6 +104,14 @@ class Posterior(ABC):
         """Return the posteriors of other persons, such as simulated ones, at the estimates alone."""
         return type(self)(replace(self.problem, responses=responses), self.parameters)
 
+    def of_sample(self, rows: np.ndarray) -> Self:
+        """Return the posteriors of the persons in these distinct, rising rows. They keep their weights."""
+        if len(rows) == self.n_persons:
+            return self
+        sample = type(self)(replace(self.problem, responses=self.responses.take(rows)), self.parameters, self.points)
+        sample.missingness = self.missingness  # Fewer persons might not show that it depends on success.
+        return sample
+
     # The model and the sample
 
     @cached_property
@@ -112,6 +128,11 @@ class Posterior(ABC):
     def design(self) -> SamplingDesign | None:
         """The survey's clusters, strata or replicate weights, if it has any."""
         return design_of(self.responses)
+
+    def answers_of(self, group: int) -> Answers:
+        """Return the answers of a group's persons. They are a copy only if there are other groups."""
+        answers = self.responses.answers
+        return answers if len(self.members) == 1 else of_persons(answers, self.members[group])
 
     def success_of(self, profiles: np.ndarray) -> np.ndarray:
         """Return the (n, J) chances of success of (n, K) profiles."""
@@ -169,6 +190,10 @@ class Posterior(ABC):
         """
 
     @abstractmethod
+    def score_totals(self, group: int, features: list[Any]) -> ScoreTotals:
+        """Return the sums over a group's own persons, which cost far less than each person's scores."""
+
+    @abstractmethod
     def rate_slopes(self, group: int, features: Any, of: ProfileFunction | None = None) -> np.ndarray:
         """Return the (K, features) derivatives of a group's mastery rates, or of the means `of` another function."""
 
@@ -217,7 +242,7 @@ class Posterior(ABC):
             profiles = self.drawn_profiles(copies, seed)
         else:
             profiles = self._profiles_from_model(copies, rng)
-        routing_items = (tally(self.responses.answers, 0) == self.n_persons) & is_routed
+        routing_items = tally(self.responses.answers, 0) == self.n_persons if is_routed else None
         return self.answers_for(profiles, rng, routing_items)
 
     def _profiles_from_model(self, copies: int, rng: np.random.Generator) -> np.ndarray:

@@ -27,7 +27,7 @@ from dcm.arguments import fraction
 from dcm.engines.posterior.interface import Posterior
 from dcm.errors import InputError
 from dcm.inference.checks.chi_squared import adjust, principal_axes, tail
-from dcm.inference.errors.person_scores import ScoreSums, sum_scores_by_group
+from dcm.inference.errors.person_scores import GradientSums, ScoreSums, sum_gradients_by_group, sum_scores_by_group
 
 _ROUNDS = 8
 _LEAST_INFORMATION = 20  # This much information on a probability is that of 5 answers at one half.
@@ -47,7 +47,7 @@ class _Group(NamedTuple):
     cell_sizes: np.ndarray  # These are the expected answers behind each distinct success probability.
 
     @classmethod
-    def of(cls, observed: ScoreSums, expected: ScoreSums) -> "_Group":
+    def of(cls, observed: GradientSums, expected: ScoreSums) -> "_Group":
         """Return a group's gradient and information for the items, adjusted for its estimated attribute distribution.
 
         `observed` sums the log-likelihood gradients of the real persons, and `expected` those of simulated ones.
@@ -187,7 +187,7 @@ def dif_table(fitted: Posterior, adjustment: str, alpha: float, left_out: tuple[
     """Return a row per item with its test and the size of its DIF. The groups that are `left_out` take no part."""
     cells, alpha, compared = fitted.cells, fraction("alpha", alpha), _compared_groups(fitted, left_out)
     features, n_items = fitted.features(hold_empty=True), fitted.q.n_items
-    sums = zip(sum_scores_by_group(fitted, features), sum_scores_by_group(fitted, features, True), strict=True)
+    sums = zip(sum_gradients_by_group(fitted, features), sum_scores_by_group(fitted, features, True), strict=True)
     groups = [_Group.of(*pair) for pair in compress(sums, compress(compared, map(len, fitted.members)))]
 
     # A difference is tested if enough answers bear on it, judged by the most that it moves a probability.

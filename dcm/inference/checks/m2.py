@@ -19,6 +19,7 @@ import scipy
 
 from dcm import kernels
 from dcm.data import MISSING
+from dcm.data.sparse_log import is_complete, tally
 from dcm.engines.counted_persons import kish_factor
 from dcm.engines.missingness import omission_notes, share_in_words
 from dcm.engines.posterior.interface import Posterior, TooManyClasses, in_parts
@@ -106,8 +107,9 @@ def _usable_moments(fitted: Posterior, group: int) -> _Moments | None:
 
     A share needs enough persons, and items whose answers vary. The result is None if there are too many for M2.
     """
-    answers = fitted.responses.answers[fitted.members[group]]
-    varies, parts = (answers == 0).any(axis=0) & (answers == 1).any(axis=0), []
+    answers = fitted.answers_of(group)
+    n_right, parts = tally(answers, 0, right=True), []
+    varies = (n_right > 0) & (n_right < tally(answers, 0))
     chains = fitted.q.coding.chains
     varies = np.bincount(chains.start_of, varies, len(varies)) > 0  # An item's score stands in its first column.
     for rows in in_parts(len(varies), len(varies)):
@@ -233,10 +235,10 @@ def _shared_weights(fitted: Posterior, group: int, first: np.ndarray, second: np
 
     A pair consists of a `first` and a `second` item. If no answer is missing, one number stands for the whole matrix.
     """
-    members = fitted.members[group]
-    given, squares = fitted.responses.answers[members] != MISSING, fitted.weights[members] ** 2
-    if given.all():
+    answers, squares = fitted.answers_of(group), fitted.weights[fitted.members[group]] ** 2
+    if is_complete(answers):
         return float(squares.sum())
+    given = np.asarray(answers) != MISSING
     if not fitted.is_weighted:
         return squares[0] * _shared_persons(given, first, second)
     packed = np.packbits(given, axis=1)

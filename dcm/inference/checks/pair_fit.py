@@ -42,14 +42,15 @@ def count_pairs(fitted: Posterior, group: int, rows: slice = slice(None)) -> np.
     """
     members, n_items = fitted.members[group], fitted.q.n_items
     sums = np.zeros((5, len(range(n_items)[rows]), n_items))
+    kind = np.float32 if fitted.responses.weights is None else np.float64  # A block's counts are exact in either.
     for part in in_parts(len(members), n_items):
-        answers, weights = fitted.responses.answers[members[part]], fitted.weights[members[part], None]
-        right = (answers == 1).astype(float)
+        answers, weights = fitted.responses.answers[members[part]], fitted.weights[members[part], None].astype(kind)
+        right = (answers == 1).astype(kind)
         if answers.max() == MISSING:
-            given = (answers != MISSING).astype(float)
+            given = (answers != MISSING).astype(kind)
             row_given = given[:, rows] * weights
         else:  # Nothing is missing, so one column of ones stands for all items.
-            given, row_given = np.ones((len(answers), 1)), weights
+            given, row_given = np.ones((len(answers), 1), kind), weights
         row_right = right[:, rows] * weights
         factors = (row_given, given), (row_given * weights, given), (row_right, given), (row_given, right)
         for total, (left, other) in zip(sums, [*factors, (row_right, right)], strict=True):

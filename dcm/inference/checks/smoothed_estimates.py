@@ -10,6 +10,7 @@ parameters, as far as its answers allow (after James and Stein), and keep all pr
 import numpy as np
 
 from dcm.engines.counted_persons import kish_factor, weights_of
+from dcm.engines.posterior.choice import scores_need_draws
 from dcm.engines.problem import Problem
 from dcm.model.items.items import Items
 from dcm.model.parameters import Parameters
@@ -48,15 +49,19 @@ def smoothed_estimates(problem: Problem, point: Parameters) -> Parameters:
     model, items, weights = problem.model, problem.model.items, weights_of(problem.responses)
     design_effect, work = kish_factor(weights), items.work_space()
     added = _ADDED * items.counted
+    # Regressions leave no class empty. With covariates or many classes, refitting them would take most of the time.
+    keeps_population = not model.structure.n_shares and scores_need_draws(problem, point)
     permitted = model.structure.class_probabilities(model.structure.start()) > 0
+    priors = problem.likelihood.priors(model, point)
     for _ in range(_STEPS):
-        _, right, total, classes = problem.likelihood.expect(point.eta, problem.likelihood.priors(model, point))
+        _, right, total, classes = problem.likelihood.expect(point.eta, priors)
         counts = np.concatenate([_pulled(items, right, total, design_effect) + added, total + 2 * added])
         eta = np.empty(len(right))
         items.maximise(counts, point.eta, eta, work)
-        if model.covariates is not None:  # Their regressions leave no class empty.
+        if keeps_population:
             point = Parameters(eta, point.attributes)
             continue
         classes += permitted * np.minimum(_ADDED, _MOST_ADDED * classes.sum(axis=1, keepdims=True) / permitted.sum())
         point = Parameters(eta, np.array(list(map(model.structure.maximise, point.attributes, classes))))
+        priors = problem.likelihood.priors(model, point)
     return point

@@ -21,7 +21,7 @@ from dcm.arguments import choice
 from dcm.engines.posterior.interface import Posterior, ProfileFunction
 from dcm.engines.survey_design import SamplingDesign
 from dcm.inference.checks.chi_squared import inverse_root, principal_axes
-from dcm.inference.errors.person_scores import AFFORDABLE, ScoreSums, sum_scores
+from dcm.inference.errors.person_scores import AFFORDABLE, GradientSums, ScoreSums, sum_gradients, sum_scores
 
 KINDS = ("auto", "observed", "outer_product", "sandwich", "expected")
 _NO_INFORMATION = 1e-4  # This much information on a probability means a standard error of 100.
@@ -62,14 +62,19 @@ def covariance(fitted: Posterior, kind: str = "auto", empty_classes: str = "held
     `auto` takes the observed information where that is affordable and far from singular, and otherwise the expected.
     """
     features = fitted.features(choice("empty_classes", empty_classes, ("held", "free")) == "held")
+    if kind == "expected" or (kind == "auto" and fitted.observed_information_cost(features) >= AFFORDABLE):
+        return _expected(fitted, features, sum_gradients(fitted, features))
     own = sum_scores(fitted, features)
+    inversion = _Inversion(fitted, features, own)
     if kind == "outer_product":
-        return _Inversion(fitted, features, own).covariance(own, kind)
-    if kind != "expected" and (kind != "auto" or fitted.observed_information_cost(features) < AFFORDABLE):
-        inversion = _Inversion(fitted, features, own)
-        if inversion.switch_to(_observed(fitted, features, own), insist=kind != "auto"):
-            return inversion.covariance(own, "sandwich" if fitted.is_weighted or kind == "sandwich" else "observed")
-        del inversion
+        return inversion.covariance(own, kind)
+    if inversion.switch_to(_observed(fitted, features, own), insist=kind != "auto"):
+        return inversion.covariance(own, "sandwich" if fitted.is_weighted or kind == "sandwich" else "observed")
+    del inversion
+    return _expected(fitted, features, own)
+
+
+def _expected(fitted: Posterior, features: list[Any], own: GradientSums) -> Covariance:
     return _Inversion(fitted, features, sum_scores(fitted, features, simulated=True)).covariance(own, "expected")
 
 
@@ -79,7 +84,7 @@ def one_step(fitted: Posterior) -> Covariance:
     Its `step` is one Newton step from there toward the maximum, which ignores any prior.
     """
     features = fitted.features(hold_empty=True)
-    own = sum_scores(fitted, features)
+    own = sum_gradients(fitted, features)
     inversion = _Inversion(fitted, features, sum_scores(fitted, features, simulated=True), with_priors=False)
     step = inversion.axes[: inversion.shared] @ (own.gradient @ inversion.axes)
     return replace(inversion.covariance(own, "expected"), step=fitted.cells.from_parameters(step))
@@ -174,7 +179,7 @@ class _Inversion:
             self.axes = self.axes @ turned
         return turned is not None
 
-    def covariance(self, own: ScoreSums, kind: str) -> Covariance:
+    def covariance(self, own: GradientSums, kind: str) -> Covariance:
         """Return the estimates' covariance, as a sandwich where weights, a survey design or `kind` call for one.
 
         `own` sums the real persons' log-likelihood gradients, even where the information comes from simulated persons.
@@ -183,11 +188,12 @@ class _Inversion:
         if (design := self.fitted.design) is None:
             is_sandwich = self.fitted.is_weighted or kind == "sandwich"
             return self._covariance(own, kind, self.sums.spread if is_sandwich else None)
+        assert isinstance(own, ScoreSums)
         deviations = own.deviations
         found = self._covariance(own, design.kind, deviations.T @ deviations)
         return replace(found, design=design, without_design=self._covariance(own, kind, own.spread))
 
-    def _covariance(self, own: ScoreSums, kind: str, middle: np.ndarray | None) -> Covariance:
+    def _covariance(self, own: GradientSums, kind: str, middle: np.ndarray | None) -> Covariance:
         """Return the inverse of the information, or the sandwich around `middle`."""
         fitted, shared, root, design_effect = self.fitted, self.shared, self.axes, 1.0
         step = root[:shared] @ ((own.gradient[:shared] + self.prior_gradient) @ root[:shared])

@@ -14,13 +14,17 @@ import numpy as np
 
 from dcm import kernels
 from dcm.data import Responses
-from dcm.engines.counted_persons import weights_of
-from dcm.engines.posterior.interface import Posterior
+from dcm.data.sparse_log import tally
+from dcm.engines.counted_persons import groups_of, weights_of
+from dcm.engines.posterior.interface import Posterior, ScoreTotals, in_parts
 from dcm.engines.posterior.parameter_places import ParameterPlaces
+from dcm.engines.survey_design import SamplingDesign
 
 AFFORDABLE = 1e11  # This many multiplications are affordable.
 _SIMULATED_PERSONS = 20_000
 _SIMULATED_PER_GROUP = 3000  # With fewer, the noise of many groups' information adds up to false DIF.
+_PERSONS_PER_PARAMETER = 50  # The noise of so many simulated persons makes the standard errors about 1% too large.
+_ANSWERS_PER_CELL = 200
 
 
 class PersonScores(NamedTuple):
@@ -50,21 +54,19 @@ def person_scores(fitted: Posterior, features: list[Any], responses: Responses) 
         yield PersonScores(persons, group, scores, of_cells, in_cell)
 
 
-class ScoreSums:
-    """This class sums the gradients s of persons' log-likelihoods, with their weights w, for an information matrix.
+class GradientSums:
+    """This class sums the gradients s of persons' log-likelihoods, with their weights w.
 
-    `gradient` is Σ w s, `outer` is Σ w s sᵀ, and `spread` is Σ w² s sᵀ. They cover the items' parameters, and those of
-    the attribute distributions that `features` describes. For each distinct success probability, `by_cells` sums the
-    derivative by it, and `cell_sizes` the expected answers.
+    `gradient` is Σ w s. It covers the items' parameters, and those of the attribute distributions that `features`
+    describes. For each distinct success probability, `by_cells` sums the derivative by it, and `cell_sizes` the
+    expected answers.
     """
 
-    def __init__(self, fitted: Posterior, features: list[Any], simulated: bool = False) -> None:
+    def __init__(self, fitted: Posterior, features: list[Any], design: SamplingDesign | None = None) -> None:
         self.places = ParameterPlaces(fitted.cells.n_parameters, [own.size for own in features])
-        self.gradient, self.outer = np.zeros(self.places.size), np.zeros((self.places.size,) * 2)
-        self.spread = np.zeros_like(self.outer) if fitted.is_weighted else self.outer
+        self.gradient, self._cells = np.zeros(self.places.size), fitted.cells
         self.by_cells, self.cell_sizes = np.zeros((2, len(fitted.cells.eta)))
-        self._design = None if simulated else fitted.design
-        self._totals = np.zeros((self._design.n_rows if self._design else 0, self.places.size))
+        self._design, self._totals = design, np.zeros((design.n_rows if design else 0, self.places.size))
 
     @property
     def deviations(self) -> np.ndarray:
@@ -73,6 +75,22 @@ class ScoreSums:
         Without a design it has no rows.
         """
         return self._design.deviations(self._totals) if self._design else self._totals
+
+    def add_totals(self, totals: ScoreTotals, group: int) -> None:
+        """Add all persons of a group at once. A survey design needs each person's own gradient instead."""
+        by_cells = totals.right / self._cells.eta - (totals.total - totals.right) / (1 - self._cells.eta)
+        self.gradient[self.places.of_group(group)] += np.append(self._cells.to_parameters(by_cells), totals.features)
+        self.by_cells += by_cells
+        self.cell_sizes += totals.total
+
+
+class ScoreSums(GradientSums):
+    """This class also sums the products of the gradients: `outer` is Σ w s sᵀ, and `spread` is Σ w² s sᵀ."""
+
+    def __init__(self, fitted: Posterior, features: list[Any], simulated: bool = False) -> None:
+        super().__init__(fitted, features, None if simulated else fitted.design)
+        self.outer = np.zeros((self.places.size,) * 2)
+        self.spread = np.zeros_like(self.outer) if fitted.is_weighted else self.outer
 
     def add(self, block: PersonScores, group: int, weights: np.ndarray, share: float) -> None:
         """Add some persons' log-likelihood gradients to the sums, each with its weight times `share`.
@@ -85,11 +103,38 @@ class ScoreSums:
         self.cell_sizes += block.in_cell @ weights * share
         if self._design:
             self._design.add(self._totals, block.persons, (scores * weights).T, self.places.of_group(group))
+        if self.spread is self.outer:  # All weights are the same.
+            self.places.add(self.outer, group, scores @ scores.T * (weights[0] * share))
+            return
         scores *= np.sqrt(weights * share)
         self.places.add(self.outer, group, scores @ scores.T)
-        if self.spread is not self.outer:
-            scores *= np.sqrt(weights)
-            self.places.add(self.spread, group, scores @ scores.T)
+        scores *= np.sqrt(weights)
+        self.places.add(self.spread, group, scores @ scores.T)
+
+
+def sum_gradients(fitted: Posterior, features: list[Any]) -> GradientSums:
+    """Sum the gradients of the persons' log-likelihoods. Under a survey design the result is a `ScoreSums`."""
+    if fitted.design:
+        return sum_scores(fitted, features)
+    sums = GradientSums(fitted, features)
+    for group in _groups_with_members(fitted):
+        sums.add_totals(fitted.score_totals(group, features), group)
+    return sums
+
+
+def sum_gradients_by_group(fitted: Posterior, features: list[Any]) -> Iterator[GradientSums]:
+    """Yield for each group with members the sum of the gradients of its persons' log-likelihoods."""
+    if fitted.design:
+        yield from sum_scores_by_group(fitted, features)
+        return
+    for group in _groups_with_members(fitted):
+        sums = GradientSums(fitted, [features[group]])
+        sums.add_totals(fitted.score_totals(group, features), 0)
+        yield sums
+
+
+def _groups_with_members(fitted: Posterior) -> list[int]:
+    return [group for group, members in enumerate(fitted.members) if len(members)]
 
 
 def sum_scores(fitted: Posterior, features: list[Any], simulated: bool = False) -> ScoreSums:
@@ -129,9 +174,37 @@ def _weighted_blocks(
     """Yield the log-likelihood gradients of some persons at a time, with their weights and a scaling factor.
 
     The persons are the fit's own if `n_simulated` is 0, and otherwise at least that many simulated copies. The factor
-    is the number of real persons over the number used. The groups come in order.
+    is the number of the group's real persons over the number used. The groups come in order.
     """
-    responses = fitted.simulate(int(np.ceil(n_simulated / fitted.n_persons))) if n_simulated else fitted.responses
-    weights = weights_of(responses)
+    responses = fitted.responses
+    if n_simulated:
+        copied = fitted.of_sample(_rows_to_copy(fitted, features, n_simulated))
+        responses = copied.simulate(int(np.ceil(n_simulated / fitted.n_persons)))
+    weights, sizes = weights_of(responses), np.bincount(groups_of(responses))
     for block in person_scores(fitted, features, responses):
-        yield block, weights[block.persons], fitted.n_persons / responses.n_persons
+        yield block, weights[block.persons], len(fitted.members[block.group]) / sizes[block.group]
+
+
+def _rows_to_copy(fitted: Posterior, features: list[Any], n_simulated: float) -> np.ndarray:
+    """Choose whom to copy for an expected information. That is everyone, unless a random part of a group is enough.
+
+    A part must be large beside the number of parameters, and must leave enough answers in every thin latent group.
+    """
+    rng, rows = fitted.problem.rng(19), []
+    for group, members in enumerate(fitted.members):
+        by_parameters = _PERSONS_PER_PARAMETER * (fitted.cells.n_parameters + features[group].size)
+        size = max(n_simulated * len(members) / fitted.n_persons, _SIMULATED_PER_GROUP, by_parameters)
+        if size < len(members):
+            size = max(size, len(members) * _ANSWERS_PER_CELL / _thinnest_cell(fitted, group))
+        rows.append(rng.choice(members, int(np.ceil(size)), replace=False) if size < len(members) else members)
+    return np.sort(np.concatenate(rows))
+
+
+def _thinnest_cell(fitted: Posterior, group: int) -> float:
+    """Return the fewest answers that a group is expected to give in any cell. A cell with under one is ignored."""
+    (profiles, shares), q, by_group = fitted.population(group), fitted.q, np.zeros(len(fitted.eta))
+    for part in in_parts(len(shares), q.n_items):
+        by_group += np.bincount(q.groups_of(profiles[part]).ravel(), shares[part].repeat(q.n_items), len(by_group))
+    answers = tally(fitted.answers_of(group), 0)
+    sizes = fitted.cells.summed(by_group) * answers[fitted.cells.item]
+    return float(sizes[sizes >= 1].min(initial=np.inf))

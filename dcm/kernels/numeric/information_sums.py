@@ -15,6 +15,7 @@ from dcm.kernels.jit.decorators import empty, kernel, unrolled_kernel, zeros
 from dcm.kernels.numeric.simd import count_bits, load8, splat, store, total
 
 _NEGLIGIBLE = 1e-7  # a person whose root posteriors of eight classes sum to less is skipped for them
+_DRAWS_A_WORD = 64
 _BATCH = 32  # so many persons' scores are multiplied at once
 
 
@@ -94,7 +95,7 @@ def score_cells(
             scores[cell, n] = share * (if_right if answer == 1 else if_wrong)
 
 
-@unrolled_kernel
+@kernel
 def count_cells(
     draws: np.ndarray,
     required: np.ndarray,
@@ -103,19 +104,25 @@ def count_cells(
     cell_of: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """Add to `counts` (cells, n) how often each person's drawn profiles, `draws` (n, K, D), fall into each cell.
+    """Add to `counts` (n, cells) how often each person's drawn profiles fall into each cell.
 
-    A cell is a set of an item's latent groups that share one success probability. Item j needs the attributes
+    `draws` (n, words, K) is uint64, and holds an attribute's value in each of 64 draws as the bits of a word. A cell is
+    a set of an item's latent groups that share one success probability. Item j needs the attributes
     required[ends[j]:ends[j + 1]], and its latent group h belongs to the cell cell_of[offsets[j] + h].
     """
-    groups = empty(draws.shape[2], np.uint16)
-    for j in range(len(ends) - 1):
-        for n in range(len(draws)):
-            for d in range(len(groups)):
-                groups[d] = 0
-            for bit in range(ends[j + 1] - ends[j]):
-                attribute = required[ends[j] + bit]
-                for d in range(len(groups)):
-                    groups[d] += draws[n, attribute, d] << bit
-            for d in range(len(groups)):
-                counts[cell_of[offsets[j] + groups[d]], n] += 1
+    # The draws are split into sets by one attribute after another. Only sets with members are kept.
+    sets, groups = empty(_DRAWS_A_WORD + 1, np.uint64), empty(_DRAWS_A_WORD + 1, np.int64)
+    for n in range(len(draws)):
+        for word in range(draws.shape[1]):
+            for j in range(len(ends) - 1):
+                sets[0], groups[0], size = ~np.uint64(0), offsets[j], 1
+                for bit in range(ends[j + 1] - ends[j]):
+                    masters = draws[n, word, required[ends[j] + bit]]
+                    for i in range(size):
+                        having, lacking = sets[i] & masters, sets[i] & ~masters
+                        sets[size], groups[size] = having, groups[i] + (1 << bit)
+                        sets[i] = lacking if lacking else having
+                        groups[i] += (lacking == 0) << bit
+                        size += (having != 0) & (lacking != 0)
+                for i in range(size):
+                    counts[n, cell_of[groups[i]]] += total(count_bits(splat(sets[i], np.uint64, 1)))

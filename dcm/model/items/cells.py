@@ -65,6 +65,10 @@ class Cells:
         """
         return np.append(values, np.nan)[self.of_group]
 
+    def summed(self, values: np.ndarray) -> np.ndarray:
+        """Sum an array like eta over the latent groups that share each distinct success probability."""
+        return np.bincount(self.of_group + 1, values, len(self.eta) + 1)[1:]
+
     def to_parameters(self, by_cells: np.ndarray) -> np.ndarray:
         """Turn derivatives by the distinct success probabilities (first axis) into those by the free parameters."""
         return by_cells if self.are_parameters else self._jacobian.T @ by_cells

@@ -15,9 +15,9 @@ transition model of Madison and Bradshaw (2018), and links reach back one occasi
 
 from copy import copy
 from functools import cached_property
-from itertools import product
 
 import numpy as np
+import scipy
 
 from dcm import kernels
 from dcm.data import all_profiles
@@ -132,21 +132,38 @@ class Regression(RegressionDesign):
         return np.log(np.abs(self.regress(p, ordered, traits)[1] + ordered - 1)).sum(axis=1)
 
     def jacobian(self, p: np.ndarray) -> np.ndarray:
-        profiles, attributes = all_profiles(self.k)[:, self.order], self.attribute_columns
+        attributes, profiles = self.attribute_columns, all_profiles(self.k)  # These are in the order of the rows.
         # A derivative sums a row's residual times a predictor over the nodes. Only the trait and the covariates change
         # from node to node, so the residuals are summed once for each of those, and once for all other predictors.
-        sums = np.zeros((2 + len(self.covariates), len(profiles), self.k))
-        nodes = zip(self.traits, self.trait_weights, strict=True)
-        for (trait, weight), (covariates, share) in product(nodes, zip(*self.support, strict=True)):
-            x, probabilities = self.regress(p, profiles, trait, covariates)
-            residuals = profiles - probabilities
-            residuals *= weight * share * np.where(profiles, probabilities, 1 - probabilities).prod(1, keepdims=True)
-            for total, factor in zip(sums, (1, trait, *covariates), strict=True):
-                total += factor * residuals
-        changing = [TRAIT, *range(attributes.stop, x.shape[1])]
-        sum_of = np.zeros(x.shape[1], dtype=np.int64)
-        sum_of[changing], x[:, changing] = np.arange(1, len(sums)), 1
-        return np.asarray(sums[sum_of[self.predictors], :, self.rows].T * x[:, self.predictors])
+        sums = np.zeros((2 + len(self.covariates), self.k, len(profiles)))
+        for covariates, share in zip(*self.support, strict=True):
+            joint, chances = self._at_nodes(p, profiles, covariates)
+            factors = np.array([ones := np.ones(len(self.traits)), self.traits, *np.outer(covariates, ones)])
+            factors *= share * self.trait_weights
+            for row, chance in enumerate(chances):
+                residuals = np.hstack([-chance, 1 - chance])[:, None]
+                sums[:, row] += factors @ (joint.reshape(len(joint), -1, 2 << row) * residuals).reshape(joint.shape)
+        x = np.ones((self.uses.shape[1], len(profiles)))
+        x[attributes], sum_of = profiles.T - 0.5, np.zeros(len(x), dtype=np.int64)
+        sum_of[[TRAIT, *range(attributes.stop, len(x))]] = np.arange(1, len(sums))
+        return np.asarray((sums[sum_of[self.predictors], self.rows] * x[self.predictors]).T[self.row_classes])
+
+    def _at_nodes(
+        self, p: np.ndarray, profiles: np.ndarray, covariates: np.ndarray
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Give the (nodes, 2^K) probabilities of all `profiles` at each node of the trait, and each row's chances.
+
+        Row r depends only on the rows before it, so its chances of mastery have the shape (nodes, 2^r).
+        """
+        joint, chances = np.ones((len(self.traits), 1)), []
+        for row, coefficients in enumerate(self.coefficients(p)):
+            earlier = profiles[: 1 << row]
+            logits = (earlier - 0.5) @ coefficients[self.attribute_columns] + coefficients[CONSTANT]
+            logits += covariates @ coefficients[self.attribute_columns.stop :]
+            chance = scipy.special.expit(coefficients[TRAIT] * self.traits[:, None] + logits)
+            chances.append(chance * earlier[:, self.needs[row]].all(axis=1))
+            joint = np.hstack([joint * (1 - chances[-1]), joint * chances[-1]])
+        return joint, chances
 
     def labels(self) -> list[str]:
         names = ["intercept", "trait", *(self.q.attributes[k] for k in self.order)]

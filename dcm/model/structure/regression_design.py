@@ -121,15 +121,19 @@ class RegressionDesign(Structure):
         return self.pooling.bound(p)[0]
 
     def regress(
-        self, p: np.ndarray, profiles: np.ndarray, traits: Any, covariates: Any = 0.0
+        self, p: np.ndarray, profiles: np.ndarray, traits: Any, covariates: Any = 0.0, dtype: type = np.float64
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the predictors and the chances of mastery that the attributes' regressions give n profiles.
 
         The columns of `profiles` and of the (n, K) chances are in the sequence `order`, and not in that of Q.
         """
-        x, attributes = np.empty((len(profiles), self.uses.shape[1])), self.attribute_columns
-        x[:, CONSTANT], x[:, TRAIT], x[:, attributes], x[:, attributes.stop :] = 1, traits, profiles - 0.5, covariates
-        probabilities = 1 / (1 + np.exp(-x @ self.coefficients(p).T))
+        x: np.ndarray = np.zeros((len(profiles), self.uses.shape[1]), dtype)
+        attributes = self.attribute_columns
+        x[:, attributes] = profiles
+        x -= 0.5
+        x[:, CONSTANT], x[:, TRAIT], x[:, attributes.stop :] = 1, traits, covariates
+        with np.errstate(over="ignore"):
+            probabilities = 1 / (1 + np.exp(x @ -self.coefficients(p).T.astype(dtype)))
         if self.prerequisites.any():
             probabilities *= (0.5 - x[:, attributes]) @ self.needs.T == 0
         return x, probabilities

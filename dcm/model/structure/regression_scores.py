@@ -33,10 +33,10 @@ class RegressionScores(DrawnScores):
         self, profiles: np.ndarray, traits: np.ndarray, covariates: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         ordered = profiles.take(self._family.order, axis=1)
-        predictors, probabilities = self._family.regress(self._p, ordered, traits, covariates)
+        predictors, probabilities = self._family.regress(self._p, ordered, traits, covariates, np.float32)
         residuals = np.ones((len(ordered), self._family.k + 1), dtype=np.float32)
         residuals[:, :-1] = ordered - probabilities
-        return residuals, predictors.astype(np.float32)
+        return residuals, predictors
 
     def curvature(self, left: np.ndarray, right: np.ndarray, weights: np.ndarray) -> np.ndarray:
         result, variances = np.zeros((self.size, self.size)), np.abs(left) * (1 - np.abs(left)) * weights[:, None]

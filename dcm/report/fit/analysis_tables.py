@@ -13,6 +13,7 @@ from dcm.api.fitted_model import skills_in
 from dcm.data import QMatrix, Responses
 from dcm.data.sparse_log import indicators, tally
 from dcm.degrees.rivals import CONTINUOUS
+from dcm.engines.posterior.choice import MOST_ATTRIBUTES_FOR_QUICK_SUMS
 from dcm.errors import InputError
 from dcm.inference.classification import by_mastery
 
@@ -126,12 +127,25 @@ TABLES = tuple(_steps())
 
 def fit_tables(fit: Fit) -> FitTables:
     """Compute all tables of a fit. The fit keeps what is costly, so a second call is quick."""
+    return _tables(fit, _steps())
+
+
+def page_tables(fit: Fit, persons: bool) -> FitTables:
+    """Compute the tables of a fit's page, which shows neither the attribute distribution nor the accuracy of MAP."""
+    unused = ("class_probabilities", "attribute_parameters", *(() if persons else ("persons",)))
+    steps = {name: step for name, step in _steps().items() if name not in unused}
+    if fit.q.n_attributes > MOST_ATTRIBUTES_FOR_QUICK_SUMS:
+        steps["accuracy"] = lambda fit, _: fit.accuracy("eap")
+    return _tables(fit, steps)
+
+
+def _tables(fit: Fit, steps: dict[str, Callable[[Fit, bool], pd.DataFrame]]) -> FitTables:
     result = FitTables({}, {})
     try:
         fit.mastery_rate_intervals()
     except (InputError, MemoryError) as error:
         result.reasons["se"] = _reason(error)
-    for name, step in _steps().items():
+    for name, step in steps.items():
         try:
             _check_cost(fit, name)
             result.tables[name] = step(fit, "se" not in result.reasons)

@@ -108,8 +108,8 @@ def _groups(page: Page, found: Evidence) -> None:
     if len(found.groups) < 2 and not (found.withheld and found.fit.model.groups):
         return
     page.section("Groups")
-    if found.groups and "group" in (persons := found.tables.get("persons", ())):
-        sizes = persons["group"].value_counts()
+    if found.groups and found.fit.has_persons and (responses := found.fit.responses).groups is not None:
+        sizes = dict(zip(responses.group_names, np.bincount(responses.groups).tolist(), strict=False))
         page.text(f"Persons by group: {'; '.join(f'{name}: {sizes.get(name, 0):,}' for name in found.groups)}.")
     page.heading("Mastery rates")
     if (gaps := found.table("compare_groups", page)) is not None:

@@ -8,9 +8,10 @@ import pandas as pd
 
 from dcm.api.fit_result import Fit
 from dcm.api.fitted_model import parts_of
+from dcm.api.tables.sample_sizes import SAMPLED_PERSONS
 from dcm.api.text.privacy_notes import withheld_note
 from dcm.errors import InputError
-from dcm.report.fit.analysis_tables import fit_tables
+from dcm.report.fit.analysis_tables import page_tables
 from dcm.report.page import Level, Page
 from dcm.report.tables import ReportTable
 from dcm.report.wording import checked_descriptions
@@ -38,6 +39,8 @@ class Evidence:
     ----------
     tables, reasons : dict
         By name, each table that the fit has, and for each other one the reason why it has none.
+    sampled : dict
+        By name, the number of persons behind each table that rests on a random sample of them.
     is_withheld : ndarray
         For each group, whether its results are left out.
     withheld : str
@@ -49,7 +52,8 @@ class Evidence:
     def __init__(self, fit: Fit, persons: bool, descriptions: Mapping[str, str] | None) -> None:
         self.fit = fit = fit if persons else fit.without_small_groups()
         self.descriptions = checked_descriptions(descriptions, fit.q.attributes)
-        self.tables, self.reasons = fit_tables(fit)
+        self.tables, self.reasons = page_tables(fit, persons)
+        self.sampled = {name: n for name, own in self.tables.items() if (n := own.attrs.get(SAMPLED_PERSONS))}
         self.tables.update({name: fit.q.coding.name_columns(table) for name, table in self.tables.items()})
         self.prior_notes = fit.options.prior_notes(fit.model)
         self.parts = parts_of(fit)

@@ -19,6 +19,14 @@ _LITTLE_GAIN = 0.8  # A test gains little if it still makes this share of the er
 _MANY_CHANGES = 1 / 3  # Suggestions for more than this share of the items speak against Q as a whole.
 _REJECTED_ROW = 0.05  # Even then, a row whose probability is below this needs a look.
 _MOST_NAMED = 5
+_SAMPLED_CHECKS = {
+    "accuracy": "accuracy and consistency",
+    "item_fit": "the items' RMSD",
+    "compare_latent": "the comparison of binary and continuous skills",
+    "added_value": "the added value",
+    "validate_q": "Q validation",
+    "dif": "DIF",
+}
 
 
 def add_findings(page: Page, found: Evidence) -> None:
@@ -43,9 +51,17 @@ def add_findings(page: Page, found: Evidence) -> None:
     if concerns:
         frame = pd.DataFrame({"item": list(concerns), "why": [" ".join(reasons) for reasons in concerns.values()]})
         page.table(ReportTable(frame), searchable=len(frame) > 25)
-    if notes := [note for note in found.fit.notes if note not in found.prior_notes]:
+    if notes := [note for note in found.fit.notes if note not in found.prior_notes] + _on_samples(found):
         page.heading("Notes")
         page.bullets(notes)
+
+
+def _on_samples(found: Evidence) -> list[str]:
+    """Give a note on the checks that did not use every person, if there are any."""
+    if not found.sampled:
+        return []
+    checks = "; ".join(f"{_SAMPLED_CHECKS[name]} on {size:,}" for name, size in found.sampled.items())
+    return [f"To save time, some checks rest on a random sample of the {found.fit.n_persons:,} persons: {checks}."]
 
 
 def _drifted(found: Evidence) -> pd.DataFrame:

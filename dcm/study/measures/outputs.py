@@ -187,7 +187,7 @@ OUTPUTS = {
     "effects": Output(_effects, "effect_coverage and effect_error", revision=2),
     "transitions": Output(_transitions, "transition_coverage and transition_error", revision=2),
     "classify": Output(_classify, "aar and par", takes=options.ClassifyOptions, replaces=("aar", "par", "classified")),
-    "accuracy": Output(_accuracy, "claimed_aar and claimed_par", takes=options.AccuracyOptions),
+    "accuracy": Output(_accuracy, "claimed_aar and claimed_par", revision=2, takes=options.AccuracyOptions),
     "model_fit": Output(_model_fit, "m2_rejection, rmsea2 and srmsr", revision=3),
     "item_fit": Output(_item_fit, "item_fit_rejection", revision=3, takes=options.ItemFitOptions),
     "select_models": Output(
