@@ -79,6 +79,7 @@ class Scoring:
         keys = self.answers.patterns if persons.keys is None else self.answers.arranged(persons.keys, np.uint32)
         shape = self._coefficients.shape[2], self._offsets.shape[1]
         self.walk = Walk(self.answers, *shape, groups, covariates, np.ones(n), keys, _KEEP)
+        self.walk.forces = self.walk.forces._replace(on_items=np.zeros((0, 5)))  # The items do not move.
         # Steep items shorten the steps, so more are needed.
         self._steps = round(_STEPS_A_STATE * np.clip(model.sharpness / _SOFT, 1, 3))
         self._sums = np.zeros((3, self.walk.skills.size), np.float32)
