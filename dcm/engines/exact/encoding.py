@@ -39,11 +39,13 @@ def encoded(q: QMatrix, split: Split, responses: Responses, members: np.ndarray,
     log, weights = responses.log, weights_of(responses)
     if log and len(log.values) > _MOST_GIVEN * log.size:
         log = None
-    trees = _flat_trees(split) if log else _grown_trees(np.asarray(responses.answers), split)
+    trees = _flat_trees(split) if log else _grown_trees(np.ascontiguousarray(responses.answers), split)
     index, first_side = _indexed(trees, split, q.offsets)
     if log:
-        pattern_of, bounds = _padded(members, ends)
-        rows, *runs = _runs(log, split, trees.order, index.blocks, pattern_of, bounds[-1])
+        scopes, wrong_rows, widths = _rows_of_items(trees.order, index.blocks)
+        pattern_of, bounds = _padded(_alike_together(log, scopes, members, ends), ends)
+        places = wrong_rows[log.items] + widths[log.items] * log.values
+        rows, *runs = _runs(log, split.item_sides, scopes, places, pattern_of, bounds[-1])
         weights = np.bincount(pattern_of, weights, bounds[-1])
     else:
         rows, weights, pattern_of, bounds = _collapsed(trees.nodes_of, index.blocks, weights, members, ends)
@@ -128,23 +130,40 @@ def _padded(members: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return pattern_of, bounds
 
 
-def _runs(
-    log: Log, split: Split, order: np.ndarray, blocks: np.ndarray, pattern_of: np.ndarray, n_patterns: int
-) -> tuple[np.ndarray, ...]:
-    """Sort a sparse log's answers into runs, each with one person's answers to items that need the same attributes.
+def _rows_of_items(order: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Give, for each item of a sparse log, its scope, where its two table rows begin, and the length of each."""
+    placed = np.argsort(order)
+    start, width, first_item, _, scope = blocks[np.searchsorted(blocks[:, 2], placed, side="right") - 1].T
+    return scope, start + width * (1 + 2 * (placed - first_item)), width
 
-    The results are where each person's runs begin, each run's block of items and first answer, and each answer's row in
-    the likelihood tables.
+
+def _alike_together(log: Log, scopes: np.ndarray, members: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Sort each set of `members` by their numbers of answers in each scope within a tile.
+
+    The CPU then foresees most of the E-step's jumps, which saves up to a third of its time.
     """
-    placed, n_blocks = np.argsort(order), len(blocks) - 1
-    block = np.searchsorted(blocks[:, 2], placed, side="right") - 1  # this is each item's block
-    start, width, first_item = blocks[block, :3].T
-    places = (start + width * (1 + 2 * (placed - first_item)))[log.items] + width[log.items] * log.values
-    keys = np.sort((pattern_of[log.persons] * n_blocks + block[log.items]) << 32 | places)
+    counts = np.bincount(log.persons, (64.0 ** (scopes % kernels.estep.tiles.MOST_VECTORS))[log.items], len(log))
+    return members[np.lexsort((counts[members], np.searchsorted(ends, np.arange(len(members)), side="right")))]
+
+
+def _runs(
+    log: Log, sides: np.ndarray, scopes: np.ndarray, places: np.ndarray, pattern_of: np.ndarray, n_patterns: int
+) -> tuple[np.ndarray, ...]:
+    """Sort a sparse log's answers into runs, in which the items need the same attributes beyond those within a tile.
+
+    `sides` and `scopes` are those of the items, and `places` are the answers' rows in the likelihood tables. The
+    results are where each person's runs begin, and the fields `runs` and `listed` of `memory_layout.Encoding`.
+    """
+    tile = kernels.estep.tiles.MOST_VECTORS
+    # Runs go by side, and within it from the widest scope down.
+    kinds, examples, kind_of = np.unique((sides << 32) - scopes // tile, return_index=True, return_inverse=True)
+    owners = pattern_of[log.persons] * len(kinds) + kind_of[log.items]
+    keys = np.sort(owners << 32 | places + (scopes % tile)[log.items])
     owners = keys >> 32
     within = np.arange(len(keys)) - np.maximum.accumulate(np.arange(len(keys)) * (np.diff(owners, prepend=-1) > 0))
     firsts = np.flatnonzero(within % _LONGEST_RUN == 0)
-    sides = np.searchsorted(split.item_sides[order[blocks[:-1, 2]]], range(3))
-    rows = np.searchsorted(owners[firsts], np.arange(n_patterns)[:, None] * n_blocks + sides)
-    runs = np.column_stack([np.append(owners[firsts] % n_blocks, 0), np.append(firsts, len(keys))])
+    first_kinds = np.searchsorted(sides[examples], range(3))
+    rows = np.searchsorted(owners[firsts], np.arange(n_patterns)[:, None] * len(kinds) + first_kinds)
+    run_scopes = scopes[examples][owners[firsts] % len(kinds)]
+    runs = np.column_stack([np.append(run_scopes, 0), np.append(firsts, len(keys))])
     return rows.astype(np.uint32), runs.astype(np.uint32), keys.astype(np.uint32)

@@ -37,16 +37,16 @@ class Workspace:
         self.plan = plan = kernels.estep.memory_layout.Encoding(layout, *tables)
         self._memories: dict[int, np.ndarray] = {}
         n_classes = 1 << q.n_attributes
-        of_items = (
-            (len(plan.runs) * int(split.side_widths.max()) + 4 * len(plan.listed)) / len(self.rows)
-            if len(plan.runs)
-            else sum((high - low + 1) * width for low, high, width in plan.stages.tolist())
-        )
+        if len(plan.runs):
+            n_jumps = max(len(plan.runs), np.count_nonzero(np.diff(plan.listed % kernels.estep.tiles.MOST_VECTORS)))
+            of_items = (n_jumps * int(split.side_widths.max()) + 4 * len(plan.listed)) / len(self.rows)
+        else:  # loading and storing the products costs about one more pass for every four blocks
+            of_items = sum((5 * (high - low) + 3) // 4 * width for low, high, width in plan.stages.tolist())
         of_cohorts = len(cohorts.ends) * n_classes / 8 / len(self.rows) if cohorts.summed_bits else 0
         row_cost = n_classes / split.n_summed / 16 + of_items + of_cohorts
         self.cost = len(self.rows) * row_cost + layout.sums / 4
         # A shard fills its own tables and π.
-        self._least_shard = max(_SHARD_VECTORS, 3 * layout.sums + 12 * n_classes) / row_cost
+        self._least_shard = max(_SHARD_VECTORS, 3 * layout.sums + 32 * len(plan.groups) + 12 * n_classes) / row_cost
         self.step = 16 * max(int(_STEP_VECTORS / row_cost) // 16, 2)
 
     def memory(self, thread: int = 0) -> np.ndarray:

@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dcm.kernels.jit.decorators import empty, kernel, step, zeros
+from dcm.kernels.numeric.simd import load8, store
 
 _MAX_BLOCK_ITEMS = 24  # so that a row's product cannot underflow
 _MAX_TABLE_VECTORS = 768  # so that the tables stay in the CPU's cache
-_STAGE_BLOCKS = 4  # the most that the E-step multiplies in one pass
 _ABSORBED = 2  # the side of the items whose attributes are summed out, which has one block and no stage
 MOST_NODES = 3 * _MAX_TABLE_VECTORS + 64  # the tree of one block has at most so many nodes
 
@@ -37,7 +37,7 @@ class Trees(NamedTuple):
 class Index(NamedTuple):
     """Where each block of items lies in the E-step's likelihood tables, and which probabilities fill its columns.
 
-    It also lists the stages, which are sets of up to four blocks whose rows are multiplied in one pass.
+    It also lists the stages, which are sets of blocks whose rows are multiplied in one pass.
     """
 
     blocks: np.ndarray  # (blocks + 1, 5) start, width, first item, first entry of `groups`, scope within its side
@@ -77,6 +77,22 @@ def _extract(value: int, mask: int) -> int:
     return packed
 
 
+@step
+def _cut_into_strips(answers: np.ndarray, strips: np.ndarray) -> None:
+    """Copy the (N, J) answers into (J / 8, N, 8) strips, so that a pass over one item's answers reads little memory."""
+    n_persons, n_items = answers.shape
+    for start in range(0, n_persons, 256):
+        stop = min(start + 256, n_persons)
+        for s in range(len(strips)):
+            for n in range(start, stop):
+                first = n * n_items + 8 * s
+                if first + 8 <= n_persons * n_items:  # what a short last strip takes from the next row is never used
+                    store(strips, 8 * (s * n_persons + n), load8(answers, first))
+                else:
+                    for j in range(8 * s, min(8 * s + 8, n_items)):
+                        strips[s, n, j - 8 * s] = answers[n, j]
+
+
 @kernel
 def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, widths: np.ndarray, out: Trees) -> int:
     """Divide the items into blocks, and build in `out` a prefix tree of each block's answer patterns.
@@ -88,11 +104,8 @@ def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, width
     """
     n_persons, n_items = answers.shape
     order, first_node, first_item, block_scopes, tree, nodes_of = out
-    child, columns = empty(4 * MOST_NODES, np.uint16), empty((n_items, n_persons), np.uint8)
-    for start in range(0, n_persons, 256):
-        for j in range(n_items):
-            for n in range(start, min(start + 256, n_persons)):
-                columns[j, np.uint64(n)] = answers[np.uint64(n), j]
+    child, strips = empty(4 * MOST_NODES, np.uint16), empty(((n_items + 7) // 8, n_persons, 8), np.uint8)
+    _cut_into_strips(answers, strips)
     used = zeros(n_items, np.bool_)
     n_blocks, n_nodes, size, scope, side, budget = 0, 0, 0, 0, -1, 0
     for placed in range(n_items):
@@ -116,11 +129,11 @@ def grow_trees(answers: np.ndarray, scopes: np.ndarray, sides: np.ndarray, width
         for node in range(size):
             child[4 * node] = child[4 * node + 1] = 0xFFFF
             child[4 * node + 2] = node
-        at, column = nodes_of[n_blocks - 1], columns[best]
+        at, strip, place = nodes_of[n_blocks - 1], strips[best // 8], best % 8
         for n in range(n_persons):
-            slot = np.uint64(4 * at[n] + column[n])
+            slot = np.uint64(4 * at[n] + strip[n, place])
             if child[slot] == 0xFFFF:
-                child[slot], tree[n_nodes, 0], tree[n_nodes, 1] = size, at[n], column[n]
+                child[slot], tree[n_nodes, 0], tree[n_nodes, 1] = size, at[n], strip[n, place]
                 size, n_nodes = size + 1, n_nodes + 1
             at[n] = child[slot]
     first_node[n_items], first_item[n_blocks] = n_nodes, n_items
@@ -173,8 +186,7 @@ def index_tables(
         side_start, side_end = (0, first_side) if b < first_side else (first_side, n_staged)
         width = 1 << _bits(side_masks[0 if b < first_side else 1]) if b == side_start else widths[order[first_item[b]]]
         wider = stages[n_stages - 1, 2]
-        is_full = b != side_start and b - stages[n_stages - 1, 0] == _STAGE_BLOCKS
-        if b == side_start or is_full or (side_end - b) * (wider - width) > wider + 2:
+        if b == side_start or (side_end - b) * (wider - width) > wider + 2:
             stages[n_stages, 0], stages[n_stages, 2] = b, width
             n_stages += 1
             first_stages += b < first_side

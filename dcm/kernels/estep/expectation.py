@@ -24,7 +24,7 @@ from dcm.kernels.estep.cohorts import absorb, end_of_cohort, release
 from dcm.kernels.estep.likelihood_tables import fill_tables, fold_tables
 from dcm.kernels.estep.matmul import multiply
 from dcm.kernels.estep.memory_layout import Encoding, Layout, zero
-from dcm.kernels.estep.side_passes import NOWHERE, add_posteriors, multiply_rows, multiply_rows_rescaled
+from dcm.kernels.estep.side_passes import NOWHERE, add_posteriors, multiply_rows
 from dcm.kernels.jit.decorators import kernel, step
 from dcm.kernels.numeric.simd import fma, load8, splat, store, total
 from dcm.kernels.numeric.vector_math import log64
@@ -37,20 +37,6 @@ def _place_pi(plan: Encoding, memory: np.ndarray, pi: np.ndarray) -> None:
     """Copy one group's class probabilities into the work memory, in the order in which the E-step reads them."""
     for c in range(len(pi)):
         memory[np.uint64(plan.layout.pi + plan.places[c])] = pi[c]
-
-
-@step
-def _multiply_side(
-    plan: Encoding, memory: np.ndarray, rows: np.ndarray, stages: np.ndarray, out: int, other: Any, rescale: bool
-) -> None:
-    """Write a batch of persons' likelihoods on one of the E-step's two sets of items into memory, from `out` on.
-
-    `stages` lists the blocks of items in that set. With `rescale`, small products are scaled up against underflow.
-    """
-    if rescale:
-        multiply_rows_rescaled(plan, memory, rows, stages, out, other)
-    else:
-        multiply_rows(plan, memory, rows, stages, out, other)
 
 
 @step
@@ -75,11 +61,11 @@ def _marginalise(plan: Encoding, memory: np.ndarray, rows: np.ndarray, rescale: 
     while True:
         zero(memory, at.log_scale, at.log_scale + n_rows)
         if at.n_b > 1:
-            _multiply_side(plan, memory, rows, plan.stages[at.first_side :], at.v, NOWHERE, rescale)
+            multiply_rows(plan, memory, rows, plan.stages[at.first_side :], at.v, NOWHERE, rescale)
             for s in range(at.n_separator):
                 _multiply_pi_v(at, memory, s, n_rows)
         other = (at.pi_v, at.person_row) if at.n_b > 1 else (at.pi, 0)
-        _multiply_side(plan, memory, rows, plan.stages[: at.first_side], at.u, other, rescale)
+        multiply_rows(plan, memory, rows, plan.stages[: at.first_side], at.u, other, rescale)
         small = 0
         for n in range(np.uint64(at.marginal), np.uint64(at.marginal + n_rows)):
             small += memory[n] <= _UNDERFLOW
@@ -145,7 +131,7 @@ def expect(
     fill_tables(plan, memory, eta)
     zero(memory, at.sums, at.item)
     loglik, lost = splat(0, np.float64, 8), splat(0, np.float64, 8)
-    rescale = len(plan.runs) > 0
+    rescale = np.bool_(False)
     for g in range(len(bounds) - 1):
         if bounds[g] == bounds[g + 1]:
             continue
@@ -223,7 +209,7 @@ def describe(
     attributes_u, attributes_v, places_u, places_v = sides
     fill_tables(plan, memory, eta)
     _place_pi(plan, memory, pi)
-    rescale = len(plan.runs) > 0
+    rescale = np.bool_(False)
     for start in range(0, len(rows), at.batch):
         batch = rows[start : start + at.batch]
         rescale = _marginalise(plan, memory, batch, rescale)

@@ -8,9 +8,9 @@ sum(parent) += sum(node),    count(node's item, node's answer) += sum(node)
 
 import numpy as np
 
-from dcm.kernels.estep.memory_layout import Encoding, add, zero
+from dcm.kernels.estep.memory_layout import Encoding, add
 from dcm.kernels.jit.decorators import step
-from dcm.kernels.numeric.simd import load8, splat, store
+from dcm.kernels.numeric.simd import fma, load8, splat, store
 
 
 @step
@@ -30,11 +30,14 @@ def fill_tables(plan: Encoding, memory: np.ndarray, eta: np.ndarray) -> None:
                 probability = eta[plan.groups[np.uint64(entry + i)]]
                 memory[np.uint64(item + i)], memory[np.uint64(item + width + i)] = 1 - probability, probability
             entry += width
-            for node in range(plan.first_node[placed], plan.first_node[placed + 1]):
-                row += width
-                parent, factor = start + width * plan.tree[node, 0], item + width * plan.tree[node, 1]
-                for i in range(0, width, 8):
-                    store(memory, row + i, load8(memory, parent + i) * load8(memory, factor + i))
+            first, last = np.uint64(plan.first_node[placed]), np.uint64(plan.first_node[placed + 1])
+            for i in range(0, width, 8):
+                at = row + i
+                for node in range(first, last):
+                    at += width
+                    parent, factor = start + width * plan.tree[node, 0], item + width * plan.tree[node, 1]
+                    store(memory, at, load8(memory, parent + i) * load8(memory, factor + i))
+            row += width * np.int64(last - first)
 
 
 @step
@@ -49,16 +52,17 @@ def fold_tables(plan: Encoding, memory: np.ndarray, right: np.ndarray, answered:
         start, width = plan.layout.sums + blocks[b, 0], blocks[b, 1]
         row, entry = plan.layout.sums + blocks[b + 1, 0], blocks[b + 1, 3]
         for placed in range(blocks[b + 1, 2] - 1, blocks[b, 2] - 1, -1):
-            zero(memory, item, item + 2 * width)
-            for node in range(plan.first_node[placed + 1] - 1, plan.first_node[placed] - 1, -1):
-                row -= width
-                parent, answer = start + width * plan.tree[node, 0], item + width * plan.tree[node, 1]
-                for i in range(0, width, 8):
-                    summed = load8(memory, row + i)
-                    add(memory, parent + i, summed)
-                    add(memory, answer + i, summed)
-            entry -= width
+            first, last = np.uint64(plan.first_node[placed]), np.uint64(plan.first_node[placed + 1])
+            row, entry = row - width * np.int64(last - first), entry - width
+            for i in range(0, width, 8):
+                at, of_right, of_all = row + i, splat(0, np.float64, 8), splat(0, np.float64, 8)
+                for node in range(first, last):  # an item's nodes are never each other's parents
+                    summed, at = load8(memory, at), at + width
+                    add(memory, start + width * plan.tree[node, 0] + i, summed)
+                    of_right, of_all = fma(summed, plan.tree[node, 1], of_right), of_all + summed
+                store(memory, item + i, of_right)
+                store(memory, item + width + i, of_all)
             for i in range(width):
-                group, successes = plan.groups[np.uint64(entry + i)], memory[np.uint64(item + width + i)]
-                right[group] += successes
-                answered[group] += successes + memory[np.uint64(item + i)]
+                group = plan.groups[np.uint64(entry + i)]
+                right[group] += memory[np.uint64(item + i)]
+                answered[group] += memory[np.uint64(item + width + i)]

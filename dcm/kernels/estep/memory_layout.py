@@ -51,8 +51,8 @@ class Encoding(NamedTuple):
     first_node: np.ndarray
     tree: np.ndarray
     places: np.ndarray  # (C,) each class's place in the padded π
-    runs: np.ndarray  # (R + 1, 2) each run's block and first answer (see log_passes), or empty without a log
-    listed: np.ndarray  # each answer's table row
+    runs: np.ndarray  # (R + 1, 2) the scope and first answer of each run of a log (see log_passes), if any
+    listed: np.ndarray  # each answer's table row, plus its scope within a tile
 
 
 @step
