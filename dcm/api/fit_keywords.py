@@ -61,10 +61,11 @@ def checked(keywords: Mapping[str, Any], folder: Path = Path()) -> Estimator:
     given = {name: value for name, value in keywords.items() if value is not None}
     method = given["method"] = plain(str(given.get("method", "auto")))
     kinds = [named(name) for name in (DEFAULTS if method == "auto" else [method])]
-    kind = next((kind for kind in kinds if _takes(kind, given)), kinds[-1])
-    for name in keywords.keys() - kind.model_fields.keys():
+    kind = next((kind for kind in kinds[:-1] if _takes(kind, given)), kinds[-1])
+    fields = kind.model_fields
+    for name in keywords.keys() - fields.keys():
         _check_harmless(name, given.pop(name, None), kind, method)
-    if "latent" in kind.model_fields and (method == "auto" or "cuts" in given):
+    if "latent" in fields and (method == "auto" or "cuts" in given):
         given.setdefault("latent", "auto")
     if method == "auto" and "fixed" in given:
         given.setdefault("drift", "free")

@@ -178,13 +178,12 @@ class PosedProblem:
         options = with_named_models(given, models_by_name, q).resolved(Size.of(q, sample))
         design_of(sample)  # this refuses, before any work, a design that can give no errors
         # The errors and the rows of Q that come with given values bear on no estimate, and stay out of the options.
-        self.options = options.changed(
-            **{name: own.bare() for name in ("fixed", "start") if (own := getattr(options, name))}
-        )
+        bare = {name: own.bare() for name in ("fixed", "start") if (own := getattr(options, name))}
+        self.options = options.changed(**bare) if bare else options
         self._bank = options.fixed and options.fixed.model_copy(update={"labels": (), "population": ()})
         model = self.options.model_for(q, sample.n_persons, sample.group_names, Covariates.of(sample))
         model = replace(model, group_codes=sample.group_codes) if sample.group_codes else model
-        latent, cuts = getattr(self.options, "latent", BINARY), getattr(self.options, "cuts", None)
+        latent, cuts = vars(self.options).get("latent", BINARY), vars(self.options).get("cuts")
         self._request = (
             None if latent == BINARY and cuts is None else Request.of(model, latent, cuts, self.options.fixed)
         )

@@ -199,8 +199,11 @@ def _encode_numbers(cells: np.ndarray) -> np.ndarray:
     # Seen as unsigned, a negative integer is large, so one pass shows that all are 0 or 1.
     if cells.dtype.kind != "f" and cells.view(cells.dtype.str.replace("i", "u")).max(initial=0) <= 1:
         return cells
-    right, absent, other = cells == 1, cells != cells, cells != 0
+    right, other = cells == 1, cells != 0
     other ^= right
+    if not np.count_nonzero(other):
+        return right.view(np.uint8)
+    absent = cells != cells
     # `other` marks the absent cells too, which get INVALID - 1 = MISSING.
     return other.view(np.uint8) * np.uint8(INVALID) - absent.view(np.uint8) + right.view(np.uint8)
 

@@ -145,6 +145,13 @@ def is_complete(answers: Answers) -> bool:
     return bool(tally(answers, None) == answers.shape[0] * answers.shape[1])
 
 
+def has_any(answers: Answers) -> bool:
+    """Tell whether anyone gave an answer."""
+    if isinstance(answers, Log):
+        return len(answers.values) > 0
+    return bool(answers.size and answers[0, 0] != MISSING) or bool(tally(answers, None))
+
+
 def _parts(answers: np.ndarray) -> Iterator[np.ndarray]:
     """Cut a matrix into blocks of persons, so that temporary arrays stay small."""
     size = max(_BLOCK_CELLS // answers.shape[1], 1)

@@ -128,7 +128,7 @@ def _as_read(coding: Coding, read: Reading) -> Coding:
     names = read.responses.items
     if names is not None and (names != coding.items or not coding.names_items):
         coding = coding.with_item_names(names)
-    if not np.array_equal(read.n_steps, coding.top_scores):
+    if read.n_steps is not coding.top_scores and not np.array_equal(read.n_steps, coding.top_scores):
         coding = coding.with_top_scores(read.n_steps)
     return coding if read.occasions == coding.occasions else coding.changed(occasions=read.occasions)
 

@@ -21,7 +21,7 @@ from dcm.data.answer_chains import AnswerChains
 from dcm.data.cell_values import MISSING, Cells, loose, text, texts
 from dcm.data.qmatrix import QMatrix
 from dcm.data.responses import Responses
-from dcm.data.sparse_log import Answers, Log, all_missing, held, tally
+from dcm.data.sparse_log import Answers, Log, all_missing, has_any, held
 from dcm.data.steps import top_scores
 from dcm.errors import InputError
 from dcm.io import non_person_rows
@@ -120,16 +120,18 @@ class Reader:
         options = with_version_column(self.options, self.keys, table)
         read = self._long(table, self.long, options, index) if self.long else self._wide(table, options, index)
         responses, cells = read.responses, read.responses.answers
-        if not self.short_form and not tally(cells, None):
+        if not self.short_form and not has_any(cells):
             raise InputError(f"{table.source}: every answer is missing.")
         has_row_names = is_path(source) and table.row_names is not None
         if has_row_names and responses.ids is not None and has_repeats(responses.ids):
             responses = replace(responses, ids=None)  # Row names that repeat tell nobody apart.
         if (n_steps := self.scoring.top_scores) is None:
             n_steps = top_scores(cells).reshape(-1, self.q.n_items).max(axis=0).clip(1).astype(np.int64)
-        answers = held(AnswerChains(np.tile(n_steps, len(read.occasions) or 1)).encode(cells))
+        answers = held(AnswerChains(np.concatenate([n_steps] * (len(read.occasions) or 1))).encode(cells))
+        if notes or answers is not cells:
+            responses = replace(responses, answers=answers, notes=notes + responses.notes)
         return Reading(
-            replace(responses, answers=answers, notes=notes + responses.notes),
+            responses,
             read.present,
             n_steps,
             read.occasions,
@@ -294,9 +296,10 @@ class Reader:
                 check_key_order(given, keys[0])
         version = _column_for("version", columns)
         versions = None if version is None or self.keys is None else _key_of_rows(version, list(self.keys.by_version))
-        item_names = {name for names in given.namings for name in names}
-        others = [name for name in (*table.names, *(column.name for column in columns)) if name not in item_names]
-        scoring = replace(self.scoring, other_columns=others)
+        scoring = self.scoring
+        if scoring.stated:
+            others = {*table.names, *(column.name for column in columns)}.difference(*given.namings)
+            scoring = replace(scoring, other_columns=others)
         scored = scoring.score(given._replace(keys=keys, versions=versions))
         return scored._replace(notes=notes + scored.notes)
 

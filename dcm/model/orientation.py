@@ -19,25 +19,28 @@ _MOST_PROFILES = 4096
 
 def effects(model: Model, parameters: Parameters) -> np.ndarray:
     """Give the (K,) effects of mastering each attribute on the chance of a right answer."""
-    structure, items, p = model.structure, model.items, parameters.attributes.mean(axis=0)
+    structure, p = model.structure, parameters.attributes.sum(axis=0) / len(parameters.attributes)
     if 1 << structure.k <= _MOST_PROFILES:
         rows, shares = all_profiles(structure.k), structure.class_probabilities(p)
     else:
         rows, shares = structure.draw_profiles(p, _MOST_PROFILES, np.random.default_rng(0)), np.ones(_MOST_PROFILES)
     sizes = np.bincount(model.q.groups_of(rows).ravel(), shares.repeat(model.q.n_items), len(parameters.eta))
-    opposite = np.array([items.opposite(k) for k in range(structure.k)])
-    weights = sizes * sizes[opposite] / (sizes + sizes[opposite] + 1e-300) * (opposite < np.arange(len(sizes)))
-    weights[:, model.q.coding.chains.is_distractor[items.item_of]] = 0
-    return (weights * (parameters.eta - parameters.eta[opposite])).sum(axis=1)
+    attribute, without, with_it = model.items.contrasts
+    n_0, n_1 = sizes[without], sizes[with_it]
+    gains = parameters.eta[with_it] - parameters.eta[without]
+    return np.bincount(attribute, gains * n_1 * n_0 / (n_1 + n_0 + 1e-300), structure.k)
 
 
 def upside_down(model: Model, parameters: Parameters) -> list[int]:
     """List the attributes whose mastery brings fewer right answers, and which the model allows to be turned over."""
     if model.items.monotone:
         return []
-    related = model.prerequisites.any(axis=0) | model.prerequisites.any(axis=1)
-    backward = np.flatnonzero((effects(model, parameters) < 0) & ~related).tolist()
-    return [k for k in backward if model.items.is_symmetric(k)]
+    _, without, with_it = model.items.contrasts
+    if not np.count_nonzero(parameters.eta[with_it] < parameters.eta[without]):
+        return []
+    related = model.prerequisites
+    backward = (k for k, effect in enumerate(effects(model, parameters).tolist()) if effect < 0)
+    return [k for k in backward if not (related[k].any() or related[:, k].any()) and model.items.is_symmetric(k)]
 
 
 def turn_over(model: Model, theta: np.ndarray, attribute: int) -> np.ndarray:

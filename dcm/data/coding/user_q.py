@@ -107,10 +107,12 @@ class UserQ:
         """The names of the items, each once. A table of answers has a column for each."""
         return tuple(self.row_items[row] for row in self._first_rows)
 
-    @property
+    @cached_property
     def top_scores(self) -> np.ndarray:
-        """The highest score of each item."""
-        return self._row_counts if self.steps else np.ones_like(self._row_counts)
+        """The highest score of each item, as a read-only array."""
+        tops = self._row_counts.copy() if self.steps else np.ones_like(self._row_counts)
+        tops.flags.writeable = False
+        return tops
 
     @property
     def key(self) -> dict[str, str]:

@@ -31,6 +31,8 @@ class StatedCode(NamedTuple):
 
 def read_stated_codes(options: Mapping[str, Any]) -> list[StatedCode]:
     """List the values in the data to which the user's options `missing`, `wrong` and `scores` give a meaning."""
+    if options.keys().isdisjoint(("missing", "wrong", "scores")):
+        return []
     stated = [
         StatedCode("missing", items, _code(code), MISSING)
         for items, code in _by_item(options.get("missing"))

@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,7 +126,7 @@ class TableScoring:
 
     def score(self, given: ItemCells) -> Scored:
         """Score a table's raw answers by their keys and the user's codes, and refuse any that cannot be scored."""
-        all_keys = frozenset(code for key in given.keys for right in key for code in right)
+        all_keys = frozenset().union(*chain.from_iterable(given.keys))
         if not (all_keys or self.stated or self.takes_points or self.letter_orders):
             answers = encode(given.cells)
             if answers.max() < INVALID:

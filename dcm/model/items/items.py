@@ -259,6 +259,16 @@ class Items:
         bits = entries[:, attribute] << entries[:, :attribute].sum(axis=1)
         return starts + ((np.arange(len(starts)) - starts) ^ bits[self.item_of])
 
+    @cached_property
+    def contrasts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """These are all pairs of an item's latent groups that differ in one attribute, except in wrong options.
+
+        The arrays give that attribute, the place in eta of the group without it, and that of the group with it.
+        """
+        opposite = np.array([self.opposite(k) for k in range(self.q.n_attributes)])
+        attribute, with_it = np.nonzero((opposite < np.arange(len(self.item_of))) & ~self._in_distractor)
+        return attribute, opposite[attribute, with_it], with_it
+
     def is_symmetric(self, attribute: int) -> bool:
         """Tell whether the items could fit any answers just as well if an attribute's 0 and 1 changed places."""
         opposite, needing = self.opposite(attribute), self.q.entries[:, attribute] > 0
