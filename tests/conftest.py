@@ -1,3 +1,4 @@
+import compileall
 import gc
 import os
 from pathlib import Path
@@ -28,6 +29,12 @@ def usual_blas_threads(one_blas_thread):
 def frozen_imports():
     """The garbage collector need not walk again and again through the libraries and the collected tests."""
     gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bytecode():
+    """Under PYTHONDONTWRITEBYTECODE each of the many processes that the tests start would compile dcm anew."""
+    compileall.compile_dir(Path(__file__).parents[1] / "dcm", quiet=2)
 
 
 @pytest.fixture(scope="session")

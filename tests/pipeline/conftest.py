@@ -1,4 +1,3 @@
-import compileall
 import contextlib
 import os
 import signal
@@ -144,12 +143,6 @@ class Project:
             (self.folder / name).symlink_to(ROOT / name)
         (self.folder / "config.yaml").symlink_to(self.file)
         return self
-
-
-@pytest.fixture(scope="session", autouse=True)
-def bytecode():
-    """Under PYTHONDONTWRITEBYTECODE each of the many processes that these tests start would compile dcm anew."""
-    compileall.compile_dir(ROOT / "dcm", quiet=2)
 
 
 @pytest.fixture
