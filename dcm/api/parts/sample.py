@@ -159,7 +159,9 @@ class FittedSample:
         """Fit the same persons with another estimator, whose options are resolved."""
         model = options.model_like(self.model, self.problem.responses.n_persons)
         problem = replace(self.problem, model=model)
-        solution = options.run(problem, Runner()).upright(model)
+        # With covariates most of an iteration is the regressions' M-step, which has one thread. So starts share them.
+        runner, shared = Runner().on_threads(problem, 1 if model.covariates is None else problem.threads)
+        solution = options.run(shared, runner).upright(model)
         own = self.estimates
         estimates = Estimates(model, solution, options, own.automatic, drift=own.drift, bank=own.bank)
         return FittedSample(estimates, self.responses, problem)

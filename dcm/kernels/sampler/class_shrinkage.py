@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dcm.kernels.jit.decorators import empty, kernel, step
-from dcm.kernels.mstep.logistic import Regressions, join
+from dcm.kernels.mstep.logistic import Regressions, join, link
 from dcm.kernels.numeric.keyed_random import gamma, mix, normal, uniform
 
 _LEAST_SHARE = 1e-30  # no class is rarer, since the sweep divides by a share in single precision
@@ -46,10 +46,11 @@ def _centre(centres: Centres, values: np.ndarray, out: np.ndarray, work: np.ndar
         p[2 * row], p[2 * row + 1] = values[row] * np.sqrt(1 + 0.35 * slope**2), slope
     for c in range(len(out)):
         out[c] = 0.0
+    link(centres.model, p, work)
     for t in range(len(centres.traits)):
-        join(centres.model, p, centres.traits[t], centres.weights[t], work[2], work)
+        join(centres.model, p, centres.traits[t], centres.weights[t], work[4], work)
         for c in range(len(out)):
-            out[c] += work[2, centres.classes[c]]
+            out[c] += work[4, centres.classes[c]]
 
 
 @step
@@ -73,7 +74,7 @@ def draw_classes(centres: Centres, counts: np.ndarray, first: int, n_moves: int,
     the sample, G, C) holds the class sizes, and is cleared.
     """
     random, n_classes, k = mix(key, 0), out.shape[1], centres.values.shape[1] - 2
-    work, p = empty((3, n_classes), np.float64), empty(2 * k, np.float64)
+    work, p = empty((5, n_classes), np.float64), empty(2 * k, np.float64)
     members, trial = empty(n_classes, np.float64), empty(n_classes, np.float64)
     for g in range(len(out)):
         values, shares, size, now = centres.values[g], centres.shares[g], 0.0, -np.inf
