@@ -161,7 +161,9 @@ def _test(fitted: Posterior, design_effect: float) -> ModelFit:
         expected, covariance, by_items, by_attributes = _implied(fitted, group, *at)
         if completed is None:
             targets = moments[group].observed - expected
-            covariance *= _shared_weights(fitted, group, *at) / np.outer(size, size)
+            covariance *= _shared_weights(fitted, group, *at)
+            covariance /= size
+            covariance /= size[:, None]
         else:
             weights = fitted.weights[fitted.members[group]]
             targets = terms[completed.rows(group)] / weights.sum()
@@ -202,7 +204,7 @@ def _implied(fitted: Posterior, group: int, first: np.ndarray, second: np.ndarra
     shares = listed.shares[group]
     jacobian = fitted.model.structure_of(group).jacobian(fitted.parameters.attributes[group])[listed.numbers]
     holding = [np.flatnonzero((first == j) | (second == j)) for j in range(n_items)]
-    expected, covariance = np.zeros(len(first)), np.zeros((len(first), len(first)))
+    expected, covariance = np.zeros(len(first)), np.empty((len(first), len(first)))
     by_cells, by_attributes = np.zeros((len(cells.eta), len(first))), np.zeros((len(first), jacobian.shape[1]))
     size = max(_FEWEST_CLASSES, _CACHED_CELLS // len(first))
     for start in range(0, len(shares), size):
@@ -216,7 +218,10 @@ def _implied(fitted: Posterior, group: int, first: np.ndarray, second: np.ndarra
         by_attributes += products @ jacobian[classes]
         expected += products @ share
         products *= np.sqrt(share)
-        covariance += products @ products.T
+        if start:
+            covariance += products @ products.T
+        else:
+            np.matmul(products, products.T, out=covariance)
         # Within a class, only moments that share an item covary.
         covariance[np.diag_indices(len(first))] += ((variance * share) @ variance.T)[first, second]
         for j, item in enumerate(chains.start_of):
@@ -226,7 +231,8 @@ def _implied(fitted: Posterior, group: int, first: np.ndarray, second: np.ndarra
                 covariance[at[:, None], at] += (partners * (share * variance[j])) @ partners.T
             own = np.arange(cells.offsets[j], cells.offsets[j + 1])[:, None]
             by_cells[own, at] += ((own == cell_of[:, j]) * (share * slopes[j])) @ partners.T
-    covariance -= np.outer(expected, expected)
+    for rows in in_parts(len(first), len(first)):
+        covariance[rows] -= np.outer(expected[rows], expected)
     return expected, covariance, cells.to_parameters(by_cells).T, by_attributes
 
 
@@ -263,7 +269,9 @@ def _shared_persons(given: np.ndarray, first: np.ndarray, second: np.ndarray) ->
         block = given[start : start + _BLOCK_PERSONS]
         answered = np.packbits(np.pad(block, ((0, -len(block) % 512), (0, 0))).T.copy(), axis=1).view(np.uint64)
         kernels.numeric.information_sums.add_overlaps(answered[first] & answered[second], shared)
-    return shared + np.tril(shared, -1).T
+    for rows in in_parts(len(first), len(first)):  # The upper triangle is filled without a second such matrix.
+        shared[: rows.stop, rows] += np.tril(shared[rows, : rows.stop], rows.start - 1).T
+    return shared
 
 
 def _residuals(targets: np.ndarray, columns: np.ndarray, scale: np.ndarray | float) -> tuple[np.ndarray, int]:
