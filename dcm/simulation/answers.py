@@ -34,14 +34,22 @@ class Answering:
         return answers
 
     def _with_options(self, occasion: int, scored: np.ndarray) -> np.ndarray:
-        """Add the wrong options that the persons choose. A random responder chooses evenly among them."""
+        """Add the wrong options' columns, reached or not, to one occasion's answers.
+
+        A random responder chooses evenly among the wrong options.
+        """
         whole, eta = self._truth.reported["q"].once, self._truth.reported["eta"]
-        positions = whole.groups_of(self._persons.profiles[occasion])
-        chances = eta[positions]
         if (is_random := self.disturbances.is_random) is not None:
             even = wrong_options.with_distractors(whole, self._truth.eta[0], wrong_options.distractor_chances(whole, 0))
-            chances[is_random] = even[positions[is_random]]
-        return wrong_options.draw_options(whole, chances, scored, self._streams, occasion)
+        answers = np.empty((len(scored), whole.n_items), dtype=np.uint8)
+        for rows in _blocks(*answers.shape):
+            positions = whole.groups_of(self._persons.profiles[occasion][rows])
+            chances = eta.take(positions)
+            if is_random is not None:
+                chances[is_random[rows]] = even[positions[is_random[rows]]]
+            answers[rows] = self._streams.uniform(f"options {occasion}", whole.n_items, rows) < chances
+        answers[:, whole.coding.chains.starts] = scored
+        return answers
 
     def _all_steps(self, occasion: int) -> np.ndarray:
         """Draw one occasion's answers to every step, also to the steps after a failed one."""
@@ -52,8 +60,7 @@ class Answering:
         """Draw one step of every item. Only the first can be missing, since the later ones are then not reached."""
         scenario, streams, stage = self._scenario, self._streams, f"{occasion}, {step}"
         answers = np.empty((scenario.n, scenario.n_items), dtype=np.uint8)
-        size = max(_ANSWERS_PER_BLOCK // scenario.n_items, 1)
-        for rows in (slice(start, start + size) for start in range(0, scenario.n, size)):
+        for rows in _blocks(*answers.shape):
             chances = self.disturbances.applied(self._chances(occasion, rows), rows)
             answers[rows] = streams.uniform(f"answers {stage}", scenario.n_items, rows) < chances
             if step == 0:
@@ -73,6 +80,12 @@ class Answering:
         for j in np.flatnonzero(shifts):
             chances[is_focal, j] = dif.shifted(scenario, chances[is_focal, j], shifts[j], (low[j], high[j]))
         return chances
+
+
+def _blocks(n_persons: int, n_columns: int) -> list[slice]:
+    """Cut the persons into the blocks whose answers are drawn together."""
+    size = max(_ANSWERS_PER_BLOCK // n_columns, 1)
+    return [slice(start, start + size) for start in range(0, n_persons, size)]
 
 
 def _pilot(scenario: Scenario, truth: PopulationTruth) -> np.ndarray:

@@ -16,7 +16,6 @@ import numpy as np
 from dcm.data import QMatrix, all_profiles
 from dcm.data.coding import Coding
 from dcm.model.items.option_models import ideal_options
-from dcm.simulation.streams import Streams
 
 
 def with_options(coding: Coding, n_options: int) -> Coding:
@@ -77,16 +76,3 @@ def with_distractors(whole: QMatrix, values: np.ndarray, chances: np.ndarray | N
     if chances is not None:
         spread[in_distractor(whole)] = chances
     return spread
-
-
-def draw_options(
-    whole: QMatrix, chances: np.ndarray, scored: np.ndarray, streams: Streams, occasion: int
-) -> np.ndarray:
-    """Add the wrong options' columns, reached or not, to one occasion's `scored` answers.
-
-    `chances` holds each person's chance of a 1 in each column of `whole`.
-    """
-    chains = whole.coding.chains
-    answers = (streams.uniform(f"options {occasion}", whole.n_items) < chances).astype(np.uint8)
-    answers[:, chains.starts] = scored
-    return answers
