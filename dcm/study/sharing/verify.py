@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from dcm.errors import InputError
 from dcm.study.measures.aggregate import aggregate
@@ -151,7 +152,8 @@ def _altered_tables(plan: Plan) -> Iterator[_Alteration]:
     """Make the result files again from the store, and yield the first that differs from the stored one."""
     before = {name: pd.read_parquet(plan.folder / name) for name in FILES if (plan.folder / name).exists()}
     try:
-        aggregate(plan)
+        with threadpool_limits(1):  # As in a run. BLAS's threads would cost far more than its small products do.
+            aggregate(plan)
     except OSError as error:
         yield _Alteration(f"The tables cannot be made again: {error}", [])
         return
