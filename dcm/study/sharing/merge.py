@@ -18,7 +18,7 @@ from dcm.study.sharing.archive import opened_archive
 from dcm.study.spec.plan import Cell, Plan
 from dcm.study.spec.planner import plan_study
 from dcm.study.spec.study_keys import MAX_REPLICATIONS
-from dcm.study.store import merging, records
+from dcm.study.store import merging
 from dcm.study.store.data_rows import data_digest
 from dcm.study.store.part_folder import PartFolder
 from dcm.study.store.status import study_status
@@ -113,6 +113,5 @@ def _successes(folder: PartFolder) -> np.ndarray:
 
 
 def _copy(source: PartFolder, target: PartFolder, numbers: np.ndarray, generation: int) -> None:
-    for table in source.tables(numbers):
-        target.write(list(records.rows(table)), generation)
+    source.copy_to(target, numbers, generation)
     merging.merge(target)

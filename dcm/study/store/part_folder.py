@@ -151,6 +151,20 @@ class PartFolder:
         with writing_part(self.path / name, self.schema) as writer:
             writer.write_table(table)
 
+    def copy_to(self, target: PartFolder, replications: np.ndarray, generation: int) -> None:
+        """Store the rows of these replications in another folder too, in one new file for each file here."""
+
+        def copy() -> None:
+            holdings = self.holdings
+            stored = holdings.stored(replications)
+            for index in np.unique(holdings.holder[stored]):
+                own = stored[holdings.holder[stored] == index]
+                with writing_part(target.path / part_name(own, holdings.failed[own], generation), self.schema) as file:
+                    for table in holdings.tables(own, self.schema):
+                        file.write_table(table)
+
+        self._despite_merges(copy)
+
     def _despite_merges(self, look: Callable[[], Result]) -> Result:
         """Call `look`, and repeat it if another process removes a file that it reads by merging the folder's files."""
         for _ in range(_TRIES):
