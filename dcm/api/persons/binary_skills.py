@@ -40,6 +40,7 @@ class BinarySkills:
 
     def __init__(self, parts: FitParts) -> None:
         self._parts, self._has_background = parts, has_background(parts.model)
+        self._adjusts = getattr(parts.options, "latent", "") == "auto"  # for answers that look random
         self._masteries: dict[bool, np.ndarray] = {}
         self._accuracies: dict[tuple[str | None, str, bool], pd.DataFrame] = {}
 
@@ -60,8 +61,10 @@ class BinarySkills:
                 found = sample.options.mastery(sample.problem, sample.solution)
             else:
                 found = self._mastery_under(sample.estimates, self._parts.on_calibrated_items(sample.responses))
-            calibrated = self._parts.on_calibrated_items(sample.responses)
-            self._masteries[answers_alone] = self._allowing_for_random_answers(calibrated, found, flags=False)[0]
+            if self._adjusts:  # Otherwise the E-step that finds the calibrated items is spared.
+                calibrated = self._parts.on_calibrated_items(sample.responses)
+                found = self._allowing_for_random_answers(calibrated, found, flags=False)[0]
+            self._masteries[answers_alone] = found
         return self._masteries[answers_alone]
 
     def classify(self, method: str, background: bool) -> classification.Classification:
@@ -126,7 +129,7 @@ class BinarySkills:
 
         `mastery` is changed in place.
         """
-        parts, adjusts = self._parts, getattr(self._parts.options, "latent", "") == "auto"
+        parts, adjusts = self._parts, self._adjusts
         if not (adjusts or flags):
             return mastery, None
         population = self._common_population.groups[0]
