@@ -26,3 +26,9 @@ def run(tmp_path, monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def blank_charts(monkeypatch):
+    """Spare the drawing of a report's charts, which is most of a small fit's command, where no test reads them."""
+    monkeypatch.setattr("dcm.report.page.rendered", lambda *_: {"svg": b'<svg width="1pt"></svg>'})

@@ -46,6 +46,7 @@ def test_a_users_file_is_refused_before_any_work(line, name, run, monkeypatch):
     assert_refused(run, line, name, monkeypatch)
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_reruns_replace_only_what_the_same_command_wrote(run, monkeypatch):
     assert run(f"{FIT} --out .")[0] == 0
     Path("persons.csv").chmod(0o600)
@@ -62,6 +63,7 @@ def test_reruns_replace_only_what_the_same_command_wrote(run, monkeypatch):
 
 
 @pytest.mark.parametrize(("step", "name"), [("write_text", "summary.txt"), ("replace", "persons.csv")])
+@pytest.mark.usefixtures("blank_charts")
 def test_a_write_error_names_the_file_and_leaves_the_earlier_fit(step, name, run, monkeypatch):
     assert run(f"{FIT} --out out --model dina")[0] == 0
     earlier, original = outputs_in("out"), getattr(Path, step)
@@ -98,6 +100,7 @@ def test_only_the_persons_table_holds_ids_unless_asked(flag, run):
     assert holders == {"persons.csv", *(["model.dcm", "report.html"] if flag else [])}
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_scoring_notes_a_new_group_and_a_short_form(run):
     assert run(f"{FIT} --out out --group sex")[0] == 0
     Path("new.csv").write_text("sex,i0,i1\nother,1,0\n")
@@ -106,6 +109,7 @@ def test_scoring_notes_a_new_group_and_a_short_form(run):
     assert all(line.startswith("Note: ") for line in notes.splitlines())
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_the_first_column_is_the_inputs_id_or_its_row(run):
     frame, ids = pd.read_csv("data.csv"), np.arange(300, 0, -1)
     frame.assign(ID=ids).to_csv("data.csv", index=False)
@@ -127,6 +131,7 @@ def test_an_attribute_named_id_doubles_no_header(run):
     assert header[:3] == ["id", "P(id)", "P(=carry)"] and len(set(header)) == len(header)
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_every_row_shows_what_it_rests_on(run):
     frame = pd.read_csv("data.csv")
     frame.iloc[:3, :9] = [[9] * 9, [1, 9, 9, 0, 9, 9, 9, 9, 9], [1] * 9]
@@ -167,6 +172,7 @@ def test_a_class_lies_within_its_school(run):
         assert len(list(Path(flag, "classes").iterdir())) == 3
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_the_background_is_used_only_with_its_flag(run):
     Path("twins.csv").write_text("sex,i0,i1\nf,1,0\nm,1,0\n")
     assert run(f"{FIT} --out out --group sex --background")[0] == 0
