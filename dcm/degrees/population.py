@@ -110,15 +110,18 @@ def _means_by_point(
 
 
 class DrawsOfSkills(ErrorSource):
-    """This source takes standard errors from the spread of posterior draws, and scales them by a survey's design
-    effect.
+    """This source takes standard errors from the spread of posterior draws, and allows for a survey's design.
 
     `influences` gives a sparse (N, values) array: about how far each person moves each value, weight included. The
     design effect is the variance of their sum under the design, over that for persons who were sampled one by one.
+
+    If the influences are known `in_full`, and not only up to a factor, they also tell which share of a posterior
+    variance comes from the choice of persons. The design effect then applies to that share alone, since the rest is
+    doubt about the items, which clusters hardly change.
     """
 
-    def __init__(self, design: SamplingDesign | None, influences: Callable[[], Any]) -> None:
-        self.design, self._influences = design, influences
+    def __init__(self, design: SamplingDesign | None, influences: Callable[[], Any], in_full: bool = False) -> None:
+        self.design, self._influences, self._in_full = design, influences, in_full
 
     @property
     def kind(self) -> str:
@@ -138,5 +141,7 @@ class DrawsOfSkills(ErrorSource):
             return found
         influences = (self._influences() if combinations is None else self._influences() @ combinations.T).tocsc()
         parts = (influences[:, first : first + _AT_ONCE].toarray() for first in range(0, len(found.se), _AT_ONCE))
-        effects = [self.design.variances(part) / np.maximum((part**2).sum(axis=0), 1e-300) for part in parts]
-        return found.with_errors(found.se * np.sqrt(np.concatenate([[], *effects])))
+        under_design = np.concatenate([[], *map(self.design.variances, parts)])
+        one_by_one = np.maximum(influences.power(2).sum(axis=0), 1e-300)
+        of_persons = np.minimum(one_by_one, found.se**2) if self._in_full else found.se**2
+        return found.with_errors(np.sqrt(found.se**2 + of_persons * (under_design / one_by_one - 1)))

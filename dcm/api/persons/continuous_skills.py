@@ -141,19 +141,33 @@ class ContinuousSkills:
                 raise InputError("information: with cuts, the rates' errors come only from the posterior.")
             return parts.errors.choose(information)
         design = parts.sample.design if parts.facts.has_design else None
-        return parts.with_link_error(DrawsOfSkills(design, lambda: self._rate_influences))
+        return parts.with_link_error(DrawsOfSkills(design, lambda: self._rate_influences, in_full=True))
 
     @cached_property
     def _rate_influences(self) -> Any:
         """This sparse (N, groups × K) array says how far each person moves each group's mastery rates.
 
-        That is the person's share of their group, times the distance of their mastery from its rates.
+        A person moves their group's mean skill by their share of the group, times their distance from that mean. An
+        estimated skill is shrunk toward the mean, so the distance is divided by the reliability. The rate then moves by
+        the density of the skills at the threshold.
         """
-        sample = self._parts.sample
-        groups, mastery = groups_of(sample.problem.responses), self.mastery(True)[counted_rows(sample.responses)]
+        sample, n_groups = self._parts.sample, self._parts.model.n_groups
+        groups, rows = groups_of(sample.problem.responses), counted_rows(sample.responses)
+        mastery, skills, errors, _ = (own[rows] for own in self.own_scores(True))
         shares = weights_of(sample.problem.responses) / sample.group_sizes[groups]
-        rates = np.transpose([np.bincount(groups, shares * own, sample.model.n_groups) for own in mastery.T])
-        return latent_tables.by_own_group(shares[:, None] * (mastery - rates[groups]), groups, sample.model.n_groups)
+
+        def group_means(values: np.ndarray) -> np.ndarray:
+            return np.transpose([np.bincount(groups, shares * own, n_groups) for own in values.T])[groups]
+
+        distances = skills - group_means(skills)
+        explained = group_means(distances**2) + 1e-12
+        variances = explained + group_means(errors**2)
+        densities = np.exp(-(scipy.special.ndtri(group_means(mastery).clip(0, 1)) ** 2) / 2) / np.sqrt(
+            2 * np.pi * variances
+        )
+        return latent_tables.by_own_group(
+            shares[:, None] * distances * variances / explained * densities, groups, n_groups
+        )
 
     @cached_property
     def pair_fit(self) -> pd.DataFrame:
