@@ -1,7 +1,6 @@
 """Rewrite a section's figures in docs/speed.md, between its two markers."""
 
 import re
-from datetime import date
 
 from benchmarks.peers import Peers
 from benchmarks.timing import ROOT, processor
@@ -17,8 +16,8 @@ def stamp(section: str, peers: Peers) -> str:
     versions += [
         f"{name} {version}" for name, version in (peers.versions.items() if peers.used else ()) if name in peers.used
     ]
-    reused = " The peers' times are from an earlier run on this machine." if peers.reused else ""
-    return f"*`python -m benchmarks {section}`, {date.today()}, {processor()}; {', '.join(versions)}.{reused}*"
+    reused = " The peers' times were reused." if peers.reused else ""
+    return f"*`python -m benchmarks {section}`, {processor()}; {', '.join(versions)}.{reused}*"
 
 
 def rewrite(page: str, section: str, content: str) -> str:

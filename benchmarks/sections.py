@@ -49,6 +49,8 @@ SECTIONS = {
         logs.logs,
         logs.assistments,
         waiting.waiting,
+        waiting.jobs,
+        waiting.nation,
         width.width,
         baseline.baseline,
     )
