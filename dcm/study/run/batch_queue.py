@@ -5,7 +5,6 @@ then a tenth of its replications, so that the forecast of the time left soon res
 worked off, the slowest first, and each condition's result files are merged when it is finished.
 """
 
-import math
 import uuid
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -22,6 +21,7 @@ from dcm.study.spec.plan import Plan
 from dcm.study.store.store import Store
 
 _FIRST_BATCH_SECONDS = 0.3
+_LAST_BATCH_SECONDS = 0.1
 _BATCHES_PER_MERGE = 40
 _SLOW_SECONDS = 1.0
 
@@ -119,11 +119,9 @@ class Work:
             queue = min(ready, key=lambda each: not each.short_of_a_tenth, default=None)
         if queue is None:
             return None
-        size = seconds / queue.seconds(self._correction)
+        size = (self._shortened(seconds, workers) if workers > 1 else seconds) / queue.seconds(self._correction)
         if queue.measured.replications and queue.short_of_a_tenth:
             size = min(size, queue.short_of_a_tenth)
-        if workers > 1 and len(self._queues) == 1:
-            size = min(size, math.ceil(len(queue.waiting) / workers))
         return queue, self._batch(queue, max(int(size), 1), 2 * seconds)
 
     def finish(self, queue: WorkQueue | None, batch: Batch, tally: BatchTally) -> None:
@@ -165,6 +163,15 @@ class Work:
         if queue is not None:
             queue.waiting = queue.waiting[:0]
             self._release(queue, batch)
+
+    def _shortened(self, seconds: float, workers: int) -> float:
+        """Shorten a batch toward the end of the job, so that no worker still holds two while another has none."""
+        share = 0.0
+        for queue in self._queues:
+            share += len(queue.waiting) * queue.seconds(self._correction) / (3 * workers)
+            if share >= seconds:
+                return seconds
+        return max(share, _LAST_BATCH_SECONDS)
 
     def _release(self, queue: WorkQueue, batch: Batch) -> None:
         """Note that a batch has ended. If its condition is finished or has many result files, schedule their merge."""
