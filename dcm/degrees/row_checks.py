@@ -15,8 +15,9 @@ import scipy
 
 from dcm.degrees.person_results import Scorer
 from dcm.degrees.scoring import Examinees, Scoring
-from dcm.degrees.skill_model import GUESS, TOP, degree
+from dcm.degrees.skill_model import GUESS, TOP, degree, logistic
 from dcm.discovery.q_validation import RowVerdict, with_every_attribute
+from dcm.engines.threads import run_shards
 
 MOST_ANSWERS = 400_000  # Larger samples are thinned.
 _RIGHT_ROWS = 0.7  # This is the prior probability that an expert's row is right.
@@ -41,11 +42,16 @@ def validate(scorer: Scorer, examinees: Examinees, weights: np.ndarray) -> RowVe
     weights = answers.arranged(weights) * attentive.mean(axis=0)
     suggested, probabilities = expert.copy(), expert.astype(float)
     of_own, of_suggested = np.ones((2, len(expert)))
-    for j, given in enumerate(np.split(answers.given, np.searchsorted(answers.columns, np.arange(1, len(expert))))):
+    by_item = np.split(answers.given, np.searchsorted(answers.columns, np.arange(1, len(expert))))
+
+    def judge(j: int, _: int) -> None:
+        given = by_item[j]
         persons, values = answers.lists.persons[given], items[model.test.item_of[j]].astype(np.float32)
         left_out = 1 / chances[:, given]
         degrees = np.einsum(
-            "sn,skn->kn", left_out / left_out.sum(axis=0), degree(values, skills[..., persons].astype(np.float32))
+            "sn,skn->kn",
+            left_out / left_out.sum(axis=0),
+            degree(values, skills.take(persons, axis=-1).astype(np.float32)),
         )
         own_weights = weights[persons] * min(_TRUSTED_ANSWERS / max(weights[persons].sum(), 1e-9), 1)
         rows, shares = _Item(values, degrees, answers.lists.codes[given], own_weights).posterior(expert[j] > 0)
@@ -55,6 +61,8 @@ def validate(scorer: Scorer, examinees: Examinees, weights: np.ndarray) -> RowVe
             shares[0],
             shares.max(),
         )
+
+    run_shards(judge, len(expert), scorer.threads)
     kept = with_every_attribute(suggested, expert)
     return RowVerdict(
         kept, probabilities, of_own, np.where((kept == expert).all(axis=1), of_own, of_suggested), len(weights)
@@ -107,17 +115,23 @@ class _Item:
 
     def _logliks(self, rows: np.ndarray) -> np.ndarray:
         """Return for each candidate row of Q the highest log-likelihood that it can give the item's answers."""
-        clipped = self.degrees.clip(1e-6, 1 - 1e-6)
-        has_all, has_none = np.exp(rows @ np.log(clipped)), np.exp(rows @ np.log1p(-clipped))
+        clipped, chosen = self.degrees.clip(1e-6, 1 - 1e-6), rows.astype(np.float32)
+        has_all, has_none = (np.exp(chosen @ own.astype(np.float32)) for own in (np.log(clipped), np.log1p(-clipped)))
         met = np.concatenate([strict * has_all + (1 - strict) * (1 - has_none) for strict in _STRICTNESSES])
-        x = scipy.special.logit(self.guess + (self.top - self.guess) * met)
-        a, b = np.zeros((len(x), 1)), np.full((len(x), 1), 0.5)
+        chances = self.guess + (self.top - self.guess) * met
+        x, right, weights = (
+            np.log(chances / (1 - chances)),
+            self.right.astype(np.float32),
+            self.weights.astype(np.float32),
+        )
+        a, b = np.zeros((len(x), 1), np.float32), np.full((len(x), 1), 0.5, np.float32)
         for _ in range(_NEWTON_STEPS):  # A slight ridge steadies items that few persons answered.
-            p = scipy.special.expit(a + b * x)
-            residuals, variances = (self.right - p) * self.weights, p * (1 - p) * self.weights
-            by_a, by_b = (own.sum(axis=1, keepdims=True) for own in (residuals, residuals * x))
-            aa, ab, bb = (own.sum(axis=1, keepdims=True) for own in (variances, variances * x, variances * x * x))
+            p = logistic(a + b * x)
+            residuals, variances = right - p, p * (1 - p)
+            terms = residuals, residuals * x, variances, (crossed := variances * x), crossed * x
+            by_a, by_b, aa, ab, bb = ((own @ weights)[:, None] for own in terms)
             by_a, by_b, aa, bb = by_a - a, by_b - (b - 1), aa + 1, bb + 1
             a, b = a + (bb * by_a - ab * by_b) / (aa * bb - ab**2), b + (aa * by_b - ab * by_a) / (aa * bb - ab**2)
-        logliks = scipy.special.log_expit((2.0 * self.right - 1) * (a + b * x)) @ self.weights
+        logits = (2 * right - 1) * (a + b * x)
+        logliks = (np.minimum(logits, 0) - np.log1p(np.exp(-np.abs(logits)))) @ self.weights
         return logliks.reshape(len(_STRICTNESSES), -1).max(axis=0)

@@ -188,7 +188,13 @@ def degree(values: np.ndarray, skills: np.ndarray) -> np.ndarray:
 
     The last axis of `values` holds the item's five parameters.
     """
-    return scipy.special.expit(np.exp(values[..., SLOPE]) * (skills - values[..., LOCATION]))
+    return logistic(np.exp(values[..., SLOPE]) * (skills - values[..., LOCATION]))
+
+
+def logistic(x: np.ndarray) -> np.ndarray:
+    """Return 1 / (1 + exp(−x)). On large arrays this is several times as quick as SciPy's `expit`."""
+    with np.errstate(over="ignore"):
+        return np.asarray(1 / (1 + np.exp(-x)))
 
 
 def chance(values: np.ndarray, degrees: np.ndarray, starts: np.ndarray) -> np.ndarray:
