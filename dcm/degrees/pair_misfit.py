@@ -22,6 +22,8 @@ class _SkillsAsProfiles:
     1, and then the number of the parameters' draw.
     """
 
+    population_is_simulated = True
+
     def __init__(self, scorer: Scorer, binary: Posterior) -> None:
         self._scorer, self._model = scorer, binary.model
         self.q, self.responses, self.weights, self.members = binary.q, binary.responses, binary.weights, binary.members

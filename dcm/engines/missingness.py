@@ -35,7 +35,8 @@ def centred_answers(responses: Responses) -> Iterator[tuple[Any, Any, np.ndarray
     The third value is the (J,) shares of the block's group who answered each item.
     """
     for members in filter(len, members_by_group(responses)):
-        answers = of_persons(responses.log or responses.answers, members)
+        answers = responses.log or responses.answers
+        answers = answers if len(members) == responses.n_persons else of_persons(answers, members)
         counts = tally(answers, 0)
         means = (tally(answers, 0, right=True) / np.maximum(counts, 1)).astype(np.float32)
         for given, right in indicators(answers):

@@ -1,5 +1,7 @@
 """The short cuts for many persons or many classes agree with the sums over all of them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from dcm.api.parts import sample as sample_module
 from dcm.api.persons import binary_skills
 from dcm.engines.posterior.drawn import Drawn
 from dcm.inference import analysis
+from dcm.inference.checks.pair_fit import PairFit
 from dcm.inference.errors import person_scores
 
 
@@ -102,3 +105,14 @@ def test_the_accuracy_of_whole_profiles_by_draws_is_that_by_sums():
     data = dcm.simulate("random", 600, k=11, n_items=40, seed=4)
     fit = dcm.fit(data.responses, data.q, latent="binary", kept=32)
     np.testing.assert_allclose(fit.accuracy("eap")["accuracy"], fit.accuracy()["accuracy"], atol=0.008)
+
+
+def test_the_noise_of_a_simulated_population_does_not_pass_for_misfit(monkeypatch):
+    data = dcm.simulate("random", 20_000, k=4, n_items=16, correlation=0.3, guess=0.1, slip=0.1, seed=5)
+    exact = _posterior(_fitted(data))
+    monkeypatch.setattr("dcm.engines.posterior.drawn.SIMULATED_PERSONS", 2048)
+    by_sums = PairFit(exact).listed[0]["z_r"]
+    tables = [PairFit(Drawn(replace(exact.problem, seed=seed), exact.parameters)).listed[0] for seed in range(20)]
+    gaps = np.array([np.arctanh(own["observed_r"]) - np.arctanh(own["expected_r"]) for own in tables])
+    assert np.mean(gaps**2) * 20_000 > 2
+    assert np.mean(by_sums**2) * 0.7 < np.mean([own["z_r"] ** 2 for own in tables]) < 1.1

@@ -57,6 +57,8 @@ class _DrawBlock(NamedTuple):
 class Drawn(Posterior):
     """A posterior that runs a Markov chain over each person's profile."""
 
+    population_is_simulated = True
+
     def __init__(self, problem: Problem, parameters: Parameters, points: Sequence[Parameters] = ()) -> None:
         super().__init__(problem, parameters, points)
         count = max(SIMULATED_PERSONS // self.model.n_groups, _BLOCK)

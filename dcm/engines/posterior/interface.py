@@ -13,7 +13,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -93,6 +93,8 @@ class Posterior(ABC):
 
     Given a sampler's draws as `points`, they are averaged over those. Scores and information need the estimates alone.
     """
+
+    population_is_simulated: ClassVar[bool] = False
 
     def __init__(self, problem: Problem, parameters: Parameters, points: Sequence[Parameters] = ()) -> None:
         self.problem, self.parameters, self.points = problem, parameters, points or [parameters]

@@ -27,6 +27,7 @@ from dcm.inference.checks.chi_squared import adjust
 FEWEST_PERSONS = 10  # A pair or an item needs this many persons for its fit to be judged.
 MAX_LISTED_PAIRS = 2_000_000
 _RESIDUAL_DRAWS = 16
+_NOISE_PROFILES = 2000
 
 
 def effective_size(size: np.ndarray, squared_weights: np.ndarray) -> np.ndarray:
@@ -113,13 +114,13 @@ class PairFit:
         self.listed: list[dict[str, np.ndarray]] = []  # These hold the statistics of the answered pairs, if few enough.
         self.n_answered, squares = 0, 0.0
         for rows in in_parts(n_items, n_items):
-            persons, observed, expected = self._shares(rows)
+            persons, observed, expected, noise = self._shares(rows)
             items = np.arange(n_items)[rows]
             own = np.arange(len(items)), items
             self.persons[rows], self.observed_p[rows] = persons[own], observed[0][own]
             self.expected_p[rows], persons[own] = expected[0][own], 0
             columns = _measures(persons, observed, expected)
-            columns |= {name: columns[name] / design_effect**0.5 for name in ("z_r", "z_log_or")}
+            columns |= {name: columns[name] / np.sqrt(design_effect + persons * noise) for name in ("z_r", "z_log_or")}
             judged = ~np.isnan(z := columns["z_r"])
             self.n_judged[rows], self.worst[rows] = judged.sum(axis=1), np.where(judged, np.abs(z), -1).argmax(axis=1)
             self.worst_z[rows] = z[own[0], self.worst[rows]]
@@ -130,24 +131,27 @@ class PairFit:
                 self.listed.append({"item": items[at[0]], "other": at[1]} | {k: v[at] for k, v in columns.items()})
         self.srmsr = float(np.sqrt(squares / self.n_judged.sum())) if self.n_judged.any() else np.nan
 
-    def _shares(self, rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _shares(self, rows: slice) -> tuple[np.ndarray, ...]:
         """Return the effective sample sizes and the observed and expected shares right, for pairs of items.
 
-        Each item in `rows` is paired with every item. The shares are those right on the first, the second and both.
+        Each item in `rows` is paired with every item. The shares are those right on the first, the second and both. The
+        last result is the variance that a simulated population gives the expected correlation.
         """
         fitted = self._fitted
         by_residuals = fitted.missingness.follows_success or fitted.q.coding.chains.any_long
         counts: Any = 0.0
         implied: Any = 0.0
+        noise: Any = 0.0
         for group in range(len(fitted.members)):
             own = count_pairs(fitted, group, rows)
             counts += own
             if not by_residuals:
                 implied += own[0] * self._implied(group, rows)
+                noise += own[0] ** 2 * self._noise(group, rows) if fitted.population_is_simulated else 0.0
         size = np.where(counts[0] > 0, counts[0], np.nan)
         observed = counts[2:] / size
         expected = _without(observed, self._residuals(rows) / size) if by_residuals else implied / size
-        return effective_size(counts[0], counts[1]), observed, expected
+        return effective_size(counts[0], counts[1]), observed, expected, noise / size**2
 
     def _implied(self, group: int, rows: slice) -> np.ndarray:
         """Return the shares right on the first item, the second and both that the model implies for a group."""
@@ -159,6 +163,18 @@ class PairFit:
             singles += shares[part] @ success
             both += (success[:, rows].T * shares[part]) @ success
         return np.array(np.broadcast_arrays(singles[rows, None], singles, both))
+
+    def _noise(self, group: int, rows: slice) -> np.ndarray:
+        """Return roughly the Monte Carlo variance of the correlations that a group's simulated population implies.
+
+        Beside very many real persons it is no longer small, and would pass for misfit.
+        """
+        profiles = self._fitted.population(group).rows
+        success = self._fitted.success_of(profiles[:: -(-len(profiles) // _NOISE_PROFILES)])
+        means = success.mean(axis=0)
+        scores = (success - means) / np.sqrt(means * (1 - means))
+        products, squares = (own[:, rows].T @ own / len(own) for own in (scores, scores**2))
+        return np.asarray((squares - products**2) / len(profiles))
 
     @cached_property
     def _draws(self) -> np.ndarray:
