@@ -95,7 +95,11 @@ class Nonparametric(Estimator):
         return super().resolved(size)
 
     def solution(self, problem: Problem, profiles: np.ndarray, costs: np.ndarray, empty: np.ndarray) -> Solution:
-        """Turn a classification into a solution. `empty` has the probabilities for latent groups without members."""
+        """Make the `Solution` whose success and class probabilities are the shares among persons with these profiles.
+
+        A latent group without members takes its probability from `empty`. The `costs` of wrong and right answers are
+        kept in the solution, so that `nearest` can classify further persons.
+        """
         model, responses = problem.model, problem.responses
         classes = profiles @ (1 << np.arange(model.q.n_attributes)) + groups_of(responses) * model.structure.size
         sizes = np.bincount(classes, weights_of(responses), model.n_groups * model.structure.size)

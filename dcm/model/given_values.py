@@ -17,12 +17,12 @@ Value = TypeVar("Value")
 
 
 def packed(errors: np.ndarray) -> str:
-    """Write an array of simulated errors as text, so that it can be hashed and put into JSON. Zeros need none."""
+    """Encode an array of simulated errors as text that can be hashed and put into JSON. All zeros give ""."""
     return b64encode(errors.astype("<f2").tobytes()).decode() if errors.any() else ""
 
 
 def unpacked(text: str, width: int) -> np.ndarray:
-    """Read the (D, width) errors that `packed` wrote. Empty text gives one row of zeros."""
+    """Decode the text that `packed` wrote into a row for each simulated error. Empty text gives one row of zeros."""
     return np.frombuffer(b64decode(text), "<f2").reshape(-1, width).astype(float) if text else np.zeros((1, width))
 
 
@@ -62,7 +62,11 @@ class ItemValues(BaseModel):
         return list(profile_labels(all_profiles(len(needed))[:, digits]))
 
     def by_label(self, values: Iterable[Value], n_digits: int) -> dict[str, Value]:
-        """Pair each of `groups` with a value. A spreadsheet may have dropped a label's leading zeros."""
+        """Return a dict from the label of each of the item's latent groups, such as "01", to its entry of `values`.
+
+        Labels are padded with zeros to `n_digits`, the number of attributes, since a spreadsheet may have read "01" as
+        1.
+        """
         return {group.zfill(n_digits): value for group, value in zip(self.groups, values, strict=True)}
 
     def placed(self, needed: list[str], prerequisites: np.ndarray, model: ItemModel) -> np.ndarray:

@@ -62,15 +62,15 @@ class SampleFacts(Protocol):
 
     @property
     def best_loglik(self) -> float:
-        """The log-likelihood behind AIC and BIC. For the default method it is that of a search for the maximum."""
+        """The log-likelihood in AIC and BIC. The default method gets it from a separate maximum likelihood fit."""
 
     @property
     def n_parameters(self) -> int:
-        """The number of free parameters behind `best_loglik`."""
+        """The number of free parameters that AIC and BIC charge for."""
 
     @property
     def maximum_attributes(self) -> str:
-        """The attribute distribution that the search for the maximum uses, or "" if there is no such search."""
+        """The name of the attribute distribution in the separate fit for AIC and BIC, or "" if there is no such fit."""
 
     @property
     def notes(self) -> list[str]:

@@ -115,6 +115,8 @@ class BinaryColumns(UserQ):
         """Map the label of each option that Q describes for an item to a bit mask of the attributes that it shows.
 
         The right option comes first, and then the others from the most demanding on.
+
+        Bit k of a mask stands for the k-th of the attributes that the item needs.
         """
         if not (rows := range(self._first_rows[item], self._first_rows[item] + len(self.coded_options(item)))):
             return {}

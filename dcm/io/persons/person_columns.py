@@ -37,7 +37,10 @@ class PersonColumn:
         return {} if self.column is None else self.table.value_labels(self.table.names[self.column])
 
     def labelled(self, kind: str) -> tuple[np.ndarray, list[str]]:
-        """Return each row's index into the distinct labels, and those labels in the order of their first rows."""
+        """Return each row's index into the column's distinct labels, and those labels in order of first appearance.
+
+        A row without a label is an error, whose message says that the row has no `kind`, such as "group".
+        """
         indices, values = distinct(self.values)
         absent = np.array([is_absent(value) for value in values])[indices]
         if absent.any():
