@@ -45,7 +45,7 @@ def fault_of(error: ValidationError, keys: Iterable[str] = ()) -> Fault:
 
 
 def _reach(finding: ErrorDetails) -> int:
-    """Say how deep into the input a check came before it failed."""
+    """Return the depth within nested input at which a pydantic check failed, or 0 if it refused a value's type."""
     return 0 if finding["type"].endswith("_type") else len(finding["loc"])
 
 

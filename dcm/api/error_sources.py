@@ -50,14 +50,17 @@ class ErrorSources:
         self._replicate_refits: list[Refit] = []  # Copies share this list, so that it is filled only once.
 
     def with_solution(self, solution: Solution, model: Model | None = None) -> "ErrorSources":
-        """Return the sources for a redacted copy of the solution. They share the analysis and the refits with these."""
+        """Return these sources of standard errors for a copy of the solution in which small groups are hidden.
+
+        The result shares its information matrices and refits with this object.
+        """
         other = copy(self)
         other.solution, other.model = solution, model or self.model
         return other
 
     @property
     def analysis(self) -> Analysis:
-        """The analysis of the fit's persons."""
+        """This holds the persons' posteriors and the information matrices. If the fit has none, InputError says why."""
         if self._analysis is None or not self.options.has_likelihood:
             raise InputError(self._why_no_analysis)
         return self._analysis
@@ -114,7 +117,10 @@ class ErrorSources:
         return sources.BootstrapRefits(refits, design_of(problem.responses))
 
     def summarise_trace(self) -> TraceSummary | None:
-        """Condense the items' draws for a study's store. From now on the items' errors come from this summary."""
+        """Return the items' intervals and covariances from a sampler's draws, small enough for a study to store.
+
+        From now on the items' errors come from this summary. The result is None if the draws alone give no errors.
+        """
         if self.solution.trace is None or not self._has_posterior or self._has_design:
             return None
         cells = Cells(self.model.items, self.solution.parameters.eta)

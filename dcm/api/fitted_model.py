@@ -786,6 +786,8 @@ def read_to_score(
     """Read new persons' answers, and return them with the model that is to score them.
 
     That is this model, or its extension to all items of its bank if the answers need further items.
+
+    `reading` holds the keywords for reading data. With `background`, the model's covariates are read too.
     """
     data, needs_bank = read_for_bank(model._parts, model._bank_q, source, reading, background)
     return model._bank if needs_bank else model, data

@@ -238,7 +238,11 @@ class PosedProblem:
         return FittedSample(replace(sample.estimates, degrees=degrees), self.everyone, self.problem, rivals)
 
     def solved_by(self, solution: Solution, options: Estimator, drift: AnchorTests | None = None) -> FittedSample:
-        """Join an estimator's solution to the persons, with mastery of each attribute pointing toward success."""
+        """Combine an estimator's solution with this problem's model and persons into a `FittedSample`.
+
+        Any attribute whose mastery came out as lowering success has its 0 and 1 exchanged. `drift` holds the tests of
+        the fixed items, if any were made.
+        """
         model = self.problem.model
         estimates = Estimates(model, solution.upright(model), options, self.automatic, drift=drift, bank=self._bank)
         return FittedSample(estimates, self.everyone, self.problem)

@@ -79,7 +79,10 @@ def _loglik(fit: FittedSample) -> float:
 
 
 def _with_attributes_of(other: FittedSample, fit: FittedSample) -> FittedSample:
-    """Refit `fit` with the other's attribute distribution, if `auto` chose a simpler one there for its more groups."""
+    """Return `fit`, refitted with the attribute distribution of `other` if the two would otherwise not be nested.
+
+    That happens where `attributes="auto"` chose a simpler distribution for `other`, because it has more groups.
+    """
     attributes, automatic = other.options.attributes, set(fit.estimates.automatic) & set(other.estimates.automatic)
     switched = "attributes" in automatic and attributes != fit.options.attributes
     if not (switched and fit.options.maximises and fit.model.n_groups < other.model.n_groups):

@@ -67,7 +67,7 @@ def _item_is_nested(small: FittedSample, j: int, large: FittedSample, i: int) ->
 
 
 def _falls(fit: FittedSample, j: int) -> bool:
-    """Say whether one more attribute somewhere lowers the chance on item j, as it may if the item is fixed."""
+    """Say whether mastering one more attribute ever lowers the chance of success on item j, as fixed values may."""
     eta = _probabilities(fit, j)
     groups = np.arange(len(eta))
     return any((eta[groups | 1 << bit] < eta - 1e-9).any() for bit in range(len(fit.model.q.required[j])))

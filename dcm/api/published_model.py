@@ -70,7 +70,11 @@ def from_table(items: Any, q: Any, *, population: Any = None, model: Any = "gdin
 
 
 def read_population(source: Any, q: QMatrix, prerequisites: np.ndarray, option: str) -> tuple[str, np.ndarray]:
-    """Read a population. Give "saturated" and its class probabilities, or "independent" and each attribute's logit."""
+    """Read a table of class probabilities or of mastery rates, and return a distribution's name and parameters.
+
+    Class probabilities give "saturated" and themselves, and rates give "independent" and their logits. Without a table,
+    every rate is one half. `option` is the keyword that an error message blames.
+    """
     if source is None:
         return "independent", np.zeros(q.n_attributes)
     table = read_table(source, option, ("profile", "probability", "attribute", "rate"))

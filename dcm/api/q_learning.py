@@ -175,7 +175,10 @@ def _arranged(
 
 
 def _entries(draws: Draws, held: PartialQ | None) -> np.ndarray:
-    """Give the likeliest Q. An attribute that none of its rows has goes to its likeliest item."""
+    """Return the likeliest Q among a chain's draws, mended so that every attribute has an item.
+
+    An attribute without any is added to the item most likely to need it, unless the user has `held` that entry at 0.
+    """
     entries = draws.likeliest()
     for attribute in np.flatnonzero(~entries.any(axis=0)):
         barred = 0 if held is None else held.entries[:, attribute] == 0

@@ -66,6 +66,8 @@ def values_of(parts: FitParts, with_errors: bool) -> Values:
     """Extract a fitted model's values, in the form that the keywords `fixed` and `start` take.
 
     They cover its population, its items other than those that nobody answered, and the other items of its bank.
+
+    Under `with_errors`, they carry simulated errors, which a later fit then inherits.
     """
     q, possible, items = parts.q.once, parts.model.items.possible, []
     degrees, bank = parts.estimates.degrees, parts.estimates.bank

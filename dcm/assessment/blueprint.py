@@ -53,7 +53,7 @@ class Blueprint:
 
     @property
     def costs(self) -> np.ndarray | float:
-        """What each item costs of a limited time. A little is added for its place, so that none is free."""
+        """This is each item's answering time plus a little, so that none is free. It is 1 if time is not limited."""
         return 1.0 if self.times is None else self.times + 0.1 * self.times.mean() + _SLACK
 
     def _used(self, items: Sequence[int]) -> np.ndarray:
@@ -65,26 +65,26 @@ class Blueprint:
         return bool(((used >= self._lowest - _SLACK) & (used <= self._highest + _SLACK)).all())
 
     def fitting(self, items: Sequence[int]) -> np.ndarray:
-        """Give the (J,) mask of the items that can join these without passing an upper limit."""
+        """Give the (J,) mask of the items that could be added to `items` without exceeding a constraint's maximum."""
         fits, room = self.offered.copy(), self._highest - self._used(items) + _SLACK
         fits[self._items[self._values > room[self._rows]]] = False
         fits[list(items)] = False
         return fits
 
     def needed(self, items: Sequence[int]) -> np.ndarray:
-        """Count for each item the lower limits that these items miss, and that it would bring nearer."""
+        """Count for each item of the bank how many of the minimums that `items` still miss it would help to meet."""
         return np.asarray((self._used(items) < self._lowest - _SLACK) @ self._amounts)
 
     def completing(self, items: Sequence[int]) -> np.ndarray:
-        """Give the (J,) mask of the items with which these meet every condition."""
+        """Give the (J,) mask of the items of which any one, added to `items`, makes them meet every constraint."""
         missing = self._lowest - self._used(items) - _SLACK
         return np.asarray(self.fitting(items) & (self._amounts[missing > 0] >= missing[missing > 0, None]).all(axis=0))
 
     def best_next(self, items: Sequence[int], worth: np.ndarray, room: int) -> int | None:
-        """Choose a worthy item after which the lower limits can still be met, with `room` more items in all.
+        """Choose the item of highest `worth` to add to `items`, such that the constraints can still be met.
 
-        An item whose worth is −inf is not available. If the limits cannot be met with the others, the choice is one
-        that brings them nearer. The result is None if no item fits.
+        At most `room` items may be added, this one included. An item whose worth is −inf is not available. If the
+        constraints' minimums are out of reach, the choice brings them nearer. The result is None if no item fits.
         """
         is_available = worth > -np.inf
         if not (fits := self.fitting(items) & is_available).any():
@@ -101,7 +101,10 @@ class Blueprint:
         return int(np.where(choices & fits, worth, -np.inf).argmax()) if (choices & fits).any() else best
 
     def _greedy_plan(self, items: Sequence[int], is_available: np.ndarray, room: int) -> list[int] | None:
-        """Try to meet the lower limits with at most `room` of the most needed and quickest items, and give those."""
+        """Look greedily for at most `room` items that, added to `items`, meet every constraint. Failure gives None.
+
+        They come from those that `is_available` marks, the most needed and then the quickest first.
+        """
         plan: list[int] = []
         while (missing := self._lowest - self._used(planned := [*items, *plan])).max(initial=0) > _SLACK:
             row = int(missing.argmax())
@@ -114,7 +117,10 @@ class Blueprint:
         return plan if self.is_met(planned) else None
 
     def _in_or_instead_of(self, plan: list[int], items: Sequence[int]) -> np.ndarray:
-        """Mark the items of a plan that completes these `items`, and those that could take one's place in it."""
+        """Mark the items in `plan`, and those that could replace one of them so that the constraints still hold.
+
+        `plan` lists further items with which the chosen `items` would meet every constraint.
+        """
         mask = np.isin(np.arange(len(self.offered)), plan)
         for given_up in plan[-_TRIED_PLACES:]:
             mask |= self.completing([*items, *(item for item in plan if item != given_up)])

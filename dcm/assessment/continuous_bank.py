@@ -26,7 +26,11 @@ _EDGES, _CENTRES = (0.8 * np.sinh(0.22 * (np.arange(n) - (n - 1) / 2)) for n in 
 def continuous_bank(
     q: QMatrix, skills: SkillModel, attributes: np.ndarray, is_calibrated: np.ndarray, score: Scorer
 ) -> ItemBank:
-    """Build the bank of one occasion's Q. `attributes` gives the places of that occasion's skills in the model."""
+    """Build an `ItemBank` for the items of `q` from a model of continuous skills, averaged over its draws.
+
+    `attributes` gives the places of Q's skills in the model, `is_calibrated` marks the items that anyone answered, and
+    `score` turns answers into probabilities of mastery.
+    """
     draws, (columns, needed) = skills.spaced_draws(_DRAWS), np.nonzero(q.entries)
     values = skills.items[draws][:, skills.test.item_of[: q.n_items]]
     degrees, mastery, correlations = [], [], []

@@ -143,7 +143,7 @@ class ItemBank:
         return self.outcome_chances(success, np.array([item]))[..., 0]
 
     def in_columns(self, answered: Answered) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Give the person, the binary column and the value of everything that the answers say."""
+        """Recode answers to items into the model's binary columns, as three arrays: person, column, and 0 or 1."""
         persons, items, outcomes = answered.listed()
         chains = self.q.coding.chains
         counts = np.minimum(outcomes + 1, chains.lengths[items])

@@ -46,7 +46,10 @@ def _flag_type(fields: dict[str, Any]) -> type:
 
 @cache
 def _flag_sets() -> dict[str, dict[str, Keyword]]:
-    """List the flags of each set. They have no defaults, since a flag that is not given is not passed."""
+    """Return the command line's flags by name, in sets such as "Data", "Model" and "Estimation".
+
+    They have no defaults, since a flag that is not given is not passed on.
+    """
     from dcm.api.fit_keywords import option_fields, option_help
     from dcm.estimators.base import Estimator
     from dcm.model.options import ModelOptions

@@ -22,7 +22,10 @@ MAX_ATTRIBUTES_PER_ITEM = 12
 
 
 def invalid_entry(entry: Any, levels: bool) -> str:
-    """Say why a value is no entry of Q, in words that follow "found 2, but"."""
+    """Say why a value is no entry of Q, in words that follow "found 2, but".
+
+    Under `levels`, Q may hold the levels of attributes, and not only 0 and 1.
+    """
     if levels:
         return f"a level is a whole number from 0 to {MAX_LEVEL}."
     is_level = entry in range(2, MAX_LEVEL + 1)

@@ -133,7 +133,10 @@ class Rivals:
         return Sample.of(self.test, responses, raw_covariates(self.problem.model, responses))
 
     def calibrated(self, standard: Standard, anchors: np.ndarray | None = None) -> Calibrated:
-        """Fit the skills in degrees. Where the `standard` leaves a cut open, the binary model's rate sets it."""
+        """Fit the model of continuous skills to these persons, with any `anchors` held at their given values.
+
+        Where the `standard` sets no threshold of mastery, as many persons pass as under the binary model.
+        """
         sample = self.sample if anchors is None else self.sample._replace(anchors=anchors)
         standard = standard._replace(binary_mastery=self._binary[0])
         found = calibrate(sample, standard, self.problem.seed, self.problem.threads)

@@ -35,7 +35,7 @@ _SHARD_COST = 2e6  # a shard of items covers at least so many entries of Q × pe
 
 
 class RowPrior(NamedTuple):
-    """The entries of Q that may change, and the rows toward which they lean."""
+    """This is the prior on Q's rows: which entries are learnt, how many may be 1, and any expert's Q to favour."""
 
     free: np.ndarray  # (J, K) bool: the other entries stay as they start
     most: int  # no row grows past this many attributes
@@ -174,7 +174,7 @@ class QChain(MarkovChain):
         self._populations.reverse()
 
     def settle(self, n: int) -> None:
-        """Discard n iterations, and learn from them which entries are so clearly 0 that they need few visits."""
+        """Run n iterations of burn-in, and learn which entries of Q are so clearly 0 that they need few redraws."""
         rows = self.rows
         for i in self.steps(n):
             if i % 5 == 4:
@@ -183,7 +183,11 @@ class QChain(MarkovChain):
                 rows.sums[:] /= 4
 
     def keep(self, n: int, scoring: bool = True) -> Draws:
-        """Make an even number n of further iterations, and return their draws, with scores only if `scoring`."""
+        """Run an even number n of further iterations, and return their draws of Q.
+
+        Under `scoring`, the result also has each person's log-probability of their answers, each predicted from all
+        others.
+        """
         rows, sampler, persons = self.rows, self._sampler, self._sampler.persons
         entries = np.empty((n, *rows.entries.shape), dtype=np.uint8)
         inverses = [aligned_zeros(len(persons.codes) * scoring, np.float32) for _ in range(2)]

@@ -39,7 +39,10 @@ class SamplingDesign(ABC):
 
     @abstractmethod
     def add(self, totals: np.ndarray, persons: np.ndarray, values: np.ndarray, columns: np.ndarray) -> None:
-        """Add some persons' weighted (n, columns) values to those `columns` of the totals."""
+        """Add these `persons`' weighted values, with a row for each person, to the running `totals`, in place.
+
+        `totals` has a row for each cluster or replicate, and `columns` says to which of its columns the values belong.
+        """
 
     @abstractmethod
     def deviations(self, totals: np.ndarray) -> np.ndarray:
@@ -65,7 +68,7 @@ class SamplingDesign(ABC):
 
     @cached_property
     def has_clusters(self) -> bool:
-        """Whether a unit holds two or more persons on average."""
+        """This is true if the sampling units hold two or more persons on average."""
         return 2 * (int(self.units.max()) + 1) <= len(self.units)
 
     @cached_property

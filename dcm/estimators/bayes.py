@@ -70,7 +70,7 @@ class Bayes(Estimator):
         return super().resolved(size).changed(chains=self.chains or (4 if size.sweep_seconds < LONG_SWEEP else 2))
 
     def maximiser(self, size: Size) -> Estimator | None:
-        """Return EM's search where it is affordable.
+        """Return the estimator whose EM search supplies this fit's log-likelihood, or None if EM would cost too much.
 
         Its attribute distribution is chosen as if for one group, so that fits with and without groups are nested.
         """

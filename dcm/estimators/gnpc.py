@@ -37,7 +37,10 @@ class Gnpc(Nonparametric):
     max_iterations: Iterations = 1000
 
     def resolved(self, size: Size) -> Estimator:
-        """Choose G-DINA, since the method assumes no item model and every latent group has a share of its own."""
+        """Return the estimator with its automatic choices made, and with G-DINA as the item model.
+
+        The method assumes no item model, so every latent group has its own share of right answers.
+        """
         return super().resolved(size).changed(model="gdina")
 
     def _first_shares(self, problem: Problem) -> np.ndarray:

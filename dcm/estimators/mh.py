@@ -67,7 +67,7 @@ class Mh(Estimator):
         return Solution(parameters, not notes, self.burn_in + self.kept, notes=notes, trace=trace, draws=draws)
 
     def has_posterior(self, weighted: bool) -> bool:
-        """Return True only without weights, since under weights the draws spread too little."""
+        """Say whether standard errors can come from the draws. They spread too little if the sample is `weighted`."""
         return not weighted
 
     def seconds(self, size: Size) -> float:

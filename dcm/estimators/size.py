@@ -23,7 +23,7 @@ class Size(NamedTuple):
 
     @staticmethod
     def of(q: QMatrix, responses: Responses) -> Size:
-        """Measure a data set."""
+        """Count the attributes, persons, items, groups and covariates of a data set."""
         return Size(
             k=q.n_attributes,
             n=responses.n_persons,

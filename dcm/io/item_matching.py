@@ -49,6 +49,8 @@ def match_columns(
     """Pair the table's columns with Q's items, leaving out the `claimed` ones that hold ids, weights and the like.
 
     Some of Q's items may have no column if the user's option `items` chooses the columns, or under `short_form`.
+
+    `keyed` says that the answers are options to be scored by a key, so that a column of letters may be an item.
     """
     if table.names == q.items and q.names_items and items is None and not claimed:
         return Match(range(q.n_items), range(q.n_items), q.items)
@@ -64,7 +66,10 @@ def match_columns(
 
 
 def _match(table: Table, q: QMatrix, claimed: Collection[int], items: Any, short_form: bool) -> Match:
-    """Pair a table's columns with Q's items by name, else by the numbers or endings in names, else by position."""
+    """Pair a table's columns with Q's items by name, else by the numbers or endings in names, else by position.
+
+    The arguments are those of `match_columns`.
+    """
     free = range(len(table.names)) if items is None else choose(items, table.names, table.source)
     if claimed:
         free = [column for column in free if column not in claimed]
@@ -110,7 +115,10 @@ def _by_name(table: Table, q: QMatrix, pairs: dict[int, int], rename: bool) -> M
 
 
 def _by_stems_or_position(table: Table, q: QMatrix, columns: Sequence[int], is_listed: bool) -> Match:
-    """Pair columns with Q's items where no names agree: by the names' numbers or endings, or else by position."""
+    """Pair columns with Q's items where no names agree: by the names' numbers or endings, or else by position.
+
+    `is_listed` says that the user named the columns one by one, so that their order is trusted.
+    """
     names = [table.names[column] for column in columns]
     if items := pair_by_stems(names, q.items):
         return _by_stems(table, q, columns, items, is_listed)

@@ -71,7 +71,10 @@ def by_position(table: Table, q: QMatrix, columns: Sequence[int]) -> InputError:
 def check_no_misspelling(
     table: Table, q: QMatrix, pairs: Mapping[int, int], unused: Sequence[int], keyed: bool
 ) -> None:
-    """Refuse to take an item as not given, while a column of answers with a name like its own goes unused."""
+    """Refuse to take an item as not given, while a column of answers with a name like its own goes unused.
+
+    A column counts as one of answers if it holds mostly 0 and 1, or anything at all if the answers are `keyed`.
+    """
     absent = {loose(item): item for item in _absent(q, pairs)}
     numbered = {_digits(name): name for name in absent if _digits(name)}
     alike = {}

@@ -63,7 +63,7 @@ def match_side_by_side(
 ) -> dict[str, Match]:
     """Pair a table's columns with Q's items for each test occasion, where the occasions stand side by side.
 
-    An item may be absent at some occasions.
+    An item may be absent at some occasions, and under `short_form` at all. The `claimed` columns describe the persons.
     """
     matches = {}
     for occasion, (columns, names) in _columns_by_occasion(table, q, claimed, options["occasions"]).items():

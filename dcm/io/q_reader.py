@@ -113,6 +113,8 @@ def _with_a_row_per_option(table: Table, column: int, levels: bool) -> QMatrix:
     """Read a Q that has a row for each option of an item, with the attributes that the option shows.
 
     The option with the most attributes is taken to be the right one. One with none is a plain wrong answer.
+
+    `column` holds the options' labels. Under `levels`, entries may exceed 1.
     """
     items, rest = _without_column(table, column, "options")
     rows_of = read_options(table, column, items)
@@ -135,7 +137,10 @@ def _with_a_row_per_option(table: Table, column: int, levels: bool) -> QMatrix:
 
 
 def _named_rows(table: Table, names: list[str], levels: bool) -> Coding:
-    """Read a table that has only attributes' columns as a Q whose rows have these names, and describe its items."""
+    """Read a Q from a table that has only attributes' columns, and call its rows by these `names`.
+
+    Under `levels`, entries may exceed 1.
+    """
     cells = table.cells(range(len(table.names)))
     return _with_a_row_per_item(replace(table, row_names=np.array(names)), cells, encode(cells), levels).coding
 

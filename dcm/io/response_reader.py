@@ -105,7 +105,10 @@ def read_responses(source: Any, q: QMatrix, *, short_form: bool = False, **optio
 
 
 def _reader(source: Any, q: QMatrix, short_form: bool, options: dict[str, Any], may_grow: bool = False) -> Reader:
-    """Make the object that reads tables of answers for Q. If the user gives no key, any right options in Q serve."""
+    """Make the object that reads tables of answers for Q. If the user gives no key, any right options in Q serve.
+
+    The other arguments are those of `Reader.of`.
+    """
     if q.coding.options and options.get("key") is None:
         key = q.coding.key
         options = options if isinstance(source, Responses) else options | {"key": key}
@@ -119,7 +122,7 @@ def _choices(read: Reading) -> Choices:
 
 
 def _named(responses: Responses, q: QMatrix, renamed: bool = False) -> Responses:
-    """Give the responses the names of Q's columns, where those are not the names that the table had."""
+    """Label the responses with Q's names for the columns, if they were `renamed` or an item takes several columns."""
     return replace(responses, items=q.items) if renamed or q.by_item is not q else responses
 
 

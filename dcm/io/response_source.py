@@ -22,7 +22,10 @@ from dcm.messages import listing, suggestion
 
 
 def checked_options(options: Mapping[str, Any], allows_occasions: bool) -> dict[str, Any]:
-    """Drop the options that are None, and refuse unknown ones and those that contradict each other."""
+    """Drop the reading options that are None, and refuse unknown ones and those that contradict each other.
+
+    Without `allows_occasions`, the options `time` and `occasions` are refused too.
+    """
     if unknown := [name for name in options if name not in READING_KEYWORDS]:
         raise InputError(f"There is no option {unknown[0]!r}. {suggestion(unknown[0], list(READING_KEYWORDS))}")
     given = {name: value for name, value in options.items() if value is not None}

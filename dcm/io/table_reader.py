@@ -93,7 +93,8 @@ class Reader:
     def of(q: QMatrix, short_form: bool, options: dict[str, Any], may_grow: bool = False) -> Reader:
         """Check the user's reading options, and make a reader of answers for this Q.
 
-        Under `may_grow`, the responses may have partial credit and occasions that Q lacks.
+        Under `short_form`, an item without a column counts as not given. Under `may_grow`, the responses may have
+        partial credit and occasions that Q lacks.
         """
         options = checked_options(options, allows_occasions=may_grow or bool(q.coding.occasions))
         scoring = TableScoring.of(options, q.coding.top_scores, may_grow, is_whole_sample=not short_form)

@@ -64,8 +64,7 @@ class ItemValues(BaseModel):
     def by_label(self, values: Iterable[Value], n_digits: int) -> dict[str, Value]:
         """Return a dict from the label of each of the item's latent groups, such as "01", to its entry of `values`.
 
-        Labels are padded with zeros to `n_digits`, the number of attributes, since a spreadsheet may have read "01" as
-        1.
+        A spreadsheet may have read "01" as 1, so the labels are padded with zeros to `n_digits`.
         """
         return {group.zfill(n_digits): value for group, value in zip(self.groups, values, strict=True)}
 
@@ -113,7 +112,7 @@ class Values(BaseModel):
     rows: tuple[ItemRows, ...] = ()
 
     def bare(self) -> Self:
-        """Give the values without their errors and their rows of Q."""
+        """Return a copy of the given parameter values without their simulated errors and their stored rows of Q."""
         items = tuple(own.model_copy(update={"errors": "", "degree_errors": ""}) for own in self.items)
         return self.model_copy(update={"items": items, "threshold_errors": "", "rows": ()})
 

@@ -82,6 +82,8 @@ class Page:
         """Add a table. If it is exported, it is also written as tables/<name>.csv and tables/<name>.tex.
 
         `export` marks one of the main tables, and `own` one that the author laid out. Both are always exported.
+
+        A `searchable` table gets a box in which the reader can filter its rows.
         """
         links = {}
         if self._exports and name:
@@ -104,7 +106,7 @@ class Page:
     def chart(self, chart: Chart, caption: str, name: str, *, export: bool = False) -> None:
         """Add a chart. If it is exported, it is also written as figures/<name>.pdf and figures/<name>.png.
 
-        Further charts of the same name are numbered.
+        `export` marks one of the main charts, which are always exported. Further charts of the same name are numbered.
         """
         name = next(own for own in chain([name], (f"{name}-{n}" for n in count(2))) if own not in self.charts)
         self.charts[name] = chart

@@ -226,7 +226,7 @@ def _earlier_results(
 
 
 def _about(table: pd.DataFrame, attributes: Sequence[str], name: str) -> list[Any] | None:
-    """Give a column about the students, if there is one and it is not an attribute's."""
+    """Give the table's column `name`, such as "group", or None if it is absent or holds an attribute's results."""
     is_there = name in table and (name not in attributes or f"P({name})" in table)
     return table[name].tolist() if is_there else None
 

@@ -48,7 +48,10 @@ def trend_page(table: pd.DataFrame, models: Mapping[Any, FittedModel], title: st
 
 
 def _rates_and_changes(table: pd.DataFrame) -> pd.DataFrame:
-    """Set each error beside its figure. A first year has no change, and zeros there would pass for an interval."""
+    """Arrange the table of `dcm.trend` for display, with each standard error beside its rate or change.
+
+    The first year's change is blanked, since its zeros would pass for an interval.
+    """
     changes = table[["change", "se", "lower", "upper", "p_value"]].mask(table["p_value"].isna() & (table["se"] == 0))
     changes = changes.rename(columns={name: f"change_{name}" for name in ("se", "lower", "upper")})
     return pd.concat([table.loc[:, :"rate"], table["rate_se"], changes], axis=1)

@@ -16,7 +16,7 @@ _PILOT_PERSONS = 8000  # This many give the share of gaps to within about 0.003.
 
 
 class Answering:
-    """This lets one sample of persons take the test, on each occasion."""
+    """This class simulates the answers of one sample of persons, on each occasion."""
 
     def __init__(self, scenario: Scenario, truth: PopulationTruth, persons: DrawnPersons, streams: Streams) -> None:
         self._scenario, self._truth, self._persons, self._streams = scenario, truth, persons, streams

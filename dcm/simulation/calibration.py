@@ -24,7 +24,10 @@ _REPLACED_BY = {
 
 @dataclass(frozen=True, eq=False)
 class GivenTruth:
-    """This is what a saved fit and tables contribute. The scenario's other keywords describe what is None here."""
+    """This holds the true parameters that a simulation takes from a saved fit or from the user's tables.
+
+    What is None here comes from the simulation's other keywords.
+    """
 
     eta: np.ndarray | None = None
     pi: np.ndarray | None = None  # This has a row for each group, and a column for each class.

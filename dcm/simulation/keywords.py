@@ -150,7 +150,7 @@ class Keywords(BaseModel):
         return " and ".join(sorted(self.model_fields_set.intersection(names)))
 
     def in_use(self, names: Iterable[str]) -> str:
-        """List them like `written`, but leave out a keyword that was written as switched off, such as `options: 0`."""
+        """List, for a message, those of these keywords that the user wrote and did not switch off, as with a 0."""
         fields = type(self).model_fields
         off = {name for name in self.model_fields_set if _is_off(getattr(self, name), fields[name].default)}
         return self.written(set(names) - off)

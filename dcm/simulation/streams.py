@@ -47,7 +47,7 @@ class Streams:
         return np.vstack([self.persons(name, group, draw) for group in range(self.groups[-1] + 1)])
 
     def places(self) -> np.ndarray:
-        """Number the persons, for whatever is dealt out to them in turn."""
+        """Give each person a number, by which things such as booklets can be dealt out to the persons in turn."""
         return np.arange(len(self.groups))
 
 

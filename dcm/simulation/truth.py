@@ -24,7 +24,10 @@ _MOST_TABULATED = 100_000  # A larger table of chances by class and item would n
 
 @dataclass(frozen=True, eq=False)
 class PopulationTruth:
-    """Persons and their answers are drawn from this. Its Q has one row for each item, whatever steps it has."""
+    """This holds the true Q, items and attribute distributions from which persons and their answers are simulated.
+
+    Its Q has one row for each item, whatever steps the item has.
+    """
 
     q: QMatrix
     reported: dict[str, Any]  # These are the fields of `SimulatedData` that do not depend on the sample.

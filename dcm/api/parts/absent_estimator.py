@@ -30,7 +30,7 @@ class AbsentEstimator(Estimator):
 
     @classmethod
     def with_options(cls, options: dict[str, Any], traits: Traits) -> Self:
-        """Stand in for the estimator that had these options."""
+        """Build a stand-in for an estimator that cannot be run here, from its saved `options` and `traits`."""
         shared = {name: value for name, value in options.items() if name in Estimator.model_fields}
         own = {name: value for name, value in options.items() if name not in shared}
         return cls(**shared, traits=traits, own_options=own)

@@ -41,7 +41,10 @@ def own_errors(parts: FitParts) -> Deviations | None:
 
 
 def _generator(parts: FitParts) -> np.random.Generator:
-    """Seed by the data, since the errors of different calibrations must be independent whatever their `seed`."""
+    """Return the random generator for simulating a model's errors, seeded by its answers or else by its estimates.
+
+    The errors of different calibrations must be independent, even if they were fitted with the same `seed`.
+    """
     if parts.persons is None:
         return np.random.default_rng(np.round(parts.eta * 1e4).astype(int))
     responses = parts.persons.problem.responses
@@ -78,6 +81,8 @@ def _from_draws(parts: FitParts, is_shown: np.ndarray, rng: np.random.Generator)
     """Simulate errors of the items and mastery rates from a sampler's draws.
 
     The draws are scaled to the standard errors that the model reports, which allow for any survey design.
+
+    Only the groups that `is_shown` marks get errors for their rates.
     """
     model, degrees, order = parts.model, parts.estimates.degrees, rng.permutation(N_DRAWS)
     assert parts.solution.draws is not None
@@ -103,7 +108,7 @@ def _from_draws(parts: FitParts, is_shown: np.ndarray, rng: np.random.Generator)
 
 
 def _own_errors_of_rates(parts: FitParts) -> np.ndarray:
-    """Give the (groups, K) standard errors that the model reports, less what it inherits."""
+    """Give the (groups, K) standard errors of the mastery rates, without the part due to fixed items' calibration."""
     reported = skills_of(parts).mastery_rate_intervals(USUAL_LEVEL, "auto")["se"].to_numpy()
     variances, inherited = np.nan_to_num(reported).reshape(parts.model.n_groups, -1) ** 2, parts.facts.link_errors
     if inherited is not None:

@@ -85,7 +85,7 @@ class FitParts:
 
     @cached_property
     def groups(self) -> PopulationView:
-        """The population as the tables by group show it."""
+        """This is each group's distribution of profiles as the tables report it, and which groups are hidden."""
         degrees = self.estimates.degrees
         solution = self.solution if degrees is None else replace(self.solution, rates=degrees.rates)
         return PopulationView(self.estimates.reported_population, solution, self.facts.measured, self.facts.withheld)

@@ -53,7 +53,11 @@ class LastOccasionScorer:
 
 
 def item_bank_of(parts: FitParts, all_occasions: bool = False) -> ItemBank:
-    """Give the model's items with their values averaged over the calibration's error, and their population."""
+    """Build the `ItemBank` from which tests are planned: the model's items, and its population of persons.
+
+    The items' values are averaged over their estimation error. A model of several occasions gives only its last one,
+    unless `all_occasions` is true.
+    """
     q = parts.q if all_occasions else parts.q.once
     attributes = np.arange(parts.q.n_attributes)[-q.n_attributes :]
     is_estimated = np.logical_or.reduceat(parts.facts.estimable[: q.offsets[-1]], q.offsets[:-1])
@@ -73,7 +77,10 @@ def _is_a_maximum(parts: FitParts) -> bool:
 
 
 def _population(parts: FitParts, attributes: np.ndarray) -> ProfilePopulation:
-    """Give the profiles on these attributes of all groups together, since a result rests on the answers alone."""
+    """Give the distribution of profiles on these `attributes`, in all groups of persons together.
+
+    The groups are pooled because a planned test scores persons by their answers alone.
+    """
     estimates, sizes = parts.estimates, parts.facts.group_sizes
     population = (
         common_population(estimates, sizes / sizes.sum()) if has_background(parts.model) else estimates
@@ -111,7 +118,10 @@ def _with_posterior_means(parts: FitParts, q: QMatrix, population: ProfilePopula
 
 
 def accuracy_without_persons(parts: FitParts, method: str | None, by: str, background: bool) -> pd.DataFrame:
-    """Give the accuracy for persons of the model's population who answer all of its items, and say so in the notes."""
+    """Give the table of classification accuracy for a model that holds no persons, by simulating some.
+
+    They answer all of its items, as the table's notes say. The other arguments are those of `FittedModel.accuracy`.
+    """
     if background and has_background(parts.model):
         raise InputError("background: this model holds no persons, so its accuracy is that of the answers alone.")
     bank = item_bank_of(parts, all_occasions=True)

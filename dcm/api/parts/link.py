@@ -22,7 +22,10 @@ from dcm.model.given_values import Values, unpacked
 
 
 def rows_in_public(responses: Responses) -> np.ndarray:
-    """Give the persons on whom a saved figure may rest: all but those of small groups, if these are few in all."""
+    """Give the rows of the persons from whom a saved figure may be computed without revealing anyone.
+
+    Members of groups of under five persons are left out, unless all such groups together have five or more.
+    """
     groups = groups_of(responses)
     is_hidden = np.bincount(groups)[groups] < SMALLEST_GROUP
     return np.flatnonzero(~is_hidden | (is_hidden.sum() >= SMALLEST_GROUP))
@@ -47,7 +50,10 @@ class AnchorLink:
 
     @cached_property
     def _problem(self) -> Problem:
-        """The persons from whom the link is judged, with weights that sum to their effective number."""
+        """This is the model with the sample on which its fixed items are tested, or a subsample if that is large.
+
+        The weights sum to the effective sample size.
+        """
         responses = self._whole.responses.take(self._rows)
         most = min(drift.MOST_PERSONS, MOST_CELLS / self._q.n_items)
         responses = subset(responses, thinned_rows(responses, most, np.inf, self._whole.seed))
@@ -93,7 +99,7 @@ class AnchorLink:
         return self._regression.drifted(n_anchors if self._estimates.degrees is None else n_anchors // 2)
 
     def tests(self, moving: np.ndarray) -> drift.AnchorTests:
-        """Test each anchor, while those of the user's items that the mask marks may move too."""
+        """Test each fixed item for drift from its given values, while the items that `moving` marks may drift too."""
         regression = self._regression
         found = drift.AnchorTests.of_nothing(len(moving)) if regression is None else regression.tests(moving)
         return found._replace(freed=np.bincount(self._chain_of, self._is_anchor & ~self._is_held) > 0)

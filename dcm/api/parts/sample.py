@@ -92,13 +92,13 @@ class FittedSample:
 
     @cached_property
     def link(self) -> AnchorLink | None:
-        """The fit's tie to the values that it was given as `fixed`, if there are any."""
+        """This object tests the `fixed` items for drift and passes on their errors. It is None without such items."""
         given = self.estimates.bank or self.options.fixed  # A file of an earlier release has only the option.
         return None if given is None else AnchorLink(self.estimates, self.problem, given)
 
     @cached_property
     def row_verdict(self) -> q_validation.RowVerdict:
-        """What the answers say of each row of Q."""
+        """This is the result of validating Q: a suggested row for each item, with posterior probabilities."""
         self.model.q.coding.check_q_can_be_judged()
         responses, degrees, seed = self.problem.responses, self.estimates.degrees, self.options.seed
         if degrees is None:
@@ -113,7 +113,7 @@ class FittedSample:
 
     @property
     def rivals(self) -> Rivals:
-        """Binary attributes, skills in degrees and one ability, as accounts of these persons' answers."""
+        """This object compares how well binary attributes, continuous skills and one ability predict the answers."""
         if not self.options.has_likelihood:
             raise InputError(self._without_likelihood)
         if self._rivals is None:
@@ -122,7 +122,10 @@ class FittedSample:
 
     @cached_property
     def compared(self) -> Rivals:
-        """The `rivals` that the tables compare. Where no result rests on continuous skills, fewer answers will do."""
+        """This is the comparison of binary attributes, continuous skills and one ability that the tables show.
+
+        It is `rivals`, except that a large fit with binary attributes makes it on fewer answers.
+        """
         rivals, most = self.rivals, _COMPARED_ANSWERS * self.model.q.n_items
         if self.estimates.degrees is not None or tally(rivals.problem.responses.answers, None) <= most:
             return rivals

@@ -16,7 +16,11 @@ from dcm.errors import InputError
 def read_for_bank(
     parts: FitParts, bank_q: QMatrix, source: Any, reading: dict[str, Any], background: bool
 ) -> tuple[Responses, bool]:
-    """Give the answers, and whether they have the bank's columns. They have the model's own if those suffice."""
+    """Read new persons' answers, and return them with whether any is to an item that only the model's bank has.
+
+    If so, their columns are those of `bank_q`, and otherwise those of the model's own Q. `reading` holds the keywords
+    for reading data. With `background`, the model's covariates are read too.
+    """
     if bank_q is parts.q:
         return read_new_persons(parts.model, source, reading, background), False
     try:

@@ -125,9 +125,10 @@ class BinarySkills:
     def _allowing_for_random_answers(
         self, data: Responses, mastery: np.ndarray, flags: bool
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """Under the default, move a person toward the population's rates as far as the answers look random.
+        """Move each person's `mastery` toward the population's rates, as far as their answers look random.
 
-        `mastery` is changed in place.
+        Only the default method does this, and it changes `mastery` in place. The results are `mastery` and, under
+        `flags`, each person's probability of having answered at random.
         """
         parts, adjusts = self._parts, self._adjusts
         if not (adjusts or flags):

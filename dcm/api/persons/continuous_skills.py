@@ -56,7 +56,10 @@ class ContinuousSkills:
         return scoring.Examinees(data.answers, groups, raw_covariates(model, data))
 
     def own_scores(self, background: bool) -> scoring.SkillScores:
-        """Give the fit's own persons' skills, mastery and probabilities of answering at random."""
+        """Give the fit's own persons' skills, mastery and probabilities of answering at random.
+
+        With `background`, their groups and covariates are used as well as their answers.
+        """
         background = background and self._has_background
         if background not in self._scores:
             self._scores[background] = self._scorer.scores(self._examinees(self._parts.sample.responses, background))
@@ -102,7 +105,11 @@ class ContinuousSkills:
         return with_sample_size(table, len(judged), len(rows))
 
     def _retest_agreement(self, examinees: scoring.Examinees, calls: np.ndarray, everyone: bool) -> np.ndarray:
-        """Give (N, K + 1): each person's chance that a parallel form gives the same call, and all calls at once."""
+        """Estimate each person's chance that a simulated parallel form repeats their (N, K) `calls` of mastery.
+
+        The result has a column for each attribute, and a last one for the whole profile. In a large sample only some
+        persons are retested and the others get their mean, unless `everyone` is true.
+        """
         n = len(calls)
         rows = np.random.default_rng((self._scorer.seed, 18)).permutation(n)
         rows = np.resize(rows, -(-_RETESTS // n) * n if everyone or n < _RETESTS else _RETESTS)

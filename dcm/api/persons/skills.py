@@ -23,26 +23,38 @@ class Skills(Protocol):
     """
 
     def score(self, data: Responses, background: bool, flags: bool) -> tuple[np.ndarray, np.ndarray | None]:
-        """Give new persons' (N, K) probabilities of mastery, and under `flags` those of having answered at random."""
+        """Give new persons' (N, K) probabilities of mastery, and under `flags` those of having answered at random.
+
+        With `background`, their groups and covariates are used as well as their answers.
+        """
 
     def mastery(self, background: bool) -> np.ndarray:
-        """Give the (N, K) probabilities of mastery of the fit's own persons, which are those that `score` would."""
+        """Give the (N, K) probabilities of mastery of the fit's own persons, which are those that `score` would.
+
+        With `background`, their groups and covariates are used as well as their answers.
+        """
 
     def classify(self, method: str, background: bool) -> Classification:
-        """Give the profiles of the fit's own persons."""
+        """Assign a profile to each of the fit's own persons. `Fit.classify` describes the arguments."""
 
     def accuracy(self, method: str | None, by: str, background: bool) -> pd.DataFrame:
-        """Give the table of the accuracy and consistency with which the fit's own persons are classified."""
+        """Give the table of the accuracy and consistency with which the fit's own persons are classified.
+
+        `FittedModel.accuracy` describes the arguments.
+        """
 
     def predict(self, persons: np.ndarray, columns: np.ndarray, background: bool) -> np.ndarray:
-        """Give the probability of a right answer for each pair of one of the fit's own persons and a column."""
+        """Give for each i the probability that the fit's person `persons[i]` answers column `columns[i]` rightly.
+
+        With `background`, the persons' groups and covariates are used as well as their answers.
+        """
 
     def drawn_profiles(self, count: int) -> np.ndarray:
         """Give (count, N, K) draws from the posteriors of the fit's own persons, with their background."""
 
     @property
     def pair_fit(self) -> pd.DataFrame:
-        """The table of `Fit.pair_fit` under this account of the attributes."""
+        """This is the table of `Fit.pair_fit`, under binary or continuous skills, whichever this object models."""
 
     def common_rates(self) -> np.ndarray:
         """Give the (K,) probabilities of mastery from which every person starts when the background is not used."""
@@ -51,10 +63,10 @@ class Skills(Protocol):
         """Give each group's share of masters of each attribute."""
 
     def mastery_rate_intervals(self, level: float, information: str) -> pd.DataFrame:
-        """Give those shares with their errors and limits."""
+        """Give each group's mastery rates with their standard errors and confidence limits."""
 
     def compare_groups(self, adjustment: str, information: str) -> pd.DataFrame:
-        """Test whether those shares differ between the groups."""
+        """Test for each attribute whether its mastery rate differs between the groups."""
 
     def dif(self, adjustment: str, alpha: float) -> pd.DataFrame:
         """Test whether each item works alike in all groups."""

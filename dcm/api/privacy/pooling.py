@@ -137,7 +137,10 @@ def _recoded(estimates: Estimates, new: Covariates, merging: Merging | None = No
 
 
 def _changed(model: Model, solution: Solution, change: ByGroup, change_trace: ByGroup) -> Solution:
-    """Change the attribute parameters wherever a solution holds them: in its estimates, its draws and its trace."""
+    """Return a copy of a solution in which a function has transformed the groups' attribute parameters.
+
+    `change` is applied to the estimates and the draws, and `change_trace` to the sampler's trace.
+    """
     n_eta = len(solution.parameters.eta)
 
     def applied(change: ByGroup, flat: np.ndarray, n_items: int) -> np.ndarray:

@@ -27,7 +27,7 @@ def tests_from(stored: dict[str, Any], model: Model) -> AnchorTests:
 
 
 def errors_from(stored: dict[str, Any], model: Model) -> Deviations:
-    """Read simulated errors."""
+    """Rebuild the simulated errors of a model's estimates from their saved arrays, and check their shapes."""
     errors = Deviations(**{name: own.astype(float) for name, own in stored.items()})
     expected = Deviations.of_nothing(model, errors.curves.size > 0)
     if any(own.shape != like.shape or np.isnan(own).any() for own, like in zip(errors, expected, strict=True)):

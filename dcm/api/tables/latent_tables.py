@@ -25,7 +25,10 @@ _INFLUENCE_DRAWS = 16
 
 
 def compare_latent(rivals: Rivals) -> pd.DataFrame:
-    """Give a row for each account of the answers, with its loss and the standard error of its gap to the best."""
+    """Give the table of `Fit.compare_latent`: the log loss of binary attributes, continuous skills and one ability.
+
+    Each row also has the gap to the best of the three, with its standard error.
+    """
     losses = {account: rivals.mean_loss(account) for account in (BINARY, CONTINUOUS, ONE_ABILITY)}
     best = min(losses, key=losses.__getitem__)
     table = pd.DataFrame({"model": list(losses), "loss": list(losses.values())})
@@ -47,7 +50,7 @@ def added_value(rivals: Rivals, latent: str) -> pd.DataFrame:
 
 
 def standards(model: Model, degrees: Degrees) -> pd.DataFrame:
-    """Give a row for each attribute, with its cut and the skill at which that is reached."""
+    """Give a row for each attribute, with the share right (cut) and the skill (threshold) at which mastery begins."""
     thresholds = degrees.model.thresholds.mean(axis=0)
     return pd.DataFrame({"attribute": model.q.attributes, "cut": degrees.cuts, "threshold": thresholds})
 
@@ -91,7 +94,10 @@ def by_own_group(values: np.ndarray, groups: np.ndarray, n_groups: int) -> Any:
 def population_statistic(
     kind: type[GroupValues], problem: Problem, degrees: Degrees, design: SamplingDesign | None
 ) -> Uncertainty:
-    """Give every group's transitions or effects under skills in degrees, with their errors."""
+    """Give every group's transitions between occasions or effects of covariates, as `kind` says, with their errors.
+
+    They come from the model of continuous skills in `degrees`.
+    """
     model, responses = problem.model, problem.responses
     pooled, draws = group_values(kind, model, degrees.model)
     found = Uncertainty.from_draws(draws, np.concatenate([own.values for own in pooled]))

@@ -42,7 +42,10 @@ def of_pairs(q: QMatrix, responses: Responses, persons: Any, items: Any, predict
 
 
 def _places(asked: np.ndarray, known: Any, complaint: str) -> np.ndarray:
-    """Find names among the known ones, so that the number 7 finds the text "7"."""
+    """Return the position of each `asked` name among the `known` ones. The number 7 finds the text "7".
+
+    Unknown names raise an InputError, whose message begins with `complaint`.
+    """
     codes, distinct = pd.factorize(asked, use_na_sentinel=False)
     names = [text(name) for name in distinct]
     place_of = {text(name): place for place, name in enumerate(known)}

@@ -29,7 +29,7 @@ class Selector:
 
     @property
     def sure_length(self) -> int:
-        """How many items everybody is to get."""
+        """This is the number of items that every person gets, however early the test could otherwise stop."""
         return self.max_items if self.stop == np.inf else self.min_items
 
     @cached_property
@@ -66,7 +66,10 @@ class Selector:
         return chosen
 
     def _constrained(self, items: list[int], worth: np.ndarray, is_sure: bool) -> int:
-        """Choose under the constraints. A person whose profile is sure gets only items that these still ask for."""
+        """Choose the next item of highest `worth` that the constraints allow after these `items`, or return `END`.
+
+        If the person's profile `is_sure` already, only items that the constraints still require are considered.
+        """
         if is_sure:
             worth = np.where(self.blueprint.needed(items) > 0, worth, -np.inf)
         item = self.blueprint.best_next(items, worth, self.max_items - len(items))

@@ -9,7 +9,10 @@ MOST_CLASSES = 1024
 
 
 def believer_for(bank: ItemBank, most_classes: float = MOST_CLASSES) -> ClassTables | Propagator:
-    """Give the function from answers to beliefs. It is exact if the population has at most so many classes."""
+    """Give the function that turns persons' answers to a bank's items into the posteriors of their profiles.
+
+    It is exact if the population has at most `most_classes` classes, and approximate otherwise.
+    """
     population = bank.population
     if isinstance(population, ProfilePopulation) and population.is_complete and len(population.shares) <= most_classes:
         return ClassTables(bank, population)

@@ -56,4 +56,4 @@ class Beliefs(Protocol):
         """
 
     def profile_gains(self, shares: np.ndarray) -> np.ndarray:
-        """Give the (R, J) amounts by which one more item would lower those rates."""
+        """Give the (R, J) amounts by which each further item would lower the R error rates of `profile_errors`."""

@@ -40,7 +40,7 @@ class ClassTables:
         return ListedBeliefs(self, joint / totals, (np.exp(highest) * totals)[:, 0])
 
     def values_of(self, function: OfChances) -> np.ndarray:
-        """Give the function's (C, any, J) values in each class, which are worked out only once."""
+        """Apply `function` to the outcomes' chances in each class, and cache its (C, any, J) result."""
         if function not in self._values:
             self._values[function] = function(self.chances)
         return self._values[function]
@@ -101,9 +101,10 @@ class ListedBeliefs:
         return np.asarray(after - shares @ posteriors.max(axis=1))[None]
 
     def _in_doubt(self, shares: np.ndarray, passes: int) -> tuple[np.ndarray, np.ndarray]:
-        """Sample persons in proportion to their doubt, and give their posteriors and their weights.
+        """Subsample the persons, favouring those whose profile is uncertain, and give their posteriors and weights.
 
-        The sample is as large as so many `passes` over all items allow.
+        The weights are their `shares`, corrected for that choice. The more `passes` over all items the caller will
+        make, the smaller the subsample is.
         """
         most = max(_GAIN_CELLS // (passes * self._tables.chances[0].size), _FEWEST_PERSONS)
         chances = shares * (1 - self.certainty) + 1e-15 if len(shares) > most else np.ones(len(shares))

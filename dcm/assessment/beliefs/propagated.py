@@ -44,7 +44,11 @@ class _JointAnswers:
         self._bits, self._messages = all_profiles(size).T.astype(float), np.ones_like(self._degrees)
 
     def log_messages(self, bins: np.ndarray) -> np.ndarray:
-        """Renew the messages from the (n × K, L) beliefs, and give the sums of their logarithms in that shape."""
+        """Make one update of expectation propagation for these answers, and return their summed log messages.
+
+        A message is an answer's likelihood for each of the L levels (bins) of one attribute. `bins` holds the present
+        probabilities of those levels, with a row for each person and attribute, and the result has the same shape.
+        """
         apart = bins[self._places] / self._messages
         seen = (np.einsum("ral,ral->ra", apart, self._degrees) / apart.sum(axis=2)).clip(_TINY, 1 - _TINY)
         joint = cell_shares(seen) * self._likelihoods
@@ -54,7 +58,7 @@ class _JointAnswers:
 
 
 def _adder(places: np.ndarray, size: int) -> "scipy.sparse.csc_array":
-    """Give the sparse matrix that adds each row of an array to its place among so many."""
+    """Give the sparse matrix that, multiplied by an array, adds its row i to row `places[i]` of `size` rows."""
     return scipy.sparse.csc_array((np.ones(len(places)), places, np.arange(len(places) + 1)), (size, len(places)))
 
 
@@ -126,7 +130,10 @@ class Propagator:
 
     @cached_property
     def binary_chances(self) -> list[np.ndarray]:
-        """For each group of items, the (2^r, 1, O, J') chances of the outcomes where all degrees are 0 or 1."""
+        """These are the chances of the items' O outcomes where each attribute is either fully mastered or not at all.
+
+        There is a (2^r, 1, O, J') array for each set of J' items that need r attributes.
+        """
         return [self.bank.outcome_chances(group.eta, group.items)[:, None] for group in self.bank.groups]
 
 
@@ -153,7 +160,11 @@ class PropagatedBeliefs:
             yield group, cell_shares(mastery[:, group.attributes].swapaxes(0, 1)), chances
 
     def _chances_in_degrees(self, rows: slice) -> Iterator[np.ndarray]:
-        """Yield each group's chances, with each degree at its mean among the person's masters or non-masters."""
+        """Yield these persons' chances of each outcome under continuous skills, for one `ItemGroup` after another.
+
+        They are given for each way to have or lack an item's attributes. A skill's degree is taken at the person's
+        posterior mean, given that they are a master of it, or given that they are not.
+        """
         source, bins = self._source, self._bins[rows]
         sides = np.array([bins * (1 - source.mastery), bins * source.mastery]) + 1e-30
         sides /= sides.sum(axis=3, keepdims=True)
@@ -167,7 +178,7 @@ class PropagatedBeliefs:
             yield self._bank.outcome_chances(success, group.items)
 
     def _by_item(self, parts: list[np.ndarray]) -> np.ndarray:
-        """Join the groups' arrays along their last axis, in the order of the items."""
+        """Join one array for each of the bank's `ItemGroup`s into one whose last axis has all items in their order."""
         joined = np.empty((*parts[0].shape[:-1], len(self._bank.names)))
         for group, part in zip(self._bank.groups, parts, strict=True):
             joined[..., group.items] = part

@@ -52,7 +52,7 @@ class FormSearch:
         return float(goal.loss(goal.errors(*self.beliefs(form))))
 
     def is_reached(self, forms: Forms, goal: Goal) -> bool:
-        """Tell whether no form wants more items."""
+        """Tell whether every form meets the `goal` for accuracy, so that no attribute needs more items."""
         return not any(goal.wanting(*self.beliefs(form)).any() for form in forms)
 
     def _shareable(self, form: list[int], others: Forms) -> np.ndarray:
@@ -76,7 +76,10 @@ class FormSearch:
         )
 
     def grow(self, forms: Forms, goal: Goal, costs: np.ndarray | float = 1.0) -> Forms:
-        """Add items until each form is as long as it may be, wants no more, or finds none. Worth counts per cost."""
+        """Return the forms with items added greedily, each chosen for its gain in accuracy divided by its cost.
+
+        A form stops growing when it has the greatest length allowed, meets the `goal`, or finds no item that helps.
+        """
         forms = [list(form) for form in forms]
         growing = [number for number, form in enumerate(forms) if len(form) < self.shape.longest]
         while growing:
@@ -94,7 +97,10 @@ class FormSearch:
         return forms
 
     def repair(self, forms: Forms, goal: Goal, length: int | None = None) -> Forms:
-        """Make the forms meet all constraints at this length, or else at the least that keeps their items."""
+        """Change as few of the forms' items as possible so that they meet all constraints, and return the new forms.
+
+        They get this `length`, or without one the shortest length that lets them keep their items.
+        """
         shape = self.shape if length is None else self.shape._replace(shortest=length, longest=length)
         lengths = set(map(len, forms))
         is_shaped = len(lengths) == 1 and shape.shortest <= min(lengths) <= shape.longest
@@ -133,7 +139,10 @@ class FormSearch:
         return [places for places, _ in batches]
 
     def _swap(self, form: list[int], places: list[int], others: Forms, goal: Goal) -> bool:
-        """Put the best item into each of these places of the form, and tell whether any changed."""
+        """Replace the form's items at these `places` by better ones from the bank, and tell whether any changed.
+
+        `others` are the other forms, with which this one may share only so many items.
+        """
         beliefs, shares = self.beliefs([item for place, item in enumerate(form) if place not in places])
         errors, gains, changed = goal.errors(beliefs, shares), goal.gains(beliefs, shares).T, False
         for place in places:

@@ -23,10 +23,10 @@ class OutOfReach(InputError):
 
 
 def shortest_forms(search: FormSearch, targets: np.ndarray) -> Forms:
-    """Give forms whose stated accuracy is at least the (K,) `targets`.
+    """Find the shortest forms whose reported accuracy reaches the (K,) `targets`, or raise `OutOfReach`.
 
-    The search judges a form on fewer persons than its statement does, and perhaps approximately. So its limits are
-    shifted by the difference between the two, until the statement agrees.
+    The search judges a form on fewer simulated persons than the reported accuracy rests on, and perhaps approximately.
+    So its own targets are shifted by the difference between the two, until the reported accuracy is high enough.
     """
     goal, everything = EveryAttribute(1 - targets), np.flatnonzero(search.blueprint.offered).tolist()
     if not search.is_reached([everything], goal):

@@ -74,7 +74,11 @@ class BinaryLink:
         self._information = information[:m] @ self._moves
 
     def _scores(self, responses: Responses) -> Iterator[tuple[np.ndarray, int, np.ndarray, np.ndarray]]:
-        """Yield blocks of persons with their group, their (values, n) scores and their (cells, n) memberships."""
+        """Yield blocks of persons with their group, their log-likelihood gradients and their posterior memberships.
+
+        The gradients have a row for each item value and then for each parameter of the group's distribution. The
+        memberships have a row for each distinct success probability (cell). Both have a column for each person.
+        """
         first = self._fitted.cells.n_parameters
         for block in person_scores(self._fitted, self._features, responses):
             of_group = block.scores[first : first + self._n_features[block.group]]

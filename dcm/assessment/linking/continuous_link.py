@@ -110,7 +110,7 @@ class ContinuousLink:
         )
 
     def _location_scores(self, earlier_means: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """Give u, J and the design effect of the anchors' locations.
+        """Give the log-likelihood's gradient in the anchor items' locations, its information, and its design effect.
 
         The other items' locations and the skills' means are regressed out. If an attribute's only two anchors disagree,
         the answers cannot say which has moved. Two priors then help: new items are of like difficulty for all
@@ -136,7 +136,11 @@ class ContinuousLink:
         return residuals.sum(axis=0) - prior_gradient @ slopes, residuals.T @ anchors, effect
 
     def moved_by(self, errors: Deviations, is_inherited: np.ndarray) -> Deviations:
-        """Carry the errors of the anchors' curves, and of the (K,) thresholds that are inherited, over to the fit."""
+        """Give the errors that simulated `errors` of the anchor items cause in the fit's rates, curves and thresholds.
+
+        The (K,) mask `is_inherited` marks the thresholds of mastery that come from the earlier calibration, and so keep
+        its errors.
+        """
         model, test = self._degrees.model, self._degrees.model.test
         by_standard = np.bincount(test.standard_of, model.centres.mean(axis=0)) / np.bincount(test.standard_of)
         centres = by_standard[test.standard_of]
@@ -175,7 +179,10 @@ class ContinuousLink:
 
 
 def _centring(is_together: np.ndarray) -> np.ndarray:
-    """Give the matrix that takes from each value the mean of its set. It gives 0 for a value that is in no set."""
+    """Give the matrix that subtracts from each value the mean of its set, and gives 0 for a value in no set.
+
+    `is_together` is true at [a, b] where the values a and b are in the same set.
+    """
     return np.asarray(np.diag(is_together.diagonal()) - is_together / is_together.sum(axis=1, keepdims=True).clip(1))
 
 

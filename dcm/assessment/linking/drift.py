@@ -57,7 +57,7 @@ class AnchorTests(NamedTuple):
 
     @classmethod
     def of_nothing(cls, n_items: int) -> Self:
-        """Give the result where no item can be tested."""
+        """Give tests of drift that are NaN for all `n_items` items, for a form in which none can be tested."""
         statistics, p_values, shifts = np.full((3, n_items), np.nan)
         return cls(statistics, np.zeros(n_items, dtype=int), p_values, shifts, np.zeros(n_items, dtype=bool))
 
@@ -81,7 +81,10 @@ def design_effect(design: SamplingDesign | None, scores: np.ndarray) -> float:
 
 
 def _normal_equations(scores: AnchorScores) -> tuple[np.ndarray, np.ndarray]:
-    """Give Xᵀ V⁻¹ e and Xᵀ V⁻¹ X, where X = J · directions."""
+    """Give the normal equations Xᵀ V⁻¹ e and Xᵀ V⁻¹ X of the regression that estimates the anchor items' drift.
+
+    X is J · directions, and the top of this module defines e, J and V.
+    """
     information, same_item = scores.information, scores.item_of[:, None] == scores.item_of
     # Among many values, most covariances of the simulated errors are chance, so those between items are shrunk.
     kept = np.where(same_item, 1, N_DRAWS / (N_DRAWS + len(information)))
@@ -104,7 +107,7 @@ class DriftRegression:
         self._effects, self._n_items = np.concatenate([own.effects for own in parts]), n_items
 
     def tests(self, moving: np.ndarray) -> AnchorTests:
-        """Test each anchor while the others that the (items,) mask marks may move too."""
+        """Test each anchor item for drift, while allowing for drift in the items that the mask `moving` marks."""
         found, is_free = AnchorTests.of_nothing(self._n_items), moving[self._item_of]
         axes = principal_axes(self._products[np.ix_(is_free, is_free)])[0]
         explained = self._products[:, is_free] @ axes
@@ -125,7 +128,7 @@ class DriftRegression:
         return found
 
     def drifted(self, most: int) -> np.ndarray:
-        """Choose at most so many anchors as drifted, one at a time, and drop any that later choices explain."""
+        """Return the mask of at most `most` anchor items that have drifted, chosen as in a stepwise regression."""
         moving, n_tested = np.zeros(self._n_items, dtype=bool), len(np.unique(self._item_of))
         for _ in range(2 * n_tested):
             tests, n_held = self.tests(moving), n_tested - moving.sum()

@@ -16,7 +16,7 @@ def _key(name: str) -> str:
 
 
 def joined(earlier: Values, later: Values) -> Values:
-    """Give the items and standards of both. Where both have one, the `later` values count."""
+    """Merge the item values and thresholds of mastery of two calibrations. Where both have one, `later` counts."""
     names, rough = {own.item for own in later.items}, {_key(own.item) for own in later.items}
     exact = names & {own.item for own in earlier.items}
     rough -= set(map(_key, exact))  # Names that differ only in their marks may be different items.

@@ -49,7 +49,12 @@ class UserQ:
         options: Sequence[Sequence[str]] = (),
         row_options: Sequence[str] = (),
     ) -> Self:
-        """Make a coding from the parts of a `definition`. `items` names the item of each row of `entries`."""
+        """Describe a test from its Q in the user's terms. `items` names the item of each row of `entries`.
+
+        Where an item has several rows, `steps` gives each row's step of partial credit, or `row_options` its option.
+        `options` lists each item's options, the right one first. Under `levels`, an entry is the level that an item
+        needs.
+        """
         entries = np.array(entries, dtype=np.uint8, order="C")
         entries.flags.writeable = False
         row_items = numbered("I", len(entries)) if items is None else tuple(items)

@@ -131,16 +131,22 @@ def _padded(members: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _rows_of_items(order: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Give, for each item of a sparse log, its scope, where its two table rows begin, and the length of each."""
+    """Locate each item of a sparse log of answers in the E-step's likelihood tables.
+
+    The results are the bit mask of the attributes that the item's table covers, where its two rows (for a wrong and a
+    right answer) begin, and the length of a row.
+    """
     placed = np.argsort(order)
     start, width, first_item, _, scope = blocks[np.searchsorted(blocks[:, 2], placed, side="right") - 1].T
     return scope, start + width * (1 + 2 * (placed - first_item)), width
 
 
 def _alike_together(log: Log, scopes: np.ndarray, members: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Sort each set of `members` by their numbers of answers in each scope within a tile.
+    """Reorder the persons in `members` so that neighbours take the same branches through the E-step's code.
 
-    The CPU then foresees most of the E-step's jumps, which saves up to a third of its time.
+    They are sorted by their numbers of answers to items of each scope, which is a bit mask of attributes. Each stays
+    within their set, and `ends` says where the sets end. The CPU then foresees most jumps, which saves up to a third of
+    the time.
     """
     counts = np.bincount(log.persons, (64.0 ** (scopes % kernels.estep.tiles.MOST_VECTORS))[log.items], len(log))
     return members[np.lexsort((counts[members], np.searchsorted(ends, np.arange(len(members)), side="right")))]

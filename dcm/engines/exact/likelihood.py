@@ -58,13 +58,16 @@ class Likelihood:
 
     @cached_property
     def counting(self) -> Workspace:
-        """The workspace for E-steps. They need no person's own posterior, so they can sum out attributes by cohorts."""
+        """This is the work space for E-steps, which need only expected counts and no person's own posterior.
+
+        Where it pays, rarely used attributes are therefore summed out once for all who answered their items alike.
+        """
         cohorts = cheapest_cohorts(self.q, self._responses, self._whole.pattern_of, self._whole.bounds)
         return Workspace(self.q, self._responses, cohorts, self._ends) if cohorts else self._whole
 
     @cached_property
     def shards(self) -> list[int]:
-        """The bounds of the E-step's shards.
+        """These bounds cut the answer patterns into the pieces (shards) that the E-step hands to its threads.
 
         With covariates there is only one, since each shard would need its own class sizes for every row of covariates.
         """

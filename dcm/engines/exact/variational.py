@@ -124,6 +124,8 @@ class MeanField:
         """Iterate until an update without extrapolation raises the evidence lower bound by less than `tolerance`.
 
         The solution has the posterior means as its parameters, and the bound as its objective.
+
+        Under `accelerate`, the updates are extrapolated by SQUAREM. `tick` is told of the progress.
         """
         at, eta = kernels.mstep.em_trajectory, start.eta.copy()
         states = np.empty((4, 2 * len(eta) + start.attributes.size))

@@ -24,7 +24,10 @@ def exact_posterior(problem: Problem, parameters: Parameters, points: Sequence[P
 
 
 def draws_are_quicker(problem: Problem, parameters: Parameters) -> bool:
-    """Say whether draws should stand in for affordable sums. They cannot cross the empty classes that EM leaves."""
+    """Say whether to sample profiles although summing over all classes is affordable, because sampling is quicker.
+
+    The answer is no if some classes are nearly empty, as EM may leave them, since a sampler cannot cross those.
+    """
     model = problem.model
     has_gaps = any(map(model.structure.has_gaps, parameters.attributes))
     return model.q.n_attributes > MOST_ATTRIBUTES_FOR_QUICK_SUMS and not has_gaps
@@ -40,5 +43,5 @@ def scores_need_draws(problem: Problem, parameters: Parameters) -> bool:
 
 
 def posterior_by(by_draws: bool, problem: Problem, parameters: Parameters) -> Posterior:
-    """Return the posterior by draws if that is asked for, and otherwise the most exact one."""
+    """Return the persons' posteriors: sampled if `by_draws` is true, and otherwise the most exact affordable ones."""
     return Drawn(problem, parameters) if by_draws else exact_posterior(problem, parameters)

@@ -71,14 +71,17 @@ class Drawn(Posterior):
         return draws(replace(self.problem, responses=responses, seed=self.problem.seed + seed), self.points, n)
 
     def _draws(self, responses: Responses, count: int, seed: int = 0) -> Iterator[tuple[np.ndarray, int, ProfileDraws]]:
-        """Yield blocks of persons with their group, and `count` draws for each."""
+        """Draw `count` profiles from each person's posterior, for one block of persons at a time.
+
+        Each block is yielded as its persons' rows in `responses`, their common group, and their draws.
+        """
         for group, members in enumerate(members_by_group(responses)):
             for start in range(0, len(members), _BLOCK):
                 persons = members[start : start + _BLOCK]
                 yield persons, group, self._draw(replace(responses.take(persons), weights=None), count, seed)
 
     def _few_at_a_time(self, responses: Responses, count: int, size: int) -> Iterator[_DrawBlock]:
-        """Yield `count` draws for each person, in blocks of at most `size` persons."""
+        """Draw `count` profiles from each person's posterior, and yield them in blocks of at most `size` persons."""
         for persons, group, (profiles, traits) in self._draws(responses, count):
             for start in range(0, len(persons), size):
                 part = slice(start, start + size)
@@ -121,7 +124,10 @@ class Drawn(Posterior):
             yield ScoreBlock(persons, group, self._shares_of_cells(profiles), (sums / count - own.centre).T)
 
     def _shares_of_cells(self, profiles: np.ndarray) -> np.ndarray:
-        """Return the (cells, n) share of each person's (D, n, K) drawn profiles that falls into each cell."""
+        """Return the (cells, n) share of each person's (D, n, K) drawn profiles that falls into each cell.
+
+        A cell is a set of an item's latent groups that share one success probability.
+        """
         q, (count, n, k) = self.q, profiles.shape
         octets = np.zeros((count // 8, n, k), dtype=np.uint8)
         for bit in range(8):
@@ -153,7 +159,10 @@ class Drawn(Posterior):
 
     @cached_property
     def _score_by_answer(self) -> np.ndarray:
-        """The (cells, 3) scores of a cell's probability from a wrong, a right and a missing answer."""
+        """This holds the derivatives of an answer's log-probability by its success probability.
+
+        It has a row for each distinct success probability, and columns for a wrong, a right and a missing answer.
+        """
         eta = self.cells.eta
         return np.column_stack([-1 / (1 - eta), 1 / eta, np.zeros(len(eta))]).astype(np.float32)
 

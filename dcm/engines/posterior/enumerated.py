@@ -62,7 +62,7 @@ class Enumerated(Posterior):
 
     @cached_property
     def _membership(self) -> np.ndarray:
-        """The (cells, C) matrix that is 1 where a class lies in a cell."""
+        """This matrix is 1 where a distinct success probability (row) applies to a class (column)."""
         membership = np.zeros((len(self.cells.eta), len(self._numbers)))
         membership[self._cells_of_classes, np.arange(len(self._numbers))[:, None]] = 1
         return membership
@@ -186,7 +186,7 @@ class Enumerated(Posterior):
             yield ScoreBlock(persons, group, self._membership @ posterior, scores)
 
     def score_totals(self, group: int, features: list[Any]) -> ScoreTotals:
-        """Take the sums from one E-step, which needs no person's own posterior."""
+        """Return the sums from which a group's log-likelihood gradient follows. One E-step gives them all."""
         problem, shares = self.problem, self._shares[group]
         if len(self.members) > 1:
             problem = replace(problem, responses=replace(self.responses.take(self.members[group]), groups=None))

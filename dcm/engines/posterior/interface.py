@@ -175,7 +175,7 @@ class Posterior(ABC):
     @property
     @abstractmethod
     def score_cost(self) -> int:
-        """Roughly how many multiplications one person's scores take."""
+        """This is roughly how many multiplications the gradient of one person's log-likelihood takes."""
 
     @abstractmethod
     def features(self, hold_empty: bool) -> list[Any]:
@@ -193,7 +193,10 @@ class Posterior(ABC):
 
     @abstractmethod
     def score_totals(self, group: int, features: list[Any]) -> ScoreTotals:
-        """Return the sums over a group's own persons, which cost far less than each person's scores."""
+        """Return the weighted sums over a group's persons from which the gradient of its log-likelihood follows.
+
+        They cost far less than each person's own gradient.
+        """
 
     @abstractmethod
     def rate_slopes(self, group: int, features: Any, of: ProfileFunction | None = None) -> np.ndarray:

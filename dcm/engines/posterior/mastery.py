@@ -66,7 +66,10 @@ def settled_sampler(problem: Problem, parameters: Parameters) -> Sampler:
 
 
 def _is_narrow(q: QMatrix, eta: np.ndarray, pi: np.ndarray) -> bool:
-    """Say whether a person's log odds of mastery hardly vary over these (D, P) and (D, G, C) draws."""
+    """Say whether a posterior's draws lie so close together that persons' log odds of mastery hardly vary over them.
+
+    `eta` holds the draws of the success probabilities, and `pi` the (draws, G, C) draws of the class probabilities.
+    """
     of_items = np.maximum.reduceat(np.log(eta / (1 - eta)).var(axis=0), q.offsets[:-1])
     of_classes = (pi.var(axis=0) / (pi.mean(axis=0) + 1e-300)).sum(axis=1)  # about Σ π var(log π)
     return bool((of_items @ q.entries).max() + 2 * of_classes.max() < _NARROW)
@@ -119,7 +122,10 @@ def posteriors_given(
 
 
 def draws(problem: Problem, points: Sequence[Parameters], n: int) -> ProfileDraws:
-    """Return n draws of every profile. They lie two sweeps apart, or three where the parameters move between them."""
+    """Draw n profiles from each person's posterior, while going evenly through the `points` of parameters.
+
+    The sampler makes two sweeps over the attributes between draws, or three if there are several points.
+    """
     sampler, profiles, traits = settled_sampler(problem, points[0]), [], []
     for i in range(n):
         sampler.sweep(points[i * len(points) // n], 2 if len(points) == 1 else 3)

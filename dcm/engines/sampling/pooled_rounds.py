@@ -38,7 +38,10 @@ class ChainRound(NamedTuple):
     iterations: int  # the chain's iterations in this round and all earlier ones, with the burn-in
 
     def after(self, earlier: "ChainRound | None") -> "ChainRound":
-        """Join this round to the one before it, which was half as long and so gives half as many draws."""
+        """Join a chain's latest round of iterations to its `earlier` one, if there is one.
+
+        The earlier round was half as long, so every second draw of it is kept, and it has half the weight in the means.
+        """
         if earlier is None:
             return self
         return self._replace(
@@ -110,7 +113,10 @@ class PooledRounds:
         return np.concatenate(self.draws[:, :: max(n_chains * n_draws // wanted, 1)])
 
     def notes(self, has_fixed_length: bool) -> list[str]:
-        """Tell the user what has not settled. The list is empty if everything has."""
+        """Return sentences for the user on where the chains still disagree. The list is empty if they have settled.
+
+        `has_fixed_length` says that the user chose the chains' length, so that a longer run is worth advising.
+        """
         if self.is_settled:
             return []
         if not self.unsure.any():

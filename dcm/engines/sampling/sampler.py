@@ -32,7 +32,7 @@ _NO_LISTS = np.empty(0, dtype=np.uint32), np.empty(0, dtype=np.int64)
 
 
 class Stretch(NamedTuple):
-    """What n iterations in one compiled call passed through."""
+    """This holds a chain's parameters and its counts of masters after each of n iterations of one compiled call."""
 
     path: np.ndarray  # (n, flat parameters)
     masters: np.ndarray  # (n, G, K) the summed weights of each attribute's masters
@@ -130,7 +130,10 @@ class Sampler:
         self._count = kernels.sampler.flips.count_listed if log else kernels.sampler.flips.count_answers
 
     def lay_out(self, q: QMatrix) -> None:
-        """Take the items' attributes from this Q. The persons' codes must agree with it."""
+        """Rebuild the sampler's record of which attributes each item needs, and its empty likelihood tables, for `q`.
+
+        The latent groups that are stored for the persons must agree with this Q.
+        """
         self.needs = _needs(q.distinct_rows[0] if self._log else q.entries, q.offsets, self.model.structure.order)
         self.tables = np.zeros(3 * q.offsets[-1] + 32, dtype=np.float32)
 

@@ -201,7 +201,10 @@ def _rows_to_copy(fitted: Posterior, features: list[Any], n_simulated: float) ->
 
 
 def _thinnest_cell(fitted: Posterior, group: int) -> float:
-    """Return the fewest answers that a group is expected to give in any cell. A cell with under one is ignored."""
+    """Return the fewest answers that a group of persons is expected to give under any distinct success probability.
+
+    Probabilities that expect less than one answer are ignored.
+    """
     (profiles, shares), q, by_group = fitted.population(group), fitted.q, np.zeros(len(fitted.eta))
     for part in in_parts(len(shares), q.n_items):
         by_group += np.bincount(q.groups_of(profiles[part]).ravel(), shares[part].repeat(q.n_items), len(by_group))

@@ -63,10 +63,10 @@ def jackknife_effects(
 def errors_by_information(
     sd: np.ndarray, one_by_one: np.ndarray, under_design: np.ndarray, is_floor: bool
 ) -> np.ndarray:
-    """Return a statistic's (m,) errors under a design, or NaN where its posterior is too far from normal.
+    """Rescale a statistic's posterior SDs `sd` for a survey design. A value far from normal gets NaN.
 
-    `sd` holds its posterior standard deviations, and the next two its errors from an information matrix. With
-    `is_floor`, no result is smaller than the information's error under the design.
+    The factor is `under_design` / `one_by_one`, which are its errors from an information matrix with and without the
+    design. With `is_floor`, no result is smaller than `under_design`.
     """
     is_normal = (one_by_one < sd * _MOST_DISAGREEMENT) & (sd < one_by_one * _MOST_DISAGREEMENT)
     stretched = np.divide(sd * under_design, one_by_one, out=np.where(sd > 0, np.nan, 0.0), where=is_normal)

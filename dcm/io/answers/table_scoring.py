@@ -117,6 +117,8 @@ class TableScoring:
         """Prepare to score answers under the user's reading `options`, where Q allows the items these `top_scores`.
 
         Under `may_grow`, the options may allow higher scores, provided that Q itself has no partial credit.
+
+        `is_whole_sample` is false where only some new persons are scored, so that unused codes are no surprise.
         """
         stated, has_steps = read_stated_codes(options), bool(top_scores.max() > 1)
         partial_credit = bool(may_grow and options.get("partial_credit"))
@@ -301,8 +303,8 @@ def _stated_beside_key(
 ) -> dict[Code, int]:
     """Map each value that the user has explained to its score, for an item that has an answer key.
 
-    The item's `own` explanations take precedence. A `wrong` code for all items does not apply to this item's right
-    option, and `scores` for all items do not apply if some items have no key.
+    The item's `own` explanations take precedence over those `shared` by all items. A shared `wrong` code does not apply
+    to this item's `right` option, and under `some_without_key` the shared `scores` are left to the items without a key.
     """
     spared = {"wrong": right, "scores": shared.keys() if some_without_key else (), "missing": ()}
     stated = {code: statement for code, statement in shared.items() if code not in spared[statement.option]} | dict(own)
@@ -319,7 +321,7 @@ def _stated_beside_key(
 def _check_several_marks(judged: Sequence[JudgedItem], is_whole_sample: bool) -> None:
     """Refuse a key such as "A, C" if nobody marked several options, since it probably means that either is right.
 
-    A few persons who are only being scored may well all have marked one option.
+    A few new persons may well all have marked one option. So without `is_whole_sample`, this takes many answers.
     """
     keyed = [own for own in judged if own.rule.right]
     has_marks = [any(marks_of(code_of(value)) for value in own.values) for own in keyed]

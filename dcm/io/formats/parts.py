@@ -57,7 +57,7 @@ def lazy_part(
 
 
 def with_declared(values: np.ndarray, is_declared: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Replace the cells that the file declares as missing by `DeclaredMissing`. `codes` has the code of each."""
+    """Return a column with `DeclaredMissing` in the cells that `is_declared` marks. `codes` has the code of each."""
     if not is_declared.any():
         return values
     different, which = np.unique(codes, return_inverse=True)

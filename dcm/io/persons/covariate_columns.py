@@ -73,7 +73,7 @@ def _read_column(
 ) -> tuple[list[str], np.ndarray]:
     """Return a covariate's categories and a 0/1 column for each, or else [""] and its one column of numbers.
 
-    A missing value is NaN.
+    A missing value is NaN. `decimal_commas` says that other numbers in the table are written like 0,5.
     """
     indices, cells = distinct(column.values)
     labels = {text(code): text(label) for code, label in column.value_labels.items()}
@@ -143,7 +143,8 @@ def _gaps(
 def _commonest_spellings(column: PersonColumn, indices: np.ndarray, names: list[str], labelled: bool) -> list[str]:
     """Respell a covariate's categories that differ only in case or punctuation in their commonest way.
 
-    An empty name stands for a missing value, and stays empty.
+    `indices` gives each row's place in `names`, in which a missing value is empty and stays so. A few words among
+    numbers are refused, unless the file has `labelled` the column's values.
     """
     column.table.check_decoded(names)
     is_word = np.array([number(name) is None for name in names])[indices]

@@ -119,7 +119,7 @@ class Structure(ABC):
 
     @abstractmethod
     def notes(self, sampled: bool) -> list[str]:
-        """Give sentences for the user on the prior of the profiles' distribution, under a sampler or else under EM."""
+        """Give sentences for the user on this distribution's prior: a sampler's if `sampled`, and else EM's."""
 
     @abstractmethod
     def class_probabilities(self, p: np.ndarray) -> np.ndarray:

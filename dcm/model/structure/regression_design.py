@@ -96,7 +96,10 @@ class RegressionDesign(Structure):
         return [(self.is_slope * 3 / (self.uses[:, : self.attribute_columns.stop].sum(axis=1)[self.rows] + 1), True)]
 
     def _intercept_pools(self, is_later: np.ndarray) -> list[Pooled]:
-        """Give one set of intercepts to shrink together, or none if they are few or no slopes are shrunk."""
+        """Give one set of intercepts to shrink together, or none if they are few or no slopes are shrunk.
+
+        `is_later` marks the coefficients of attributes at later occasions, which are left out of the set.
+        """
         # An intercept that holds only given prerequisites, or given an earlier value, is not like the others.
         alike = ~self.is_slope & ~self.needs[self.rows].any(axis=1) & ~is_later
         if alike.sum() < _FEWEST_POOLED_INTERCEPTS or not (self.is_slope & ~self.is_own).any():

@@ -16,7 +16,7 @@ _LEAST_LOGARITHMIC_RATIO = 5
 
 
 def add_marks(axes: Axes, x: Any, y: Any, style: SeriesStyle, size: float = MARK_SIZE, hollow: bool = False) -> None:
-    """Draw the style's mark at each point, without a line."""
+    """Draw the style's mark at each point, without a line. A `hollow` mark is white inside."""
     if len(x):
         face = WHITE if hollow else style.color
         # A mark at the very end of a scale, such as a probability of 1, is drawn whole.

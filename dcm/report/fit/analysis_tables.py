@@ -65,7 +65,10 @@ def score_table(responses: Responses, q: QMatrix, mastery: pd.DataFrame) -> pd.D
 
 
 def _identity(responses: Responses) -> dict[str, np.ndarray]:
-    """Give the ids, or else the row numbers. These never get the name of an input column, which invites a merge."""
+    """Give the column that identifies the persons in a table: their ids, or else their row numbers.
+
+    The row numbers never take the name of a column of the input, since a user might then merge the two tables on it.
+    """
     if responses.ids is not None:
         return {"id": responses.ids}
     name = "row"
@@ -80,7 +83,10 @@ def _answers_by_attribute(responses: Responses, q: QMatrix) -> np.ndarray:
 
 
 def _steps() -> dict[str, Callable[[Fit, bool], pd.DataFrame]]:
-    """Give the call that makes each table. It takes the fit, and whether the fit can give standard errors."""
+    """Map the name of each of a fit's tables to the function that makes it.
+
+    Such a function takes the fit, and whether the fit can give standard errors.
+    """
     return {
         "anchors": lambda fit, _: _anchors(fit),
         "success_probabilities": lambda fit, se: fit.success_probabilities(se=se),
@@ -131,7 +137,10 @@ def fit_tables(fit: Fit) -> FitTables:
 
 
 def page_tables(fit: Fit, persons: bool) -> FitTables:
-    """Compute the tables of a fit's page, which shows neither the attribute distribution nor the accuracy of MAP."""
+    """Compute the tables that a fit's HTML report shows. The table of single persons is made only under `persons`.
+
+    The attribute distribution is left out, and with many attributes so is the accuracy of MAP.
+    """
     unused = ("class_probabilities", "attribute_parameters", *(() if persons else ("persons",)))
     steps = {name: step for name, step in _steps().items() if name not in unused}
     if fit.q.n_attributes > MOST_ATTRIBUTES_FOR_QUICK_SUMS:

@@ -185,7 +185,10 @@ def _fit(found: Evidence) -> Finding:
 
 
 def _persons_behind_srmsr(found: Evidence, pairs: pd.DataFrame) -> pd.Series:
-    """Count each pair's persons. The binary SRMSR is of whole items, so later steps and wrong options stay out."""
+    """Give the number of persons who answered each of the pairs of items on which the SRMSR rests.
+
+    Under binary attributes it rests on whole items, so pairs with later steps or wrong options are left out.
+    """
     q = found.fit.q
     firsts = np.array(q.items, dtype=object)[q.coding.chains.starts]
     is_whole = pairs["item"].isin(firsts) & pairs["other"].isin(firsts)

@@ -76,7 +76,10 @@ def by_panel(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def series_styles(view: StudyView, frame: pd.DataFrame, joined: bool = False) -> dict[str, SeriesStyle]:
-    """Give the colour and mark of each estimator in the frame's column `series`. They are the same in every chart."""
+    """Give the colour and mark of each estimator in the frame's column `series`. They are the same in every chart.
+
+    Under `joined`, a line connects each estimator's marks.
+    """
     present = set(frame["series"])
     return {name: series_style(index, joined) for index, name in enumerate(view.series) if name in present}
 

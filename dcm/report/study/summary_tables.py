@@ -46,7 +46,10 @@ def many_values(view: StudyView, label: str) -> ReportTable:
 
 
 def side_by_side(view: StudyView, rows: pd.DataFrame, caption: str, ranked: bool = False) -> ReportTable:
-    """Give a table of several measures by condition. The estimators get columns, or rows if that would be too wide."""
+    """Give a table of several measures by condition. The estimators get columns, or rows if that would be too wide.
+
+    Under `ranked`, the best estimator's value is bold.
+    """
     if len(rows[[METRIC, SERIES]].drop_duplicates()) <= _MOST_SIDE_BY_SIDE:
         return summary_table(view, rows, view.factors, [METRIC, SERIES], caption, ranked=ranked)
     return summary_table(view, rows, [*view.factors, SERIES], [METRIC], caption, ranked=ranked)
@@ -147,7 +150,7 @@ def trouble_marks(rows: Any, expected: Any) -> list[str]:
 
 
 def legend(marks: Any, errors: bool = True) -> str:
-    """Give the sentences of a caption that explain a table's parentheses, and the warning signs found in `marks`."""
+    """Give the sentences of a caption that explain the warning signs in `marks`, and any `errors` in parentheses."""
     used = " ".join(set(marks))
     meanings = [meaning for sign, meaning in _MEANINGS.items() if sign in used]
     return " ".join([ERRORS_NOTE, *meanings] if errors else meanings)

@@ -84,7 +84,10 @@ def _compared(entries: np.ndarray, probabilities: np.ndarray, true: QMatrix) -> 
 
 
 def of_hierarchy(fit: Any, data: SimulatedData) -> dict[str, Any]:
-    """Score the hierarchy that a fit learns. A is a true prerequisite of B if nobody in the population has only B."""
+    """Compare the hierarchy that a fit learns with the true one, and return the measures as columns to store.
+
+    A is a true prerequisite of B if nobody in the population has B without A.
+    """
     if data.mastery_rates is None or data.correlations is None or fit.q.n_attributes != data.q.n_attributes:
         raise InputError("it needs the true mastery rates and correlations, and a fit with the true attributes.")
     k = data.q.n_attributes

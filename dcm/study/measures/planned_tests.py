@@ -17,7 +17,10 @@ from dcm.study.spec.output_options import NextTestOptions
 
 
 def next_test(fit: Any, data: SimulatedData, options: NextTestOptions) -> dict[str, Any]:
-    """Give the columns of a stored row, whose statistics say how well the test did and what it claimed."""
+    """Simulate a fixed form or an adaptive test from the fit's items, and return its measures as columns to store.
+
+    They are its true and its claimed accuracy, its length, and the exposure of its most used item.
+    """
     if data.profiles is None or data.q.coding.occasions or fit.q.attributes != data.q.attributes:
         raise InputError("it needs the true profiles of one occasion, and a fit with the attributes of the data.")
     key = zlib.crc32(np.ascontiguousarray(data.profiles).tobytes() + tally(data.responses.answers, 0, True).tobytes())

@@ -104,6 +104,8 @@ class Work:
         """Return a queue of waiting replications and the next batch to compute from it, or None if none can start.
 
         A batch that only merges result files has None for its queue.
+
+        `is_idle` says that no batch is running. Only then is a replication tried again that may have killed a worker.
         """
         if suspects := [queue for queue in self._queues if queue.is_suspect]:
             # Dask blames every task that a dead worker held, so a suspect runs alone.

@@ -215,7 +215,7 @@ def _draw(batch: Batch, number: int) -> Row:
 
 
 def _ahead(rows: Iterator[Row], seconds: float) -> Iterator[Row]:
-    """Yield the rows, but compute them in stretches of so many seconds."""
+    """Yield the same rows, but compute them ahead for about `seconds` at a time before handing any of them on."""
     ready, end = [], time.perf_counter() + seconds
     for row in rows:
         ready.append(row)

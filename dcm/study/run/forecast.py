@@ -49,7 +49,7 @@ def output_seconds(folder: PartFolder, fit: float) -> float:
 
 
 def with_parts(seconds: float, folders: int) -> float:
-    """Add to a replication's time its share of writing files, of which each batch writes one to each folder."""
+    """Return a replication's `seconds` plus its share of the time in which a batch writes a file to each folder."""
     return seconds + folders * _PART_SECONDS * min(seconds / BATCH_SECONDS, 1)
 
 
@@ -65,7 +65,7 @@ def summary_seconds(plan: Plan) -> float:
 
 
 def besides_fits(plan: Plan, seconds: float) -> float:
-    """Return the time that a local run adds to so many seconds of fitting."""
+    """Forecast the overhead of a local run whose fits take `seconds`: its start, any workers' and the summaries."""
     return START_SECONDS + CLUSTER_SECONDS * (seconds > CLUSTER_SECONDS) + summary_seconds(plan)
 
 

@@ -100,7 +100,11 @@ class JobList:
         self._freeze()
 
     def _take_over(self, job: Job, is_forced: bool, stored: dict[str, MissingWork]) -> None:
-        """Put a job of the previous run on the list, if it is forced, was forced and is unfinished, or is complete."""
+        """Carry a job of the previous run over to this run's list, or drop it if its work has to be planned anew.
+
+        It runs again if it `is_forced` now, or was forced before and did not finish. If all its results are `stored`,
+        it is listed with nothing to compute.
+        """
         is_finished = job.name in self._finished
         if is_forced:
             again = {"demand": Demand(fit_generation=self._generation), "generation": self._generation}

@@ -81,7 +81,10 @@ def plan_run(
 
 
 def _checks_by_function(plan: Plan, repeater: Repeater, forced: bool) -> Iterator[list[_Check]]:
-    """Yield for each user's function a list of its stored results that could be repeated to see if it has changed."""
+    """Yield for each user's function a list of its stored results that could be repeated to see if it has changed.
+
+    If the run is `forced` to repeat all fits anyway, the estimators are left out.
+    """
     yield from _data_checks(plan, repeater).values()
     if not forced:
         yield from _fit_checks(plan, repeater).values()

@@ -115,6 +115,8 @@ def fitters_by_rule(
     """Check the options of one of dcm's estimators, and return its settings for each stopping rule that they list.
 
     `check` is called with the options before and after validation.
+
+    `keeps_draws` says whether a sampler's draws are stored with each fit.
     """
     listed = {name: options[name] for name in RULE_KEYS if isinstance(options.get(name), list)}
     fitters = []

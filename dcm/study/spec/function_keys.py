@@ -57,7 +57,10 @@ class FunctionKeys:
         return self._version(function, settings, ["generator", seed], None if is_common else released_key)
 
     def of_estimator(self, function: UserFunction, options: dict[str, Any], true_q: bool) -> Version:
-        """Identify the present state of a user's estimator with these options, which locates its stored fits."""
+        """Identify the present state of a user's estimator with these options, which locates its stored fits.
+
+        `true_q` says that it is given the true Q, and not the one with simulated errors.
+        """
 
         def released_key(released: ReleasedFunction, revisions: dict[str, int]) -> str:
             return released.estimator_key(options, true_q, revisions, self._results, self._source)

@@ -104,7 +104,10 @@ def _with_blanks(answers: Any, q: QMatrix | None) -> Any:
 def _without_answers_or_q(
     given: dict[str, Any], is_scored: bool, extra: dict[str, np.ndarray], truth: dict[str, np.ndarray]
 ) -> DataSet:
-    """Build a data set from the dict that a user's generator returned, where that lacks `responses`, `q` or both."""
+    """Build a data set from the dict that a user's generator returned, where that lacks `responses`, `q` or both.
+
+    `is_scored` says that the study asks for partial credit, which is refused here.
+    """
     if needless := [name for name in given if name not in (_NEED_NO_Q if "responses" in given else ("q",))]:
         raise InputError(
             f"The generator returned {needless[0]!r}, which needs both responses and q, if dcm knows it at all. "

@@ -142,6 +142,8 @@ def _keys(content: str, code: str | None, true_q: bool) -> dict[str, tuple[str, 
     """Return every folder name under which dcm 0.1 may have stored the fits of an estimator with these settings.
 
     The name depended on which follow-up analyses were requested, so each name is mapped to its list of analyses.
+
+    `content` holds its options as JSON, `code` is the hash of any user's function, and `true_q` the study file's key.
     """
     choices = (outputs for size in range(len(_OUTPUTS) + 1) for outputs in itertools.combinations(_OUTPUTS, size))
     return {digest([json.loads(content), code, outputs, true_q]): outputs for outputs in choices}

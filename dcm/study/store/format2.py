@@ -40,7 +40,10 @@ class ReleasedFunction(BaseModel):
     def estimator_key(
         self, options: dict[str, Any], true_q: bool, revisions: dict[str, int], results: Path, source: Path
     ) -> str:
-        """Return the hash that names the folder in which dcm 0.2 stored the fits of a user's estimator."""
+        """Return the hash that names the folder in which dcm 0.2 stored the fits of a user's estimator.
+
+        `true_q` says that the estimator was given the true Q, and not the one with simulated errors.
+        """
         return _with_changed_files(digest([options, self.code, self.context, true_q, revisions]), results, source)
 
 

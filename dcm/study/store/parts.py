@@ -96,6 +96,8 @@ def part_name(replications: np.ndarray, failed: np.ndarray, generation: int, mer
     """Return the name for a result file that holds these replications.
 
     Files of the same name hold the same replications, so either may replace the other.
+
+    The name also records which of them `failed`, their `generation`, and whether the file was `merged` from others.
     """
     first, last = replications.min(), replications.max()
     name = f"{first:06d}-{last:06d}"

@@ -35,7 +35,7 @@ def summarise_trace(fit: Fit) -> None:
 def solution_column(fit: Fit, row: Row, keeps_draws: bool) -> bytes | None:
     """Pack what is needed to rebuild the fit, beyond what its stored `row` already holds.
 
-    The result is None if the row holds it all, or if the fit has draws that are not to be kept.
+    The result is None if the row holds it all, or if the fit has a sampler's draws and `keeps_draws` is false.
     """
     if fit.solution.draws is not None and not keeps_draws:
         return None

@@ -67,7 +67,10 @@ def _status(converged: Any) -> str:
 
 
 def _from_fit(fit: Any, data: DataSet, is_own: bool) -> tuple[Row, np.ndarray | None]:
-    """Return the row to store for a `Fit`, and the mastery probabilities given answers, groups and covariates."""
+    """Return the row to store for a `Fit`, and the mastery probabilities given answers, groups and covariates.
+
+    `is_own` says that a user's function made the `Fit`, so that it may have another Q than the data set.
+    """
     from dcm.api.fit_result import Fit  # These load numba, which a user's estimator may do without.
     from dcm.api.fitted_model import parts_of
     from dcm.api.persons.skills import skills_of
