@@ -72,9 +72,11 @@ class Fit(FittedModel):
 
     @property
     def maximum(self) -> Fit:
-        """The fit that `loglik` and the tests refer to.
+        """The fit that `loglik` and the tests of fit refer to. For any method but the default, it is this fit.
 
-        It is `best_maximum` where that describes the same solution as the estimates, and otherwise this fit itself.
+        The default method reports posterior means, so it also searches for the maximum of the likelihood by EM. That
+        fit, `best_maximum`, is used if it gives the persons about the same probabilities of mastery, and otherwise this
+        one.
         """
         return self._shown_like_this(self._parts.sample.maximum)
 

@@ -370,7 +370,7 @@ class FittedModel:
         return latent_tables.item_curves(self.model, self._degrees("item_curves"))
 
     def cuts(self) -> pd.DataFrame:
-        """Give each attribute's standard where skills are continuous.
+        """Give the level of skill at which mastery of each attribute begins, where skills are continuous.
 
         A master can expect at least the share `cut` of right answers to the attribute's items. `threshold` is the
         skill at which that share is reached.

@@ -57,7 +57,10 @@ class ItemValues(BaseModel):
     degree_errors: str = ""  # These are the same for `degrees`.
 
     def labels(self, needed: list[str]) -> list[str]:
-        """Give the label by which these values know each latent group of an item that needs these attributes."""
+        """Give the label, such as "01", under which each latent group's value is stored, if the item has `needed`.
+
+        `needed` lists the item's attributes in Q's order, which may differ from that of the labels' digits.
+        """
         digits = [needed.index(name) for name in self.attributes or needed]
         return list(profile_labels(all_profiles(len(needed))[:, digits]))
 
@@ -95,7 +98,7 @@ class ItemValues(BaseModel):
 
 
 class Values(BaseModel):
-    """The given values of some items, and perhaps of the profiles' distribution.
+    """This holds the parameter values that a user gave as `fixed` or `start`: of items, and perhaps of the population.
 
     `population` describes groups of persons, however small they are, so it must never be written into a saved model.
     """
@@ -117,7 +120,7 @@ class Values(BaseModel):
         return self.model_copy(update={"items": items, "threshold_errors": "", "rows": ()})
 
     def eta(self, q: QMatrix, models: Sequence[ItemModel], prerequisites: np.ndarray, option: str) -> np.ndarray:
-        """Lay out the items' values like eta, with NaN for the items of Q that have none.
+        """Return the given success probabilities as one flat array in Q's order, with NaN for items that have none.
 
         Given items that Q lacks are passed over. `option` is the keyword that an error message blames.
         """
@@ -134,7 +137,10 @@ class Values(BaseModel):
         return np.resize(eta, q.offsets[-1])  # Columns that repeat earlier ones repeat their values.
 
     def eta_errors(self, q: QMatrix, n_draws: int) -> np.ndarray:
-        """Lay out the (D, like eta) errors of values that `eta` accepts. They are 0 where they are not known."""
+        """Return the simulated errors of the given success probabilities, with a row like eta for each of D draws.
+
+        They are 0 where they are not known. The method `eta` must have accepted these values for this Q.
+        """
         errors = np.zeros((n_draws, q.once.offsets[-1]))
         for j, own in self.by_column(q, "fixed").items():
             if own.errors:

@@ -50,7 +50,7 @@ class SampleFacts(Protocol):
 
     @property
     def loglik(self) -> float:
-        """The log-likelihood of the solution that the tests refer to."""
+        """The log-likelihood that `fit.loglik` reports, which is that of the fit `Fit.maximum`."""
 
     @property
     def loglik_mcse(self) -> float:

@@ -32,7 +32,10 @@ def rows_in_public(responses: Responses) -> np.ndarray:
 
 
 def curve_errors(given: Values, q: QMatrix) -> np.ndarray:
-    """Give the (D, items, 5) errors of the given curves of Q's items. They are 0 for the other items."""
+    """Give the D simulated errors of the five parameters that each fixed item has under continuous skills.
+
+    The result is (D, items, 5) over all of Q's items, with 0 for those that are not fixed.
+    """
     errors = np.zeros((N_DRAWS, q.once.n_items, 5))
     for column, own in given.by_column(q, "fixed").items():
         errors[:, column] = unpacked(own.degree_errors, 5)
@@ -40,7 +43,10 @@ def curve_errors(given: Values, q: QMatrix) -> np.ndarray:
 
 
 class AnchorLink:
-    """The anchors of a fit whose persons are at hand. `given` holds their values, also of those that were freed."""
+    """This class tests a fit's fixed items (anchors) for drift, and finds the errors that it inherits from them.
+
+    It needs the fit's persons. `given` holds the anchors' values, also of those that drifted and were estimated anew.
+    """
 
     def __init__(self, estimates: Estimates, problem: Problem, given: Values) -> None:
         self._estimates, self._whole, self._given, self._q = estimates, problem, given, problem.model.q

@@ -183,7 +183,7 @@ class FittedSample:
 
     @property
     def best_maximum(self) -> FittedSample:
-        """The fit by which the model is judged against others: that of the search if there is one, or else this one."""
+        """This is the fit behind AIC and BIC: the default method's separate maximum likelihood fit, or else this."""
         return self._searched or self
 
     @cached_property
@@ -192,5 +192,9 @@ class FittedSample:
 
     @property
     def maximum(self) -> FittedSample:
-        """The fit that the tests refer to. It is `best_maximum`, unless that describes another solution than this."""
+        """This is the fit that `loglik` and the tests of fit refer to.
+
+        It is the maximum likelihood fit `best_maximum` if that gives the persons about the same probabilities of
+        mastery as this fit does, and otherwise this fit.
+        """
         return self.best_maximum if self._search_found_this_solution else self

@@ -9,7 +9,7 @@ from dcm.messages import listing
 
 
 def anchors(parts: FitParts) -> pd.DataFrame:
-    """Give a row for each item that was given values, with its test. It has no rows if there are no such items."""
+    """Give a row for each item of `fixed`, with its test of drift. The table is empty if no item was fixed."""
     coding = parts.q.once.coding
     tests = parts.facts.anchor_tests or AnchorTests.of_nothing(len(coding.items))
     is_held = parts.model.items.constraints.fixed[: parts.q.once.n_items]

@@ -56,7 +56,7 @@ def standards(model: Model, degrees: Degrees) -> pd.DataFrame:
 
 
 def item_curves(model: Model, degrees: Degrees) -> pd.DataFrame:
-    """Give a row for each item, with the posterior means of the five values of its curve."""
+    """Give a row for each item under continuous skills, with its mean guess, top, slope, location and strictness."""
     draws = degrees.model.items[:, degrees.model.test.item_of]
     guess, top, strictness = (scipy.special.expit(draws[..., i]).mean(axis=0) for i in (GUESS, TOP, STRICTNESS))
     columns = {"item": model.q.items, "guess": guess, "top": top, "slope": np.exp(draws[..., SLOPE]).mean(axis=0)}

@@ -11,7 +11,7 @@ _HOW_TO_KEEP = "persons=True, or --persons, keeps them."
 
 
 def withheld_note(withheld: np.ndarray) -> str:
-    """Say how many groups are left out. `withheld` has a truth value for each group."""
+    """Return the note that says how many groups are too small to be shown. `withheld` marks those groups."""
     count = int(withheld.sum())
     groups = "1 group" if count == 1 else f"{count:,} groups"
     return (
@@ -21,7 +21,7 @@ def withheld_note(withheld: np.ndarray) -> str:
 
 
 def merged_note(terms: Iterable[str]) -> str:
-    """Say which effects of covariates are left out."""
+    """Return the note that says which effects of covariates are left out, since too few persons lie behind them."""
     return (
         f"The effects of {listing(terms)} are left out where they rest on fewer than {SMALLEST_GROUP} persons, who "
         f"then count with the commonest category. {_HOW_TO_KEEP}"

@@ -42,7 +42,11 @@ class Replay:
 
 
 def replay(selector: Selector, cap: float, score: Scorer, data: Responses) -> Replay:
-    """Give every person the test. An item to which a person has no stored answer is not available to them."""
+    """Run an adaptive test on every person's stored answers. Only the items that they answered are available.
+
+    `selector` chooses the items, `cap` is the greatest share of persons who may get one item, and `score` gives
+    mastery.
+    """
     bank, n = selector.bank, len(data)
     if cap * n < 1:
         raise InputError(f"max_exposure: with {n} person(s), an item that is shown once has an exposure above {cap:g}.")

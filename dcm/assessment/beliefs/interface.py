@@ -30,7 +30,10 @@ def smooth_risk(masters: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 class Beliefs(Protocol):
-    """The posteriors of n persons. Where a method takes `shares`, it gives the mean over the persons by these."""
+    """This interface gives the posteriors of n persons' profiles, and what one more item would add to them.
+
+    A method that takes `shares` returns the mean over the persons, with these as the weights.
+    """
 
     @property
     def mastery(self) -> np.ndarray:

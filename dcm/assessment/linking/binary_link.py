@@ -119,9 +119,10 @@ class BinaryLink:
         return (self._basis @ moves)[items.cell_of[items.stand_in]].T, rates
 
     def anchor_scores(self, eta: np.ndarray, given: np.ndarray, errors: np.ndarray) -> drift.AnchorScores:
-        """Compare the fit's `eta` with the anchors' `given` values, which have these (D, like eta) errors.
+        """Gather the evidence that the anchor items have drifted from their `given` success probabilities.
 
-        A column may drift in two directions: for the masters of all its attributes, and for everybody else.
+        `eta` holds the fit's own, and `errors` a row of simulated errors of the given ones for each of D draws. A
+        column may drift in two directions: for the masters of all its attributes, and for everybody else.
         """
         fitted, size, m = self._fitted, self._basis.shape[1], len(self._cells)
         gradient, cell_sizes = np.zeros(size), np.zeros(len(fitted.cells.eta))

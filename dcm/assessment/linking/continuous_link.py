@@ -80,9 +80,10 @@ class ContinuousLink:
         return np.bincount(self._items, of_columns, len(self._given))[self._is_anchor]
 
     def anchor_scores(self, errors: np.ndarray, earlier_means: np.ndarray) -> drift.AnchorScores:
-        """Compare the answers with the given curves, whose values have these (D, items, 5) errors.
+        """Gather the evidence that the anchor items have drifted from the values at which they were held.
 
-        `earlier_means` are the (K,) mean skills of the calibration's persons, with NaN where they are not known.
+        `errors` holds the (D, items, 5) simulated errors of those values. `earlier_means` are the (K,) mean skills of
+        the calibration's persons, with NaN where they are not known.
         """
         falls = -np.add.reduceat(self._rises, self._starts, axis=1)
         weighted, answers = self._weights * falls, self._weights * self._chances * (1 - self._chances)
@@ -136,7 +137,7 @@ class ContinuousLink:
         return residuals.sum(axis=0) - prior_gradient @ slopes, residuals.T @ anchors, effect
 
     def moved_by(self, errors: Deviations, is_inherited: np.ndarray) -> Deviations:
-        """Give the errors that simulated `errors` of the anchor items cause in the fit's rates, curves and thresholds.
+        """Give the errors that the anchor items' simulated `errors` cause in the fit's rates, items and thresholds.
 
         The (K,) mask `is_inherited` marks the thresholds of mastery that come from the earlier calibration, and so keep
         its errors.

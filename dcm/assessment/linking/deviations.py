@@ -28,7 +28,7 @@ class Deviations(NamedTuple):
 
     @classmethod
     def of_nothing(cls, model: Model, has_degrees: bool) -> Self:
-        """Give simulated errors that are all 0 for this model. Only if it `has_degrees` do they cover its curves."""
+        """Give simulated errors that are all 0. Under `has_degrees`, they cover the model of continuous skills too."""
         q = model.q
         shapes = (
             (q.offsets[-1],),

@@ -36,7 +36,7 @@ def joined(earlier: Values, later: Values) -> Values:
 
 
 def _standards(values: Values) -> dict[str, tuple[float, np.ndarray]]:
-    """Give each attribute's threshold with its (D,) errors."""
+    """Map each attribute to the skill at which its mastery begins, and that threshold's D simulated errors."""
     errors = unpacked(values.threshold_errors, len(values.thresholds)) + np.zeros((N_DRAWS, 1))
     return {name: (threshold, own) for (name, threshold), own in zip(values.thresholds, errors.T, strict=True)}
 
@@ -49,10 +49,10 @@ def threshold_errors(values: Values, q: QMatrix) -> tuple[np.ndarray, np.ndarray
 
 
 def on_scale_of(earlier: Values, later: Values) -> Values:
-    """Put the curves of a calibration on the scale of an earlier one, unless they hold some item at the same values.
+    """Return the `later` calibration's values, shifted to the `earlier` one's scale of continuous skills.
 
-    Two separate calibrations have nothing in common but their standards. So, as with binary attributes, a master is
-    taken to be the same in both: the later curves are shifted until the thresholds agree on average.
+    A master is taken to be the same in both, so the items' locations are shifted until the thresholds of mastery agree
+    on average. Nothing is shifted if the two share no threshold, or are linked already by an item with equal values.
     """
     ours, theirs = _standards(earlier), _standards(later)
     shared = sorted(ours.keys() & theirs.keys())

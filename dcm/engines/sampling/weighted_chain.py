@@ -36,10 +36,10 @@ def in_copies(responses: Responses) -> Responses:
 
 
 class CorrectedChain(ProfileChain):
-    """A chain that accepts or refuses each draw, so that it follows the weighted posterior exactly.
+    """This chain samples exactly the posterior in which each person's likelihood is raised to their weight.
 
-    The items are judged in blocks, and each group's attribute distribution apart. Each of these costs a sum over all
-    classes.
+    It takes ordinary draws as Metropolis proposals. Blocks of items, and each group's attribute distribution, are
+    accepted or refused separately, and each such decision costs a sum over all classes.
     """
 
     replaces_draw = True
