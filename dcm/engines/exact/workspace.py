@@ -13,7 +13,7 @@ from dcm.engines.exact.cohort_depth import Cohorts
 from dcm.engines.exact.encoding import encoded
 from dcm.engines.threads import aligned_zeros, shard_bounds
 
-_SHARD_VECTORS = 400_000  # a shard makes at least so many passes over a vector, which take about a millisecond
+_SHARD_VECTORS = 600_000  # a shard makes at least so many passes over a vector, which take about half a millisecond
 _FEWEST_ROWS = 480  # a shard has at least so many patterns
 _STEP_VECTORS = 4e7  # about 0.1 s, after which Ctrl-C gets a turn
 

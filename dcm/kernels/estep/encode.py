@@ -186,7 +186,7 @@ def index_tables(
         side_start, side_end = (0, first_side) if b < first_side else (first_side, n_staged)
         width = 1 << _bits(side_masks[0 if b < first_side else 1]) if b == side_start else widths[order[first_item[b]]]
         wider = stages[n_stages - 1, 2]
-        if b == side_start or (side_end - b) * (wider - width) > wider + 2:
+        if b == side_start or (side_end - b) * (wider - width) > wider + 8:
             stages[n_stages, 0], stages[n_stages, 2] = b, width
             n_stages += 1
             first_stages += b < first_side

@@ -26,7 +26,7 @@ from dcm.kernels.estep.matmul import multiply
 from dcm.kernels.estep.memory_layout import Encoding, Layout, zero
 from dcm.kernels.estep.side_passes import NOWHERE, add_posteriors, multiply_rows
 from dcm.kernels.jit.decorators import kernel, step
-from dcm.kernels.numeric.simd import fma, load8, splat, store, total
+from dcm.kernels.numeric.simd import fma, load8, select, splat, store, total
 from dcm.kernels.numeric.vector_math import log64
 
 _UNDERFLOW = 1e-200
@@ -66,11 +66,12 @@ def _marginalise(plan: Encoding, memory: np.ndarray, rows: np.ndarray, rescale: 
                 _multiply_pi_v(at, memory, s, n_rows)
         other = (at.pi_v, at.person_row) if at.n_b > 1 else (at.pi, 0)
         multiply_rows(plan, memory, rows, plan.stages[: at.first_side], at.u, other, rescale)
-        small = 0
-        for n in range(np.uint64(at.marginal), np.uint64(at.marginal + n_rows)):
-            small += memory[n] <= _UNDERFLOW
-            memory[n] = max(memory[n], 1e-290)
-        if rescale or not small:
+        small = splat(0, np.float64, 8)
+        for n in range(at.marginal, at.marginal + n_rows, 8):
+            marginal = load8(memory, n)
+            small = select(marginal > _UNDERFLOW, small, 1.0)
+            store(memory, n, select(marginal < 1e-290, 1e-290, marginal))
+        if rescale or total(small) == 0:
             return rescale
         rescale = True
 

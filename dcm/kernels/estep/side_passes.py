@@ -24,7 +24,6 @@ from dcm.kernels.estep.tiles import (
 from dcm.kernels.jit.decorators import inlined_step, step
 from dcm.kernels.numeric.simd import splat, store, total
 
-_ONES = 0  # the root of the first table is a row of ones
 NOWHERE = (np.int64(0), np.int64(0))  # plain zeros would be literal types, and compile each callee again
 
 
@@ -40,7 +39,7 @@ def _multiply_stage(plan: Encoding, memory: np.ndarray, rows: np.ndarray, stage:
     for n in range(np.uint64(len(rows))):
         marginal = splat(0, np.float64, 8)
         for i in range(width - count_vectors(ones), -1, -count_vectors(ones)):
-            product = times_row(memory, earlier + 8 * (i & mask), mask, ones)
+            product = times_row(memory, earlier + 8 * (i & mask), mask, ones) if earlier else ones
             for b in range(np.uint64(low), np.uint64(high)):
                 row = rows[n, b] + columns[b, np.uint64(i)] if i else rows[n, b]
                 product = times_row(memory, row, blocks[b, 4], product)
@@ -65,7 +64,7 @@ def multiply_rows(
     if rescale or len(plan.runs):
         in_tiles(multiply_runs, plan, memory, rows, (stages, out, other, rescale), stages[0, 2])
         return
-    earlier, mask = (_ONES, 0), 0
+    earlier, mask = NOWHERE, 0
     for s in range(len(stages) - 1, -1, -1):
         stage = stages[s, 0], stages[s, 1], earlier, mask, out, (other if s == 0 else NOWHERE)
         in_double_tiles(_multiply_stage, plan, memory, rows, stage, stages[s, 2])
@@ -77,9 +76,9 @@ def _add_stage(plan: Encoding, memory: np.ndarray, rows: np.ndarray, stage: Any,
     """Add each person's posteriors to the sums for their answer patterns in a stage, a few blocks of items.
 
     The first stage needs the most attributes, and forms the posteriors. Each later one first sums them over the
-    attributes that its items do not need. `like` is a tile of the length to work in.
+    attributes that its items do not need. They are stored if a later pass needs them. `like` is a tile to work in.
     """
-    low, high, wider, own, (other, apart) = stage
+    low, high, wider, own, (other, apart), is_kept = stage
     at, blocks, columns = plan.layout, plan.blocks, plan.columns
     for n in range(np.uint64(len(rows))):
         for i in range(0, width, count_vectors(like)):
@@ -92,7 +91,8 @@ def _add_stage(plan: Encoding, memory: np.ndarray, rows: np.ndarray, stage: Any,
             further = i + width
             while further < wider:
                 posterior, further = posterior + load_like(memory, own + 8 * further, like), further + width
-            store(memory, own + 8 * i, posterior)
+            if is_kept:
+                store(memory, own + 8 * i, posterior)
             for b in range(np.uint64(low), np.uint64(high)):
                 row = rows[n, b] + columns[b, np.uint64(i)] if i else rows[n, b]
                 add_to_row(memory, at.sums + row, blocks[b, 4], posterior)
@@ -110,7 +110,7 @@ def add_posteriors(
     """
     wider, is_log = 0, len(plan.runs) > 0
     for s in range(1 if is_log else len(stages)):  # a log needs only the posteriors that the first stage forms
-        stage = stages[s, 0], stages[s, 0 if is_log else 1], wider, side, other
+        stage = stages[s, 0], stages[s, 0 if is_log else 1], wider, side, other, is_log or s + 1 < len(stages)
         in_double_tiles(_add_stage, plan, memory, rows, stage, stages[s, 2])
         wider = stages[s, 2]
     if is_log:
