@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,22 +58,22 @@ class CodedCells:
     """
 
     indices: np.ndarray
-    values: np.ndarray  # These are objects. The first three are 0, 1 and None, as in an array of answers.
+    values: np.ndarray  # These are objects, which may repeat or occur in no cell.
     dtype = np.dtype(object)
 
     @staticmethod
-    def of(columns: Iterable[np.ndarray], shape: tuple[int, int]) -> CodedCells:
-        """Join columns of any types. Only one of them need be in memory at a time."""
-        indices, values = np.empty(shape[::-1], dtype=np.uint8), [0, 1, None]
+    def of(columns: Iterable[Cells], shape: tuple[int, int]) -> CodedCells:
+        """Join (N, 1) columns of any types. Only one of them need be in memory at a time."""
+        indices, values = np.empty(shape[::-1], dtype=np.uint8), [0, 1, None]  # They are in the order of the answers.
         position: dict[tuple[type, Any], int] = {}
         for k, column in enumerate(columns):
-            if column.dtype.kind in "biuf" and (answers := encode(column[:, None])).max() < INVALID:
+            if column.dtype.kind in "biuf" and (answers := encode(column)).max() < INVALID:
                 indices[k] = answers[:, 0]
                 continue
-            own_indices, own = distinct(column)
-            places = [position.setdefault((type(value), value), len(values) + len(position)) for value in own[:-1]]
+            own_indices, own = (column.indices, column.values) if isinstance(column, CodedCells) else distinct(column)
+            places = [position.setdefault((type(value), value), len(values) + len(position)) for value in own]
             indices = indices.astype(np.min_scalar_type(len(values) + len(position)), copy=False)
-            indices[k] = np.array([*places, MISSING], dtype=indices.dtype)[own_indices]
+            indices[k] = np.array(places, dtype=indices.dtype).take(own_indices[:, 0])
         return CodedCells(indices.T, np.fromiter([*values, *(value for _, value in position)], object))
 
     @property
@@ -188,7 +188,11 @@ def code_of(cell: Any) -> Code:
 def encode(cells: Cells) -> np.ndarray:
     """Turn a 2-D array of any type into a new C-ordered uint8 array of 0, 1, MISSING and INVALID."""
     answers = np.empty(cells.shape, dtype=np.uint8)
-    encode_block = _encode_numbers if cells.dtype.kind in "biuf" else _encode_objects
+    encode_block: Callable[[np.ndarray], np.ndarray] = _encode_numbers
+    if isinstance(cells, CodedCells):
+        encode_block, cells = _encode_objects(cells.values).take, cells.indices
+    elif cells.dtype.kind not in "biuf":
+        encode_block = _encode_objects
     step = max(1, _BLOCK_CELLS // max(1, cells.shape[1]))
     for start in range(0, len(cells), step):
         answers[start : start + step] = encode_block(cells[start : start + step])
@@ -208,9 +212,7 @@ def _encode_numbers(cells: np.ndarray) -> np.ndarray:
     return other.view(np.uint8) * np.uint8(INVALID) - absent.view(np.uint8) + right.view(np.uint8)
 
 
-def _encode_objects(cells: Cells) -> np.ndarray:
-    if isinstance(cells, CodedCells) and len(cells.values) == INVALID:  # The indices are the answers already.
-        return cells.indices
+def _encode_objects(cells: np.ndarray) -> np.ndarray:
     indices, values = distinct(cells)
     answers = [int(code) if code in (0, 1) else MISSING if code != code else INVALID for code in map(code_of, values)]
     return np.array(answers, dtype=np.uint8)[indices]

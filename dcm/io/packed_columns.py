@@ -55,7 +55,8 @@ def with_string_split(table: Table, name: str, q: QMatrix) -> Table:
         return np.column_stack(list(own))
 
     names = (*(table.names[other] for other in kept), *q.items)
-    return replace(table.only_columns(kept), names=names, take=take, has_header=True, preload=lambda columns: None)
+    rest = table.only_columns(kept)
+    return replace(rest, names=names, take=take, has_header=True, preload=lambda columns: None, take_one=None)
 
 
 def match_side_by_side(

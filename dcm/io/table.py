@@ -46,8 +46,8 @@ class Table:
         Whether columns are read from the file only when they are taken, so that taking an unused one has a cost.
     preload
         A function that reads several columns in one pass over the file, before they are taken one by one.
-    is_columnar
-        Whether each column is stored apart, so that taking them one by one costs no more than taking them together.
+    take_one
+        Where each column is stored apart, a function that returns the (N, 1) cells of one in the form that they have.
     """
 
     source: str
@@ -63,7 +63,7 @@ class Table:
     value_labels: Callable[[str], Mapping[Any, Any]] = lambda _: {}
     is_lazy: bool = False
     preload: Callable[[Sequence[int]], None] = lambda _: None
-    is_columnar: bool = False
+    take_one: Callable[[int], Cells] | None = None
 
     @property
     def is_bare_array(self) -> bool:
@@ -84,15 +84,17 @@ class Table:
 
     def answer_cells(self, columns: Sequence[int]) -> Cells:
         """Return the cells of the items' columns. A large table gives them in a form that takes about a byte each."""
-        if self.is_columnar and self.n_rows * len(columns) > _MOST_PLAIN_CELLS:
-            return CodedCells.of(map(self.column, columns), (self.n_rows, len(columns)))
+        if self.take_one is not None and self.n_rows * len(columns) > _MOST_PLAIN_CELLS:
+            return CodedCells.of(map(self.take_one, columns), (self.n_rows, len(columns)))
         return self.cells(columns)
 
     def only_rows(self, kept: np.ndarray) -> Table:
+        take_one = self.take_one
         return replace(
             self,
             n_rows=len(kept),
             take=lambda columns: self.take(columns)[kept],
+            take_one=None if take_one is None else lambda column: take_one(column)[kept],
             row_names=None if self.row_names is None else self.row_names[kept],
             lines=None if self.lines is None else self.lines[kept],
             empty_rows=None,
@@ -100,10 +102,12 @@ class Table:
         )
 
     def only_columns(self, kept: Sequence[int]) -> Table:
+        take_one = self.take_one
         return replace(
             self,
             names=tuple(self.names[column] for column in kept),
             take=lambda columns: self.take([kept[column] for column in columns]),
+            take_one=None if take_one is None else lambda column: take_one(kept[column]),
             preload=lambda columns: self.preload([kept[column] for column in columns]),
         )
 
@@ -189,6 +193,19 @@ def from_array(cells: np.ndarray, label: str, header: Sequence[str] | None = Non
     return Table(label, len(cells), names, take, has_header=header is not None)
 
 
+def from_columns(columns: Sequence[CodedCells], label: str, header: Sequence[str] | None) -> Table:
+    """Make a table of (N, 1) columns."""
+
+    def take(chosen: Sequence[int]) -> np.ndarray:
+        cells = np.empty((len(chosen), len(columns[0])), dtype=object)
+        for place, column in enumerate(chosen):
+            cells[place] = columns[column][:, 0]
+        return cells.T
+
+    names = numbered("V", len(columns)) if header is None else tuple(header)
+    return Table(label, len(columns[0]), names, take, has_header=header is not None, take_one=columns.__getitem__)
+
+
 def unmasked(values: Any) -> np.ndarray:
     """Return a plain array, with None in place of every masked value."""
     return np.where(values.mask, np.array(None), values.data) if np.ma.is_masked(values) else np.asarray(values)
@@ -221,7 +238,7 @@ def from_frame(frame: Any, label: str, expected: Collection[str], read: Callable
     names = tuple(map(text, labels)) if has_header else numbered("V", len(labels))
     # An index of 1, 2, 3, ... is kept, or a join with our tables would be off by one.
     kept_names = None if only_count(row_names, "0") else row_names
-    return with_row_names(Table(label, len(frame), names, take, has_header, kept_names, is_columnar=True))
+    return with_row_names(Table(label, len(frame), names, take, has_header, kept_names, take_one=lambda k: take([k])))
 
 
 def with_row_names(table: Table) -> Table:

@@ -1,4 +1,4 @@
-"""Large frames and Parquet files are read column by column, and must give what small ones give."""
+"""Large frames, Parquet files and text files are read column by column, and must give what small ones give."""
 
 import tracemalloc
 
@@ -12,6 +12,7 @@ from dcm import InputError
 from dcm.data import MISSING, read_data
 from dcm.data.cell_values import texts
 from dcm.io import table
+from dcm.io.formats import delimited
 from dcm.io.formats.opening import read_file
 
 Q = {f"I{j}": [f"A{j % 2}"] for j in range(1, 7)}
@@ -92,3 +93,38 @@ def test_a_parquet_file_reads_as_the_frame_that_pandas_makes_of_it(tmp_path, ind
     assert np.array_equal(ours.row_names, theirs.row_names)
     for column in range(len(ours.names)):
         assert texts(ours.column(column)) == texts(theirs.column(column))
+
+
+ROWS = '"p 1",1,,é\n007, 0,"NA","say ""x"""\n,,,\n  ,1,"",5"\n'
+
+
+@pytest.mark.parametrize(
+    ("body", "is_plain"),
+    [
+        (ROWS, True),
+        (ROWS.replace("\n", "\r\n") + "\r\n", True),
+        (ROWS.replace(",", ";").rstrip(), True),
+        (ROWS + "\nb,1,0,x\n", False),
+        (ROWS + '"Doe, J",1,0,x\n', False),
+        (ROWS + 'b,1,0,"x\ny",1,0,z\n', False),
+        (ROWS + '"b,1",0,x\n', False),
+        (ROWS + '"b"c,1,0,x\n', False),
+        (ROWS + "# a remark\n", False),
+    ],
+)
+def test_a_long_text_gives_the_cells_or_the_error_of_a_short_one(monkeypatch, tmp_path, body, is_plain):
+    path = tmp_path / "answers.csv"
+    header = "pupil;I1;I2;remark\n" if ";" in body else "pupil,I1,I2,remark\n"
+    path.write_bytes(f"Résultats\n{header}{body}".encode())
+
+    def outcome():
+        try:
+            read = read_file(path, ["I1", "I2"])
+        except InputError as error:
+            return str(error), False
+        cells = read.take(range(len(read.names))).tolist()
+        return (read.names, cells, read.lines.tolist(), read.empty_rows.tolist()), read.take_one is not None
+
+    expected, _ = outcome()
+    monkeypatch.setattr(delimited, "_FEWEST_FOR_ARROW", 0)
+    assert outcome() == (expected, is_plain)

@@ -38,7 +38,9 @@ class Workspace:
         self._memories: dict[int, np.ndarray] = {}
         n_classes = 1 << q.n_attributes
         if len(plan.runs):
-            n_jumps = max(len(plan.runs), np.count_nonzero(np.diff(plan.listed % kernels.estep.tiles.MOST_VECTORS)))
+            n_jumps = max(
+                len(plan.runs), int(np.count_nonzero(np.diff(plan.listed % kernels.estep.tiles.MOST_VECTORS)))
+            )
             of_items = (n_jumps * int(split.side_widths.max()) + 4 * len(plan.listed)) / len(self.rows)
         else:  # loading and storing the products costs about one more pass for every four blocks
             of_items = sum((5 * (high - low) + 3) // 4 * width for low, high, width in plan.stages.tolist())

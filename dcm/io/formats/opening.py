@@ -10,11 +10,11 @@ from pathlib import Path
 from dcm.data.cell_values import encode, loose
 from dcm.errors import InputError
 from dcm.io.formats.arrow_files import read_feather, read_parquet
-from dcm.io.formats.delimited import read_rows
+from dcm.io.formats.delimited import read_delimited
 from dcm.io.formats.parts import Part
 from dcm.io.formats.r_files import read_r
 from dcm.io.formats.statistical_packages import read_sas, read_sas_transport, read_spss, read_stata
-from dcm.io.formats.table_layout import Clues, from_rows
+from dcm.io.formats.table_layout import Clues
 from dcm.io.formats.workbooks import read_workbook
 from dcm.io.table import Table
 from dcm.messages import listing, suggestion
@@ -59,7 +59,7 @@ def read_file(
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if read_parts is None:
-        return from_rows(read_rows(path, encoding, expected), str(path), clues)
+        return read_delimited(path, encoding, clues)
     with _explained_failures(path):
         parts = read_parts(path)
     if not parts:
@@ -95,6 +95,7 @@ def _table(parts: dict[str, Part], name: str, path: Path, clues: Clues) -> Table
         table = parts[name](f"{path}#{name}" if len(parts) > 1 else str(path), clues)
     # Some formats read their columns only now, and may find the file damaged then.
     table.take, table.preload = _explained_failures(path)(table.take), _explained_failures(path)(table.preload)
+    table.take_one = table.take_one and _explained_failures(path)(table.take_one)
     return table
 
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dcm.data.cell_values import Code, Unstored, code_of, is_absent, loose, number, text
+from dcm.data.cell_values import Code, CodedCells, Unstored, code_of, is_absent, loose, number, text
 from dcm.errors import InputError
-from dcm.io.table import Table, from_array, with_row_names
+from dcm.io.table import Table, from_array, from_columns, with_row_names
 
 HEAD_ROWS = 60  # The header is looked for among this many rows.
 _ENOUGH_ROWS = 5  # This many rows show that a column holds only numbers.
@@ -19,6 +20,8 @@ _TOO_FEW = "Every row needs a cell for each column, with NA for a missing answer
 _TOO_MANY = "A cell that holds the separator, such as a name or a list of skills, needs quotation marks."
 
 Row = tuple[int, Sequence[Any]]  # A row is its line number and its cells.
+# This reads so many columns from a line to the end of the file at once. It gives None unless each line is such a row.
+ColumnReader = Callable[[int, int], Sequence[CodedCells] | None]
 
 
 class Clues(NamedTuple):
@@ -30,7 +33,7 @@ class Clues(NamedTuple):
     needs_name: bool = False  # No row is the header unless it has one of the `names`.
 
 
-def from_rows(rows: Iterator[Row], label: str, clues: Clues) -> Table:
+def from_rows(rows: Iterator[Row], label: str, clues: Clues, read_columns: ColumnReader = lambda *_: None) -> Table:
     """Make a table of the rows below the header, or of all rows below any title if there is no header."""
     head = list(islice(rows, HEAD_ROWS))
     typed = [[text(cell) for cell in cells] for _, cells in head]
@@ -57,18 +60,27 @@ def from_rows(rows: Iterator[Row], label: str, clues: Clues) -> Table:
         header = _fit_header(typed[at], width, ends_empty=not any(cells[-1] for cells in filled))
         width = len(header)
 
-    lines: list[int] = []
-    body = _even_rows(chain(head[start:], rows), width, lines, label)
-    cells = np.fromiter(chain.from_iterable(body), dtype=object).reshape(-1, width)
-    if header is not None:
-        used = [column for column, name in enumerate(header) if name or (cells[:, column] != "").any()]
-        if len(used) < width:
-            cells, header = cells[:, used], [header[column] for column in used]
-    empty = np.flatnonzero(cells[:, 0] == "")
-    empty = empty[(cells[empty] == "").all(axis=1)]
-    table = from_array(cells, label, header)
-    table.lines, table.empty_rows = np.array(lines), empty
-    return table
+    if columns := read_columns(head[start][0], width):
+        table = from_columns(columns, label, header)
+        table.lines = head[start][0] + np.arange(table.n_rows)
+    else:
+        lines: list[int] = []
+        body = _even_rows(chain(head[start:], rows), width, lines, label)
+        table = from_array(np.fromiter(chain.from_iterable(body), dtype=object).reshape(-1, width), label, header)
+        table.lines = np.array(lines)
+    return _without_empty_columns(table)
+
+
+def _without_empty_columns(table: Table) -> Table:
+    """Drop the columns that are empty, as is their cell in the header, and mark the rows that are empty."""
+    used = [column for column, name in enumerate(table.names) if name or (table.column(column) != "").any()]
+    if len(used) < len(table.names):
+        table = table.only_columns(used)
+    empty = np.arange(table.n_rows)
+    for column in range(len(used)):
+        if len(empty):
+            empty = empty[table.column(column)[empty] == ""]
+    return replace(table, empty_rows=empty)
 
 
 def without_rows(table: Table, rows: np.ndarray) -> Table:

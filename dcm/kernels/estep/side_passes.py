@@ -64,7 +64,7 @@ def multiply_rows(
     if rescale or len(plan.runs):
         in_tiles(multiply_runs, plan, memory, rows, (stages, out, other, rescale), stages[0, 2])
         return
-    earlier, mask = NOWHERE, 0
+    earlier, mask = (0, 0), 0  # the narrowest stage has no earlier product
     for s in range(len(stages) - 1, -1, -1):
         stage = stages[s, 0], stages[s, 1], earlier, mask, out, (other if s == 0 else NOWHERE)
         in_double_tiles(_multiply_stage, plan, memory, rows, stage, stages[s, 2])
