@@ -16,15 +16,23 @@ from dcm.engines.threads import run_shards
 from dcm.limits import SMALLEST_GROUP
 
 _CHAINS = 2
-_BURN_IN, _FIRST_ROUNDS, _MOST_DOUBLINGS = 24, 64, 3
-_AFTER_A_START = 8, 16  # These are the burn-in and the first rounds for chains that start from a given model.
-_BRIEF = 16, 24
-_AFFORDABLE = 3e9  # An unsettled run is doubled up to this product of answers and steps of all chains.
+_MOST_DOUBLINGS = 3
 _MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_VALUES = 128, 32, 2e7
 # The share who answer at random trades off against the rates, and so takes hundreds of rounds to find its level.
 _MANY_AT_RANDOM, _SOME_PERSONS, _DOUBLINGS_IF_SLOW = 0.035, 15, 2
 _DISAGREEMENT = 0.45  # The chains' halves may differ by this many posterior SDs.
 _BACKGROUND_FACTORS = 3
+
+
+class Effort(NamedTuple):
+    """This says how long the chains run. An unsettled run is doubled up to `affordable` answers × all steps."""
+
+    burn_in: int = 24
+    first_rounds: int = 64
+    affordable: float = 3e9
+
+
+_AFTER_A_START = Effort(8, 16)
 
 
 class _Draw(NamedTuple):
@@ -55,15 +63,19 @@ class Calibrated(NamedTuple):
 
 
 def calibrate(
-    sample: Sample, standard: Standard, seed: int, threads: int, start: SkillModel | None = None, brief: bool = False
+    sample: Sample,
+    standard: Standard,
+    seed: int,
+    threads: int,
+    start: SkillModel | None = None,
+    effort: Effort | None = None,
 ) -> Calibrated:
     """Fit the model of continuous skills to a sample by MCMC, and set its thresholds of mastery by the `standard`.
 
     The chains run in spells that double, until the halves of the last agree or the work would be too much. Very large
-    samples `start` from the model of a subsample. Their posterior is so narrow that a short run suffices. A `brief` run
-    suits one ability, which all answers measure, so that its chains mix quickly.
+    samples `start` from the model of a subsample. Their posterior is so narrow that a short run suffices.
     """
-    burn_in, first_rounds = _AFTER_A_START if start is not None else _BRIEF if brief else (_BURN_IN, _FIRST_ROUNDS)
+    burn_in, first_rounds, affordable = effort or (Effort() if start is None else _AFTER_A_START)
     answers = sample.answers
     chains = [SkillChain(sample, number, np.random.default_rng((seed, 10, number)), start) for number in range(_CHAINS)]
     size = answers.test.entries.shape[1] * answers.n + 20 * answers.test.n_items
@@ -92,7 +104,7 @@ def calibrate(
         is_slow = share > _MANY_AT_RANDOM and share * answers.n > _SOME_PERSONS
         if (
             converged and (doubling >= _DOUBLINGS_IF_SLOW or not is_slow)
-        ) or 2 * length * STEPS_A_ROUND * _CHAINS * len(answers.lists.codes) > _AFFORDABLE:
+        ) or 2 * length * STEPS_A_ROUND * _CHAINS * len(answers.lists.codes) > affordable:
             break
     cuts, thresholds = standard.set_for(model, _shares_of_persons(sample) * pooled.attentive.mean(axis=0))
     profiles = skills > thresholds[:, None].astype(np.float16)

@@ -19,7 +19,7 @@ import numpy as np
 import scipy
 
 from dcm.data import QMatrix, Responses
-from dcm.degrees.calibration import Calibrated, calibrate
+from dcm.degrees.calibration import Calibrated, Effort, calibrate
 from dcm.degrees.chain import Sample
 from dcm.degrees.left_out import LeftOut
 from dcm.degrees.scoring import Examinees
@@ -43,6 +43,8 @@ _SWEEPS_A_DRAW = 3
 _LEAST_Z, _MOST_Z, _Z_A_ROOT_PERSON = 1.2, 2.5, 0.08
 _CLEARLY = 2.0  # standard errors
 _GENERAL_HANDICAP = 1.4  # The second sum varies more than its persons show, since the fit has not absorbed any of it.
+# A mean loss settles long before each parameter does. One ability, which all answers measure, mixes quickly too.
+_FOR_LOSSES = {CONTINUOUS: Effort(affordable=3e8), ONE_ABILITY: Effort(16, 24, 3e8)}
 
 
 class Gap(NamedTuple):
@@ -194,4 +196,4 @@ class Rivals:
         if account == ONE_ABILITY:
             sample = sample._replace(answers=ListedAnswers(self.test.with_one_skill(), self.problem.responses.answers))
         standard = Standard.open(("",) * sample.answers.test.entries.shape[1])
-        return calibrate(sample, standard, self.problem.seed, self.problem.threads, brief=account == ONE_ABILITY).losses
+        return calibrate(sample, standard, self.problem.seed, self.problem.threads, effort=_FOR_LOSSES[account]).losses

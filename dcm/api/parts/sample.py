@@ -29,7 +29,7 @@ from dcm.errors import InputError
 from dcm.estimators.base import Estimator, Size
 from dcm.inference.analysis import Analysis
 
-# The binary model has learnt from everyone. With so many answers to an item, that adds only 0.0003 to its lead.
+# The binary model has learnt from everyone. With so many answers to an item, that adds under 0.001 to its lead.
 _COMPARED_ANSWERS = 8000
 
 
