@@ -30,7 +30,7 @@ _STEPS: dict[str, tuple[Callable[[Any], object], str]] = {
     "Item and pair fit": (lambda fit: (fit.item_fit(), fit.pair_fit()), "itemfit(f)"),
     "Wald selection": (lambda fit: fit.select_models(), "modelcomp(f)"),
     "Classification": (lambda fit: fit.classify("map"), "personparm(f, 'MAP')"),
-    "Accuracy": (lambda fit: fit.accuracy("map"), "CA(f)"),
+    "Accuracy, with our simulated consistency": (lambda fit: fit.accuracy("map"), "CA(f)"),
     "Q validation by PVAF": (lambda fit: fit.validate_q(0.95), "Qval(f)"),
     "Bootstrap, 5 samples": (lambda fit: fit.bootstrap(5), "bootSE(f, bootsample=5)"),
 }

@@ -1,8 +1,10 @@
 """The short cuts for many persons or many classes agree with the sums over all of them."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import dcm
@@ -14,6 +16,7 @@ from dcm.engines.posterior.drawn import Drawn
 from dcm.inference import analysis
 from dcm.inference.checks.pair_fit import PairFit
 from dcm.inference.errors import person_scores
+from dcm.report.fit.latent import overstates_accuracy
 
 
 def _posterior(fit):
@@ -116,3 +119,11 @@ def test_the_noise_of_a_simulated_population_does_not_pass_for_misfit(monkeypatc
     gaps = np.array([np.arctanh(own["observed_r"]) - np.arctanh(own["expected_r"]) for own in tables])
     assert np.mean(gaps**2) * 20_000 > 2
     assert np.mean(by_sums**2) * 0.7 < np.mean([own["z_r"] ** 2 for own in tables]) < 1.1
+
+
+@pytest.mark.parametrize(("gap", "overstates"), [(0.0017, False), (0.0037, True)])
+def test_a_gap_that_the_chains_noise_can_open_does_not_condemn_a_binary_fit(gap, overstates):
+    """These gaps came from a binary and from a continuous truth, at K = 15 and N = 3,000."""
+    table = pd.DataFrame({"model": ["binary", "continuous"], "gap": [gap, 0], "se": [0.0004, 0]})
+    found = SimpleNamespace(fit=SimpleNamespace(latent="binary"), tables={"compare_latent": table})
+    assert overstates_accuracy(found) == overstates

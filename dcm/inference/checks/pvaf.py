@@ -22,6 +22,7 @@ import scipy
 from dcm.arguments import fraction
 from dcm.data import QMatrix, all_profiles, profile_labels
 from dcm.engines.posterior.interface import Posterior, ProfileCounts, TooManyClasses
+from dcm.engines.threads import run_shards
 
 MOST_ATTRIBUTES_FOR_ALL_VECTORS = 5
 _SPARE_ATTRIBUTES = 1  # A search goes this far past the item's own number of attributes.
@@ -57,7 +58,12 @@ def _tried_vectors(fitted: Posterior) -> tuple[np.ndarray, np.ndarray, np.ndarra
         with suppress(TooManyClasses):
             variances, vectors = _all_vectors(fitted.profile_counts()), all_profiles(q.n_attributes)[1:]
             return np.arange(q.n_items).repeat(len(vectors)), np.tile(vectors, (q.n_items, 1)), variances.ravel()
-    tried = [_search(fitted, j) for j in range(q.n_items)]
+    tried = [_search(fitted, 0)] * q.n_items  # The first item also computes the counts that all of them share.
+
+    def search(shard: int, _: int) -> None:
+        tried[1 + shard] = _search(fitted, 1 + shard)
+
+    run_shards(search, q.n_items - 1, fitted.problem.threads)
     items = np.repeat(np.arange(q.n_items), [len(own) for own in tried])
     vectors = np.zeros((len(items), q.n_attributes), dtype=np.uint8)
     for row, attributes in enumerate(attributes for own in tried for attributes in own):

@@ -15,6 +15,7 @@ from dcm.report.page import Page
 from dcm.report.wording import joined, percent, quoted
 
 _CLEAR = 2.0  # standard errors
+_CHAIN_NOISE = 0.0015  # The chains' noise can open such a gap in log loss, and the standard error leaves it out.
 _MOST_NAMED = 5
 _FLATTERED = "Estimates from so few persons flatter the binary model. The default method allows for that."
 _ACCOUNTS = {BINARY: "binary attributes", CONTINUOUS: "continuous skills", "one ability": "one ability"}
@@ -47,7 +48,7 @@ def overstates_accuracy(found: Evidence) -> bool:
     if found.fit.latent != BINARY or (table := found.tables.get("compare_latent")) is None:
         return False
     binary = table.set_index("model").loc[BINARY]
-    return bool(binary["gap"] > _CLEAR * binary["se"])
+    return bool(binary["gap"] > _CLEAR * binary["se"] + _CHAIN_NOISE)
 
 
 def convention(found: Evidence) -> str:
