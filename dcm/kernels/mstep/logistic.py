@@ -166,16 +166,16 @@ def improve(
     for k in range(n_attributes):
         first, n = model.offsets[k], model.offsets[k + 1] - model.offsets[k]
         for c in range(1 << k):
-            row = c + (1 << k)
-            for i in range(n if sums[row, 0, 0] else 0):
+            own_sums = sums[c + (1 << k)]
+            for i in range(n if own_sums[0, 0] else 0):
                 predictor = model.predictors[first + i]
                 x[i], term_of[i] = 1.0, i - n + n_terms if i >= n - n_covariates else int(predictor == TRAIT)
                 if i < n - n_covariates and predictor >= FIRST_ATTRIBUTE:
                     x[i] = (c >> (predictor - FIRST_ATTRIBUTE) & 1) - 0.5
-                gradient[first + i] += sums[row, n_terms, term_of[i]] * x[i]
+                gradient[first + i] += own_sums[n_terms, term_of[i]] * x[i]
                 for m in range(i + 1):
                     later, earlier = max(term_of[i], term_of[m]), min(term_of[i], term_of[m])
-                    curvature[first + i, m] += sums[row, later, earlier] * x[i] * x[m]
+                    curvature[first + i, m] += own_sums[later, earlier] * x[i] * x[m]
     for k in range(n_attributes):
         first, last = model.offsets[k], model.offsets[k + 1]
         for i in range(first, last):
