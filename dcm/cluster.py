@@ -124,7 +124,10 @@ def connect(workers: int | None = None, client: Client | str | Path | None = Non
 
 
 def _dask_would_hang() -> bool:
-    """Before Python 3.13, Dask on Windows waits for five equal readings of the clock. Wine's clock never gives them."""
+    """Say whether starting Dask would hang on this machine, as it does under Wine.
+
+    Before Python 3.13, Dask on Windows waits for five equal readings of the clock, and Wine's never gives them.
+    """
     if os.name != "nt" or sys.version_info >= (3, 13):
         return False
     return all(len({(time.time(), time.perf_counter())[0] for _ in range(10)}) > 2 for _ in range(100))

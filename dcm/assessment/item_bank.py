@@ -68,7 +68,7 @@ class ItemBank:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The names of the J items. They repeat if the bank spans several occasions, as only `accuracy` asks."""
+        """These are the names of the J items. In a bank of several occasions, they repeat for each occasion."""
         return self.q.coding.items * self.q.coding.n_occasions
 
     @property
@@ -83,12 +83,15 @@ class ItemBank:
 
     @cached_property
     def first_need(self) -> np.ndarray:
-        """Column j has the rows of `degrees` from `first_need[j]` to `first_need[j + 1]`, one for each attribute."""
+        """These bounds give each column of answers its rows in `degrees`, which has a row for each 1 in Q.
+
+        Column j has the rows from `first_need[j]` up to `first_need[j + 1]`, one for each attribute that it needs.
+        """
         return np.append(0, self.q.entries.sum(axis=1, dtype=np.int64).cumsum())
 
     @cached_property
     def needed(self) -> np.ndarray:
-        """The attribute to which each row of `degrees` belongs."""
+        """This array gives the attribute of each 1 in Q, row by row, which is also the order of `degrees`."""
         return np.nonzero(self.q.entries)[1]
 
     @cached_property
@@ -98,7 +101,10 @@ class ItemBank:
 
     @cached_property
     def columns(self) -> np.ndarray:
-        """The (O − 1, J) columns of each item. An item that has fewer repeats its last one."""
+        """This (O − 1, J) array lists the binary columns that code each item, which has up to O outcomes.
+
+        An item with fewer columns repeats its last one.
+        """
         chains = self.q.coding.chains
         return chains.starts + np.minimum(np.arange(chains.lengths.max())[:, None], chains.lengths - 1)
 

@@ -27,7 +27,7 @@ _LEAST_EIGENVALUE = 0.02
 
 
 class MadeUpPersons(NamedTuple):
-    """Made-up persons, whose true attributes are known."""
+    """This holds simulated persons, with their true attributes and their shares of the population."""
 
     bins: np.ndarray  # (n, K)
     mastery: np.ndarray  # (n, K) of 0 and 1
@@ -61,7 +61,7 @@ class NormalPopulation:
         return MadeUpPersons(bins, mastery.view(np.uint8), np.full(n, 1 / n))
 
     def points(self, rng: np.random.Generator) -> MadeUpPersons:
-        """Give enough persons to stand for the whole population."""
+        """Draw enough simulated persons to stand for the whole population."""
         return self.draw(_SAMPLED_POINTS, rng)
 
 
@@ -88,7 +88,7 @@ class ProfilePopulation:
         return MadeUpPersons(self.profiles[rows], self.profiles[rows], np.full(n, 1 / n))
 
     def points(self, rng: np.random.Generator) -> MadeUpPersons:
-        """Give the profiles themselves, or a sample of them if they are very many."""
+        """Give weighted persons who stand for the population: one for each profile, or a sample of very many."""
         if len(self.shares) > _SAMPLED_POINTS:
             return self.draw(_SAMPLED_POINTS, rng)
         return MadeUpPersons(self.profiles, self.profiles, self.shares)

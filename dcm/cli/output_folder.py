@@ -11,12 +11,15 @@ MODEL, SUMMARY, REPORT = "model.dcm", "summary.txt", "report.html"
 
 
 def output_folder(out: Path, command: str, tables: Iterable[str], inputs: Iterable[str | None]) -> Outputs:
-    """Claim the folder in which a command writes its model, its summary, its report and these tables."""
+    """Check that a command may write its model, summary, report and `tables` into `out`, and return those files.
+
+    None may replace one of the `inputs`, or any other file of the user's.
+    """
     return _checked(Outputs(out, [MODEL, SUMMARY, REPORT, *(f"{table}.csv" for table in tables)], command), inputs)
 
 
 def csv_file(out: Path, command: str, inputs: Iterable[str | None]) -> Outputs:
-    """Claim the one CSV file that a command writes."""
+    """Check that a command may write the CSV file `out` without replacing a file of the user's, and return it."""
     if out.expanduser().is_dir():
         raise InputError(f"--out: {out} is a folder. Name a file, such as {out / 'table.csv'}.")
     if out.suffix.lower() not in (".csv", ".txt", ""):

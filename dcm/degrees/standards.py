@@ -63,7 +63,7 @@ class Standard(NamedTuple):
 
     @staticmethod
     def open(names: tuple[str, ...]) -> "Standard":
-        """Return a standard with no cuts or thresholds. Unless `binary_mastery` is added, half of all pass."""
+        """Return a `Standard` that fixes no threshold of mastery. Without `binary_mastery`, half of all pass."""
         return Standard(names, *np.full((2, len(names)), np.nan))
 
     def set_for(self, model: SkillModel, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

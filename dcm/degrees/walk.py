@@ -65,17 +65,17 @@ class ListedAnswers:
 
     @cached_property
     def given(self) -> np.ndarray:
-        """These indices pick the real answers out of the columns' joined lists, and leave out the padding."""
+        """These indices pick the observed answers out of the sampler's list of answers, which also holds padding."""
         return np.flatnonzero(self.lists.codes != MISSING)
 
     @cached_property
     def columns(self) -> np.ndarray:
-        """This array has the column of each real answer, in the order of `given`."""
+        """This array has the column of each observed answer, in the order in which the sampler lists the answers."""
         return np.searchsorted(self.lists.starts, self.given, side="right") - 1
 
     @cached_property
     def persons(self) -> np.ndarray:
-        """This array has the person of each real answer, as a row of the original data, in the order of `given`."""
+        """This array has each observed answer's row in the data, in the order in which the sampler lists them."""
         return self.order[self.lists.persons[self.given]]
 
     @cached_property

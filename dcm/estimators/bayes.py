@@ -79,7 +79,10 @@ class Bayes(Estimator):
         return self.as_method(Search, burn_in=None, kept=None).resolved(size._replace(n_groups=1))
 
     def refit(self, problem: Problem, solution: Solution) -> Solution:
-        """Run one short chain from the sample's estimates. Its noise averages out over the many refits."""
+        """Fit a resample of the persons by one short chain, which starts at the whole sample's `solution`.
+
+        Its noise averages out over the many refits.
+        """
         short = self.changed(chains=1, burn_in=_SHORTEST_ROUND, kept=_LONGEST_FIRST_ROUND)
         again = short.run(replace(problem, first=solution.parameters), Runner())
         assert again.trace is not None

@@ -108,7 +108,10 @@ class Nonparametric(Estimator):
         return Solution(Parameters(eta, sizes / sizes.sum(axis=1, keepdims=True)), True, 1, scoring=costs)
 
     def mastery(self, problem: Problem, solution: Solution) -> np.ndarray:
-        """Return calls of 0 or 1. A person without any answer gets the mastery rates of the person's group."""
+        """Return each person's nearest profile as (N, K) values of 0 or 1, in place of probabilities of mastery.
+
+        A person without any answer gets the mastery rates of their group.
+        """
         if solution.scoring is None or solution.scoring.shape != (2, len(solution.parameters.eta)):
             raise InputError("This model is damaged: it has lost its ideal answers.")
         mastery = nearest(problem, solution.scoring).astype(float)

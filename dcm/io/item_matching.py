@@ -164,7 +164,7 @@ def _check_stems_agree(table: Table, q: QMatrix, names: Sequence[str]) -> None:
 
 
 def _check_ascending(table: Table, q: QMatrix, pairs: dict[int, int], free: Sequence[int]) -> None:
-    """Let columns that are numbered otherwise than Q's rows go by position only if their numbers are in order."""
+    """Refuse to match numbered columns with Q's items by position, unless the columns' numbers rise."""
     pattern = re.sub(r"\d+", "#", table.names[next(iter(pairs))])
     names = [table.names[column] for column in free if re.sub(r"\d+", "#", table.names[column]) == pattern]
     if names != sorted(names, key=natural_order):

@@ -69,5 +69,5 @@ def with_option_columns(responses: Responses, coding: Coding, choices: Choices) 
 
 
 def _marks(labels: list[str]) -> set[object]:
-    """Give the right answers in a form in which "AC" and "CA" are one."""
+    """Turn an item's right answers into a set that ignores the order of marked options, so "AC" equals "CA"."""
     return {frozenset(marks_of(code)) or code for code in map(code_of, labels)}

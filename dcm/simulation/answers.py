@@ -57,7 +57,10 @@ class Answering:
         return steps[0] if len(steps) == 1 else np.stack(steps, axis=2).reshape(self._scenario.n, -1)
 
     def one_step(self, occasion: int, step: int) -> np.ndarray:
-        """Draw one step of every item. Only the first can be missing, since the later ones are then not reached."""
+        """Draw all persons' answers to one step of partial credit of every item, on one occasion.
+
+        Missing answers are made only at step 0, since the later steps are then not reached.
+        """
         scenario, streams, stage = self._scenario, self._streams, f"{occasion}, {step}"
         answers = np.empty((scenario.n, scenario.n_items), dtype=np.uint8)
         for rows in _blocks(*answers.shape):

@@ -13,7 +13,7 @@ _VALUE_COLUMNS = ("estimate", "true", "probability", "rate", "model", "value")
 
 
 def shaped(values: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
-    """Give a user's numbers as a float array of `shape`. Here and below, messages call the values `name`."""
+    """Give a user's numbers as a float array of `shape`, or raise an InputError that calls them `name`."""
     try:
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:

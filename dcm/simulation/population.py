@@ -25,7 +25,11 @@ _SIDE = 128  # The number of Sobol points is the square of this.
 
 @dataclass(frozen=True)
 class TraitModel:
-    """This fixes one group's distribution. Without `slope`, attribute k is mastered where θ_k ≥ difficulty_k."""
+    """This holds the parameters of the traits behind one group's binary attributes.
+
+    Without `slope`, attribute k is mastered where its normal trait reaches `difficulty[k]`. With it, the model is the
+    higher-order one.
+    """
 
     difficulty: tuple[float, ...]
     slope: tuple[float, ...] | None

@@ -48,7 +48,10 @@ class Scenario(Keywords):
         return QMatrix.from_coding(wrong_options.with_options(q.coding, self.options)) if self.options else q
 
     def fingerprint(self) -> dict[str, Any]:
-        """Give all that decides the numbers. Defaults are left out, so that a new keyword changes no stored result."""
+        """Give all the settings that decide the simulated data, as a dict from which a study's keys are hashed.
+
+        Defaults are left out, so that a new keyword changes no stored result.
+        """
         content = self.model_dump(mode="json", exclude_defaults=True, exclude={"q", "from_fit", *TABLES})
         if self._q is not None:
             content["q"] = _digest(self._q.entries.astype(np.uint8), np.array([*self._q.items, *self._q.attributes]))
@@ -100,7 +103,11 @@ class Scenario(Keywords):
         require(self._q is None or not needless, f"q: random is needed for {needless}")
 
     def _settle_options_and_levels(self) -> None:
-        """Keep a Q's own options apart from it, since right and wrong answers are drawn first."""
+        """Check the keywords on multiple-choice options and on attribute levels against Q, and refuse conflicts.
+
+        A Q that lists options is then kept twice: whole, and with one row for each item, since the simulation first
+        draws whether each answer is right.
+        """
         q = self._q
         require(self.options != 1, "options must be 2 or more")
         require(q is not None or not self.levels, "levels needs a q that is not random")

@@ -16,7 +16,10 @@ _PERSONS_PER_DRAW = 1024  # Stored studies depend on this number.
 
 
 class Streams:
-    """This serves all stages from one stream. `groups` holds each person's group, in rising order."""
+    """This class gives all stages of a simulation, such as drawing Q or the answers, one stream of random numbers.
+
+    `groups` holds each person's group, in rising order.
+    """
 
     def __init__(self, seed: Seed, groups: np.ndarray) -> None:
         self.groups = groups
@@ -52,7 +55,7 @@ class Streams:
 
 
 class CommonStreams(Streams):
-    """This gives each stage and each group a stream of its own."""
+    """This class gives each stage of a simulation and each group of persons its own stream of random numbers."""
 
     def __init__(self, seed: Seed, groups: np.ndarray) -> None:
         super().__init__(seed, groups)

@@ -49,7 +49,7 @@ class FitParts:
 
     @property
     def is_redacted(self) -> bool:
-        """Whether the persons are at hand, but the estimates that are shown are not their own."""
+        """This is true if the fit still holds its persons, but shows estimates in which small groups are hidden."""
         return self.persons is not None and self.persons.estimates is not self.estimates
 
     @property

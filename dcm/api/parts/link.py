@@ -116,7 +116,7 @@ class AnchorLink:
 
     @cached_property
     def errors(self) -> Deviations | None:
-        """The errors that the estimates inherit from the given values, or None if those count as known."""
+        """These are the simulated errors that the estimates inherit from fixed items, or None if those have none."""
         model, q, degrees = self._whole.model, self._q, self._estimates.degrees
         is_held = model.items.constraints.fixed[model.items.item_of]
         of_anchors = self._given.eta_errors(q, N_DRAWS) * is_held

@@ -133,7 +133,7 @@ class FittedSample:
 
     @cached_property
     def degrees(self) -> Degrees:
-        """The skills in degrees: those that the fit uses, or else a model of them that is fitted now."""
+        """This is the fit's model of continuous skills. If it uses binary attributes, such a model is fitted now."""
         if self.estimates.degrees is not None:
             return self.estimates.degrees
         found = degrees_of(self.problem, Request.of(self.model, "continuous", None, None), self.rivals)

@@ -159,10 +159,10 @@ class BinarySkills:
 
     @cached_property
     def _common(self) -> Estimates:
-        """The estimates with one population for everybody.
+        """These are the estimates with all groups and covariates merged into one population, for scoring by answers.
 
-        It is mixed from what a saved model holds. So that model scores as the fit does, and the difference between
-        the two cannot show a small group.
+        Small groups are hidden first, as in a saved model. So that model scores as the fit does, and the difference
+        between the two cannot reveal a small group.
         """
         parts = self._parts
         if parts.persons is None:

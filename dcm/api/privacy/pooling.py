@@ -80,7 +80,10 @@ def _with_categories_merged(sample: FittedSample) -> tuple[Estimates, Merging | 
 
 
 def _with_neutral_population(estimates: Estimates) -> Estimates:
-    """Forget the population of a sample that is too small as a whole, so that there are no others to pool it with."""
+    """Return the estimates with their distribution of profiles reset to neutral values, which reveal nobody.
+
+    This serves a sample that is too small as a whole, where a small group has no others to be pooled with.
+    """
     model = estimates.model
     if (covariates := model.covariates) is not None:
         zeros = np.zeros(len(covariates.terms))
@@ -97,7 +100,7 @@ def _with_neutral_population(estimates: Estimates) -> Estimates:
 
 
 def _standardised(covariates: Covariates, shares: np.ndarray) -> Covariates:
-    """Express the groups' distributions in the mean and the standard deviation of their mixture by these `shares`."""
+    """Standardise the covariates anew, by their mean and SD over all groups weighted by these `shares`."""
     points = np.concatenate([own.points for own in covariates.supports])
     weights = np.concatenate([share * own.shares for share, own in zip(shares, covariates.supports, strict=True)])
     mean = weights @ points

@@ -66,7 +66,7 @@ def item_curves(model: Model, degrees: Degrees) -> pd.DataFrame:
 
 
 def dif(model: Model, tests: ShiftTests, adjustment: str) -> pd.DataFrame:
-    """Give the tests of the items' locations in the form of the binary model's table of DIF."""
+    """Give the table of `Fit.dif` under continuous skills, from tests of each item's difficulty between groups."""
     defined, names = tests.df > 0, np.array(model.groups, dtype=object)
     table = pd.DataFrame(
         {

@@ -52,7 +52,10 @@ def derived_from(groups: PopulationView, estimated: Callable[[type[GroupValues]]
 
 
 def _by_group(derived: dict[str, Any], name: str, asked: np.ndarray) -> Iterator[Uncertainty]:
-    """Yield each group's stored values with their errors, and with NaN outside the (groups, values) mask `asked`."""
+    """Yield each group's transitions or effects of covariates, as `name` says, with their errors from `derived`.
+
+    They are NaN outside the (groups, values) mask `asked`.
+    """
     for values, errors, dof, own in zip(*derived[name], derived["dof"], asked, strict=True):
         values = np.where(own, values, np.nan)
         yield Uncertainty.from_errors(values, np.where(np.isnan(values), np.nan, errors), dof)

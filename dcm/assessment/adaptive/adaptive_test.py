@@ -167,7 +167,7 @@ def adaptive_test(
 
 
 def _check_cap(cap: float, blueprint: Blueprint, length: int) -> None:
-    """Refuse a cap under which the items cannot give everybody what the test asks for."""
+    """Refuse a `cap` on item exposure that leaves too few items for the test's `length` or for its constraints."""
     if blueprint.required:
         raise InputError("max_exposure: a required item is shown to everybody, so it cannot be capped.")
     for label, members, lowest, _ in [Requirement("a test", blueprint.offered, length, np.inf), *blueprint.conditions]:

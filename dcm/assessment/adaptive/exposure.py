@@ -30,10 +30,11 @@ class Exposure:
 
 
 class ExposureOfKnownTotal(Exposure):
-    """The counts of a replay, in which `n_in_all` persons each need `length` of the items that are `offered`.
+    """This class caps the items' exposure where the number of persons, `n_in_all`, is known, as in a replay.
 
-    No item passes the cap for that total. And where the later persons would run out of items, the present one first
-    takes those of which more are left than the later ones can use.
+    No item is shown to more than the share `cap` of them. Each needs `length` of the `offered` items. Where later
+    persons would run out of items, the present one first takes those of which more are left than the later ones can
+    use.
     """
 
     def __init__(self, cap: float, offered: np.ndarray, n_in_all: int, length: int) -> None:

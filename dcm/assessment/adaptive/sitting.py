@@ -16,7 +16,7 @@ from dcm.messages import listing
 
 
 class Examiner(NamedTuple):
-    """What a sitting needs of its test."""
+    """This holds what one person's sitting needs of its adaptive test: the means to choose items and to score."""
 
     selector: Selector
     score: Scorer
@@ -89,7 +89,7 @@ class Sitting:
         return self._examiner.selector.blueprint.is_met(list(self._outcomes))
 
     def _scores_of(self, item: int) -> tuple[int | str, ...]:
-        """Give what the user calls each outcome of an item."""
+        """Give the answers that an item can take, as the user writes them: its options' labels, or else its scores."""
         options = self._bank.q.coding.options
         return options[item] if options and options[item] else tuple(range(self._bank.n_outcomes[item]))
 

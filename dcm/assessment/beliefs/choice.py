@@ -1,4 +1,4 @@
-"""Choose between exact and approximate beliefs, by what listing the classes would cost."""
+"""This module chooses whether persons' posteriors are exact or approximate, by the number of classes to list."""
 
 from dcm.assessment.beliefs.listed import ClassTables
 from dcm.assessment.beliefs.propagated import Propagator

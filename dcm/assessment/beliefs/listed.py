@@ -1,4 +1,4 @@
-"""Exact beliefs, from a list of all classes c with their shares π:
+"""This module finds persons' exact posteriors, from a list of all classes c with their shares π:
 
     P(c | answers) ∝ π_c Π_j P(x_j | c)
 
@@ -19,7 +19,7 @@ _FEWEST_PERSONS, _FEWEST_RIVALS = 256, 4
 
 
 class ClassTables:
-    """The chances of all outcomes in all classes. Calling it with answers gives their `ListedBeliefs`."""
+    """This holds each class's chances of all items' outcomes. Calling it with answers gives the exact posteriors."""
 
     def __init__(self, bank: ItemBank, population: ProfilePopulation) -> None:
         self.profiles, self.log_shares = population.profiles, np.log(population.shares)
@@ -55,7 +55,7 @@ class ClassTables:
 
 
 class ListedBeliefs:
-    """`Beliefs`, which says what each method gives, from the (n, C) posteriors of all classes."""
+    """This class implements `Beliefs` exactly, from the (n, C) posteriors of n persons over all classes."""
 
     def __init__(self, tables: ClassTables, posteriors: np.ndarray, evidence: np.ndarray) -> None:
         self._tables, self.posteriors = tables, posteriors

@@ -1,4 +1,4 @@
-"""Approximate beliefs for many attributes or continuous skills, by expectation propagation (Minka, 2001).
+"""This module approximates posteriors of many or continuous skills, by expectation propagation (Minka, 2001).
 
 The posterior is taken to be a product over the attributes, each with its own distribution b_k over the bins:
 
@@ -32,7 +32,10 @@ _BLOCK_CELLS = 1 << 18
 
 
 class _JointAnswers:
-    """The answers to columns that need the same number r > 1 of attributes, with their messages."""
+    """This holds the answers to columns that need r > 1 attributes, for one r, during expectation propagation.
+
+    Each answer keeps a message for each of its attributes, which is its likelihood at each level of that attribute.
+    """
 
     def __init__(self, bank: ItemBank, n: int, persons: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
         size = bank.first_need[columns[0] + 1] - bank.first_need[columns[0]]
@@ -63,7 +66,7 @@ def _adder(places: np.ndarray, size: int) -> "scipy.sparse.csc_array":
 
 
 def _propagate(bank: ItemBank, answered: Answered) -> np.ndarray:
-    """Give the (n, K, L) probabilities that each person's attributes lie in each bin."""
+    """Run expectation propagation, and give the (n, K, L) probabilities of each attribute's L levels by person."""
     prior, n, k = bank.population.normal, len(answered.outcomes), bank.q.n_attributes
     persons, columns, values = bank.in_columns(answered)
     sizes = np.diff(bank.first_need)[columns]
@@ -138,7 +141,10 @@ class Propagator:
 
 
 class PropagatedBeliefs:
-    """`Beliefs`, which says what each method gives, from the (n, K, L) probabilities of the attributes' bins."""
+    """This class implements `Beliefs` approximately, by taking a person's attributes as independent.
+
+    It holds the (n, K, L) probabilities that each attribute of each person lies at each of L levels (bins).
+    """
 
     def __init__(self, source: Propagator, bins: np.ndarray) -> None:
         self._source, self._bank, self._bins = source, source.bank, bins
@@ -149,10 +155,11 @@ class PropagatedBeliefs:
         return np.asarray(np.maximum(self.mastery, 1 - self.mastery).prod(axis=1))
 
     def _cells(self, rows: slice) -> Iterator[tuple[ItemGroup, np.ndarray, np.ndarray]]:
-        """Yield each group of items with its cells' (2^r, n, J') probabilities and (2^r, n, O, J') chances.
+        """Yield each set of J' items that need r attributes, with two arrays over the 2^r ways to have or lack these.
 
-        A cell says which attributes a person has mastered. So what counts is what an item tells of mastery, and not
-        what it tells of a skill that lies far from its threshold.
+        The first has the persons' (2^r, n, J') probabilities of each way, and the second the (2^r, n, O, J') chances of
+        the outcomes under it. So an item is valued by what it tells of mastery, and not of a skill that lies far from
+        its threshold.
         """
         source, mastery = self._source, self.mastery[rows]
         all_chances = source.binary_chances if self._bank.is_binary else self._chances_in_degrees(rows)

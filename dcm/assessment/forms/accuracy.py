@@ -29,7 +29,7 @@ _BLOCK_CELLS = 1 << 20
 
 
 class _Calls(NamedTuple):
-    """How n made-up persons were classified."""
+    """This holds the classifications of n simulated persons who took a form."""
 
     mastery: np.ndarray  # (n, K)
     profiles: np.ndarray  # (n, K)

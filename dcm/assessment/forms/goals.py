@@ -34,7 +34,7 @@ class WholeProfile:
         return np.asarray(-np.log1p(-np.minimum(errors, 1 - 1e-12)).sum(axis=-1))
 
     def wanting(self, beliefs: Beliefs, shares: np.ndarray) -> np.ndarray:
-        """Give the (K,) mask of the attributes for which more items are wanted, which here are all."""
+        """Give the (K,) mask of the attributes that need more items. This goal has no limit, so all of them do."""
         return np.ones(beliefs.mastery.shape[1], dtype=bool)
 
 

@@ -172,7 +172,10 @@ class FormSearch:
         return forms
 
     def _trades(self, forms: Forms, worst: int, best: int) -> list[Forms]:
-        """Give the forms after each of a few permitted trades, from those that move the most worth to the least."""
+        """List a few versions of the forms in which the `worst` has exchanged one item for a better one of the `best`.
+
+        The two items need the same attributes. The exchanges that gain the worst form most come first.
+        """
         worth, measures, trades = self._worth([], WholeProfile()), self.bank.measures, []
         pairs = [
             (given, taken)

@@ -58,7 +58,10 @@ class ContinuousLink:
         self._weights = answers / (len(self._skills) * self._chances * (1 - self._chances))
 
     def _curves(self, values: np.ndarray) -> np.ndarray:
-        """Give the made-up persons' (n, anchors' columns) chances of success, for (items, 5) values."""
+        """Give the simulated persons' chances of success on the anchor items, with a row for each person.
+
+        `values` holds the five parameters of every item.
+        """
         own = values[self._items]
         return chance(own, degree(own[self._places], self._skills), self._starts)
 

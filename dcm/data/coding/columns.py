@@ -137,7 +137,7 @@ class BinaryColumns(UserQ):
 
     @cached_property
     def original_column(self) -> np.ndarray:
-        """The (J,) column whose probabilities each column repeats. At the first occasion that is the column itself."""
+        """This array gives for each of the J columns the same column at the first occasion, whose values it shares."""
         return np.tile(np.arange(len(self.once.column_names)), self.n_occasions)
 
     @cached_property

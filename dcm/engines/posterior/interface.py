@@ -164,7 +164,7 @@ class Posterior(ABC):
 
     @abstractmethod
     def item_counts(self, item: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return some (R, K) profiles as floats, with their expected right answers and their answers to one item."""
+        """Return some (R, K) profiles as floats, with each one's expected right and total answers to `item`."""
 
     @abstractmethod
     def logliks_at(self, points: Sequence[Parameters]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -28,7 +28,7 @@ _UNSURE_GROUPS = 0.25
 
 
 class ChainRound(NamedTuple):
-    """What one chain did in one round."""
+    """This holds one chain's draws and means from one round of iterations, and the state from which it goes on."""
 
     draws: np.ndarray  # (D, flat parameters), float32
     masters: np.ndarray  # (D, G, K) the summed weights of the persons who had each attribute at those draws

@@ -39,7 +39,10 @@ class Stretch(NamedTuple):
 
 
 def _needs(entries: np.ndarray, offsets: np.ndarray, order: np.ndarray) -> Any:
-    """Arrange the entries of Q as `flips.Needs`, with the attributes in the given order."""
+    """Build the kernels' record of each attribute's items and each item's attributes, from Q's `entries`.
+
+    The attributes are numbered by their places in `order`. `offsets` holds the items' bounds in eta.
+    """
     rows, items = np.nonzero(entries.T[order])
     bits = entries.cumsum(axis=1, dtype=np.int64)[items, order[rows]] - 1
     attributes = np.full((len(entries), bits.max() + 1), -1)
@@ -49,7 +52,11 @@ def _needs(entries: np.ndarray, offsets: np.ndarray, order: np.ndarray) -> Any:
 
 
 def _lists(log: Log, q: QMatrix, place_of: np.ndarray, n_tiles: int) -> tuple[np.ndarray, np.ndarray]:
-    """Arrange a sparse log by tile and by row of Q, as the fields `listed` and `lists` of `flips.Persons`."""
+    """Sort a sparse log's answers for the sampler, by block of 256 persons (tile) and then by distinct row of Q.
+
+    The results are the packed answers and where each such list begins. `place_of` gives each person's place in the
+    tiles.
+    """
     (rows, row_of), tile = q.distinct_rows, kernels.sampler.flips.TILE
     tiles, lanes = (part.repeat(np.diff(log.starts)) for part in np.divmod(place_of, tile))
     places = 3 * q.offsets[log.items] + np.diff(q.offsets)[log.items] * log.values

@@ -60,14 +60,17 @@ class CorrectedChain(ProfileChain):
         self._blocks = [block_of == block for block in np.unique(block_of[constraints.free])]
 
     def _log_margins(self, eta: np.ndarray, pi: np.ndarray) -> float:
-        """Return Σ_n (1 − w_n) log L_n at these parameters."""
+        """Return Σ_n (1 − w_n) log L_n at these parameters, where person n has the weight w_n and likelihood L_n."""
         return self._margins.count(eta, pi.ravel(), self._counts)
 
     def _accepts(self, log_ratio: float) -> bool:
         return -self._rng.standard_exponential() < log_ratio
 
     def _item_gains(self, profiles: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-        """Return each entry of eta's part in the change of Σ_n (1 − w_n) log p(y_n | α_n) from `old` to `new`."""
+        """Return each success probability's part in the log Metropolis ratio for moving from `old` to `new`.
+
+        That is its change of Σ_n (1 − w_n) log p(y_n | α_n), for the persons' weights w, answers y and `profiles` α.
+        """
         places = (self.model.q.groups_of(profiles) + self._answer_places).ravel()
         wrong, right, _ = np.bincount(places, self._answer_powers, (MISSING + 1) * len(old)).reshape(-1, len(old))
         return right * np.log(new / old) + wrong * np.log((1 - new) / (1 - old))

@@ -91,7 +91,10 @@ class ItemRule:
         return bool(self.right) and code == code and self.stated.get(code, 1) not in (0, MISSING) and not is_double_mark
 
     def is_doubtful_option(self, code: Code) -> bool:
-        """Tell whether a digit counts as an option only because the keys of other items go that far."""
+        """Tell whether a digit among this item's answers may be a code for no answer, though it is read as an option.
+
+        That is a digit above the item's key and the usual options, or a 0 where the key is not 1.
+        """
         if not (self._has_lettered_options and isinstance(code, float)) or code in self.right or code in self.stated:
             return False
         digits = [key for key in self.right if isinstance(key, float)]

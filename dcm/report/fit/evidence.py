@@ -75,7 +75,7 @@ class Evidence:
 
     @property
     def is_overfitted(self) -> bool:
-        """Whether the results rest on one set of estimates from few persons, which follows their noise."""
+        """This is true if the fit has few persons and no posterior draws, so that its estimates follow their noise."""
         return 0 < self.fit.n_persons < FEW_PERSONS and self.fit.solution.draws is None
 
     def attempt(self, name: str, step: Callable[[], T]) -> T | None:

@@ -157,7 +157,7 @@ def _trust(found: Evidence) -> Finding:
 
 
 def _fit(found: Evidence) -> Finding:
-    """Judge the model that the results rest on. M2 exists only for binary attributes."""
+    """Give the report's verdict on whether the model fits, from its item pairs and, if it is binary, from M2."""
     test, pairs = found.tables["model_fit"].iloc[0], found.pairs
     if pairs is None or not len(pairs):
         return _unknown(test["note"])

@@ -85,7 +85,7 @@ def _attributes(page: Page, found: Evidence) -> None:
 
 
 def _rates(page: Page, found: Evidence, rates: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Add the chart of the mastery rates, and give their columns for the table of attributes."""
+    """Add the chart of the mastery rates to the page, and return the rates as columns for the table of attributes."""
     names = found.fit.q.attributes
     groups = rates.groupby("group", sort=False) if found.groups else [("", rates)]
     wide = {group: own.set_index("attribute")["rate"].reindex(names).to_numpy(float) for group, own in groups}

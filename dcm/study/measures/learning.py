@@ -17,7 +17,10 @@ _NOBODY = 1e-9
 
 
 def learn(what: str, data: SimulatedData, options: dict[str, Any]) -> Any:
-    """Learn Q at the true K if `what` is "q", and K too if it is "k". The options are for the fit under that Q."""
+    """Run `learn_q` on a data set: at the true number of attributes if `what` is "q", and learning that too if "k".
+
+    `options` holds the keywords for the fit under the learnt Q.
+    """
     from dcm.api.q_learning import learn_q
 
     own = {name: options[name] for name in ("seed", "threads", "progress")}

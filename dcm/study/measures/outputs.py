@@ -72,7 +72,10 @@ def _against_truth(name: str, true: np.ndarray, estimate: Any, lower: Any, upper
 
 
 def _effects(result: Any, data: SimulatedData) -> dict[str, Any]:
-    """Score the effects of covariates. Data without any give nothing, so that they may be one level of a factor."""
+    """Compare a fit's effects of covariates with the true ones, and return their errors and coverage to store.
+
+    Data without covariates give nothing and no error, so that a study can cross data with and without them.
+    """
     if data.effects is None:
         return {}
     found = _fit(result).covariate_effects()[["estimate", "lower", "upper"]].to_numpy(float).T
@@ -146,7 +149,7 @@ def _next_test(result: Any, data: SimulatedData, **chosen: Any) -> dict[str, Any
 
 
 def _loglik(result: Any, data: SimulatedData) -> dict[str, Any]:
-    """Return the log-likelihood. At large K it has to be simulated, which is why it is an output."""
+    """Return a fit's log-likelihood as a column to store. It is computed only on request, as it is slow at large K."""
     return {"loglik": _fit(result).loglik}
 
 
