@@ -47,7 +47,10 @@ def success_probabilities(
 
 
 def bent(q: QMatrix, eta: np.ndarray, exponent: float) -> np.ndarray:
-    """Raise each latent group's share of its item's whole rise to the power `exponent`."""
+    """Return success probabilities whose rise from each item's lowest to its highest is bent by `exponent`.
+
+    A probability that lay the share r of the way up then lies the share r ** exponent of the way.
+    """
     if exponent == 1:
         return eta
     low, high = (eta[places].repeat(np.diff(q.offsets)) for places in (q.offsets[:-1], q.offsets[1:] - 1))
@@ -75,7 +78,10 @@ def simplest_models(values: tuple[float, ...]) -> frozenset[str]:
 
 
 def _nearest(name: str, size: int, template: np.ndarray) -> np.ndarray:
-    """Project each row of `template` on the design of the model of this name."""
+    """Return the least-squares fit of the named item model to each row of `template`.
+
+    A row has a value for each latent group of an item that needs `size` attributes.
+    """
     model = ITEM_MODELS[name]
     if model.pool is not None and len(set(model.pool(all_profiles(size)).tolist())) == 2**size:
         return template
@@ -84,7 +90,10 @@ def _nearest(name: str, size: int, template: np.ndarray) -> np.ndarray:
 
 
 def summed_over_subsets(effects: np.ndarray) -> np.ndarray:
-    """Replace each pattern's effect by the sum of the effects of all its subsets, in each row and in place."""
+    """Turn effects into values by latent group, in place, by summing for each group the effects of its subsets.
+
+    Each row is one item, and a column's number has a bit for each attribute.
+    """
     for bit in range(effects.shape[1].bit_length() - 1):
         halves = effects.reshape(len(effects), -1, 2, 1 << bit)
         halves[:, :, 1] += halves[:, :, 0]

@@ -44,18 +44,18 @@ def by_latent_group(values: Any, q: QMatrix, name: str, column: str = "") -> np.
 
 
 def by_class(values: Any, k: int, groups: Sequence[str], name: str) -> np.ndarray:
-    """Give a row for each group and a column for each class, with 0 for a class that labelled values leave out."""
+    """Arrange a user's `values` as an array of groups × classes, with 0 for a class that their labels leave out."""
     return np.array([_by_pattern(row, k, 0, name) for row in _per_group(values, groups, "profile", name)])
 
 
 def by_attribute(values: Any, q: QMatrix, groups: Sequence[str], name: str) -> np.ndarray:
-    """Give a row for each group and a column for each attribute."""
+    """Arrange a user's `values` as an array with a row for each group and a column for each of Q's attributes."""
     rows = _per_group(values, groups, "attribute", name)
     return np.array([shaped(by_name(row, q.attributes, name), (q.n_attributes,), name) for row in rows])
 
 
 def by_row_and_attribute(values: Any, rows: Sequence[Any], q: QMatrix, name: str) -> np.ndarray:
-    """Give a row for each person or item that `rows` names, and a column for each attribute."""
+    """Arrange a user's values as an array, with a row for each name in `rows` and a column for each attribute."""
     if hasattr(values, "iloc") and values.ndim == 2:
         values = values.iloc[_order(list(values.index), rows, name), _order(list(values.columns), q.attributes, name)]
     return shaped(values, (len(rows), q.n_attributes), name)

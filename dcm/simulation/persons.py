@@ -59,7 +59,7 @@ def cluster_of(scenario: Scenario) -> np.ndarray:
 
 
 def _draw_from_traits(scenario: Scenario, traits: list[TraitModel], streams: Streams) -> tuple[np.ndarray, np.ndarray]:
-    """Draw the first binary profiles, and the covariates."""
+    """Draw the persons' covariates, and from normal traits their binary profiles at the first occasion."""
     theta = _clustered_normal(scenario, scenario.k, streams, "traits") @ np.linalg.cholesky(_correlations(scenario)).T
     covariates = _clustered_normal(scenario, scenario.covariates, streams, "covariates")
     intercepts = np.array([own.log_odds for own in traits])[streams.groups]

@@ -1,4 +1,7 @@
-"""How a model of skills in degrees is stored. The kernels trust shapes and values, so what is read back is checked."""
+"""This module saves and loads a fit's model of continuous skills.
+
+The kernels trust shapes and values, so what is read back is checked.
+"""
 
 from typing import Any
 

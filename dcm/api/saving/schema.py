@@ -72,7 +72,7 @@ def record_of(parts: FitParts) -> Record:
 
 
 def parts_from(record: Record) -> FitParts:
-    """Build the model that `record_of` described."""
+    """Rebuild a fitted model from the saved record that `record_of` made, and check it."""
     options = _options(record["options"])
     model = _model(record, options)
     estimates = estimates_from(record, model, options, tuple(record["options"]["automatic"]))

@@ -23,7 +23,10 @@ def intervals(model: Model, solution: Solution, source: ErrorSource, level: floa
 
 
 def success_probabilities(model: Model, solution: Solution, source: ErrorSource | None, level: float) -> pd.DataFrame:
-    """Return a row per item and possible latent group."""
+    """Return the table of success probabilities, with a row per item and possible latent group.
+
+    Given a `source` of errors, it also has standard errors and intervals at this `level`.
+    """
     items, columns = model.items, {"estimate": solution.parameters.eta}
     if source is not None:
         columns |= intervals(model, solution, source, level)._asdict()

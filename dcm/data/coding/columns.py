@@ -47,7 +47,7 @@ class BinaryColumns(UserQ):
 
     @cached_property
     def chains(self) -> AnswerChains:
-        """The columns in chains, one for each item at each occasion. The chains turn answers into columns and back."""
+        """This object converts answers to binary columns and back. An item has a chain of these at each occasion."""
         n_options = np.array([len(own) for own in self.options] or [0])
         lengths = np.maximum(self.top_scores, n_options - 1)
         return AnswerChains(
@@ -67,7 +67,7 @@ class BinaryColumns(UserQ):
 
     @cached_property
     def _binary_rows(self) -> np.ndarray:
-        """The rows of Q, with a 1 for each binary attribute of one occasion that they need."""
+        """This is the user's Q for one occasion, with each attribute's levels spread over columns of 0 and 1."""
         attribute, level = self._thresholds
         return np.ascontiguousarray(self.entries[:, attribute] == level, np.uint8) if self.levels else self.entries
 
@@ -142,17 +142,17 @@ class BinaryColumns(UserQ):
 
     @cached_property
     def period(self) -> np.ndarray:
-        """The (K,) number of the occasion to which each binary attribute belongs, counted from 0."""
+        """This array gives for each binary attribute the number of its occasion, counted from 0."""
         return np.arange(self.n_occasions).repeat(len(self.once.binary_attributes))
 
     @cached_property
     def past(self) -> np.ndarray:
-        """The (K,) binary attribute that holds each one's value at the previous occasion, or -1 if there is none."""
+        """This array gives for each binary attribute the index of the same one an occasion earlier, or else -1."""
         return np.maximum(np.arange(len(self.period)) - len(self.once.binary_attributes), -1)
 
     @property
     def has_past(self) -> bool:
-        """Whether some binary attributes continue earlier ones, and so depend strongly on them."""
+        """This is true if the test has several occasions, so that an attribute depends on its own earlier value."""
         return self.n_occasions > 1
 
     def prerequisites(self, hierarchy: Iterable[Sequence[str]] | None = None) -> np.ndarray:

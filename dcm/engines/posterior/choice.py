@@ -19,7 +19,7 @@ def sums_are_affordable(problem: Problem) -> bool:
 
 
 def exact_posterior(problem: Problem, parameters: Parameters, points: Sequence[Parameters] = ()) -> Posterior:
-    """Return the most exact posterior that is affordable."""
+    """Return the persons' posteriors, summed over all classes if that is affordable, and otherwise sampled."""
     return (Enumerated if sums_are_affordable(problem) else Drawn)(problem, parameters, points)
 
 
