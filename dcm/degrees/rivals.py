@@ -146,7 +146,10 @@ class Rivals:
         return found
 
     def losses(self, account: str) -> np.ndarray:
-        """Return the log loss with which one of the three models predicts each answer from all other answers."""
+        """Return the log loss with which a model predicts each answer from all other answers.
+
+        `account` names the model: "binary" attributes, "continuous" skills, or "one ability".
+        """
         if account not in self._losses:
             self._losses[account] = self._binary[1] if account == BINARY else self._losses_of_skills(account)
         return self._losses[account]
@@ -158,8 +161,8 @@ class Rivals:
     def gap(self, better: str, worse: str, columns: np.ndarray | None = None) -> Gap:
         """Measure how much lower the mean log loss of the model `better` is than that of `worse`.
 
-        The (J, m) `columns` mark m sets of columns, and each set gets its own result. By default there is one set of
-        all.
+        Each is "binary", "continuous" or "one ability". The (J, m) `columns` mark m sets of columns of answers, and
+        each set gets its own result. By default all columns form one set.
         """
         answers, weights = self.sample.answers, self.sample.weights[:, None]
         columns = np.ones((len(self.test.entries), 1)) if columns is None else columns

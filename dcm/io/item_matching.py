@@ -49,7 +49,6 @@ def match_columns(
     """Pair the table's columns with Q's items, leaving out the `claimed` ones that hold ids, weights and the like.
 
     Some of Q's items may have no column if the user's option `items` chooses the columns, or under `short_form`.
-
     `keyed` says that the answers are options to be scored by a key, so that a column of letters may be an item.
     """
     if table.names == q.items and q.names_items and items is None and not claimed:

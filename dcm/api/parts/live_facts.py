@@ -17,7 +17,7 @@ from dcm.inference.analysis import estimable
 
 
 def parts_with_persons(sample: FittedSample) -> FitParts:
-    """Give the parts of a fit that holds its persons and withholds nothing."""
+    """Build the `FitParts` of a fit that holds its persons, without hiding the results of small groups."""
     return FitParts(sample.estimates, LiveFacts(sample), sample)
 
 

@@ -46,7 +46,7 @@ def validation_table(sample: FittedSample, threshold: float | None) -> pd.DataFr
 def without_verdicts(found: Hierarchy) -> Hierarchy:
     """Withdraw a learnt hierarchy's prerequisites, and call every pair undecided unless it was contradicted.
 
-    Among correlated continuous skills, the cuts alone decide which is mastered first.
+    This is for continuous skills, of which an easy one is mastered first without being a prerequisite.
     """
     return replace(
         found,

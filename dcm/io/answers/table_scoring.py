@@ -117,7 +117,6 @@ class TableScoring:
         """Prepare to score answers under the user's reading `options`, where Q allows the items these `top_scores`.
 
         Under `may_grow`, the options may allow higher scores, provided that Q itself has no partial credit.
-
         `is_whole_sample` is false where only some new persons are scored, so that unused codes are no surprise.
         """
         stated, has_steps = read_stated_codes(options), bool(top_scores.max() > 1)
