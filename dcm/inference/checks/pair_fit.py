@@ -201,9 +201,11 @@ class PairFit:
 
 
 def _without(observed: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-    """Return the expected shares right on each item of a pair and on both, as the observed ones less their residuals.
+    """Return the expected shares right on each item of a pair and on both, from the `observed` ones and their misfit.
 
-    The first two residuals are taken from the items' means, and the third from their covariance.
+    A residual is an answer less its success probability. `residuals` holds the posterior means of the first item's, of
+    the second's, and of their product. The first two are subtracted from the items' means, and the third from their
+    covariance.
     """
     first, second = (observed[:2] - residuals[:2]).clip(0, 1)
     return np.array([first, second, first * second + observed[2] - observed[0] * observed[1] - residuals[2]])

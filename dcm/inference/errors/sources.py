@@ -181,7 +181,10 @@ class PosteriorDrawsUnderDesign(ErrorSource):
         return errors_by_information(sd, one_by_one.se, under_design.se, is_floor), under_design
 
     def _jackknife_effects(self, statistic: Statistic, combinations: Any, wanted: np.ndarray) -> np.ndarray:
-        """Return the design effects of the `wanted` values, from the draws alone."""
+        """Return the factors by which the survey design inflates a statistic's variances, from the posterior's draws.
+
+        The values are those of `combinations @ statistic` if combinations are given, and `wanted` picks among them.
+        """
         model, (points, logliks, weights) = statistic.model, self.analysis.person_logliks
         values = np.transpose([statistic.at(model, point, simulated_per_draw(model)) for point in points])
         values = values if combinations is None else combinations @ values

@@ -76,7 +76,7 @@ def _scatter_add(values: np.ndarray, row: int, persons: np.ndarray, at: int, spa
 
 
 class _Curve(NamedTuple):
-    """One item's values on their natural scales, in single precision."""
+    """This holds one item's five parameters under continuous skills, on their natural scales, in single precision."""
 
     guess: Any
     top: Any
@@ -111,21 +111,25 @@ def _curve(values: np.ndarray) -> _Curve:
 
 @inlined_step
 def _met(curve: _Curve, block: _Block, at: int) -> Any:
-    """Return F for 16 answers, which says how far their persons meet the item's needs."""
+    """Return for the block's 16 answers from `at` on how far, from 0 to 1, their persons meet the item's needs."""
     lenience = 1 - curve.strictness
     return fma(load16(block.has_all, at), curve.strictness, fma(load16(block.has_none, at), -lenience, lenience))
 
 
 @inlined_step
 def _chance(curve: _Curve, block: _Block, codes: np.ndarray, at: int) -> Any:
-    """Return the probabilities of 16 answers."""
+    """Return the probabilities of the 16 observed answers from codes[at] on, given their persons' skills."""
     right = fma(_met(curve, block, at), curve.top - curve.guess, curve.guess)
     return select(load16(codes, at) == 1, right, fma(right, -1.0, 1.0))
 
 
 @inlined_step
 def _find_degrees(curve: _Curve, block: _Block, skills: np.ndarray, rows: np.ndarray, persons: np.ndarray) -> None:
-    """Fill in the persons' logits and degrees on the attributes that begin at `rows` in `skills`, and the products."""
+    """Write into `block` how far these persons master each skill that an item needs, as logits and from 0 to 1.
+
+    The block also gets the products over those skills of these degrees, and of 1 less them. `rows` says where each
+    skill begins in the flat array `skills`.
+    """
     one = splat(1.0, np.float32, 16)
     for i in range(len(rows)):
         for at in range(0, len(persons), LANES):

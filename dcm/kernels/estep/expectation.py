@@ -54,8 +54,8 @@ def _multiply_pi_v(at: Layout, memory: np.ndarray, s: int, n_rows: int) -> None:
 def _marginalise(plan: Encoding, memory: np.ndarray, rows: np.ndarray, rescale: bool) -> bool:
     """Compute the marginal likelihood of each person of a batch, and leave it and its factors in `memory`.
 
-    If a likelihood underflows, the batch is done again with rescaled products. The result says whether later batches
-    should be rescaled too.
+    Under `rescale`, products are scaled up as they get small. A batch that underflows without this is done again with
+    it. The result says whether later batches should be rescaled too.
     """
     at, n_rows = plan.layout, len(rows)
     while True:

@@ -37,7 +37,10 @@ def _next_within(subset: int, mask: int) -> int:
 
 @inlined_step
 def _multiply_tiles(memory: np.ndarray, start: int, mask: int, factor: Any) -> None:
-    """Multiply by `factor` the tile at `start`, and those that lie any subset of the mask's bits in vectors further."""
+    """Multiply some tiles (sets of SIMD vectors held at once) of a person's likelihoods by `factor`, in place.
+
+    They begin at memory[start + 8 i], for every number i whose bits are a subset of those of `mask`.
+    """
     rest = mask
     while True:
         store(memory, start + 8 * rest, load_like(memory, start + 8 * rest, factor) * factor)
@@ -48,7 +51,11 @@ def _multiply_tiles(memory: np.ndarray, start: int, mask: int, factor: Any) -> N
 
 @inlined_step
 def _widened(memory: np.ndarray, own: int, filled: int, scope: int, like: Any) -> int:
-    """Repeat the `filled` vectors at `own` until they span all attributes up to those in `scope`. Return how many."""
+    """Extend a person's likelihoods to further attributes, on which they do not depend yet, by repeating them.
+
+    The `filled` vectors of 8 at memory[own] are doubled until they cover all attributes in the bit mask `scope`. Their
+    new number is returned. `like` is a vector of the length in which to copy.
+    """
     while filled <= scope:
         for i in range(own, own + 8 * filled, 8 * MOST_VECTORS):
             store(memory, i + 8 * filled, load_like(memory, i, like))
@@ -70,9 +77,10 @@ def _rescale(memory: np.ndarray, own: int, filled: int, like: Any) -> float:
 
 @inlined_step
 def multiply_runs(plan: Encoding, memory: np.ndarray, rows: np.ndarray, job: Any, width: int, ones: Any) -> None:
-    """Write each person's likelihoods on a set of items into memory, one run after another.
+    """Write each person's likelihoods on a set of items into memory, as a product over runs of their answers.
 
-    `job` holds the arguments `stages`, `out`, `other` and `rescale` of `side_passes.multiply_rows`.
+    A run is some answers to items that need the same attributes, apart from those held in registers. `job` holds the
+    arguments `stages`, `out`, `other` and `rescale` of `side_passes.multiply_rows`.
     """
     stages, own, (other, apart), rescale = job
     at, blocks, columns, runs, listed = plan.layout, plan.blocks, plan.columns, plan.runs, plan.listed

@@ -23,12 +23,12 @@ MOST_VECTORS = 4
 
 
 def _vectors(builder: Any, tile: Any) -> list[Any]:
-    """Emit the code that takes a tile apart into vectors of 8."""
+    """Emit the code that splits a tile, which is one long SIMD vector of likelihoods, into vectors of 8."""
     return [pick(builder, tile, range(start, start + 8)) for start in range(0, tile.type.count, 8)]
 
 
 def _joined(builder: Any, vectors: list[Any]) -> Any:
-    """Emit the code that makes a tile of these vectors."""
+    """Emit the code that joins SIMD vectors end to end into one long vector, which is called a tile."""
     if len(vectors) == 1:
         return vectors[0]
     low, high = _joined(builder, vectors[: len(vectors) // 2]), _joined(builder, vectors[len(vectors) // 2 :])
@@ -43,16 +43,20 @@ def _summed(builder: Any, vectors: list[Any]) -> Any:
 
 
 def _plus(builder: Any, start: Any, vectors: list[Any], chosen: Iterable[int]) -> Any:
-    """Emit the sum of `start` and the chosen vectors. Each half of a double tile is added by itself."""
+    """Emit the sum of the SIMD vector `start` and those of `vectors` whose indices are `chosen`.
+
+    They are summed in sets of four, so that the rounding is the same whether a CPU holds four at once or eight.
+    """
     for _, own in groupby(chosen, lambda i: i // MOST_VECTORS):
         start = builder.fadd(start, _summed(builder, [vectors[i] for i in own]))
     return start
 
 
 def _each_scope(builder: Any, scope: Any, n_vectors: int) -> Iterator[list[list[int]]]:
-    """Emit a jump by the bits of `scope` that lie within a tile, and yield once for each case while it is written.
+    """Emit a switch with a case for each set of attributes that a table row may cover within a tile of `n_vectors`.
 
-    What is yielded lists, for each vector of the table row, the tile's vectors that belong to it.
+    At run time, the low bits of `scope` say which set it is. This yields once for each case, while the caller emits its
+    code. What is yielded lists, for each vector of the table row, the tile's vectors that belong to it.
     """
     cases = [builder.append_basic_block() for _ in range(n_vectors)]
     jump, after = builder.switch(builder.and_(scope, scope.type(n_vectors - 1)), cases[0]), builder.append_basic_block()
@@ -65,14 +69,20 @@ def _each_scope(builder: Any, scope: Any, n_vectors: int) -> Iterator[list[list[
 
 
 def _row(context: Any, builder: Any, signature: Any, values: Any) -> Callable[[int], Any]:
-    """Return a function that emits a pointer to a vector of the row which the first two arguments locate."""
+    """Return a function that emits a pointer to the i-th vector of 8 in a row of the likelihood tables.
+
+    The first two of the intrinsic's `values` are the memory and the row's start in it.
+    """
     memory, start = values[:2]
     return lambda i: address(context, builder, signature.args[0], memory, builder.add(start, start.type(8 * i)), 8)
 
 
 @intrinsic
 def times_row(typing: Any, memory: Any, start: Any, scope: Any, tile: Any) -> Any:
-    """Return a tile multiplied by the table row that begins at memory[start]."""
+    """Return a tile (a few SIMD vectors of likelihoods) multiplied by the table row that begins at memory[start].
+
+    The bits of `scope` say on which of the tile's attributes the row depends.
+    """
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         row, vectors = _row(context, builder, signature, values), _vectors(builder, values[3])
@@ -89,7 +99,10 @@ def times_row(typing: Any, memory: Any, start: Any, scope: Any, tile: Any) -> An
 
 @intrinsic
 def add_to_row(typing: Any, memory: Any, start: Any, scope: Any, tile: Any) -> Any:
-    """Add a tile to the table row that begins at memory[start], summed over the attributes outside the scope."""
+    """Add a tile (a few SIMD vectors of posteriors) to the table row that begins at memory[start].
+
+    The bits of `scope` say on which of the tile's attributes the row depends. The others are summed out.
+    """
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         row, vectors = _row(context, builder, signature, values), _vectors(builder, values[3])
@@ -102,7 +115,7 @@ def add_to_row(typing: Any, memory: Any, start: Any, scope: Any, tile: Any) -> A
 
 @intrinsic
 def load_like(typing: Any, memory: Any, start: Any, tile: Any) -> Any:
-    """Return the tile that begins at memory[start], and is as long as the given one."""
+    """Load from memory[start] a SIMD vector with as many elements as `tile` has."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(address(context, builder, memory, values[0], values[1], tile.lanes), align=8)
@@ -112,7 +125,7 @@ def load_like(typing: Any, memory: Any, start: Any, tile: Any) -> Any:
 
 @intrinsic
 def plus_vectors(typing: Any, start: Any, tile: Any) -> Any:
-    """Return the vector `start` plus all vectors of a tile, of which a double one gives its upper half first."""
+    """Return the vector `start` plus all the vectors of 8 that make up the long vector `tile`, the last ones first."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vectors = _vectors(builder, values[1])
@@ -123,13 +136,16 @@ def plus_vectors(typing: Any, start: Any, tile: Any) -> Any:
 
 @intrinsic
 def count_vectors(typing: Any, tile: Any) -> Any:
-    """Return the number of vectors in a tile, which the compiler knows."""
+    """Return how many vectors of 8 make up the long vector `tile`. The compiler knows this as a constant."""
     return types.intp(tile), lambda context, *_: context.get_constant(types.intp, tile.lanes // 8)
 
 
 @inlined_step
 def in_tiles(work: Any, plan: Any, memory: np.ndarray, rows: np.ndarray, job: Any, width: int) -> None:
-    """Call a pass over `width` vectors for each person, with a tile of ones that is as long as this width allows."""
+    """Call `work`, a pass of the E-step over `width` vectors of 8 for each person, on up to four vectors at a time.
+
+    Its last argument is a tile, which is one long vector, of ones. The tile's type tells the compiler that length.
+    """
     if width == 1:
         work(plan, memory, rows, job, 1, splat(1, np.float64, 8))
     elif width == 2:
@@ -142,7 +158,7 @@ def in_tiles(work: Any, plan: Any, memory: np.ndarray, rows: np.ndarray, job: An
 
 @inlined_step
 def in_double_tiles(work: Any, plan: Any, memory: np.ndarray, rows: np.ndarray, job: Any, width: int) -> None:
-    """Call a pass as `in_tiles` does, but with a double tile where the width and the CPU allow one."""
+    """Call a pass of the E-step as `in_tiles` does, but on eight vectors at a time if `width` and the CPU allow."""
     if WIDE_REGISTERS and width > MOST_VECTORS:
         work(plan, memory, rows, job, width, splat(1, np.float64, 64))
     else:

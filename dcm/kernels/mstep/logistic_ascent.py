@@ -17,7 +17,7 @@ from dcm.kernels.numeric.cholesky import factorise, solve_lower, solve_upper
 def ascend(
     model: Regressions, p: np.ndarray, scores: np.ndarray, pairs: np.ndarray, prior: np.ndarray, out: np.ndarray
 ) -> None:
-    """Make one bounded Newton step from the coefficients `p` of the attributes' regressions, into `out`.
+    """Write into `out` a Newton step from the attributes' regression coefficients `p` that never overshoots.
 
     `scores` holds the gradient, the K log-likelihoods, and the summed product of each two predictors that `pairs`
     lists. `prior` (2, P) holds the normal prior's means and precisions.

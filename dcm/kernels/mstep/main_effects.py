@@ -76,7 +76,10 @@ def _clear(system: np.ndarray, size: int) -> None:
 
 @step
 def _add_group(system: np.ndarray, size: int, rows: np.ndarray, row: int, p: int, weight: float, target: float) -> None:
-    """Add one row of the design to weighted normal equations."""
+    """Add row `row` of the design `rows`, which has `p` columns of 0 and 1, to the normal equations `system`.
+
+    The matrix gains the row's outer product times `weight`, and column `size` gains the row times `target`.
+    """
     for a in range(p):
         if rows[row, a] != 0.0:
             system[a, size] += target

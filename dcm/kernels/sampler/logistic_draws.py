@@ -202,7 +202,10 @@ def _sum_scores(state: RegressionState, g: int) -> None:
 
 @kernel
 def propose(state: RegressionState, iteration: int, p: np.ndarray, out: np.ndarray, key: int) -> int:
-    """Draw the priors if they are due, and propose every group's coefficients into `out`. Return the next key."""
+    """Write into `out` a Langevin proposal for each group's regression coefficients `p`. Return the next random key.
+
+    The coefficients' prior is drawn anew first, if this `iteration` calls for that.
+    """
     for g in range(len(p)):
         if state.floors[iteration] != KEEP_PRIOR:
             draw_prior(state.pooling, p[g], state.variates[iteration, g], state.floors[iteration], state.priors[g])
@@ -215,7 +218,10 @@ def propose(state: RegressionState, iteration: int, p: np.ndarray, out: np.ndarr
 
 @kernel
 def settle(state: RegressionState, p: np.ndarray, out: np.ndarray, key: int) -> int:
-    """Accept or refuse every group's proposals in `out`, whose scores are in `state`. Return the next key."""
+    """Accept or refuse each group's proposed coefficients in `out`, by a Metropolis test. Return the next random key.
+
+    `state` holds the gradients and log-likelihoods at the proposals. A refused regression gets back its values in `p`.
+    """
     for g in range(len(p)):
         _sum_scores(state, g)
         _settle(state.model, p[g], state.scores[0, g], state.priors[g], _move_of(state, g), out[g], key + g)

@@ -188,7 +188,10 @@ def at_level(name: str, level: float) -> str:
 
 
 def overall_rate(name: str) -> str | None:
-    """For a rate among the items of one true model, return the name of that rate among all items."""
+    """Turn the name of a measure that counts only the items of one true model into that of the one over all items.
+
+    So "wald_dina_rejection_under_dino" gives "wald_dina_rejection". Any other kind of name gives None.
+    """
     whole = name.rpartition(UNDER)[0]
     return whole if whole == "model_recovery" or whole.endswith("_rejection") or _AT_A_LEVEL.fullmatch(whole) else None
 
