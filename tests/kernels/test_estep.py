@@ -98,7 +98,7 @@ def test_long_tests_do_not_underflow(k, most):
 def test_shards_are_exact_and_do_not_depend_on_threads(k):
     rng = np.random.default_rng(2)
     q = read_q("k7") if k == 7 else twins.random_q(rng, k, 30)
-    responses = twins.random_responses(rng, q, 30_000 if k == 7 else 15_000, 0.1, True, 3)
+    responses = twins.random_responses(rng, q, 30_000 if k == 7 else 22_000, 0.1, True, 3)
     likelihood = check(q, responses, rng, threads=2)
     assert len(likelihood.shards) > 2
     assert (likelihood.counting.split.n_summed > 1) == (k == 10)

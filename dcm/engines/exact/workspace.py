@@ -42,13 +42,14 @@ class Workspace:
                 len(plan.runs), int(np.count_nonzero(np.diff(plan.listed % kernels.estep.tiles.MOST_VECTORS)))
             )
             of_items = (n_jumps * int(split.side_widths.max()) + 4 * len(plan.listed)) / len(self.rows)
-        else:  # loading and storing the products costs about one more pass for every four blocks
-            of_items = sum((5 * (high - low) + 3) // 4 * width for low, high, width in plan.stages.tolist())
+        else:  # a block reaches as far as its highest attribute, and the posteriors take one more pass
+            reaches = [1 << scope.bit_length() for scope in plan.blocks[: plan.stages[-1, 1], 4].tolist()]
+            of_items = 1.25 * sum(reaches) + max(reaches)
         of_cohorts = len(cohorts.ends) * n_classes / 8 / len(self.rows) if cohorts.summed_bits else 0
         row_cost = n_classes / split.n_summed / 16 + of_items + of_cohorts
         self.cost = len(self.rows) * row_cost + layout.sums / 4
         # A shard fills its own tables and π.
-        self._least_shard = max(_SHARD_VECTORS, 3 * layout.sums + 32 * len(plan.groups) + 12 * n_classes) / row_cost
+        self._least_shard = max(_SHARD_VECTORS, 3 * layout.sums + 12 * n_classes, 40 * len(plan.groups)) / row_cost
         self.step = 16 * max(int(_STEP_VECTORS / row_cost) // 16, 2)
 
     def memory(self, thread: int = 0) -> np.ndarray:

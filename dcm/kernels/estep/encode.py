@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dcm.kernels.estep.single_pass import WIDEST_SIDE
 from dcm.kernels.jit.decorators import empty, kernel, step, zeros
 from dcm.kernels.numeric.simd import load8, store
 
@@ -186,7 +187,8 @@ def index_tables(
         side_start, side_end = (0, first_side) if b < first_side else (first_side, n_staged)
         width = 1 << _bits(side_masks[0 if b < first_side else 1]) if b == side_start else widths[order[first_item[b]]]
         wider = stages[n_stages - 1, 2]
-        if b == side_start or (side_end - b) * (wider - width) > wider + 8:
+        may_narrow = first_side < n_staged or wider > WIDEST_SIDE or n_stages > 1
+        if b == side_start or (may_narrow and (side_end - b) * (wider - width) > wider + 8):
             stages[n_stages, 0], stages[n_stages, 2] = b, width
             n_stages += 1
             first_stages += b < first_side

@@ -25,6 +25,7 @@ from dcm.kernels.estep.likelihood_tables import fill_tables, fold_tables
 from dcm.kernels.estep.matmul import multiply
 from dcm.kernels.estep.memory_layout import Encoding, Layout, zero
 from dcm.kernels.estep.side_passes import NOWHERE, add_posteriors, multiply_rows
+from dcm.kernels.estep.single_pass import fits_in_registers, pass_once
 from dcm.kernels.jit.decorators import kernel, step
 from dcm.kernels.numeric.simd import fma, load8, select, splat, store, total
 from dcm.kernels.numeric.vector_math import log64
@@ -51,6 +52,17 @@ def _multiply_pi_v(at: Layout, memory: np.ndarray, s: int, n_rows: int) -> None:
 
 
 @step
+def _has_underflow(at: Layout, memory: np.ndarray, n_rows: int) -> bool:
+    """Tell whether any marginal likelihood of a batch is too small to be trusted, and raise any that is about 0."""
+    small = splat(0, np.float64, 8)
+    for n in range(at.marginal, at.marginal + n_rows, 8):
+        marginal = load8(memory, n)
+        small = select(marginal > _UNDERFLOW, small, 1.0)
+        store(memory, n, select(marginal < 1e-290, 1e-290, marginal))
+    return total(small) > 0
+
+
+@step
 def _marginalise(plan: Encoding, memory: np.ndarray, rows: np.ndarray, rescale: bool) -> bool:
     """Compute the marginal likelihood of each person of a batch, and leave it and its factors in `memory`.
 
@@ -66,12 +78,7 @@ def _marginalise(plan: Encoding, memory: np.ndarray, rows: np.ndarray, rescale: 
                 _multiply_pi_v(at, memory, s, n_rows)
         other = (at.pi_v, at.person_row) if at.n_b > 1 else (at.pi, 0)
         multiply_rows(plan, memory, rows, plan.stages[: at.first_side], at.u, other, rescale)
-        small = splat(0, np.float64, 8)
-        for n in range(at.marginal, at.marginal + n_rows, 8):
-            marginal = load8(memory, n)
-            small = select(marginal > _UNDERFLOW, small, 1.0)
-            store(memory, n, select(marginal < 1e-290, 1e-290, marginal))
-        if rescale or total(small) == 0:
+        if not _has_underflow(at, memory, n_rows) or rescale:
             return rescale
         rescale = True
 
@@ -109,6 +116,60 @@ def _accumulate(plan: Encoding, memory: np.ndarray, rows: np.ndarray) -> None:
     add_posteriors(plan, memory, rows, plan.stages[at.first_side :], at.v, (at.pi_u, at.person_row))
 
 
+@step
+def _sum_posteriors(
+    plan: Encoding,
+    memory: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    bounds: np.ndarray,
+    pi: np.ndarray,
+    sizes: np.ndarray,
+    is_once: bool,
+) -> float:
+    """Sum the patterns' weighted posteriors for each table row and into the class `sizes`. Return the log-likelihood.
+
+    With `is_once`, each pattern takes a single pass, and an underflow ends the work with the result NaN.
+    """
+    at, n_classes = plan.layout, len(plan.places)
+    zero(memory, at.sums, at.item)
+    zero(memory, at.log_scale, at.size)
+    loglik, lost = splat(0, np.float64, 8), splat(0, np.float64, 8)
+    rescale = np.bool_(False)
+    for g in range(len(bounds) - 1):
+        if bounds[g] == bounds[g + 1]:
+            continue
+        _place_pi(plan, memory, pi[g * n_classes : (g + 1) * n_classes])
+        zero(memory, at.classes, at.u)
+        end = bounds[g]
+        while end < bounds[g + 1]:
+            first, end = end, end_of_cohort(plan, rows, end, bounds[g + 1])
+            absorb(plan, memory, rows[first])
+            for start in range(first, end, at.batch):
+                batch = rows[start : min(start + at.batch, end)]
+                if is_once:
+                    pass_once(plan, memory, batch, weights[start:])
+                    if _has_underflow(at, memory, len(batch)):
+                        return np.nan
+                else:
+                    rescale = _marginalise(plan, memory, batch, rescale)
+                term = lost
+                for n in range(0, len(batch), 8):
+                    marginal, weight = load8(memory, at.marginal + n), load8(weights, start + n)
+                    term = fma(weight, log64(marginal) + load8(memory, at.log_scale + n), term)
+                    store(memory, at.marginal + n, weight / marginal)
+                # Kahan's summation, so that a change of 1e-8 still shows at large N.
+                lost = term - ((loglik + term) - loglik)
+                loglik += term
+                if not is_once:
+                    _accumulate(plan, memory, batch)
+            release(plan, memory, rows[first])
+        for c in range(n_classes):
+            place = np.uint64(g * n_classes + c)
+            sizes[place] = pi[place] * memory[np.uint64(at.classes + plan.places[c])]
+    return total(loglik)
+
+
 @kernel
 def expect(
     plan: Encoding,
@@ -126,40 +187,16 @@ def expect(
     `counts` receives three runs of numbers: the expected right answers and the expected answers, each laid out like
     eta, and then the expected class sizes, laid out like pi.
     """
-    at, n_classes = plan.layout, len(plan.places)
+    fill_tables(plan, memory, eta)
     for i in range(len(counts)):
         counts[i] = 0
-    fill_tables(plan, memory, eta)
-    zero(memory, at.sums, at.item)
-    loglik, lost = splat(0, np.float64, 8), splat(0, np.float64, 8)
-    rescale = np.bool_(False)
-    for g in range(len(bounds) - 1):
-        if bounds[g] == bounds[g + 1]:
-            continue
-        _place_pi(plan, memory, pi[g * n_classes : (g + 1) * n_classes])
-        zero(memory, at.classes, at.u)
-        end = bounds[g]
-        while end < bounds[g + 1]:
-            first, end = end, end_of_cohort(plan, rows, end, bounds[g + 1])
-            absorb(plan, memory, rows[first])
-            for start in range(first, end, at.batch):
-                batch = rows[start : min(start + at.batch, end)]
-                rescale = _marginalise(plan, memory, batch, rescale)
-                term = lost
-                for n in range(0, len(batch), 8):
-                    marginal, weight = load8(memory, at.marginal + n), load8(weights, start + n)
-                    term = fma(weight, log64(marginal) + load8(memory, at.log_scale + n), term)
-                    store(memory, at.marginal + n, weight / marginal)
-                # Kahan's summation, so that a change of 1e-8 still shows at large N.
-                lost = term - ((loglik + term) - loglik)
-                loglik += term
-                _accumulate(plan, memory, batch)
-            release(plan, memory, rows[first])
-        for c in range(n_classes):
-            place = np.uint64(g * n_classes + c)
-            counts[np.uint64(2 * len(eta)) + place] = pi[place] * memory[np.uint64(at.classes + plan.places[c])]
+    for attempt in range(2):
+        is_once = attempt == 0 and fits_in_registers(plan)
+        loglik = _sum_posteriors(plan, memory, rows, weights, bounds, pi, counts[2 * len(eta) :], is_once)
+        if not (is_once and np.isnan(loglik)):
+            break
     fold_tables(plan, memory, counts[: len(eta)], counts[len(eta) :])
-    return total(loglik)
+    return loglik
 
 
 @step

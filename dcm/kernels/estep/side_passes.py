@@ -15,7 +15,7 @@ from dcm.kernels.estep.memory_layout import Encoding
 from dcm.kernels.estep.tiles import (
     add_to_row,
     count_vectors,
-    in_double_tiles,
+    in_long_tiles,
     in_tiles,
     load_like,
     plus_vectors,
@@ -67,7 +67,7 @@ def multiply_rows(
     earlier, mask = (0, 0), 0  # the narrowest stage has no earlier product
     for s in range(len(stages) - 1, -1, -1):
         stage = stages[s, 0], stages[s, 1], earlier, mask, out, (other if s == 0 else NOWHERE)
-        in_double_tiles(_multiply_stage, plan, memory, rows, stage, stages[s, 2])
+        in_long_tiles(_multiply_stage, plan, memory, rows, stage, stages[s, 2])
         earlier, mask = (out, plan.layout.person_row), stages[s, 2] - 1
 
 
@@ -111,7 +111,7 @@ def add_posteriors(
     wider, is_log = 0, len(plan.runs) > 0
     for s in range(1 if is_log else len(stages)):  # a log needs only the posteriors that the first stage forms
         stage = stages[s, 0], stages[s, 0 if is_log else 1], wider, side, other, is_log or s + 1 < len(stages)
-        in_double_tiles(_add_stage, plan, memory, rows, stage, stages[s, 2])
+        in_long_tiles(_add_stage, plan, memory, rows, stage, stages[s, 2])
         wider = stages[s, 2]
     if is_log:
         in_tiles(add_to_runs, plan, memory, rows, (stages, side), wider)

@@ -3,8 +3,8 @@
 A tile has a vector for every combination of up to two attributes, and a table row only for those of the attributes in
 its scope, which is given as bits. Registers cannot be indexed, so each scope gets its own code, and a jump chooses it.
 
-A CPU with wide registers can hold a double tile of 8 vectors. Its sums are made as two tiles would make them one after
-the other, so that all CPUs give the same results.
+A CPU with wide registers can hold a long tile of 8 or 16 vectors. Its sums are made as short tiles would make them one
+after another, so that all CPUs give the same results.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -45,7 +45,7 @@ def _summed(builder: Any, vectors: list[Any]) -> Any:
 def _plus(builder: Any, start: Any, vectors: list[Any], chosen: Iterable[int]) -> Any:
     """Emit the sum of the SIMD vector `start` and those of `vectors` whose indices are `chosen`.
 
-    They are summed in sets of four, so that the rounding is the same whether a CPU holds four at once or eight.
+    They are summed in sets of four, so that the rounding is the same whether a CPU holds four at once or more.
     """
     for _, own in groupby(chosen, lambda i: i // MOST_VECTORS):
         start = builder.fadd(start, _summed(builder, [vectors[i] for i in own]))
@@ -157,7 +157,7 @@ def in_tiles(work: Any, plan: Any, memory: np.ndarray, rows: np.ndarray, job: An
 
 
 @inlined_step
-def in_double_tiles(work: Any, plan: Any, memory: np.ndarray, rows: np.ndarray, job: Any, width: int) -> None:
+def in_long_tiles(work: Any, plan: Any, memory: np.ndarray, rows: np.ndarray, job: Any, width: int) -> None:
     """Call a pass of the E-step as `in_tiles` does, but on eight vectors at a time if `width` and the CPU allow."""
     if WIDE_REGISTERS and width > MOST_VECTORS:
         work(plan, memory, rows, job, width, splat(1, np.float64, 64))
