@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which can be limited only once it is loaded.
+from threadpoolctl import ThreadpoolController
 
 from dcm.api.fit_result import Fit
 from dcm.api.fitted_model import skills_in
@@ -18,6 +20,7 @@ from dcm.errors import InputError
 from dcm.inference.classification import by_mastery
 
 _MOST_LOGGED_ITEMS = 1000
+_LARGE_M2 = 64  # So many items give about 2,000 moments.
 # The cost of these tables grows faster than the number of answers.
 _BEYOND_THE_ANSWERS = ("model_fit", "item_fit", "pair_fit", "skill_pair_fit", "select_models", "validate_q", "dif")
 
@@ -154,10 +157,13 @@ def _tables(fit: Fit, steps: dict[str, Callable[[Fit, bool], pd.DataFrame]]) -> 
         fit.mastery_rate_intervals()
     except (InputError, MemoryError) as error:
         result.reasons["se"] = _reason(error)
+    pools = ThreadpoolController()
     for name, step in steps.items():
         try:
             _check_cost(fit, name)
-            result.tables[name] = step(fit, "se" not in result.reasons)
+            # BLAS's threads spin while they wait, and take the cores from ours. Only a large M2 gains from them.
+            with pools.limit(limits=None if name == "model_fit" and fit.q.n_items > _LARGE_M2 else 1):
+                result.tables[name] = step(fit, "se" not in result.reasons)
         except (InputError, MemoryError) as error:
             result.reasons[name] = _reason(error)
     return result
