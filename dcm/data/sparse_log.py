@@ -145,11 +145,13 @@ def is_complete(answers: Answers) -> bool:
     return bool(tally(answers, None) == answers.shape[0] * answers.shape[1])
 
 
-def has_any(answers: Answers) -> bool:
-    """Tell whether anyone gave an answer."""
+def have_answered(answers: Answers) -> np.ndarray:
+    """Mark the persons who gave any answer."""
     if isinstance(answers, Log):
-        return len(answers.values) > 0
-    return bool(answers.size and answers[0, 0] != MISSING) or bool(tally(answers, None))
+        return np.diff(answers.starts) > 0
+    # Each row is compared as one string of bytes, so the comparison ends at its first answer.
+    blank = np.void(bytes([MISSING]) * answers.shape[1])
+    return np.ascontiguousarray(answers, np.uint8).view(blank.dtype)[:, 0] != blank
 
 
 def _parts(answers: np.ndarray) -> Iterator[np.ndarray]:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dcm.data import MISSING, QMatrix, Responses
-from dcm.data.sparse_log import of_persons, tally
+from dcm.data import QMatrix, Responses
+from dcm.data.sparse_log import have_answered, of_persons, tally
 from dcm.errors import InputError
 
 
@@ -99,10 +99,9 @@ def reweighted(responses: Responses, factors: np.ndarray) -> Responses:
 
 def counted_rows(responses: Responses) -> np.ndarray | slice:
     """Return an index of the persons who bear on the estimates: those with an answer and a weight above 0."""
-    answers = responses.answers
-    if responses.weights is None and isinstance(answers, np.ndarray) and answers[:, 0].max() < MISSING:
-        return slice(None)
-    counts = (weights_of(responses) > 0) & (tally(answers, 1) > 0)
+    counts = have_answered(responses.answers)
+    if responses.weights is not None:
+        counts &= responses.weights > 0
     return slice(None) if counts.all() else np.flatnonzero(counts)
 
 

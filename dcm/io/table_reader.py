@@ -21,7 +21,7 @@ from dcm.data.answer_chains import AnswerChains
 from dcm.data.cell_values import MISSING, Cells, loose, text, texts
 from dcm.data.qmatrix import QMatrix
 from dcm.data.responses import Responses
-from dcm.data.sparse_log import Answers, Log, all_missing, has_any, held
+from dcm.data.sparse_log import Answers, Log, all_missing, have_answered, held
 from dcm.data.steps import top_scores
 from dcm.errors import InputError
 from dcm.io import non_person_rows
@@ -121,7 +121,7 @@ class Reader:
         options = with_version_column(self.options, self.keys, table)
         read = self._long(table, self.long, options, index) if self.long else self._wide(table, options, index)
         responses, cells = read.responses, read.responses.answers
-        if not self.short_form and not has_any(cells):
+        if not self.short_form and not have_answered(cells).any():
             raise InputError(f"{table.source}: every answer is missing.")
         has_row_names = is_path(source) and table.row_names is not None
         if has_row_names and responses.ids is not None and has_repeats(responses.ids):
