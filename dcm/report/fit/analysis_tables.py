@@ -20,7 +20,7 @@ from dcm.errors import InputError
 from dcm.inference.classification import by_mastery
 
 _MOST_LOGGED_ITEMS = 1000
-_LARGE_M2 = 64  # So many items give about 2,000 moments.
+_LARGE_M2_ITEMS, _LARGE_M2_ATTRIBUTES = 64, 12  # These give about 2,000 moments, and 4,000 classes.
 # The cost of these tables grows faster than the number of answers.
 _BEYOND_THE_ANSWERS = ("model_fit", "item_fit", "pair_fit", "skill_pair_fit", "select_models", "validate_q", "dif")
 
@@ -158,11 +158,12 @@ def _tables(fit: Fit, steps: dict[str, Callable[[Fit, bool], pd.DataFrame]]) -> 
     except (InputError, MemoryError) as error:
         result.reasons["se"] = _reason(error)
     pools = ThreadpoolController()
+    has_large_m2 = fit.q.n_items > _LARGE_M2_ITEMS or fit.q.n_attributes > _LARGE_M2_ATTRIBUTES
     for name, step in steps.items():
         try:
             _check_cost(fit, name)
             # BLAS's threads spin while they wait, and take the cores from ours. Only a large M2 gains from them.
-            with pools.limit(limits=None if name == "model_fit" and fit.q.n_items > _LARGE_M2 else 1):
+            with pools.limit(limits=None if name == "model_fit" and has_large_m2 else 1):
                 result.tables[name] = step(fit, "se" not in result.reasons)
         except (InputError, MemoryError) as error:
             result.reasons[name] = _reason(error)
