@@ -13,7 +13,8 @@ over A and B, and a person's marginal likelihood is
 
 where u and v are the likelihoods of the two sides, each a product of a few table rows (see `encode`). Three matrix
 products for a batch of persons give all their posteriors. Where Q allows no split, B is empty and m_n = uᵀ π. Before
-all that, the least used attributes may be summed out (see `cohorts`).
+all that, the least used attributes may be summed out (see `cohorts`). With few attributes, each person's posterior is
+formed and added without leaving the registers (see `single_pass`).
 """
 
 from typing import Any
