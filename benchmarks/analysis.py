@@ -6,13 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.bench import Bench, Case, Row, race, simulated, table
+from benchmarks.bench import Bench, Case, Row, race, simulated, table, untouched
 from benchmarks.em import PEERS_RULE
 from benchmarks.peers import Call, gdina_calls
 from benchmarks.timing import best_time
-from dcm.api.fit_result import Fit, fit_of
-from dcm.api.fitted_model import parts_of
-from dcm.api.parts.sample import FittedSample
 
 _MODELS = ("gdina", "lcdm", "dina", "dino", "acdm", "llm", "rrum")
 _OPTIONS = PEERS_RULE | {"monotone": False}
@@ -60,12 +57,6 @@ def families(bench: Bench) -> str:
     return table(rows)
 
 
-def _untouched(fit: Fit) -> Fit:
-    """Return the same fit without the results that it has kept, so that each run has to compute them."""
-    sample = parts_of(fit).sample
-    return fit_of(FittedSample(sample.estimates, sample.responses, sample.problem))
-
-
 def _steps(bench: Bench, name: str, case: Case) -> list[Row]:
     rows: list[Row] = []
 
@@ -74,7 +65,7 @@ def _steps(bench: Bench, name: str, case: Case) -> list[Row]:
 
     fit = case.fit(**_OPTIONS)
     for step, (work, code) in _STEPS.items():
-        seconds, _ = best_time(work, partial(_untouched, fit))
+        seconds, _ = best_time(work, partial(untouched, fit))
         add(step, seconds, [Call("GDINA", step, f"GDINA::{code}", setup=_PEERS_FIT)])
     groups = np.arange(len(case.answers)) % 2
     seconds, _ = best_time(lambda: case.fit(group=groups, **_OPTIONS).dif())

@@ -10,6 +10,9 @@ import numpy as np
 import dcm
 from benchmarks.peers import Peers, Tables
 from benchmarks.timing import NotAvailable
+from dcm.api.fit_result import Fit, fit_of
+from dcm.api.fitted_model import parts_of
+from dcm.api.parts.sample import FittedSample
 from dcm.data import read_data
 
 T = TypeVar("T")
@@ -55,6 +58,12 @@ class Bench:
 def simulated(q: Any, n: int, seed: int = 1, **design: Any) -> Case:
     data = dcm.simulate(q, n=n, seed=seed, **({} if q is None else {"correlation": 0.3}) | design)
     return Case(np.asarray(data.responses), data.q.entries.astype(int))
+
+
+def untouched(fit: Fit) -> Fit:
+    """Return the same fit without the results that it has kept, so that each run has to compute them."""
+    sample = parts_of(fit).sample
+    return fit_of(FittedSample(sample.estimates, sample.responses, sample.problem))
 
 
 def table(rows: list[Row]) -> str:

@@ -1,6 +1,5 @@
 """Every public function and command, on a small input and on larger ones."""
 
-import copy
 import inspect
 import sys
 import time
@@ -14,7 +13,7 @@ from typing import Any
 import yaml
 
 import dcm
-from benchmarks.bench import Bench, duration, ratio, table
+from benchmarks.bench import Bench, duration, ratio, table, untouched
 from benchmarks.timing import command_seconds
 
 _SMALL = {"q": "random", "correlation": 0.4, "missing": 0.1, "groups": 2, "k": 4, "n_items": 20, "n": 300}
@@ -32,6 +31,8 @@ _COMMANDS = {
     "--help": "",
     "fit": "responses.csv q.csv --group group --threads 1 --out out",
     "score": "out responses.csv --group group --out scores.csv",
+    "assemble": "out --length 10 --out forms",
+    "trend": "2025=out 2026=later.dcm --out trend",
     "learn": "responses.csv --k {k} --group group --threads 1 --out learnt",
     "compare-rules": "responses.csv q.csv --threads 1",
     "init": "",
@@ -40,6 +41,9 @@ _COMMANDS = {
     "run": "width.yaml --cores 1",
     "status": "width.yaml",
     "replay": "width.yaml --condition 1 --estimator auto --replication 1",
+    "archive": "width.yaml --out width.zip",
+    "verify": "width.zip",
+    "merge": "width.yaml width.zip",
 }
 
 
@@ -95,6 +99,11 @@ def _time_everything(design: dict[str, Any], runs: int) -> dict[str, float]:
         panel = dcm.simulate(**design | {"k": 2, "covariates": 2, "occasions": 2})
         _time_methods(clock, fitted, dcm.fit(panel.responses, panel.q, threads=1, progress=False), folder)
         clock.time("dcm.load", partial(dcm.load, folder / "model.dcm"))
+        clock.time("replay of an adaptive test", partial(fitted.adaptive(max_items=10).replay, data.responses))
+        next_year = partial(fit, fixed=fitted)
+        clock.time("dcm.fit, with anchors", next_year)
+        (later := next_year()).save(folder / "later.dcm")
+        clock.time("dcm.trend", partial(dcm.trend, {"2025": fitted, "2026": later}))
         for name, arguments in _COMMANDS.items():
             if name != "compare-rules" or "dcm.compare_rules" in clock.seconds:
                 command = [sys.executable, "-m", "dcm.cli", name, *arguments.format(**design).split()]
@@ -114,7 +123,8 @@ def _time_methods(clock: _Clock, fitted: dcm.Fit, panel: dcm.Fit, folder: Path) 
         "save": (folder / "model.dcm",),
         "report": (folder / "report.html",),
         "bootstrap": (4,),
-        "refitted": (fitted.options,),
+        "form_accuracy": (fitted.q.items[:10],),
+        "assemble": (10,),
     }
     for name, method in inspect.getmembers(dcm.Fit, inspect.isfunction):
         if not name.startswith("_"):
@@ -123,4 +133,4 @@ def _time_methods(clock: _Clock, fitted: dcm.Fit, panel: dcm.Fit, folder: Path) 
                 return method(fit, *arguments.get(name, ()))
 
             own = panel if name in ("transitions", "covariate_effects") else fitted
-            clock.time(f"fit.{name}", call, partial(copy.copy, own))
+            clock.time(f"fit.{name}", call, partial(untouched, own))

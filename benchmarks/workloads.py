@@ -1,6 +1,5 @@
 """Public calls that every version has, timed on request. Run as a script, it uses the dcm that is on its path."""
 
-import copy
 import itertools
 import os
 import subprocess
@@ -48,9 +47,10 @@ def _fits(search: str) -> Iterator[Workload]:
 
 def _steps() -> Iterator[Workload]:
     data = _simulated("k3", 3000, groups=2)
-    fitted = dcm.fit(data.responses, data.q, threads=1, monotone=False, **_EM)
+    fit = partial(dcm.fit, data.responses, data.q, threads=1, monotone=False, **_EM)
+    fitted = fit()
     for step in _STEPS:
-        yield f"`{step}`, `k3`, N=3,000", lambda step=step: getattr(copy.copy(fitted), step)()
+        yield f"EM and `{step}`, `k3`, N=3,000", lambda step=step: getattr(fit(), step)()
     yield "`bootstrap`, 5 samples", partial(fitted.bootstrap, 5)
     yield "`score`", partial(fitted.score, data.responses)
     yield "`simulate`", partial(_simulated, "k7", 3000)
