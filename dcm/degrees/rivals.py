@@ -122,8 +122,8 @@ class Rivals:
     many. `points` are the parameters of the binary fit.
     """
 
-    def __init__(self, problem: Problem, points: Sequence[Parameters], most_answers: float = np.inf) -> None:
-        rows = thinned_rows(problem.responses, np.inf, min(most_answers, MOST_ANSWERS), problem.seed)
+    def __init__(self, problem: Problem, points: Sequence[Parameters], most_persons: float = np.inf) -> None:
+        rows = thinned_rows(problem.responses, most_persons, MOST_ANSWERS, problem.seed)
         self.problem, self.points = problem.of_rows(rows), points
         self.test, self._losses = SkillTest.of(problem.model.q), dict[str, np.ndarray]()
 

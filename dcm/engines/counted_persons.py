@@ -19,6 +19,11 @@ def kish_factor(weights: np.ndarray) -> float:
     return float(weights @ weights / weights.sum())
 
 
+def weighting_effect(weights: np.ndarray) -> float:
+    """Return how many persons with these weights tell as much as one person does where the weights are equal."""
+    return kish_factor(weights) / float(weights.mean())
+
+
 def at_effective_size(responses: Responses) -> Responses:
     """Scale each group's weights to sum to its effective size, so that a posterior is as wide as it should be."""
     if responses.weights is None:
@@ -83,9 +88,20 @@ def thinned_rows(responses: Responses, most_persons: float, most_answers: float,
     size = int(min(n, most_persons, most_answers * n / max(int(tally(responses.answers, None)), 1)))
     if size >= n:
         return np.arange(n)
-    rows = np.random.default_rng((seed, 13)).choice(n, max(size, 1), replace=False)
-    firsts = rows[:0] if responses.groups is None else np.unique(responses.groups, return_index=True)[1]
-    return np.union1d(rows, firsts).astype(int)
+    rng = np.random.default_rng((seed, 13))
+    rows = rng.choice(n, max(size, 1), replace=False)
+    if responses.groups is not None:
+        # The file may be sorted by ability, so a group that was missed gets a random one of its persons.
+        missed = rng.permutation(np.flatnonzero(~np.isin(responses.groups, responses.groups[rows])))
+        rows = np.append(rows, missed[np.unique(responses.groups[missed], return_index=True)[1]])
+    return np.sort(rows)
+
+
+def persons_needed(responses: Responses, answers_to_each_item: float) -> float:
+    """Return the size of a random subsample in which even the rarest item has this effective number of answers."""
+    counts = tally(responses.answers, 0)
+    share = counts[counts > 0].min(initial=responses.n_persons) / responses.n_persons
+    return float(answers_to_each_item / share * weighting_effect(weights_of(responses)))
 
 
 def reweighted(responses: Responses, factors: np.ndarray) -> Responses:

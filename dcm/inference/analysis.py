@@ -92,7 +92,8 @@ class Analysis:
         """These are the persons whose answers are counted by class: everyone, or a random sample of very many."""
         q, responses = self.model.q, self.problem.responses
         per_item = max(_COUNTED_ANSWERS, _COUNTED_CELLS >> q.n_attributes)
-        return counted_persons.thinned_rows(responses, np.inf, per_item * q.n_items, self.problem.seed)
+        needed = counted_persons.persons_needed(responses, per_item)
+        return counted_persons.thinned_rows(responses, needed, np.inf, self.problem.seed)
 
     @cached_property
     def counted(self) -> Posterior:

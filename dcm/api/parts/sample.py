@@ -12,7 +12,6 @@ from dcm.api.error_sources import ErrorSources
 from dcm.api.parts.estimates import Estimates
 from dcm.api.parts.link import AnchorLink
 from dcm.data import Responses
-from dcm.data.sparse_log import tally
 from dcm.degrees import row_checks
 from dcm.degrees.choice import Degrees, Request, degrees_of
 from dcm.degrees.person_results import Scorer
@@ -126,8 +125,8 @@ class FittedSample:
 
         It is `rivals`, except that a large fit with binary attributes makes it on fewer answers.
         """
-        rivals, most = self.rivals, _COMPARED_ANSWERS * self.model.q.n_items
-        if self.estimates.degrees is not None or tally(rivals.problem.responses.answers, None) <= most:
+        rivals, most = self.rivals, counted_persons.persons_needed(self.problem.responses, _COMPARED_ANSWERS)
+        if self.estimates.degrees is not None or rivals.problem.responses.n_persons <= most:
             return rivals
         return Rivals(self.problem, rivals.points, most)
 

@@ -19,7 +19,7 @@ from dcm.arguments import choice
 from dcm.data import Responses
 from dcm.degrees import random_answers
 from dcm.degrees.rivals import places_in_eta
-from dcm.engines.counted_persons import counted_rows, thinned_rows
+from dcm.engines.counted_persons import counted_rows, thinned_rows, weighting_effect, weights_of
 from dcm.engines.posterior.interface import Posterior
 from dcm.engines.posterior.mastery import MOST_ATTRIBUTES_FOR_EXACT_DRAWS
 from dcm.engines.problem import Problem
@@ -28,7 +28,7 @@ from dcm.inference.analysis import Analysis
 from dcm.model.population import Population
 
 _PREDICTING_DRAWS = 128
-_MOST_JUDGED = 30_000  # persons on whom accuracy is judged, which leaves it an error of at most 0.003
+_MOST_JUDGED = 30_000  # Accuracy is judged on a sample of this effective size, which leaves an error up to 0.003.
 _NEGLIGIBLE = 0.05  # a probability of random answers, up to which a result stays exactly that of the model
 
 
@@ -84,7 +84,8 @@ class BinarySkills:
     def _accuracy(self, method: str | None, by: str, background: bool) -> pd.DataFrame:
         parts, everyone = self._parts, self._sample(background).analysis.predictive
         counted = parts.sample.problem.responses
-        rows = thinned_rows(counted, _MOST_JUDGED if by == "attribute" else np.inf, np.inf, parts.options.seed)
+        needed = _MOST_JUDGED * weighting_effect(weights_of(counted)) if by == "attribute" else np.inf
+        rows = thinned_rows(counted, needed, np.inf, parts.options.seed)
         if (judged := everyone.of_sample(rows)) is everyone:
             mastery = self.mastery(background)[counted_rows(parts.sample.responses)]
         else:

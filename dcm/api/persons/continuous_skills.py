@@ -21,7 +21,7 @@ from dcm.degrees.pair_misfit import pair_misfit
 from dcm.degrees.person_results import Modes, Scorer
 from dcm.degrees.population import DrawsOfSkills
 from dcm.degrees.rivals import examinees_of, raw_covariates
-from dcm.engines.counted_persons import counted_rows, groups_of, thinned_rows, weights_of
+from dcm.engines.counted_persons import counted_rows, groups_of, thinned_rows, weighting_effect, weights_of
 from dcm.engines.survey_design import design_of
 from dcm.errors import InputError
 from dcm.inference import classification
@@ -91,9 +91,8 @@ class ContinuousSkills:
         parts = self._parts
         responses, classified = parts.sample.responses, self.classify(method or "eap", background).profiles
         rows = np.arange(responses.n_persons)[counted_rows(responses)]
-        judged = (
-            rows if by == "profile" else rows[thinned_rows(parts.sample.problem.responses, _MOST_JUDGED, np.inf, 0)]
-        )
+        needed = _MOST_JUDGED * weighting_effect(weights_of(responses)[rows]) if by == "attribute" else np.inf
+        judged = rows[thinned_rows(parts.sample.problem.responses, needed, np.inf, 0)]
         examinees, mastery = self._examinees(responses, background).take(judged), self.mastery(background)
         weights, modes = weights_of(responses), self._scorer.modes(examinees, classified[judged])
         repeated = self._retest_agreement(examinees, mastery[judged] > 0.5, everyone=by == "profile")

@@ -15,7 +15,7 @@ import numpy as np
 from dcm import kernels
 from dcm.data import Responses
 from dcm.data.sparse_log import tally
-from dcm.engines.counted_persons import groups_of, weights_of
+from dcm.engines.counted_persons import groups_of, weighting_effect, weights_of
 from dcm.engines.posterior.interface import Posterior, ScoreTotals, in_parts
 from dcm.engines.posterior.parameter_places import ParameterPlaces
 from dcm.engines.survey_design import SamplingDesign
@@ -188,16 +188,28 @@ def _weighted_blocks(
 def _rows_to_copy(fitted: Posterior, features: list[Any], n_simulated: float) -> np.ndarray:
     """Choose whom to copy for an expected information. That is everyone, unless a random part of a group is enough.
 
-    A part must be large beside the number of parameters, and must leave enough answers in every thin latent group.
+    A part must be large beside the number of parameters, and must leave enough answers in every thin latent group
+    and enough persons with each rare value of a covariate. Uneven weights call for more.
     """
-    rng, rows = fitted.problem.rng(19), []
+    rng, rows, covariates = fitted.problem.rng(19), [], fitted.model.covariates_of(fitted.responses)
     for group, members in enumerate(fitted.members):
         by_parameters = _PERSONS_PER_PARAMETER * (fitted.cells.n_parameters + features[group].size)
         size = max(n_simulated * len(members) / fitted.n_persons, _SIMULATED_PER_GROUP, by_parameters)
         if size < len(members):
-            size = max(size, len(members) * _ANSWERS_PER_CELL / _thinnest_cell(fitted, group))
+            fewest = min(_thinnest_cell(fitted, group), _rarest_kind(covariates[members]))
+            size = max(size, len(members) * _ANSWERS_PER_CELL / fewest) * weighting_effect(fitted.weights[members])
         rows.append(rng.choice(members, int(np.ceil(size)), replace=False) if size < len(members) else members)
     return np.sort(np.concatenate(rows))
+
+
+def _rarest_kind(covariates: np.ndarray) -> float:
+    """Return about how many persons share the most unusual of these (n, D) covariates, such as a rare category.
+
+    That is the inverse of the largest leverage in a regression on them.
+    """
+    predictors = np.column_stack([np.ones(len(covariates)), covariates])
+    inverse = np.linalg.pinv(predictors.T @ predictors, rcond=1e-10, hermitian=True)
+    return float(1 / np.einsum("nd,nd->n", predictors @ inverse, predictors).max())
 
 
 def _thinnest_cell(fitted: Posterior, group: int) -> float:
