@@ -1,7 +1,7 @@
 """This module derives profiles, transitions and covariates' effects from continuous skills, with their errors."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -22,20 +22,27 @@ _POINTS = 32
 _AT_ONCE = 64  # The influences on this many values are held as a dense array.
 
 
+@lru_cache(maxsize=1)
+def _traits(seed: int, n: int, n_factors: int, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Draw n persons' standard normal factors and residuals. All draws of a model's parameters can reuse them."""
+    rng = np.random.default_rng(seed)
+    return rng.standard_normal((n, n_factors)), rng.standard_normal((n, k))
+
+
 def _simulated_skills(
-    skills: SkillModel, model: Model, group: int, draw: int, points: np.ndarray, seed: int
+    skills: SkillModel, model: Model, group: int, draw: int, points: np.ndarray, seed: int, each: int = 1
 ) -> np.ndarray:
-    """Draw the (n, K) skills of made-up members of a group, who have these (n, D) standardised covariates."""
-    own, rng, half = skills.coefficients[draw], np.random.default_rng(seed), -(-len(points) // 2)
+    """Draw the skills of made-up members of a group, of whom `each` have each row of standardised covariates."""
+    own, n = skills.coefficients[draw], len(points) * each
     means = np.tile(own[:, 0] + (skills.offsets[draw, group] if model.groups else 0), (len(points), 1))
     if model.covariates is not None:
         terms = skills.terms_of(points * model.covariates.scale + model.covariates.centre, np.full(len(points), group))
         means += terms @ own[:, 1 : 1 + terms.shape[1]].T
     loadings = own[:, 1 + skills.n_covariates : -1]
-    deviations = rng.standard_normal((half, loadings.shape[1])) @ loadings.T
-    deviations += rng.standard_normal((half, len(own))) * own[:, -1]
+    factors, residuals = _traits(seed, -(-n // 2), loadings.shape[1], len(own))
+    deviations = factors @ loadings.T + residuals * own[:, -1]
     # Each person has a mirror image, which halves the noise.
-    return np.asarray(means + np.stack([deviations, -deviations], axis=1).reshape(2 * half, -1)[: len(points)])
+    return np.asarray(means.repeat(each, axis=0) + np.hstack([deviations, -deviations]).reshape(-1, len(own))[:n])
 
 
 def simulated_members(
@@ -103,9 +110,7 @@ def _means_by_point(
     draw: int,
     seed: int,
 ) -> np.ndarray:
-    profiles = (
-        _simulated_skills(skills, model, group, draw, points.repeat(each, axis=0), seed) > skills.thresholds[draw]
-    )
+    profiles = _simulated_skills(skills, model, group, draw, points, seed, each) > skills.thresholds[draw]
     return np.asarray(kind.indicators(model, profiles).reshape(len(points), each, -1).mean(axis=1))
 
 

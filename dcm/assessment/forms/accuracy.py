@@ -38,14 +38,18 @@ class _Calls(NamedTuple):
 
 
 def form_accuracy(
-    bank: ItemBank, form: Sequence[int], method: str | None = None, by: str = "attribute"
+    bank: ItemBank, form: Sequence[int], method: str | None = None, by: str = "attribute", is_sketch: bool = False
 ) -> pd.DataFrame:
-    """Give the table of `Fit.accuracy` for the items with these numbers. It does not depend on their order."""
+    """Give the table of `Fit.accuracy` for the items with these numbers. It does not depend on their order.
+
+    A sketch, such as one point of a curve, makes do with the fewest persons where each must be scored by a sampler.
+    """
     form, believer, rule = sorted(form), believer_for(bank), choice("method", method or "eap", METHODS)
     if isinstance(believer, ClassTables):
         n = np.clip(_LISTED_WORK / (max(len(form), 1) * len(believer.profiles)), _FEWEST_LISTED, _MOST_LISTED)
     elif rule == "eap":
         n = np.clip(_SCORED_WORK / max(bank.measures[form].sum(), 1), _FEWEST_SCORED, _MOST_SCORED)
+        n = _FEWEST_SCORED if is_sketch else n
     else:
         raise InputError(f"method: without persons, {rule!r} needs binary attributes with few classes. Use 'eap'.")
     trial = Trial(bank, int(n), (32,))

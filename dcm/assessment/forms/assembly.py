@@ -88,7 +88,9 @@ class Assembly:
         free = Blueprint([], self._blueprint.offered, [], None)
         grown = FormSearch(self._bank, free, Shape(1, 1, 2 * len(self.forms[0]))).grow([[]], WholeProfile())[0]
         lengths = np.unique(np.ceil(np.linspace(0, len(grown), _CURVE_POINTS + 1)[1:]).astype(int))
-        tables = {length: form_accuracy(self._bank, grown[:length], "eap") for length in lengths.tolist()}
+        tables = {
+            length: form_accuracy(self._bank, grown[:length], "eap", is_sketch=True) for length in lengths.tolist()
+        }
         table = pd.concat(tables, names=["length"]).reset_index(level=0).reset_index(drop=True)
         return table[["length", "attribute", "accuracy"]]
 
