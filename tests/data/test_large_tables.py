@@ -128,3 +128,9 @@ def test_a_long_text_gives_the_cells_or_the_error_of_a_short_one(monkeypatch, tm
     expected, _ = outcome()
     monkeypatch.setattr(delimited, "_FEWEST_FOR_ARROW", 0)
     assert outcome() == (expected, is_plain)
+
+
+def test_a_column_of_lists_is_refused_in_a_small_table_as_in_a_large_one():
+    frame = pd.DataFrame({"a": [0, 1, 1], "b": [[1], [1], [0]]})
+    with pytest.raises(InputError, match="row 1, column 'b': found"):
+        read_data(frame, pd.DataFrame({"A": [1, 1]}, index=["a", "b"]))

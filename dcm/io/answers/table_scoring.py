@@ -12,7 +12,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dcm.data import steps
-from dcm.data.cell_values import INVALID, MISSING, Cells, Code, DeclaredMissing, code_of, distinct, encode, loose, text
+from dcm.data.cell_values import (
+    INVALID,
+    MISSING,
+    Cells,
+    Code,
+    DeclaredMissing,
+    code_of,
+    distinct,
+    encode,
+    loose,
+    text,
+    texts,
+)
 from dcm.errors import InputError
 from dcm.io.answers.item_rules import IF_A_CODE, ItemRule, Right, Verdict, marks_of
 from dcm.io.answers.stated_codes import (
@@ -337,7 +349,7 @@ def _refusal(answers: np.ndarray, judged: Sequence[JudgedItem], given: ItemCells
     """Explain the first cell that cannot be scored, and list the other such values so that one rerun settles all."""
     invalid = answers == INVALID
     row, column = divmod(int(invalid.argmax()), answers.shape[1])
-    found, item = text(given.cells[row, column]), np.broadcast_to(given.items, answers.shape)[row, column]
+    (found,), item = texts(given.cells[row : row + 1, column]), np.broadcast_to(given.items, answers.shape)[row, column]
     causes = [
         (own.item, text(value), verdict)
         for own in judged
