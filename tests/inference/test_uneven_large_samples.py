@@ -7,7 +7,7 @@ import pytest
 import dcm
 from dcm.api.fitted_model import parts_of
 from dcm.api.parts import sample
-from dcm.api.persons import binary_skills
+from dcm.api.persons import binary_skills, continuous_skills
 from dcm.data import Responses
 from dcm.engines.counted_persons import thinned_rows
 from dcm.inference import analysis
@@ -40,6 +40,14 @@ def test_a_part_of_a_weighted_sample_has_the_effective_size_that_was_asked_for(d
     fitted = own.analysis.posterior
     copied = person_scores._rows_to_copy(fitted, fitted.features(True), 3000)
     assert len(copied) * effective_share == pytest.approx(3000, abs=1)
+
+
+def test_the_accuracy_of_continuous_skills_allows_for_weights_in_the_size_of_its_part(data, monkeypatch):
+    monkeypatch.setattr(continuous_skills, "_MOST_JUDGED", 50)
+    weights = np.where(np.arange(400) % 5, 1.0, 50.0)
+    fit = dcm.fit(data.responses.to_frame()[:400], data.q, latent="continuous", weights=weights)
+    effective_share = weights.mean() ** 2 / np.mean(weights**2)
+    assert fit.accuracy().attrs["sampled_persons"] * effective_share == pytest.approx(50, abs=1)
 
 
 def test_an_item_that_few_persons_had_is_judged_on_all_its_answers(data, monkeypatch):
