@@ -67,8 +67,8 @@ def untouched(fit: Fit) -> Fit:
 
 
 def table(rows: list[Row]) -> str:
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    return "\n".join("| " + " | ".join(map(str, cells)) + " |" for cells in lines)
+    header, *body = ("| " + " | ".join(map(str, cells)) + " |" for cells in (rows[0], *(row.values() for row in rows)))
+    return "\n".join([header, "|" + "---|" * len(rows[0]), *body])
 
 
 def figure(value: float) -> str:

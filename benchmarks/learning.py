@@ -20,7 +20,7 @@ _SETUP = {"edina": "set.seed(1)", "cdmTools": "assignInNamespace('is.Qid', funct
 def learning(bench: Bench) -> str:
     """The time of `learn_q` with K given, and the share of Q's rows that are exactly right. 6K items."""
     bench.peers.require("edina")
-    return table([_against_edina(bench, k) for k in bench.size((4, 5), (2,))])
+    return table([_against_edina(bench, k) for k in bench.size((4,), (2,))])
 
 
 def estq(bench: Bench) -> str:

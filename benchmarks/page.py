@@ -9,15 +9,15 @@ PAGE = ROOT / "docs" / "speed.md"
 
 
 def stamp(section: str, peers: Peers) -> str:
-    import numba
-    import numpy
-
-    versions = [f"NumPy {numpy.__version__}", f"numba {numba.__version__}"]
-    versions += [
-        f"{name} {version}" for name, version in (peers.versions.items() if peers.used else ()) if name in peers.used
+    """Name the section, the CPU and the peers' versions."""
+    used = (peers.versions if peers.used else {}).items()
+    parts = [
+        f"Section `{section}`",
+        processor(),
+        *(f"{name} {version}" for name, version in used if name in peers.used),
     ]
     reused = " The peers' times were reused." if peers.reused else ""
-    return f"*`python -m benchmarks {section}`, {processor()}; {', '.join(versions)}.{reused}*"
+    return f"*{', '.join(parts)}.{reused}*"
 
 
 def rewrite(page: str, section: str, content: str) -> str:
