@@ -298,7 +298,7 @@ class Fit(FittedModel):
         """Say for each attribute whether the diagnosis tells more than the total score does.
 
         `gain` is how much lower the log loss on the attribute's purest `items` is than under one ability. The verdict
-        `adds` is true where the gain exceeds twice its standard error.
+        `adds` is true where the gain exceeds twice its standard error, which allows for the chains' noise.
 
         Examples
         --------

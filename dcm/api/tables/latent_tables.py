@@ -20,6 +20,7 @@ from dcm.inference.errors.population_statistics import GroupValues
 from dcm.inference.errors.uncertainty import Uncertainty
 from dcm.model.model import Model
 
+_GAIN_NOISE = 0.0007  # A gain varies about so much between seeds, even where the persons' own error is smaller.
 _CLEAR = 2.0  # standard errors
 _INFLUENCE_DRAWS = 16
 
@@ -44,6 +45,7 @@ def added_value(rivals: Rivals, latent: str) -> pd.DataFrame:
     sizes = np.where(q.entries, q.entries.sum(axis=1, keepdims=True), np.inf)
     purest = sizes == sizes.min(axis=0)
     gain, se = rivals.gap(latent, ONE_ABILITY, purest.astype(float))
+    se = np.hypot(se, _GAIN_NOISE)
     note = np.where(np.isnan(gain), "its purest items have no answers to predict", "")
     columns = {"attribute": q.attributes, "items": purest.sum(axis=0), "gain": gain, "se": se}
     return pd.DataFrame(columns | {"adds": gain > _CLEAR * se, "note": note})
