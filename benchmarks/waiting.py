@@ -14,9 +14,11 @@ import dcm
 from benchmarks.baseline import baseline_folder
 from benchmarks.bench import Bench, Row, duration, ratio, table
 from benchmarks.timing import ROOT, command_output, command_seconds
+from dcm.cluster import ONE_THREAD
 
 _NATION, _FEW = {"q": "random", "k": 10, "n_items": 60}, 300
 Seconds = dict[str, float]
+_BOTH_CORES = dict.fromkeys(ONE_THREAD, "2")  # What is timed by the clock may use BLAS's threads, as for a user.
 _DCM = [sys.executable, "-m", "dcm.cli"]
 
 # These run under both versions, so they use only what the older one has.
@@ -104,7 +106,9 @@ def _whole_job(design: dict[str, Any], trees: list[Path], turns: int) -> list[li
         answers[:_FEW].to_parquet(f"{folder}/few.parquet")
         data.q.to_frame().to_csv(f"{folder}/q.csv")
         del data, answers
-        runs = [[_printed(_WHOLE_JOB, folder, tree, "few", "all") for tree in trees] for _ in range(turns)]
+        runs = [
+            [_printed(_WHOLE_JOB, folder, tree, "few", "all", **_BOTH_CORES) for tree in trees] for _ in range(turns)
+        ]
     return [min(own) for own in zip(*runs, strict=True)]
 
 
@@ -117,7 +121,7 @@ def _fit_command(bench: Bench, folder: str, tree: Path) -> Seconds:
     def run(name: str, *options: str) -> float:
         files = (str(bench.folder(name) / file) for file in ("responses.csv", "q_domains.csv" if options else "q.csv"))
         command = [*_DCM, "fit", *files, *options, "--out", name]
-        return command_seconds(command, folder, PYTHONPATH=str(tree), DCM_CACHE_DIR=f"{folder}/cache")[1]
+        return command_seconds(command, folder, PYTHONPATH=str(tree), DCM_CACHE_DIR=f"{folder}/cache", **_BOTH_CORES)[1]
 
     turns = range(bench.size(3, 1))
     return {
@@ -130,7 +134,7 @@ def _fit_command(bench: Bench, folder: str, tree: Path) -> Seconds:
 def _first_study(bench: Bench, folder: str, tree: Path) -> Seconds:
     def run(study: str) -> float:
         command = [*_DCM, "run", f"{study}.yaml", "--cores", "2"]
-        return command_seconds(command, folder, PYTHONPATH=str(tree), DCM_CACHE_DIR=f"{folder}/cache")[1]
+        return command_seconds(command, folder, PYTHONPATH=str(tree), DCM_CACHE_DIR=f"{folder}/cache", **_BOTH_CORES)[1]
 
     shutil.copy(ROOT / "config.yaml", folder)
     for name in "ab":
@@ -144,8 +148,8 @@ def _first_study(bench: Bench, folder: str, tree: Path) -> Seconds:
     return {"The README's study, first run": run(bench.size("config", "a")), "A tiny study": min(map(run, "ab"))}
 
 
-def _printed(code: str, folder: str, tree: Path, *arguments: str) -> list[float]:
-    output = command_output([sys.executable, "-c", code, *arguments], folder, PYTHONPATH=str(tree))
+def _printed(code: str, folder: str, tree: Path, *arguments: str, **environment: str) -> list[float]:
+    output = command_output([sys.executable, "-c", code, *arguments], folder, PYTHONPATH=str(tree), **environment)
     return list(map(float, output.split()))
 
 
