@@ -3,6 +3,7 @@
 import os
 import runpy
 import sys
+import threading
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,7 +33,12 @@ def call_snakemake(study: Path, arguments: Sequence[str]) -> None:
     # The profile is named, since Snakemake would prefer any ./profiles/default, even that of another workflow.
     workflow = [f"--snakefile={WORKFLOW_ROOT / 'Snakefile'}", f"--workflow-profile={profiles / 'default'}"]
     sys.argv = ["snakemake", *workflow, *arguments]
-    runpy.run_module("snakemake", run_name="__main__")
+    try:
+        runpy.run_module("snakemake", run_name="__main__")
+    finally:  # The scheduler leaves a timer running, for which Python would wait a second before it exits.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.cancel()
 
 
 def _with_slurm_as(replacement: str, arguments: Sequence[str], *flags: str) -> list[str]:
