@@ -34,7 +34,8 @@ _MOST_SATURATED = 5  # up to so many attributes, each class has a probability of
 _MANY_LINKS = 1000  # a sparse log gets no links if the pairs of attributes exceed this and its persons
 _FIRST_ROUND_WORK = 2.8e7  # a chain's first round is worth so many persons × items × iterations
 _SHORTEST_ROUND, _LONGEST_FIRST_ROUND = 128, 512
-_MANY_PERSONS, _BURN_IN_AFTER_SUBSAMPLE = 100_000, 32
+_MANY_PERSONS = 100_000
+_AFTER_SUBSAMPLE = 24, 96  # the burn-in and the first round on everybody, which then begin near the posterior
 
 Cut = Annotated[float, Field(gt=0, lt=1)]
 
@@ -112,16 +113,19 @@ class Bayes(Estimator):
         size = Size.of(problem.model.q, problem.responses)
         burn_in, first_round = self._lengths(size)
         on_subsample = self.burn_in is None and size.sweep_seconds >= LONG_SWEEP and size.n >= _MANY_PERSONS
+        subsample_burn_in = 2 * burn_in if on_subsample else 0
+        if on_subsample:
+            burn_in, first_round = _AFTER_SUBSAMPLE[0], self.kept or _AFTER_SUBSAMPLE[1]
         return Schedule(
             n_chains=self.chains or 1,
-            burn_in=_BURN_IN_AFTER_SUBSAMPLE if on_subsample else burn_in,
+            burn_in=burn_in,
             first_round=first_round,
             has_fixed_length=self.kept is not None,
             iteration_seconds=_iteration_seconds(size),
             is_huge=size.sweep_seconds >= LONG_SWEEP,
             n_draws=draws_to_keep(len(problem.start(0).flat())),
             makes_stretches=not (size.n_logged or draws_need_python(problem.model.items)),
-            subsample_burn_in=2 * burn_in if on_subsample else 0,
+            subsample_burn_in=subsample_burn_in,
         )
 
     def run(self, problem: Problem, runner: Runner) -> Solution:
