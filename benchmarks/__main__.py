@@ -13,7 +13,7 @@ from benchmarks import page
 from benchmarks.bench import Bench
 from benchmarks.peers import Peers
 from benchmarks.sections import SECTIONS
-from benchmarks.timing import NotAvailable
+from benchmarks.timing import NotAvailable, processor
 
 listing = "\n".join(f"  {name:14}{section.__doc__}" for name, section in SECTIONS.items())
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__, epilog=f"sections:\n{listing}")
@@ -25,6 +25,7 @@ arguments = parser.parse_args()
 if unknown := [name for name in arguments.sections if name not in SECTIONS]:
     parser.error(f"there is no section {unknown[0]}; choose from {', '.join(SECTIONS)}")
 
+print(f"On {processor()}.")
 peers = Peers(arguments.reuse_peers)
 for name in arguments.sections or SECTIONS:
     peers.used, peers.reused = set(), False

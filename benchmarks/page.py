@@ -3,17 +3,16 @@
 import re
 
 from benchmarks.peers import Peers
-from benchmarks.timing import ROOT, processor
+from benchmarks.timing import ROOT
 
 PAGE = ROOT / "docs" / "speed.md"
 
 
 def stamp(section: str, peers: Peers) -> str:
-    """Name the section, the CPU and the peers' versions."""
+    """Name the section and the peers' versions."""
     used = (peers.versions if peers.used else {}).items()
     parts = [
         f"Section `{section}`",
-        processor(),
         *(f"{name} {version}" for name, version in used if name in peers.used),
     ]
     reused = " The peers' times were reused." if peers.reused else ""
