@@ -29,6 +29,7 @@ from dcm.estimators.size import Size
 from dcm.model.items.draws import draws_need_python
 from dcm.model.model import Model
 from dcm.model.options import plain
+from dcm.model.orientation import trait_signs
 
 _MOST_SATURATED = 5  # up to so many attributes, each class has a probability of its own
 _MANY_LINKS = 1000  # a sparse log gets no links if the pairs of attributes exceed this and its persons
@@ -132,6 +133,7 @@ class Bayes(Estimator):
         model, schedule = problem.model, self.schedule(problem)
         problem = replace(problem, responses=at_effective_size(problem.responses))
         pooled = sample_in_rounds(problem, runner, schedule, ProfileChain, np.flatnonzero(model.items.counted))
+        pooled.mirror(trait_signs(model, np.array([own.mean for own in pooled.rounds])))
         solution = Solution(
             estimates(model, pooled.mean()),
             converged=pooled.is_settled,

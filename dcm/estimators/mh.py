@@ -15,11 +15,12 @@ from dcm.engines.runner import Runner, Tick
 from dcm.engines.sampling.convergence import SETTLED_R_HAT, r_hat
 from dcm.engines.sampling.markov_chain import Mean, Snapshots, evenly_spaced
 from dcm.engines.sampling.profile_chain import ProfileChain, estimates
-from dcm.engines.solution import Solution
+from dcm.engines.solution import Solution, traced
 from dcm.estimators.base import Estimator
 from dcm.estimators.option_types import BurnIn, Chains, Kept
 from dcm.estimators.size import Size
 from dcm.model.items.priors import PriorRule
+from dcm.model.orientation import trait_signs
 
 LIU_PRIOR = (PriorRule(1.05, 1.05),)  # the Beta prior that Liu (2022) gives every success probability
 
@@ -54,16 +55,17 @@ class Mh(Estimator):
 
     def run(self, problem: Problem, runner: Runner) -> Solution:
         model, run_chain = problem.model, partial(self._run_chain, problem, runner.tick)
-        means, traces, points = zip(*runner.spread(run_chain, range(self.chains)), strict=True)
-        trace, notes = np.array(traces), []
-        factors = r_hat(trace)
+        means, trace, points = map(np.array, zip(*runner.spread(run_chain, range(self.chains)), strict=True))
+        signs = trait_signs(model, means)
+        trace *= signs[:, None, traced(model)]
+        factors, notes = r_hat(trace), []
         if not factors.max() < SETTLED_R_HAT:
             worst, items = factors.argmax(), model.items.item_of[model.items.counted]
             place = f"item {model.q.items[items[worst]]}" if worst < len(items) else "the attribute distribution"
             fault = "The chains disagree" if self.chains > 1 else "The chain has not settled"
             notes.append(f"{fault}: R-hat is {factors.max():.2f} for {place}. Raise burn_in and kept.")
-        parameters = estimates(model, np.mean(means, axis=0))
-        draws = np.concatenate(points) if len(points[0]) else None
+        parameters = estimates(model, np.mean(means * signs, axis=0))
+        draws = np.concatenate(points * signs[:, None]) if points.size else None
         return Solution(parameters, not notes, self.burn_in + self.kept, notes=notes, trace=trace, draws=draws)
 
     def has_posterior(self, weighted: bool) -> bool:

@@ -6,6 +6,9 @@ is a sum over the pairs of latent groups, of all items, that differ in k alone:
     effect_k = Σ (η_1 - η_0) n_1 n_0 / (n_1 + n_0)
 
 Here n is a group's share of the population, so a pair counts only if both of its groups have members.
+
+A higher-order trait can likewise point either way. Chains whose traits point opposite ways must be turned alike before
+they are pooled, since their slopes would otherwise cancel.
 """
 
 import numpy as np
@@ -15,6 +18,7 @@ from dcm.model.model import Model
 from dcm.model.parameters import Parameters
 
 _MOST_PROFILES = 4096
+_OPPOSED = -1.0  # below this inner product, two chains' slopes on the trait differ by more than noise around 0
 
 
 def effects(model: Model, parameters: Parameters) -> np.ndarray:
@@ -49,3 +53,18 @@ def turn_over(model: Model, theta: np.ndarray, attribute: int) -> np.ndarray:
     by_group = attributes.reshape(*theta.shape[:-1], -1, model.structure.size)
     turned = model.structure.opposite(by_group, attribute).reshape(attributes.shape)
     return np.concatenate([eta[..., model.items.opposite(attribute)], turned], axis=-1)
+
+
+def trait_signs(model: Model, means: np.ndarray) -> np.ndarray:
+    """Give the factors, 1 or -1, that point the traits of all chains one way. `means` has each chain's flat mean.
+
+    In each group, the chain with the steepest slopes sets the direction, in which its slopes have a positive sum.
+    """
+    signs, structure = np.ones(means.shape, np.float32), model.structure
+    for group in range(model.n_groups):
+        places = len(model.items.item_of) + group * structure.size + structure.trait_slopes()
+        slopes = means[:, places]
+        steepest = slopes[np.square(slopes).sum(axis=1).argmax()]
+        is_opposed = np.sign(steepest.sum()) * (slopes @ steepest) < _OPPOSED
+        signs[np.ix_(is_opposed, places)] = -1
+    return signs

@@ -145,3 +145,26 @@ def test_a_failed_task_ends_the_others_and_its_own_error_is_raised(problem, fail
 
     with pytest.raises(ValueError, match="the cause"):
         runner.spread(task, range(2))
+
+
+@pytest.mark.parametrize("method", ["bayes", "gibbs"])
+def test_chains_whose_traits_point_opposite_ways_give_the_slopes_of_either(method, monkeypatch):
+    data = dcm.simulate("k7", n=400, correlation=0.6, seed=1)
+    group = np.arange(400) % 2
+    options = {"method": method, "attributes": "higher_order", "group": group, "chains": 2, "kept": 200, "burn_in": 200}
+    alike = dcm.fit(data.responses, data.q, **options)
+    start = Problem.start
+
+    def mirrored_start(problem, number):
+        parameters = start(problem, number)
+        if number < 2 and problem.model.structure.name == "higher_order":
+            parameters.attributes[number, 1::2] *= -1  # Each chain gets one group the wrong way round.
+        return parameters
+
+    monkeypatch.setattr(Problem, "start", mirrored_start)
+    opposed = dcm.fit(data.responses, data.q, **options)
+    slopes = [fit.parameters.attributes[:, 1::2].mean(axis=1) for fit in (alike, opposed)]
+    assert slopes[0].min() > 1
+    assert slopes[1] == pytest.approx(slopes[0], abs=0.5)
+    assert (opposed.traces().filter(like=": trait").groupby(opposed.traces()["chain"]).mean() > 0).all(axis=None)
+    assert opposed.solution.draws[:, -27::2].mean() > 1

@@ -103,6 +103,11 @@ class PooledRounds:
         """The number of iterations that each chain has made."""
         return self.rounds[0].iterations
 
+    def mirror(self, signs: np.ndarray) -> None:
+        """Multiply each chain's draws and mean by its row of `signs`, which must leave the model as it is."""
+        self.draws *= signs[:, None]
+        self.rounds = [own._replace(mean=own.mean * row) for own, row in zip(self.rounds, signs, strict=True)]
+
     def mean(self) -> np.ndarray:
         """Return the posterior mean of the flat parameters, over every pooled iteration of every chain."""
         return np.mean([own.mean for own in self.rounds], axis=0)

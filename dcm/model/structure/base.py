@@ -153,6 +153,10 @@ class Structure(ABC):
     def opposite(self, p: np.ndarray, attribute: int) -> np.ndarray:
         """Give the parameters, on the last axis, of the distribution with an attribute's 0 and 1 exchanged."""
 
+    def trait_slopes(self) -> np.ndarray:
+        """Give the places of the slopes on a continuous trait, which give the same model if all signs change."""
+        return np.zeros(0, int)
+
     @abstractmethod
     def contains(self, other: Structure) -> bool:
         """Tell whether the `other` family of profile distributions is nested in this one, if only as a limit."""

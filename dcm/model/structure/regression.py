@@ -83,6 +83,9 @@ class Regression(RegressionDesign):
         row = np.argsort(self.order)[attribute]
         return np.where((self.rows == row) | (self.predictors == FIRST_ATTRIBUTE + row), -p, p)
 
+    def trait_slopes(self) -> np.ndarray:
+        return np.flatnonzero(self.predictors == TRAIT)
+
     def contains(self, other: Structure) -> bool:
         # A prerequisite is the limit of a link, and so is no special case of a family without that link.
         if not isinstance(other, Regression) or other.has_trait > self.has_trait:
