@@ -235,3 +235,14 @@ def test_a_model_saved_without_its_persons_is_reported(fit, tmp_path):
     text = report_of(model, tmp_path, persons=True) + model._repr_html_()
     assert "600 persons" in text and "This fit cannot tell" in text and not re.search(r"p0\d{3}", text)
     assert {"mastery-rates", "items"} <= set(model.charts())
+
+
+def test_the_report_gives_the_items_r_hat_apart_from_that_of_the_attribute_distribution(tmp_path):
+    data = dcm.simulate("k7", n=200, correlation=0.7, seed=1)
+    fit = dcm.fit(data.responses, data.q, latent="binary")
+    fit.report(tmp_path / "report.html")
+    table = fit.diagnostics()
+    is_item = table["parameter"].str.contains(", group ")
+    largest = [f"{table['r_hat'][rows].max():.2f}" for rows in (is_item, ~is_item)]
+    assert largest[0] != largest[1]
+    assert re.findall(r"the largest R-hat is ([\d.]+),", (tmp_path / "report.html").read_text()) == largest

@@ -25,8 +25,11 @@ def by_latent_group(model: Model, columns: dict[str, np.ndarray]) -> pd.DataFram
     return table
 
 
-def _moving(model: Model, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
-    """Give a sampler's trace and its parameters' names, without those that never move, such as fixed items."""
+def _moving(model: Model, solution: Solution) -> tuple[np.ndarray, np.ndarray, int]:
+    """Give a sampler's trace, its parameters' names, and how many of the first ones belong to items.
+
+    Parameters that never move, such as those of fixed items, are left out.
+    """
     if solution.trace is None:
         raise InputError("Only a sampler's fit has draws to diagnose. For EM, see starts().")
     q, items = model.q, model.items
@@ -35,21 +38,23 @@ def _moving(model: Model, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
         groups = [f" in group {name}" for name in model.groups] or [""]
         names += [label + group for group in groups for label in model.structure.labels()]
     moves = np.ptp(solution.trace, axis=(0, 1)) > 0
-    return solution.trace[:, :, moves], np.array(names, dtype=object)[moves]
+    return solution.trace[:, :, moves], np.array(names, dtype=object)[moves], int(moves[: items.counted.sum()].sum())
 
 
 def diagnostics(model: Model, solution: Solution) -> pd.DataFrame:
     """Give each traced parameter's posterior SD, split R-hat, effective sample size and Monte Carlo error."""
-    trace, names = _moving(model, solution)
+    trace, names, n_of_items = _moving(model, solution)
     trace = trace[:, solution.burn_in :]
     sd, size, factors = trace.std(axis=(0, 1), dtype=float), effective_size(trace), r_hat(trace)
-    table = {"parameter": names, "sd": sd, "r_hat": factors, "ess": size, "mcse": sd / np.sqrt(size)}
-    return pd.DataFrame(table | {"settled": factors < SETTLED_R_HAT})
+    columns = {"parameter": names, "sd": sd, "r_hat": factors, "ess": size, "mcse": sd / np.sqrt(size)}
+    table = pd.DataFrame(columns | {"settled": factors < SETTLED_R_HAT})
+    table.attrs["item_rows"] = n_of_items  # The rows after these belong to the attribute distribution.
+    return table
 
 
 def traces(model: Model, solution: Solution) -> pd.DataFrame:
     """Give a sampler's draws, with a row for each chain and iteration, and a column for each traced parameter."""
-    trace, names = _moving(model, solution)
+    trace, names, _ = _moving(model, solution)
     chain, iteration = np.indices(trace.shape[:2]).reshape(2, -1) + 1
     about = pd.DataFrame({"chain": chain, "iteration": iteration, "kept": iteration > solution.burn_in})
     return pd.concat([about, pd.DataFrame(trace.reshape(len(about), -1), columns=names)], axis=1)

@@ -214,14 +214,7 @@ def _estimation(page: Page, found: Evidence) -> None:
             page.table(plain_table(starts, digits=2))
     if (table := found.tables.get("diagnostics")) is None or not len(table):
         return
-    page.facts(
-        {"Largest R-hat": f"{table['r_hat'].max():.2f}", "Smallest effective sample size": f"{table['ess'].min():,.0f}"}
-    )
-    if slow := (~table["settled"]).sum():
-        page.text(
-            f"The draws of {slow:,} of {counted(len(table), 'parameter')} mix slowly, so those estimates depend on "
-            "the seed. Longer chains, which the option kept sets, make them steadier."
-        )
+    _mixing(page, table)
     if (draws := found.attempt("traces", fit.traces)) is None:
         page.text(found.reasons["traces"])
     elif worst := list(table[table["parameter"].isin(draws.columns)].nlargest(_TRACES, "r_hat")["parameter"]):
@@ -230,6 +223,26 @@ def _estimation(page: Page, found: Evidence) -> None:
             caption += " Grey draws are discarded."
         page.chart(charts.traces(draws, worst), caption, "traces")
     add_all_rows(page, "Diagnostics of each parameter", table)
+
+
+def _mixing(page: Page, diagnostics: pd.DataFrame) -> None:
+    """Say how well the chains mixed, apart for the items and for the attribute distribution."""
+    n_of_items = diagnostics.attrs["item_rows"]
+    longer = "Longer chains, which the option kept sets, make them steadier."
+    in_turn = "They can stand in for one another, so the mastery rates and the persons' results may still be steady."
+    for name, table, advice in (
+        ("the items", diagnostics[:n_of_items], longer),
+        ("the attribute distribution", diagnostics[n_of_items:], in_turn),
+    ):
+        if not len(table):
+            continue
+        text = (
+            f"Among the parameters of {name}, the largest R-hat is {table['r_hat'].max():.2f}, and the smallest "
+            f"effective sample size is {table['ess'].min():,.0f}."
+        )
+        if slow := (~table["settled"]).sum():
+            text += f" The draws mix slowly for {slow:,} of {len(table):,}, so those depend on the seed. {advice}"
+        page.text(text)
 
 
 def _persons(page: Page, found: Evidence) -> None:
